@@ -1,0 +1,179 @@
+#include <algorithm>
+
+// The generated header includes scene_sync.h, and completes the types that it declares.
+#include "planetfall/src/overte/entities/bridge.rs.h"
+
+namespace planetfall {
+namespace {
+
+// A server resends only its last 1,000 packets, which cannot name this many entities.
+constexpr size_t kErasuresRemembered = 100'000;
+
+template <typename Values>
+auto find_slot(Values& values, uint16_t slot) {
+    return std::lower_bound(values.begin(), values.end(), slot,
+                            [](const auto& held, uint16_t wanted) { return held.first < wanted; });
+}
+
+template <typename T>
+rust::Slice<const T> slice(const std::vector<T>& items) {
+    return {items.data(), items.size()};
+}
+
+}  // namespace
+
+Bytes SceneSync::Entity::value(uint16_t slot) const {
+    const auto held = find_slot(values, slot);
+    return held != values.end() && held->first == slot ? held->second : type->properties[slot].default_value;
+}
+
+void SceneSync::Entity::store(uint16_t slot, Bytes value) {
+    const auto held = find_slot(values, slot);
+    if (held == values.end() || held->first != slot) {
+        values.emplace(held, slot, value);
+    } else if (value == type->properties[slot].default_value) {
+        values.erase(held);
+    } else {
+        held->second = value;
+    }
+    changed_slots.set(slot);
+}
+
+SceneSync::SceneSync(std::vector<Type> types, size_t max_entities)
+    : types_(std::move(types)), max_entities_(max_entities) {}
+
+SceneSync::~SceneSync() = default;
+
+Verdict SceneSync::read_section(rust::Slice<const uint8_t> section) {
+    std::vector<Record> records;
+    const Bytes bytes(reinterpret_cast<const char*>(section.data()), section.size());
+    Verdict verdict = read_records(bytes, types_, records);
+    for (const Record& record : records) {
+        if (!apply(record) && verdict.fault == Fault::None) {
+            verdict = {Fault::TooManyEntities, record.type->number, max_entities_};
+        }
+    }
+    return verdict;
+}
+
+// False if the entity is new and there is no room for it.
+bool SceneSync::apply(const Record& record) {
+    if (erased_.count(record.id) != 0) {
+        return true;
+    }
+    if (entities_.size() >= max_entities_ && entities_.count(record.id) == 0) {
+        return false;
+    }
+    Entity& entity = entities_[record.id];
+    // Parts of one edit share their time, so only an earlier time is stale.
+    const bool stale = record.times.last_edited < entity.times.last_edited;
+    if (entity.type != nullptr && entity.type->family != record.type->family) {
+        if (stale) {
+            return true;
+        }
+        entity = Entity{};
+    }
+
+    const bool was_whole = entity.type != nullptr && entity.whole();
+    bool changed = !stale && entity.type != record.type;
+    if (!stale) {
+        entity.type = record.type;
+        entity.times = record.times;
+    }
+    for (uint16_t slot = 0; slot < record.values.size(); ++slot) {
+        const Bytes value = record.values[slot];
+        // A stale record can still supply what no other has.
+        const bool outdated = stale && entity.seen_flags[entity.type->properties[slot].flag];
+        if (!value.empty() && !outdated && value != entity.value(slot)) {
+            entity.store(slot, value);
+            changed = true;
+        }
+    }
+    entity.seen_flags |= record.flags;
+    if (entity.whole() ? changed || !was_whole : changed && entity.announced) {
+        enqueue(record.id, entity);
+    }
+    return true;
+}
+
+void SceneSync::enqueue(const EntityId& id, Entity& entity) {
+    if (!entity.queued) {
+        entity.queued = true;
+        queue_.push_back(id);
+    }
+}
+
+void SceneSync::erase(const EntityId& id) {
+    if (!erased_.insert(id).second) {
+        return;
+    }
+    erase_order_.push_back(id);
+    if (erase_order_.size() > kErasuresRemembered) {
+        erased_.erase(erase_order_.front());
+        erase_order_.pop_front();
+    }
+    if (const auto held = entities_.find(id); held != entities_.end()) {
+        enqueue(id, held->second);
+        entities_.erase(held);
+    }
+}
+
+void SceneSync::release_partial_entities() {
+    for (auto& [id, entity] : entities_) {
+        if (!entity.announced) {
+            enqueue(id, entity);
+        }
+    }
+}
+
+Batch SceneSync::take_batch(size_t max_changes) {
+    changes_.clear();
+    fields_.clear();
+    pool_.floats.clear();
+    pool_.bytes.clear();
+    for (; !queue_.empty() && changes_.size() < max_changes; queue_.pop_front()) {
+        const EntityId& id = queue_.front();
+        const auto held = entities_.find(id);
+        if (held == entities_.end()) {
+            changes_.push_back({id, Action::Erase, false, 0, 0, 0, 0, 0, 0});
+        } else if (held->second.queued) {
+            changes_.push_back(describe(id, held->second));
+        }
+    }
+    return {slice(changes_), slice(fields_), slice(pool_.floats), slice(pool_.bytes)};
+}
+
+EntityChange SceneSync::describe(const EntityId& id, Entity& entity) {
+    uint32_t field_count = 0;
+    for (uint16_t slot = 0; slot < entity.type->properties.size(); ++slot) {
+        if (entity.changed_slots[slot]) {
+            fields_.push_back(pool_.decode(entity.value(slot), entity.type->properties[slot]));
+            fields_.back().slot = slot;
+            ++field_count;
+        }
+    }
+    const Action action = entity.announced ? Action::Edit : Action::Add;
+    entity.changed_slots.reset();
+    entity.announced = true;
+    entity.queued = false;
+    const Times& times = entity.times;
+    return {id, action, entity.whole(), entity.type->number, times.created, times.last_edited,
+            times.update_delta, times.simulated_delta, field_count};
+}
+
+std::unique_ptr<SceneSync> new_scene_sync(rust::Slice<const TypeSpec> specs, size_t max_entities) {
+    std::vector<Type> types;
+    for (const TypeSpec& spec : specs) {
+        Type& type = types.emplace_back(Type{spec.number, spec.family, {}, {}});
+        for (const PropertySpec& property : spec.properties) {
+            // Past kMaxFlags this throws and ends the process: the embedded tables are not input.
+            type.all_flags.set(property.flag);
+            const rust::Vec<uint8_t>& fallback = property.default_value;
+            type.properties.push_back({property.flag, property.layout, property.size, property.list,
+                                       std::string(fallback.begin(), fallback.end())});
+        }
+    }
+    return std::make_unique<SceneSync>(std::move(types), max_entities);
+}
+
+}  // namespace planetfall

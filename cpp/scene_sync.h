@@ -1,0 +1,74 @@
+// SceneSync: entity records in, a batch of what really changed out.
+//
+// A server repeats every property of an entity after any edit, and splits entities across
+// records. SceneSync holds an entity back until it is whole, and from then on reports only the
+// values that differ from the ones it holds. Nothing here throws on bad input.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <set>
+
+#include "record.h"
+#include "rust/cxx.h"
+#include "values.h"
+
+namespace planetfall {
+
+struct Batch;
+struct EntityChange;
+struct TypeSpec;
+
+class SceneSync {
+public:
+    SceneSync(std::vector<Type> types, size_t max_entities);
+    ~SceneSync();
+
+    // Takes one inflated section of an EntityData packet.
+    Verdict read_section(rust::Slice<const uint8_t> section);
+    // Later records of this entity are discarded: they were overtaken on the way.
+    void erase(const EntityId& id);
+    // Stops waiting for the missing parts of the entities held now.
+    void release_partial_entities();
+
+    bool has_changes() const { return !queue_.empty(); }
+    // Each entity appears once, however often it changed since the last batch.
+    Batch take_batch(size_t max_changes);
+
+private:
+    struct Entity {
+        const Type* type = nullptr;
+        Times times;
+        Flags seen_flags;
+        Flags changed_slots;
+        // The wire bytes of the values that are not at their default, by slot.
+        std::vector<std::pair<uint16_t, std::string>> values;
+        bool announced = false;
+        bool queued = false;
+
+        bool whole() const { return seen_flags == type->all_flags; }
+        Bytes value(uint16_t slot) const;
+        void store(uint16_t slot, Bytes value);
+    };
+
+    bool apply(const Record& record);
+    void enqueue(const EntityId& id, Entity& entity);
+    EntityChange describe(const EntityId& id, Entity& entity);
+
+    const std::vector<Type> types_;
+    const size_t max_entities_;
+    // Ordered containers, because a server chooses the keys and could make hashes collide.
+    std::map<EntityId, Entity> entities_;
+    std::set<EntityId> erased_;
+    std::deque<EntityId> erase_order_;
+    std::deque<EntityId> queue_;
+
+    std::vector<EntityChange> changes_;
+    std::vector<Field> fields_;
+    ValuePool pool_;
+};
+
+std::unique_ptr<SceneSync> new_scene_sync(rust::Slice<const TypeSpec> specs, size_t max_entities);
+
+}  // namespace planetfall

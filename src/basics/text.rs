@@ -1,0 +1,71 @@
+//! Text that strangers wrote.
+
+use anyhow::{Result, bail};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+const LONGEST_MESSAGE: usize = 600;
+
+/// Text that is safe on a terminal: one line of bounded length, with no control characters.
+pub fn printable(text: &str) -> String {
+    let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let safe = |c: char| if c.is_control() || reorders(c) { char::REPLACEMENT_CHARACTER } else { c };
+    let mut characters = text.chars().map(safe);
+    let mut line: String = characters.by_ref().take(LONGEST_MESSAGE).collect();
+    if characters.next().is_some() {
+        line.push('…');
+    }
+    line
+}
+
+/// Decodes a text file as editors save it: UTF-8 or UTF-16, marked or not, or Windows-1252.
+pub fn decode(bytes: &[u8]) -> Result<String> {
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or(match bytes {
+        [1.., 0, ..] => (UTF_16LE, 0),
+        [0, 1.., ..] => (UTF_16BE, 0),
+        _ => (UTF_8, 0),
+    });
+    let body = &bytes[mark..];
+    match encoding.decode_without_bom_handling_and_without_replacement(body) {
+        Some(text) => Ok(text.into_owned()),
+        None if encoding == UTF_8 && mark == 0 => Ok(decode_mixed(body)),
+        None => bail!("it is not valid {} text", encoding.name()),
+    }
+}
+
+/// UTF-8 where it is valid and Windows-1252 elsewhere, so that one stray byte spoils nothing else.
+fn decode_mixed(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text += chunk.valid();
+        text += &WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0;
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_never_reach_the_terminal() {
+        assert_eq!(printable("a\x1b[2J\n\u{9b}é"), "a�[2J��é");
+        assert_eq!(printable(&"x".repeat(9000)).chars().count(), LONGEST_MESSAGE + 1);
+    }
+
+    #[test]
+    fn every_common_encoding_gives_the_same_text() {
+        let text = "{\"café\"}";
+        let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for bytes in [
+            [b"\xef\xbb\xbf", text.as_bytes()].concat(),
+            [b"\xff\xfe", &little[..]].concat(),
+            [b"\xfe\xff", &big[..]].concat(),
+            little,
+            big,
+            b"{\"caf\xe9\"}".to_vec(),
+        ] {
+            assert_eq!(decode(&bytes).unwrap(), text);
+        }
+    }
+}

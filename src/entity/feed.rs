@@ -1,0 +1,23 @@
+//! What a source of entities, a domain or a file, tells the rest of the client.
+
+use super::Change;
+use crate::basics::pose::Pose;
+
+#[derive(Debug)]
+pub enum Event {
+    /// Admitted to a domain that speaks this protocol generation.
+    Connected(&'static str),
+    /// The domain fell silent. The world stays as it is meanwhile.
+    Reconnecting,
+    /// Where the visitor's feet go.
+    Spawn(Pose),
+    /// The server's clock minus ours, in microseconds.
+    ClockSkew(i64),
+    /// Every entity is about to be sent, perhaps not for the first time.
+    Loading,
+    Changes(Vec<Change>),
+    /// If `confirmed`, any entity not sent since `Loading` no longer exists.
+    Loaded { confirmed: bool },
+    Warning(String),
+    Failed(anyhow::Error),
+}

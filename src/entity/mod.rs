@@ -1,0 +1,228 @@
+//! What an entity is, in the terms that the wire, world files and the scene share.
+
+pub mod feed;
+mod json;
+pub mod schema;
+pub mod tables;
+mod value;
+
+use glam::{DVec3, Vec2, Vec3};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+pub use self::{
+    json::{braced, entity_from_json, entity_to_json},
+    value::Value,
+};
+use crate::basics::{
+    clock::{Micros, SECOND},
+    color,
+    pose::{Pose, unit_rotation},
+};
+
+pub const MAX_ENTITIES: usize = 500_000;
+const MIN_DIMENSION: f32 = 0.001;
+
+/// A property name, the same in every protocol generation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Prop(pub u16);
+
+/// One constant for each property in the protocol tables, written by build.rs.
+#[allow(dead_code, reason = "most properties are only passed through")]
+pub mod prop {
+    use super::Prop;
+    include!(concat!(env!("OUT_DIR"), "/properties.rs"));
+}
+
+impl Prop {
+    pub fn named(name: &str) -> Option<Self> {
+        prop::NAMES.binary_search(&name).ok().map(|index| Self(index as u16))
+    }
+
+    pub fn name(self) -> &'static str {
+        prop::NAMES[usize::from(self.0)]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Kind {
+    Box,
+    Sphere,
+    Shape,
+    Model,
+    Text,
+    Image,
+    Web,
+    ParticleEffect,
+    ProceduralParticleEffect,
+    Line,
+    PolyLine,
+    PolyVox,
+    Grid,
+    Gizmo,
+    Light,
+    Zone,
+    Material,
+    Sound,
+    Canvas,
+    Empty,
+    Script,
+}
+
+/// An entity holds only the values that differ from its type's defaults.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entity {
+    pub id: Uuid,
+    pub kind: Kind,
+    pub last_edited: Micros,
+    /// The server sent some of its parts and never the rest.
+    pub partial: bool,
+    /// A world file gave this model no dimensions, so it keeps those of its file.
+    pub natural_size: bool,
+    values: Vec<(Prop, Value)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    /// A whole entity, replacing any with its ID.
+    Add(Entity),
+    Edit(Edit),
+    Erase(Uuid),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Edit {
+    pub id: Uuid,
+    pub kind: Kind,
+    pub last_edited: Micros,
+    pub partial: bool,
+    pub values: Vec<(Prop, Value)>,
+}
+
+impl Entity {
+    pub fn new(id: Uuid, kind: Kind) -> Self {
+        Self { id, kind, last_edited: 0, partial: false, natural_size: false, values: Vec::new() }
+    }
+
+    pub fn apply(&mut self, edit: Edit) {
+        (self.kind, self.last_edited, self.partial) = (edit.kind, edit.last_edited, edit.partial);
+        for (prop, value) in edit.values {
+            self.set(prop, value);
+        }
+    }
+
+    /// Ignores a property that this type does not have.
+    pub fn set(&mut self, prop: Prop, value: Value) {
+        let Some(property) = schema::property(self.kind, prop) else { return };
+        match (self.find(prop), value == property.default) {
+            (Ok(index), true) => drop(self.values.remove(index)),
+            (Ok(index), false) => self.values[index].1 = value,
+            (Err(index), false) => self.values.insert(index, (prop, value)),
+            (Err(_), true) => {}
+        }
+    }
+
+    fn find(&self, prop: Prop) -> Result<usize, usize> {
+        self.values.binary_search_by_key(&prop, |(held, _)| *held)
+    }
+
+    pub fn get(&self, prop: Prop) -> Option<&Value> {
+        match self.find(prop) {
+            Ok(index) => Some(&self.values[index].1),
+            Err(_) => schema::property(self.kind, prop).map(|property| &property.default),
+        }
+    }
+
+    /// The values that differ from the defaults.
+    pub fn values(&self) -> &[(Prop, Value)] {
+        &self.values
+    }
+
+    pub fn flag(&self, prop: Prop) -> bool {
+        matches!(self.get(prop), Some(Value::Bool(true)))
+    }
+
+    pub fn integer(&self, prop: Prop) -> u64 {
+        match self.get(prop) {
+            Some(Value::Integer(integer)) => *integer,
+            _ => 0,
+        }
+    }
+
+    /// Every number of a property, whether it is a scalar, a vector or a list.
+    pub fn numbers(&self, prop: Prop) -> &[f32] {
+        match self.get(prop) {
+            Some(Value::Numbers(numbers)) => numbers,
+            _ => &[],
+        }
+    }
+
+    fn array<const N: usize>(&self, prop: Prop) -> [f32; N] {
+        self.numbers(prop).try_into().unwrap_or([0.0; N])
+    }
+
+    pub fn number(&self, prop: Prop) -> f32 {
+        self.array::<1>(prop)[0]
+    }
+
+    pub fn vec2(&self, prop: Prop) -> Vec2 {
+        self.array(prop).into()
+    }
+
+    pub fn vec3(&self, prop: Prop) -> Vec3 {
+        self.array(prop).into()
+    }
+
+    /// Linear, from the sRGB bytes.
+    pub fn color(&self, prop: Prop) -> Vec3 {
+        match self.get(prop) {
+            Some(Value::Color(bytes)) => color::bytes_to_linear(*bytes),
+            _ => Vec3::ONE,
+        }
+    }
+
+    pub fn text(&self, prop: Prop) -> &str {
+        match self.get(prop) {
+            Some(Value::Text(text)) => text,
+            _ => "",
+        }
+    }
+
+    /// The name of an enumerated value; empty for one that the tables do not list.
+    pub fn choice(&self, prop: Prop) -> &'static str {
+        schema::property(self.kind, prop)
+            .and_then(|property| property.choices.get(self.integer(prop) as usize))
+            .map_or("", String::as_str)
+    }
+
+    pub fn parent(&self) -> Option<Uuid> {
+        match self.get(prop::PARENT_ID) {
+            Some(Value::Id(id)) if !id.is_nil() => Some(*id),
+            _ => None,
+        }
+    }
+
+    /// The registration point and rotation, relative to the parent.
+    pub fn local_pose(&self) -> Pose {
+        Pose {
+            position: DVec3::from(self.vec3(prop::POSITION)),
+            rotation: unit_rotation(self.array(prop::ROTATION).map(f64::from)),
+        }
+    }
+
+    pub fn dimensions(&self) -> Vec3 {
+        self.vec3(prop::DIMENSIONS).max(Vec3::splat(MIN_DIMENSION))
+    }
+
+    /// From the registration point to the centre, as a share of the dimensions.
+    pub fn centre_offset(&self) -> Vec3 {
+        0.5 - self.vec3(prop::REGISTRATION_POINT).clamp(Vec3::ZERO, Vec3::ONE)
+    }
+
+    /// When its lifetime ends, on the server's clock.
+    pub fn expiry(&self) -> Option<Micros> {
+        let lifetime = f64::from(self.number(prop::LIFETIME));
+        let span = (lifetime >= 0.0).then_some((lifetime * SECOND as f64) as Micros)?;
+        Some(self.integer(prop::CREATED).saturating_add(span))
+    }
+}

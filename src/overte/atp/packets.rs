@@ -1,0 +1,144 @@
+//! The bodies of the asset server's packets. Integers are little-endian.
+
+use bytes::{Buf, BufMut};
+
+use crate::overte::{
+    packet::PacketType,
+    transport::Delivery,
+    wire::{Malformed, Parsed, ReadFields},
+};
+
+/// The SHA-256 of a file's content.
+pub type AssetHash = [u8; 32];
+
+pub const NOT_FOUND: u8 = 1;
+pub const INVALID_RANGE: u8 = 2;
+const GET_MAPPING: u8 = 0;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Request {
+    Mapping { path: String },
+    Size { hash: AssetHash },
+    Bytes { hash: AssetHash, from: i64, to: i64 },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reply {
+    /// `redirect` is the path of the baked file that `hash` names instead of the one asked for.
+    Mapping { hash: AssetHash, redirect: Option<String> },
+    Size(u64),
+    Bytes(Vec<u8>),
+    Error(u8),
+}
+
+impl Request {
+    pub fn encode(&self, id: u32) -> (PacketType, Vec<u8>, Delivery) {
+        let mut body = id.to_le_bytes().to_vec();
+        match self {
+            Self::Mapping { path } => {
+                body.put_u8(GET_MAPPING);
+                put_text(&mut body, path);
+                (PacketType::ASSET_MAPPING, body, Delivery::Message)
+            }
+            Self::Size { hash } => {
+                body.put_slice(hash);
+                (PacketType::ASSET_INFO, body, Delivery::Reliable)
+            }
+            Self::Bytes { hash, from, to } => {
+                body.put_slice(hash);
+                body.put_i64_le(*from);
+                body.put_i64_le(*to);
+                (PacketType::ASSET_GET, body, Delivery::Reliable)
+            }
+        }
+    }
+
+    pub fn parse(kind: PacketType, mut body: &[u8]) -> Parsed<(u32, Self)> {
+        let id = body.try_get_u32_le()?;
+        let request = match kind {
+            PacketType::ASSET_MAPPING if body.try_get_u8()? == GET_MAPPING => Self::Mapping { path: text(&mut body)? },
+            PacketType::ASSET_INFO => Self::Size { hash: body.array()? },
+            PacketType::ASSET_GET => Self::Bytes { hash: body.array()?, from: body.try_get_i64_le()?, to: body.try_get_i64_le()? },
+            _ => return Err(Malformed("it is not a request to read an asset")),
+        };
+        Ok((id, request))
+    }
+}
+
+impl Reply {
+    pub fn encode(&self, id: u32, request: &Request) -> (PacketType, Vec<u8>, Delivery) {
+        let id = &id.to_le_bytes()[..];
+        // Only the reply with the bytes puts the hash before the ID.
+        let (kind, mut body, delivery) = match request {
+            Request::Mapping { .. } => (PacketType::ASSET_MAPPING_REPLY, id.to_vec(), Delivery::Message),
+            Request::Size { hash } => (PacketType::ASSET_INFO_REPLY, [id, hash].concat(), Delivery::Reliable),
+            Request::Bytes { hash, .. } => (PacketType::ASSET_GET_REPLY, [hash, id].concat(), Delivery::Message),
+        };
+        body.put_u8(if let Self::Error(code) = self { *code } else { 0 });
+        match self {
+            Self::Mapping { hash, redirect } => {
+                body.put_slice(hash);
+                body.put_u8(redirect.is_some().into());
+                redirect.iter().for_each(|path| put_text(&mut body, path));
+            }
+            Self::Size(size) => body.put_u64_le(*size),
+            Self::Bytes(bytes) => {
+                body.put_u64_le(bytes.len() as u64);
+                body.put_slice(bytes);
+            }
+            Self::Error(_) => {}
+        }
+        (kind, body, delivery)
+    }
+
+    pub fn parse(kind: PacketType, mut body: &[u8]) -> Parsed<(u32, Self)> {
+        body.slice(if kind == PacketType::ASSET_GET_REPLY { size_of::<AssetHash>() } else { 0 })?;
+        let id = body.try_get_u32_le()?;
+        body.slice(if kind == PacketType::ASSET_INFO_REPLY { size_of::<AssetHash>() } else { 0 })?;
+        let reply = match (body.try_get_u8()?, kind) {
+            (code @ 1.., _) => Self::Error(code),
+            (_, PacketType::ASSET_MAPPING_REPLY) => {
+                Self::Mapping { hash: body.array()?, redirect: body.flag()?.then(|| text(&mut body)).transpose()? }
+            }
+            (_, PacketType::ASSET_INFO_REPLY) => Self::Size(body.try_get_u64_le()?),
+            (_, PacketType::ASSET_GET_REPLY) if body.try_get_u64_le()? == body.len() as u64 => Self::Bytes(body.to_vec()),
+            _ => return Err(Malformed("it is not a whole reply of the asset server")),
+        };
+        Ok((id, reply))
+    }
+}
+
+fn put_text(body: &mut Vec<u8>, text: &str) {
+    body.put_u32_le(text.len() as u32);
+    body.put_slice(text.as_bytes());
+}
+
+fn text(body: &mut &[u8]) -> Parsed<String> {
+    let length = body.try_get_u32_le()?;
+    Ok(String::from_utf8_lossy(body.slice(length as usize)?).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn layouts_match_bytes_written_out_from_the_reference() {
+        let request = Request::Mapping { path: "/a.glb".into() };
+        assert_eq!(hex::encode(request.encode(1).1), "0100000000060000002f612e676c62");
+
+        let (hash, id) = ("ab".repeat(32), "07000000");
+        let redirect = Reply::Mapping { hash: [0xab; 32], redirect: Some("/b".into()) };
+        for (kind, body, reply) in [
+            (50, format!("{hash}{id}0002000000000000006869"), Reply::Bytes(b"hi".to_vec())),
+            (50, format!("{hash}{id}02"), Reply::Error(INVALID_RANGE)),
+            (54, format!("{id}{hash}000001000000000000"), Reply::Size(256)),
+            (62, format!("{id}00{hash}01020000002f62"), redirect),
+            (62, format!("{id}01"), Reply::Error(NOT_FOUND)),
+        ] {
+            assert_eq!(Reply::parse(PacketType(kind), &hex::decode(body).unwrap()), Ok((7, reply)));
+        }
+        let short = hex::decode(format!("{hash}{id}0003000000000000006869")).unwrap();
+        assert!(Reply::parse(PacketType(50), &short).is_err());
+    }
+}

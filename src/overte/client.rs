@@ -1,0 +1,329 @@
+//! A whole client of one domain, with no socket and no clock.
+//!
+//! Feed it with `handle_datagram`, call `poll` after each and at `deadline`, then drain
+//! `next_transmit` and, as fast as they can be used, `next_event`.
+
+use std::{
+    collections::{BTreeMap, HashMap, VecDeque},
+    net::SocketAddrV4,
+};
+
+use uuid::Uuid;
+
+use super::{
+    address::parse_viewpoint,
+    atp::AssetRequests,
+    domain::{
+        Listed, Membership, Session,
+        packets::{self, Denial, DomainList, NodeEntry, NodeType},
+        refusal::Refusal,
+    },
+    entities::{EntityStream, Loading},
+    nodes::{Node, Ping, SILENCE_LIMIT},
+    packet::{Packet, PacketType, Unchecked},
+    transport::{Delivery, Role, Transmit, Transport},
+    wire::{Malformed, Parsed, ReadFields},
+};
+use crate::{
+    basics::clock::{MILLISECOND, Micros, SECOND},
+    entity::feed::Event,
+};
+
+/// Every timer but the transport's is this coarse or coarser.
+const TICK: Micros = 20 * MILLISECOND;
+/// A domain answers a path that it does not know with silence.
+const PATH_PATIENCE: Micros = 3 * SECOND;
+const SKEW_TOLERANCE: u64 = 2 * MILLISECOND;
+
+pub struct Config {
+    pub domain: SocketAddrV4,
+    /// Our address on the local network. Two clients that claim the same one evict each other.
+    pub local: SocketAddrV4,
+    pub path: String,
+    pub fingerprint: Uuid,
+    /// How long to wait for the domain, and then for its entity server.
+    pub timeout: Micros,
+    pub seed: u64,
+}
+
+pub struct Client {
+    config: Config,
+    transport: Transport,
+    membership: Membership,
+    nodes: BTreeMap<NodeType, Node>,
+    connection_ids: HashMap<Uuid, u64>,
+    entities: Option<EntityStream>,
+    pub assets: AssetRequests,
+    events: VecDeque<Event>,
+    /// When we stop waiting for the first sign of the world.
+    give_up_at: Option<Micros>,
+    refusal: Option<Refusal>,
+    admitted: bool,
+    /// When the path was asked for; `None` once the arrival point is known.
+    path_asked_at: Option<Micros>,
+    reported_loading: Loading,
+    reported_skew: i64,
+    malformed: Vec<Malformed>,
+}
+
+impl Client {
+    pub fn new(config: Config, now: Micros) -> Self {
+        let viewpoint = parse_viewpoint(&config.path);
+        Self {
+            transport: Transport::new(Role::Client, config.seed),
+            membership: Membership::new(config.domain, config.local, config.fingerprint),
+            nodes: BTreeMap::new(),
+            connection_ids: HashMap::new(),
+            entities: None,
+            assets: AssetRequests::default(),
+            events: viewpoint.map(Event::Spawn).into_iter().collect(),
+            give_up_at: Some(now.saturating_add(config.timeout)),
+            refusal: None,
+            admitted: false,
+            path_asked_at: viewpoint.is_none().then_some(now),
+            reported_loading: Loading::Waiting,
+            reported_skew: 0,
+            malformed: Vec::new(),
+            config,
+        }
+    }
+
+    pub fn handle_datagram(&mut self, from: SocketAddrV4, datagram: &[u8], now: Micros) {
+        let from_domain = from == self.config.domain;
+        let known = from_domain || self.nodes.values().flat_map(Node::addresses).any(|address| address == from);
+        let check = |packet: &Unchecked<'_>| {
+            let Some(source) = packet.source else {
+                // Nothing but its address vouches for a packet with no source.
+                return packet.check(self.membership.generation(), None).filter(|_| from_domain);
+            };
+            let node = self.nodes.values_mut().find(|node| node.entry.local_id == source)?;
+            let seal = node.seal(&self.membership.session()?);
+            let packet = packet.check(seal.generation, seal.secret)?;
+            node.last_heard = now;
+            if packet.kind == PacketType::ASSET_GET_REPLY {
+                self.assets.note_progress(now);
+            }
+            Some(packet)
+        };
+        let Some(packet) = self.transport.receive(from, known, datagram, now, check) else { return };
+        let handled = match self.membership.session() {
+            Some(session) if packet.source.is_some() => self.handle_node_packet(&packet, from, &session, now),
+            _ => self.handle_domain_packet(&packet, now),
+        };
+        if let Err(fault) = handled
+            && !self.malformed.contains(&fault)
+        {
+            self.malformed.push(fault);
+            self.events.push_back(Event::Warning(format!("{fault} (type {}, from {from})", packet.kind.0)));
+        }
+    }
+
+    fn handle_domain_packet(&mut self, packet: &Packet, now: Micros) -> Parsed<()> {
+        let mut body = &packet.body[..];
+        match packet.kind {
+            PacketType::DOMAIN_LIST => self.handle_list(DomainList::parse(body)?, now),
+            PacketType::DENIED => {
+                if let Some(denial) = self.membership.handle_denial(Denial::parse(body)?, now) {
+                    self.refusal = Some(Refusal::Denied(denial));
+                }
+            }
+            PacketType::ADDED_NODE => self.add_node(NodeEntry::parse(&mut body)?, now),
+            PacketType::REMOVED_NODE => {
+                let id = body.uuid()?;
+                self.remove_nodes(|node| node.entry.id == id);
+                self.connection_ids.remove(&id);
+            }
+            PacketType::PATH_RESPONSE if self.path_asked_at.is_some() => {
+                let (_, viewpoint) = packets::parse_path_response(body)?;
+                self.path_asked_at = None;
+                self.events.push_back(Event::Spawn(parse_viewpoint(&viewpoint).unwrap_or_default()));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn handle_list(&mut self, list: DomainList, now: Micros) {
+        match self.membership.handle_list(&list, now) {
+            Listed::Stale => return,
+            Listed::SameSession => {}
+            Listed::NewSession => {
+                self.forget_session();
+                if !std::mem::replace(&mut self.admitted, true) {
+                    self.give_up_at = Some(now.saturating_add(self.config.timeout));
+                }
+                self.events.push_back(Event::Connected(&self.membership.generation().id));
+                if self.path_asked_at.is_some() {
+                    self.ask_for_path(now);
+                }
+            }
+        }
+        list.nodes.into_iter().for_each(|entry| self.add_node(entry, now));
+    }
+
+    fn forget_session(&mut self) {
+        self.remove_nodes(|_| true);
+        self.connection_ids.clear();
+        self.transport.forget(self.config.domain);
+    }
+
+    fn ask_for_path(&mut self, now: Micros) {
+        if let Some(session) = self.membership.session() {
+            self.path_asked_at = Some(now);
+            let query = packets::encode_texts(&[&self.config.path]);
+            self.transport.send(self.config.domain, &session.seal(None), PacketType::PATH_QUERY, &query, Delivery::Reliable);
+        }
+    }
+
+    fn add_node(&mut self, entry: NodeEntry, now: Micros) {
+        let Some(session) = self.membership.session() else { return };
+        if self.nodes.get(&entry.kind).is_some_and(|node| node.is_listed_as(&entry)) {
+            return;
+        }
+        self.remove_nodes(|node| node.entry.kind == entry.kind);
+        if entry.kind == NodeType::ENTITY_SERVER {
+            // A server that still remembers us starts over only for a new connection ID.
+            let connection_id = fastrand::Rng::with_seed(self.config.seed ^ now).u16(..);
+            self.entities = Some(EntityStream::new(session.generation, connection_id));
+            self.reported_loading = Loading::Waiting;
+            self.events.push_back(Event::Loading);
+        }
+        let connection_id = self.connection_ids.get(&entry.id).copied().unwrap_or_default();
+        self.nodes.insert(entry.kind, Node::new(entry, *self.config.domain.ip(), connection_id, now));
+    }
+
+    /// The next list brings back any that are still there, and the raised connection ID then tells
+    /// them to drop their state too.
+    fn remove_nodes(&mut self, doomed: impl Fn(&Node) -> bool) {
+        let kinds = Vec::from_iter(self.nodes.values().filter(|node| doomed(node)).map(|node| node.entry.kind));
+        for node in kinds.iter().filter_map(|kind| self.nodes.remove(kind)) {
+            node.addresses().for_each(|address| self.transport.forget(address));
+            self.connection_ids.insert(node.entry.id, node.connection_id.wrapping_add(1));
+            match node.entry.kind {
+                NodeType::ENTITY_SERVER => self.entities = None,
+                NodeType::ASSET_SERVER => self.assets.send_again(),
+                _ => {}
+            }
+        }
+    }
+
+    fn handle_node_packet(&mut self, packet: &Packet, from: SocketAddrV4, session: &Session, now: Micros) -> Parsed<()> {
+        let sender = self.nodes.values_mut().find(|node| Some(node.entry.local_id) == packet.source);
+        let Some(node) = sender else { return Ok(()) };
+        match (packet.kind, node.entry.kind, &mut self.entities) {
+            (PacketType::PING, ..) => {
+                let (ping, id) = (Ping::parse(&packet.body)?, node.entry.id);
+                if ping.tail as i64 > node.connection_id as i64 {
+                    // It has dropped its state for us.
+                    self.remove_nodes(|node| node.entry.id == id);
+                    self.connection_ids.insert(id, ping.tail);
+                } else {
+                    node.handle_ping(ping, from, now, session, &mut self.transport);
+                }
+            }
+            (PacketType::PING_REPLY, kind, _) => {
+                node.handle_reply(Ping::parse(&packet.body)?, now);
+                if kind == NodeType::ENTITY_SERVER && node.clock_skew().abs_diff(self.reported_skew) > SKEW_TOLERANCE {
+                    self.reported_skew = node.clock_skew();
+                    self.events.push_back(Event::ClockSkew(self.reported_skew));
+                }
+            }
+            (kind, NodeType::ENTITY_SERVER, Some(entities)) => entities.handle(kind, &packet.body, now)?,
+            (kind, NodeType::ASSET_SERVER, _) => {
+                self.assets.note_progress(now);
+                self.assets.handle(kind, &packet.body)?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn poll(&mut self, now: Micros) {
+        if self.membership.poll(now, &mut self.transport) {
+            self.forget_session();
+            self.events.push_back(Event::Reconnecting);
+        }
+        self.remove_nodes(|node| now > node.last_heard + SILENCE_LIMIT);
+        let session = self.membership.session();
+        if let Some(session) = &session {
+            self.nodes.values_mut().for_each(|node| node.poll(now, session, &mut self.transport));
+            let server = self.nodes.get(&NodeType::ENTITY_SERVER);
+            if let Some(entities) = &mut self.entities
+                && let Some(mut server) = server.and_then(|node| node.channel(session, &mut self.transport))
+            {
+                entities.poll(now, &mut server);
+            }
+            self.poll_path(now);
+        }
+        let server = self.nodes.get(&NodeType::ASSET_SERVER).zip(session.as_ref());
+        self.assets.poll(now, server.and_then(|(node, session)| node.channel(session, &mut self.transport)));
+        self.poll_patience(now);
+        self.transport.poll(now);
+    }
+
+    fn poll_path(&mut self, now: Micros) {
+        let Some(asked_at) = self.path_asked_at else { return };
+        // Until the query is acknowledged, the silence is the network's and not the domain's.
+        let patience = if self.transport.is_idle(self.config.domain) { PATH_PATIENCE } else { 3 * PATH_PATIENCE };
+        if now < asked_at + patience {
+            return;
+        }
+        if self.config.path == "/" {
+            self.path_asked_at = None;
+            self.events.push_back(Event::Warning("the domain named no arrival point; using the origin".into()));
+            self.events.push_back(Event::Spawn(Default::default()));
+        } else {
+            let path = std::mem::replace(&mut self.config.path, "/".into());
+            self.events.push_back(Event::Warning(format!("the domain has no path \"{path}\"; using its usual arrival point")));
+            self.ask_for_path(now);
+        }
+    }
+
+    fn poll_patience(&mut self, now: Micros) {
+        if self.entities.as_ref().is_some_and(|entities| entities.loading() != Loading::Waiting) {
+            self.give_up_at = None;
+        }
+        if self.give_up_at.take_if(|give_up_at| now >= *give_up_at).is_some() {
+            self.refusal = Some(match (self.membership.session(), &self.entities) {
+                (None, _) => Refusal::NoAnswer(self.config.domain),
+                (_, None) => Refusal::NoEntityServer,
+                _ => Refusal::NoEntities,
+            });
+        }
+    }
+
+    pub fn deadline(&self, now: Micros) -> Micros {
+        self.transport.deadline().unwrap_or(Micros::MAX).min(now + TICK)
+    }
+
+    pub fn next_transmit(&mut self) -> Option<Transmit> {
+        self.transport.next_transmit()
+    }
+
+    /// Changes that are not taken keep merging, so a slow reader costs no memory.
+    pub fn next_event(&mut self) -> Option<Event> {
+        if let Some(event) = self.events.pop_front() {
+            return Some(event);
+        }
+        if let Some(refusal) = self.refusal.take() {
+            return Some(Event::Failed(refusal.into()));
+        }
+        let entities = self.entities.as_mut()?;
+        if let Some(warning) = entities.next_warning() {
+            return Some(Event::Warning(warning));
+        }
+        if entities.has_changes() {
+            return Some(Event::Changes(entities.take_changes()));
+        }
+        match (std::mem::replace(&mut self.reported_loading, entities.loading()), entities.loading()) {
+            (before, after) if before == after => None,
+            (_, Loading::Complete) => Some(Event::Loaded { confirmed: true }),
+            (_, Loading::GaveUp) => Some(Event::Loaded { confirmed: false }),
+            _ => None,
+        }
+    }
+
+    pub fn leave(&mut self) {
+        self.membership.leave(&mut self.transport);
+    }
+}

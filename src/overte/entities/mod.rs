@@ -1,0 +1,220 @@
+//! The entity stream: asking for a world, repairing losses and knowing when it has all come.
+
+mod bridge;
+pub mod encode;
+pub mod query;
+mod sequence;
+pub(super) mod sync;
+
+use bytes::Buf;
+use flate2::{Decompress, FlushDecompress, Status};
+
+use self::{query::Query, sequence::SequenceTracker, sync::SceneSync};
+use super::{
+    nodes::Channel,
+    packet::{PacketType, Unchecked},
+    transport::Delivery,
+    wire::{Malformed, Parsed, ReadFields},
+};
+use crate::{
+    basics::clock::{MILLISECOND, Micros, SECOND},
+    entity::{Change, tables::Generation},
+};
+
+pub const STATS_SIZE: usize = 222;
+pub const COMPRESSED_FLAG: u8 = 0x40;
+/// Real sections fit in one datagram before compression.
+const MAX_SECTION_SIZE: usize = 1 << 16;
+/// The server drops queries until it has activated our socket, and does not say so.
+const FIRST_QUERY_INTERVAL: Micros = 100 * MILLISECOND;
+const QUERY_INTERVAL: Micros = 3 * SECOND;
+const NACK_INTERVAL: Micros = 200 * MILLISECOND;
+const NUMBERS_PER_NACK: usize = 600;
+/// With nothing new for this long, the load is taken as finished without the server's word.
+const COMPLETION_PATIENCE: Micros = 10 * SECOND;
+/// The most that a server allows by default: ten packets in each of its 90 ticks.
+const PACKETS_PER_SECOND: i32 = 900;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Loading {
+    Waiting,
+    Receiving,
+    Complete,
+    /// The server never confirmed that everything was sent.
+    GaveUp,
+}
+
+/// One connection to one entity server.
+pub struct EntityStream {
+    generation: &'static Generation,
+    sync: SceneSync,
+    sequence: SequenceTracker,
+    inflater: Decompress,
+    connection_id: u16,
+    loading: Loading,
+    /// The stream number that follows the initial results, once the server has named it.
+    initial_end: Option<u16>,
+    last_progress: Micros,
+    last_query: Micros,
+    next_nack: Micros,
+}
+
+impl EntityStream {
+    pub fn new(generation: &'static Generation, connection_id: u16) -> Self {
+        Self {
+            generation,
+            sync: SceneSync::new(generation),
+            sequence: SequenceTracker::default(),
+            inflater: Decompress::new(true),
+            connection_id,
+            loading: Loading::Waiting,
+            initial_end: None,
+            last_progress: 0,
+            last_query: 0,
+            next_nack: 0,
+        }
+    }
+
+    pub fn loading(&self) -> Loading {
+        self.loading
+    }
+
+    pub fn has_changes(&self) -> bool {
+        self.sync.has_changes()
+    }
+
+    pub fn take_changes(&mut self) -> Vec<Change> {
+        self.sync.take_changes()
+    }
+
+    /// Each distinct problem with the records, once.
+    pub fn next_warning(&mut self) -> Option<String> {
+        self.sync.next_warning()
+    }
+
+    pub fn handle(&mut self, kind: PacketType, mut body: &[u8], now: Micros) -> Parsed<()> {
+        let result = match kind {
+            PacketType::ENTITY_DATA => self.handle_data(body, now),
+            PacketType::ENTITY_ERASE => self.handle_erase(body),
+            PacketType::OCTREE_STATS => self.handle_stats(body, now),
+            PacketType::INITIAL_RESULTS_COMPLETE => {
+                self.initial_end.get_or_insert(body.try_get_u16_le()?);
+                Ok(())
+            }
+            _ => return Ok(()),
+        };
+        if self.loading == Loading::Waiting {
+            (self.loading, self.last_progress) = (Loading::Receiving, now);
+        }
+        result
+    }
+
+    fn handle_stats(&mut self, mut body: &[u8], now: Micros) -> Parsed<()> {
+        body.slice(STATS_SIZE)?;
+        if body.is_empty() {
+            return Ok(());
+        }
+        // A whole packet follows, but its transport word, source and hash are never filled in.
+        body.slice(4)?;
+        let inner = Unchecked::parse(body)?;
+        if inner.kind != PacketType::ENTITY_DATA || inner.kind.version(self.generation) != Some(inner.version) {
+            return Err(Malformed("OctreeStats carries something other than EntityData"));
+        }
+        self.handle_data(inner.body, now)
+    }
+
+    /// Reads the header that data and erases share. Gives the flags, or nothing for a duplicate.
+    fn begin_packet(&mut self, body: &mut &[u8]) -> Parsed<Option<u8>> {
+        let (flags, number, _time_sent) = (body.try_get_u8()?, body.try_get_u16_le()?, body.try_get_u64_le()?);
+        Ok(self.sequence.receive(number).then_some(flags))
+    }
+
+    fn handle_data(&mut self, mut body: &[u8], now: Micros) -> Parsed<()> {
+        let Some(flags) = self.begin_packet(&mut body)? else { return Ok(()) };
+        if body.is_empty() {
+            return Ok(());
+        }
+        self.last_progress = now;
+        if flags & COMPRESSED_FLAG == 0 {
+            self.sync.read_section(body);
+            return Ok(());
+        }
+        let mut result = Ok(());
+        while !body.is_empty() {
+            let length = body.try_get_u16_le()?;
+            let packed = body.slice(length.into())?;
+            if !packed.is_empty() {
+                // Sections stand alone, so a bad one does not cost the next.
+                result = result.and(inflate(&mut self.inflater, packed).map(|section| self.sync.read_section(&section)));
+            }
+        }
+        result
+    }
+
+    fn handle_erase(&mut self, mut body: &[u8]) -> Parsed<()> {
+        if self.begin_packet(&mut body)?.is_some() {
+            for _ in 0..body.try_get_u16_le()? {
+                self.sync.erase(body.uuid()?);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn poll(&mut self, now: Micros, server: &mut Channel<'_>) {
+        let interval = if self.loading == Loading::Waiting { FIRST_QUERY_INTERVAL } else { QUERY_INTERVAL };
+        if now >= self.last_query + interval {
+            self.last_query = now;
+            let query = Query::everything(self.connection_id, PACKETS_PER_SECOND, self.initial_end.is_none());
+            server.send(PacketType::ENTITY_QUERY, &query.encode(), Delivery::Unreliable);
+        }
+
+        // The completion packet is reliable, so with no gap before it the transport has done its
+        // part, and whatever is still missing was sent unreliably.
+        let initial_end = self.initial_end.filter(|_| !server.transport.has_gaps(server.to));
+        if let Some(end) = initial_end {
+            self.initial_results_end(end);
+        }
+        if self.loading == Loading::Receiving && now > self.last_progress + COMPLETION_PATIENCE {
+            self.finish_loading(Loading::GaveUp);
+        }
+        if initial_end.is_some() || self.loading == Loading::GaveUp {
+            self.request_missing(now, server);
+        }
+    }
+
+    fn initial_results_end(&mut self, end: u16) {
+        if self.loading != Loading::Complete && self.sequence.has_all_before(end) {
+            self.finish_loading(Loading::Complete);
+        }
+    }
+
+    fn finish_loading(&mut self, outcome: Loading) {
+        self.loading = outcome;
+        self.sync.release_partial_entities();
+    }
+
+    fn request_missing(&mut self, now: Micros, server: &mut Channel<'_>) {
+        if now < self.next_nack {
+            return;
+        }
+        for numbers in self.sequence.recoverable().chunks(NUMBERS_PER_NACK) {
+            let body = Vec::from_iter(numbers.iter().flat_map(|number| number.to_le_bytes()));
+            server.send(PacketType::OCTREE_NACK, &body, Delivery::Unreliable);
+            self.next_nack = now + NACK_INTERVAL;
+        }
+    }
+}
+
+/// Qt's framing: a big-endian size, which is only a claim, then a zlib stream.
+pub(super) fn inflate(inflater: &mut Decompress, mut packed: &[u8]) -> Parsed<Vec<u8>> {
+    let size = packed.try_get_u32()? as usize;
+    if size > MAX_SECTION_SIZE {
+        return Err(Malformed("a section claims an impossible size"));
+    }
+    let mut section = Vec::with_capacity(size + 1);
+    inflater.reset(true);
+    match inflater.decompress_vec(packed, &mut section, FlushDecompress::Finish) {
+        Ok(Status::StreamEnd) if section.len() == size => Ok(section),
+        _ => Err(Malformed("a section does not inflate to its stated size")),
+    }
+}

@@ -1,0 +1,92 @@
+//! EntityQuery: what a client wants to be sent.
+
+use bytes::{Buf, BufMut};
+use glam::Vec3;
+
+use crate::overte::wire::{Parsed, ReadFields};
+
+const USUAL_SIZE_SCALE: f32 = 13_107_200.0;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Query {
+    /// A new value makes the server start over.
+    pub connection_id: u16,
+    /// With none, nothing is culled.
+    pub cones: Vec<Cone>,
+    pub packets_per_second: i32,
+    pub size_scale: f32,
+    pub lod_adjust: i32,
+    pub report_completion: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cone {
+    pub apex: Vec3,
+    pub direction: Vec3,
+    pub packed_half_angle: u16,
+    pub packed_far: i16,
+    /// A sphere round the apex that always counts as in view.
+    pub radius: f32,
+}
+
+impl Query {
+    pub fn everything(connection_id: u16, packets_per_second: i32, report_completion: bool) -> Self {
+        Self { connection_id, cones: Vec::new(), packets_per_second, size_scale: USUAL_SIZE_SCALE, lod_adjust: 0, report_completion }
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let mut body = Vec::new();
+        body.put_u16_le(self.connection_id);
+        body.put_u8(self.cones.len() as u8);
+        for cone in &self.cones {
+            body.extend([cone.apex, cone.direction].iter().flat_map(Vec3::to_array).flat_map(f32::to_le_bytes));
+            body.put_u16_le(cone.packed_half_angle);
+            body.put_i16_le(cone.packed_far);
+            body.put_f32_le(cone.radius);
+        }
+        body.put_i32_le(self.packets_per_second);
+        body.put_f32_le(self.size_scale);
+        body.put_i32_le(self.lod_adjust);
+        body.put_u16_le(0); // no filter
+        body.put_u16_le(self.report_completion.into());
+        body
+    }
+
+    pub fn parse(mut body: &[u8]) -> Parsed<Self> {
+        Ok(Self {
+            connection_id: body.try_get_u16_le()?,
+            cones: (0..body.try_get_u8()?).map(|_| Cone::parse(&mut body)).collect::<Parsed<_>>()?,
+            packets_per_second: body.try_get_i32_le()?,
+            size_scale: body.try_get_f32_le()?,
+            lod_adjust: body.try_get_i32_le()?,
+            report_completion: {
+                let filter_length = body.try_get_u16_le()?;
+                body.slice(filter_length.into())?;
+                body.try_get_u16_le()? & 1 != 0
+            },
+        })
+    }
+}
+
+impl Cone {
+    fn parse(body: &mut &[u8]) -> Parsed<Self> {
+        let mut vector = || Parsed::Ok(Vec3::new(body.try_get_f32_le()?, body.try_get_f32_le()?, body.try_get_f32_le()?));
+        Ok(Self {
+            apex: vector()?,
+            direction: vector()?,
+            packed_half_angle: body.try_get_u16_le()?,
+            packed_far: body.try_get_i16_le()?,
+            radius: body.try_get_f32_le()?,
+        })
+    }
+
+    /// Radians, although the packing was made for degrees.
+    pub fn half_angle(&self) -> f32 {
+        f32::from(self.packed_half_angle) / 65535.0 * 360.0 - 180.0
+    }
+
+    pub fn far(&self) -> f32 {
+        let packed = f32::from(self.packed_far);
+        if packed < 0.0 { -packed } else { packed / 3276.7 }
+    }
+}

@@ -1,0 +1,171 @@
+//! The Rust side of SceneSync: tables in, typed changes and plain-worded faults out.
+
+use std::collections::{HashSet, VecDeque};
+
+use cxx::UniquePtr;
+use uuid::Uuid;
+
+use super::{
+    bridge::ffi::{self, Action, Batch, Fault, Field, Layout, PropertySpec, TypeSpec, Verdict},
+    encode,
+};
+use crate::{
+    entity::{
+        Change, Edit, Entity, Kind, MAX_ENTITIES, Value, prop, schema,
+        tables::{EntityType, Generation, Wire, WireProperty},
+    },
+    overte::wire::ReadFields,
+};
+
+/// Small enough for a frame to apply without a stutter.
+const CHANGES_PER_BATCH: usize = 512;
+const MAX_WARNINGS: usize = 32;
+
+pub struct SceneSync {
+    generation: &'static Generation,
+    inner: UniquePtr<ffi::SceneSync>,
+    warned: HashSet<(u8, u64)>,
+    warnings: VecDeque<String>,
+}
+
+impl SceneSync {
+    pub fn new(generation: &'static Generation) -> Self {
+        let inner = ffi::new_scene_sync(&type_specs(generation), MAX_ENTITIES);
+        Self { generation, inner, warned: HashSet::new(), warnings: VecDeque::new() }
+    }
+
+    pub fn read_section(&mut self, section: &[u8]) {
+        let verdict = self.inner.pin_mut().read_section(section);
+        let subject = if verdict.fault == Fault::TooManyEntities { 0 } else { verdict.type_number };
+        if verdict.fault != Fault::None && self.warned.len() < MAX_WARNINGS && self.warned.insert((verdict.fault.repr, subject)) {
+            self.warnings.push_back(describe(self.generation, &verdict));
+        }
+    }
+
+    pub fn erase(&mut self, id: Uuid) {
+        self.inner.pin_mut().erase(id.as_bytes());
+    }
+
+    pub fn release_partial_entities(&mut self) {
+        self.inner.pin_mut().release_partial_entities();
+    }
+
+    pub fn has_changes(&self) -> bool {
+        self.inner.has_changes()
+    }
+
+    pub fn next_warning(&mut self) -> Option<String> {
+        self.warnings.pop_front()
+    }
+
+    pub fn take_changes(&mut self) -> Vec<Change> {
+        let batch = self.inner.pin_mut().take_batch(CHANGES_PER_BATCH);
+        let mut fields = batch.fields.iter();
+        let convert = |change: &ffi::EntityChange| {
+            let id = Uuid::from_bytes(change.id);
+            let Some(entity_type) = self.generation.type_numbered(change.type_number.into()) else {
+                return Change::Erase(id);
+            };
+            let kind = entity_type.kind;
+            let values = fields.by_ref().take(change.field_count as usize).filter_map(|field| {
+                let property = self.generation.properties(entity_type).nth(field.slot.into())?;
+                Some((property.prop, value(kind, property, field, &batch)))
+            });
+            let edit = Edit { id, kind, last_edited: change.last_edited, partial: !change.whole, values: values.collect() };
+            if change.action == Action::Edit {
+                return Change::Edit(edit);
+            }
+            let mut entity = Entity::new(id, kind);
+            entity.set(prop::CREATED, Value::Integer(change.created));
+            entity.apply(edit);
+            Change::Add(entity)
+        };
+        batch.changes.iter().map(convert).collect()
+    }
+}
+
+fn type_specs(generation: &Generation) -> Vec<TypeSpec> {
+    let spec = |entity_type: &EntityType| {
+        let mut family = generation.entity_types.iter().filter(|other| other.table == entity_type.table);
+        TypeSpec {
+            number: entity_type.number,
+            family: family.next().unwrap_or(entity_type).number,
+            properties: generation.properties(entity_type).map(|property| property_spec(entity_type.kind, property)).collect(),
+        }
+    };
+    generation.entity_types.iter().map(spec).collect()
+}
+
+fn property_spec(kind: Kind, property: &WireProperty) -> PropertySpec {
+    let (layout, size, list) = match property.wire {
+        Wire::Bool | Wire::U8 => (Layout::Unsigned, 1, false),
+        Wire::U16 => (Layout::Unsigned, 2, false),
+        Wire::U32 => (Layout::Unsigned, 4, false),
+        Wire::U64 => (Layout::Unsigned, 8, false),
+        Wire::F32 => (Layout::Floats, 4, false),
+        Wire::Vec2 => (Layout::Floats, 8, false),
+        Wire::Vec3 => (Layout::Floats, 12, false),
+        Wire::Cube => (Layout::Floats, 16, false),
+        Wire::Quat => (Layout::Quaternion, 8, false),
+        Wire::Rgb => (Layout::Raw, 3, false),
+        Wire::Rect => (Layout::Raw, 16, false),
+        Wire::Sampler => (Layout::Raw, 28, false),
+        Wire::String | Wire::Bytes => (Layout::Sized, 0, false),
+        Wire::Uuid => (Layout::Uuid, 0, false),
+        Wire::F32List => (Layout::Floats, 4, true),
+        Wire::Vec3List => (Layout::Floats, 12, true),
+        Wire::QuatList => (Layout::Quaternion, 8, true),
+        Wire::BoolList => (Layout::Bit, 0, true),
+        Wire::UuidList => (Layout::MemoryUuid, 16, true),
+        Wire::StringList => (Layout::Sized, 0, true),
+    };
+    PropertySpec { flag: property.flag, layout, size, list, default_value: encode::default_value(kind, property) }
+}
+
+fn value(kind: Kind, property: &WireProperty, field: &Field, batch: &Batch<'_>) -> Value {
+    let range = field.start as usize..(field.start + field.length) as usize;
+    let mut bytes = batch.bytes.get(range.clone()).unwrap_or_default();
+    match property.wire {
+        Wire::Bool => Value::Bool(field.integer != 0),
+        Wire::U8 | Wire::U16 | Wire::U32 | Wire::U64 => Value::Integer(field.integer),
+        Wire::F32 | Wire::Vec2 | Wire::Vec3 | Wire::Quat | Wire::Cube | Wire::F32List | Wire::Vec3List | Wire::QuatList => {
+            Value::numbers(&batch.floats[range])
+        }
+        Wire::Rgb => Value::Color(bytes.array().unwrap_or_default()),
+        Wire::Rect => Value::Rect([(); 4].map(|()| i32::from_le_bytes(bytes.array().unwrap_or_default()))),
+        Wire::String => {
+            let text = String::from_utf8_lossy(bytes);
+            // The oldest generation sends a shape's name.
+            match schema::property(kind, property.prop).filter(|known| !known.choices.is_empty()) {
+                Some(known) => known.choice_named(&text).map_or_else(|| known.default.clone(), Value::Integer),
+                None => Value::Text(text.into()),
+            }
+        }
+        Wire::Bytes | Wire::Sampler => Value::Bytes(bytes.into()),
+        Wire::Uuid => Value::Id(bytes.uuid().unwrap_or_default()),
+        Wire::BoolList => Value::Bools(bytes.iter().map(|byte| *byte != 0).collect()),
+        Wire::UuidList => Value::Ids(std::iter::from_fn(|| bytes.uuid().ok()).collect()),
+        Wire::StringList => Value::Texts(std::iter::from_fn(|| bytes.short_text().ok()).collect()),
+    }
+}
+
+fn describe(generation: &Generation, verdict: &Verdict) -> String {
+    let Verdict { fault, type_number, detail } = *verdict;
+    let name = generation.type_numbered(type_number).map_or("an entity".into(), |known| format!("a {:?}", known.kind));
+    let what = match fault {
+        Fault::TooManyEntities => return format!("the domain has more than {detail} entities; the rest are left out"),
+        Fault::BadHeader => return "a section of entity data has an unknown header and was left out".into(),
+        Fault::UnknownType => format!("a record has the unknown type number {type_number}"),
+        Fault::UnknownFlag => format!("{name} record has the unknown property flag {detail}"),
+        Fault::BadValue => format!("{name} record has an impossible value for flag {detail}"),
+        Fault::TrailingBytes => format!("{name} record ends {detail} bytes before its section does"),
+        _ => format!("{name} record runs past the end of its section"),
+    };
+    format!(
+        "probable table mismatch in {}: {what}. Some entities are missing; please report this with the domain's version",
+        generation.id
+    )
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,15 @@
+//! Overte's protocol, as state machines given bytes and time, and a thin tokio driver around them.
+
+pub mod address;
+pub mod atp;
+pub mod client;
+pub mod domain;
+pub mod driver;
+pub mod entities;
+pub mod nodes;
+pub mod packet;
+pub mod transport;
+pub mod wire;
+
+#[cfg(test)]
+mod captures;

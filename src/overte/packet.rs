@@ -1,0 +1,128 @@
+//! The typed packet inside a datagram: type, version, and for most types a sender and a hash.
+
+use bytes::{Buf, BufMut};
+use hmac::{Hmac, KeyInit, Mac};
+use md5::{Digest, Md5};
+use uuid::Uuid;
+
+use super::wire::{Parsed, ReadFields};
+use crate::entity::tables::Generation;
+
+pub const HASH_SIZE: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PacketType(pub u8);
+
+impl PacketType {
+    pub const DOMAIN_LIST: Self = Self(2);
+    pub const PING: Self = Self(3);
+    pub const PING_REPLY: Self = Self(4);
+    pub const LIST_REQUEST: Self = Self(13);
+    pub const DENIED: Self = Self(16);
+    pub const PATH_QUERY: Self = Self(19);
+    pub const PATH_RESPONSE: Self = Self(20);
+    pub const ADDED_NODE: Self = Self(21);
+    pub const OCTREE_STATS: Self = Self(24);
+    pub const CONNECT_REQUEST: Self = Self(31);
+    pub const OCTREE_NACK: Self = Self(34);
+    pub const ENTITY_DATA: Self = Self(41);
+    pub const ENTITY_QUERY: Self = Self(42);
+    pub const ENTITY_ERASE: Self = Self(44);
+    pub const ASSET_GET: Self = Self(49);
+    pub const ASSET_GET_REPLY: Self = Self(50);
+    pub const ASSET_INFO: Self = Self(53);
+    pub const ASSET_INFO_REPLY: Self = Self(54);
+    pub const DISCONNECT: Self = Self(55);
+    pub const REMOVED_NODE: Self = Self(56);
+    pub const ASSET_MAPPING: Self = Self(61);
+    pub const ASSET_MAPPING_REPLY: Self = Self(62);
+    pub const INITIAL_RESULTS_COMPLETE: Self = Self(99);
+
+    fn is_sourced(self) -> bool {
+        !matches!(
+            self.0,
+            1 | 2 | 14..=16 | 19..=23 | 27 | 31 | 32 | 35 | 38..=40 | 46..=48 | 56 | 60 | 63 | 71 | 81
+                | 83..=90 | 95..=97 | 104 | 105
+        )
+    }
+
+    fn is_verified(self) -> bool {
+        self.is_sourced() && !matches!(self.0, 13 | 33 | 34 | 37 | 42 | 55 | 67 | 68 | 70)
+    }
+
+    pub fn version(self, generation: &Generation) -> Option<u8> {
+        generation.packet_versions.get(usize::from(self.0)).copied()
+    }
+}
+
+/// What a domain compares to decide whether a client speaks its protocol.
+pub fn signature(generation: &Generation) -> [u8; 16] {
+    let versions = &generation.packet_versions;
+    Md5::new().chain_update([versions.len() as u8]).chain_update(versions).finalize().into()
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Packet {
+    pub kind: PacketType,
+    pub source: Option<u16>,
+    pub body: Vec<u8>,
+}
+
+/// A packet as it arrived, before any check.
+pub struct Unchecked<'a> {
+    pub kind: PacketType,
+    pub version: u8,
+    pub source: Option<u16>,
+    pub hash: Option<[u8; HASH_SIZE]>,
+    pub body: &'a [u8],
+}
+
+impl<'a> Unchecked<'a> {
+    pub fn parse(mut bytes: &'a [u8]) -> Parsed<Self> {
+        let kind = PacketType(bytes.try_get_u8()?);
+        Ok(Self {
+            kind,
+            version: bytes.try_get_u8()?,
+            source: kind.is_sourced().then(|| bytes.try_get_u16_le()).transpose()?,
+            hash: kind.is_verified().then(|| bytes.array()).transpose()?,
+            body: bytes,
+        })
+    }
+
+    /// `secret` is `None` on a domain that does not use hashes.
+    pub fn check(&self, generation: &Generation, secret: Option<Uuid>) -> Option<Packet> {
+        let genuine = match (self.hash, secret) {
+            (Some(hash), Some(secret)) => authenticator(secret, self.body).verify_slice(&hash).is_ok(),
+            _ => true,
+        };
+        (genuine && self.kind.version(generation) == Some(self.version))
+            .then(|| Packet { kind: self.kind, source: self.source, body: self.body.to_vec() })
+    }
+}
+
+/// What a sender needs to address one peer.
+#[derive(Clone, Copy)]
+pub struct Seal {
+    pub generation: &'static Generation,
+    pub local_id: u16,
+    pub secret: Option<Uuid>,
+}
+
+impl Seal {
+    pub fn wrap(&self, kind: PacketType, body: &[u8]) -> Vec<u8> {
+        let mut packet = vec![kind.0, kind.version(self.generation).unwrap_or_default()];
+        if kind.is_sourced() {
+            packet.put_u16_le(self.local_id);
+        }
+        if kind.is_verified() {
+            let hash = |secret: Uuid| authenticator(secret, body).finalize().into_bytes().into();
+            packet.put_slice(&self.secret.map_or([0; HASH_SIZE], hash));
+        }
+        packet.put_slice(body);
+        packet
+    }
+}
+
+fn authenticator(secret: Uuid, body: &[u8]) -> Hmac<Md5> {
+    Hmac::<Md5>::new_from_slice(secret.as_bytes()).expect("HMAC takes a key of any length").chain_update(body)
+}
