@@ -1,0 +1,142 @@
+//! The disk cache: files for the compositor, named by content, and checksummed records.
+//!
+//! Every call touches the disk. Nothing is flushed, because everything is verified when it is read.
+
+mod folder;
+mod layout;
+mod lease;
+mod removal;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::{Arc, PoisonError, RwLock},
+};
+
+use anyhow::{Context, Result, ensure};
+
+pub use self::removal::{Freed, clear};
+use self::{folder::Folder, lease::Pin};
+
+const NO_TEMPORARY_FOLDER: &str = "cannot write to the cache or to a temporary folder; \
+    free some disk space, or name another folder with --cache-dir";
+
+pub struct Cache {
+    home: Arc<Folder>,
+    /// Takes every stored file once `home` has refused one: a model and its textures must be
+    /// neighbours.
+    overflow: RwLock<Option<Arc<Folder>>>,
+    limit_bytes: u64,
+}
+
+/// A file that no process evicts or clears while a clone of this lives.
+#[derive(Clone)]
+pub struct Stored(Arc<PinnedFile>);
+
+struct PinnedFile {
+    name: String,
+    path: PathBuf,
+    _pin: Pin,
+    _folder: Arc<Folder>,
+}
+
+impl Cache {
+    pub fn open(dir: &Path, limit_bytes: u64) -> Result<Arc<Self>> {
+        let home = Folder::open(dir, limit_bytes).or_else(|error| {
+            warn_of_temporary_folder(dir, &error);
+            Folder::temporary(limit_bytes).context(NO_TEMPORARY_FOLDER)
+        })?;
+        Ok(Arc::new(Self {
+            home: Arc::new(home),
+            overflow: RwLock::default(),
+            limit_bytes,
+        }))
+    }
+
+    /// Writes `<hash>.<extension>`, unless it is there and intact. The files that it names must
+    /// be held as [`Stored`] already; they are then in the same folder.
+    pub fn store(&self, bytes: &[u8], extension: &str, host: &str) -> Result<Stored> {
+        let name = format!("{}.{extension}", blake3::hash(bytes));
+        ensure!(
+            layout::is_entry_name(&name),
+            "{extension:?} is not a file extension"
+        );
+        let overflow = self.overflow.read().unwrap_or_else(PoisonError::into_inner);
+        let folder = match overflow.clone() {
+            Some(folder) => folder,
+            None => match self.home.store(&name, bytes, host) {
+                Ok(stored) => return Ok(stored),
+                Err(error) => {
+                    drop(overflow);
+                    self.start_overflow(&error).context(NO_TEMPORARY_FOLDER)?
+                }
+            },
+        };
+        folder
+            .store(&name, bytes, host)
+            .context(NO_TEMPORARY_FOLDER)
+    }
+
+    /// A file stored earlier, if it is still there and intact.
+    pub fn reopen(&self, name: &str) -> Option<Stored> {
+        let overflow = self.overflow.read().unwrap_or_else(PoisonError::into_inner);
+        overflow.as_ref().unwrap_or(&self.home).reopen(name)
+    }
+
+    pub fn remember(&self, key: &str, host: &str, value: &[u8]) {
+        if let Err(error) = self.home.remember(key, host, value) {
+            tracing::debug!("cannot write a record to the cache: {error}");
+        }
+    }
+
+    pub fn recall(&self, key: &str) -> Option<Vec<u8>> {
+        self.home.recall(key)
+    }
+
+    fn start_overflow(&self, cause: &std::io::Error) -> std::io::Result<Arc<Folder>> {
+        let mut overflow = self
+            .overflow
+            .write()
+            .unwrap_or_else(PoisonError::into_inner);
+        if let Some(folder) = &*overflow {
+            return Ok(folder.clone());
+        }
+        let mut folder = Folder::temporary(self.limit_bytes)?;
+        folder.link_files_pinned_in(&self.home)?;
+        warn_of_temporary_folder(self.home.path(), cause);
+        Ok(overflow.insert(Arc::new(folder)).clone())
+    }
+}
+
+fn warn_of_temporary_folder(dir: &Path, cause: &std::io::Error) {
+    tracing::warn!(
+        "cannot write to the cache in {}: {cause}; using a temporary folder for now \
+         (--cache-dir names another place)",
+        dir.display()
+    );
+}
+
+impl Stored {
+    /// Absolute.
+    pub fn path(&self) -> &Path {
+        &self.0.path
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+}
+
+impl PartialEq for Stored {
+    fn eq(&self, other: &Self) -> bool {
+        self.path() == other.path()
+    }
+}
+
+impl fmt::Debug for Stored {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_tuple("Stored").field(&self.path()).finish()
+    }
+}

@@ -1,0 +1,146 @@
+//! HTTP responses in the disk cache, and when they may be used without asking again.
+
+use std::{sync::Arc, time::SystemTime};
+
+use http::{
+    HeaderMap, HeaderValue, Request, Response, StatusCode,
+    header::{CACHE_CONTROL, SET_COOKIE},
+};
+use http_cache_semantics::{AfterResponse, BeforeRequest, CacheOptions, CachePolicy};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::Trust;
+use crate::assets::{cache::Cache, model::File};
+
+/// How a response was reached.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Route {
+    /// No redirect leads from a public address to a private one, so this covers every step.
+    pub starts_private: bool,
+    pub ends_private: bool,
+    pub has_temporary_redirect: bool,
+}
+
+#[derive(Clone)]
+pub struct CachedResponse {
+    pub file: File,
+    pub route: Route,
+    policy: CachePolicy,
+}
+
+/// A record apart from the body, so that revalidating does not write the body again.
+#[derive(Serialize, Deserialize)]
+struct Head {
+    final_url: String,
+    route: Route,
+    policy: CachePolicy,
+    body_key: String,
+}
+
+impl CachedResponse {
+    pub fn new(file: File, route: Route, headers: HeaderMap) -> Self {
+        let options = CacheOptions {
+            shared: false,
+            ..CacheOptions::default()
+        };
+        let response = response(StatusCode::OK, headers);
+        Self {
+            file,
+            route,
+            policy: CachePolicy::new_options(&request(), &response, SystemTime::now(), options),
+        }
+    }
+
+    pub fn recall(cache: &Cache, url: &Url) -> Option<Self> {
+        let head: Head = serde_json::from_slice(&cache.recall(&head_key(url))?).ok()?;
+        Some(Self {
+            file: File {
+                url: head.final_url.parse().ok()?,
+                bytes: Arc::new(cache.recall(&head.body_key)?),
+            },
+            route: head.route,
+            policy: head.policy,
+        })
+    }
+
+    pub fn remember(&self, cache: &Cache, url: &Url, has_new_body: bool) {
+        let host = url.host_str().unwrap_or_default();
+        if !self.policy.is_storable() {
+            // An empty head takes the place of any earlier one.
+            return cache.remember(&head_key(url), host, &[]);
+        }
+        let head = Head {
+            final_url: self.file.url.to_string(),
+            route: self.route,
+            policy: self.policy.clone(),
+            body_key: format!("http body {}", blake3::hash(&self.file.bytes)),
+        };
+        if has_new_body {
+            cache.remember(&head.body_key, host, &self.file.bytes);
+        }
+        let head = serde_json::to_vec(&head).unwrap_or_default();
+        cache.remember(&head_key(url), host, &head);
+    }
+
+    pub fn is_fresh(&self) -> bool {
+        !self.route.has_temporary_redirect && !self.policy.is_stale(SystemTime::now())
+    }
+
+    /// The headers that ask for the content only if it has changed.
+    pub fn conditions(&self) -> HeaderMap {
+        let mut request = request();
+        let no_cache = HeaderValue::from_static("no-cache");
+        request.headers_mut().insert(CACHE_CONTROL, no_cache);
+        let mut headers = match self.policy.before_request(&request, SystemTime::now()) {
+            BeforeRequest::Stale { request, .. } => request.headers,
+            BeforeRequest::Fresh(_) => HeaderMap::new(),
+        };
+        headers.remove(CACHE_CONTROL);
+        headers
+    }
+
+    /// The same content, after the server has said that it has not changed.
+    pub fn confirmed(&self, route: Route, headers: HeaderMap) -> Self {
+        let response = response(StatusCode::NOT_MODIFIED, headers);
+        let policy = match self
+            .policy
+            .after_response(&request(), &response, SystemTime::now())
+        {
+            AfterResponse::NotModified(policy, _) => policy,
+            // The server left out its validators, so its answer holds for this once.
+            AfterResponse::Modified(..) => self.policy.clone(),
+        };
+        Self {
+            file: self.file.clone(),
+            route,
+            policy,
+        }
+    }
+
+    pub fn with_earned_trust(self) -> (File, Trust) {
+        let trust = if self.route.ends_private {
+            Trust::PrivateNetwork
+        } else {
+            Trust::Public
+        };
+        (self.file, trust)
+    }
+}
+
+fn head_key(url: &Url) -> String {
+    format!("http head {url}")
+}
+
+/// Requests differ only in their URL, which is in the key, so a blank one stands for them all.
+fn request() -> Request<()> {
+    Request::new(())
+}
+
+fn response(status: StatusCode, mut headers: HeaderMap) -> Response<()> {
+    headers.remove(SET_COOKIE);
+    let mut response = Response::new(());
+    *response.status_mut() = status;
+    *response.headers_mut() = headers;
+    response
+}

@@ -1,0 +1,180 @@
+//! Files over HTTP: the cache first, then redirects and retries, then the cache as a last resort.
+
+use std::sync::{Arc, atomic::AtomicU64};
+
+use anyhow::{Context, Result, anyhow};
+use url::Url;
+
+use super::{
+    Rules, Trust,
+    cached_response::{CachedResponse, Route},
+    disk::{Disk, WRITE_PRIORITY},
+    file_at,
+    transfer::{Answer, Content, Failure, Request, Transfers},
+    without_fragment,
+};
+use crate::{assets::model::File, basics::text::printable};
+
+const RETRIES: u32 = 4;
+const MAX_REDIRECTS: usize = 10;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Freshness {
+    /// For as long as the server said.
+    AsServed,
+    Revalidate,
+}
+
+pub struct Http {
+    offline: bool,
+    trust: Trust,
+    disk: Disk,
+    transfers: Transfers,
+    rules: Rules,
+}
+
+struct Download {
+    response: CachedResponse,
+    has_new_body: bool,
+}
+
+impl Http {
+    pub fn new(
+        offline: bool,
+        trust: Trust,
+        disk: Disk,
+        downloaded: Arc<AtomicU64>,
+        rules: Rules,
+    ) -> Self {
+        Self {
+            offline,
+            trust,
+            disk,
+            transfers: Transfers::new(downloaded, rules),
+            rules,
+        }
+    }
+
+    pub async fn get(
+        &self,
+        url: &Url,
+        priority: f32,
+        freshness: Freshness,
+    ) -> Result<(File, Trust)> {
+        let key = url.clone();
+        let recall = self
+            .disk
+            .run(priority, move |cache| CachedResponse::recall(cache, &key));
+        let is_allowed =
+            |cached: &CachedResponse| self.trust != Trust::Public || !cached.route.starts_private;
+        let mut cached = recall.await?.filter(is_allowed);
+        if self.offline {
+            let cached = cached.context("it is not in the cache; run once without --offline")?;
+            return Ok(cached.with_earned_trust());
+        }
+        if let Some(fresh) =
+            cached.take_if(|cached| freshness == Freshness::AsServed && cached.is_fresh())
+        {
+            return Ok(fresh.with_earned_trust());
+        }
+        match (self.download(url, cached.as_ref(), priority).await, cached) {
+            (Ok(download), _) => {
+                let key = url.clone();
+                let keep = self.disk.run(WRITE_PRIORITY, move |cache| {
+                    download
+                        .response
+                        .remember(cache, &key, download.has_new_body);
+                    download.response.with_earned_trust()
+                });
+                keep.await
+            }
+            (Err(Failure::Passing(error, _) | Failure::Unavailable(error)), Some(stale)) => {
+                tracing::info!(
+                    "using an earlier copy of {}: {error:#}",
+                    printable(url.as_str())
+                );
+                Ok(stale.with_earned_trust())
+            }
+            (
+                Err(
+                    Failure::Passing(error, _)
+                    | Failure::Unavailable(error)
+                    | Failure::Final(error),
+                ),
+                _,
+            ) => Err(error),
+        }
+    }
+
+    async fn download(
+        &self,
+        url: &Url,
+        cached: Option<&CachedResponse>,
+        priority: f32,
+    ) -> Result<Download, Failure> {
+        let mut url = url.clone();
+        let mut route = Route::default();
+        let mut public_only = self.trust == Trust::Public;
+        for _ in 0..=MAX_REDIRECTS {
+            let cached = cached.filter(|cached| cached.file.url == url);
+            let request = Request {
+                url: &url,
+                conditions: cached.map(CachedResponse::conditions).unwrap_or_default(),
+                public_only,
+                priority,
+            };
+            let answer = self.ask_with_retries(&request).await?;
+            route.starts_private |= answer.is_from_private;
+            route.ends_private = answer.is_from_private;
+            match answer.content {
+                Content::Body(bytes) => {
+                    return Ok(Download {
+                        response: CachedResponse::new(file_at(&url, bytes), route, answer.headers),
+                        has_new_body: true,
+                    });
+                }
+                Content::Unchanged => {
+                    let cached = cached.context("the server sent no content")?;
+                    // A copy is trusted no further than the host that it first came from.
+                    route.ends_private &= cached.route.ends_private;
+                    return Ok(Download {
+                        response: cached.confirmed(route, answer.headers),
+                        has_new_body: false,
+                    });
+                }
+                Content::Redirect {
+                    location,
+                    is_permanent,
+                } => {
+                    url = redirect_target(&url, &location)?;
+                    route.has_temporary_redirect |= !is_permanent;
+                    // A public host is a stranger, whoever asked it.
+                    public_only |= !answer.is_from_private;
+                }
+            }
+        }
+        Err(anyhow!("it redirects more than {MAX_REDIRECTS} times").into())
+    }
+
+    async fn ask_with_retries(&self, request: &Request<'_>) -> Result<Answer, Failure> {
+        for retry in 0..RETRIES {
+            let asked_wait = match self.transfers.ask(request).await {
+                Err(Failure::Passing(_, asked_wait)) => asked_wait.unwrap_or_default(),
+                outcome => return outcome,
+            };
+            // Jitter keeps requests that failed together from returning together.
+            let jitter = 1.0 + fastrand::f32() / 4.0;
+            let back_off = (self.rules.first_back_off * (1 << retry)).mul_f32(jitter);
+            tokio::time::sleep(back_off.max(asked_wait.min(self.rules.longest_retry_after))).await;
+        }
+        self.transfers.ask(request).await
+    }
+}
+
+fn redirect_target(from: &Url, location: &str) -> Result<Url> {
+    let target = from.join(location).ok();
+    target
+        .filter(|target| matches!(target.scheme(), "http" | "https"))
+        .map(|target| without_fragment(&target))
+        .context("it redirects to something that is not a web address")
+}

@@ -1,0 +1,192 @@
+//! Getting the file behind a URL, wherever it is, within what its world is trusted with.
+
+mod atp;
+mod cached_response;
+mod disk;
+mod gate;
+mod host;
+mod http;
+mod in_flight;
+mod local;
+mod maps;
+#[cfg(test)]
+mod tests;
+mod transfer;
+mod trust;
+
+use std::{
+    net::IpAddr,
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use url::Url;
+
+pub use self::{atp::AssetServer, trust::Trust};
+use self::{
+    atp::Atp,
+    disk::Disk,
+    http::{Freshness, Http},
+    in_flight::InFlight,
+    maps::Maps,
+};
+use super::{cache::Cache, model::File};
+use crate::basics::compression::MAX_FILE_BYTES;
+
+#[derive(Clone, Debug, Default)]
+pub struct FetchOptions {
+    /// Make no HTTP request.
+    pub offline: bool,
+    /// URLs that start with the prefix are read from the folder.
+    pub maps: Vec<(String, PathBuf)>,
+}
+
+/// The rules of downloading that tests replace.
+#[derive(Clone, Copy)]
+struct Rules {
+    max_bytes: u64,
+    /// Doubles with each retry.
+    first_back_off: Duration,
+    longest_retry_after: Duration,
+    connect_timeout: Duration,
+    /// For a response's head, and then for each further stretch of its body.
+    stall_timeout: Duration,
+    /// A host that has failed and sent nothing for this long is taken to be down.
+    down_after: Duration,
+    down_for: Duration,
+    trust_of_address: fn(IpAddr) -> Trust,
+}
+
+const RULES: Rules = Rules {
+    max_bytes: MAX_FILE_BYTES,
+    first_back_off: Duration::from_millis(250),
+    longest_retry_after: Duration::from_secs(20),
+    connect_timeout: Duration::from_secs(6),
+    stall_timeout: Duration::from_secs(15),
+    down_after: Duration::from_secs(3),
+    down_for: Duration::from_secs(15),
+    trust_of_address: Trust::of_address,
+};
+
+pub struct Fetcher {
+    trust: Trust,
+    maps: Maps,
+    disk: Disk,
+    http: Http,
+    atp: Option<Atp>,
+    in_flight: InFlight<Url, File>,
+    downloaded: Arc<AtomicU64>,
+}
+
+impl Fetcher {
+    pub fn new(
+        options: FetchOptions,
+        cache: Arc<Cache>,
+        trust: Trust,
+        asset_server: Option<AssetServer>,
+    ) -> Self {
+        Self::with_rules(options, cache, trust, asset_server, RULES)
+    }
+
+    fn with_rules(
+        options: FetchOptions,
+        cache: Arc<Cache>,
+        trust: Trust,
+        asset_server: Option<AssetServer>,
+        rules: Rules,
+    ) -> Self {
+        let disk = Disk::new(cache);
+        let downloaded = Arc::<AtomicU64>::default();
+        Self {
+            trust,
+            maps: Maps::new(options.maps),
+            http: Http::new(
+                options.offline,
+                trust,
+                disk.clone(),
+                downloaded.clone(),
+                rules,
+            ),
+            atp: asset_server
+                .map(|server| Atp::new(server, disk.clone(), downloaded.clone(), rules)),
+            disk,
+            in_flight: InFlight::default(),
+            downloaded,
+        }
+    }
+
+    /// Of those that must wait, the highest `priority` goes first. The file's URL has no fragment.
+    pub async fn get(&self, url: &Url, priority: f32) -> Result<File> {
+        let url = without_fragment(url);
+        let fetch = async { Ok(self.fetch(&url, priority, Freshness::AsServed).await?.0) };
+        self.in_flight.share(url.clone(), fetch).await
+    }
+
+    /// Gets an address that the user gave, with the trust that a world from there has earned.
+    pub async fn get_world(&self, url: &Url) -> Result<(File, Trust)> {
+        self.fetch(&without_fragment(url), f32::INFINITY, Freshness::Revalidate)
+            .await
+    }
+
+    /// Bytes of content received over HTTP and ATP.
+    pub fn downloaded_bytes(&self) -> u64 {
+        self.downloaded.load(Ordering::Relaxed)
+    }
+
+    async fn fetch(&self, url: &Url, priority: f32, freshness: Freshness) -> Result<(File, Trust)> {
+        let file = match (self.maps.path_of(url)?, url.scheme()) {
+            (Some(path), _) => {
+                let read = self.disk.run(priority, move |_| local::read_mapped(&path));
+                file_at(url, read.await??)
+            }
+            (None, "file") => {
+                let path = local::path_of(url)?;
+                ensure!(
+                    self.trust == Trust::Disk,
+                    "only a world opened from disk may read this computer's files"
+                );
+                let read = self.disk.run(priority, move |_| local::read(&path));
+                file_at(url, read.await??)
+            }
+            (None, "atp") => {
+                let atp = self.atp.as_ref().context(
+                    "atp: needs a domain; visit the domain, or give its files with --map atp:/=DIR",
+                )?;
+                atp.get(url, priority).await?
+            }
+            (None, "http" | "https") => return self.http.get(url, priority, freshness).await,
+            (None, "data") => {
+                let data = url.clone();
+                let decode = self.disk.run(priority, move |_| local::decode_data(&data));
+                file_at(url, decode.await??)
+            }
+            (None, "qrc") => bail!(local::PART_OF_OVERTE),
+            (None, scheme) => {
+                bail!("{scheme}: addresses cannot be read; use https:, http:, atp:, file: or data:")
+            }
+        };
+        let earned = match url.scheme() {
+            "file" => Trust::Disk,
+            _ => trust::literal_address(url).map_or(Trust::Public, Trust::of_address),
+        };
+        Ok((file, earned))
+    }
+}
+
+fn file_at(url: &Url, bytes: Vec<u8>) -> File {
+    File {
+        url: url.clone(),
+        bytes: Arc::new(bytes),
+    }
+}
+
+fn without_fragment(url: &Url) -> Url {
+    let mut url = url.clone();
+    url.set_fragment(None);
+    url
+}

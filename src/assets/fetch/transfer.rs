@@ -1,0 +1,312 @@
+//! One HTTP request and its response, within the limits on connections, size and time.
+
+use std::{
+    collections::HashMap,
+    error::Error,
+    net::IpAddr,
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::{Duration, Instant, SystemTime},
+};
+
+use anyhow::{Context, Result, anyhow};
+use http::{
+    HeaderMap, StatusCode,
+    header::{LOCATION, RETRY_AFTER},
+};
+use reqwest::{Client, Response, redirect};
+use tokio::{
+    sync::OnceCell,
+    time::{timeout, timeout_at},
+};
+use url::{Origin, Url};
+
+use super::{
+    Rules, Trust,
+    gate::Gate,
+    host::Host,
+    trust::{self, PrivateAddress, PublicResolver},
+};
+use crate::basics::{compression::over_limit, text::printable};
+
+pub const REQUESTS_PER_HOST: usize = 6;
+const REQUESTS_IN_ALL: usize = 24;
+/// A body that brings less than this within the stall timeout is given up.
+const LEAST_PROGRESS_BYTES: usize = 16 * 1024;
+const IDLE_CONNECTION_LIFE: Duration = Duration::from_secs(20);
+const USER_AGENT: &str = concat!("Planetfall/", env!("CARGO_PKG_VERSION"));
+
+pub struct Request<'a> {
+    pub url: &'a Url,
+    pub conditions: HeaderMap,
+    pub public_only: bool,
+    pub priority: f32,
+}
+
+pub struct Answer {
+    pub is_from_private: bool,
+    pub headers: HeaderMap,
+    pub content: Content,
+}
+
+pub enum Content {
+    Body(Vec<u8>),
+    Unchanged,
+    Redirect {
+        location: String,
+        is_permanent: bool,
+    },
+}
+
+pub enum Failure {
+    /// Worth another try, after as long as the server asked for if it did.
+    Passing(anyhow::Error, Option<Duration>),
+    /// Not worth another try, but an earlier copy would do.
+    Unavailable(anyhow::Error),
+    Final(anyhow::Error),
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Final(error)
+    }
+}
+
+pub struct Transfers {
+    /// Two pools, so that a connection to a private address is never reused for a stranger.
+    open_client: OnceCell<Client>,
+    public_client: OnceCell<Client>,
+    hosts: Mutex<HashMap<Origin, Arc<Host>>>,
+    gate: Gate,
+    downloaded: Arc<AtomicU64>,
+    rules: Rules,
+}
+
+impl Transfers {
+    pub fn new(downloaded: Arc<AtomicU64>, rules: Rules) -> Self {
+        Self {
+            open_client: OnceCell::new(),
+            public_client: OnceCell::new(),
+            hosts: Mutex::default(),
+            gate: Gate::new(REQUESTS_IN_ALL),
+            downloaded,
+            rules,
+        }
+    }
+
+    pub async fn ask(&self, request: &Request<'_>) -> Result<Answer, Failure> {
+        let is_private = |ip: IpAddr| (self.rules.trust_of_address)(ip) != Trust::Public;
+        // An address in the URL never reaches the resolver.
+        if request.public_only && trust::literal_address(request.url).is_some_and(is_private) {
+            return Err(anyhow!(PrivateAddress).into());
+        }
+        let client = self.client(request.public_only).await?;
+        let host = self.host(request.url);
+        let _host_slot = host
+            .enter(request.priority)
+            .await
+            .map_err(Failure::Unavailable)?;
+        let _slot = self.gate.enter(request.priority).await;
+
+        let mut response = self.send(client, request, &host).await?;
+        let content = match response.status().as_u16() {
+            200 | 203 => Content::Body(self.read_body(&mut response, &host).await?),
+            304 => Content::Unchanged,
+            status @ (301..=303 | 307 | 308) => {
+                let location = response.headers().get(LOCATION);
+                let location = location.context("it redirects without saying where to")?;
+                Content::Redirect {
+                    location: String::from_utf8_lossy(location.as_bytes()).into_owned(),
+                    is_permanent: matches!(status, 301 | 308),
+                }
+            }
+            408 | 429 | 500..=599 => {
+                let wait = retry_after(response.headers(), SystemTime::now());
+                return Err(Failure::Passing(refusal(response.status()), wait));
+            }
+            _ => return Err(refusal(response.status()).into()),
+        };
+        let peer = response
+            .remote_addr()
+            .context("cannot tell which address answered")?;
+        Ok(Answer {
+            is_from_private: is_private(peer.ip()),
+            headers: std::mem::take(response.headers_mut()),
+            content,
+        })
+    }
+
+    async fn send(
+        &self,
+        client: &Client,
+        request: &Request<'_>,
+        host: &Host,
+    ) -> Result<Response, Failure> {
+        let asked = Instant::now();
+        let sending = client
+            .get(request.url.clone())
+            .headers(request.conditions.clone())
+            .send();
+        let cause = match timeout(self.rules.stall_timeout, sending).await {
+            Ok(Ok(response)) => {
+                host.note_answer();
+                return Ok(response);
+            }
+            Ok(Err(error)) if root_cause(&error).is::<PrivateAddress>() => {
+                return Err(anyhow!(PrivateAddress).into());
+            }
+            Ok(Err(error)) if error.is_builder() => {
+                return Err(anyhow!("it is not a valid web address").into());
+            }
+            Ok(Err(error)) => describe(&error),
+            Err(_) => "it does not answer".to_owned(),
+        };
+        let name = request.url.host_str().unwrap_or_default();
+        let reason = format!("cannot reach {name}: {cause}; check the address and the network");
+        host.note_silence(asked, &reason);
+        Err(Failure::Passing(anyhow!(reason), None))
+    }
+
+    async fn read_body(&self, response: &mut Response, host: &Host) -> Result<Vec<u8>, Failure> {
+        let limit = self.rules.max_bytes;
+        if response
+            .content_length()
+            .is_some_and(|length| length > limit)
+        {
+            return Err(anyhow!(over_limit(limit)).into());
+        }
+        let next_deadline = || tokio::time::Instant::now() + self.rules.stall_timeout;
+        let (mut deadline, mut bytes_due) = (next_deadline(), LEAST_PROGRESS_BYTES);
+        let mut body = Vec::new();
+        loop {
+            let chunk = match timeout_at(deadline, response.chunk()).await {
+                Ok(Ok(Some(chunk))) => chunk,
+                Ok(Ok(None)) => return Ok(body),
+                Ok(Err(error)) => {
+                    let error = anyhow!("the download was cut short: {}", describe(&error));
+                    return Err(Failure::Passing(error, None));
+                }
+                Err(_) => {
+                    let error = anyhow!("the download stalled; try again later");
+                    return Err(Failure::Unavailable(error));
+                }
+            };
+            host.note_answer();
+            self.downloaded
+                .fetch_add(chunk.len() as u64, Ordering::Relaxed);
+            if (body.len() + chunk.len()) as u64 > limit {
+                return Err(anyhow!(over_limit(limit)).into());
+            }
+            body.extend_from_slice(&chunk);
+            if body.len() >= bytes_due {
+                (deadline, bytes_due) = (next_deadline(), body.len() + LEAST_PROGRESS_BYTES);
+            }
+        }
+    }
+
+    fn host(&self, url: &Url) -> Arc<Host> {
+        let mut hosts = self.hosts.lock().unwrap_or_else(PoisonError::into_inner);
+        let new_host = || Arc::new(Host::new(REQUESTS_PER_HOST, self.rules));
+        hosts.entry(url.origin()).or_insert_with(new_host).clone()
+    }
+
+    async fn client(&self, public_only: bool) -> Result<&Client> {
+        let client = if public_only {
+            &self.public_client
+        } else {
+            &self.open_client
+        };
+        let rules = self.rules;
+        // Building one reads the system's certificates from disk.
+        let build = || async move {
+            tokio::task::spawn_blocking(move || build_client(public_only, rules)).await?
+        };
+        client.get_or_try_init(build).await
+    }
+}
+
+fn build_client(public_only: bool, rules: Rules) -> Result<Client> {
+    #[allow(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but is a far shorter build"
+    )]
+    let provider = rustls::crypto::ring::default_provider();
+    // This fails only if a provider is installed already.
+    let _ = provider.install_default();
+    let builder = || {
+        let builder = Client::builder()
+            .user_agent(USER_AGENT)
+            .redirect(redirect::Policy::none())
+            // A proxy resolves names itself and hides the peer, so no address could be checked.
+            .no_proxy()
+            .connect_timeout(rules.connect_timeout)
+            .pool_max_idle_per_host(REQUESTS_PER_HOST)
+            .pool_idle_timeout(IDLE_CONNECTION_LIFE);
+        if public_only {
+            builder.dns_resolver(PublicResolver(rules.trust_of_address))
+        } else {
+            builder
+        }
+    };
+    let without_certificates = |error: reqwest::Error| {
+        let cause = describe(&error);
+        tracing::warn!("https will not work: {cause}; install the system's CA certificates");
+        builder().tls_certs_only([]).build()
+    };
+    builder()
+        .build()
+        .or_else(without_certificates)
+        .context("cannot set up downloads")
+}
+
+fn refusal(status: StatusCode) -> anyhow::Error {
+    let (code, meaning) = (
+        status.as_u16(),
+        status.canonical_reason().unwrap_or("unknown"),
+    );
+    anyhow!("the server answered {code} ({})", meaning.to_lowercase())
+}
+
+fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
+    let value = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    match value.parse() {
+        Ok(seconds) => Some(Duration::from_secs(seconds)),
+        Err(_) => httpdate::parse_http_date(value)
+            .ok()?
+            .duration_since(now)
+            .ok(),
+    }
+}
+
+fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    error.source().map_or(error, root_cause)
+}
+
+fn describe(error: &reqwest::Error) -> String {
+    if error.is_timeout() {
+        return "it does not answer".to_owned();
+    }
+    let cause = root_cause(error).to_string().to_lowercase();
+    printable(cause.split(" (os error").next().unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date() {
+        let now = httpdate::parse_http_date("Sun, 06 Nov 1994 08:49:30 GMT").unwrap();
+        for (value, seconds) in [
+            ("12", Some(12)),
+            ("Sun, 06 Nov 1994 08:49:37 GMT", Some(7)),
+            ("Sun, 06 Nov 1994 08:49:00 GMT", None),
+            ("soon", None),
+        ] {
+            let headers = HeaderMap::from_iter([(RETRY_AFTER, value.parse().unwrap())]);
+            assert_eq!(retry_after(&headers, now), seconds.map(Duration::from_secs));
+        }
+    }
+}
