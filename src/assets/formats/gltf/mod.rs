@@ -1,0 +1,76 @@
+//! glTF 2 models, as JSON or GLB. VRM is GLB too.
+//!
+//! The document is read as plain JSON: Overte draws many files that a validator would refuse.
+
+mod accessor;
+mod document;
+mod material;
+mod meshopt;
+mod nodes;
+mod primitive;
+#[cfg(test)]
+pub mod tests;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use glam::Affine3A;
+use rustc_hash::FxHashMap;
+
+use self::document::Document;
+use self::material::Materials;
+use self::nodes::Nodes;
+use super::json::Lenient;
+use super::parts::Parts;
+use crate::assets::model::{File, Mesh, Part, ReadFile};
+
+/// Like Overte, this draws every node, whichever scene it is in.
+pub fn decode(file: &File, read: ReadFile<'_>) -> Result<Vec<Part>> {
+    let document = Document::open(file, read)?;
+    let json = &document.json;
+    let nodes = Nodes::arrange(json["nodes"].items())?;
+    let mut materials = Materials::new(&document);
+    let mut parts = Parts::default();
+    // Each mesh and whether joints posed it, by mesh, primitive and skin.
+    let mut built: FxHashMap<_, (Arc<Mesh>, bool)> = FxHashMap::default();
+    let mut skins = FxHashMap::default();
+    for &index in &nodes.order {
+        let node = &json["nodes"][index];
+        let skin = node["skin"].whole();
+        for (number, primitive) in json["meshes"].at(&node["mesh"])["primitives"]
+            .items()
+            .iter()
+            .enumerate()
+        {
+            let (material, uv_set) = materials.convert(&primitive["material"]);
+            let key = (node["mesh"].whole(), number, skin);
+            let (mesh, is_posed) = if let Some((mesh, is_posed)) = built.get(&key) {
+                parts.count_triangles(mesh.indices.len() / 3)?;
+                (mesh.clone(), *is_posed)
+            } else {
+                let joints = skins
+                    .entry(skin)
+                    .or_insert_with(|| nodes.joints(&document, &node["skin"]));
+                let joints = joints
+                    .as_deref()
+                    .filter(|_| primitive::has_weights(primitive));
+                let mesh = Arc::new(primitive::build(
+                    &document, primitive, uv_set, joints, &mut parts,
+                )?);
+                built.insert(key, (mesh.clone(), joints.is_some()));
+                (mesh, joints.is_some())
+            };
+            // Joints place a skinned mesh, and its own node has no say.
+            parts.add(
+                mesh,
+                if is_posed {
+                    Affine3A::IDENTITY
+                } else {
+                    nodes.to_model[index]
+                },
+                material,
+            )?;
+        }
+    }
+    Ok(parts.finish())
+}

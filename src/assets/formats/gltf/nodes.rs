@@ -1,0 +1,97 @@
+//! The node tree of a glTF file, at rest.
+
+use anyhow::{Result, ensure};
+use glam::{Affine3A, Mat4, Quat, Vec3, Vec4};
+use serde_json::Value;
+
+use super::accessor::Accessor;
+use super::document::Document;
+use crate::assets::formats::json::Lenient;
+
+const MOST_SWEEPS: usize = 512;
+
+pub struct Nodes {
+    /// Parents come before their children.
+    pub order: Vec<usize>,
+    pub to_model: Vec<Affine3A>,
+}
+
+impl Nodes {
+    pub fn arrange(nodes: &[Value]) -> Result<Self> {
+        let mut parents = vec![None; nodes.len()];
+        for (index, node) in nodes.iter().enumerate() {
+            for child in node["children"].items().iter().filter_map(Value::whole) {
+                if let Some(parent) = parents.get_mut(child) {
+                    *parent = Some(index);
+                }
+            }
+        }
+        // Each sweep swaps to the front the nodes whose parent is placed. Other orders would be
+        // as valid, but this one gives parts the numbers that they have in Overte.
+        let mut order: Vec<usize> = (0..nodes.len()).collect();
+        let mut to_model: Vec<Option<Affine3A>> = vec![None; nodes.len()];
+        let (mut placed, mut sweeps) = (0, 0);
+        while placed < nodes.len() {
+            let start = placed;
+            for place in start..nodes.len() {
+                let index = order[place];
+                if let Some(above) =
+                    parents[index].map_or(Some(Affine3A::IDENTITY), |parent| to_model[parent])
+                {
+                    to_model[index] = Some(above * local_transform(&nodes[index]));
+                    order.swap(placed, place);
+                    placed += 1;
+                }
+            }
+            sweeps += 1;
+            ensure!(placed > start, "its nodes are each other's parents");
+            ensure!(
+                sweeps <= MOST_SWEEPS,
+                "its nodes nest more than {MOST_SWEEPS} deep"
+            );
+        }
+        Ok(Self {
+            order,
+            to_model: to_model.into_iter().flatten().collect(),
+        })
+    }
+
+    /// What each joint of a skin does to a vertex. `None` if the skin is absent or broken.
+    pub fn joints(&self, document: &Document, skin: &Value) -> Option<Vec<Mat4>> {
+        let skin = document.json["skins"].at(skin);
+        let inverses = skin
+            .get("inverseBindMatrices")
+            .map(|index| Accessor::open(document, index));
+        let inverses = inverses.transpose().ok()?;
+        let joint = |(number, node): (usize, &Value)| {
+            let inverse = match &inverses {
+                Some(inverses) => Mat4::from_cols_array(&inverses.numbers(number, [0.0; 16])?),
+                None => Mat4::IDENTITY,
+            };
+            Some(*self.to_model.get(node.whole()?)? * inverse)
+        };
+        skin["joints"]
+            .as_array()
+            .filter(|joints| !joints.is_empty())?
+            .iter()
+            .enumerate()
+            .map(joint)
+            .collect()
+    }
+}
+
+fn local_transform(node: &Value) -> Affine3A {
+    if let Some(matrix) = node["matrix"].numbers() {
+        return Affine3A::from_mat4(Mat4::from_cols_array(&matrix));
+    }
+    let rotation = node["rotation"]
+        .numbers()
+        .and_then(|numbers| Vec4::from_array(numbers).try_normalize());
+    Affine3A::from_scale_rotation_translation(
+        node["scale"].numbers().map_or(Vec3::ONE, Vec3::from_array),
+        rotation.map_or(Quat::IDENTITY, Quat::from_vec4),
+        node["translation"]
+            .numbers()
+            .map_or(Vec3::ZERO, Vec3::from_array),
+    )
+}

@@ -1,0 +1,173 @@
+//! A glTF primitive as a mesh.
+
+use anyhow::Result;
+use glam::{Mat4, Vec4, Vec4Swizzles};
+use serde_json::Value;
+
+use super::accessor::Accessor;
+use super::document::Document;
+use crate::assets::formats::draco::{DracoMesh, Values};
+use crate::assets::formats::json::Lenient;
+use crate::assets::formats::mesh::{Corner, MeshBuilder};
+use crate::assets::formats::parts::Parts;
+use crate::assets::model::Mesh;
+
+const TRIANGLES: usize = 4;
+const STRIP: usize = 5;
+const FAN: usize = 6;
+
+enum Attribute<'a> {
+    Plain(Accessor<'a>),
+    Draco(Values),
+}
+
+struct Vertices<'a> {
+    positions: Attribute<'a>,
+    normals: Option<Attribute<'a>>,
+    uvs: Option<Attribute<'a>>,
+    colors: Option<Attribute<'a>>,
+    skin: Option<Skin<'a>>,
+}
+
+struct Skin<'a> {
+    transforms: &'a [Mat4],
+    joints: Attribute<'a>,
+    weights: Attribute<'a>,
+}
+
+pub fn has_weights(primitive: &Value) -> bool {
+    ["JOINTS_0", "WEIGHTS_0"]
+        .iter()
+        .all(|name| primitive["attributes"].get(name).is_some())
+}
+
+/// Points and lines give an empty mesh. Only broken positions or indices are an error.
+pub fn build(
+    document: &Document,
+    primitive: &Value,
+    uv_set: usize,
+    joints: Option<&[Mat4]>,
+    parts: &mut Parts,
+) -> Result<Mesh> {
+    let mode = primitive["mode"].whole().unwrap_or(TRIANGLES);
+    let attributes = &primitive["attributes"];
+    if !matches!(mode, TRIANGLES | STRIP | FAN) || attributes["POSITION"].is_null() {
+        return Ok(Mesh::default());
+    }
+    let packing = &primitive["extensions"]["KHR_draco_mesh_compression"];
+    let draco = packing
+        .get("bufferView")
+        .map(|view| DracoMesh::decode(document.view(view)?))
+        .transpose()?;
+    let attribute = |name: &str| {
+        let is_fraction = matches!(name, "COLOR_0" | "WEIGHTS_0");
+        let normalized =
+            is_fraction || document.json["accessors"].at(&attributes[name])["normalized"] == true;
+        let packed = draco.as_ref().zip(packing["attributes"][name].whole());
+        if let Some(values) = packed.and_then(|(draco, id)| draco.with_id(id, normalized)) {
+            return Ok(Attribute::Draco(values));
+        }
+        let accessor = Accessor::open(document, &attributes[name])?;
+        anyhow::Ok(Attribute::Plain(if is_fraction {
+            accessor.into_normalized()
+        } else {
+            accessor
+        }))
+    };
+    let optional = |name: &str| attributes.get(name).and_then(|_| attribute(name).ok());
+    let vertices = Vertices {
+        positions: attribute("POSITION")?,
+        normals: optional("NORMAL"),
+        uvs: optional(&format!("TEXCOORD_{uv_set}")).or_else(|| optional("TEXCOORD_0")),
+        colors: optional("COLOR_0"),
+        skin: joints.and_then(|transforms| {
+            Some(Skin {
+                transforms,
+                joints: optional("JOINTS_0")?,
+                weights: optional("WEIGHTS_0")?,
+            })
+        }),
+    };
+
+    let mut builder = MeshBuilder::default();
+    if let Some(draco) = &draco {
+        parts.count_triangles(draco.triangles().len())?;
+        draco
+            .triangles()
+            .for_each(|points| builder.add(points.map(|point| vertices.corner(point))));
+        return Ok(builder.finish());
+    }
+    let indices = primitive
+        .get("indices")
+        .map(|index| Accessor::open(document, index))
+        .transpose()?;
+    let corners = match &indices {
+        Some(indices) => indices.count,
+        None => Accessor::open(document, &attributes["POSITION"])?.count,
+    };
+    let triangles = if mode == TRIANGLES {
+        corners / 3
+    } else {
+        corners.saturating_sub(2)
+    };
+    parts.count_triangles(triangles)?;
+    let point = |place: usize| {
+        indices
+            .as_ref()
+            .map_or(Some(place as u32), |indices| indices.whole(place))
+    };
+    for n in 0..triangles {
+        let places = match mode {
+            STRIP => [n, n + 1 + n % 2, n + 2 - n % 2],
+            FAN => [0, n + 1, n + 2],
+            _ => [3 * n, 3 * n + 1, 3 * n + 2],
+        };
+        builder.add(places.map(|place| vertices.corner(point(place)?)));
+    }
+    Ok(builder.finish())
+}
+
+impl Attribute<'_> {
+    fn get(&self, point: u32) -> Option<Vec4> {
+        match self {
+            Self::Plain(accessor) => accessor.vector(point as usize),
+            Self::Draco(values) => values.get(point),
+        }
+    }
+}
+
+impl Vertices<'_> {
+    fn corner(&self, point: u32) -> Option<Corner> {
+        let value = |attribute: &Option<Attribute>| attribute.as_ref()?.get(point);
+        let mut position = self.positions.get(point)?.xyz();
+        let mut normal = value(&self.normals).map(Vec4::xyz);
+        if let Some(pose) = self.skin.as_ref().and_then(|skin| skin.pose(point)) {
+            position = (pose * position.extend(1.0)).xyz();
+            normal = normal.map(|normal| (pose * normal.extend(0.0)).xyz());
+        }
+        Some(Corner {
+            point,
+            position,
+            normal,
+            uv: value(&self.uvs).map(Vec4::xy),
+            color: value(&self.colors),
+        })
+    }
+}
+
+impl Skin<'_> {
+    fn pose(&self, point: u32) -> Option<Mat4> {
+        let (joints, weights) = (
+            self.joints.get(point)?.to_array(),
+            self.weights.get(point)?.to_array(),
+        );
+        let (mut sum, mut total) = (Mat4::ZERO, 0.0);
+        for (joint, weight) in joints.into_iter().zip(weights) {
+            if let Some(transform) = self.transforms.get(joint as usize).filter(|_| weight > 0.0) {
+                sum += *transform * weight;
+                total += weight;
+            }
+        }
+        (total > 0.0).then(|| sum / total)
+    }
+}

@@ -1,0 +1,73 @@
+//! Decoders for the model, image and material files that worlds name.
+//!
+//! A file is judged by its content, never by its name, and may hold anything. Other files are
+//! reached only through the `read` function that the caller passes in.
+
+mod content;
+mod draco;
+mod fbx;
+mod fst;
+mod gltf;
+mod images;
+mod json;
+mod materials;
+mod mesh;
+mod obj;
+mod overrides;
+mod parts;
+mod references;
+#[cfg(test)]
+mod tests;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use anyhow::{Result, anyhow};
+use image::DynamicImage;
+use url::Url;
+
+use self::content::ModelFormat;
+pub use self::materials::{MaterialEntry, parse_materials};
+pub use self::overrides::{parse_texture_overrides, selects_part};
+use super::model::{File, Model, Part, ReadFile};
+
+/// Decodes FBX, OBJ, glTF or FST. Textures are named, not read.
+///
+/// A part with nothing to draw stays, with an empty mesh, so that the others keep their numbers.
+pub fn decode_model(file: &File, read: ReadFile<'_>) -> Result<Model> {
+    contain_panic(|| parts::into_model(decode_parts(file, &Wrappers::default(), read)?))
+}
+
+/// HDR, EXR and high-range KTX images come out as linear `f32`. All others are sRGB.
+pub fn decode_image(file: &File, read: ReadFile<'_>) -> Result<DynamicImage> {
+    contain_panic(|| images::decode(file, read))
+}
+
+/// The image file that an FBX model holds under `name`, for URLs such as `x.fbx/name.png`.
+pub fn embedded_texture(model_file: &File, name: &str) -> Result<Vec<u8>> {
+    contain_panic(|| fbx::embedded_texture(&content::unpack(model_file)?, name))
+}
+
+/// What the FST files around a model say about it.
+#[derive(Default)]
+struct Wrappers {
+    /// Outermost first.
+    urls: Vec<Url>,
+    texture_folder: Option<Url>,
+}
+
+fn decode_parts(file: &File, wrappers: &Wrappers, read: ReadFile<'_>) -> Result<Vec<Part>> {
+    let file = &content::unpack(file)?;
+    let texture_folder = wrappers.texture_folder.as_ref();
+    match content::model_format(&file.bytes)? {
+        ModelFormat::Fbx => fbx::decode(file, texture_folder),
+        ModelFormat::Gltf => gltf::decode(file, read),
+        ModelFormat::Obj => obj::decode(file, texture_folder, read),
+        ModelFormat::Fst => fst::decode(file, wrappers, read),
+    }
+}
+
+/// A bug that a file sets off in a decoding library should cost that file, not the world.
+fn contain_panic<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(decode))
+        .unwrap_or_else(|_| Err(anyhow!("its decoder crashed on it")))
+}
