@@ -9,7 +9,7 @@ use crate::assets::formats::mesh::{Corner, MeshesByMaterial};
 use crate::assets::formats::parts::{Parts, linear_color};
 
 /// The ID of the Draco attribute in which Overte's baker puts the material slot.
-pub const MATERIAL_ATTRIBUTE: usize = 1000;
+const MATERIAL_ATTRIBUTE: usize = 1000;
 
 pub fn from_polygons(mesh: &ufbx::Mesh, parts: &mut Parts) -> Result<MeshesByMaterial> {
     parts.count_triangles(mesh.num_triangles)?;

@@ -1,1 +1,452 @@
+use anyhow::Result;
+use base64::{Engine, engine::general_purpose::STANDARD};
+use glam::{Vec2, Vec3, Vec4, vec2, vec3};
+use serde_json::{Value, json};
 
+use super::super::tests::{candidates, decode_first, draco_triangles, message, triangles};
+use crate::assets::model::{Cull, MapAlpha, Model, TextureSource, Wrap};
+
+const SQUARE: [[f32; 3]; 4] = [
+    [0.0, 0.0, 0.0],
+    [1.0, 0.0, 0.0],
+    [0.0, 1.0, 0.0],
+    [1.0, 1.0, 0.0],
+];
+const PRIMITIVE: &str = "/meshes/0/primitives/0";
+const U8: u32 = 5121;
+const I16: u32 = 5122;
+const F32: u32 = 5126;
+
+struct Sample {
+    json: Value,
+    binary: Vec<u8>,
+}
+
+impl Sample {
+    /// A unit square with no normals, scene or position bounds.
+    fn square() -> Self {
+        let json = json!({"asset": {}, "nodes": [{"mesh": 0}], "meshes": [{"primitives": [{}]}],
+            "buffers": [{}], "bufferViews": [], "accessors": []});
+        let mut sample = Self {
+            json,
+            binary: Vec::new(),
+        }
+        .attribute("POSITION", "VEC3", F32, &SQUARE);
+        let indices = sample.accessor("SCALAR", U8, &[0_u8, 1, 2, 2, 1, 3]);
+        sample.primitive("indices", json!(indices))
+    }
+
+    fn view(&mut self, bytes: &[u8]) -> usize {
+        let views = self.json["bufferViews"].as_array_mut().unwrap();
+        views
+            .push(json!({"buffer": 0, "byteOffset": self.binary.len(), "byteLength": bytes.len()}));
+        self.binary.extend(bytes);
+        views.len() - 1
+    }
+
+    fn accessor<T: bytemuck::Pod>(&mut self, shape: &str, component: u32, items: &[T]) -> usize {
+        let view = self.view(bytemuck::cast_slice(items));
+        let accessors = self.json["accessors"].as_array_mut().unwrap();
+        accessors.push(json!({"bufferView": view, "type": shape, "componentType": component, "count": items.len()}));
+        accessors.len() - 1
+    }
+
+    fn attribute<T: bytemuck::Pod>(
+        mut self,
+        name: &str,
+        shape: &str,
+        component: u32,
+        items: &[T],
+    ) -> Self {
+        let index = self.accessor(shape, component, items);
+        self.primitive(&format!("attributes/{name}"), json!(index))
+    }
+
+    fn primitive(self, path: &str, value: Value) -> Self {
+        self.with(&format!("{PRIMITIVE}/{path}"), value)
+    }
+
+    fn with(mut self, path: &str, value: Value) -> Self {
+        let place =
+            path.split('/')
+                .skip(1)
+                .fold(&mut self.json, |json, key| match key.parse::<usize>() {
+                    Ok(index) => &mut json[index],
+                    Err(_) => &mut json[key],
+                });
+        *place = value;
+        self
+    }
+
+    fn without_indices(mut self) -> Self {
+        self.json
+            .pointer_mut(PRIMITIVE)
+            .unwrap()
+            .as_object_mut()
+            .unwrap()
+            .remove("indices");
+        self
+    }
+
+    fn textured(self, image: Value) -> Self {
+        self.primitive("material", json!(0))
+            .with(
+                "/materials",
+                json!([{"pbrMetallicRoughness": {"baseColorTexture": {"index": 0}}}]),
+            )
+            .with("/textures", json!([{"source": 0}]))
+            .with("/images", json!([image]))
+    }
+
+    fn glb(&self) -> Vec<u8> {
+        let chunk =
+            |kind: &[u8], bytes: &[u8]| [&(bytes.len() as u32).to_le_bytes(), kind, bytes].concat();
+        let chunks = [
+            chunk(b"JSON", self.json.to_string().as_bytes()),
+            chunk(b"BIN\0", &self.binary),
+        ]
+        .concat();
+        [
+            b"glTF\x02\0\0\0",
+            &(chunks.len() as u32 + 12).to_le_bytes()[..],
+            &chunks,
+        ]
+        .concat()
+    }
+
+    fn gltf(self) -> Vec<u8> {
+        let uri = format!(
+            "data:application/octet-stream;base64,{}",
+            STANDARD.encode(&self.binary)
+        );
+        self.with("/buffers/0/uri", json!(uri))
+            .json
+            .to_string()
+            .into()
+    }
+
+    fn decode(&self) -> Result<Model> {
+        decode_first(&[("m.glb", self.glb())])
+    }
+}
+
+fn draco() -> Sample {
+    let mut sample = Sample::square().primitive("attributes/TEXCOORD_0", json!(0));
+    let view = sample.view(&draco_triangles([0, 0]));
+    let packing = json!({"bufferView": view, "attributes": {"POSITION": 0, "TEXCOORD_0": 1}});
+    sample.primitive("extensions/KHR_draco_mesh_compression", packing)
+}
+
+fn meshopt() -> Sample {
+    let mut sample = Sample::square().with("/accessors/1/componentType", json!(5123));
+    let vertices = meshopt::encode_vertex_buffer(&SQUARE).unwrap();
+    let indices = meshopt::encode_index_buffer(&[0, 1, 2, 2, 1, 3], 4).unwrap();
+    for (target, bytes, mode, count, stride) in [
+        (0, vertices, "ATTRIBUTES", 4, 12),
+        (1, indices, "TRIANGLES", 6, 2),
+    ] {
+        let packing = json!({"buffer": 0, "byteOffset": sample.binary.len(), "byteLength": bytes.len(),
+            "mode": mode, "count": count, "byteStride": stride});
+        sample.binary.extend(bytes);
+        sample.json["bufferViews"][target] =
+            json!({"buffer": 1, "extensions": {"EXT_meshopt_compression": packing}});
+    }
+    sample
+}
+
+fn sparse() -> Sample {
+    let mut sample = Sample::square();
+    let (indices, values) = (
+        sample.view(&[3]),
+        sample.view(bytemuck::bytes_of(&[4.0_f32, 5.0, 6.0])),
+    );
+    let sparse = json!({"count": 1, "indices": {"bufferView": indices, "componentType": U8}, "values": {"bufferView": values}});
+    sample.with("/accessors/0/sparse", sparse)
+}
+
+/// Its joint is 7 m along z, and its own node 100 m along x.
+fn skinned() -> Sample {
+    Sample::square()
+        .attribute("JOINTS_0", "VEC4", U8, &[[0_u8; 4]; 4])
+        .attribute("WEIGHTS_0", "VEC4", U8, &[[255_u8, 0, 0, 0]; 4])
+        .with(
+            "/nodes",
+            json!([{"mesh": 0, "skin": 0, "translation": [100, 0, 0]}, {"translation": [0, 0, 7]}]),
+        )
+        .with("/skins", json!([{"joints": [1]}]))
+}
+
+pub fn samples() -> Vec<Vec<u8>> {
+    vec![
+        sparse().glb(),
+        draco().glb(),
+        draco().gltf(),
+        meshopt().gltf(),
+        sparse().gltf(),
+        skinned().gltf(),
+    ]
+}
+
+#[test]
+fn what_the_compositor_cannot_take_is_repaired_or_refused() {
+    let square = Sample::square;
+    let mut with_nan = SQUARE;
+    with_nan[3][0] = f32::NAN;
+    let countless = json!({"type": "VEC3", "componentType": F32, "count": 1_u64 << 60});
+    let mut image_past_the_end = square().textured(json!({"bufferView": 2}));
+    image_past_the_end.view(b"image");
+    image_past_the_end.binary.pop();
+    let packing = "/bufferViews/0/extensions/EXT_meshopt_compression";
+    let cases: Vec<(&str, Sample, Result<usize, &str>)> = vec![
+        ("no scene, normals or bounds", square(), Ok(2)),
+        ("image past the buffer", image_past_the_end, Ok(2)),
+        (
+            "image that is not one",
+            square().textured(json!({"bufferView": 0})),
+            Ok(2),
+        ),
+        (
+            "index past the last vertex",
+            square().with("/accessors/0/count", json!(3)),
+            Ok(1),
+        ),
+        (
+            "NaN vertex",
+            square().attribute("POSITION", "VEC3", F32, &with_nan),
+            Ok(1),
+        ),
+        (
+            "too few normals",
+            square().attribute("NORMAL", "VEC3", F32, &[[0.0_f32, 0.0, 1.0]]),
+            Ok(2),
+        ),
+        (
+            "skin without weights",
+            skinned().primitive("attributes", json!({"POSITION": 0})),
+            Ok(2),
+        ),
+        (
+            "skinned and unskinned",
+            skinned().with("/nodes/1/mesh", json!(0)),
+            Ok(4),
+        ),
+        (
+            "joint outside the scene",
+            skinned().with("/scenes", json!([{"nodes": [0]}])),
+            Ok(2),
+        ),
+        (
+            "joint that is no node",
+            skinned().with("/skins/0/joints", json!([9])),
+            Ok(2),
+        ),
+        (
+            "70 morph targets",
+            square().primitive("targets", json!(vec![json!({"POSITION": 0}); 70])),
+            Ok(2),
+        ),
+        (
+            "required KTX2",
+            square().with("/extensionsRequired", json!(["KHR_texture_basisu"])),
+            Ok(2),
+        ),
+        ("Draco", draco(), Ok(2)),
+        ("meshopt", meshopt(), Ok(2)),
+        ("fan", square().primitive("mode", json!(6)), Ok(4)),
+        (
+            "only lines",
+            square().primitive("mode", json!(1)),
+            Err("no triangles"),
+        ),
+        (
+            "node cycle",
+            square().with(
+                "/nodes",
+                json!([{"mesh": 0, "children": [1]}, {"children": [0]}]),
+            ),
+            Err("parents"),
+        ),
+        (
+            "overflowing transform",
+            square().with("/nodes/0/scale", json!([1e38, 1, 1])),
+            Err("no triangles"),
+        ),
+        (
+            "view past the buffer",
+            square().with("/bufferViews/0/byteLength", json!(999)),
+            Err("cut short"),
+        ),
+        (
+            "accessor past the view",
+            square().with("/accessors/1/count", json!(u64::MAX)),
+            Err("runs past"),
+        ),
+        (
+            "count with no data",
+            square().without_indices().with("/accessors/0", countless),
+            Err("5 million triangles"),
+        ),
+        (
+            "huge meshopt count",
+            meshopt().with(&format!("{packing}/count"), json!(1_u64 << 40)),
+            Err("512 MB"),
+        ),
+        (
+            "odd meshopt stride",
+            meshopt().with(&format!("{packing}/byteStride"), json!(7)),
+            Err("damaged"),
+        ),
+        (
+            "broken Draco",
+            draco().with("/bufferViews/2/byteLength", json!(15)),
+            Err("Draco mesh is damaged"),
+        ),
+        (
+            "missing buffer",
+            square().with("/buffers/0/uri", json!("a.bin")),
+            Err("its buffer a.bin: not found"),
+        ),
+    ];
+    for (name, sample, expected) in cases {
+        match expected {
+            Ok(count) => assert_eq!(triangles(&sample.decode().expect(name)), count, "{name}"),
+            Err(words) => assert!(
+                message(sample.decode()).contains(words),
+                "{name}: {}",
+                message(sample.decode())
+            ),
+        }
+    }
+    let whole = square().glb();
+    for (bytes, words) in [
+        (&whole[..40], "cut short"),
+        (&whole[..whole.len() - 3], "cut short"),
+        (b"", "empty"),
+        (b"<html>", "HTML"),
+        (b"glTF\x01\0\0\0", "glTF 1"),
+        (b"{\"Entities\": []}", "not a glTF model"),
+    ] {
+        assert!(
+            message(decode_first(&[("m.glb", bytes)])).contains(words),
+            "{words}"
+        );
+    }
+}
+
+#[test]
+fn instances_share_a_mesh_and_count_towards_the_limit() {
+    let mut sample = Sample::square();
+    let indices = sample.accessor("SCALAR", U8, &[0_u8, 1, 2].repeat(1000));
+    let sample = sample
+        .primitive("indices", json!(indices))
+        .with("/nodes", json!(vec![json!({"mesh": 0}); 2]));
+    let model = sample.decode().unwrap();
+    assert!(std::sync::Arc::ptr_eq(
+        &model.parts[0].mesh,
+        &model.parts[1].mesh
+    ));
+    let crowd = sample.with("/nodes", json!(vec![json!({"mesh": 0}); 5001]));
+    assert_eq!(
+        message(crowd.decode()),
+        "it has more than 5 million triangles"
+    );
+}
+
+#[test]
+fn every_way_to_store_points_gives_the_right_ones() {
+    let quantized = Sample::square()
+        .attribute(
+            "POSITION",
+            "VEC3",
+            I16,
+            &SQUARE.map(|[x, y, _]| [x as i16 * 32_767, y as i16 * 32_767, -32_768, 0]),
+        )
+        .with("/bufferViews/2/byteStride", json!(8))
+        .with("/accessors/2/normalized", json!(true));
+    for (sample, min, max) in [
+        (quantized, Vec3::NEG_Z, vec3(1.0, 1.0, -1.0)),
+        (meshopt(), Vec3::ZERO, vec3(1.0, 1.0, 0.0)),
+        (draco(), Vec3::ZERO, Vec3::ONE),
+        (sparse(), Vec3::ZERO, vec3(4.0, 5.0, 6.0)),
+        (skinned(), vec3(0.0, 0.0, 7.0), vec3(1.0, 1.0, 7.0)),
+    ] {
+        let model = decode_first(&[("m.gltf", sample.gltf())]).unwrap();
+        assert_eq!((model.min, model.max), (min, max));
+    }
+    let strip = Sample::square()
+        .without_indices()
+        .primitive("mode", json!(5))
+        .decode()
+        .unwrap();
+    assert_eq!(strip.parts[0].mesh.normals, [Vec3::Z; 4]);
+}
+
+#[test]
+fn parts_follow_the_nodes_with_parents_first() {
+    let node = |x: f32| json!({"mesh": 0, "translation": [x, 0, 0]});
+    let sample = Sample::square().with("/nodes", json!([node(1.0), node(2.0), node(10.0)]));
+    let model = sample
+        .with("/nodes/2/children", json!([0, 1]))
+        .decode()
+        .unwrap();
+    let places: Vec<f32> = model
+        .parts
+        .iter()
+        .map(|part| part.transform.translation.x)
+        .collect();
+    assert_eq!(places, [10.0, 12.0, 11.0]);
+}
+
+#[test]
+fn materials_and_their_attributes() {
+    let placement =
+        json!({"scale": [2, 2], "offset": [0, 1], "rotation": std::f32::consts::FRAC_PI_2});
+    let slot =
+        json!({"index": 0, "texCoord": 1, "extensions": {"KHR_texture_transform": placement}});
+    let material = json!({"name": "leaf", "alphaMode": "MASK", "doubleSided": true, "emissiveTexture": {"index": 1},
+        "extensions": {"KHR_materials_unlit": {},
+            "KHR_materials_pbrSpecularGlossiness": {"diffuseFactor": [0.5, 0, 0, 0.25], "diffuseTexture": slot}}});
+    let sample = Sample::square()
+        .attribute("TEXCOORD_0", "VEC2", F32, &[[0.0_f32; 2]; 4])
+        .attribute("TEXCOORD_1", "VEC2", F32, &[[0.5_f32; 2]; 4])
+        .attribute("COLOR_0", "VEC3", U8, &[[255_u8, 51, 0]; 4])
+        .primitive("material", json!(0))
+        .with("/materials", json!([material]))
+        .with("/samplers", json!([{"wrapS": 33071}]))
+        .with("/textures", json!([{"sampler": 0, "extensions": {"EXT_texture_webp": {"source": 0}}}, {"source": 1}]))
+        .with("/images", json!([{"uri": "maps/a%20b #2.webp"}, {"uri": "data:image/png;base64,aW1hZ2U="}]));
+    let part = sample.decode().unwrap().parts.remove(0);
+    assert_eq!(
+        (part.mesh.uvs[0], part.mesh.colors[0]),
+        (Vec2::splat(0.5), Vec4::new(1.0, 0.2, 0.0, 1.0))
+    );
+    let material = part.material;
+    assert_eq!(
+        (material.albedo.x, material.opacity, material.metallic),
+        (0.5, 0.25, 0.0)
+    );
+    assert_eq!(
+        (material.unlit, material.cull, material.map_alpha),
+        (true, Cull::None, MapAlpha::Mask(0.5))
+    );
+    assert!(
+        material
+            .uv_transform
+            .transform_point2(Vec2::X)
+            .abs_diff_eq(vec2(0.0, -1.0), 1e-5)
+    );
+    assert_eq!(
+        candidates(&material.albedo_map),
+        ["atp:/maps/a%20b%20%232.webp"]
+    );
+    let map = material.albedo_map.unwrap();
+    assert_eq!(
+        (&*map.name, map.wrap),
+        ("a b #2.webp", [Wrap::Clamp, Wrap::Repeat])
+    );
+    let embedded = TextureSource::Embedded(
+        "atp:/m.glb#image1".parse().unwrap(),
+        b"image".to_vec().into(),
+    );
+    assert_eq!(material.emissive_map.unwrap().source, embedded);
+}
