@@ -105,13 +105,8 @@ fn every_model_in_a_world_decodes_and_every_wrapper_restyles() {
         return;
     };
     let worlds = shared.join("corpus/worlds");
-    assert!(
-        files(&worlds, &["fbx", "glb"])
-            .iter()
-            .map(|path| model(path))
-            .count()
-            > 50
-    );
+    let paths = files(&worlds, &["fbx", "glb"]);
+    assert!(paths.len() > 50 && paths.iter().all(|path| triangles(&model(path)) > 0));
     for path in files(&worlds, &["fst"]) {
         assert!(
             model(&path)
