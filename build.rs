@@ -25,8 +25,13 @@ fn property_constants() -> String {
     let tables: Value = serde_json::from_str(&text).expect("the protocol tables are JSON");
     let mut names = BTreeSet::new();
     for generation in tables["generations"].as_array().into_iter().flatten() {
-        let by_type = generation["type_properties"].as_object().into_iter().flatten();
-        let lists = by_type.map(|(_, list)| list).chain([&generation["base_properties"]]);
+        let by_type = generation["type_properties"]
+            .as_object()
+            .into_iter()
+            .flatten();
+        let lists = by_type
+            .map(|(_, list)| list)
+            .chain([&generation["base_properties"]]);
         let properties = lists.filter_map(Value::as_array).flatten();
         names.extend(properties.filter_map(|property| property["name"].as_str()));
     }
@@ -34,7 +39,11 @@ fn property_constants() -> String {
     let names = Vec::from_iter(names);
     let mut code = format!("pub(super) const NAMES: &[&str] = &{names:?};\n");
     for (index, name) in names.iter().enumerate() {
-        let _ = writeln!(code, "pub const {}: Prop = Prop({index});", constant_name(name));
+        let _ = writeln!(
+            code,
+            "pub const {}: Prop = Prop({index});",
+            constant_name(name)
+        );
     }
     code
 }

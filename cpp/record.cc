@@ -16,7 +16,8 @@ Verdict read_record(Reader& reader, const std::vector<Type>& types, Record& reco
     if (reader.failed()) {
         return {Fault::Truncated, number, 0};
     }
-    const auto type = std::find_if(types.begin(), types.end(), [&](const Type& known) { return known.number == number; });
+    const auto type = std::find_if(types.begin(), types.end(),
+                                   [&](const Type& known) { return known.number == number; });
     if (type == types.end()) {
         return {Fault::UnknownType, number, 0};
     }
@@ -67,7 +68,9 @@ Verdict read_records(Bytes section, const std::vector<Type>& types, std::vector<
         if (next.fault != Fault::None) {
             // No header where one should be: the record before it is the likely culprit.
             const bool lost_step = record.type == nullptr && !records.empty();
-            return lost_step && next.fault == Fault::Truncated ? Verdict{next.fault, verdict.type_number, 0} : next;
+            return lost_step && next.fault == Fault::Truncated
+                       ? Verdict{next.fault, verdict.type_number, 0}
+                       : next;
         }
         verdict = next;
         records.push_back(std::move(record));

@@ -24,7 +24,8 @@ rust::Slice<const T> slice(const std::vector<T>& items) {
 
 Bytes SceneSync::Entity::value(uint16_t slot) const {
     const auto held = find_slot(values, slot);
-    return held != values.end() && held->first == slot ? held->second : type->properties[slot].default_value;
+    return held != values.end() && held->first == slot ? held->second
+                                                       : type->properties[slot].default_value;
 }
 
 void SceneSync::Entity::store(uint16_t slot, Bytes value) {
@@ -157,8 +158,15 @@ EntityChange SceneSync::describe(const EntityId& id, Entity& entity) {
     entity.announced = true;
     entity.queued = false;
     const Times& times = entity.times;
-    return {id, action, entity.whole(), entity.type->number, times.created, times.last_edited,
-            times.update_delta, times.simulated_delta, field_count};
+    return {id,
+            action,
+            entity.whole(),
+            entity.type->number,
+            times.created,
+            times.last_edited,
+            times.update_delta,
+            times.simulated_delta,
+            field_count};
 }
 
 std::unique_ptr<SceneSync> new_scene_sync(rust::Slice<const TypeSpec> specs, size_t max_entities) {

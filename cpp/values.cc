@@ -47,7 +47,9 @@ Field ValuePool::decode(Bytes value, const Property& property) {
     Reader reader(value);
     const size_t items = property.list ? reader.integer(2) : 1;
     const bool numeric = property.layout == Layout::Floats || property.layout == Layout::Quaternion;
-    const auto pool_size = [&] { return static_cast<uint32_t>(numeric ? floats.size() : bytes.size()); };
+    const auto pool_size = [&] {
+        return static_cast<uint32_t>(numeric ? floats.size() : bytes.size());
+    };
     const auto append = [&](Bytes raw) { bytes.insert(bytes.end(), raw.begin(), raw.end()); };
 
     Field field{};

@@ -5,7 +5,11 @@ use std::sync::LazyLock;
 use glam::Vec3;
 
 pub fn to_linear(srgb: f32) -> f32 {
-    if srgb <= 0.04045 { srgb / 12.92 } else { ((srgb + 0.055) / 1.055).powf(2.4) }
+    if srgb <= 0.04045 {
+        srgb / 12.92
+    } else {
+        ((srgb + 0.055) / 1.055).powf(2.4)
+    }
 }
 
 pub fn byte_to_linear(byte: u8) -> f32 {
@@ -20,8 +24,11 @@ pub fn bytes_to_linear(bytes: [u8; 3]) -> Vec3 {
 
 pub fn to_srgb_byte(linear: f32) -> u8 {
     let linear = linear.clamp(0.0, 1.0);
-    let srgb =
-        if linear <= 0.003_130_8 { linear * 12.92 } else { 1.055 * linear.powf(1.0 / 2.4) - 0.055 };
+    let srgb = if linear <= 0.003_130_8 {
+        linear * 12.92
+    } else {
+        1.055 * linear.powf(1.0 / 2.4) - 0.055
+    };
     (srgb * 255.0).round() as u8
 }
 

@@ -24,7 +24,8 @@ pub fn gunzip_if_packed(bytes: Vec<u8>) -> Result<Vec<u8>> {
     if !bytes.starts_with(&[0x1f, 0x8b]) {
         return Ok(bytes);
     }
-    read_at_most(MultiGzDecoder::new(&bytes[..]), MAX_FILE_BYTES).context("cannot unpack its gzip data")
+    read_at_most(MultiGzDecoder::new(&bytes[..]), MAX_FILE_BYTES)
+        .context("cannot unpack its gzip data")
 }
 
 #[cfg(test)]

@@ -4,6 +4,9 @@ use std::ops::Mul;
 
 use glam::{Affine3A, DQuat, DVec3};
 
+/// From the feet, in metres, when nothing measures it.
+pub const EYE_HEIGHT: f64 = 1.6;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Pose {
     pub position: DVec3,
@@ -12,12 +15,18 @@ pub struct Pose {
 
 impl Pose {
     pub fn at(position: DVec3) -> Self {
-        Self { position, rotation: DQuat::IDENTITY }
+        Self {
+            position,
+            rotation: DQuat::IDENTITY,
+        }
     }
 
     pub fn inverse(self) -> Self {
         let rotation = self.rotation.inverse();
-        Self { position: rotation * -self.position, rotation }
+        Self {
+            position: rotation * -self.position,
+            rotation,
+        }
     }
 
     pub fn transform(self, point: DVec3) -> DVec3 {
@@ -28,8 +37,15 @@ impl Pose {
     pub fn upright(self) -> Self {
         let forward = self.rotation * DVec3::NEG_Z;
         // Looking straight up or down, the top of the head shows the heading.
-        let ahead = if forward.y.abs() > 0.999 { self.rotation * DVec3::Y * -forward.y } else { forward };
-        Self { rotation: DQuat::from_rotation_y(f64::atan2(-ahead.x, -ahead.z)), ..self }
+        let ahead = if forward.y.abs() > 0.999 {
+            self.rotation * DVec3::Y * -forward.y
+        } else {
+            forward
+        };
+        Self {
+            rotation: DQuat::from_rotation_y(f64::atan2(-ahead.x, -ahead.z)),
+            ..self
+        }
     }
 
     /// Only for poses near their origin.
@@ -42,14 +58,21 @@ impl Mul for Pose {
     type Output = Self;
 
     fn mul(self, child: Self) -> Self {
-        Self { position: self.transform(child.position), rotation: self.rotation * child.rotation }
+        Self {
+            position: self.transform(child.position),
+            rotation: self.rotation * child.rotation,
+        }
     }
 }
 
 /// A unit rotation from whatever a file or a server calls one.
 pub fn unit_rotation(xyzw: [f64; 4]) -> DQuat {
     let rotation = DQuat::from_array(xyzw);
-    if rotation.is_finite() && rotation.length() > 1e-3 { rotation.normalize() } else { DQuat::IDENTITY }
+    if rotation.is_finite() && rotation.length() > 1e-3 {
+        rotation.normalize()
+    } else {
+        DQuat::IDENTITY
+    }
 }
 
 #[cfg(test)]
@@ -61,8 +84,15 @@ mod tests {
         let heading = DQuat::from_rotation_y(1.0);
         for pitch in [-90.0_f64, -30.0, 0.0, 60.0, 90.0] {
             let rotation = heading * DQuat::from_rotation_x(pitch.to_radians());
-            let level = Pose { position: DVec3::X, rotation }.upright();
-            assert!(level.rotation.angle_between(heading) < 1e-6, "pitch {pitch}");
+            let level = Pose {
+                position: DVec3::X,
+                rotation,
+            }
+            .upright();
+            assert!(
+                level.rotation.angle_between(heading) < 1e-6,
+                "pitch {pitch}"
+            );
         }
     }
 }

@@ -8,7 +8,13 @@ const LONGEST_MESSAGE: usize = 600;
 /// Text that is safe on a terminal: one line of bounded length, with no control characters.
 pub fn printable(text: &str) -> String {
     let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let safe = |c: char| if c.is_control() || reorders(c) { char::REPLACEMENT_CHARACTER } else { c };
+    let safe = |c: char| {
+        if c.is_control() || reorders(c) {
+            char::REPLACEMENT_CHARACTER
+        } else {
+            c
+        }
+    };
     let mut characters = text.chars().map(safe);
     let mut line: String = characters.by_ref().take(LONGEST_MESSAGE).collect();
     if characters.next().is_some() {
@@ -20,8 +26,8 @@ pub fn printable(text: &str) -> String {
 /// Decodes a text file as editors save it: UTF-8 or UTF-16, marked or not, or Windows-1252.
 pub fn decode(bytes: &[u8]) -> Result<String> {
     let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or(match bytes {
-        [1.., 0, ..] => (UTF_16LE, 0),
-        [0, 1.., ..] => (UTF_16BE, 0),
+        [1..=255, 0, ..] => (UTF_16LE, 0),
+        [0, 1..=255, ..] => (UTF_16BE, 0),
         _ => (UTF_8, 0),
     });
     let body = &bytes[mark..];
@@ -49,7 +55,10 @@ mod tests {
     #[test]
     fn escapes_never_reach_the_terminal() {
         assert_eq!(printable("a\x1b[2J\n\u{9b}é"), "a�[2J��é");
-        assert_eq!(printable(&"x".repeat(9000)).chars().count(), LONGEST_MESSAGE + 1);
+        assert_eq!(
+            printable(&"x".repeat(9000)).chars().count(),
+            LONGEST_MESSAGE + 1
+        );
     }
 
     #[test]

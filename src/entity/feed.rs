@@ -1,5 +1,7 @@
 //! What a source of entities, a domain or a file, tells the rest of the client.
 
+use serde::Serialize;
+
 use super::Change;
 use crate::basics::pose::Pose;
 
@@ -17,7 +19,20 @@ pub enum Event {
     Loading,
     Changes(Vec<Change>),
     /// If `confirmed`, any entity not sent since `Loading` no longer exists.
-    Loaded { confirmed: bool },
+    Loaded {
+        confirmed: bool,
+    },
+    /// An entry of a world file that is not an entity we know.
+    Unreadable(Skipped),
     Warning(String),
     Failed(anyhow::Error),
+}
+
+/// Something that should be visible and is not drawn as its author meant.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Skipped {
+    pub id: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub reason: String,
 }

@@ -36,7 +36,10 @@ pub mod prop {
 
 impl Prop {
     pub fn named(name: &str) -> Option<Self> {
-        prop::NAMES.binary_search(&name).ok().map(|index| Self(index as u16))
+        prop::NAMES
+            .binary_search(&name)
+            .ok()
+            .map(|index| Self(index as u16))
     }
 
     pub fn name(self) -> &'static str {
@@ -101,7 +104,14 @@ pub struct Edit {
 
 impl Entity {
     pub fn new(id: Uuid, kind: Kind) -> Self {
-        Self { id, kind, last_edited: 0, partial: false, natural_size: false, values: Vec::new() }
+        Self {
+            id,
+            kind,
+            last_edited: 0,
+            partial: false,
+            natural_size: false,
+            values: Vec::new(),
+        }
     }
 
     pub fn apply(&mut self, edit: Edit) {
@@ -113,7 +123,9 @@ impl Entity {
 
     /// Ignores a property that this type does not have.
     pub fn set(&mut self, prop: Prop, value: Value) {
-        let Some(property) = schema::property(self.kind, prop) else { return };
+        let Some(property) = schema::property(self.kind, prop) else {
+            return;
+        };
         match (self.find(prop), value == property.default) {
             (Ok(index), true) => drop(self.values.remove(index)),
             (Ok(index), false) => self.values[index].1 = value,
@@ -216,7 +228,9 @@ impl Entity {
 
     /// From the registration point to the centre, as a share of the dimensions.
     pub fn centre_offset(&self) -> Vec3 {
-        0.5 - self.vec3(prop::REGISTRATION_POINT).clamp(Vec3::ZERO, Vec3::ONE)
+        0.5 - self
+            .vec3(prop::REGISTRATION_POINT)
+            .clamp(Vec3::ZERO, Vec3::ONE)
     }
 
     /// When its lifetime ends, on the server's clock.

@@ -38,23 +38,37 @@ pub fn property(kind: Kind, prop: Prop) -> Option<&'static Property> {
 }
 
 pub fn properties(kind: Kind) -> impl Iterator<Item = (Prop, &'static Property)> {
-    (0..).zip(&SCHEMA[kind as usize]).filter_map(|(index, property)| Some((Prop(index), property.as_ref()?)))
+    (0..)
+        .zip(&SCHEMA[kind as usize])
+        .filter_map(|(index, property)| Some((Prop(index), property.as_ref()?)))
 }
 
 impl Property {
     pub fn choice_named(&self, name: &str) -> Option<u64> {
-        let index = self.choices.iter().position(|choice| choice.eq_ignore_ascii_case(name.trim()))?;
+        let index = self
+            .choices
+            .iter()
+            .position(|choice| choice.eq_ignore_ascii_case(name.trim()))?;
         Some(index as u64)
     }
 }
 
 impl From<&WireProperty> for Property {
     fn from(entry: &WireProperty) -> Self {
-        let choices = entry.enumeration.as_ref().map_or(&[][..], |name| &TABLES.enums[name]);
-        let mut property = Self { wire: entry.wire, choices, default: zero(entry.wire) };
+        let choices = entry
+            .enumeration
+            .as_ref()
+            .map_or(&[][..], |name| &TABLES.enums[name]);
+        let mut property = Self {
+            wire: entry.wire,
+            choices,
+            default: zero(entry.wire),
+        };
         // The tables spell bytes and rectangles as the wire does, not as world files do.
         let default = match (entry.wire, &entry.default) {
-            (Wire::Bytes, Json::String(text)) => hex::decode(text).ok().map(|bytes| Value::Bytes(bytes.into())),
+            (Wire::Bytes, Json::String(text)) => hex::decode(text)
+                .ok()
+                .map(|bytes| Value::Bytes(bytes.into())),
             (Wire::Rect, _) | (_, Json::Null) => None,
             (_, default) => json::read::value(&property, default),
         };

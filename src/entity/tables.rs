@@ -75,11 +75,13 @@ pub enum Wire {
 }
 
 pub static TABLES: LazyLock<Tables> = LazyLock::new(|| {
-    serde_json::from_str(include_str!("../../assets/protocols.json")).expect("the embedded tables are valid")
+    serde_json::from_str(include_str!("../../assets/protocols.json"))
+        .expect("the embedded tables are valid")
 });
 
 fn prop_by_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Prop, D::Error> {
-    Prop::named(<&str>::deserialize(deserializer)?).ok_or_else(|| D::Error::custom("unknown property"))
+    Prop::named(<&str>::deserialize(deserializer)?)
+        .ok_or_else(|| D::Error::custom("unknown property"))
 }
 
 impl Generation {
@@ -88,7 +90,10 @@ impl Generation {
     }
 
     pub fn newest() -> &'static Self {
-        TABLES.generations.last().expect("the tables list a generation")
+        TABLES
+            .generations
+            .last()
+            .expect("the tables list a generation")
     }
 
     pub fn named(id: &str) -> Option<&'static Self> {
@@ -101,7 +106,9 @@ impl Generation {
     }
 
     pub fn type_numbered(&self, number: u64) -> Option<&EntityType> {
-        self.entity_types.iter().find(|known| u64::from(known.number) == number)
+        self.entity_types
+            .iter()
+            .find(|known| u64::from(known.number) == number)
     }
 
     pub fn type_of(&self, kind: Kind) -> Option<&EntityType> {
@@ -109,7 +116,12 @@ impl Generation {
     }
 
     /// A type's properties in wire order, which is not always the order of their flags.
-    pub fn properties(&self, entity_type: &EntityType) -> impl Iterator<Item = &WireProperty> + use<'_> {
-        self.base_properties.iter().chain(&self.type_properties[&entity_type.table])
+    pub fn properties(
+        &self,
+        entity_type: &EntityType,
+    ) -> impl Iterator<Item = &WireProperty> + use<'_> {
+        self.base_properties
+            .iter()
+            .chain(&self.type_properties[&entity_type.table])
     }
 }

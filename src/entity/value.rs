@@ -36,7 +36,10 @@ impl PartialEq for Value {
             (Self::Integer(a), Self::Integer(b)) => a == b,
             // Particles use NaN for "unset", and unset twice is no change.
             (Self::Numbers(a), Self::Numbers(b)) => {
-                a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a == b || a.is_nan() && b.is_nan())
+                a.len() == b.len()
+                    && a.iter()
+                        .zip(b)
+                        .all(|(a, b)| a == b || a.is_nan() && b.is_nan())
             }
             (Self::Color(a), Self::Color(b)) => a == b,
             (Self::Rect(a), Self::Rect(b)) => a == b,

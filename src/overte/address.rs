@@ -1,6 +1,6 @@
 //! Addresses as people type them.
 
-use std::path::Path;
+use std::{fmt, path::Path};
 
 use anyhow::{Context, Result, bail, ensure};
 use glam::DVec3;
@@ -29,7 +29,10 @@ impl Address {
     pub fn parse(typed: &str) -> Result<Self> {
         let text = typed.trim();
         ensure!(!text.is_empty(), "the address is empty");
-        if let Some(file) = [typed, text].into_iter().find(|file| Path::new(file).is_file()) {
+        if let Some(file) = [typed, text]
+            .into_iter()
+            .find(|file| Path::new(file).is_file())
+        {
             return Self::of_file(Path::new(file));
         }
         let (scheme, rest) = text.split_once(':').unwrap_or_default();
@@ -37,39 +40,66 @@ impl Address {
             "file" | "http" | "https" => Self::of_url(text),
             "hifi" | "overte" => Self::of_domain(rest.trim_start_matches('/')),
             _ if rest.starts_with("//") => {
-                bail!("\"{scheme}:\" is not an Overte address; use hifi://HOST, HOST:PORT or a world file")
+                bail!(
+                    "\"{scheme}:\" is not an Overte address; use hifi://HOST, HOST:PORT or a world file"
+                )
             }
-            _ if WORLD_FILE_ENDINGS.iter().any(|ending| text.to_ascii_lowercase().ends_with(ending)) => {
+            _ if WORLD_FILE_ENDINGS
+                .iter()
+                .any(|ending| text.to_ascii_lowercase().ends_with(ending)) =>
+            {
                 Self::of_file(Path::new(text))
             }
             _ if text.starts_with(['/', '.']) => {
-                bail!("\"{text}\" is not a world file, and a viewpoint needs a domain before it, as in localhost/0,1,0")
+                bail!(
+                    "\"{text}\" is not a world file, and a viewpoint needs a domain before it, as in localhost/0,1,0"
+                )
             }
             _ => Self::of_domain(text),
         }
     }
 
     pub fn of_file(path: &Path) -> Result<Self> {
-        let url = std::path::absolute(path).ok().and_then(|path| Url::from_file_path(path).ok());
+        let url = std::path::absolute(path)
+            .ok()
+            .and_then(|path| Url::from_file_path(path).ok());
         let url = url.with_context(|| format!("\"{}\" is not a usable path", path.display()))?;
-        Ok(Self { place: Place::WorldFile(url), path: "/".into() })
+        Ok(Self {
+            place: Place::WorldFile(url),
+            path: "/".into(),
+        })
     }
 
     fn of_url(text: &str) -> Result<Self> {
         let url = Url::parse(text).with_context(|| format!("\"{text}\" is not a valid URL"))?;
-        let location = url.query_pairs().find(|(key, _)| key == "location").map(|(_, path)| path);
+        let location = url
+            .query_pairs()
+            .find(|(key, _)| key == "location")
+            .map(|(_, path)| path);
         let path = format!("/{}", location.unwrap_or_default().trim_start_matches('/'));
-        Ok(Self { place: Place::WorldFile(url), path })
+        Ok(Self {
+            place: Place::WorldFile(url),
+            path,
+        })
     }
 
     fn of_domain(text: &str) -> Result<Self> {
         let (authority, path) = text.split_once('/').unwrap_or((text, ""));
         ensure!(!authority.is_empty(), "the address names no host");
-        ensure!(authority.matches(':').count() <= 1, "Overte servers have no IPv6 addresses; use IPv4 or a host name");
+        ensure!(
+            authority.matches(':').count() <= 1,
+            "Overte servers have no IPv6 addresses; use IPv4 or a host name"
+        );
         let (host, port) = match authority.split_once(':') {
             Some((host, port)) => {
                 let number = port.parse().ok().filter(|port| *port != 0);
-                (host, Some(number.with_context(|| format!("\"{port}\" is not a port from 1 to 65535"))?))
+                (
+                    host,
+                    Some(
+                        number
+                            .with_context(|| format!("\"{port}\" is not a port from 1 to 65535"))?,
+                    ),
+                )
             }
             None => (authority, None),
         };
@@ -79,8 +109,31 @@ impl Address {
             "\"{host}\" looks like a place name, user or domain ID, which Planetfall cannot look up; \
              give the domain's host name or IP address, or the path of a world file"
         );
-        let path = format!("/{}", percent_decode_str(path).decode_utf8_lossy().trim_end_matches('/'));
-        Ok(Self { place: Place::Domain { host, port: port.unwrap_or(DEFAULT_PORT) }, path })
+        let path = format!(
+            "/{}",
+            percent_decode_str(path)
+                .decode_utf8_lossy()
+                .trim_end_matches('/')
+        );
+        Ok(Self {
+            place: Place::Domain {
+                host,
+                port: port.unwrap_or(DEFAULT_PORT),
+            },
+            path,
+        })
+    }
+}
+
+/// In a form that parses back to the same address.
+impl fmt::Display for Address {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.place {
+            Place::Domain { host, port } => {
+                write!(out, "hifi://{host}:{port}{}", self.path.replace('%', "%25"))
+            }
+            Place::WorldFile(url) => url.fmt(out),
+        }
     }
 }
 
@@ -88,14 +141,36 @@ impl Address {
 pub fn parse_viewpoint(path: &str) -> Option<Pose> {
     let mut parts = path.trim().trim_matches('/').split('/');
     let position = DVec3::from(parse_numbers(parts.next()?)?);
-    let rotation = parts.next().and_then(parse_numbers).map(unit_rotation).unwrap_or_default();
+    let rotation = parts
+        .next()
+        .and_then(parse_numbers)
+        .map(unit_rotation)
+        .unwrap_or_default();
     Some(Pose { position, rotation })
+}
+
+pub fn format_viewpoint(pose: Pose) -> String {
+    let join = |numbers: &[f64]| Vec::from_iter(numbers.iter().map(f64::to_string)).join(",");
+    format!(
+        "/{}/{}",
+        join(&pose.position.to_array()),
+        join(&pose.rotation.to_array())
+    )
 }
 
 /// Exactly `N` numbers with commas between them, none larger than single precision can hold.
 pub fn parse_numbers<const N: usize>(text: &str) -> Option<[f64; N]> {
-    let number = |item: &str| item.trim().parse().ok().filter(|number: &f64| (*number as f32).is_finite());
-    text.split(',').map(number).collect::<Option<Vec<_>>>()?.try_into().ok()
+    let number = |item: &str| {
+        item.trim()
+            .parse()
+            .ok()
+            .filter(|number: &f64| (*number as f32).is_finite())
+    };
+    text.split(',')
+        .map(number)
+        .collect::<Option<Vec<_>>>()?
+        .try_into()
+        .ok()
 }
 
 #[cfg(test)]
@@ -108,12 +183,24 @@ mod tests {
             ("hifi://example.org", "example.org", 40102, "/"),
             ("OVERTE://Example.org:5/Lobby/", "example.org", 5, "/Lobby"),
             ("hifi:localhost/my%20room", "localhost", 40102, "/my room"),
-            ("hifi:/192.0.2.1:40110/1,2,3/0,0,0,1", "192.0.2.1", 40110, "/1,2,3/0,0,0,1"),
+            (
+                "hifi:/192.0.2.1:40110/1,2,3/0,0,0,1",
+                "192.0.2.1",
+                40110,
+                "/1,2,3/0,0,0,1",
+            ),
             (" localhost:7 \n", "localhost", 7, "/"),
             ("nas:40102", "nas", 40102, "/"),
         ] {
-            let expected = Address { place: Place::Domain { host: host.into(), port }, path: path.into() };
+            let expected = Address {
+                place: Place::Domain {
+                    host: host.into(),
+                    port,
+                },
+                path: path.into(),
+            };
             assert_eq!(Address::parse(typed).unwrap(), expected);
+            assert_eq!(Address::parse(&expected.to_string()).unwrap(), expected);
         }
     }
 
@@ -122,7 +209,10 @@ mod tests {
         let address = Address::parse("https://example.org/w.json?location=/lobby").unwrap();
         assert_eq!(address.path, "/lobby");
         let missing = Address::parse("/no such/w.json.gz").unwrap();
-        assert_eq!(missing.place, Place::WorldFile("file:///no%20such/w.json.gz".parse().unwrap()));
+        assert_eq!(
+            missing.place,
+            Place::WorldFile("file:///no%20such/w.json.gz".parse().unwrap())
+        );
     }
 
     #[test]
@@ -145,7 +235,10 @@ mod tests {
     #[test]
     fn viewpoints() {
         let pose = parse_viewpoint("/-1.5, +2e1 ,3/0,2,0,0").unwrap();
-        assert_eq!((pose.position.to_array(), pose.rotation.to_array()), ([-1.5, 20.0, 3.0], [0.0, 1.0, 0.0, 0.0]));
+        assert_eq!(
+            (pose.position.to_array(), pose.rotation.to_array()),
+            ([-1.5, 20.0, 3.0], [0.0, 1.0, 0.0, 0.0])
+        );
         for name in ["/", "/lobby", "/1,2", "/nan,0,0"] {
             assert_eq!(parse_viewpoint(name), None);
         }

@@ -90,13 +90,23 @@ impl Client {
 
     pub fn handle_datagram(&mut self, from: SocketAddrV4, datagram: &[u8], now: Micros) {
         let from_domain = from == self.config.domain;
-        let known = from_domain || self.nodes.values().flat_map(Node::addresses).any(|address| address == from);
+        let known = from_domain
+            || self
+                .nodes
+                .values()
+                .flat_map(Node::addresses)
+                .any(|address| address == from);
         let check = |packet: &Unchecked<'_>| {
             let Some(source) = packet.source else {
                 // Nothing but its address vouches for a packet with no source.
-                return packet.check(self.membership.generation(), None).filter(|_| from_domain);
+                return packet
+                    .check(self.membership.generation(), None)
+                    .filter(|_| from_domain);
             };
-            let node = self.nodes.values_mut().find(|node| node.entry.local_id == source)?;
+            let node = self
+                .nodes
+                .values_mut()
+                .find(|node| node.entry.local_id == source)?;
             let seal = node.seal(&self.membership.session()?);
             let packet = packet.check(seal.generation, seal.secret)?;
             node.last_heard = now;
@@ -105,16 +115,23 @@ impl Client {
             }
             Some(packet)
         };
-        let Some(packet) = self.transport.receive(from, known, datagram, now, check) else { return };
+        let Some(packet) = self.transport.receive(from, known, datagram, now, check) else {
+            return;
+        };
         let handled = match self.membership.session() {
-            Some(session) if packet.source.is_some() => self.handle_node_packet(&packet, from, &session, now),
+            Some(session) if packet.source.is_some() => {
+                self.handle_node_packet(&packet, from, &session, now)
+            }
             _ => self.handle_domain_packet(&packet, now),
         };
         if let Err(fault) = handled
             && !self.malformed.contains(&fault)
         {
             self.malformed.push(fault);
-            self.events.push_back(Event::Warning(format!("{fault} (type {}, from {from})", packet.kind.0)));
+            self.events.push_back(Event::Warning(format!(
+                "{fault} (type {}, from {from})",
+                packet.kind.0
+            )));
         }
     }
 
@@ -136,7 +153,9 @@ impl Client {
             PacketType::PATH_RESPONSE if self.path_asked_at.is_some() => {
                 let (_, viewpoint) = packets::parse_path_response(body)?;
                 self.path_asked_at = None;
-                self.events.push_back(Event::Spawn(parse_viewpoint(&viewpoint).unwrap_or_default()));
+                self.events.push_back(Event::Spawn(
+                    parse_viewpoint(&viewpoint).unwrap_or_default(),
+                ));
             }
             _ => {}
         }
@@ -152,13 +171,16 @@ impl Client {
                 if !std::mem::replace(&mut self.admitted, true) {
                     self.give_up_at = Some(now.saturating_add(self.config.timeout));
                 }
-                self.events.push_back(Event::Connected(&self.membership.generation().id));
+                self.events
+                    .push_back(Event::Connected(&self.membership.generation().id));
                 if self.path_asked_at.is_some() {
                     self.ask_for_path(now);
                 }
             }
         }
-        list.nodes.into_iter().for_each(|entry| self.add_node(entry, now));
+        list.nodes
+            .into_iter()
+            .for_each(|entry| self.add_node(entry, now));
     }
 
     fn forget_session(&mut self) {
@@ -171,13 +193,25 @@ impl Client {
         if let Some(session) = self.membership.session() {
             self.path_asked_at = Some(now);
             let query = packets::encode_texts(&[&self.config.path]);
-            self.transport.send(self.config.domain, &session.seal(None), PacketType::PATH_QUERY, &query, Delivery::Reliable);
+            self.transport.send(
+                self.config.domain,
+                &session.seal(None),
+                PacketType::PATH_QUERY,
+                &query,
+                Delivery::Reliable,
+            );
         }
     }
 
     fn add_node(&mut self, entry: NodeEntry, now: Micros) {
-        let Some(session) = self.membership.session() else { return };
-        if self.nodes.get(&entry.kind).is_some_and(|node| node.is_listed_as(&entry)) {
+        let Some(session) = self.membership.session() else {
+            return;
+        };
+        if self
+            .nodes
+            .get(&entry.kind)
+            .is_some_and(|node| node.is_listed_as(&entry))
+        {
             return;
         }
         self.remove_nodes(|node| node.entry.kind == entry.kind);
@@ -188,17 +222,31 @@ impl Client {
             self.reported_loading = Loading::Waiting;
             self.events.push_back(Event::Loading);
         }
-        let connection_id = self.connection_ids.get(&entry.id).copied().unwrap_or_default();
-        self.nodes.insert(entry.kind, Node::new(entry, *self.config.domain.ip(), connection_id, now));
+        let connection_id = self
+            .connection_ids
+            .get(&entry.id)
+            .copied()
+            .unwrap_or_default();
+        self.nodes.insert(
+            entry.kind,
+            Node::new(entry, *self.config.domain.ip(), connection_id, now),
+        );
     }
 
     /// The next list brings back any that are still there, and the raised connection ID then tells
     /// them to drop their state too.
     fn remove_nodes(&mut self, doomed: impl Fn(&Node) -> bool) {
-        let kinds = Vec::from_iter(self.nodes.values().filter(|node| doomed(node)).map(|node| node.entry.kind));
+        let kinds = Vec::from_iter(
+            self.nodes
+                .values()
+                .filter(|node| doomed(node))
+                .map(|node| node.entry.kind),
+        );
         for node in kinds.iter().filter_map(|kind| self.nodes.remove(kind)) {
-            node.addresses().for_each(|address| self.transport.forget(address));
-            self.connection_ids.insert(node.entry.id, node.connection_id.wrapping_add(1));
+            node.addresses()
+                .for_each(|address| self.transport.forget(address));
+            self.connection_ids
+                .insert(node.entry.id, node.connection_id.wrapping_add(1));
             match node.entry.kind {
                 NodeType::ENTITY_SERVER => self.entities = None,
                 NodeType::ASSET_SERVER => self.assets.send_again(),
@@ -207,8 +255,17 @@ impl Client {
         }
     }
 
-    fn handle_node_packet(&mut self, packet: &Packet, from: SocketAddrV4, session: &Session, now: Micros) -> Parsed<()> {
-        let sender = self.nodes.values_mut().find(|node| Some(node.entry.local_id) == packet.source);
+    fn handle_node_packet(
+        &mut self,
+        packet: &Packet,
+        from: SocketAddrV4,
+        session: &Session,
+        now: Micros,
+    ) -> Parsed<()> {
+        let sender = self
+            .nodes
+            .values_mut()
+            .find(|node| Some(node.entry.local_id) == packet.source);
         let Some(node) = sender else { return Ok(()) };
         match (packet.kind, node.entry.kind, &mut self.entities) {
             (PacketType::PING, ..) => {
@@ -223,12 +280,16 @@ impl Client {
             }
             (PacketType::PING_REPLY, kind, _) => {
                 node.handle_reply(Ping::parse(&packet.body)?, now);
-                if kind == NodeType::ENTITY_SERVER && node.clock_skew().abs_diff(self.reported_skew) > SKEW_TOLERANCE {
+                if kind == NodeType::ENTITY_SERVER
+                    && node.clock_skew().abs_diff(self.reported_skew) > SKEW_TOLERANCE
+                {
                     self.reported_skew = node.clock_skew();
                     self.events.push_back(Event::ClockSkew(self.reported_skew));
                 }
             }
-            (kind, NodeType::ENTITY_SERVER, Some(entities)) => entities.handle(kind, &packet.body, now)?,
+            (kind, NodeType::ENTITY_SERVER, Some(entities)) => {
+                entities.handle(kind, &packet.body, now)?
+            }
             (kind, NodeType::ASSET_SERVER, _) => {
                 self.assets.note_progress(now);
                 self.assets.handle(kind, &packet.body)?;
@@ -246,44 +307,71 @@ impl Client {
         self.remove_nodes(|node| now > node.last_heard + SILENCE_LIMIT);
         let session = self.membership.session();
         if let Some(session) = &session {
-            self.nodes.values_mut().for_each(|node| node.poll(now, session, &mut self.transport));
+            self.nodes
+                .values_mut()
+                .for_each(|node| node.poll(now, session, &mut self.transport));
             let server = self.nodes.get(&NodeType::ENTITY_SERVER);
             if let Some(entities) = &mut self.entities
-                && let Some(mut server) = server.and_then(|node| node.channel(session, &mut self.transport))
+                && let Some(mut server) =
+                    server.and_then(|node| node.channel(session, &mut self.transport))
             {
                 entities.poll(now, &mut server);
             }
             self.poll_path(now);
         }
-        let server = self.nodes.get(&NodeType::ASSET_SERVER).zip(session.as_ref());
-        self.assets.poll(now, server.and_then(|(node, session)| node.channel(session, &mut self.transport)));
+        let server = self
+            .nodes
+            .get(&NodeType::ASSET_SERVER)
+            .zip(session.as_ref());
+        self.assets.poll(
+            now,
+            server.and_then(|(node, session)| node.channel(session, &mut self.transport)),
+        );
         self.poll_patience(now);
         self.transport.poll(now);
     }
 
     fn poll_path(&mut self, now: Micros) {
-        let Some(asked_at) = self.path_asked_at else { return };
+        let Some(asked_at) = self.path_asked_at else {
+            return;
+        };
         // Until the query is acknowledged, the silence is the network's and not the domain's.
-        let patience = if self.transport.is_idle(self.config.domain) { PATH_PATIENCE } else { 3 * PATH_PATIENCE };
+        let patience = if self.transport.is_idle(self.config.domain) {
+            PATH_PATIENCE
+        } else {
+            3 * PATH_PATIENCE
+        };
         if now < asked_at + patience {
             return;
         }
         if self.config.path == "/" {
             self.path_asked_at = None;
-            self.events.push_back(Event::Warning("the domain named no arrival point; using the origin".into()));
+            self.events.push_back(Event::Warning(
+                "the domain named no arrival point; using the origin".into(),
+            ));
             self.events.push_back(Event::Spawn(Default::default()));
         } else {
             let path = std::mem::replace(&mut self.config.path, "/".into());
-            self.events.push_back(Event::Warning(format!("the domain has no path \"{path}\"; using its usual arrival point")));
+            self.events.push_back(Event::Warning(format!(
+                "the domain has no path \"{path}\"; using its usual arrival point"
+            )));
             self.ask_for_path(now);
         }
     }
 
     fn poll_patience(&mut self, now: Micros) {
-        if self.entities.as_ref().is_some_and(|entities| entities.loading() != Loading::Waiting) {
+        if self
+            .entities
+            .as_ref()
+            .is_some_and(|entities| entities.loading() != Loading::Waiting)
+        {
             self.give_up_at = None;
         }
-        if self.give_up_at.take_if(|give_up_at| now >= *give_up_at).is_some() {
+        if self
+            .give_up_at
+            .take_if(|give_up_at| now >= *give_up_at)
+            .is_some()
+        {
             self.refusal = Some(match (self.membership.session(), &self.entities) {
                 (None, _) => Refusal::NoAnswer(self.config.domain),
                 (_, None) => Refusal::NoEntityServer,
@@ -293,7 +381,10 @@ impl Client {
     }
 
     pub fn deadline(&self, now: Micros) -> Micros {
-        self.transport.deadline().unwrap_or(Micros::MAX).min(now + TICK)
+        self.transport
+            .deadline()
+            .unwrap_or(Micros::MAX)
+            .min(now + TICK)
     }
 
     pub fn next_transmit(&mut self) -> Option<Transmit> {
@@ -315,7 +406,10 @@ impl Client {
         if entities.has_changes() {
             return Some(Event::Changes(entities.take_changes()));
         }
-        match (std::mem::replace(&mut self.reported_loading, entities.loading()), entities.loading()) {
+        match (
+            std::mem::replace(&mut self.reported_loading, entities.loading()),
+            entities.loading(),
+        ) {
             (before, after) if before == after => None,
             (_, Loading::Complete) => Some(Event::Loaded { confirmed: true }),
             (_, Loading::GaveUp) => Some(Event::Loaded { confirmed: false }),

@@ -36,8 +36,12 @@ pub struct Connection {
 pub async fn resolve(host: &str, port: u16) -> Result<SocketAddrV4> {
     let mut addresses = tokio::net::lookup_host((host, port))
         .await
-        .with_context(|| format!("cannot find the host \"{host}\"; check its spelling and the network"))?;
-    addresses.find_map(ipv4).with_context(|| format!("\"{host}\" has no IPv4 address, which Overte needs"))
+        .with_context(|| {
+            format!("cannot find the host \"{host}\"; check its spelling and the network")
+        })?;
+    addresses
+        .find_map(ipv4)
+        .with_context(|| format!("\"{host}\" has no IPv4 address, which Overte needs"))
 }
 
 pub fn ipv4(address: SocketAddr) -> Option<SocketAddrV4> {
@@ -60,7 +64,9 @@ impl Connection {
         let socket = bind(anywhere).await.context("cannot open a UDP socket")?;
         // Connecting sends nothing; it only asks the system which of our addresses faces the domain.
         let probe = std::net::UdpSocket::bind(anywhere)?;
-        probe.connect(domain).with_context(|| format!("there is no route to {domain}; check the network"))?;
+        probe
+            .connect(domain)
+            .with_context(|| format!("there is no route to {domain}; check the network"))?;
         let host = ipv4(probe.local_addr()?).unwrap_or(anywhere);
         let config = Config {
             domain,
@@ -70,11 +76,18 @@ impl Connection {
             timeout: timeout.as_micros().try_into().unwrap_or(u64::MAX),
             seed: fastrand::u64(..),
         };
-        Ok(Self { socket, client: Client::new(config, clock::now()) })
+        Ok(Self {
+            socket,
+            client: Client::new(config, clock::now()),
+        })
     }
 
     /// Runs until the receiver of `events` is dropped, then says goodbye.
-    pub async fn run(mut self, events: mpsc::Sender<Event>, mut calls: mpsc::UnboundedReceiver<AssetCall>) {
+    pub async fn run(
+        mut self,
+        events: mpsc::Sender<Event>,
+        mut calls: mpsc::UnboundedReceiver<AssetCall>,
+    ) {
         let mut callers = HashMap::new();
         loop {
             self.client.poll(clock::now());
@@ -108,8 +121,11 @@ impl Connection {
     fn receive(&mut self) {
         let mut buffer = [0; RECEIVE_BUFFER_BYTES];
         for _ in 0..BURST {
-            let Ok((length, SocketAddr::V4(from))) = self.socket.try_recv_from(&mut buffer) else { return };
-            self.client.handle_datagram(from, &buffer[..length], clock::now());
+            let Ok((length, SocketAddr::V4(from))) = self.socket.try_recv_from(&mut buffer) else {
+                return;
+            };
+            self.client
+                .handle_datagram(from, &buffer[..length], clock::now());
         }
     }
 
@@ -125,8 +141,15 @@ impl Connection {
 
 /// Stable for an installation, since domains attach bans and permissions to it, and not reversible.
 fn fingerprint() -> Uuid {
-    let machine = ["/etc/machine-id", "/var/lib/dbus/machine-id"].iter().find_map(|path| std::fs::read(path).ok());
-    let machine = machine.filter(|id| !id.is_empty()).unwrap_or_else(|| rustix::system::uname().nodename().to_bytes().to_vec());
-    let digest = Sha256::new().chain_update("planetfall").chain_update(machine).finalize();
+    let machine = ["/etc/machine-id", "/var/lib/dbus/machine-id"]
+        .iter()
+        .find_map(|path| std::fs::read(path).ok());
+    let machine = machine
+        .filter(|id| !id.is_empty())
+        .unwrap_or_else(|| rustix::system::uname().nodename().to_bytes().to_vec());
+    let digest = Sha256::new()
+        .chain_update("planetfall")
+        .chain_update(machine)
+        .finalize();
     uuid::Builder::from_random_bytes(std::array::from_fn(|index| digest[index])).into_uuid()
 }

@@ -42,7 +42,11 @@ impl Ping {
     }
 
     pub fn parse(mut body: &[u8]) -> Parsed<Self> {
-        Ok(Self { route: body.try_get_u8()?, time: body.try_get_u64_le()?, tail: body.try_get_u64_le()? })
+        Ok(Self {
+            route: body.try_get_u8()?,
+            time: body.try_get_u64_le()?,
+            tail: body.try_get_u64_le()?,
+        })
     }
 
     pub fn reply(self, now: Micros) -> Self {
@@ -80,7 +84,15 @@ impl Node {
     }
 
     pub fn is_listed_as(&self, entry: &NodeEntry) -> bool {
-        let identity = |entry: &NodeEntry| (entry.id, entry.local_id, entry.secret, entry.local, entry.public);
+        let identity = |entry: &NodeEntry| {
+            (
+                entry.id,
+                entry.local_id,
+                entry.secret,
+                entry.local,
+                entry.public,
+            )
+        };
         identity(&self.entry) == identity(entry)
     }
 
@@ -93,30 +105,66 @@ impl Node {
     }
 
     /// A way to send to it, once one of its addresses has answered.
-    pub fn channel<'a>(&self, session: &Session, transport: &'a mut Transport) -> Option<Channel<'a>> {
-        Some(Channel { transport, to: self.active?, seal: self.seal(session) })
+    pub fn channel<'a>(
+        &self,
+        session: &Session,
+        transport: &'a mut Transport,
+    ) -> Option<Channel<'a>> {
+        Some(Channel {
+            transport,
+            to: self.active?,
+            seal: self.seal(session),
+        })
     }
 
     pub fn poll(&mut self, now: Micros, session: &Session, transport: &mut Transport) {
         if now < self.next_ping {
             return;
         }
-        self.next_ping = now + if self.active.is_some() { SECOND } else { PUNCH_INTERVAL };
+        self.next_ping = now
+            + if self.active.is_some() {
+                SECOND
+            } else {
+                PUNCH_INTERVAL
+            };
         let routes = match self.active {
             Some(active) => vec![(Ping::KEEP_ALIVE, active)],
             None => (Ping::LOCAL..).zip(self.addresses()).collect(),
         };
         for (route, to) in routes {
-            let ping = Ping { route, time: now, tail: self.connection_id };
-            transport.send(to, &self.seal(session), PacketType::PING, &ping.encode(), Delivery::Unreliable);
+            let ping = Ping {
+                route,
+                time: now,
+                tail: self.connection_id,
+            };
+            transport.send(
+                to,
+                &self.seal(session),
+                PacketType::PING,
+                &ping.encode(),
+                Delivery::Unreliable,
+            );
         }
     }
 
-    pub fn handle_ping(&mut self, ping: Ping, from: SocketAddrV4, now: Micros, session: &Session, transport: &mut Transport) {
+    pub fn handle_ping(
+        &mut self,
+        ping: Ping,
+        from: SocketAddrV4,
+        now: Micros,
+        session: &Session,
+        transport: &mut Transport,
+    ) {
         if self.symmetric.is_none() && from != self.local && from != self.public {
             self.symmetric = Some(from);
         }
-        transport.send(from, &self.seal(session), PacketType::PING_REPLY, &ping.reply(now).encode(), Delivery::Unreliable);
+        transport.send(
+            from,
+            &self.seal(session),
+            PacketType::PING_REPLY,
+            &ping.reply(now).encode(),
+            Delivery::Unreliable,
+        );
         if self.active.is_none() {
             // It knows us now, so a ping will no longer be dropped.
             self.next_ping = now;
@@ -131,7 +179,8 @@ impl Node {
             _ => self.active,
         };
         if reply.time <= now {
-            self.skew_samples.push_front(reply.tail.wrapping_sub(reply.time.midpoint(now)) as i64);
+            self.skew_samples
+                .push_front(reply.tail.wrapping_sub(reply.time.midpoint(now)) as i64);
             self.skew_samples.truncate(SKEW_SAMPLES);
         }
     }
@@ -140,7 +189,10 @@ impl Node {
     pub fn clock_skew(&self) -> i64 {
         let mut samples = Vec::from(self.skew_samples.clone());
         samples.sort_unstable();
-        samples.get(samples.len().saturating_sub(1) * 4 / 5).copied().unwrap_or_default()
+        samples
+            .get(samples.len().saturating_sub(1) * 4 / 5)
+            .copied()
+            .unwrap_or_default()
     }
 }
 
@@ -152,6 +204,7 @@ pub struct Channel<'a> {
 
 impl Channel<'_> {
     pub fn send(&mut self, kind: PacketType, body: &[u8], delivery: Delivery) {
-        self.transport.send(self.to, &self.seal, kind, body, delivery);
+        self.transport
+            .send(self.to, &self.seal, kind, body, delivery);
     }
 }

@@ -58,7 +58,11 @@ impl PacketType {
 /// What a domain compares to decide whether a client speaks its protocol.
 pub fn signature(generation: &Generation) -> [u8; 16] {
     let versions = &generation.packet_versions;
-    Md5::new().chain_update([versions.len() as u8]).chain_update(versions).finalize().into()
+    Md5::new()
+        .chain_update([versions.len() as u8])
+        .chain_update(versions)
+        .finalize()
+        .into()
 }
 
 #[derive(Debug, PartialEq)]
@@ -83,7 +87,10 @@ impl<'a> Unchecked<'a> {
         Ok(Self {
             kind,
             version: bytes.try_get_u8()?,
-            source: kind.is_sourced().then(|| bytes.try_get_u16_le()).transpose()?,
+            source: kind
+                .is_sourced()
+                .then(|| bytes.try_get_u16_le())
+                .transpose()?,
             hash: kind.is_verified().then(|| bytes.array()).transpose()?,
             body: bytes,
         })
@@ -92,11 +99,16 @@ impl<'a> Unchecked<'a> {
     /// `secret` is `None` on a domain that does not use hashes.
     pub fn check(&self, generation: &Generation, secret: Option<Uuid>) -> Option<Packet> {
         let genuine = match (self.hash, secret) {
-            (Some(hash), Some(secret)) => authenticator(secret, self.body).verify_slice(&hash).is_ok(),
+            (Some(hash), Some(secret)) => {
+                authenticator(secret, self.body).verify_slice(&hash).is_ok()
+            }
             _ => true,
         };
-        (genuine && self.kind.version(generation) == Some(self.version))
-            .then(|| Packet { kind: self.kind, source: self.source, body: self.body.to_vec() })
+        (genuine && self.kind.version(generation) == Some(self.version)).then(|| Packet {
+            kind: self.kind,
+            source: self.source,
+            body: self.body.to_vec(),
+        })
     }
 }
 
@@ -124,5 +136,7 @@ impl Seal {
 }
 
 fn authenticator(secret: Uuid, body: &[u8]) -> Hmac<Md5> {
-    Hmac::<Md5>::new_from_slice(secret.as_bytes()).expect("HMAC takes a key of any length").chain_update(body)
+    Hmac::<Md5>::new_from_slice(secret.as_bytes())
+        .expect("HMAC takes a key of any length")
+        .chain_update(body)
 }

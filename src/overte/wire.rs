@@ -39,7 +39,10 @@ impl Socket {
 
 impl From<SocketAddrV4> for Socket {
     fn from(address: SocketAddrV4) -> Self {
-        Self { host: Some(*address.ip()), port: address.port() }
+        Self {
+            host: Some(*address.ip()),
+            port: address.port(),
+        }
     }
 }
 
@@ -74,7 +77,10 @@ pub trait ReadFields<'a>: Buf + Sized {
     }
 
     fn qt_text(&mut self) -> Parsed<String> {
-        Ok(encoding_rs::UTF_16BE.decode_without_bom_handling(self.qt_bytes()?).0.into_owned())
+        Ok(encoding_rs::UTF_16BE
+            .decode_without_bom_handling(self.qt_bytes()?)
+            .0
+            .into_owned())
     }
 
     /// Servers bind IPv4 only, so any other host counts as missing.
@@ -89,7 +95,10 @@ pub trait ReadFields<'a>: Buf + Sized {
             HOST_ANY | HOST_NULL => None,
             _ => return Err(Malformed("an address has an unknown tag")),
         };
-        Ok(Socket { host, port: self.try_get_u16()? })
+        Ok(Socket {
+            host,
+            port: self.try_get_u16()?,
+        })
     }
 
     fn qt_socket(&mut self) -> Parsed<Socket> {
@@ -100,7 +109,8 @@ pub trait ReadFields<'a>: Buf + Sized {
 
 impl<'a> ReadFields<'a> for &'a [u8] {
     fn slice(&mut self, length: usize) -> Parsed<&'a [u8]> {
-        self.split_off(..length).ok_or(Malformed("it ends too soon"))
+        self.split_off(..length)
+            .ok_or(Malformed("it ends too soon"))
     }
 }
 
@@ -122,7 +132,9 @@ pub trait WriteFields: BufMut {
     }
 
     fn put_qt_text(&mut self, text: &str) {
-        self.put_qt_bytes(&Vec::from_iter(text.encode_utf16().flat_map(u16::to_be_bytes)));
+        self.put_qt_bytes(&Vec::from_iter(
+            text.encode_utf16().flat_map(u16::to_be_bytes),
+        ));
     }
 
     fn put_qt_socket(&mut self, socket: Socket) {

@@ -14,26 +14,38 @@ use crate::entity::{
     tables::Wire,
 };
 
-/// A value that cannot be read keeps its default and adds a line to `complaints`.
+/// A value that cannot be read keeps its default and adds a line to `complaints`. A missing ID is nil.
 pub fn entity(json: &Json, complaints: &mut Vec<String>) -> Result<Entity> {
     let object = json.as_object().context("it is not a JSON object")?;
     let kind = object.get("type").context("it has no \"type\"")?;
     let kind = Kind::deserialize(kind).map_err(|_| anyhow!("its type {kind} is unknown"))?;
-    let id = object.get("id").and_then(id).filter(|id| !id.is_nil());
-    let mut entity = Entity::new(id.unwrap_or_else(Uuid::new_v4), kind);
-    entity.last_edited = object.get("lastEdited").and_then(integer).unwrap_or_default();
+    let id = object.get("id").and_then(id);
+    let mut entity = Entity::new(id.unwrap_or_default(), kind);
+    entity.last_edited = object
+        .get("lastEdited")
+        .and_then(integer)
+        .unwrap_or_default();
     entity.natural_size = kind == Kind::Model && object.get("dimensions").is_none_or(Json::is_null);
     read_group(&mut entity, "", object, complaints);
     Ok(entity)
 }
 
-fn read_group(entity: &mut Entity, prefix: &str, group: &Map<String, Json>, complaints: &mut Vec<String>) {
+fn read_group(
+    entity: &mut Entity,
+    prefix: &str,
+    group: &Map<String, Json>,
+    complaints: &mut Vec<String>,
+) {
     for (key, json) in group.iter().filter(|(_, json)| !json.is_null()) {
         let name = format!("{prefix}{key}");
-        let known = Prop::named(&name).and_then(|prop| Some((prop, schema::property(entity.kind, prop)?)));
+        let known =
+            Prop::named(&name).and_then(|prop| Some((prop, schema::property(entity.kind, prop)?)));
         match (known, json) {
             (Some((prop::CREATED, _)), Json::String(date)) if integer(json).is_none() => {
-                entity.set(prop::CREATED, Value::Integer(iso_date(date).unwrap_or_default()));
+                entity.set(
+                    prop::CREATED,
+                    Value::Integer(iso_date(date).unwrap_or_default()),
+                );
             }
             (Some((prop, property)), _) => match value(property, json) {
                 Some(value) => entity.set(prop, value),
@@ -48,7 +60,9 @@ fn read_group(entity: &mut Entity, prefix: &str, group: &Map<String, Json>, comp
 }
 
 fn iso_date(text: &str) -> Option<u64> {
-    let since_1970 = humantime::parse_rfc3339_weak(text).ok()?.duration_since(std::time::UNIX_EPOCH);
+    let since_1970 = humantime::parse_rfc3339_weak(text)
+        .ok()?
+        .duration_since(std::time::UNIX_EPOCH);
     Some(since_1970.ok()?.as_micros() as u64)
 }
 
@@ -64,9 +78,11 @@ pub fn value(property: &Property, json: &Json) -> Option<Value> {
     };
     Some(match property.wire {
         Wire::Bool => Value::Bool(boolean(json)?),
-        Wire::U8 | Wire::U16 | Wire::U32 | Wire::U64 => {
-            Value::Integer(json.as_str().and_then(|name| property.choice_named(name)).or_else(|| integer(json))?)
-        }
+        Wire::U8 | Wire::U16 | Wire::U32 | Wire::U64 => Value::Integer(
+            json.as_str()
+                .and_then(|name| property.choice_named(name))
+                .or_else(|| integer(json))?,
+        ),
         Wire::F32 => Value::numbers(&[number(json)?]),
         Wire::Vec2 => Value::Numbers(vector(json, &AXES[..2], defaults)?),
         Wire::Vec3 => Value::Numbers(vector(json, &AXES[..3], defaults)?),
@@ -82,7 +98,10 @@ pub fn value(property: &Property, json: &Json) -> Option<Value> {
             _ => return None,
         },
         // People often write `userData` and `materialData` as JSON instead of JSON in a string.
-        Wire::String => Value::Text(json.as_str().map_or_else(|| json.to_string().into(), Into::into)),
+        Wire::String => Value::Text(
+            json.as_str()
+                .map_or_else(|| json.to_string().into(), Into::into),
+        ),
         Wire::Bytes => Value::Bytes(BASE64_STANDARD.decode(json.as_str()?).ok()?.into()),
         Wire::Uuid => Value::Id(id(json)?),
         Wire::F32List => Value::Numbers(items()?.map(number).collect::<Option<_>>()?),
@@ -90,7 +109,11 @@ pub fn value(property: &Property, json: &Json) -> Option<Value> {
         Wire::QuatList => vectors(&AXES)?,
         Wire::BoolList => Value::Bools(items()?.map(boolean).collect::<Option<_>>()?),
         Wire::UuidList => Value::Ids(items()?.map(id).collect::<Option<_>>()?),
-        Wire::StringList => Value::Texts(items()?.map(|item| item.as_str().map(String::from)).collect::<Option<_>>()?),
+        Wire::StringList => Value::Texts(
+            items()?
+                .map(|item| item.as_str().map(String::from))
+                .collect::<Option<_>>()?,
+        ),
     })
 }
 
@@ -113,14 +136,16 @@ fn number(json: &Json) -> Option<f32> {
 
 /// Negative numbers wrap, as in Overte: -1 is a common spelling of "no joint".
 fn integer(json: &Json) -> Option<u64> {
-    json.as_u64().or_else(|| wide_number(json).map(|number| number as i64 as u64))
+    json.as_u64()
+        .or_else(|| wide_number(json).map(|number| number as i64 as u64))
 }
 
 /// Text that is not a UUID still names the same entity wherever it stands.
 fn id(json: &Json) -> Option<Uuid> {
     Some(match json.as_str()?.trim() {
         "" => Uuid::nil(),
-        text => Uuid::parse_str(text).unwrap_or_else(|_| Uuid::new_v5(&Uuid::NAMESPACE_OID, text.as_bytes())),
+        text => Uuid::parse_str(text)
+            .unwrap_or_else(|_| Uuid::new_v5(&Uuid::NAMESPACE_OID, text.as_bytes())),
     })
 }
 
@@ -143,11 +168,15 @@ fn vector(json: &Json, keys: &[&str], defaults: &[f32]) -> Option<SmallVec<[f32;
 }
 
 fn color(json: &Json, default: &Value) -> Option<Value> {
-    let Value::Color(default) = default else { return None };
+    let Value::Color(default) = default else {
+        return None;
+    };
     if let Some(digits) = json.as_str().and_then(|text| text.strip_prefix('#')) {
         return Some(Value::Color(hex::decode(digits).ok()?.try_into().ok()?));
     }
     let channels = vector(json, &CHANNELS, &default.map(f32::from))?;
     // Overte keeps the low byte of a channel that is out of range.
-    Some(Value::Color(std::array::from_fn(|index| channels[index] as i64 as u8)))
+    Some(Value::Color(std::array::from_fn(|index| {
+        channels[index] as i64 as u8
+    })))
 }

@@ -4,8 +4,16 @@ use bytes::{Buf, BufMut};
 use serde_json::{Value as Json, json};
 
 pub const SIZE: usize = 28;
-const BYTE_FIELDS: [&str; 8] =
-    ["filter", "comparison", "wrapU", "wrapV", "wrapW", "mipOffset", "minMip", "maxMip"];
+const BYTE_FIELDS: [&str; 8] = [
+    "filter",
+    "comparison",
+    "wrapU",
+    "wrapV",
+    "wrapW",
+    "mipOffset",
+    "minMip",
+    "maxMip",
+];
 
 pub fn to_json(mut bytes: &[u8]) -> Json {
     if bytes.len() != SIZE {
@@ -24,7 +32,9 @@ pub fn from_json(sampler: &Json, default: &[u8]) -> Vec<u8> {
     let default = to_json(default);
     let field = |pointer: &str| {
         let number = |json: &Json| json.pointer(pointer).and_then(Json::as_f64);
-        number(sampler).or_else(|| number(&default)).unwrap_or_default()
+        number(sampler)
+            .or_else(|| number(&default))
+            .unwrap_or_default()
     };
     let mut bytes = Vec::with_capacity(SIZE);
     for channel in 0..4 {

@@ -19,13 +19,18 @@ pub fn braced(id: Uuid) -> String {
 }
 
 pub fn entity(entity: &Entity) -> Json {
-    let mut object = json!({"id": braced(entity.id), "type": entity.kind, "lastEdited": entity.last_edited});
+    let mut object =
+        json!({"id": braced(entity.id), "type": entity.kind, "lastEdited": entity.last_edited});
     for (prop, property) in schema::properties(entity.kind) {
         let held = entity.get(prop).unwrap_or(&property.default);
-        let always = ALWAYS_WRITTEN.contains(&prop) && !(prop == prop::DIMENSIONS && entity.natural_size)
+        let always = ALWAYS_WRITTEN.contains(&prop)
+            && !(prop == prop::DIMENSIONS && entity.natural_size)
             || prop == prop::SHAPE && entity.kind == Kind::Shape;
         if always || *held != property.default {
-            let place = prop.name().split('.').fold(&mut object, |group, key| &mut group[key]);
+            let place = prop
+                .name()
+                .split('.')
+                .fold(&mut object, |group, key| &mut group[key]);
             *place = value(property, held);
         }
     }
@@ -33,10 +38,18 @@ pub fn entity(entity: &Entity) -> Json {
 }
 
 fn value(property: &Property, value: &Value) -> Json {
-    let list = |keys: &[&str], numbers: &[f32]| numbers.chunks(keys.len()).map(|item| vector(keys, item)).collect();
+    let list = |keys: &[&str], numbers: &[f32]| {
+        numbers
+            .chunks(keys.len())
+            .map(|item| vector(keys, item))
+            .collect()
+    };
     match (value, property.wire) {
         (Value::Bool(flag), _) => json!(flag),
-        (Value::Integer(integer), _) => property.choices.get(*integer as usize).map_or(json!(integer), |name| json!(name)),
+        (Value::Integer(integer), _) => property
+            .choices
+            .get(*integer as usize)
+            .map_or(json!(integer), |name| json!(name)),
         (Value::Numbers(numbers), Wire::F32) => numbers.first().map_or(Json::Null, number),
         (Value::Numbers(numbers), Wire::F32List) => numbers.iter().map(number).collect(),
         (Value::Numbers(numbers), Wire::Vec3List) => list(&AXES[..3], numbers),
@@ -46,7 +59,10 @@ fn value(property: &Property, value: &Value) -> Json {
         (Value::Color(channels), _) => Json::from_iter(CHANNELS.into_iter().zip(*channels)),
         (Value::Rect(edges), _) => {
             let [left, top, right, bottom] = edges.map(i64::from);
-            Json::from_iter(RECT.into_iter().zip([left, top, right - left + 1, bottom - top + 1]))
+            Json::from_iter(
+                RECT.into_iter()
+                    .zip([left, top, right - left + 1, bottom - top + 1]),
+            )
         }
         (Value::Text(text), _) => json!(text),
         (Value::Bytes(bytes), Wire::Sampler) => sampler::to_json(bytes),
@@ -59,10 +75,16 @@ fn value(property: &Property, value: &Value) -> Json {
 }
 
 fn vector(keys: &[&str], numbers: &[f32]) -> Json {
-    keys.iter().copied().zip(numbers.iter().map(number)).collect()
+    keys.iter()
+        .copied()
+        .zip(numbers.iter().map(number))
+        .collect()
 }
 
 /// The shortest decimal that reads back the same: 0.1, not 0.10000000149. NaN becomes null.
 fn number(number: &f32) -> Json {
-    number.to_string().parse::<f64>().map_or(Json::Null, Json::from)
+    number
+        .to_string()
+        .parse::<f64>()
+        .map_or(Json::Null, Json::from)
 }

@@ -1,5 +1,6 @@
 //! Requests to a domain's asset server, kept until they are answered.
 
+pub mod library;
 pub mod packets;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -57,10 +58,16 @@ impl AssetRequests {
 
     pub fn poll(&mut self, now: Micros, server: Option<Channel<'_>>) {
         if now > self.quiet_since + GIVE_UP_AFTER_QUIET {
-            self.answered.extend(std::mem::take(&mut self.open).into_keys().map(|id| (id, None)));
+            self.answered.extend(
+                std::mem::take(&mut self.open)
+                    .into_keys()
+                    .map(|id| (id, None)),
+            );
         }
         let Some(mut server) = server else { return };
-        if now > self.quiet_since.max(self.last_retry) + RETRY_AFTER_QUIET && server.transport.is_idle(server.to) {
+        if now > self.quiet_since.max(self.last_retry) + RETRY_AFTER_QUIET
+            && server.transport.is_idle(server.to)
+        {
             self.last_retry = now;
             self.send_again();
         }

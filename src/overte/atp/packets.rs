@@ -25,7 +25,10 @@ pub enum Request {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reply {
     /// `redirect` is the path of the baked file that `hash` names instead of the one asked for.
-    Mapping { hash: AssetHash, redirect: Option<String> },
+    Mapping {
+        hash: AssetHash,
+        redirect: Option<String>,
+    },
     Size(u64),
     Bytes(Vec<u8>),
     Error(u8),
@@ -56,9 +59,17 @@ impl Request {
     pub fn parse(kind: PacketType, mut body: &[u8]) -> Parsed<(u32, Self)> {
         let id = body.try_get_u32_le()?;
         let request = match kind {
-            PacketType::ASSET_MAPPING if body.try_get_u8()? == GET_MAPPING => Self::Mapping { path: text(&mut body)? },
-            PacketType::ASSET_INFO => Self::Size { hash: body.array()? },
-            PacketType::ASSET_GET => Self::Bytes { hash: body.array()?, from: body.try_get_i64_le()?, to: body.try_get_i64_le()? },
+            PacketType::ASSET_MAPPING if body.try_get_u8()? == GET_MAPPING => Self::Mapping {
+                path: text(&mut body)?,
+            },
+            PacketType::ASSET_INFO => Self::Size {
+                hash: body.array()?,
+            },
+            PacketType::ASSET_GET => Self::Bytes {
+                hash: body.array()?,
+                from: body.try_get_i64_le()?,
+                to: body.try_get_i64_le()?,
+            },
             _ => return Err(Malformed("it is not a request to read an asset")),
         };
         Ok((id, request))
@@ -70,11 +81,27 @@ impl Reply {
         let id = &id.to_le_bytes()[..];
         // Only the reply with the bytes puts the hash before the ID.
         let (kind, mut body, delivery) = match request {
-            Request::Mapping { .. } => (PacketType::ASSET_MAPPING_REPLY, id.to_vec(), Delivery::Message),
-            Request::Size { hash } => (PacketType::ASSET_INFO_REPLY, [id, hash].concat(), Delivery::Reliable),
-            Request::Bytes { hash, .. } => (PacketType::ASSET_GET_REPLY, [hash, id].concat(), Delivery::Message),
+            Request::Mapping { .. } => (
+                PacketType::ASSET_MAPPING_REPLY,
+                id.to_vec(),
+                Delivery::Message,
+            ),
+            Request::Size { hash } => (
+                PacketType::ASSET_INFO_REPLY,
+                [id, hash].concat(),
+                Delivery::Reliable,
+            ),
+            Request::Bytes { hash, .. } => (
+                PacketType::ASSET_GET_REPLY,
+                [hash, id].concat(),
+                Delivery::Message,
+            ),
         };
-        body.put_u8(if let Self::Error(code) = self { *code } else { 0 });
+        body.put_u8(if let Self::Error(code) = self {
+            *code
+        } else {
+            0
+        });
         match self {
             Self::Mapping { hash, redirect } => {
                 body.put_slice(hash);
@@ -92,16 +119,27 @@ impl Reply {
     }
 
     pub fn parse(kind: PacketType, mut body: &[u8]) -> Parsed<(u32, Self)> {
-        body.slice(if kind == PacketType::ASSET_GET_REPLY { size_of::<AssetHash>() } else { 0 })?;
+        body.slice(if kind == PacketType::ASSET_GET_REPLY {
+            size_of::<AssetHash>()
+        } else {
+            0
+        })?;
         let id = body.try_get_u32_le()?;
-        body.slice(if kind == PacketType::ASSET_INFO_REPLY { size_of::<AssetHash>() } else { 0 })?;
+        body.slice(if kind == PacketType::ASSET_INFO_REPLY {
+            size_of::<AssetHash>()
+        } else {
+            0
+        })?;
         let reply = match (body.try_get_u8()?, kind) {
             (code @ 1.., _) => Self::Error(code),
-            (_, PacketType::ASSET_MAPPING_REPLY) => {
-                Self::Mapping { hash: body.array()?, redirect: body.flag()?.then(|| text(&mut body)).transpose()? }
-            }
+            (_, PacketType::ASSET_MAPPING_REPLY) => Self::Mapping {
+                hash: body.array()?,
+                redirect: body.flag()?.then(|| text(&mut body)).transpose()?,
+            },
             (_, PacketType::ASSET_INFO_REPLY) => Self::Size(body.try_get_u64_le()?),
-            (_, PacketType::ASSET_GET_REPLY) if body.try_get_u64_le()? == body.len() as u64 => Self::Bytes(body.to_vec()),
+            (_, PacketType::ASSET_GET_REPLY) if body.try_get_u64_le()? == body.len() as u64 => {
+                Self::Bytes(body.to_vec())
+            }
             _ => return Err(Malformed("it is not a whole reply of the asset server")),
         };
         Ok((id, reply))
@@ -124,19 +162,38 @@ mod tests {
 
     #[test]
     fn layouts_match_bytes_written_out_from_the_reference() {
-        let request = Request::Mapping { path: "/a.glb".into() };
-        assert_eq!(hex::encode(request.encode(1).1), "0100000000060000002f612e676c62");
+        let request = Request::Mapping {
+            path: "/a.glb".into(),
+        };
+        assert_eq!(
+            hex::encode(request.encode(1).1),
+            "0100000000060000002f612e676c62"
+        );
 
         let (hash, id) = ("ab".repeat(32), "07000000");
-        let redirect = Reply::Mapping { hash: [0xab; 32], redirect: Some("/b".into()) };
+        let redirect = Reply::Mapping {
+            hash: [0xab; 32],
+            redirect: Some("/b".into()),
+        };
         for (kind, body, reply) in [
-            (50, format!("{hash}{id}0002000000000000006869"), Reply::Bytes(b"hi".to_vec())),
+            (
+                50,
+                format!("{hash}{id}0002000000000000006869"),
+                Reply::Bytes(b"hi".to_vec()),
+            ),
             (50, format!("{hash}{id}02"), Reply::Error(INVALID_RANGE)),
-            (54, format!("{id}{hash}000001000000000000"), Reply::Size(256)),
+            (
+                54,
+                format!("{id}{hash}000001000000000000"),
+                Reply::Size(256),
+            ),
             (62, format!("{id}00{hash}01020000002f62"), redirect),
             (62, format!("{id}01"), Reply::Error(NOT_FOUND)),
         ] {
-            assert_eq!(Reply::parse(PacketType(kind), &hex::decode(body).unwrap()), Ok((7, reply)));
+            assert_eq!(
+                Reply::parse(PacketType(kind), &hex::decode(body).unwrap()),
+                Ok((7, reply))
+            );
         }
         let short = hex::decode(format!("{hash}{id}0003000000000000006869")).unwrap();
         assert!(Reply::parse(PacketType(50), &short).is_err());

@@ -38,7 +38,11 @@ pub struct Session {
 
 impl Session {
     pub fn seal(&self, secret: Option<Uuid>) -> Seal {
-        Seal { generation: self.generation, local_id: self.local_id, secret: secret.filter(|_| self.authenticated) }
+        Seal {
+            generation: self.generation,
+            local_id: self.local_id,
+            secret: secret.filter(|_| self.authenticated),
+        }
     }
 }
 
@@ -97,26 +101,41 @@ impl Membership {
         let check_in = CheckIn {
             time: now,
             // The server fills in the host that it sees.
-            public: Socket { host: None, port: self.local.port() },
+            public: Socket {
+                host: None,
+                port: self.local.port(),
+            },
             local: self.local.into(),
             interests: vec![NodeType::ENTITY_SERVER, NodeType::ASSET_SERVER],
             place_name: String::new(),
         };
-        if let (Some(session), Some(copies)) = (self.session, CHECK_IN_COPIES.get(self.unanswered)) {
+        if let (Some(session), Some(copies)) = (self.session, CHECK_IN_COPIES.get(self.unanswered))
+        {
             self.unanswered += 1;
             for _ in 0..*copies {
-                transport.send(self.domain, &session.seal(None), PacketType::LIST_REQUEST, &check_in.encode(), Delivery::Unreliable);
+                transport.send(
+                    self.domain,
+                    &session.seal(None),
+                    PacketType::LIST_REQUEST,
+                    &check_in.encode(),
+                    Delivery::Unreliable,
+                );
             }
             return false;
         }
-        let lost = self.session.take().inspect(|session| self.previous_uptime = Some(now - session.began));
+        let lost = self
+            .session
+            .take()
+            .inspect(|session| self.previous_uptime = Some(now - session.began));
         self.request_connection(check_in, transport);
         lost.is_some()
     }
 
     fn request_connection(&mut self, mut check_in: CheckIn, transport: &mut Transport) {
         // Two attempts must never share a time.
-        check_in.time = check_in.time.max(self.attempts.front().map_or(0, |(time, _)| time + 1));
+        check_in.time = check_in
+            .time
+            .max(self.attempts.front().map_or(0, |(time, _)| time + 1));
         self.attempts.push_front((check_in.time, self.generation));
         self.attempts.truncate(ATTEMPTS_REMEMBERED);
         let request = ConnectRequest {
@@ -126,21 +145,42 @@ impl Membership {
             previous_uptime: self.previous_uptime.unwrap_or_default(),
             check_in,
         };
-        let seal = Seal { generation: self.generation, local_id: 0, secret: None };
-        transport.send(self.domain, &seal, PacketType::CONNECT_REQUEST, &request.encode(), Delivery::Unreliable);
+        let seal = Seal {
+            generation: self.generation,
+            local_id: 0,
+            secret: None,
+        };
+        transport.send(
+            self.domain,
+            &seal,
+            PacketType::CONNECT_REQUEST,
+            &request.encode(),
+            Delivery::Unreliable,
+        );
     }
 
     pub fn handle_list(&mut self, list: &DomainList, now: Micros) -> Listed {
-        let attempt = self.attempts.iter().position(|(time, _)| *time == list.echoed_time);
+        let attempt = self
+            .attempts
+            .iter()
+            .position(|(time, _)| *time == list.echoed_time);
         let attempt = attempt.filter(|_| list.new_connection);
         match self.session {
-            Some(session) if session.domain_id != list.domain_id || list.echoed_time < session.began => {
+            Some(session)
+                if session.domain_id != list.domain_id || list.echoed_time < session.began =>
+            {
                 return Listed::Stale;
             }
             // Each accepted connect request makes a new session, even if its IDs are the old ones.
-            Some(session) if attempt.is_none() && (session.id, session.local_id) == (list.session_id, list.local_id) => {
+            Some(session)
+                if attempt.is_none()
+                    && (session.id, session.local_id) == (list.session_id, list.local_id) =>
+            {
                 self.unanswered = 0;
-                self.session = Some(Session { authenticated: list.authenticated, ..session });
+                self.session = Some(Session {
+                    authenticated: list.authenticated,
+                    ..session
+                });
                 return Listed::SameSession;
             }
             _ => {}
@@ -168,18 +208,32 @@ impl Membership {
         }
         self.mismatches += 1;
         let generations = Generation::newest_first();
-        if denial.code != Denial::PROTOCOL_MISMATCH || self.mismatches >= ROUNDS_OF_GENERATIONS * generations.clone().count() {
+        if denial.code != Denial::PROTOCOL_MISMATCH
+            || self.mismatches >= ROUNDS_OF_GENERATIONS * generations.clone().count()
+        {
             return Some(denial);
         }
-        let older = generations.skip_while(|generation| generation.id != self.generation.id).nth(1);
+        let older = generations
+            .skip_while(|generation| generation.id != self.generation.id)
+            .nth(1);
         self.generation = older.unwrap_or_else(Generation::newest);
-        self.next_request = if older.is_some() { now } else { now + PAUSE_BETWEEN_ROUNDS };
+        self.next_request = if older.is_some() {
+            now
+        } else {
+            now + PAUSE_BETWEEN_ROUNDS
+        };
         None
     }
 
     pub fn leave(&mut self, transport: &mut Transport) {
         if let Some(session) = self.session.take() {
-            transport.send(self.domain, &session.seal(None), PacketType::DISCONNECT, &[], Delivery::Unreliable);
+            transport.send(
+                self.domain,
+                &session.seal(None),
+                PacketType::DISCONNECT,
+                &[],
+                Delivery::Unreliable,
+            );
         }
     }
 }

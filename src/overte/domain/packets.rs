@@ -202,14 +202,20 @@ impl Denial {
     }
 
     pub fn parse(mut body: &[u8]) -> Parsed<Self> {
-        Ok(Self { code: body.try_get_u8()?, reason: body.short_text()?, extra: body.short_text().unwrap_or_default() })
+        Ok(Self {
+            code: body.try_get_u8()?,
+            reason: body.short_text()?,
+            extra: body.short_text().unwrap_or_default(),
+        })
     }
 }
 
 /// A path query is one text; its response is that text and a viewpoint.
 pub fn encode_texts(texts: &[&str]) -> Vec<u8> {
     let mut body = Vec::new();
-    texts.iter().for_each(|text| body.put_short_bytes(text.as_bytes()));
+    texts
+        .iter()
+        .for_each(|text| body.put_short_bytes(text.as_bytes()));
     body
 }
 

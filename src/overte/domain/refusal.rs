@@ -43,11 +43,18 @@ fn advice(denial: &Denial) -> String {
              report the domain's version",
             Generation::names()
         ),
-        2 | 3 | 6 | 7 => "the domain does not admit anonymous visitors, and Planetfall cannot log in. Ask \
+        2 | 3 | 6 | 7 => {
+            "the domain does not admit anonymous visitors, and Planetfall cannot log in. Ask \
                           its owner to allow anonymous connections"
-            .into(),
+                .into()
+        }
         4 if denial.extra.is_empty() => "the domain is full. Try again later".into(),
-        4 => format!("the domain is full. Try again later, or go to {}", printable(&denial.extra)),
-        code => format!("the domain refused the connection with code {code}. Try again, or ask its owner"),
+        4 => format!(
+            "the domain is full. Try again later, or go to {}",
+            printable(&denial.extra)
+        ),
+        code => format!(
+            "the domain refused the connection with code {code}. Try again, or ask its owner"
+        ),
     }
 }

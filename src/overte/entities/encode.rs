@@ -21,7 +21,10 @@ fn bit_field(bits: impl Iterator<Item = usize>, length: usize) -> Vec<u8> {
 
 pub fn count(value: u64) -> Vec<u8> {
     let width = (u64::BITS - value.leading_zeros()) as usize;
-    bit_field((0..width).filter(|bit| value >> bit & 1 != 0), width / 7 + 1)
+    bit_field(
+        (0..width).filter(|bit| value >> bit & 1 != 0),
+        width / 7 + 1,
+    )
 }
 
 pub fn flags(flags: impl Iterator<Item = u16> + Clone) -> Vec<u8> {
@@ -30,7 +33,8 @@ pub fn flags(flags: impl Iterator<Item = u16> + Clone) -> Vec<u8> {
 }
 
 pub fn default_value(kind: Kind, property: &WireProperty) -> Vec<u8> {
-    let known = schema::property(kind, property.prop).expect("the schema is made from the same tables");
+    let known =
+        schema::property(kind, property.prop).expect("the schema is made from the same tables");
     value(kind, property, &known.default)
 }
 
@@ -43,7 +47,8 @@ pub fn value(kind: Kind, property: &WireProperty, value: &Value) -> Vec<u8> {
         (Value::Integer(integer), Wire::U32) => out.put_u32_le(*integer as u32),
         // The oldest generation sends a shape's name.
         (Value::Integer(index), Wire::String) => {
-            let name = schema::property(kind, property.prop).and_then(|known| known.choices.get(*index as usize));
+            let name = schema::property(kind, property.prop)
+                .and_then(|known| known.choices.get(*index as usize));
             out.put_short_bytes(name.map_or(&[], String::as_bytes));
         }
         (Value::Integer(integer), _) => out.put_u64_le(*integer),
@@ -56,7 +61,10 @@ pub fn value(kind: Kind, property: &WireProperty, value: &Value) -> Vec<u8> {
         (Value::Id(id), _) => out.put_short_bytes(if id.is_nil() { &[] } else { id.as_bytes() }),
         (Value::Bools(flags), _) => {
             out.put_u16_le(flags.len() as u16);
-            out.extend(flags.chunks(8).map(|byte| byte.iter().rfold(0, |bits, flag| bits << 1 | u8::from(*flag))));
+            out.extend(flags.chunks(8).map(|byte| {
+                byte.iter()
+                    .rfold(0, |bits, flag| bits << 1 | u8::from(*flag))
+            }));
         }
         (Value::Ids(ids), _) => {
             out.put_u16_le(ids.len() as u16);
@@ -64,7 +72,9 @@ pub fn value(kind: Kind, property: &WireProperty, value: &Value) -> Vec<u8> {
         }
         (Value::Texts(texts), _) => {
             out.put_u16_le(texts.len() as u16);
-            texts.iter().for_each(|text| out.put_short_bytes(text.as_bytes()));
+            texts
+                .iter()
+                .for_each(|text| out.put_short_bytes(text.as_bytes()));
         }
     }
     out

@@ -9,6 +9,7 @@ pub(super) mod sync;
 use bytes::Buf;
 use flate2::{Decompress, FlushDecompress, Status};
 
+pub use self::sequence::HISTORY;
 use self::{query::Query, sequence::SequenceTracker, sync::SceneSync};
 use super::{
     nodes::Channel,
@@ -117,20 +118,30 @@ impl EntityStream {
         // A whole packet follows, but its transport word, source and hash are never filled in.
         body.slice(4)?;
         let inner = Unchecked::parse(body)?;
-        if inner.kind != PacketType::ENTITY_DATA || inner.kind.version(self.generation) != Some(inner.version) {
-            return Err(Malformed("OctreeStats carries something other than EntityData"));
+        if inner.kind != PacketType::ENTITY_DATA
+            || inner.kind.version(self.generation) != Some(inner.version)
+        {
+            return Err(Malformed(
+                "OctreeStats carries something other than EntityData",
+            ));
         }
         self.handle_data(inner.body, now)
     }
 
     /// Reads the header that data and erases share. Gives the flags, or nothing for a duplicate.
     fn begin_packet(&mut self, body: &mut &[u8]) -> Parsed<Option<u8>> {
-        let (flags, number, _time_sent) = (body.try_get_u8()?, body.try_get_u16_le()?, body.try_get_u64_le()?);
+        let (flags, number, _time_sent) = (
+            body.try_get_u8()?,
+            body.try_get_u16_le()?,
+            body.try_get_u64_le()?,
+        );
         Ok(self.sequence.receive(number).then_some(flags))
     }
 
     fn handle_data(&mut self, mut body: &[u8], now: Micros) -> Parsed<()> {
-        let Some(flags) = self.begin_packet(&mut body)? else { return Ok(()) };
+        let Some(flags) = self.begin_packet(&mut body)? else {
+            return Ok(());
+        };
         if body.is_empty() {
             return Ok(());
         }
@@ -145,7 +156,10 @@ impl EntityStream {
             let packed = body.slice(length.into())?;
             if !packed.is_empty() {
                 // Sections stand alone, so a bad one does not cost the next.
-                result = result.and(inflate(&mut self.inflater, packed).map(|section| self.sync.read_section(&section)));
+                result = result.and(
+                    inflate(&mut self.inflater, packed)
+                        .map(|section| self.sync.read_section(&section)),
+                );
             }
         }
         result
@@ -161,16 +175,30 @@ impl EntityStream {
     }
 
     pub fn poll(&mut self, now: Micros, server: &mut Channel<'_>) {
-        let interval = if self.loading == Loading::Waiting { FIRST_QUERY_INTERVAL } else { QUERY_INTERVAL };
+        let interval = if self.loading == Loading::Waiting {
+            FIRST_QUERY_INTERVAL
+        } else {
+            QUERY_INTERVAL
+        };
         if now >= self.last_query + interval {
             self.last_query = now;
-            let query = Query::everything(self.connection_id, PACKETS_PER_SECOND, self.initial_end.is_none());
-            server.send(PacketType::ENTITY_QUERY, &query.encode(), Delivery::Unreliable);
+            let query = Query::everything(
+                self.connection_id,
+                PACKETS_PER_SECOND,
+                self.initial_end.is_none(),
+            );
+            server.send(
+                PacketType::ENTITY_QUERY,
+                &query.encode(),
+                Delivery::Unreliable,
+            );
         }
 
         // The completion packet is reliable, so with no gap before it the transport has done its
         // part, and whatever is still missing was sent unreliably.
-        let initial_end = self.initial_end.filter(|_| !server.transport.has_gaps(server.to));
+        let initial_end = self
+            .initial_end
+            .filter(|_| !server.transport.has_gaps(server.to));
         if let Some(end) = initial_end {
             self.initial_results_end(end);
         }

@@ -30,8 +30,19 @@ pub struct Cone {
 }
 
 impl Query {
-    pub fn everything(connection_id: u16, packets_per_second: i32, report_completion: bool) -> Self {
-        Self { connection_id, cones: Vec::new(), packets_per_second, size_scale: USUAL_SIZE_SCALE, lod_adjust: 0, report_completion }
+    pub fn everything(
+        connection_id: u16,
+        packets_per_second: i32,
+        report_completion: bool,
+    ) -> Self {
+        Self {
+            connection_id,
+            cones: Vec::new(),
+            packets_per_second,
+            size_scale: USUAL_SIZE_SCALE,
+            lod_adjust: 0,
+            report_completion,
+        }
     }
 
     pub fn encode(&self) -> Vec<u8> {
@@ -39,7 +50,12 @@ impl Query {
         body.put_u16_le(self.connection_id);
         body.put_u8(self.cones.len() as u8);
         for cone in &self.cones {
-            body.extend([cone.apex, cone.direction].iter().flat_map(Vec3::to_array).flat_map(f32::to_le_bytes));
+            body.extend(
+                [cone.apex, cone.direction]
+                    .iter()
+                    .flat_map(Vec3::to_array)
+                    .flat_map(f32::to_le_bytes),
+            );
             body.put_u16_le(cone.packed_half_angle);
             body.put_i16_le(cone.packed_far);
             body.put_f32_le(cone.radius);
@@ -55,7 +71,9 @@ impl Query {
     pub fn parse(mut body: &[u8]) -> Parsed<Self> {
         Ok(Self {
             connection_id: body.try_get_u16_le()?,
-            cones: (0..body.try_get_u8()?).map(|_| Cone::parse(&mut body)).collect::<Parsed<_>>()?,
+            cones: (0..body.try_get_u8()?)
+                .map(|_| Cone::parse(&mut body))
+                .collect::<Parsed<_>>()?,
             packets_per_second: body.try_get_i32_le()?,
             size_scale: body.try_get_f32_le()?,
             lod_adjust: body.try_get_i32_le()?,
@@ -70,7 +88,13 @@ impl Query {
 
 impl Cone {
     fn parse(body: &mut &[u8]) -> Parsed<Self> {
-        let mut vector = || Parsed::Ok(Vec3::new(body.try_get_f32_le()?, body.try_get_f32_le()?, body.try_get_f32_le()?));
+        let mut vector = || {
+            Parsed::Ok(Vec3::new(
+                body.try_get_f32_le()?,
+                body.try_get_f32_le()?,
+                body.try_get_f32_le()?,
+            ))
+        };
         Ok(Self {
             apex: vector()?,
             direction: vector()?,
@@ -87,6 +111,10 @@ impl Cone {
 
     pub fn far(&self) -> f32 {
         let packed = f32::from(self.packed_far);
-        if packed < 0.0 { -packed } else { packed / 3276.7 }
+        if packed < 0.0 {
+            -packed
+        } else {
+            packed / 3276.7
+        }
     }
 }

@@ -41,7 +41,8 @@ impl SequenceTracker {
     fn note_sent(&mut self, number: u16) -> i64 {
         let (lowest, highest) = self.span.unwrap_or((number.into(), i64::from(number) - 1));
         let number = highest + i64::from(number.wrapping_sub(highest as u16) as i16);
-        self.missing.extend((number..lowest).chain(highest + 1..=number));
+        self.missing
+            .extend((number..lowest).chain(highest + 1..=number));
         self.span = Some((lowest.min(number), highest.max(number)));
         self.forget_older_than(HALF_CIRCLE);
         number
@@ -49,7 +50,11 @@ impl SequenceTracker {
 
     fn forget_older_than(&mut self, age: i64) {
         let highest = self.span.map_or(0, |(_, highest)| highest);
-        while self.missing.first().is_some_and(|first| *first < highest - age) {
+        while self
+            .missing
+            .first()
+            .is_some_and(|first| *first < highest - age)
+        {
             self.missing.pop_first();
         }
     }
@@ -66,7 +71,11 @@ mod tests {
         assert!(!tracker.receive(2));
         assert!(!tracker.has_all_before(4));
         assert_eq!(tracker.recoverable(), [65534, 0, 1, 3]);
-        assert!([65534, 0, 1, 3].into_iter().all(|number| tracker.receive(number)));
+        assert!(
+            [65534, 0, 1, 3]
+                .into_iter()
+                .all(|number| tracker.receive(number))
+        );
         assert!(tracker.has_all_before(4));
     }
 
@@ -81,7 +90,9 @@ mod tests {
     #[test]
     fn gaps_older_than_the_servers_history_are_given_up() {
         let mut tracker = SequenceTracker::default();
-        (0..1500).filter(|n| ![10, 1400].contains(n)).for_each(|number| assert!(tracker.receive(number)));
+        (0..1500)
+            .filter(|n| ![10, 1400].contains(n))
+            .for_each(|number| assert!(tracker.receive(number)));
         assert_eq!(tracker.recoverable(), [1400]);
     }
 }

@@ -70,7 +70,11 @@ impl Datagram {
             let word = bytes.try_get_u32_le()?;
             // The top two bits: 0 only, 1 last, 2 first, 3 middle.
             let (message, last) = (word & MESSAGE_NUMBER_MASK, word >> 30 < 2);
-            header.part = Some(Part { message, index: bytes.try_get_u32_le()?, last });
+            header.part = Some(Part {
+                message,
+                index: bytes.try_get_u32_le()?,
+                last,
+            });
         }
         let mut packet = bytes.to_vec();
         scramble(&mut packet, header.obfuscation);
@@ -86,7 +90,11 @@ impl Control {
             Self::HandshakeAck(sequence) => (2, Some(sequence)),
             Self::HandshakeRequest => (3, None),
         };
-        [CONTROL_BIT | kind << 16].into_iter().chain(sequence).flat_map(u32::to_le_bytes).collect()
+        [CONTROL_BIT | kind << 16]
+            .into_iter()
+            .chain(sequence)
+            .flat_map(u32::to_le_bytes)
+            .collect()
     }
 }
 
@@ -95,7 +103,9 @@ impl Header {
         let mut datagram = Vec::with_capacity(12 + packet.len());
         let reliable = if self.reliable { RELIABLE_BIT } else { 0 };
         let message = if self.part.is_some() { MESSAGE_BIT } else { 0 };
-        datagram.put_u32_le(reliable | message | u32::from(self.obfuscation) << 27 | self.sequence & SEQUENCE_MASK);
+        datagram.put_u32_le(
+            reliable | message | u32::from(self.obfuscation) << 27 | self.sequence & SEQUENCE_MASK,
+        );
         if let Some(part) = self.part {
             let position = u32::from(!part.last) << 1 | u32::from(part.index > 0);
             datagram.put_u32_le(position << 30 | part.message & MESSAGE_NUMBER_MASK);
@@ -112,6 +122,9 @@ impl Header {
 fn scramble(packet: &mut [u8], level: u8) {
     if level != 0 {
         let key = OBFUSCATION_KEYS[usize::from(level & 3)];
-        packet.iter_mut().zip(key.iter().cycle()).for_each(|(byte, key)| *byte ^= key);
+        packet
+            .iter_mut()
+            .zip(key.iter().cycle())
+            .for_each(|(byte, key)| *byte ^= key);
     }
 }

@@ -58,7 +58,12 @@ struct Link {
 
 impl Transport {
     pub fn new(role: Role, seed: u64) -> Self {
-        Self { role, random: fastrand::Rng::with_seed(seed), links: BTreeMap::new(), outbox: VecDeque::new() }
+        Self {
+            role,
+            random: fastrand::Rng::with_seed(seed),
+            links: BTreeMap::new(),
+            outbox: VecDeque::new(),
+        }
     }
 
     fn link(&mut self, peer: SocketAddrV4) -> (&mut Link, impl FnMut(Vec<u8>)) {
@@ -66,28 +71,51 @@ impl Transport {
             unreliable_sequence: 0,
             message_number: 0,
             // Never 0: Overte's arithmetic is off by two across the wrap.
-            sender: Sender::new(self.random.u32(1..SEQUENCE_MASK / 2), self.role == Role::Server),
+            sender: Sender::new(
+                self.random.u32(1..SEQUENCE_MASK / 2),
+                self.role == Role::Server,
+            ),
             receiver: None,
         });
         let outbox = &mut self.outbox;
         (link, move |datagram| outbox.push_back((peer, datagram)))
     }
 
-    pub fn send(&mut self, to: SocketAddrV4, seal: &Seal, kind: PacketType, body: &[u8], delivery: Delivery) {
+    pub fn send(
+        &mut self,
+        to: SocketAddrV4,
+        seal: &Seal,
+        kind: PacketType,
+        body: &[u8],
+        delivery: Delivery,
+    ) {
         let (link, mut out) = self.link(to);
         match delivery {
             Delivery::Unreliable => {
                 link.unreliable_sequence = link.unreliable_sequence.wrapping_add(1);
-                out(Header { sequence: link.unreliable_sequence, ..Header::default() }.encode(&seal.wrap(kind, body)));
+                out(Header {
+                    sequence: link.unreliable_sequence,
+                    ..Header::default()
+                }
+                .encode(&seal.wrap(kind, body)));
             }
-            Delivery::Reliable => link.sender.queue(Parcel::from([(None, seal.wrap(kind, body))])),
+            Delivery::Reliable => link
+                .sender
+                .queue(Parcel::from([(None, seal.wrap(kind, body))])),
             Delivery::Message => {
                 link.message_number = link.message_number.wrapping_add(1);
                 let count = body.len().div_ceil(MESSAGE_PART_SIZE).max(1);
                 let mut chunks = body.chunks(MESSAGE_PART_SIZE);
                 let parts = (0..count).map(|index| {
-                    let part = Part { message: link.message_number, index: index as u32, last: index + 1 == count };
-                    (Some(part), seal.wrap(kind, chunks.next().unwrap_or_default()))
+                    let part = Part {
+                        message: link.message_number,
+                        index: index as u32,
+                        last: index + 1 == count,
+                    };
+                    (
+                        Some(part),
+                        seal.wrap(kind, chunks.next().unwrap_or_default()),
+                    )
                 });
                 link.sender.queue(parts.collect());
             }
@@ -132,7 +160,11 @@ impl Transport {
         let Control::Handshake(first) = control else {
             return link.sender.handle_control(control, now, &mut out);
         };
-        if link.receiver.as_ref().is_none_or(|receiver| receiver.first() != first) {
+        if link
+            .receiver
+            .as_ref()
+            .is_none_or(|receiver| receiver.first() != first)
+        {
             link.receiver = Some(Receiver::new(first));
         }
         out(Control::HandshakeAck(first).encode());
@@ -140,12 +172,17 @@ impl Transport {
 
     pub fn poll(&mut self, now: Micros) {
         for (peer, link) in &mut self.links {
-            link.sender.poll(now, &mut |datagram| self.outbox.push_back((*peer, datagram)));
+            link.sender.poll(now, &mut |datagram| {
+                self.outbox.push_back((*peer, datagram))
+            });
         }
     }
 
     pub fn deadline(&self) -> Option<Micros> {
-        self.links.values().filter_map(|link| link.sender.deadline()).min()
+        self.links
+            .values()
+            .filter_map(|link| link.sender.deadline())
+            .min()
     }
 
     pub fn next_transmit(&mut self) -> Option<Transmit> {
@@ -154,12 +191,17 @@ impl Transport {
 
     /// Whether a reliable packet from `peer` has overtaken one that is still missing.
     pub fn has_gaps(&self, peer: SocketAddrV4) -> bool {
-        self.links.get(&peer).and_then(|link| link.receiver.as_ref()).is_some_and(Receiver::has_gaps)
+        self.links
+            .get(&peer)
+            .and_then(|link| link.receiver.as_ref())
+            .is_some_and(Receiver::has_gaps)
     }
 
     /// Whether `peer` has acknowledged everything sent to it.
     pub fn is_idle(&self, peer: SocketAddrV4) -> bool {
-        self.links.get(&peer).is_none_or(|link| link.sender.is_idle())
+        self.links
+            .get(&peer)
+            .is_none_or(|link| link.sender.is_idle())
     }
 
     pub fn forget(&mut self, peer: SocketAddrV4) {

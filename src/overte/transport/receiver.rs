@@ -66,13 +66,18 @@ impl Receiver {
 
     fn assemble(&mut self, part: Part, mut packet: Packet) -> Option<Packet> {
         if self.buffered_bytes > MAX_BUFFERED_BYTES {
-            tracing::warn!("a server sent over {} MiB of unfinished messages; they were dropped", MAX_BUFFERED_BYTES >> 20);
+            tracing::warn!(
+                "a server sent over {} MiB of unfinished messages; they were dropped",
+                MAX_BUFFERED_BYTES >> 20
+            );
             self.messages.clear();
             self.buffered_bytes = 0;
         }
         self.buffered_bytes += packet.body.len() + PART_OVERHEAD;
         let message = self.messages.entry(part.message).or_default();
-        message.parts.insert(part.index, std::mem::take(&mut packet.body));
+        message
+            .parts
+            .insert(part.index, std::mem::take(&mut packet.body));
         if part.last {
             message.last_index = Some(part.index);
         }

@@ -68,7 +68,9 @@ impl Sender {
 
     pub fn handle_control(&mut self, control: Control, now: Micros, out: &mut impl FnMut(Vec<u8>)) {
         match (control, self.handshake_due) {
-            (Control::HandshakeAck(sequence), Some(_)) if sequence == self.base_sequence => self.handshake_due = None,
+            (Control::HandshakeAck(sequence), Some(_)) if sequence == self.base_sequence => {
+                self.handshake_due = None
+            }
             // The peer has forgotten us. Unlike Overte we keep the data, and start again from it.
             (Control::HandshakeRequest, None) => self.handshake_due = Some(now),
             (Control::Ack(sequence), None) => self.handle_ack(sequence, now, out),
@@ -77,7 +79,9 @@ impl Sender {
     }
 
     fn handle_ack(&mut self, sequence: u32, now: Micros, out: &mut impl FnMut(Vec<u8>)) {
-        let Ok(count) = usize::try_from(sequence_distance(self.base_sequence, sequence) + 1) else { return };
+        let Ok(count) = usize::try_from(sequence_distance(self.base_sequence, sequence) + 1) else {
+            return;
+        };
         if count > self.in_flight.len() || self.in_flight.is_empty() {
             return;
         }
@@ -107,7 +111,10 @@ impl Sender {
 
     fn note_round_trip(&mut self, sample: Micros) {
         let (mean, deviation) = self.round_trip.unwrap_or((sample, sample / 2));
-        self.round_trip = Some(((mean * 7 + sample) / 8, (deviation * 3 + mean.abs_diff(sample)) / 4));
+        self.round_trip = Some((
+            (mean * 7 + sample) / 8,
+            (deviation * 3 + mean.abs_diff(sample)) / 4,
+        ));
     }
 
     /// When `poll` next has something to do that no acknowledgement prompted.
@@ -115,9 +122,15 @@ impl Sender {
         if self.is_idle() {
             return None;
         }
-        let timeout = self.round_trip.map_or(FIRST_TIMEOUT, |(mean, deviation)| mean + 4 * deviation);
-        let timeout = (timeout.max(MIN_TIMEOUT) << (self.timeouts_in_a_row / 2).min(3)).min(MAX_TIMEOUT);
-        self.handshake_due.or(self.in_flight.front().map(|oldest| oldest.sent_at + timeout))
+        let timeout = self
+            .round_trip
+            .map_or(FIRST_TIMEOUT, |(mean, deviation)| mean + 4 * deviation);
+        let timeout =
+            (timeout.max(MIN_TIMEOUT) << (self.timeouts_in_a_row / 2).min(3)).min(MAX_TIMEOUT);
+        self.handshake_due.or(self
+            .in_flight
+            .front()
+            .map(|oldest| oldest.sent_at + timeout))
     }
 
     pub fn poll(&mut self, now: Micros, out: &mut impl FnMut(Vec<u8>)) {
@@ -139,20 +152,36 @@ impl Sender {
             && let Some(mut parcel) = self.waiting.pop_front()
         {
             if let Some((part, packet)) = parcel.pop_front() {
-                self.in_flight.push_back(InFlight { part, packet, sent_at: now, sends: 0 });
+                self.in_flight.push_back(InFlight {
+                    part,
+                    packet,
+                    sent_at: now,
+                    sends: 0,
+                });
                 self.transmit(self.in_flight.len() - 1, now, out);
             }
             if !parcel.is_empty() {
-                self.waiting.insert(self.waiting.len().min(MAX_INTERLEAVED - 1), parcel);
+                self.waiting
+                    .insert(self.waiting.len().min(MAX_INTERLEAVED - 1), parcel);
             }
         }
     }
 
     fn transmit(&mut self, index: usize, now: Micros, out: &mut impl FnMut(Vec<u8>)) {
         let packet = &mut self.in_flight[index];
-        let level = if self.obfuscate_resends { packet.sends.saturating_sub(2) % 4 } else { 0 };
+        let level = if self.obfuscate_resends {
+            packet.sends.saturating_sub(2) % 4
+        } else {
+            0
+        };
         let sequence = self.base_sequence + index as u32;
-        out(Header { reliable: true, obfuscation: level as u8, sequence, part: packet.part }.encode(&packet.packet));
+        out(Header {
+            reliable: true,
+            obfuscation: level as u8,
+            sequence,
+            part: packet.part,
+        }
+        .encode(&packet.packet));
         packet.sent_at = now;
         packet.sends += 1;
     }

@@ -31,13 +31,25 @@ pub struct SceneSync {
 impl SceneSync {
     pub fn new(generation: &'static Generation) -> Self {
         let inner = ffi::new_scene_sync(&type_specs(generation), MAX_ENTITIES);
-        Self { generation, inner, warned: HashSet::new(), warnings: VecDeque::new() }
+        Self {
+            generation,
+            inner,
+            warned: HashSet::new(),
+            warnings: VecDeque::new(),
+        }
     }
 
     pub fn read_section(&mut self, section: &[u8]) {
         let verdict = self.inner.pin_mut().read_section(section);
-        let subject = if verdict.fault == Fault::TooManyEntities { 0 } else { verdict.type_number };
-        if verdict.fault != Fault::None && self.warned.len() < MAX_WARNINGS && self.warned.insert((verdict.fault.repr, subject)) {
+        let subject = if verdict.fault == Fault::TooManyEntities {
+            0
+        } else {
+            verdict.type_number
+        };
+        if verdict.fault != Fault::None
+            && self.warned.len() < MAX_WARNINGS
+            && self.warned.insert((verdict.fault.repr, subject))
+        {
             self.warnings.push_back(describe(self.generation, &verdict));
         }
     }
@@ -67,11 +79,23 @@ impl SceneSync {
                 return Change::Erase(id);
             };
             let kind = entity_type.kind;
-            let values = fields.by_ref().take(change.field_count as usize).filter_map(|field| {
-                let property = self.generation.properties(entity_type).nth(field.slot.into())?;
-                Some((property.prop, value(kind, property, field, &batch)))
-            });
-            let edit = Edit { id, kind, last_edited: change.last_edited, partial: !change.whole, values: values.collect() };
+            let values = fields
+                .by_ref()
+                .take(change.field_count as usize)
+                .filter_map(|field| {
+                    let property = self
+                        .generation
+                        .properties(entity_type)
+                        .nth(field.slot.into())?;
+                    Some((property.prop, value(kind, property, field, &batch)))
+                });
+            let edit = Edit {
+                id,
+                kind,
+                last_edited: change.last_edited,
+                partial: !change.whole,
+                values: values.collect(),
+            };
             if change.action == Action::Edit {
                 return Change::Edit(edit);
             }
@@ -86,11 +110,17 @@ impl SceneSync {
 
 fn type_specs(generation: &Generation) -> Vec<TypeSpec> {
     let spec = |entity_type: &EntityType| {
-        let mut family = generation.entity_types.iter().filter(|other| other.table == entity_type.table);
+        let mut family = generation
+            .entity_types
+            .iter()
+            .filter(|other| other.table == entity_type.table);
         TypeSpec {
             number: entity_type.number,
             family: family.next().unwrap_or(entity_type).number,
-            properties: generation.properties(entity_type).map(|property| property_spec(entity_type.kind, property)).collect(),
+            properties: generation
+                .properties(entity_type)
+                .map(|property| property_spec(entity_type.kind, property))
+                .collect(),
         }
     };
     generation.entity_types.iter().map(spec).collect()
@@ -119,7 +149,13 @@ fn property_spec(kind: Kind, property: &WireProperty) -> PropertySpec {
         Wire::UuidList => (Layout::MemoryUuid, 16, true),
         Wire::StringList => (Layout::Sized, 0, true),
     };
-    PropertySpec { flag: property.flag, layout, size, list, default_value: encode::default_value(kind, property) }
+    PropertySpec {
+        flag: property.flag,
+        layout,
+        size,
+        list,
+        default_value: encode::default_value(kind, property),
+    }
 }
 
 fn value(kind: Kind, property: &WireProperty, field: &Field, batch: &Batch<'_>) -> Value {
@@ -128,16 +164,25 @@ fn value(kind: Kind, property: &WireProperty, field: &Field, batch: &Batch<'_>) 
     match property.wire {
         Wire::Bool => Value::Bool(field.integer != 0),
         Wire::U8 | Wire::U16 | Wire::U32 | Wire::U64 => Value::Integer(field.integer),
-        Wire::F32 | Wire::Vec2 | Wire::Vec3 | Wire::Quat | Wire::Cube | Wire::F32List | Wire::Vec3List | Wire::QuatList => {
-            Value::numbers(&batch.floats[range])
-        }
+        Wire::F32
+        | Wire::Vec2
+        | Wire::Vec3
+        | Wire::Quat
+        | Wire::Cube
+        | Wire::F32List
+        | Wire::Vec3List
+        | Wire::QuatList => Value::numbers(&batch.floats[range]),
         Wire::Rgb => Value::Color(bytes.array().unwrap_or_default()),
-        Wire::Rect => Value::Rect([(); 4].map(|()| i32::from_le_bytes(bytes.array().unwrap_or_default()))),
+        Wire::Rect => {
+            Value::Rect([(); 4].map(|()| i32::from_le_bytes(bytes.array().unwrap_or_default())))
+        }
         Wire::String => {
             let text = String::from_utf8_lossy(bytes);
             // The oldest generation sends a shape's name.
             match schema::property(kind, property.prop).filter(|known| !known.choices.is_empty()) {
-                Some(known) => known.choice_named(&text).map_or_else(|| known.default.clone(), Value::Integer),
+                Some(known) => known
+                    .choice_named(&text)
+                    .map_or_else(|| known.default.clone(), Value::Integer),
                 None => Value::Text(text.into()),
             }
         }
@@ -150,15 +195,27 @@ fn value(kind: Kind, property: &WireProperty, field: &Field, batch: &Batch<'_>) 
 }
 
 fn describe(generation: &Generation, verdict: &Verdict) -> String {
-    let Verdict { fault, type_number, detail } = *verdict;
-    let name = generation.type_numbered(type_number).map_or("an entity".into(), |known| format!("a {:?}", known.kind));
+    let Verdict {
+        fault,
+        type_number,
+        detail,
+    } = *verdict;
+    let name = generation
+        .type_numbered(type_number)
+        .map_or("an entity".into(), |known| format!("a {:?}", known.kind));
     let what = match fault {
-        Fault::TooManyEntities => return format!("the domain has more than {detail} entities; the rest are left out"),
-        Fault::BadHeader => return "a section of entity data has an unknown header and was left out".into(),
+        Fault::TooManyEntities => {
+            return format!("the domain has more than {detail} entities; the rest are left out");
+        }
+        Fault::BadHeader => {
+            return "a section of entity data has an unknown header and was left out".into();
+        }
         Fault::UnknownType => format!("a record has the unknown type number {type_number}"),
         Fault::UnknownFlag => format!("{name} record has the unknown property flag {detail}"),
         Fault::BadValue => format!("{name} record has an impossible value for flag {detail}"),
-        Fault::TrailingBytes => format!("{name} record ends {detail} bytes before its section does"),
+        Fault::TrailingBytes => {
+            format!("{name} record ends {detail} bytes before its section does")
+        }
         _ => format!("{name} record runs past the end of its section"),
     };
     format!(
@@ -167,5 +224,9 @@ fn describe(generation: &Generation, verdict: &Verdict) -> String {
     )
 }
 
+#[cfg(test)]
+mod captures;
+#[cfg(test)]
+mod tests;
 #[cfg(test)]
 mod tests;

@@ -1,0 +1,9 @@
+//! Wires the places together: a source feeds a world, which feeds a scene, which feeds a stage.
+
+pub mod last_address;
+pub mod output;
+mod report;
+mod session;
+pub mod source;
+pub mod terminal;
+pub mod visit;

@@ -1,0 +1,42 @@
+//! Files that the user asked for.
+
+use std::{fs, io::Write, os::unix::fs::PermissionsExt, path::Path};
+
+use anyhow::{Context, Result, ensure};
+
+/// Fails before any long work if the file plainly cannot be written.
+pub fn check(path: &Path) -> Result<()> {
+    ensure!(
+        !path.is_dir(),
+        "cannot write {}: it is a folder",
+        path.display()
+    );
+    ensure!(
+        folder_of(path).is_dir(),
+        "cannot write {}: its folder does not exist",
+        path.display()
+    );
+    Ok(())
+}
+
+/// Whatever happens, an earlier file is either whole or replaced by a whole one.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let replace = || {
+        // A pipe, a device or a link is written through.
+        if fs::symlink_metadata(path).is_ok_and(|existing| !existing.is_file()) {
+            return fs::write(path, bytes);
+        }
+        let mut file = tempfile::Builder::new()
+            .permissions(fs::Permissions::from_mode(0o666))
+            .tempfile_in(folder_of(path))?;
+        file.write_all(bytes)?;
+        Ok(file.persist(path).map(drop)?)
+    };
+    replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
+}

@@ -1,0 +1,111 @@
+//! A world kept in step with its source.
+
+use anyhow::{Result, bail};
+use tokio::{
+    sync::mpsc::{Receiver, error::TryRecvError},
+    task::JoinHandle,
+};
+
+use crate::{
+    basics::{clock::Micros, pose::Pose, text::printable},
+    entity::feed::{Event, Skipped},
+    world::World,
+};
+
+const CHANGES_PER_FRAME: usize = 2000;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Link {
+    #[default]
+    Connecting,
+    Loading,
+    Loaded,
+    Reconnecting,
+}
+
+#[derive(Default)]
+pub struct Session {
+    pub world: World,
+    pub link: Link,
+    pub spawn: Option<Pose>,
+    pub generation: Option<&'static str>,
+    pub unreadable: Vec<Skipped>,
+    clock_skew: i64,
+    source: Option<(Receiver<Event>, JoinHandle<()>)>,
+}
+
+impl Session {
+    pub fn attach(&mut self, events: Receiver<Event>, task: JoinHandle<()>) {
+        self.source = Some((events, task));
+    }
+
+    /// Takes in one frame's worth of events.
+    pub fn advance(&mut self, now: Micros) -> Result<()> {
+        self.world
+            .advance(now.saturating_add_signed(self.clock_skew));
+        let mut changes = 0;
+        while changes < CHANGES_PER_FRAME
+            && let Some((events, _)) = &mut self.source
+        {
+            match events.try_recv() {
+                Ok(event) => changes += self.apply(event, now)?,
+                Err(TryRecvError::Empty) => break,
+                Err(TryRecvError::Disconnected) => bail!(
+                    "the connection stopped by a fault in Planetfall; RUST_LOG=debug shows where"
+                ),
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the number of changes in the event.
+    fn apply(&mut self, event: Event, now: Micros) -> Result<usize> {
+        match event {
+            Event::Changes(changes) => {
+                return Ok(changes
+                    .into_iter()
+                    .map(|change| self.world.apply(change))
+                    .count());
+            }
+            Event::Connected(generation) => {
+                tracing::info!("joined a {generation} domain");
+                self.generation = Some(generation);
+            }
+            Event::Reconnecting => {
+                tracing::warn!("the domain has stopped answering; trying to join it again");
+                self.link = Link::Reconnecting;
+            }
+            Event::Spawn(pose) => self.spawn = Some(pose),
+            Event::ClockSkew(skew) => {
+                self.clock_skew = skew;
+                self.world.advance(now.saturating_add_signed(skew));
+            }
+            Event::Loading => {
+                self.world.begin_load();
+                self.link = Link::Loading;
+            }
+            Event::Loaded { confirmed } => {
+                match confirmed {
+                    true => self.world.finish_load(),
+                    false => tracing::warn!(
+                        "the domain never confirmed that it had sent everything; entities may be missing"
+                    ),
+                }
+                self.link = Link::Loaded;
+            }
+            Event::Unreadable(entry) => self.unreadable.push(entry),
+            Event::Warning(warning) => tracing::warn!("{}", printable(&warning)),
+            Event::Failed(error) => return Err(error),
+        }
+        Ok(0)
+    }
+
+    /// Lets a domain know that we have gone.
+    pub async fn leave(&mut self) {
+        if let Some((events, task)) = self.source.take() {
+            drop(events);
+            // If the task failed, that has been reported already.
+            let _ = task.await;
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Decoded assets in memory: those in use, and a bounded number of recently used ones.
+
+use std::{
+    any::Any,
+    collections::HashMap,
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
+};
+
+use lru::LruCache;
+
+type Shared = Arc<dyn Any + Send + Sync>;
+
+pub enum Lookup<T> {
+    Ready(Arc<T>),
+    Pending(Ticket),
+    Failed(Arc<str>),
+}
+
+/// Tells when asking again will give an answer.
+#[derive(Clone, Debug, Default)]
+pub struct Ticket(Arc<AtomicBool>);
+
+impl Ticket {
+    pub fn is_due(&self) -> bool {
+        self.0.load(Ordering::Acquire)
+    }
+}
+
+enum Entry {
+    Loading(Ticket),
+    Ready(Weak<dyn Any + Send + Sync>),
+    Failed(Arc<str>),
+}
+
+/// Each key must always be used with the same type.
+pub struct Memory {
+    entries: HashMap<String, Entry>,
+    recent: LruCache<String, (Shared, usize)>,
+    recent_bytes: usize,
+    budget_bytes: usize,
+}
+
+impl Memory {
+    pub fn new(budget_bytes: usize) -> Self {
+        Self {
+            entries: HashMap::new(),
+            recent: LruCache::unbounded(),
+            recent_bytes: 0,
+            budget_bytes,
+        }
+    }
+
+    /// Nothing if the asset was never asked for, or has been dropped since.
+    pub fn get<T: Any + Send + Sync>(&mut self, key: &str) -> Option<Lookup<T>> {
+        self.recent.promote(key);
+        Some(match self.entries.get(key)? {
+            Entry::Loading(ticket) => Lookup::Pending(ticket.clone()),
+            Entry::Ready(asset) => Lookup::Ready(asset.upgrade()?.downcast().ok()?),
+            Entry::Failed(reason) => Lookup::Failed(reason.clone()),
+        })
+    }
+
+    pub fn begin(&mut self, key: String) -> Ticket {
+        let ticket = Ticket::default();
+        self.entries.insert(key, Entry::Loading(ticket.clone()));
+        ticket
+    }
+
+    /// Takes the asset and its size in bytes, or why there is none.
+    pub fn finish(&mut self, key: String, outcome: Result<(Shared, usize), Arc<str>>) {
+        let entry = match outcome {
+            Ok((asset, bytes)) => {
+                let entry = Entry::Ready(Arc::downgrade(&asset));
+                self.recent_bytes += bytes;
+                self.recent_bytes -= self
+                    .recent
+                    .put(key.clone(), (asset, bytes))
+                    .map_or(0, |(_, replaced)| replaced);
+                entry
+            }
+            Err(reason) => Entry::Failed(reason),
+        };
+        if let Some(Entry::Loading(ticket)) = self.entries.insert(key, entry) {
+            ticket.0.store(true, Ordering::Release);
+        }
+        // The newest always stays, however large, or whoever asked for it could never collect it.
+        while self.recent_bytes > self.budget_bytes
+            && self.recent.len() > 1
+            && let Some((key, (asset, bytes))) = self.recent.pop_lru()
+        {
+            self.recent_bytes -= bytes;
+            if Arc::strong_count(&asset) == 1
+                && matches!(self.entries.get(&key), Some(Entry::Ready(_)))
+            {
+                self.entries.remove(&key);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_least_recently_used_goes_first_unless_it_is_in_use() {
+        let mut memory = Memory::new(20);
+        let ticket = memory.begin("held".into());
+        assert!(!ticket.is_due());
+        let held = Arc::new(0_u8);
+        memory.finish("held".into(), Ok((held.clone(), 10)));
+        assert!(ticket.is_due());
+        for key in ["used", "idle", "new"] {
+            memory.get::<u8>("used");
+            memory.finish(key.into(), Ok((Arc::new(0_u8), 10)));
+        }
+        let kept = ["held", "used", "idle", "new"].map(|key| memory.get::<u8>(key).is_some());
+        assert_eq!(kept, [true, true, false, true]);
+    }
+}

@@ -1,0 +1,14 @@
+//! Fetching, caching and decoding. Nothing here knows about entities.
+
+pub mod cache;
+pub mod fetch;
+pub mod formats;
+mod memory;
+pub mod model;
+mod store;
+pub mod texture;
+
+pub use self::{
+    memory::{Lookup, Ticket},
+    store::{Assets, Tally},
+};

@@ -1,0 +1,186 @@
+//! Images rewritten as the plain 8-bit PNG or JPEG files that a compositor can be trusted with.
+
+use anyhow::Result;
+use glam::Vec3;
+use image::{
+    DynamicImage, RgbaImage,
+    codecs::{
+        jpeg::JpegEncoder,
+        png::{CompressionType, FilterType, PngEncoder},
+    },
+};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    cache::{Cache, Stored},
+    formats::decode_image,
+    model::{File, ReadFile, Wrap},
+};
+use crate::basics::color::{bytes_to_linear, to_srgb_byte};
+
+/// Raise this when the same source would convert differently.
+const RECIPE: u32 = 1;
+const MAX_SIDE: u32 = 2048;
+const JPEG_QUALITY: u8 = 92;
+/// With more than this share of half-clear pixels an image blends; with fewer it is a cut-out.
+const BLENDED_SHARE: f32 = 0.05;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Purpose {
+    Surface,
+    /// An emissive map, made clear where it is dark so that it can lie over the lit surface.
+    Glow,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Transparency {
+    None,
+    CutOut,
+    Blended,
+}
+
+#[derive(Debug)]
+pub struct Texture {
+    pub file: Stored,
+    pub wrap: [Wrap; 2],
+    pub facts: Facts,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Facts {
+    /// Of the source, before any scaling.
+    pub size: [u32; 2],
+    pub transparency: Transparency,
+    pub file_bytes: usize,
+}
+
+/// Converts an image, or finds the result of having done so before.
+pub fn prepare(
+    source: &File,
+    purpose: Purpose,
+    wrap: [Wrap; 2],
+    cache: &Cache,
+    read: ReadFile<'_>,
+) -> Result<Texture> {
+    // A texmeta file only names others, which may have changed since.
+    let stands_alone = !source.bytes.trim_ascii_start().starts_with(b"{");
+    let key = format!(
+        "texture {RECIPE} {} {purpose:?} {wrap:?}",
+        blake3::hash(&source.bytes)
+    );
+    let earlier = cache
+        .recall(&key)
+        .filter(|_| stands_alone)
+        .and_then(|record| {
+            let (name, facts): (String, Facts) = serde_json::from_slice(&record).ok()?;
+            Some(Texture {
+                file: cache.reopen(&name)?,
+                wrap,
+                facts,
+            })
+        });
+    if let Some(texture) = earlier {
+        return Ok(texture);
+    }
+
+    let image = decode_image(source, read)?;
+    let size = [image.width(), image.height()];
+    let mut pixels = to_srgb(shrink(image, MAX_SIDE));
+    if purpose == Purpose::Glow {
+        darkness_to_alpha(&mut pixels);
+    }
+    let transparency = transparency(&pixels);
+    let lossy = source.bytes.starts_with(&[0xff, 0xd8]) && transparency == Transparency::None;
+    let (mut bytes, extension) = encode(pixels, lossy)?;
+    if wrap != [Wrap::Repeat; 2] {
+        // The compositor keeps one sampler for each file, so each wrap mode needs a file of its
+        // own. Decoders ignore what follows the image.
+        bytes.extend(wrap.map(|mode| mode as u8));
+    }
+    let host = source.url.host_str().unwrap_or_default();
+    let facts = Facts {
+        size,
+        transparency,
+        file_bytes: bytes.len(),
+    };
+    let file = cache.store(&bytes, extension, host)?;
+    cache.remember(&key, host, &serde_json::to_vec(&(file.name(), &facts))?);
+    Ok(Texture { file, wrap, facts })
+}
+
+pub fn shrink(image: DynamicImage, max_side: u32) -> DynamicImage {
+    if image.width().max(image.height()) <= max_side {
+        image
+    } else {
+        image.thumbnail(max_side, max_side)
+    }
+}
+
+/// Floating-point images are linear; all others are sRGB already.
+pub fn to_srgb(image: DynamicImage) -> RgbaImage {
+    if !matches!(
+        image,
+        DynamicImage::ImageRgb32F(_) | DynamicImage::ImageRgba32F(_)
+    ) {
+        return image.into_rgba8();
+    }
+    let linear = image.into_rgba32f();
+    RgbaImage::from_fn(linear.width(), linear.height(), |x, y| {
+        let [red, green, blue, alpha] = linear.get_pixel(x, y).0;
+        image::Rgba([
+            to_srgb_byte(red),
+            to_srgb_byte(green),
+            to_srgb_byte(blue),
+            (alpha * 255.0) as u8,
+        ])
+    })
+}
+
+fn darkness_to_alpha(pixels: &mut RgbaImage) {
+    for pixel in pixels.pixels_mut() {
+        let light = bytes_to_linear([pixel[0], pixel[1], pixel[2]]);
+        let alpha = (light.max_element() * 255.0).ceil();
+        let color = if alpha > 0.0 {
+            light * 255.0 / alpha
+        } else {
+            Vec3::ZERO
+        };
+        pixel.0 = [
+            to_srgb_byte(color.x),
+            to_srgb_byte(color.y),
+            to_srgb_byte(color.z),
+            alpha as u8,
+        ];
+    }
+}
+
+fn transparency(pixels: &RgbaImage) -> Transparency {
+    let alphas = || pixels.pixels().map(|pixel| pixel[3]);
+    if alphas().all(|alpha| alpha == u8::MAX) {
+        return Transparency::None;
+    }
+    let partial = alphas()
+        .filter(|alpha| (1..u8::MAX).contains(alpha))
+        .count();
+    if partial as f32 > BLENDED_SHARE * alphas().len() as f32 {
+        Transparency::Blended
+    } else {
+        Transparency::CutOut
+    }
+}
+
+/// Gives the file's content and its extension.
+pub fn encode(pixels: RgbaImage, lossy: bool) -> Result<(Vec<u8>, &'static str)> {
+    let mut bytes = Vec::new();
+    if lossy {
+        let opaque = DynamicImage::from(pixels).into_rgb8();
+        opaque.write_with_encoder(JpegEncoder::new_with_quality(&mut bytes, JPEG_QUALITY))?;
+        return Ok((bytes, "jpg"));
+    }
+    pixels.write_with_encoder(PngEncoder::new_with_quality(
+        &mut bytes,
+        CompressionType::Fast,
+        FilterType::Paeth,
+    ))?;
+    Ok((bytes, "png"))
+}

@@ -1,0 +1,247 @@
+//! The command line.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use bytesize::ByteSize;
+use clap::{Args, CommandFactory, Parser, Subcommand, error::ErrorKind};
+use glam::DVec3;
+
+use crate::{
+    entity::tables::Generation,
+    local::compositor,
+    overte::address::{Address, DEFAULT_PORT, parse_numbers},
+};
+
+const MAX_PICTURE_SIDE: u32 = 8192;
+const ADDRESS_HELP: &str = "hifi://HOST[:PORT][/PATH], HOST[:PORT], or a world file's path or URL";
+
+/// Stand in Overte worlds from inside the Stardust XR compositor.
+#[derive(Parser)]
+#[command(version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+
+    /// hifi://HOST[:PORT][/PATH], HOST[:PORT], or a world file's path or URL [default: the last one, else the demo]
+    #[arg(value_parser = address, conflicts_with_all = ["demo", "clear_cache"])]
+    pub address: Option<Address>,
+
+    /// Visit the built-in demo world; with no Stardust session, write planetfall-demo.png
+    #[arg(long, conflicts_with = "clear_cache")]
+    pub demo: bool,
+
+    /// Empty the cache, and say how much that freed
+    #[arg(long)]
+    pub clear_cache: bool,
+
+    /// With --clear-cache: only what has not been used for this long, such as 30d
+    #[arg(long, value_name = "AGE", requires = "clear_cache", value_parser = humantime::parse_duration)]
+    pub older_than: Option<Duration>,
+
+    /// With --clear-cache: only what came from this host
+    #[arg(long, value_name = "NAME", requires = "clear_cache")]
+    pub host: Option<String>,
+
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(Args)]
+pub struct Options {
+    /// Where downloads and compiled files are kept [default: planetfall in the XDG cache folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub cache_dir: Option<PathBuf>,
+
+    /// The most that the cache may hold
+    #[arg(long, global = true, value_name = "SIZE", default_value = "1GB")]
+    pub cache_size: ByteSize,
+
+    /// Make no HTTP request: use only the cache and --map
+    #[arg(long, global = true)]
+    pub offline: bool,
+
+    /// Read URLs that start with PREFIX from a folder; may be repeated
+    #[arg(long, global = true, value_name = "PREFIX=DIR", value_parser = url_map)]
+    pub map: Vec<(String, PathBuf)>,
+
+    /// Stay this long after loading has finished, then give the result
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
+    pub after: Option<Duration>,
+
+    /// Give up on a domain that does not answer
+    #[arg(long, global = true, value_name = "SECONDS", default_value = "15", value_parser = seconds)]
+    pub timeout: Duration,
+
+    /// Run no entity scripts (this release runs none in any case)
+    #[arg(long, global = true)]
+    pub no_scripts: bool,
+
+    /// Write a JSON report to this file on exit
+    #[arg(long, global = true, value_name = "FILE")]
+    pub report: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Draw a world to a picture, with no Stardust session
+    Snapshot {
+        #[arg(value_parser = address, help = ADDRESS_HELP)]
+        address: Address,
+        /// The PNG file to write
+        #[arg(short, long, value_name = "FILE.png")]
+        output: PathBuf,
+        #[command(flatten)]
+        camera: Camera,
+    },
+    /// Print a world's entities as Overte world JSON; fetches no assets
+    Inspect {
+        #[arg(value_parser = address, help = ADDRESS_HELP)]
+        address: Address,
+    },
+    /// Write a world as one self-contained GLB
+    Export {
+        #[arg(value_parser = address, help = ADDRESS_HELP)]
+        address: Address,
+        /// The GLB file to write
+        #[arg(short, long, value_name = "FILE.glb")]
+        output: PathBuf,
+    },
+    /// Serve a world file as a read-only domain on loopback; saving the file edits the world live
+    Serve {
+        /// A world file's path or URL
+        #[arg(value_parser = world_file)]
+        world: Address,
+        /// The UDP port; 0 picks a free one
+        #[arg(long, default_value_t = DEFAULT_PORT)]
+        port: u16,
+        /// The protocol generation: v154, v147 or v133
+        #[arg(long, default_value = Generation::newest().id.as_str(), value_parser = generation)]
+        protocol: &'static Generation,
+        /// A folder to serve as atp:/
+        #[arg(long, value_name = "DIR")]
+        assets: Option<PathBuf>,
+    },
+    /// Run the built-in compositor by itself, for the tests
+    #[command(hide = true)]
+    Compositor { generation: compositor::Generation },
+}
+
+#[derive(Parser)]
+pub struct Camera {
+    /// In pixels
+    #[arg(long, value_name = "WIDTHxHEIGHT", default_value = "1280x720", value_parser = size)]
+    pub size: [u32; 2],
+    /// Where the visitor's eye is [default: 1.6 m above the spawn point]
+    #[arg(long, value_name = "X,Y,Z", allow_hyphen_values = true, value_parser = point)]
+    pub eye: Option<DVec3>,
+    /// What it looks at [default: the way the spawn point faces]
+    #[arg(long, value_name = "X,Y,Z", allow_hyphen_values = true, value_parser = point)]
+    pub look_at: Option<DVec3>,
+    /// The vertical field of view
+    #[arg(long, value_name = "DEGREES", default_value = "70", value_parser = field_of_view)]
+    pub fov: f64,
+}
+
+impl Default for Camera {
+    fn default() -> Self {
+        Self::parse_from([""])
+    }
+}
+
+impl Cli {
+    /// Exits with status 2 on wrong usage.
+    pub fn read() -> Self {
+        let cli = Self::parse();
+        let conflict = match &cli.command {
+            Some(_) if cli.demo || cli.clear_cache || cli.address.is_some() => {
+                "a command cannot follow an address, --demo or --clear-cache"
+            }
+            Some(Command::Snapshot { camera, .. })
+                if camera.eye.is_some() && camera.eye == camera.look_at =>
+            {
+                "--eye and --look-at must differ"
+            }
+            _ => return cli,
+        };
+        Self::command()
+            .error(ErrorKind::ArgumentConflict, conflict)
+            .exit()
+    }
+}
+
+type Parsed<T> = Result<T, String>;
+
+fn address(text: &str) -> Parsed<Address> {
+    Address::parse(text).map_err(|error| format!("{error:#}"))
+}
+
+fn world_file(text: &str) -> Parsed<Address> {
+    if text.contains("://") {
+        address(text)
+    } else {
+        Address::of_file(Path::new(text)).map_err(|error| error.to_string())
+    }
+}
+
+fn generation(text: &str) -> Parsed<&'static Generation> {
+    Generation::named(text)
+        .ok_or_else(|| format!("the known generations are {}", Generation::names()))
+}
+
+/// Either half may hold an equals sign, so the split is wherever a folder follows.
+fn url_map(text: &str) -> Parsed<(String, PathBuf)> {
+    let mut splits = text
+        .match_indices('=')
+        .map(|(at, _)| (&text[..at], Path::new(&text[at + 1..])));
+    match splits
+        .clone()
+        .find(|(prefix, folder)| !prefix.is_empty() && folder.is_dir())
+    {
+        Some((prefix, folder)) => Ok((prefix.into(), folder.into())),
+        None => Err(
+            match splits.next_back().filter(|(prefix, _)| !prefix.is_empty()) {
+                Some((_, folder)) => format!("\"{}\" is not a folder", folder.display()),
+                None => "expected PREFIX=DIR, as in https://example.org/=assets".into(),
+            },
+        ),
+    }
+}
+
+fn seconds(text: &str) -> Parsed<Duration> {
+    let duration = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration
+        .filter(|duration| duration.as_secs() < 1 << 32)
+        .ok_or_else(|| "expected a number of seconds, 0 or more".into())
+}
+
+fn size(text: &str) -> Parsed<[u32; 2]> {
+    let side = |text: &str| {
+        text.trim()
+            .parse()
+            .ok()
+            .filter(|side| (1..=MAX_PICTURE_SIDE).contains(side))
+    };
+    let sides = text
+        .split_once(['x', 'X'])
+        .and_then(|(width, height)| Some([side(width)?, side(height)?]));
+    sides.ok_or_else(|| format!("expected WIDTHxHEIGHT, each from 1 to {MAX_PICTURE_SIDE}"))
+}
+
+fn point(text: &str) -> Parsed<DVec3> {
+    parse_numbers(text)
+        .map(DVec3::from)
+        .ok_or_else(|| "expected three numbers, as in 0,1.6,-2".into())
+}
+
+fn field_of_view(text: &str) -> Parsed<f64> {
+    text.parse()
+        .ok()
+        .filter(|degrees| *degrees > 0.0 && *degrees < 180.0)
+        .ok_or_else(|| "expected degrees between 0 and 180".into())
+}

@@ -1,0 +1,75 @@
+//! `planetfall --demo`: our own world, served by the built-in domain and joined like any other.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{block_on, print_line, show, snapshot};
+use crate::{
+    basics::clock,
+    cli::{Camera, Options},
+    entity::tables::Generation,
+    local::domain::{
+        Content,
+        driver::{Hosted, host},
+    },
+    overte::{
+        address::{Address, Place},
+        atp::library::AssetLibrary,
+    },
+    stardust::{self, Bus},
+    world::file::WorldFile,
+};
+
+const WORLD: &[u8] = include_bytes!("../../assets/demo/world.json");
+const SKY: &[u8] = include_bytes!("../../assets/demo/sky.svg");
+const PICTURE: &str = "planetfall-demo.png";
+
+pub fn run(options: &Options) -> Result<()> {
+    let shown = block_on(async {
+        let Some(compositor) = stardust::connect(Bus::IfPresent).await? else {
+            return Ok(false);
+        };
+        let (_domain, address) = start_domain().await?;
+        show::run(compositor, &address, options, show::Remember::No)
+            .await
+            .map(|()| true)
+    })?;
+    if shown {
+        return Ok(());
+    }
+    let _runtime_dir = snapshot::isolate()?;
+    block_on(async {
+        let (_domain, address) = start_domain().await?;
+        snapshot::run(&address, Path::new(PICTURE), &Camera::default(), options).await
+    })?;
+    print_line(format!(
+        "No Stardust session is running, so the demo world was drawn to {PICTURE}"
+    ))
+}
+
+async fn start_domain() -> Result<(Hosted, Address)> {
+    let world = WorldFile::parse(WORLD.to_vec(), &"atp:/world.json".parse()?, clock::now())?;
+    let library = AssetLibrary::new([("/sky.svg".to_owned(), SKY.to_vec())]);
+    let domain = host(
+        Generation::newest(),
+        0,
+        Content {
+            entities: world.entities,
+            paths: world.paths,
+        },
+        library,
+    )
+    .await?;
+    let place = Place::Domain {
+        host: domain.address.ip().to_string(),
+        port: domain.address.port(),
+    };
+    Ok((
+        domain,
+        Address {
+            place,
+            path: "/".into(),
+        },
+    ))
+}

@@ -1,0 +1,39 @@
+//! `planetfall export`: the world as one self-contained GLB.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::to_the_end;
+use crate::{
+    app::{
+        output,
+        visit::{Depth, Visit},
+    },
+    cli::Options,
+    overte::address::Address,
+    scene::glb::{self, Textures},
+};
+
+pub async fn run(address: &Address, file: &Path, options: &Options) -> Result<()> {
+    output::check(file)?;
+    let mut visit = Visit::new(address, options, Depth::Looks, None);
+    let outcome = to_the_end(async {
+        visit.load().await?;
+        visit.stay().await?;
+        let baked = visit
+            .scene()
+            .context("the world has no arrival point")?
+            .bake_whole();
+        if baked.batches.is_empty() {
+            tracing::warn!("there is nothing to draw in this world, so the file is an empty scene");
+        }
+        output::write(
+            file,
+            &glb::write(&baked, Textures::Embedded, baked.frame.position)
+                .context("cannot make the GLB")?,
+        )
+    });
+    let outcome = outcome.await;
+    visit.end(outcome).await
+}

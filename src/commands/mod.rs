@@ -1,0 +1,107 @@
+//! One file for each thing that the command line can ask for.
+
+mod clear_cache;
+mod compositor;
+mod demo;
+mod export;
+mod inspect;
+mod serve;
+mod show;
+mod snapshot;
+
+use std::{io::Write, time::Duration};
+
+use anyhow::{Result, anyhow, bail};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::{
+    app::last_address,
+    cli::{Cli, Command},
+    stardust,
+};
+
+/// Long enough for idle threads to end, and not so long that a stuck download delays the exit.
+const SHUTDOWN_PATIENCE: Duration = Duration::from_millis(500);
+
+pub fn run(cli: Cli) -> Result<()> {
+    let options = &cli.options;
+    match cli.command {
+        Some(Command::Snapshot {
+            address,
+            output,
+            camera,
+        }) => {
+            let _runtime_dir = snapshot::isolate()?;
+            block_on(snapshot::run(&address, &output, &camera, options))
+        }
+        Some(Command::Inspect { address }) => block_on(inspect::run(&address, options)),
+        Some(Command::Export { address, output }) => {
+            block_on(export::run(&address, &output, options))
+        }
+        Some(Command::Serve {
+            world,
+            port,
+            protocol,
+            assets,
+        }) => block_on(serve::run(
+            &world,
+            port,
+            protocol,
+            assets.as_deref(),
+            options,
+        )),
+        Some(Command::Compositor { generation }) => block_on(compositor::run(generation)),
+        None if cli.clear_cache => clear_cache::run(options, cli.older_than, cli.host.as_deref()),
+        None => match cli
+            .address
+            .or_else(|| (!cli.demo).then(last_address::read)?)
+        {
+            Some(address) => block_on(async {
+                let Some(compositor) = stardust::connect(stardust::Bus::IfPresent).await? else {
+                    bail!(stardust::no_session_message());
+                };
+                show::run(compositor, &address, options, show::Remember::Yes).await
+            }),
+            None => demo::run(options),
+        },
+    }
+}
+
+/// The future runs on this thread, which is the frame thread. Network and disk use the others.
+fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .enable_all()
+        .build()?;
+    let outcome = tokio::task::LocalSet::new().block_on(&runtime, future);
+    runtime.shutdown_timeout(SHUTDOWN_PATIENCE);
+    outcome
+}
+
+/// Nothing if SIGINT or SIGTERM came first.
+async fn unless_interrupted(work: impl Future<Output = Result<()>>) -> Option<Result<()>> {
+    let (Ok(mut interrupt), Ok(mut terminate)) = (
+        signal(SignalKind::interrupt()),
+        signal(SignalKind::terminate()),
+    ) else {
+        return Some(work.await);
+    };
+    tokio::select! {
+        biased;
+        _ = interrupt.recv() => None,
+        _ = terminate.recv() => None,
+        outcome = work => Some(outcome),
+    }
+}
+
+/// For commands with a result to give, which an interruption spoils.
+async fn to_the_end(work: impl Future<Output = Result<()>>) -> Result<()> {
+    unless_interrupted(work)
+        .await
+        .unwrap_or_else(|| Err(anyhow!("interrupted before the result was ready")))
+}
+
+/// Unlike `println!`, this does not panic when the reader has gone.
+fn print_line(line: impl std::fmt::Display) -> Result<()> {
+    Ok(writeln!(std::io::stdout(), "{line}")?)
+}

@@ -1,0 +1,117 @@
+//! `planetfall snapshot`: the whole client against the built-in compositor, ending in a picture.
+
+use std::{io::Cursor, path::Path, time::Duration};
+
+use anyhow::{Context, Result, bail};
+use glam::{Affine3A, DQuat, DVec3};
+use tempfile::TempDir;
+
+use super::to_the_end;
+use crate::{
+    app::{
+        output,
+        visit::{Depth, Visit},
+    },
+    basics::pose::{EYE_HEIGHT, Pose},
+    cli::{Camera, Options},
+    local::compositor::{Generation, Lens, LocalCompositor, Room},
+    overte::address::Address,
+    stardust::{self, Bus, stage::Stage},
+};
+
+const INSTANCE: &str = "stardust-0";
+/// A Unix socket's whole path must fit in 108 bytes.
+const LONGEST_TEMPORARY_PATH: usize = 50;
+const DELIVERY_PATIENCE: Duration = Duration::from_secs(10);
+
+/// Points the Stardust libraries, which look only at the environment, at a private folder.
+/// No other thread may be running.
+pub fn isolate() -> Result<TempDir> {
+    let mut parent = std::env::temp_dir();
+    if parent.as_os_str().len() > LONGEST_TEMPORARY_PATH || !parent.is_absolute() {
+        parent = "/tmp".into();
+    }
+    let folder = tempfile::Builder::new()
+        .prefix("planetfall-")
+        .tempdir_in(parent)
+        .context("cannot make a temporary folder")?;
+    // SAFETY: callers run this before starting a runtime, or after shutting one down.
+    unsafe {
+        std::env::set_var("XDG_RUNTIME_DIR", folder.path());
+        std::env::set_var("STARDUST_INSTANCE", INSTANCE);
+    }
+    Ok(folder)
+}
+
+pub async fn run(address: &Address, file: &Path, camera: &Camera, options: &Options) -> Result<()> {
+    output::check(file)?;
+    let local = LocalCompositor::start(Generation::V052, INSTANCE)
+        .await
+        .context("cannot start the built-in compositor")?;
+    let compositor = stardust::connect(Bus::Never)
+        .await?
+        .context("the built-in compositor is not listening")?;
+    // It loads a model's textures with the model, so they need no grace.
+    let mut visit = Visit::new(
+        address,
+        options,
+        Depth::Picture(Stage::new(compositor, 0)),
+        camera.eye,
+    );
+    let outcome = to_the_end(async {
+        visit.load().await?;
+        visit.stay().await?;
+        wait_for_delivery(
+            &local.room,
+            visit.stage().map_or(0, |stage| stage.usage().triangles),
+        )
+        .await?;
+
+        let turn = head_rotation(visit.arrival().unwrap_or_default(), camera.look_at);
+        local
+            .room
+            .place(&local.room.head, Affine3A::from_quat(turn.as_quat()));
+        let mut png = Cursor::new(Vec::new());
+        local
+            .room
+            .draw(Lens {
+                size: camera.size,
+                vertical_fov_degrees: camera.fov,
+            })
+            .write_to(&mut png, image::ImageFormat::Png)?;
+        output::write(file, png.get_ref())
+    });
+    let outcome = outcome.await;
+    visit.end(outcome).await
+}
+
+/// Calls travel on sockets of their own, so the last ones may still be on their way.
+async fn wait_for_delivery(room: &Room, triangles: usize) -> Result<()> {
+    let mut frames = room.frames.subscribe();
+    let delivered =
+        async { while frames.changed().await.is_ok() && room.status().triangles != triangles {} };
+    let in_time = tokio::time::timeout(DELIVERY_PATIENCE, delivered)
+        .await
+        .is_ok();
+    match room.status().faults.first() {
+        Some(fault) => bail!(
+            "a real compositor could not show this world, which is a fault in Planetfall: {fault}"
+        ),
+        None if !in_time => bail!("the built-in compositor does not hold what was sent to it"),
+        None => Ok(()),
+    }
+}
+
+/// Relative to the way the visitor faced on arrival.
+fn head_rotation(arrival: Pose, target: Option<DVec3>) -> DQuat {
+    let toward = target.and_then(|target| {
+        (arrival.inverse().transform(target) - DVec3::Y * EYE_HEIGHT).try_normalize()
+    });
+    let toward = toward.unwrap_or(DVec3::NEG_Z);
+    let heading = if toward.y.abs() > 1.0 - 1e-12 {
+        0.0
+    } else {
+        f64::atan2(-toward.x, -toward.z)
+    };
+    DQuat::from_rotation_y(heading) * DQuat::from_rotation_x(toward.y.clamp(-1.0, 1.0).asin())
+}

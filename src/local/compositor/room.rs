@@ -1,0 +1,214 @@
+//! What clients have put in the built-in compositor, whichever protocol they spoke.
+
+use std::{
+    path::Path,
+    sync::{Arc, Mutex, Weak},
+};
+
+use anyhow::Result;
+use glam::{Affine3A, Vec3};
+use image::RgbImage;
+use serde::Serialize;
+use tokio::sync::watch;
+
+use super::{
+    raster::{self, Lens},
+    strict::{Images, LoadedModel},
+};
+use crate::basics::{lock, pose::EYE_HEIGHT};
+
+/// A real server hides a node whose three scale factors are all below this.
+const SMALLEST_VISIBLE_SCALE: f32 = 0.0032;
+
+/// A coordinate frame. As in a real server, it keeps its parent alive.
+pub struct Space {
+    parent: Option<Arc<Space>>,
+    transform: Mutex<Affine3A>,
+}
+
+/// Drawn for as long as it lives.
+pub struct Exhibit {
+    space: Arc<Space>,
+    model: LoadedModel,
+}
+
+pub struct Room {
+    /// Where the head was at the start.
+    pub root: Arc<Space>,
+    pub head: Arc<Space>,
+    pub floor: Arc<Space>,
+    pub frames: watch::Sender<u64>,
+    images: Images,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    exhibits: Vec<Weak<Exhibit>>,
+    labels: Vec<Weak<Mutex<String>>>,
+    /// Since the last status.
+    fewest_triangles: Option<usize>,
+    loads: usize,
+    tokens: Vec<String>,
+    faults: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Status {
+    pub models: usize,
+    pub triangles: usize,
+    /// The fewest drawn in any frame since the last status. A dip is a flicker.
+    pub fewest_triangles: usize,
+    pub loads: usize,
+    pub labels: Vec<String>,
+    pub startup_tokens: Vec<String>,
+    pub faults: Vec<String>,
+}
+
+impl Space {
+    pub fn new(parent: Option<Arc<Self>>, transform: Affine3A) -> Arc<Self> {
+        Arc::new(Self {
+            parent,
+            transform: Mutex::new(transform),
+        })
+    }
+
+    pub fn local(&self) -> Affine3A {
+        *lock(&self.transform)
+    }
+
+    fn lineage(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |space| space.parent.as_deref())
+    }
+
+    fn global(&self) -> Affine3A {
+        self.lineage()
+            .fold(Affine3A::IDENTITY, |below, space| space.local() * below)
+    }
+
+    pub fn relative_to(&self, other: &Self) -> Affine3A {
+        other.global().inverse() * self.global()
+    }
+
+    fn is_visible(&self) -> bool {
+        self.lineage().all(|space| {
+            (0..3).any(|axis| space.local().matrix3.col(axis).length() > SMALLEST_VISIBLE_SCALE)
+        })
+    }
+}
+
+impl Room {
+    pub(super) fn new() -> Self {
+        Self {
+            root: Space::new(None, Affine3A::IDENTITY),
+            head: Space::new(None, Affine3A::IDENTITY),
+            floor: Space::new(
+                None,
+                Affine3A::from_translation(Vec3::NEG_Y * EYE_HEIGHT as f32),
+            ),
+            frames: watch::Sender::new(0),
+            images: Images::default(),
+            state: Mutex::default(),
+        }
+    }
+
+    pub(super) fn fault(&self, fault: impl Into<String>) {
+        lock(&self.state).faults.push(fault.into());
+    }
+
+    pub(super) fn note_token(&self, token: Option<String>) {
+        lock(&self.state).tokens.extend(token);
+    }
+
+    pub fn place(&self, space: &Space, transform: Affine3A) {
+        if !transform.is_finite() || transform.matrix3.determinant() <= 0.0 {
+            self.fault("a transform is not finite, or has a zero or negative scale");
+        }
+        *lock(&space.transform) = transform;
+    }
+
+    /// Blocks while it reads the file.
+    pub(super) fn load(&self, space: Arc<Space>, file: &Path) -> Result<Arc<Exhibit>> {
+        let model = LoadedModel::read(file, &self.images)
+            .inspect_err(|error| self.fault(format!("{}: {error:#}", file.display())))?;
+        let exhibit = Arc::new(Exhibit { space, model });
+        let mut state = lock(&self.state);
+        state.exhibits.push(Arc::downgrade(&exhibit));
+        state.loads += 1;
+        Ok(exhibit)
+    }
+
+    /// Text is checked and listed, but not drawn: it is the client's status, not part of the world.
+    pub(super) fn add_label(&self, text: String, character_height: f32) -> Arc<Mutex<String>> {
+        if character_height == 0.0 || text.is_empty() {
+            self.fault("a text is empty or has no height");
+        }
+        let label = Arc::new(Mutex::new(text));
+        lock(&self.state).labels.push(Arc::downgrade(&label));
+        label
+    }
+
+    fn visible(&self) -> Vec<Arc<Exhibit>> {
+        let mut state = lock(&self.state);
+        state.exhibits.retain(|exhibit| exhibit.strong_count() > 0);
+        state
+            .exhibits
+            .iter()
+            .filter_map(Weak::upgrade)
+            .filter(|exhibit| exhibit.space.is_visible())
+            .collect()
+    }
+
+    fn triangles(&self) -> usize {
+        self.visible()
+            .iter()
+            .flat_map(|exhibit| &exhibit.model.primitives)
+            .map(|primitive| primitive.indices.len() / 3)
+            .sum()
+    }
+
+    pub(super) fn tick(&self) {
+        let triangles = self.triangles();
+        let mut state = lock(&self.state);
+        state.fewest_triangles = Some(
+            state
+                .fewest_triangles
+                .map_or(triangles, |fewest| fewest.min(triangles)),
+        );
+        self.frames.send_modify(|frame| *frame += 1);
+    }
+
+    pub fn status(&self) -> Status {
+        let triangles = self.triangles();
+        let mut state = lock(&self.state);
+        state.labels.retain(|label| label.strong_count() > 0);
+        Status {
+            models: state.exhibits.len(),
+            triangles,
+            fewest_triangles: state.fewest_triangles.take().unwrap_or(triangles),
+            loads: state.loads,
+            labels: state
+                .labels
+                .iter()
+                .filter_map(Weak::upgrade)
+                .map(|label| lock(&label).clone())
+                .collect(),
+            startup_tokens: state.tokens.clone(),
+            faults: state.faults.clone(),
+        }
+    }
+
+    /// What the head sees.
+    pub fn draw(&self, lens: Lens) -> RgbImage {
+        let exhibits = self.visible();
+        let placed = exhibits.iter().flat_map(|exhibit| {
+            let to_eye = exhibit.space.relative_to(&self.head);
+            exhibit
+                .model
+                .primitives
+                .iter()
+                .map(move |primitive| (primitive, to_eye * primitive.transform))
+        });
+        raster::draw(placed.collect(), lens)
+    }
+}

@@ -1,0 +1,417 @@
+//! A read-only domain that speaks the real protocol, with no socket and no clock.
+//!
+//! It is as awkward as a real one on purpose: each server has its own port and secret, withholds
+//! data until its ping is answered, and runs a clock that differs from the client's.
+
+pub mod driver;
+mod entity_server;
+mod sections;
+#[cfg(test)]
+mod tests;
+
+use std::{collections::BTreeMap, net::SocketAddrV4};
+
+use uuid::Uuid;
+
+use self::entity_server::{Stream, Tree};
+use crate::{
+    basics::clock::{Micros, SECOND},
+    entity::{Entity, tables::Generation},
+    overte::{
+        atp::{library::AssetLibrary, packets::Request},
+        domain::packets::{
+            CheckIn, ConnectRequest, Denial, DomainList, NodeEntry, NodeType, encode_texts,
+        },
+        nodes::{Channel, PUNCH_INTERVAL, Ping, SILENCE_LIMIT},
+        packet::{Packet, PacketType, Seal, Unchecked, signature},
+        transport::{Delivery, Role, Transmit, Transport},
+        wire::{Parsed, ReadFields, Socket},
+    },
+};
+
+const CLOCK_AHEAD: Micros = 1234 * SECOND;
+const MAY_CONNECT: u32 = 1;
+const DEFAULT_VIEWPOINT: &str = "/0,0,0/0,0,0,1";
+
+/// Indexes the domain's three sockets.
+pub const SERVERS: usize = 3;
+const FRONT: usize = 0;
+const ENTITIES: usize = 1;
+const ASSETS: usize = 2;
+
+#[derive(Default)]
+pub struct Content {
+    pub entities: Vec<Entity>,
+    pub paths: BTreeMap<String, String>,
+}
+
+pub struct LocalDomain {
+    generation: &'static Generation,
+    servers: [Server; SERVERS],
+    tree: Tree,
+    paths: BTreeMap<String, String>,
+    library: AssetLibrary,
+    visitors: BTreeMap<SocketAddrV4, Visitor>,
+    last_local_id: u16,
+}
+
+struct Server {
+    id: Uuid,
+    port: u16,
+    transport: Transport,
+}
+
+struct Visitor {
+    session_id: Uuid,
+    local_id: u16,
+    last_check_in: Micros,
+    links: [Link; SERVERS],
+    stream: Option<Stream>,
+}
+
+/// What one server knows of one visitor.
+#[derive(Clone, Copy)]
+struct Link {
+    seal: Seal,
+    active: bool,
+    next_ping: Micros,
+    connection_id: u64,
+}
+
+/// Both bytes differ, so that reading one in the wrong order shows.
+fn server_local_id(server: usize) -> u16 {
+    0x7a10 + server as u16
+}
+
+impl LocalDomain {
+    pub fn new(
+        generation: &'static Generation,
+        ports: [u16; SERVERS],
+        library: AssetLibrary,
+        seed: u64,
+    ) -> Self {
+        let server = |port: u16| Server {
+            id: Uuid::new_v4(),
+            port,
+            transport: Transport::new(Role::Server, seed ^ u64::from(port)),
+        };
+        Self {
+            generation,
+            servers: ports.map(server),
+            tree: Tree::new(generation),
+            paths: BTreeMap::new(),
+            library,
+            visitors: BTreeMap::new(),
+            last_local_id: 0x1200,
+        }
+    }
+
+    /// Replaces the world. Visitors are sent the differences, as live edits.
+    pub fn set_content(&mut self, content: Content, now: Micros) {
+        self.paths = content.paths;
+        let changed = self.tree.replace(content.entities, now + CLOCK_AHEAD);
+        self.announce(&changed);
+    }
+
+    fn announce(&mut self, changed: &[Uuid]) {
+        for stream in self
+            .visitors
+            .values_mut()
+            .filter_map(|visitor| visitor.stream.as_mut())
+        {
+            stream.note_changed(changed, &self.tree);
+        }
+    }
+
+    pub fn handle_datagram(
+        &mut self,
+        server: usize,
+        from: SocketAddrV4,
+        datagram: &[u8],
+        now: Micros,
+    ) {
+        let now = now + CLOCK_AHEAD;
+        let visitor = self.visitors.get(&from);
+        let check = |packet: &Unchecked<'_>| match packet.source {
+            None => packet
+                .check(self.generation, None)
+                .filter(|_| server == FRONT),
+            // The domain-server shares no secret with anyone.
+            Some(_) if server == FRONT && packet.hash.is_some() => None,
+            Some(source) => packet.check(
+                self.generation,
+                visitor.filter(|visitor| visitor.local_id == source)?.links[server]
+                    .seal
+                    .secret,
+            ),
+        };
+        let Some(packet) =
+            self.servers[server]
+                .transport
+                .receive(from, visitor.is_some(), datagram, now, check)
+        else {
+            return;
+        };
+        let handled = if server == FRONT {
+            self.handle_front(&packet, from, now)
+        } else {
+            self.handle_node(server, &packet, from, now)
+        };
+        if let Err(fault) = handled {
+            tracing::debug!("from {from}, type {}: {fault}", packet.kind.0);
+        }
+    }
+
+    fn front(&mut self, to: SocketAddrV4) -> Channel<'_> {
+        let seal = Seal {
+            generation: self.generation,
+            local_id: server_local_id(FRONT),
+            secret: None,
+        };
+        Channel {
+            transport: &mut self.servers[FRONT].transport,
+            to,
+            seal,
+        }
+    }
+
+    fn handle_front(&mut self, packet: &Packet, from: SocketAddrV4, now: Micros) -> Parsed<()> {
+        let mut body = &packet.body[..];
+        match packet.kind {
+            PacketType::CONNECT_REQUEST => self.admit(ConnectRequest::parse(body)?, from, now),
+            PacketType::LIST_REQUEST => {
+                self.send_list(&CheckIn::parse(&mut body)?, false, from, now)
+            }
+            PacketType::DISCONNECT => self.evict(from),
+            PacketType::PATH_QUERY => {
+                let path = body.short_text()?;
+                let viewpoint = self
+                    .paths
+                    .get(&path.to_lowercase())
+                    .map(String::as_str)
+                    .or((path == "/").then_some(DEFAULT_VIEWPOINT));
+                if let Some(response) = viewpoint.map(|viewpoint| encode_texts(&[&path, viewpoint]))
+                {
+                    self.front(from)
+                        .send(PacketType::PATH_RESPONSE, &response, Delivery::Reliable);
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn admit(&mut self, request: ConnectRequest, from: SocketAddrV4, now: Micros) {
+        if request.signature != signature(self.generation) {
+            let reason = format!(
+                "Protocol version mismatch - Domain version: planetfall {}",
+                self.generation.id
+            );
+            let denial = Denial {
+                code: Denial::PROTOCOL_MISMATCH,
+                reason,
+                extra: String::new(),
+            };
+            return self.front(from).send(
+                PacketType::DENIED,
+                &denial.encode(),
+                Delivery::Unreliable,
+            );
+        }
+        self.evict(from);
+        self.last_local_id = self.last_local_id.wrapping_add(1);
+        let links = std::array::from_fn(|server| Link {
+            seal: Seal {
+                generation: self.generation,
+                local_id: server_local_id(server),
+                secret: Some(Uuid::new_v4()),
+            },
+            active: false,
+            next_ping: now,
+            connection_id: 0,
+        });
+        let visitor = Visitor {
+            session_id: Uuid::new_v4(),
+            local_id: self.last_local_id,
+            last_check_in: now,
+            links,
+            stream: None,
+        };
+        self.visitors.insert(from, visitor);
+        self.send_list(&request.check_in, true, from, now);
+    }
+
+    fn evict(&mut self, address: SocketAddrV4) {
+        self.visitors.remove(&address);
+        self.servers
+            .iter_mut()
+            .for_each(|server| server.transport.forget(address));
+    }
+
+    fn send_list(
+        &mut self,
+        check_in: &CheckIn,
+        new_connection: bool,
+        to: SocketAddrV4,
+        now: Micros,
+    ) {
+        let Some(visitor) = self.visitors.get_mut(&to) else {
+            return;
+        };
+        visitor.last_check_in = now;
+        let entry = |(kind, server): (NodeType, usize)| NodeEntry {
+            kind,
+            id: self.servers[server].id,
+            public: Socket {
+                host: None,
+                port: self.servers[server].port,
+            },
+            local: Socket {
+                host: Some(std::net::Ipv4Addr::LOCALHOST),
+                port: self.servers[server].port,
+            },
+            permissions: 0,
+            replicated: false,
+            local_id: server_local_id(server),
+            secret: visitor.links[server].seal.secret.unwrap_or_default(),
+        };
+        let nodes = [
+            (NodeType::ENTITY_SERVER, ENTITIES),
+            (NodeType::ASSET_SERVER, ASSETS),
+        ];
+        let list = DomainList {
+            domain_id: self.servers[FRONT].id,
+            domain_local_id: server_local_id(FRONT),
+            session_id: visitor.session_id,
+            local_id: visitor.local_id,
+            permissions: MAY_CONNECT,
+            authenticated: true,
+            echoed_time: check_in.time,
+            server_time: now,
+            processing_time: 0,
+            new_connection,
+            nodes: nodes
+                .into_iter()
+                .filter(|(kind, _)| check_in.interests.contains(kind))
+                .map(entry)
+                .collect(),
+        };
+        self.front(to).send(
+            PacketType::DOMAIN_LIST,
+            &list.encode(),
+            Delivery::Unreliable,
+        );
+    }
+
+    fn handle_node(
+        &mut self,
+        server: usize,
+        packet: &Packet,
+        from: SocketAddrV4,
+        now: Micros,
+    ) -> Parsed<()> {
+        let Some(visitor) = self.visitors.get_mut(&from) else {
+            return Ok(());
+        };
+        let link = &mut visitor.links[server];
+        let mut client = Channel {
+            transport: &mut self.servers[server].transport,
+            to: from,
+            seal: link.seal,
+        };
+        match (packet.kind, server) {
+            (PacketType::PING, _) => {
+                let ping = Ping::parse(&packet.body)?;
+                if ping.tail > link.connection_id {
+                    // The client has dropped its state for this server, which does the same.
+                    *link = Link {
+                        active: false,
+                        connection_id: ping.tail,
+                        next_ping: now,
+                        ..*link
+                    };
+                    client.transport.forget(from);
+                    visitor.stream.take_if(|_| server == ENTITIES);
+                }
+                client.send(
+                    PacketType::PING_REPLY,
+                    &ping.reply(now).encode(),
+                    Delivery::Unreliable,
+                );
+            }
+            (PacketType::PING_REPLY, _) => {
+                link.active |= Ping::parse(&packet.body)?.route != Ping::KEEP_ALIVE
+            }
+            // Until then, whatever a server would send is thrown away.
+            _ if !link.active => {}
+            (kind, ENTITIES) => {
+                Stream::handle(&mut visitor.stream, kind, &packet.body, &self.tree, now)?
+            }
+            (kind, _) => {
+                let (id, request) = Request::parse(kind, &packet.body)?;
+                let (kind, body, delivery) = self.library.answer(&request).encode(id, &request);
+                client.send(kind, &body, delivery);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn poll(&mut self, now: Micros) {
+        let now = now + CLOCK_AHEAD;
+        let silent = self
+            .visitors
+            .iter()
+            .filter(|(_, visitor)| now > visitor.last_check_in + SILENCE_LIMIT);
+        Vec::from_iter(silent.map(|(address, _)| *address))
+            .into_iter()
+            .for_each(|address| self.evict(address));
+        let expired = self.tree.expire(now);
+        self.announce(&expired);
+
+        for (address, visitor) in &mut self.visitors {
+            for server in [ENTITIES, ASSETS] {
+                let link = &mut visitor.links[server];
+                let mut client = Channel {
+                    transport: &mut self.servers[server].transport,
+                    to: *address,
+                    seal: link.seal,
+                };
+                if now >= link.next_ping {
+                    let (route, interval) = if link.active {
+                        (Ping::KEEP_ALIVE, SECOND)
+                    } else {
+                        (Ping::LOCAL, PUNCH_INTERVAL)
+                    };
+                    link.next_ping = now + interval;
+                    client.send(
+                        PacketType::PING,
+                        &Ping {
+                            route,
+                            time: now,
+                            tail: link.connection_id,
+                        }
+                        .encode(),
+                        Delivery::Unreliable,
+                    );
+                }
+                if let (ENTITIES, Some(stream)) = (server, &mut visitor.stream) {
+                    stream.poll(&self.tree, &mut client, now);
+                }
+            }
+        }
+        self.servers
+            .iter_mut()
+            .for_each(|server| server.transport.poll(now));
+    }
+
+    pub fn next_transmit(&mut self) -> Option<(usize, Transmit)> {
+        self.servers
+            .iter_mut()
+            .enumerate()
+            .find_map(|(index, server)| Some((index, server.transport.next_transmit()?)))
+    }
+
+    pub fn has_visitors(&self) -> bool {
+        !self.visitors.is_empty()
+    }
+}

@@ -1,0 +1,113 @@
+//! Entities into compressed sections, split as a real server splits them.
+
+use std::io::Write;
+
+use bytes::BufMut;
+use flate2::{Compression, write::ZlibEncoder};
+
+use crate::{
+    entity::{Entity, prop, tables::Generation},
+    overte::{entities::encode, wire::WriteFields},
+};
+
+/// What a datagram needs besides its section: the transport's and the packet's headers.
+const PACKET_OVERHEAD: usize = 37;
+/// The third byte stands for the children of the server's root, which vary.
+const ROOT: [u8; 4] = [0, 0, 0x33, 0];
+const COUNT_SIZE: usize = 2;
+
+/// What is left to send of one entity.
+pub struct Record {
+    head: Vec<u8>,
+    /// Each with its flag, in wire order.
+    values: Vec<(u16, Vec<u8>)>,
+}
+
+fn section_room(generation: &Generation) -> usize {
+    generation.max_udp_payload - PACKET_OVERHEAD - ROOT.len() - COUNT_SIZE
+}
+
+impl Record {
+    /// Nothing if the generation lacks its type. A value too large for any section is sent as its
+    /// default, and its name is passed to `too_large`.
+    pub fn of(
+        entity: &Entity,
+        generation: &Generation,
+        mut too_large: impl FnMut(&str),
+    ) -> Option<Self> {
+        let entity_type = generation.type_of(entity.kind)?;
+        let mut head = Vec::new();
+        head.put_uuid(entity.id);
+        head.extend(encode::count(entity_type.number.into()));
+        head.put_u64_le(entity.integer(prop::CREATED));
+        head.put_u64_le(entity.last_edited);
+        head.extend([encode::count(2), encode::count(11_785)].concat());
+
+        let values = generation.properties(entity_type).filter_map(|property| {
+            let mut bytes = encode::value(entity.kind, property, entity.get(property.prop)?);
+            if head.len() + flag_field_size(property.flag) + bytes.len() > section_room(generation)
+            {
+                too_large(property.prop.name());
+                bytes = encode::default_value(entity.kind, property);
+            }
+            Some((property.flag, bytes))
+        });
+        Some(Self {
+            values: values.collect(),
+            head,
+        })
+    }
+
+    /// Writes each value that fits, and goes on trying the later ones after one that does not.
+    fn write_part(&mut self, out: &mut Vec<u8>, room: usize) -> bool {
+        let (mut used, mut highest_flag) = (out.len() + self.head.len(), 0);
+        let part = Vec::from_iter(self.values.extract_if(.., |(flag, bytes)| {
+            let fits = used + bytes.len() + flag_field_size(highest_flag.max(*flag)) <= room;
+            if fits {
+                (used, highest_flag) = (used + bytes.len(), highest_flag.max(*flag));
+            }
+            fits
+        }));
+        if !part.is_empty() {
+            out.extend(&self.head);
+            out.extend(encode::flags(part.iter().map(|(flag, _)| *flag)));
+            part.iter().for_each(|(_, bytes)| out.extend(bytes));
+        }
+        !part.is_empty()
+    }
+}
+
+fn flag_field_size(highest_flag: u16) -> usize {
+    usize::from(highest_flag) / 7 + 1
+}
+
+/// Fills one section, starting with `remainder` and leaving there what did not fit.
+pub fn next_section(
+    generation: &Generation,
+    remainder: &mut Option<Record>,
+    mut next: impl FnMut() -> Option<Record>,
+) -> Option<Vec<u8>> {
+    let (mut records, mut count) = (Vec::new(), 0_u16);
+    while let Some(mut record) = remainder.take().or_else(&mut next) {
+        count += u16::from(record.write_part(&mut records, section_room(generation)));
+        if !record.values.is_empty() {
+            *remainder = Some(record);
+            break;
+        }
+    }
+    (count > 0).then(|| compress(&[&ROOT[..], &count.to_le_bytes(), &records].concat()))
+}
+
+fn compress(section: &[u8]) -> Vec<u8> {
+    let mut encoder = ZlibEncoder::new(
+        (section.len() as u32).to_be_bytes().to_vec(),
+        Compression::fast(),
+    );
+    let packed = encoder
+        .write_all(section)
+        .and_then(|()| encoder.finish())
+        .expect("writing to memory cannot fail");
+    let mut framed = Vec::new();
+    framed.put_short_bytes(&packed);
+    framed
+}

@@ -1,0 +1,252 @@
+use super::*;
+use crate::{entity::Prop, testing::id};
+
+struct Record {
+    id: u128,
+    kind: Kind,
+    last_edited: u64,
+    values: Vec<(Prop, Value)>,
+    /// Which of its properties it carries, by their place in the table.
+    carries: fn(usize) -> bool,
+}
+
+fn record(last_edited: u64, red: u8) -> Record {
+    Record {
+        id: 1,
+        kind: Kind::Box,
+        last_edited,
+        values: vec![(prop::COLOR, Value::Color([red, 0, 0]))],
+        carries: |_| true,
+    }
+}
+
+fn section(records: &[Record]) -> Vec<u8> {
+    let generation = Generation::newest();
+    let mut bytes = vec![0, 0, 0xc9, 0, records.len() as u8, 0];
+    for record in records {
+        let entity_type = generation.type_of(record.kind).unwrap();
+        let carried = generation
+            .properties(entity_type)
+            .enumerate()
+            .filter(|(slot, _)| (record.carries)(*slot));
+        let carried = Vec::from_iter(carried.map(|(_, property)| property));
+        bytes.extend(
+            [
+                id(record.id).as_bytes(),
+                &encode::count(entity_type.number.into())[..],
+                &[0; 8],
+                &record.last_edited.to_le_bytes(),
+            ]
+            .concat(),
+        );
+        bytes.extend(
+            [
+                encode::count(0),
+                encode::count(u64::MAX),
+                encode::flags(carried.iter().map(|property| property.flag)),
+            ]
+            .concat(),
+        );
+        for property in carried {
+            let given = record
+                .values
+                .iter()
+                .find(|(prop, _)| *prop == property.prop);
+            bytes.extend(given.map_or_else(
+                || encode::default_value(record.kind, property),
+                |(_, value)| encode::value(record.kind, property, value),
+            ));
+        }
+    }
+    bytes
+}
+
+fn read(sync: &mut SceneSync, records: &[Record]) -> Vec<Change> {
+    sync.read_section(&section(records));
+    sync.take_changes()
+}
+
+#[test]
+fn a_split_entity_appears_once_whole_whatever_the_order_of_its_parts() {
+    let mut sync = SceneSync::new(Generation::newest());
+    assert_eq!(
+        read(
+            &mut sync,
+            &[Record {
+                carries: |slot| slot % 2 == 1,
+                ..record(5, 9)
+            }]
+        ),
+        []
+    );
+    let [Change::Add(entity)] = &read(
+        &mut sync,
+        &[Record {
+            carries: |slot| slot % 2 == 0,
+            ..record(5, 9)
+        }],
+    )[..] else {
+        panic!()
+    };
+    assert_eq!(
+        (entity.get(prop::COLOR), entity.partial),
+        (Some(&Value::Color([9, 0, 0])), false)
+    );
+}
+
+#[test]
+fn only_real_changes_are_reported_and_stale_records_are_not() {
+    let mut sync = SceneSync::new(Generation::newest());
+    read(&mut sync, &[record(5, 1)]);
+    assert_eq!(read(&mut sync, &[record(6, 1), record(4, 2)]), []);
+    let edit = Edit {
+        id: id(1),
+        kind: Kind::Sphere,
+        last_edited: 8,
+        partial: false,
+        values: record(0, 4).values,
+    };
+    assert_eq!(
+        read(
+            &mut sync,
+            &[
+                record(7, 3),
+                Record {
+                    kind: Kind::Sphere,
+                    ..record(8, 4)
+                }
+            ]
+        ),
+        [Change::Edit(edit)]
+    );
+
+    let [Change::Edit(edit)] = &read(
+        &mut sync,
+        &[Record {
+            values: vec![],
+            ..record(9, 0)
+        }],
+    )[..] else {
+        panic!()
+    };
+    assert_eq!(edit.values, [(prop::COLOR, Value::Color([255; 3]))]);
+}
+
+#[test]
+fn a_late_record_does_not_revive_an_erased_entity() {
+    let mut sync = SceneSync::new(Generation::newest());
+    read(&mut sync, &[record(5, 1)]);
+    sync.erase(id(1));
+    sync.erase(id(2));
+    assert_eq!(
+        read(
+            &mut sync,
+            &[
+                record(9, 2),
+                Record {
+                    id: 2,
+                    ..record(9, 2)
+                }
+            ]
+        ),
+        [Change::Erase(id(1))]
+    );
+}
+
+#[test]
+fn a_table_mismatch_names_the_generation_and_type_and_spares_earlier_records() {
+    let whole = section(&[
+        record(1, 1),
+        Record {
+            id: 2,
+            kind: Kind::Light,
+            ..record(1, 1)
+        },
+    ]);
+    for (bytes, words) in [
+        (
+            [&whole[..], &[0; 3]].concat(),
+            "a Light record ends 3 bytes before its section does",
+        ),
+        (
+            whole[..whole.len() - 1].to_vec(),
+            "a Light record runs past the end",
+        ),
+    ] {
+        let mut sync = SceneSync::new(Generation::newest());
+        sync.read_section(&bytes);
+        sync.read_section(&bytes);
+        let warning = sync.next_warning().unwrap();
+        assert!(
+            warning.starts_with("probable table mismatch in v154: ") && warning.contains(words),
+            "{warning}"
+        );
+        assert_eq!((sync.next_warning(), sync.take_changes().len()), (None, 1));
+    }
+}
+
+#[test]
+fn entities_past_the_limit_are_refused() {
+    let mut sync = SceneSync {
+        inner: ffi::new_scene_sync(&type_specs(Generation::newest()), 1),
+        ..SceneSync::new(Generation::newest())
+    };
+    assert_eq!(
+        read(
+            &mut sync,
+            &[
+                record(1, 1),
+                Record {
+                    id: 2,
+                    ..record(1, 1)
+                }
+            ]
+        )
+        .len(),
+        1
+    );
+    assert!(
+        sync.next_warning()
+            .unwrap()
+            .contains("more than 1 entities")
+    );
+}
+
+#[test]
+fn damaged_sections_never_crash_and_never_spoil_the_next() {
+    let mut random = fastrand::Rng::with_seed(11);
+    let mut sync = SceneSync::new(Generation::newest());
+    let types = &Generation::newest().entity_types;
+    for _ in 0..3000 {
+        let any = |id| Record {
+            id,
+            kind: types[id as usize % types.len()].kind,
+            ..record(1, 1)
+        };
+        let mut bytes = section(&[any(random.u128(10..99)), any(random.u128(10..99))]);
+        for _ in 0..random.usize(1..6) {
+            let at = random.usize(..bytes.len());
+            bytes[at] = [0, 1, 0xff, random.u8(..)][random.usize(..4)];
+        }
+        sync.read_section(
+            &bytes[..if random.bool() {
+                bytes.len()
+            } else {
+                random.usize(..bytes.len())
+            }],
+        );
+        sync.release_partial_entities();
+        sync.take_changes();
+    }
+    assert!(sync.next_warning().is_some());
+    assert!(matches!(
+        read(
+            &mut sync,
+            &[Record {
+                id: u128::MAX / 3,
+                ..record(1, 1)
+            }]
+        )[..],
+        [Change::Add(_)]
+    ));
+}

@@ -1,0 +1,185 @@
+//! Which entities each node holds, and which nodes are due to be compiled again.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use uuid::Uuid;
+
+use super::update::NodeKey;
+use crate::{
+    assets::Ticket,
+    basics::{
+        clock::{MILLISECOND, Micros},
+        text::printable,
+    },
+};
+
+/// While more is known to be coming, a node rests for this many times what compiling it took.
+const REST_FACTOR: u64 = 3;
+const MIN_REST: Micros = 250 * MILLISECOND;
+
+#[derive(Default)]
+pub struct Chunks(BTreeMap<NodeKey, Chunk>);
+
+#[derive(Default)]
+struct Chunk {
+    members: BTreeSet<Uuid>,
+    /// Nodes that gave it members or took some. They must be swapped together.
+    partners: BTreeSet<NodeKey>,
+    /// The time of its oldest change that is in no job yet, and its distance from the visitor.
+    stale: Option<(Micros, f64)>,
+    /// The assets that it lacks, and since when it has.
+    waiting: Option<(Micros, Vec<Ticket>)>,
+    in_progress: Option<Progress>,
+    rests_until: Micros,
+    failure: Option<String>,
+}
+
+struct Progress {
+    oldest_change: Micros,
+    began: Micros,
+}
+
+impl Chunk {
+    fn mark_stale(&mut self, distance: f64, now: Micros) {
+        let (since, nearest) = self.stale.unwrap_or((now, distance));
+        self.stale = Some((since.min(now), nearest.min(distance)));
+    }
+
+    fn oldest_unstarted(&self) -> Option<Micros> {
+        self.stale
+            .iter()
+            .map(|(since, _)| *since)
+            .chain(self.waiting.iter().map(|(since, _)| *since))
+            .min()
+    }
+
+    fn is_due(&self, loading: bool, now: Micros) -> bool {
+        let mut tickets = self.waiting.iter().flat_map(|(_, tickets)| tickets);
+        let rested = now >= self.rests_until;
+        match (self.stale, &self.waiting) {
+            _ if self.in_progress.is_some() || loading && !rested => false,
+            (Some(_), _) => true,
+            (None, Some(_)) if rested => tickets.any(Ticket::is_due),
+            (None, Some(_)) => tickets.all(Ticket::is_due),
+            (None, None) => false,
+        }
+    }
+}
+
+impl Chunks {
+    pub fn members(&self, node: NodeKey) -> impl Iterator<Item = Uuid> {
+        self.0
+            .get(&node)
+            .into_iter()
+            .flat_map(|chunk| chunk.members.iter().copied())
+    }
+
+    pub fn failure(&self, node: NodeKey) -> Option<String> {
+        self.0.get(&node)?.failure.clone()
+    }
+
+    pub fn insert(&mut self, node: NodeKey, id: Uuid, distance: f64, now: Micros) {
+        let chunk = self.0.entry(node).or_default();
+        chunk.members.insert(id);
+        chunk.mark_stale(distance, now);
+    }
+
+    pub fn remove(&mut self, node: NodeKey, id: Uuid, now: Micros) {
+        let chunk = self.0.entry(node).or_default();
+        chunk.members.remove(&id);
+        chunk.mark_stale(f64::MAX, now);
+    }
+
+    /// Marks both nodes stale. They may be the same one.
+    pub fn transfer(&mut self, id: Uuid, from: NodeKey, to: NodeKey, distance: f64, now: Micros) {
+        self.remove(from, id, now);
+        // An entity that is not on show yet is as overdue in its new node as in the old.
+        let since = self.0[&from].oldest_unstarted().unwrap_or(now);
+        self.insert(to, id, distance, since);
+        for (node, partner) in [(from, to), (to, from)] {
+            self.0.entry(node).or_default().partners.insert(partner);
+        }
+    }
+
+    /// The nearest node that is due, with all that must be swapped along with it.
+    pub fn next_due(&self, loading: bool, now: Micros) -> Option<BTreeSet<NodeKey>> {
+        let due = self
+            .0
+            .iter()
+            .filter(|(_, chunk)| chunk.is_due(loading, now));
+        let mut due = Vec::from_iter(due.map(|(node, chunk)| {
+            (
+                chunk.stale.map_or(f64::MAX, |(_, distance)| distance),
+                *node,
+            )
+        }));
+        due.sort_by(|a, b| a.0.total_cmp(&b.0));
+        due.into_iter().find_map(|(_, node)| self.idle_group(node))
+    }
+
+    fn idle_group(&self, first: NodeKey) -> Option<BTreeSet<NodeKey>> {
+        let (mut group, mut unvisited) = (BTreeSet::from([first]), vec![first]);
+        while let Some(node) = unvisited.pop() {
+            let chunk = self
+                .0
+                .get(&node)
+                .filter(|chunk| chunk.in_progress.is_none())?;
+            unvisited.extend(
+                chunk
+                    .partners
+                    .iter()
+                    .filter(|partner| group.insert(**partner)),
+            );
+        }
+        Some(group)
+    }
+
+    pub fn begin(&mut self, node: NodeKey, now: Micros) {
+        let chunk = self.0.entry(node).or_default();
+        chunk.in_progress = Some(Progress {
+            oldest_change: chunk.oldest_unstarted().unwrap_or(now),
+            began: now,
+        });
+        (chunk.stale, chunk.waiting) = (None, None);
+        chunk.partners.clear();
+    }
+
+    pub fn compiled(&mut self, node: NodeKey, tickets: Vec<Ticket>, now: Micros) {
+        let chunk = self.0.entry(node).or_default();
+        if let Some(progress) = &chunk.in_progress {
+            chunk.rests_until = now + (REST_FACTOR * (now - progress.began)).max(MIN_REST);
+            chunk.waiting = (!tickets.is_empty()).then_some((progress.oldest_change, tickets));
+        }
+    }
+
+    pub fn shown(&mut self, node: NodeKey, failure: Option<String>) {
+        let chunk = self.0.entry(node).or_default();
+        if let (None, Some(failure)) = (&chunk.failure, &failure) {
+            tracing::warn!(
+                "{} entities are not drawn as they are now: {}",
+                chunk.members.len(),
+                printable(failure)
+            );
+        }
+        (chunk.in_progress, chunk.failure) = (None, failure);
+        if chunk.members.is_empty() && chunk.stale.is_none() {
+            self.0.remove(&node);
+        }
+    }
+
+    pub fn backlog_since(&self) -> Option<Micros> {
+        let oldest = |chunk: &Chunk| {
+            chunk
+                .oldest_unstarted()
+                .into_iter()
+                .chain(
+                    chunk
+                        .in_progress
+                        .as_ref()
+                        .map(|progress| progress.oldest_change),
+                )
+                .min()
+        };
+        self.0.values().filter_map(oldest).min()
+    }
+}

@@ -1,0 +1,105 @@
+//! An entity that should be seen, with the other entities that its look depends on.
+
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use crate::{
+    entity::{Entity, Kind, Prop, Value, prop},
+    world::World,
+};
+
+/// Properties that change often and leave the look alone. The pose is tracked apart from it.
+const UNSEEN: [Prop; 14] = [
+    prop::POSITION,
+    prop::ROTATION,
+    prop::PARENT_ID,
+    prop::VELOCITY,
+    prop::ANGULAR_VELOCITY,
+    prop::ACCELERATION,
+    prop::QUERY_AACUBE,
+    prop::SIMULATION_OWNER,
+    prop::ACTION_DATA,
+    prop::LAST_EDITED_BY,
+    prop::CREATED,
+    prop::NAME,
+    prop::USER_DATA,
+    prop::PRIVATE_USER_DATA,
+];
+
+pub struct Item {
+    pub entity: Arc<Entity>,
+    /// Its Material children, lowest priority first.
+    pub materials: Vec<Arc<Entity>>,
+    /// Entities that its materials name, whether or not they exist.
+    borrowed: Vec<(Uuid, Option<Arc<Entity>>)>,
+}
+
+impl Item {
+    /// Nothing for an entity that is not meant to be seen.
+    pub fn of(world: &World, id: Uuid, borrowed: &[Uuid]) -> Option<Self> {
+        let entity = world.get(id).filter(|entity| entity.flag(prop::VISIBLE))?;
+        let has_no_body = match entity.kind {
+            Kind::Zone | Kind::Light | Kind::Sound | Kind::Empty | Kind::Script => true,
+            Kind::Material => entity.parent().is_some(),
+            _ => false,
+        };
+        if has_no_body {
+            return None;
+        }
+        let children = world.children(id).filter_map(|child| world.get(child));
+        let mut materials = Vec::from_iter(
+            children
+                .filter(|child| child.kind == Kind::Material)
+                .cloned(),
+        );
+        materials.sort_by_key(|material| {
+            (
+                material.integer(prop::PRIORITY),
+                material.integer(prop::CREATED),
+            )
+        });
+        let borrowed = borrowed
+            .iter()
+            .map(|id| (*id, world.get(*id).cloned()))
+            .collect();
+        Some(Self {
+            entity: entity.clone(),
+            materials,
+            borrowed,
+        })
+    }
+
+    pub fn lenders(&self) -> impl Iterator<Item = Uuid> {
+        self.materials
+            .iter()
+            .map(|material| material.id)
+            .chain(self.borrowed.iter().map(|(id, _)| *id))
+    }
+
+    /// The outer `None` means that it has not been looked for yet.
+    pub fn lender(&self, id: Uuid) -> Option<Option<&Entity>> {
+        self.borrowed
+            .iter()
+            .find(|(lender, _)| *lender == id)
+            .map(|(_, entity)| entity.as_deref())
+    }
+
+    pub fn has_all(&self, lenders: &[Uuid]) -> bool {
+        lenders.iter().all(|id| self.lender(*id).is_some())
+    }
+
+    pub fn looks_like(&self, other: &Self) -> bool {
+        fn seen(entity: &Entity) -> impl Iterator<Item = &(Prop, Value)> {
+            entity
+                .values()
+                .iter()
+                .filter(|(prop, _)| !UNSEEN.contains(prop))
+        }
+        let (ours, theirs) = (&*self.entity, &*other.entity);
+        (ours.kind, ours.natural_size) == (theirs.kind, theirs.natural_size)
+            && seen(ours).eq(seen(theirs))
+            && self.materials == other.materials
+            && self.borrowed == other.borrowed
+    }
+}

@@ -1,0 +1,115 @@
+//! Stardust: one narrow trait, a back end for each generation, and the paced queue of calls.
+
+pub mod stage;
+mod standing;
+mod v051;
+mod v052;
+
+use std::{env, path::Path, rc::Rc, time::Duration};
+
+use anyhow::{Context, Result, bail};
+use futures_util::future::LocalBoxFuture;
+use glam::Affine3A;
+use stardust_xr_protocol::dir::find_ref_file;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A compositor does not draw a node this small.
+const HIDDEN_SCALE: f32 = 1e-4;
+const LABEL_CHARACTER_HEIGHT: f32 = 0.035;
+/// Wrapped and centred is the one layout that every release agrees on.
+const LABEL_BOUNDS: [f32; 2] = [1.2, 0.5];
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum CallError {
+    /// Back-pressure: the same call may succeed later.
+    #[error("the compositor is busy")]
+    Busy,
+    #[error("the Stardust compositor has gone away")]
+    Gone,
+    #[error("the compositor refused it: {0}")]
+    Refused(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Label {
+    pub text: String,
+    /// Relative to the client's root.
+    pub placement: Affine3A,
+}
+
+/// Dropping it removes it from the compositor.
+pub trait Node {
+    fn place(&self, placement: Affine3A) -> Result<(), CallError>;
+}
+
+pub trait Compositor {
+    /// Waits for the next frame. Frames that were missed count as one.
+    fn frame(&self) -> LocalBoxFuture<'_, Result<(), CallError>>;
+
+    /// The parent of every model, itself a child of the client's root.
+    fn world(&self) -> &dyn Node;
+
+    /// Loads a GLB. The model stays hidden until it is placed. A broken file may never answer.
+    fn load<'a>(&'a self, file: &'a Path) -> LocalBoxFuture<'a, Result<Box<dyn Node>, CallError>>;
+
+    /// The user's head, relative to the client's root.
+    fn head(&self) -> LocalBoxFuture<'_, Option<Affine3A>>;
+
+    /// The origin of the play space, on the floor, relative to the client's root.
+    fn floor(&self) -> LocalBoxFuture<'_, Option<Affine3A>>;
+
+    fn show_label(&self, label: Option<Label>);
+
+    /// To be awaited after dropping every node and before exiting.
+    fn leave(&self) -> LocalBoxFuture<'_, ()>;
+}
+
+/// Whether the session bus may be used. The built-in compositor of a snapshot has no use for it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Bus {
+    IfPresent,
+    Never,
+}
+
+/// Joins whichever generation is running; nothing if neither is. Must run inside a `LocalSet`.
+pub async fn connect(bus: Bus) -> Result<Option<Rc<dyn Compositor>>> {
+    let attempt = async {
+        // 0.52's library falls back to stardust-0 when the named instance is missing. That must not
+        // win over a 0.51 server of the right name, nor put a world in some other session.
+        let wanted = env::var_os("STARDUST_INSTANCE");
+        let is_wanted =
+            |socket: &std::path::PathBuf| wanted.as_ref().is_none_or(|name| socket.ends_with(name));
+        if find_ref_file(v052::SERVICE).filter(is_wanted).is_some() {
+            return Ok(Some(
+                Rc::new(v052::Backend::connect(bus).await?) as Rc<dyn Compositor>
+            ));
+        }
+        Ok(v051::Backend::connect()
+            .await?
+            .map(|backend| Rc::new(backend) as _))
+    };
+    match tokio::time::timeout(CONNECT_TIMEOUT, attempt).await {
+        Ok(connected) => {
+            anyhow::Result::<_>::context(connected, "cannot join the Stardust session")
+        }
+        Err(_) => bail!(
+            "the Stardust compositor did not answer within {CONNECT_TIMEOUT:?}; it may have hung"
+        ),
+    }
+}
+
+pub fn no_session_message() -> String {
+    let instance = env::var("STARDUST_INSTANCE").unwrap_or_else(|_| "stardust-0".into());
+    format!(
+        "no Stardust session is running (looked for \"{instance}\" of 0.52 and 0.51 under XDG_RUNTIME_DIR). \
+         Start stardust-xr-server, or use `planetfall snapshot` to draw the world to a picture"
+    )
+}
+
+/// The 0.52 libraries panic when the compositor goes away in the middle of a call. The back end
+/// catches that and reports it in plain words, so the panic itself is not worth printing.
+pub fn is_library_panic(panic: &std::panic::PanicHookInfo<'_>) -> bool {
+    panic
+        .location()
+        .is_some_and(|location| location.file().contains("stardust-xr-"))
+}

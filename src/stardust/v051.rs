@@ -1,0 +1,212 @@
+//! The back end for Stardust 0.51, where everything goes through one socket.
+
+use std::{cell::RefCell, path::Path, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use futures_util::future::LocalBoxFuture;
+use glam::{Affine3A, Vec3};
+use stardust_xr_fusion_051::{
+    Client, ClientHandle,
+    drawable::{Model, Text, TextAspect, TextBounds, TextFit, TextStyle, XAlign, YAlign},
+    node::NodeError,
+    objects,
+    root::{RootAspect, RootEvent},
+    spatial::{Spatial, SpatialAspect, SpatialRef, SpatialRefAspect, Transform},
+    values::ResourceID,
+};
+use tokio::{
+    sync::{Mutex, OnceCell, watch},
+    time::timeout,
+};
+
+use super::{
+    CallError, Compositor, HIDDEN_SCALE, LABEL_BOUNDS, LABEL_CHARACTER_HEIGHT, Label, Node,
+};
+
+/// The server can miss the end of a load that coincides with the question, so it is asked again.
+const ASK_AGAIN_AFTER: Duration = Duration::from_secs(1);
+/// Disconnecting while the server still has work queued for us can abort it.
+const FRAMES_BEFORE_LEAVING: usize = 4;
+const LEAVING_TIMEOUT: Duration = Duration::from_secs(3);
+
+pub struct Backend {
+    client: Arc<ClientHandle>,
+    frames: Mutex<watch::Receiver<()>>,
+    world: Object<Spatial>,
+    head: OnceCell<Option<SpatialRef>>,
+    label: RefCell<Option<Object<Text>>>,
+}
+
+struct Object<T>(T);
+
+impl Backend {
+    /// Nothing if no server is listening.
+    pub async fn connect() -> Result<Option<Self>> {
+        let Ok(mut connection) = Client::connect().await else {
+            return Ok(None);
+        };
+        let client = connection.handle();
+        let (frame, frames) = watch::channel(());
+        // The library's other loop, the asynchronous one, loses the connection under bursts.
+        tokio::spawn(async move {
+            let answer_events = |client: &Arc<ClientHandle>, _: &mut _| {
+                while let Some(event) = client.get_root().recv_root_event() {
+                    match event {
+                        RootEvent::Frame { .. } => frame.send_replace(()),
+                        RootEvent::Ping { response } => response.send_ok(()),
+                        // To answer would have the server store our command line and environment.
+                        RootEvent::SaveState { .. } => {}
+                    }
+                }
+            };
+            connection.sync_event_loop(answer_events).await
+        });
+        let world = Object(Spatial::create(client.get_root(), Transform::identity())?);
+        Ok(Some(Self {
+            client,
+            frames: Mutex::new(frames),
+            world,
+            head: OnceCell::new(),
+            label: RefCell::new(None),
+        }))
+    }
+
+    async fn locate(&self, spatial: &SpatialRef) -> Option<Affine3A> {
+        let Transform {
+            translation,
+            rotation,
+            scale,
+        } = spatial.get_transform(self.client.get_root()).await.ok()?;
+        Some(Affine3A::from_scale_rotation_translation(
+            scale?.into(),
+            rotation?.into(),
+            translation?.into(),
+        ))
+    }
+
+    fn update_label(
+        &self,
+        label: Label,
+        shown: Option<Object<Text>>,
+    ) -> Result<Object<Text>, NodeError> {
+        if let Some(shown) = shown {
+            shown.0.set_text(&label.text)?;
+            shown.0.set_local_transform(transform(label.placement))?;
+            return Ok(shown);
+        }
+        let style = TextStyle {
+            character_height: LABEL_CHARACTER_HEIGHT,
+            text_align_x: XAlign::Center,
+            text_align_y: YAlign::Center,
+            bounds: Some(TextBounds {
+                bounds: LABEL_BOUNDS.into(),
+                fit: TextFit::Wrap,
+                anchor_align_x: XAlign::Center,
+                anchor_align_y: YAlign::Center,
+            }),
+            ..TextStyle::default()
+        };
+        Text::create(
+            self.client.get_root(),
+            transform(label.placement),
+            &label.text,
+            style,
+        )
+        .map(Object)
+    }
+}
+
+impl Compositor for Backend {
+    fn frame(&self) -> LocalBoxFuture<'_, Result<(), CallError>> {
+        Box::pin(async {
+            self.frames
+                .lock()
+                .await
+                .changed()
+                .await
+                .map_err(|_| CallError::Gone)
+        })
+    }
+
+    fn world(&self) -> &dyn Node {
+        &self.world
+    }
+
+    fn load<'a>(&'a self, file: &'a Path) -> LocalBoxFuture<'a, Result<Box<dyn Node>, CallError>> {
+        Box::pin(async {
+            file.to_str()
+                .ok_or_else(|| CallError::Refused("the cache folder's name is not UTF-8".into()))?;
+            let hidden = transform(Affine3A::from_scale(Vec3::splat(HIDDEN_SCALE)));
+            let model = Model::create(&self.world.0, hidden, &ResourceID::Direct(file.into()))
+                .map_err(classify)?;
+            // Creating never reports failure. The bounding box is the only sign that a model is ready.
+            loop {
+                if let Ok(answer) = timeout(ASK_AGAIN_AFTER, model.get_local_bounding_box()).await {
+                    return answer
+                        .map(|_| Box::new(Object(model)) as _)
+                        .map_err(classify);
+                }
+            }
+        })
+    }
+
+    fn head(&self) -> LocalBoxFuture<'_, Option<Affine3A>> {
+        Box::pin(async {
+            self.locate(
+                self.head
+                    .get_or_init(|| objects::hmd(&self.client))
+                    .await
+                    .as_ref()?,
+            )
+            .await
+        })
+    }
+
+    fn floor(&self) -> LocalBoxFuture<'_, Option<Affine3A>> {
+        Box::pin(async {
+            self.locate(&objects::play_space(&self.client).await?.spatial)
+                .await
+        })
+    }
+
+    fn show_label(&self, label: Option<Label>) {
+        let shown = self.label.take();
+        self.label
+            .replace(label.and_then(|label| self.update_label(label, shown).ok()));
+    }
+
+    fn leave(&self) -> LocalBoxFuture<'_, ()> {
+        Box::pin(async {
+            let frames = async {
+                self.frames.lock().await.mark_unchanged();
+                for _ in 0..FRAMES_BEFORE_LEAVING {
+                    self.frame().await?;
+                }
+                Ok::<_, CallError>(())
+            };
+            // A server that has hung or gone needs no such courtesy.
+            let _ = timeout(LEAVING_TIMEOUT, frames).await;
+        })
+    }
+}
+
+impl<T: SpatialAspect> Node for Object<T> {
+    fn place(&self, placement: Affine3A) -> Result<(), CallError> {
+        self.0
+            .set_local_transform(transform(placement))
+            .map_err(classify)
+    }
+}
+
+/// Always whole: after a partial one the server may keep a broken part of the last.
+fn transform(placement: Affine3A) -> Transform {
+    let (scale, rotation, translation) = placement.to_scale_rotation_translation();
+    Transform::from_translation_rotation_scale(translation, rotation, scale)
+}
+
+fn classify(error: NodeError) -> CallError {
+    match error {
+        NodeError::ClientDropped | NodeError::MessengerError { .. } => CallError::Gone,
+        other => CallError::Refused(other.to_string()),
+    }
+}

@@ -1,0 +1,21 @@
+//! Helpers for the unit tests.
+
+use uuid::Uuid;
+
+use crate::entity::{Entity, entity_from_json};
+
+#[path = "../tests/command/support/shared.rs"]
+mod shared;
+pub use shared::shared;
+
+pub fn id(number: u128) -> Uuid {
+    Uuid::from_u128(number)
+}
+
+pub fn entity(number: u128, mut json: serde_json::Value) -> Entity {
+    json["id"] = id(number).to_string().into();
+    let mut complaints = Vec::new();
+    let entity = entity_from_json(&json, &mut complaints).unwrap();
+    assert_eq!(complaints, [""; 0]);
+    entity
+}

@@ -1,0 +1,216 @@
+//! World files: JSON, gzipped or in a content archive, from any version of Overte or its ancestors.
+
+mod archive;
+mod legacy;
+mod relative_urls;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, HashSet};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use serde::Deserialize;
+use serde_json::{Value as Json, json, value::RawValue};
+use url::Url;
+use uuid::Uuid;
+
+pub use self::relative_urls::URL_PROPERTIES;
+use crate::{
+    basics::{clock::Micros, compression::gunzip_if_packed, text},
+    entity::{
+        Entity, MAX_ENTITIES, Value, entity_from_json, feed::Skipped, prop, tables::Generation,
+    },
+};
+
+const MAX_WARNINGS: usize = 20;
+const MODEL_ENDINGS: [&str; 6] = [".glb", ".gltf", ".vrm", ".fbx", ".obj", ".fst"];
+
+#[derive(Debug, Default)]
+pub struct WorldFile {
+    pub entities: Vec<Entity>,
+    /// Viewpoints by name. `/` is the arrival point.
+    pub paths: BTreeMap<String, String>,
+    pub unreadable: Vec<Skipped>,
+    pub warnings: Vec<String>,
+    /// A content archive's files, by their `atp:` paths.
+    pub assets: Vec<(String, Vec<u8>)>,
+}
+
+/// Entities stay as text until their turn, so a large world never exists as one JSON tree.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase", expecting = "an object with \"Entities\"")]
+struct Outline<'a> {
+    #[serde(borrow, alias = "entities")]
+    entities: Option<Vec<&'a RawValue>>,
+    #[serde(default)]
+    version: Json,
+    #[serde(default)]
+    paths: Json,
+}
+
+impl WorldFile {
+    /// `url` is what relative URLs are resolved against. Lifetimes count from `now`, since a
+    /// saved world's own creation times are long past.
+    pub fn parse(bytes: Vec<u8>, url: &Url, now: Micros) -> Result<Self> {
+        let name = url.path().to_ascii_lowercase();
+        if MODEL_ENDINGS
+            .iter()
+            .any(|ending| name.trim_end_matches(".gz").ends_with(ending))
+        {
+            let model =
+                json!([{"type": "Model", "modelURL": url.as_str(), "useOriginalPivot": true}]);
+            return Self::parse_json(&model.to_string(), url, now);
+        }
+        if !archive::is_zip(&bytes) {
+            return Self::parse_json(&text::decode(&gunzip_if_packed(bytes)?)?, url, now);
+        }
+        let archive = archive::read(&bytes)?;
+        let mut world =
+            Self::parse_json(&text::decode(&gunzip_if_packed(archive.world)?)?, url, now)?;
+        world.add_paths(&archive.settings["paths"]);
+        Ok(Self {
+            assets: archive.assets,
+            ..world
+        })
+    }
+
+    fn parse_json(text: &str, url: &Url, now: Micros) -> Result<Self> {
+        // A DOS end-of-file mark or padding may follow the text.
+        let text = text.trim_end_matches(['\x1a', '\0', '\n', '\r', ' ']);
+        let outline = match text.trim_start().chars().next() {
+            None => bail!("it is empty"),
+            Some('<') => bail!(
+                "it is a web page, not a world; if the world is on a website, use its raw file's address"
+            ),
+            Some('[') => serde_json::from_str(text).map(|entities| Outline {
+                entities,
+                version: Json::Null,
+                paths: Json::Null,
+            }),
+            Some(_) => serde_json::from_str(text),
+        };
+        let outline: Outline<'_> =
+            outline.map_err(|error| anyhow!("it is not valid world JSON: {error}"))?;
+        ensure!(
+            outline.entities.is_some(),
+            "it has no \"Entities\" list, so it is not an Overte world"
+        );
+
+        let mut world = Self::default();
+        world.add_paths(&outline.paths);
+        let version = outline
+            .version
+            .as_f64()
+            .or_else(|| outline.version.as_str()?.parse().ok());
+        let mut ids = HashSet::new();
+        for (index, raw) in outline.entities.into_iter().flatten().enumerate() {
+            if world.entities.len() == MAX_ENTITIES {
+                world.warnings.push(format!(
+                    "the world has more than {MAX_ENTITIES} entities; the rest are left out"
+                ));
+                break;
+            }
+            let mut json = serde_json::from_str(raw.get()).unwrap_or_default();
+            legacy::upgrade(&mut json, version.unwrap_or_default() as u32);
+            let Some(mut entity) = world.read_entity(&json, index + 1) else {
+                continue;
+            };
+            if entity.id.is_nil() || !ids.insert(entity.id) {
+                if !entity.id.is_nil() {
+                    world.warn(format!(
+                        "entity {} repeats the ID {}; it gets a new one",
+                        index + 1,
+                        entity.id.braced()
+                    ));
+                }
+                // The same each time the file is read.
+                entity.id = Uuid::new_v5(
+                    &Uuid::NAMESPACE_OID,
+                    format!("entity number {index}").as_bytes(),
+                );
+            }
+            if entity.expiry().is_some() {
+                entity.set(prop::CREATED, Value::Integer(now));
+            }
+            relative_urls::resolve(&mut entity, url);
+            world.entities.push(entity);
+        }
+        Ok(world)
+    }
+
+    fn read_entity(&mut self, json: &Json, number: usize) -> Option<Entity> {
+        let mut complaints = Vec::new();
+        let entity = entity_from_json(json, &mut complaints).inspect_err(|error| {
+            complaints.push(format!("{error}, so it is left out"));
+            let field = |key: &str| json[key].as_str().unwrap_or_default().to_owned();
+            self.unreadable.push(Skipped {
+                id: field("id"),
+                kind: field("type"),
+                reason: error.to_string(),
+            });
+        });
+        let name = json["name"]
+            .as_str()
+            .map(|name| format!(" (\"{name}\")"))
+            .unwrap_or_default();
+        complaints
+            .into_iter()
+            .for_each(|complaint| self.warn(format!("entity {number}{name}: {complaint}")));
+        entity.ok()
+    }
+
+    fn warn(&mut self, warning: String) {
+        match self.warnings.len() {
+            ..MAX_WARNINGS => self.warnings.push(warning),
+            MAX_WARNINGS => self
+                .warnings
+                .push("the world file has more problems than are worth listing".into()),
+            _ => {}
+        }
+    }
+
+    /// Takes a world's `Paths`, or a domain's settings, where each is an object with a `viewpoint`.
+    pub fn add_paths(&mut self, paths: &Json) {
+        for (name, path) in paths.as_object().into_iter().flatten() {
+            if let Some(viewpoint) = path.as_str().or_else(|| path["viewpoint"].as_str()) {
+                self.paths
+                    .entry(name.to_lowercase())
+                    .or_insert_with(|| viewpoint.to_owned());
+            }
+        }
+    }
+}
+
+/// Entities as a world file that Overte can import.
+pub fn write<'a>(
+    out: impl std::io::Write,
+    entities: impl Iterator<Item = &'a Entity>,
+    arrival: &str,
+) -> serde_json::Result<()> {
+    #[derive(serde::Serialize)]
+    #[serde(rename_all = "PascalCase")]
+    struct Document<'a> {
+        version: u32,
+        paths: Json,
+        #[serde(serialize_with = "one_at_a_time")]
+        entities: Vec<&'a Entity>,
+    }
+    fn one_at_a_time<S: serde::Serializer>(
+        entities: &[&Entity],
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(entities.iter().copied().map(crate::entity::entity_to_json))
+    }
+
+    let mut entities = Vec::from_iter(entities);
+    entities.sort_by_key(|entity| entity.id);
+    let version = Generation::newest().entity_version;
+    serde_json::to_writer_pretty(
+        out,
+        &Document {
+            version,
+            paths: json!({"/": arrival}),
+            entities,
+        },
+    )
+}

@@ -1,0 +1,64 @@
+//! URLs that a world file gives relative to itself.
+
+use serde_json::Value as Json;
+use url::Url;
+
+use crate::entity::{Entity, Prop, Value, prop};
+
+pub const URL_PROPERTIES: [Prop; 18] = [
+    prop::MODEL_URL,
+    prop::ANIMATION_URL,
+    prop::TEXTURES,
+    prop::IMAGE_URL,
+    prop::SOURCE_URL,
+    prop::SCRIPT_URL,
+    prop::AMBIENT_LIGHT_AMBIENT_URL,
+    prop::SKYBOX_URL,
+    prop::MATERIAL_URL,
+    prop::HREF,
+    prop::SCRIPT,
+    prop::SERVER_SCRIPTS,
+    prop::COLLISION_SOUND_URL,
+    prop::COMPOUND_SHAPE_URL,
+    prop::SOUND_URL,
+    prop::X_TEXTURE_URL,
+    prop::Y_TEXTURE_URL,
+    prop::Z_TEXTURE_URL,
+];
+
+pub fn resolve(entity: &mut Entity, base: &Url) {
+    for prop in URL_PROPERTIES {
+        let text = entity.text(prop);
+        let resolved = match serde_json::from_str(text) {
+            Ok(Json::Object(mut textures)) if prop == prop::TEXTURES => {
+                let mut changed = false;
+                for texture in textures.values_mut() {
+                    if let Some(url) = texture.as_str().and_then(|text| absolute(text, base, true))
+                    {
+                        (*texture, changed) = (url.into(), true);
+                    }
+                }
+                changed.then(|| Json::Object(textures).to_string())
+            }
+            // These may hold a place name or source code, which a bare file name could be taken for.
+            _ => absolute(
+                text,
+                base,
+                ![prop::HREF, prop::SCRIPT, prop::SERVER_SCRIPTS].contains(&prop),
+            ),
+        };
+        if let Some(resolved) = resolved {
+            entity.set(prop, Value::Text(resolved.into()));
+        }
+    }
+}
+
+/// Overte resolves only `./` and `../`. A bare `chair.glb` can mean nothing else, so it counts too.
+fn absolute(text: &str, base: &Url, allow_bare: bool) -> Option<String> {
+    let text = text.trim();
+    let bare = allow_bare && text.contains('.') && !text.contains([':', '{']);
+    let dotted = ["./", "../", ".\\", "..\\"]
+        .iter()
+        .any(|start| text.starts_with(start));
+    (bare || dotted).then(|| base.join(text).ok().map(String::from))?
+}

@@ -1,0 +1,123 @@
+use glam::DVec3;
+use serde_json::json;
+
+use super::*;
+use crate::{
+    basics::clock::SECOND,
+    testing::{entity, id},
+};
+
+fn add(world: &mut World, number: u128, mut properties: serde_json::Value) {
+    properties["type"] = json!("Box");
+    world.apply(Change::Add(entity(number, properties)));
+}
+
+fn touched(world: &mut World) -> Vec<u128> {
+    std::iter::from_fn(|| world.next_touched())
+        .map(|id| id.as_u128())
+        .collect()
+}
+
+#[test]
+fn a_child_waits_for_its_parent_and_inherits_pose_but_not_size() {
+    let mut world = World::default();
+    add(
+        &mut world,
+        2,
+        json!({"parentID": id(1), "position": [1, 0, 0]}),
+    );
+    assert_eq!(world.pose(id(2)), Err(Unplaced::NoParent(id(1))));
+    touched(&mut world);
+
+    let quarter_turn = [0.0, 0.5_f64.sqrt(), 0.0, 0.5_f64.sqrt()];
+    add(
+        &mut world,
+        1,
+        json!({"position": [10, 0, 0], "rotation": quarter_turn, "dimensions": [5, 5, 5]}),
+    );
+    assert_eq!(touched(&mut world), [1, 2]);
+    assert!(
+        world
+            .pose(id(2))
+            .unwrap()
+            .position
+            .distance(DVec3::new(10.0, 0.0, -1.0))
+            < 1e-6
+    );
+}
+
+#[test]
+fn only_a_move_touches_the_children_and_a_repeat_touches_nothing() {
+    let mut world = World::default();
+    add(&mut world, 1, json!({}));
+    add(&mut world, 2, json!({"parentID": id(1)}));
+    touched(&mut world);
+    add(&mut world, 1, json!({}));
+    assert_eq!(touched(&mut world), [0; 0]);
+    add(&mut world, 1, json!({"color": [1, 2, 3]}));
+    assert_eq!(touched(&mut world), [1]);
+    add(&mut world, 1, json!({"position": [1, 2, 3]}));
+    assert_eq!(touched(&mut world), [1, 2]);
+}
+
+#[test]
+fn a_small_offset_survives_far_from_the_origin() {
+    let mut world = World::default();
+    add(&mut world, 1, json!({"position": [16000, 0, 0]}));
+    add(
+        &mut world,
+        2,
+        json!({"parentID": id(1), "position": [0.0003, 0, 0]}),
+    );
+    assert!((world.pose(id(2)).unwrap().position.x - 16000.0003).abs() < 1e-7);
+}
+
+#[test]
+fn loops_long_chains_and_wild_numbers_have_no_place() {
+    let mut world = World::default();
+    add(&mut world, 1, json!({"parentID": id(2)}));
+    add(&mut world, 2, json!({"parentID": id(1)}));
+    add(&mut world, 3, json!({"position": ["NaN", 0, 0]}));
+    add(&mut world, 4, json!({"dimensions": [1e30, 1, 1]}));
+    add(&mut world, 100, json!({}));
+    (101..=165).for_each(|number| add(&mut world, number, json!({"parentID": id(number - 1)})));
+    assert_eq!(world.pose(id(1)), Err(Unplaced::EndlessChain));
+    assert_eq!(world.pose(id(3)), Err(Unplaced::Nowhere));
+    assert_eq!(world.pose(id(4)), Err(Unplaced::Nowhere));
+    assert!(world.pose(id(164)).is_ok());
+    assert_eq!(world.pose(id(165)), Err(Unplaced::EndlessChain));
+}
+
+#[test]
+fn a_lifetime_ends_on_the_servers_clock_and_takes_the_children() {
+    let mut world = World::default();
+    world.advance(100 * SECOND);
+    add(
+        &mut world,
+        1,
+        json!({"created": 99 * SECOND, "lifetime": 3}),
+    );
+    add(&mut world, 2, json!({"parentID": id(1)}));
+    world.advance(102 * SECOND - 1);
+    assert!(world.pose(id(2)).is_ok());
+    world.advance(102 * SECOND);
+    assert_eq!(
+        (world.pose(id(1)), world.pose(id(2))),
+        (Err(Unplaced::Gone), Err(Unplaced::Gone))
+    );
+    assert_eq!(world.entities().count(), 1);
+}
+
+#[test]
+fn a_second_load_drops_what_the_server_no_longer_has() {
+    let mut world = World::default();
+    (1..=2).for_each(|number| add(&mut world, number, json!({})));
+    world.begin_load();
+    add(&mut world, 2, json!({}));
+    assert_eq!(world.entities().count(), 2);
+    world.finish_load();
+    assert_eq!(
+        Vec::from_iter(world.entities().map(|entity| entity.id)),
+        [id(2)]
+    );
+}

@@ -1,0 +1,255 @@
+//! Real worlds and models, made by other people.
+
+use std::{
+    collections::HashMap,
+    net::{SocketAddr, UdpSocket},
+    path::PathBuf,
+};
+
+use serde_json::{Value as Json, json};
+
+use crate::support::*;
+
+struct World {
+    file: String,
+    folder: PathBuf,
+}
+
+impl World {
+    fn named(path: &str) -> Option<Self> {
+        let file = shared()?.join("corpus/worlds").join(path);
+        Some(Self {
+            folder: file.parent().unwrap().into(),
+            file: file.to_str().unwrap().into(),
+        })
+    }
+
+    /// Offline, with the world's own assets mapped.
+    fn snapshot(&self, home: &Home, address: &str) -> Snapshot {
+        let urls: HashMap<String, String> =
+            serde_json::from_slice(&std::fs::read(self.folder.join("urls.json")).unwrap()).unwrap();
+        let maps = Vec::from_iter(urls.iter().map(|(prefix, folder)| {
+            format!("--map={prefix}={}", self.folder.join(folder).display())
+        }));
+        home.snapshot(
+            address,
+            &Vec::from_iter(maps.iter().map(String::as_str).chain([
+                "--offline",
+                "--size",
+                "320x180",
+            ])),
+        )
+    }
+}
+
+#[test]
+fn every_world_opens_whole_and_without_complaint() {
+    for (path, count) in [
+        ("game-room/world.json", 315),
+        ("tutorial-2018/models.json", 239),
+        ("spaceport/inertia.json", 74),
+        ("wothal/inertia.json", 15),
+        ("infinite-white/infiniteWhite.json", 3),
+        ("halloween-island/models.json", 1428),
+        ("ukong/inertiaUkong.json", 118),
+        ("nowhere-island/nowhereIsland.json", 106),
+        ("tutorial-2017/models.json", 224),
+        ("shock/models.json.gz", 17),
+    ] {
+        let Some(world) = World::named(path) else {
+            return;
+        };
+        let outcome = Home::new().run(&["inspect", &world.file]).succeeded();
+        let listed: Json = serde_json::from_str(&outcome.stdout).unwrap();
+        assert_eq!(
+            (
+                listed["Entities"].as_array().unwrap().len(),
+                &*outcome.stderr
+            ),
+            (count, ""),
+            "{path}"
+        );
+    }
+}
+
+#[test]
+fn only_the_assets_known_to_be_absent_fail_and_every_file_is_valid() {
+    let home = Home::new();
+    for (path, absent, count) in [
+        (
+            "game-room/world.json",
+            &["folding_chair.glb", "dixit-cover.jpg"][..],
+            2,
+        ),
+        ("tutorial-2018/models.json", &[".fst"], 8),
+        (
+            "spaceport/inertia.json",
+            &["SILVER_512.png", "default_particle.png"],
+            1,
+        ),
+        ("wothal/inertia.json", &[], 0),
+        ("infinite-white/infiniteWhite.json", &[], 0),
+    ] {
+        let Some(world) = World::named(path) else {
+            return;
+        };
+        let snapshot = world.snapshot(&home, &world.file);
+        let failed = snapshot.failed_assets();
+        assert!(
+            failed
+                .iter()
+                .all(|url| absent.iter().any(|name| url.contains(name)))
+                && failed.len() <= count,
+            "{path}: {failed:?}"
+        );
+        assert!(
+            snapshot
+                .picture
+                .pixels()
+                .filter(|pixel| pixel.0 != [0; 3])
+                .count()
+                > 10_000,
+            "{path}"
+        );
+    }
+    validate(&home.compiled_files());
+}
+
+#[test]
+fn game_room_looks_the_same_from_disk_and_in_every_generation() {
+    let Some(world) = World::named("game-room/world.json") else {
+        return;
+    };
+    let home = Home::new();
+    let from_disk = world.snapshot(&home, &world.file);
+    for generation in ["v154", "v147", "v133"] {
+        let (_domain, address) = home.serve(&world.file, &["--protocol", generation]);
+        let joined = world.snapshot(&home, &address);
+        assert_eq!(
+            (&joined.report["entities"], &joined.report["protocol"]),
+            (&json!(315), &json!(generation))
+        );
+        // Rotations lose a little on the wire.
+        assert!(
+            joined.mean_difference(&from_disk) < 0.5,
+            "{generation}: {}",
+            joined.mean_difference(&from_disk)
+        );
+    }
+}
+
+/// Stands before a domain and drops one datagram in twenty, both ways, on all three of its ports.
+fn lossy_relay(server: SocketAddr, is_front: bool) -> SocketAddr {
+    let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let address = socket.local_addr().unwrap();
+    rustix::net::sockopt::set_socket_recv_buffer_size(&socket, 1 << 20).unwrap();
+    std::thread::spawn(move || {
+        let (mut random, mut client, mut relays, mut buffer) = (
+            fastrand::Rng::with_seed(5),
+            server,
+            HashMap::new(),
+            [0; 2048],
+        );
+        while let Ok((length, from)) = socket.recv_from(&mut buffer) {
+            client = if from == server { client } else { from };
+            if is_front && from == server && buffer[3] == 0 && buffer[4] == 2 {
+                // A list: 72 bytes, then entries of 52 with a port at 19 and at 27.
+                for at in (72..length)
+                    .step_by(52)
+                    .flat_map(|entry| [entry + 19, entry + 27])
+                {
+                    let node = SocketAddr::new(
+                        server.ip(),
+                        u16::from_be_bytes([buffer[at], buffer[at + 1]]),
+                    );
+                    let relay = relays
+                        .entry(node)
+                        .or_insert_with(|| lossy_relay(node, false));
+                    buffer[at..at + 2].copy_from_slice(&relay.port().to_be_bytes());
+                }
+            }
+            if random.f64() >= 0.05 {
+                let _ = socket.send_to(
+                    &buffer[..length],
+                    if from == server { client } else { server },
+                );
+            }
+        }
+    });
+    address
+}
+
+#[test]
+fn the_tutorial_loads_over_udp_and_atp_with_loss_and_looks_as_it_does_from_disk() {
+    let Some(world) = World::named("tutorial-2018/models.json") else {
+        return;
+    };
+    let home = Home::new();
+    let (_domain, address) = home.serve(
+        &world.file,
+        &["--assets", world.folder.join("assets").to_str().unwrap()],
+    );
+    let relay = lossy_relay(address.parse().unwrap(), true).to_string();
+    let joined = home.snapshot(&relay, &["--offline", "--size", "320x180"]);
+    let from_disk = world.snapshot(&home, &world.file);
+    assert!(
+        joined.report["assets"]["downloaded_bytes"]
+            .as_u64()
+            .unwrap()
+            > 5_000_000
+    );
+    assert_eq!(joined.failed_assets(), from_disk.failed_assets());
+    assert!(
+        joined.mean_difference(&from_disk) < 0.5,
+        "{}",
+        joined.mean_difference(&from_disk)
+    );
+}
+
+#[test]
+fn every_model_draws() {
+    let Some(shared) = shared() else { return };
+    let is_model = |file: &PathBuf| {
+        ["fbx", "obj", "glb", "gltf", "fst"]
+            .iter()
+            .any(|ending| file.extension().is_some_and(|own| own == *ending))
+    };
+    let models = Vec::from_iter(
+        files_under(&shared.join("corpus/models"))
+            .into_iter()
+            .filter(is_model),
+    );
+    assert!(models.len() >= 24);
+    // A 6 x 6 grid, each seen from a corner so that flat ones show.
+    let cell = |index: usize| [(index % 6) as f32 - 2.5, (index / 6) as f32 - 2.5];
+    let entities = models.iter().enumerate().map(|(index, file)| {
+        let url = url::Url::from_file_path(file).unwrap();
+        json!({"type": "Model", "modelURL": url.as_str(), "position": [cell(index)[0], cell(index)[1], -30], "dimensions": [0.55, 0.55, 0.55], "rotation": [0.3, 0.3, 0, 0.9]})
+    });
+    let home = Home::new();
+    let backdrop = json!({"type": "Box", "unlit": true, "color": [255, 0, 255], "position": [0, 0, -40], "dimensions": [50, 50, 1]});
+    let snapshot = home.snapshot(
+        &home.world(entities.chain([backdrop]).collect()),
+        &["--eye", "0,0,0", "--size", "600x600", "--fov", "11.42"],
+    );
+    assert_eq!(snapshot.report["skipped"], json!([]));
+    for (index, file) in models.iter().enumerate() {
+        let tile = image::imageops::crop_imm(
+            &snapshot.picture,
+            index as u32 % 6 * 100,
+            500 - index as u32 / 6 * 100,
+            100,
+            100,
+        )
+        .to_image();
+        assert!(
+            tile.pixels()
+                .filter(|pixel| pixel.0 != [255, 0, 255])
+                .count()
+                > 50,
+            "{}",
+            file.display()
+        );
+    }
+    validate(&home.compiled_files());
+}

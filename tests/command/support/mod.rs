@@ -1,0 +1,317 @@
+mod http;
+mod shared;
+
+use std::{
+    ffi::OsStr,
+    fs,
+    io::{BufRead, BufReader},
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use image::RgbImage;
+use serde_json::{Value as Json, json};
+use tempfile::TempDir;
+
+pub use self::{http::WebServer, shared::shared};
+
+pub const PLANETFALL: &str = env!("CARGO_BIN_EXE_planetfall");
+
+/// A home of its own, with no Stardust session and no session bus.
+pub struct Home(TempDir);
+
+/// Killed when dropped.
+pub struct Running(pub Child);
+
+pub struct Outcome {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub struct Snapshot {
+    pub picture: RgbImage,
+    pub report: Json,
+    pub stderr: String,
+}
+
+impl Home {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Replaces the file in one step, as a watcher needs.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path("unfinished"), content).unwrap();
+        fs::rename(self.path("unfinished"), self.path(name)).unwrap();
+        self.path(name).to_str().unwrap().into()
+    }
+
+    pub fn world(&self, entities: Json) -> String {
+        self.write(
+            "world.json",
+            json!({"Version": 154, "Entities": entities}).to_string(),
+        )
+    }
+
+    pub fn json(&self, name: &str) -> Json {
+        serde_json::from_slice(&fs::read(self.path(name)).unwrap()).unwrap()
+    }
+
+    pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command
+            .env_clear()
+            .current_dir(self.0.path())
+            .stdin(Stdio::null());
+        command.envs(std::env::vars_os().filter(|(name, _)| name == "PATH"));
+        command
+            .env("HOME", self.0.path())
+            .env("XDG_RUNTIME_DIR", self.0.path());
+        command
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.program(PLANETFALL);
+        command.args(arguments);
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Outcome {
+        Outcome::of(&mut self.command(arguments))
+    }
+
+    pub fn inspect(&self, address: &str, more: &[&str]) -> Vec<Json> {
+        let outcome = self
+            .run(&[&["inspect", address], more].concat())
+            .succeeded();
+        serde_json::from_str::<Json>(&outcome.stdout).unwrap()["Entities"]
+            .as_array()
+            .unwrap()
+            .clone()
+    }
+
+    /// 200 pixels square with a right angle of view, unless `more` gives a size.
+    pub fn snapshot(&self, address: &str, more: &[&str]) -> Snapshot {
+        let lens: &[&str] = if more.contains(&"--size") {
+            &[]
+        } else {
+            &["--size", "200x200", "--fov", "90"]
+        };
+        let outcome = self
+            .run(
+                &[
+                    &[
+                        "snapshot",
+                        address,
+                        "-o",
+                        "out.png",
+                        "--report",
+                        "report.json",
+                    ],
+                    lens,
+                    more,
+                ]
+                .concat(),
+            )
+            .succeeded();
+        Snapshot {
+            picture: image::open(self.path("out.png")).unwrap().into_rgb8(),
+            report: self.json("report.json"),
+            stderr: outcome.stderr,
+        }
+    }
+
+    /// Gives the domain's address too.
+    pub fn serve(&self, world: &str, more: &[&str]) -> (Running, String) {
+        Running::announcing(&mut self.command(&[&["serve", world, "--port", "0"], more].concat()))
+    }
+
+    pub fn compiled_files(&self) -> Vec<PathBuf> {
+        files_under(&self.path(".cache"))
+            .into_iter()
+            .filter(|file| file.extension().is_some_and(|ending| ending == "glb"))
+            .collect()
+    }
+}
+
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.unwrap().path());
+    entries
+        .flat_map(|path| {
+            if path.is_dir() {
+                files_under(&path)
+            } else {
+                vec![path]
+            }
+        })
+        .collect()
+}
+
+impl Outcome {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            status: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+
+    #[track_caller]
+    pub fn succeeded(self) -> Self {
+        assert_eq!(self.status, Some(0), "{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn failed(&self, status: i32, words: &str) {
+        assert!(
+            self.status == Some(status)
+                && self.stderr.contains(words)
+                && !self.stderr.contains("panicked"),
+            "{:?}: {}",
+            self.status,
+            self.stderr
+        );
+    }
+}
+
+impl Running {
+    /// Starts a server whose first line of output is its address.
+    pub fn announcing(command: &mut Command) -> (Self, String) {
+        let mut server = Self(command.stdout(Stdio::piped()).spawn().unwrap());
+        let mut address = String::new();
+        BufReader::new(server.0.stdout.as_mut().unwrap())
+            .read_line(&mut address)
+            .unwrap();
+        assert!(!address.is_empty(), "{command:?} gave no address");
+        (server, address.trim().into())
+    }
+
+    /// Waits for its end. Its standard error must be piped.
+    pub fn outcome(&mut self) -> Outcome {
+        let status = eventually("the process ends", || self.0.try_wait().unwrap()).code();
+        Outcome {
+            status,
+            stdout: String::new(),
+            stderr: std::io::read_to_string(self.0.stderr.take().unwrap()).unwrap(),
+        }
+    }
+
+    pub fn terminate(&mut self) -> Outcome {
+        rustix::process::kill_process(
+            rustix::process::Pid::from_child(&self.0),
+            rustix::process::Signal::TERM,
+        )
+        .unwrap();
+        self.outcome()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+impl Snapshot {
+    /// The pixel that shows the point `right` and `up` metres off the line of sight, one metre ahead.
+    pub fn at(&self, right: f32, up: f32) -> [u8; 3] {
+        self.picture
+            .get_pixel((100.0 + right * 100.0) as u32, (100.0 - up * 100.0) as u32)
+            .0
+    }
+
+    /// The first and last column, then row, that hold a colour.
+    pub fn extent(&self, color: [u8; 3]) -> [u32; 4] {
+        let found = self
+            .picture
+            .enumerate_pixels()
+            .filter(|(.., pixel)| close(pixel.0, color, 3));
+        found.fold(
+            [u32::MAX, 0, u32::MAX, 0],
+            |[left, right, top, bottom], (x, y, _)| {
+                [left.min(x), right.max(x), top.min(y), bottom.max(y)]
+            },
+        )
+    }
+
+    pub fn failed_assets(&self) -> Vec<&str> {
+        self.report["assets"]["failed"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|failure| failure["url"].as_str().unwrap())
+            .collect()
+    }
+
+    pub fn mean_difference(&self, other: &Self) -> f64 {
+        let differences = self
+            .picture
+            .iter()
+            .zip(other.picture.iter())
+            .map(|(a, b)| f64::from(a.abs_diff(*b)));
+        differences.sum::<f64>() / self.picture.len() as f64
+    }
+}
+
+pub fn close(a: [u8; 3], b: [u8; 3], tolerance: u8) -> bool {
+    a.iter().zip(b).all(|(a, b)| a.abs_diff(b) <= tolerance)
+}
+
+#[track_caller]
+pub fn assert_color(seen: [u8; 3], expected: [u8; 3]) {
+    assert!(close(seen, expected, 2), "{seen:?}, not {expected:?}");
+}
+
+/// Polls until there is an answer. The limit only keeps a failure from hanging.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut ask: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(answer) = ask() {
+            return answer;
+        }
+        assert!(
+            began.elapsed() < Duration::from_secs(60),
+            "gave up waiting until {what}"
+        );
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+pub fn id(number: u32) -> String {
+    format!("{{00000000-0000-0000-0000-{number:012}}}")
+}
+
+/// Says that a test was skipped for want of a program, unless CI requires it to run.
+pub fn has_program(name: &str) -> bool {
+    let found = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .any(|folder| folder.join(name).is_file());
+    if !found {
+        shared::skip(name);
+    }
+    found
+}
+
+/// Checks GLB files with the Khronos validator, if `PLANETFALL_VALIDATOR` names its npm package's folder.
+pub fn validate(files: &[PathBuf]) {
+    let Some(package) = std::env::var_os("PLANETFALL_VALIDATOR") else {
+        return shared::skip("the glTF validator");
+    };
+    assert!(!files.is_empty());
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/validate_gltf.js");
+    Outcome::of(Command::new("node").arg(script).arg(package).args(files)).succeeded();
+}

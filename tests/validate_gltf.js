@@ -1,0 +1,22 @@
+// Usage: node validate_gltf.js VALIDATOR_PACKAGE FILE.glb...
+// Prints each error that the Khronos validator finds, and fails if there is one.
+const fs = require("fs");
+const path = require("path");
+
+async function main([validatorPackage, ...files]) {
+  const validator = require(path.resolve(validatorPackage));
+  for (const file of files) {
+    const report = await validator.validateBytes(fs.readFileSync(file), {
+      externalResourceFunction: async (uri) => fs.readFileSync(path.join(path.dirname(file), uri)),
+    });
+    for (const issue of report.issues.messages.filter((message) => message.severity === 0)) {
+      console.error(`${file}: ${issue.pointer}: ${issue.message}`);
+    }
+    if (report.issues.numErrors > 0) process.exitCode = 1;
+  }
+}
+
+main(process.argv.slice(2)).catch((error) => {
+  console.error(error);
+  process.exitCode = 1;
+});
