@@ -228,5 +228,3 @@ fn describe(generation: &Generation, verdict: &Verdict) -> String {
 mod captures;
 #[cfg(test)]
 mod tests;
-#[cfg(test)]
-mod tests;
