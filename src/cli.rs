@@ -79,6 +79,10 @@ pub struct Options {
     #[arg(long, global = true)]
     pub no_scripts: bool,
 
+    /// Draw no sky, and so keep your own surroundings or passthrough
+    #[arg(long, global = true)]
+    pub no_sky: bool,
+
     /// Write a JSON report to this file on exit
     #[arg(long, global = true, value_name = "FILE")]
     pub report: Option<PathBuf>,

@@ -27,7 +27,12 @@ pub struct Report {
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Milestones {
     pub first_drawn: Option<f64>,
+    /// Everything is on show in its lights, though not yet with shadows.
+    pub first_light: Option<f64>,
     pub complete: Option<f64>,
+    /// What the workers spent compiling until it was complete, and since.
+    pub compiling: f64,
+    pub recompiling: f64,
 }
 
 pub fn assets(tally: &Tally) -> Json {

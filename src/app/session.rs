@@ -39,10 +39,13 @@ impl Session {
         self.source = Some((events, task));
     }
 
+    pub fn server_time(&self, now: Micros) -> Micros {
+        now.saturating_add_signed(self.clock_skew)
+    }
+
     /// Takes in one frame's worth of events.
     pub fn advance(&mut self, now: Micros) -> Result<()> {
-        self.world
-            .advance(now.saturating_add_signed(self.clock_skew));
+        self.world.advance(self.server_time(now));
         let mut changes = 0;
         while changes < CHANGES_PER_FRAME
             && let Some((events, _)) = &mut self.source
@@ -78,7 +81,7 @@ impl Session {
             Event::Spawn(pose) => self.spawn = Some(pose),
             Event::ClockSkew(skew) => {
                 self.clock_skew = skew;
-                self.world.advance(now.saturating_add_signed(skew));
+                self.world.advance(self.server_time(now));
             }
             Event::Loading => {
                 self.world.begin_load();

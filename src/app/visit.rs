@@ -19,7 +19,7 @@ use crate::{
     },
     cli::Options,
     overte::address::{Address, Place},
-    scene::{Scene, Settings, update::Update},
+    scene::{Moment, Scene, Settings, update::Update},
     stardust::stage::Stage,
     world::World,
 };
@@ -115,6 +115,7 @@ impl<'a> Visit<'a> {
         self.catch_up().await?;
         self.complete_at = Some(clock::now());
         self.milestones.complete = Some(self.elapsed());
+        self.milestones.compiling = self.compile_seconds();
         Ok(())
     }
 
@@ -213,6 +214,7 @@ impl<'a> Visit<'a> {
         else {
             return Ok(());
         };
+        let eye = arrival.position + DVec3::Y * EYE_HEIGHT;
         let scene = match &mut self.scene {
             Some(scene) => scene,
             None => {
@@ -220,34 +222,37 @@ impl<'a> Visit<'a> {
                     .iter_mut()
                     .for_each(|stage| stage.arrive_at(arrival));
                 let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-                let threads = (cores - usize::from(self.live)).max(1);
-                self.scene.insert(Scene::new(
-                    assets.clone(),
-                    Settings {
-                        threads,
-                        write_files: self.stage.is_some(),
-                        arrival: arrival.position,
-                    },
-                )?)
+                let settings = Settings {
+                    threads: (cores - usize::from(self.live)).max(1),
+                    write_files: self.stage.is_some(),
+                    sky: self.stage.is_some() && !self.options.no_sky,
+                    fades: self.live,
+                };
+                self.scene
+                    .insert(Scene::new(assets.clone(), settings, eye)?)
             }
         };
-        let visitor = self
-            .stage
-            .as_ref()
-            .and_then(Stage::visitor)
-            .unwrap_or(arrival.position + DVec3::Y * EYE_HEIGHT);
-        for update in scene.advance(
-            &mut self.session.world,
-            visitor,
-            self.session.link == Link::Loading,
+        let moment = Moment {
             now,
-        ) {
+            server_time: self.session.server_time(now),
+            running: self.complete_at.map_or(0.0, |complete_at| {
+                now.saturating_sub(complete_at) as f64 / SECOND as f64
+            }),
+            visitor: self
+                .stage
+                .as_ref()
+                .filter(|_| self.live)
+                .and_then(Stage::visitor)
+                .unwrap_or(eye),
+            loading: self.session.link == Link::Loading,
+        };
+        for update in scene.advance(&mut self.session.world, moment) {
             match (&mut self.stage, update) {
                 (Some(stage), update) => stage.submit(update),
                 (None, Update::Swap(swap)) => swap
                     .into_iter()
                     .for_each(|(node, _)| scene.shown(node, None)),
-                (None, Update::Move(..)) => {}
+                (None, _) => {}
             }
         }
         Ok(())
@@ -260,9 +265,13 @@ impl<'a> Visit<'a> {
                 .iter_mut()
                 .for_each(|scene| scene.shown(node, failure.clone()));
         }
-        if self.milestones.first_drawn.is_none() && stage.usage().models > 0 {
-            self.milestones.first_drawn = Some(self.elapsed());
-        }
+        let (drawn, lit, elapsed) = (
+            stage.usage().models > 0,
+            self.scene.as_ref().is_some_and(Scene::has_first_light),
+            self.elapsed(),
+        );
+        self.milestones.first_drawn = self.milestones.first_drawn.or(drawn.then_some(elapsed));
+        self.milestones.first_light = self.milestones.first_light.or(lit.then_some(elapsed));
     }
 
     fn show_status(&mut self, now: Micros) {
@@ -304,6 +313,12 @@ impl<'a> Visit<'a> {
             .for_each(|stage| stage.show_status(status.as_deref()));
     }
 
+    fn compile_seconds(&self) -> f64 {
+        self.scene
+            .as_ref()
+            .map_or(0.0, |scene| scene.compile_time.as_secs_f64())
+    }
+
     fn elapsed(&self) -> f64 {
         (clock::now() - self.began) as f64 / SECOND as f64
     }
@@ -343,7 +358,12 @@ impl<'a> Visit<'a> {
             ),
             compositor: self.stage.as_ref().map(Stage::usage).unwrap_or_default(),
             frames: self.frame_costs.summary(),
-            seconds: self.milestones,
+            seconds: Milestones {
+                recompiling: self
+                    .complete_at
+                    .map_or(0.0, |_| self.compile_seconds() - self.milestones.compiling),
+                ..self.milestones
+            },
             protocol: self.session.generation,
         }
     }

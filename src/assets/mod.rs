@@ -5,6 +5,7 @@ pub mod fetch;
 pub mod formats;
 mod memory;
 pub mod model;
+pub mod panorama;
 mod store;
 pub mod texture;
 

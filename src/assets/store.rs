@@ -21,6 +21,7 @@ use super::{
     formats::{self, MaterialEntry},
     memory::{Lookup, Memory},
     model::{File, Model, ReadFile, TextureRef, TextureSource},
+    panorama::Irradiance,
     texture::{self, Purpose, Texture},
 };
 use crate::basics::{
@@ -99,6 +100,17 @@ impl Assets {
             Ok((
                 formats::parse_materials(&text::decode(&file.bytes)?, Some(&file.url))?,
                 file.bytes.len(),
+            ))
+        })
+    }
+
+    /// The light that a sky image gives.
+    pub fn irradiance(self: &Arc<Self>, url: &Url) -> Lookup<Irradiance> {
+        let cache = self.cache.clone();
+        self.order(Order::of("irradiance", url, f32::MAX), move |file, read| {
+            Ok((
+                Irradiance::read(file, &cache, read)?,
+                size_of::<Irradiance>(),
             ))
         })
     }

@@ -15,12 +15,17 @@ use super::{
     cache::{Cache, Stored},
     formats::decode_image,
     model::{File, ReadFile, Wrap},
+    panorama::Layout,
 };
-use crate::basics::color::{bytes_to_linear, to_srgb_byte};
+use crate::basics::color::{byte_to_linear, bytes_to_linear, to_srgb_byte};
 
 /// Raise this when the same source would convert differently.
 const RECIPE: u32 = 1;
 const MAX_SIDE: u32 = 2048;
+const MAX_SKY_SIDE: u32 = 8192;
+const MAX_GAIN: f32 = 8.0;
+/// The share of an image that may saturate when it is brightened.
+const SATURATED_SHARE: f32 = 0.0005;
 const JPEG_QUALITY: u8 = 92;
 /// With more than this share of half-clear pixels an image blends; with fewer it is a cut-out.
 const BLENDED_SHARE: f32 = 0.05;
@@ -30,6 +35,7 @@ pub enum Purpose {
     Surface,
     /// An emissive map, made clear where it is dark so that it can lie over the lit surface.
     Glow,
+    Sky,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +58,17 @@ pub struct Facts {
     pub size: [u32; 2],
     pub transparency: Transparency,
     pub file_bytes: usize,
+    /// How many times brighter the file is than its source. Vertex colours can only darken, so a
+    /// dark image is stored bright to let strong light show on it.
+    pub gain: f32,
+    /// The file's average colour, linear.
+    pub mean: [f32; 3],
+}
+
+/// Names a result made from this file. A texmeta file has none: the files it names may have changed.
+pub(super) fn recipe_key(recipe: &str, source: &File) -> Option<String> {
+    let stands_alone = !source.bytes.trim_ascii_start().starts_with(b"{");
+    stands_alone.then(|| format!("{recipe} {RECIPE} {}", blake3::hash(&source.bytes)))
 }
 
 /// Converts an image, or finds the result of having done so before.
@@ -62,15 +79,10 @@ pub fn prepare(
     cache: &Cache,
     read: ReadFile<'_>,
 ) -> Result<Texture> {
-    // A texmeta file only names others, which may have changed since.
-    let stands_alone = !source.bytes.trim_ascii_start().starts_with(b"{");
-    let key = format!(
-        "texture {RECIPE} {} {purpose:?} {wrap:?}",
-        blake3::hash(&source.bytes)
-    );
-    let earlier = cache
-        .recall(&key)
-        .filter(|_| stands_alone)
+    let key = recipe_key(&format!("texture {purpose:?} {wrap:?}"), source);
+    let earlier = key
+        .as_ref()
+        .and_then(|key| cache.recall(key))
         .and_then(|record| {
             let (name, facts): (String, Facts) = serde_json::from_slice(&record).ok()?;
             Some(Texture {
@@ -85,10 +97,23 @@ pub fn prepare(
 
     let image = decode_image(source, read)?;
     let size = [image.width(), image.height()];
-    let mut pixels = to_srgb(shrink(image, MAX_SIDE));
-    if purpose == Purpose::Glow {
-        darkness_to_alpha(&mut pixels);
+    let (mut pixels, mut gain) = (
+        to_srgb(shrink(
+            image,
+            if purpose == Purpose::Sky {
+                MAX_SKY_SIDE
+            } else {
+                MAX_SIDE
+            },
+        )),
+        1.0,
+    );
+    match purpose {
+        Purpose::Surface => gain = brighten(&mut pixels),
+        Purpose::Glow => darkness_to_alpha(&mut pixels),
+        Purpose::Sky => Layout::of(size).map(drop)?,
     }
+    let mean = mean_color(&pixels).to_array();
     let transparency = transparency(&pixels);
     let lossy = source.bytes.starts_with(&[0xff, 0xd8]) && transparency == Transparency::None;
     let (mut bytes, extension) = encode(pixels, lossy)?;
@@ -102,13 +127,17 @@ pub fn prepare(
         size,
         transparency,
         file_bytes: bytes.len(),
+        gain,
+        mean,
     };
     let file = cache.store(&bytes, extension, host)?;
-    cache.remember(&key, host, &serde_json::to_vec(&(file.name(), &facts))?);
+    if let Some(key) = key {
+        cache.remember(&key, host, &serde_json::to_vec(&(file.name(), &facts))?);
+    }
     Ok(Texture { file, wrap, facts })
 }
 
-pub fn shrink(image: DynamicImage, max_side: u32) -> DynamicImage {
+fn shrink(image: DynamicImage, max_side: u32) -> DynamicImage {
     if image.width().max(image.height()) <= max_side {
         image
     } else {
@@ -117,7 +146,7 @@ pub fn shrink(image: DynamicImage, max_side: u32) -> DynamicImage {
 }
 
 /// Floating-point images are linear; all others are sRGB already.
-pub fn to_srgb(image: DynamicImage) -> RgbaImage {
+fn to_srgb(image: DynamicImage) -> RgbaImage {
     if !matches!(
         image,
         DynamicImage::ImageRgb32F(_) | DynamicImage::ImageRgba32F(_)
@@ -136,9 +165,46 @@ pub fn to_srgb(image: DynamicImage) -> RgbaImage {
     })
 }
 
+/// Gives the factor used.
+fn brighten(pixels: &mut RgbaImage) -> f32 {
+    let mut histogram = [0_usize; 256];
+    pixels
+        .pixels()
+        .for_each(|pixel| histogram[usize::from(pixel[0].max(pixel[1]).max(pixel[2]))] += 1);
+    let mut spare = (pixels.pixels().len() as f32 * SATURATED_SHARE) as usize;
+    let brightest = (0..=u8::MAX).rev().find(|level| {
+        spare
+            .checked_sub(histogram[usize::from(*level)])
+            .inspect(|left| spare = *left)
+            .is_none()
+    });
+    let gain = byte_to_linear(brightest.unwrap_or(u8::MAX))
+        .recip()
+        .min(MAX_GAIN);
+    if gain > 1.0 {
+        let table: [u8; 256] =
+            std::array::from_fn(|level| to_srgb_byte(byte_to_linear(level as u8) * gain));
+        pixels
+            .pixels_mut()
+            .flat_map(|pixel| &mut pixel.0[..3])
+            .for_each(|level| *level = table[usize::from(*level)]);
+    }
+    gain
+}
+
+fn mean_color(pixels: &RgbaImage) -> Vec3 {
+    let samples = pixels.pixels().step_by((pixels.pixels().len() / 4096) | 1);
+    samples
+        .clone()
+        .map(|pixel| bytes_to_linear([pixel[0], pixel[1], pixel[2]]))
+        .sum::<Vec3>()
+        / samples.count() as f32
+}
+
 fn darkness_to_alpha(pixels: &mut RgbaImage) {
     for pixel in pixels.pixels_mut() {
         let light = bytes_to_linear([pixel[0], pixel[1], pixel[2]]);
+        let light = light * f32::from(pixel[3]) / 255.0;
         let alpha = (light.max_element() * 255.0).ceil();
         let color = if alpha > 0.0 {
             light * 255.0 / alpha
@@ -170,7 +236,7 @@ fn transparency(pixels: &RgbaImage) -> Transparency {
 }
 
 /// Gives the file's content and its extension.
-pub fn encode(pixels: RgbaImage, lossy: bool) -> Result<(Vec<u8>, &'static str)> {
+fn encode(pixels: RgbaImage, lossy: bool) -> Result<(Vec<u8>, &'static str)> {
     let mut bytes = Vec::new();
     if lossy {
         let opaque = DynamicImage::from(pixels).into_rgb8();

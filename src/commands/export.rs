@@ -12,7 +12,10 @@ use crate::{
     },
     cli::Options,
     overte::address::Address,
-    scene::glb::{self, Textures},
+    scene::{
+        glb::{self, Textures},
+        update::Parts,
+    },
 };
 
 pub async fn run(address: &Address, file: &Path, options: &Options) -> Result<()> {
@@ -30,8 +33,13 @@ pub async fn run(address: &Address, file: &Path, options: &Options) -> Result<()
         }
         output::write(
             file,
-            &glb::write(&baked, Textures::Embedded, baked.frame.position)
-                .context("cannot make the GLB")?,
+            &glb::write(
+                &baked,
+                Parts::Merged,
+                Textures::Embedded,
+                baked.frame.position,
+            )
+            .context("cannot make the GLB")?,
         )
     });
     let outcome = outcome.await;

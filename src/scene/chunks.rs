@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use glam::DVec3;
 use uuid::Uuid;
 
 use super::update::NodeKey;
@@ -32,6 +33,10 @@ struct Chunk {
     in_progress: Option<Progress>,
     rests_until: Micros,
     failure: Option<String>,
+    /// Its least and greatest corners, as last compiled.
+    bounds: Option<[DVec3; 2]>,
+    /// It has been compiled with shadows and occlusion.
+    occluded: bool,
 }
 
 struct Progress {
@@ -101,6 +106,19 @@ impl Chunks {
         }
     }
 
+    /// Marks stale the nodes that come within `reach` of a point, or may do by now.
+    pub fn relight(&mut self, centre: DVec3, reach: f64, visitor: DVec3, since: Micros) {
+        for chunk in self.0.values_mut() {
+            let bounds = chunk.bounds.filter(|_| chunk.in_progress.is_none());
+            let distance = |point: DVec3| {
+                bounds.map_or(0.0, |[min, max]| point.max(min).min(max).distance(point))
+            };
+            if distance(centre) <= reach {
+                chunk.mark_stale(distance(visitor), since);
+            }
+        }
+    }
+
     /// The nearest node that is due, with all that must be swapped along with it.
     pub fn next_due(&self, loading: bool, now: Micros) -> Option<BTreeSet<NodeKey>> {
         let due = self
@@ -134,7 +152,8 @@ impl Chunks {
         Some(group)
     }
 
-    pub fn begin(&mut self, node: NodeKey, now: Micros) {
+    /// True if this is the first time that it is compiled with occlusion, having been shown without.
+    pub fn begin(&mut self, node: NodeKey, occluded: bool, now: Micros) -> bool {
         let chunk = self.0.entry(node).or_default();
         chunk.in_progress = Some(Progress {
             oldest_change: chunk.oldest_unstarted().unwrap_or(now),
@@ -142,10 +161,18 @@ impl Chunks {
         });
         (chunk.stale, chunk.waiting) = (None, None);
         chunk.partners.clear();
+        !std::mem::replace(&mut chunk.occluded, occluded) && occluded && chunk.bounds.is_some()
     }
 
-    pub fn compiled(&mut self, node: NodeKey, tickets: Vec<Ticket>, now: Micros) {
+    pub fn compiled(
+        &mut self,
+        node: NodeKey,
+        tickets: Vec<Ticket>,
+        bounds: [DVec3; 2],
+        now: Micros,
+    ) {
         let chunk = self.0.entry(node).or_default();
+        chunk.bounds = Some(bounds);
         if let Some(progress) = &chunk.in_progress {
             chunk.rests_until = now + (REST_FACTOR * (now - progress.began)).max(MIN_REST);
             chunk.waiting = (!tickets.is_empty()).then_some((progress.oldest_change, tickets));

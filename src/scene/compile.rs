@@ -1,122 +1,253 @@
-//! The work done off the frame thread: entities to looks, and looks to one file.
+//! The work done off the frame thread: entities to looks, looks to light, and all of it to one file.
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Result, anyhow};
 use glam::DVec3;
 use rayon::prelude::*;
+use uuid::Uuid;
 
 use super::{
-    bake::{Baked, bake},
+    bake::{Baked, merge},
     glb::{self, Textures},
     item::Item,
+    light::{Lighting, Lit, Site},
     look::Look,
-    update::{Drawable, NodeKey},
+    update::{Drawable, NodeKey, Parts},
 };
-use crate::{assets::Assets, basics::pose::Pose};
+use crate::{
+    assets::{Assets, cache::Stored},
+    basics::pose::Pose,
+};
+
+/// Raise this when the same entities would compile differently.
+const RECIPE: u32 = 1;
+const FADE_STEPS: usize = 4;
 
 pub struct Workshop {
     pub assets: Arc<Assets>,
-    pub arrival: DVec3,
     pub write_files: bool,
 }
 
 pub struct Job {
     pub node: NodeKey,
+    pub parts: Parts,
     pub members: Vec<Member>,
-    pub visitor: DVec3,
+    pub lighting: Lighting,
+    /// Shadows are new to it, and someone is watching.
+    pub fade_in: bool,
 }
 
+#[derive(Clone)]
 pub struct Member {
     pub item: Arc<Item>,
     pub pose: Pose,
     /// Its last look, and whether that still holds.
     pub look: Option<(Arc<Look>, bool)>,
+    /// Its last shading, if that was costly.
+    pub lit: Option<Arc<Lit>>,
 }
 
 pub struct Compiled {
     pub node: NodeKey,
-    pub new_looks: Vec<(Arc<Item>, Arc<Look>)>,
-    /// `None` if there is nothing to draw.
-    pub drawable: Result<Option<Drawable>>,
+    /// Each with the look and the shading that it has now, and whether the look is new.
+    pub members: Vec<(Member, bool)>,
+    /// To be shown in turn, last first. Empty if there is nothing to draw.
+    pub drawables: Result<Vec<Drawable>>,
+    /// Its least and greatest corners in the world.
+    pub bounds: [DVec3; 2],
+    pub took: Duration,
+}
+
+impl Member {
+    pub fn id(&self) -> Uuid {
+        self.item.entity.id
+    }
+
+    fn site<'a>(&'a self, lighting: &'a Lighting) -> Option<Site<'a>> {
+        Some(Site::new(
+            self.id(),
+            &self.look.as_ref()?.0,
+            self.pose,
+            lighting,
+        ))
+    }
 }
 
 impl Workshop {
-    pub fn compile(&self, jobs: Vec<Job>) -> Vec<Compiled> {
-        jobs.into_par_iter()
-            .map(|job| self.compile_node(job))
-            .collect()
-    }
-
-    fn compile_node(&self, job: Job) -> Compiled {
-        let mut new_looks = Vec::new();
-        let mut look_of = |member: &Member| match &member.look {
-            Some((look, true)) => look.clone(),
-            last => {
-                // Nearest and largest first: the share of the view that it may fill.
-                let distance = member.pose.position.distance(job.visitor) as f32;
-                let priority = member.item.entity.dimensions().length() / distance.max(1.0);
-                let look = Arc::new(Look::of(
-                    &member.item,
-                    last.as_ref().map(|(look, _)| &**look),
-                    &self.assets,
-                    priority,
-                ));
-                new_looks.push((member.item.clone(), look.clone()));
-                look
+    pub fn compile(&self, mut job: Job) -> Compiled {
+        let began = Instant::now();
+        let members = std::mem::take(&mut job.members);
+        let (mut members, renewed): (Vec<_>, Vec<_>) = members
+            .into_par_iter()
+            .map(|member| self.with_look(member, job.lighting.focus))
+            .unzip();
+        let drawables = catch_unwind(AssertUnwindSafe(|| {
+            if self.write_files {
+                self.draw(&job, &mut members)
+            } else {
+                Ok(Vec::new())
             }
-        };
-        let looks = Vec::from_iter(
-            job.members
-                .iter()
-                .map(|member| (look_of(member), member.pose)),
-        );
-        let looks = Vec::from_iter(looks.iter().map(|(look, pose)| (&**look, *pose)));
-        let drawable = catch_unwind(AssertUnwindSafe(|| match (job.node, &looks[..]) {
-            _ if !self.write_files => Ok(None),
-            (NodeKey::Entity(_), [(_, pose)]) => self.write(&bake(&looks, *pose)),
-            _ => self.write(&self.bake_region(looks)),
         }));
-        let drawable = drawable
-            .unwrap_or_else(|_| Err(anyhow!("Planetfall failed on it; please report this world")));
+        let corners = members.iter().filter_map(|member| {
+            Some((
+                member.pose.position,
+                f64::from(member.look.as_ref()?.0.radius()),
+            ))
+        });
         Compiled {
             node: job.node,
-            new_looks,
-            drawable,
+            drawables: drawables.unwrap_or_else(|_| {
+                Err(anyhow!("Planetfall failed on it; please report this world"))
+            }),
+            bounds: corners.fold([DVec3::MAX, DVec3::MIN], |[min, max], (centre, radius)| {
+                [min.min(centre - radius), max.max(centre + radius)]
+            }),
+            members: members.into_iter().zip(renewed).collect(),
+            took: began.elapsed(),
         }
     }
 
-    pub fn bake_region(&self, mut looks: Vec<(&Look, Pose)>) -> Baked {
-        // The compositor does not sort translucent triangles, so put them in the likeliest order.
-        looks.sort_by(|a, b| {
-            b.1.position
-                .distance(self.arrival)
-                .total_cmp(&a.1.position.distance(self.arrival))
-        });
-        // Single precision is finest near the origin, so put that where the visitor is likeliest to be.
-        let origin = looks
-            .last()
-            .map_or(DVec3::ZERO, |(_, nearest)| nearest.position.round());
-        bake(&looks, Pose::at(origin))
+    fn with_look(&self, member: Member, visitor: DVec3) -> (Member, bool) {
+        if matches!(member.look, Some((_, true))) {
+            return (member, false);
+        }
+        // Nearest and largest first: the share of the view that it may fill.
+        let priority = member.item.entity.dimensions().length()
+            / (member.pose.position.distance(visitor) as f32).max(1.0);
+        let look = Look::of(
+            &member.item,
+            member.look.as_ref().map(|(look, _)| &**look),
+            &self.assets,
+            priority,
+        );
+        let holds = look.tickets.is_empty();
+        (
+            Member {
+                look: Some((Arc::new(look), holds)),
+                ..member
+            },
+            true,
+        )
     }
 
-    fn write(&self, baked: &Baked) -> Result<Option<Drawable>> {
-        if baked.batches.is_empty() {
-            return Ok(None);
-        }
-        let bytes = glb::write(baked, Textures::Beside, DVec3::ZERO)?;
-        Ok(Some(Drawable {
-            file: self.assets.cache.store(&bytes, "glb", "")?,
-            textures: baked
-                .batches
+    /// Finds the file from an earlier bake of the same content, or makes it.
+    fn draw(&self, job: &Job, members: &mut [Member]) -> Result<Vec<Drawable>> {
+        let Job {
+            node,
+            parts,
+            ref lighting,
+            fade_in,
+            ..
+        } = *job;
+        let pose = match (node, &*members) {
+            (NodeKey::Entity(_), [member]) => member.pose,
+            _ => region_frame(members, lighting.focus),
+        };
+        let mut hasher = blake3::Hasher::new();
+        members
+            .iter()
+            .filter_map(|member| member.site(lighting))
+            .for_each(|site| _ = hasher.update(site.fingerprint.as_bytes()));
+        let key = format!(
+            "node {RECIPE} {} {parts:?} {pose:?} {}",
+            env!("CARGO_PKG_VERSION"),
+            hasher.finalize()
+        );
+        let pieces = members
+            .iter()
+            .flat_map(|member| &member.look)
+            .flat_map(|(look, _)| &look.pieces);
+        let mut textures = Vec::from_iter(
+            pieces.filter_map(|piece| Some(piece.paint.texture.as_ref()?.file.clone())),
+        );
+        textures.sort_by(|a, b| a.name().cmp(b.name()));
+        textures.dedup();
+
+        let cache = &self.assets.cache;
+        let steps = if fade_in { FADE_STEPS } else { 1 };
+        let drawables = |files: Vec<Stored>, triangles, parts| {
+            Vec::from_iter(files.into_iter().map(|file| Drawable {
+                file,
+                textures: textures.clone(),
+                triangles,
+                parts,
+                pose,
+            }))
+        };
+        if let Some((names, triangles, parts)) = cache
+            .recall(&key)
+            .and_then(|record| serde_json::from_slice::<(Vec<String>, _, _)>(&record).ok())
+            && let Some(files) = names
                 .iter()
-                .filter_map(|batch| Some(batch.texture.as_ref()?.file.clone()))
-                .collect(),
-            triangles: baked.triangles(),
-            pose: baked.frame,
-        }))
+                .take(steps)
+                .map(|name| cache.reopen(name))
+                .collect()
+        {
+            return Ok(drawables(files, triangles, parts));
+        }
+
+        let mut baked = bake(members, lighting, pose);
+        let mut files = Vec::new();
+        for steps_left in (1..=steps)
+            .rev()
+            .take(if baked.batches.is_empty() { 0 } else { steps })
+        {
+            files.push(cache.store(
+                &glb::write(&baked, parts, Textures::Beside, DVec3::ZERO)?,
+                "glb",
+                "",
+            )?);
+            baked.fade_occlusion(1.0 / steps_left as f32);
+        }
+        files.dedup();
+        let (triangles, parts) = match parts {
+            Parts::Merged => (baked.triangles(), 0),
+            Parts::Tinted => (baked.triangles(), baked.batches.len()),
+            Parts::Sprites(count) => (baked.triangles() * count, count),
+        };
+        cache.remember(
+            &key,
+            "",
+            &serde_json::to_vec(&(
+                Vec::from_iter(files.iter().map(Stored::name)),
+                triangles,
+                parts,
+            ))?,
+        );
+        Ok(drawables(files, triangles, parts))
     }
+}
+
+/// Single precision is finest near the origin, so that goes where the visitor is likeliest to be.
+pub fn region_frame(members: &[Member], focus: DVec3) -> Pose {
+    let nearest = members
+        .iter()
+        .map(|member| member.pose.position)
+        .min_by(|a, b| a.distance(focus).total_cmp(&b.distance(focus)));
+    Pose::at(nearest.unwrap_or_default().round())
+}
+
+/// Shades only the members whose look, place or light has changed since they were last shaded.
+pub fn bake(members: &mut [Member], lighting: &Lighting, frame: Pose) -> Baked {
+    let shade = |member: &mut Member| {
+        let site = member.site(lighting)?;
+        let lit = member
+            .lit
+            .clone()
+            .filter(|lit| lit.fingerprint == site.fingerprint)
+            .unwrap_or_else(|| Arc::new(site.shade()));
+        member.lit = lit.costly.then(|| lit.clone());
+        Some((lit, member.pose))
+    };
+    let shaded: Vec<_> = members
+        .par_iter_mut()
+        .with_max_len(4)
+        .filter_map(shade)
+        .collect();
+    merge(shaded.iter().map(|(lit, pose)| (&**lit, *pose)), frame)
 }

@@ -9,6 +9,7 @@ use serde_json::{Value as Json, json};
 use super::{
     bake::{Baked, Batch},
     look::Alpha,
+    update::{HIDDEN_SCALE, Parts, part_name},
 };
 use crate::assets::{model::Wrap, texture::Texture};
 
@@ -37,34 +38,34 @@ struct Writer<'a> {
 }
 
 /// The meshes' origin is put at `offset`.
-pub fn write(baked: &Baked, textures: Textures, offset: DVec3) -> Result<Vec<u8>> {
-    let mut writer = Writer::default();
-    writer.json =
+pub fn write(baked: &Baked, parts: Parts, textures: Textures, offset: DVec3) -> Result<Vec<u8>> {
+    let json =
         json!({"asset": {"version": "2.0", "generator": "Planetfall"}, "scene": 0, "scenes": [{}]});
-    let (translucent, solid): (Vec<_>, Vec<_>) = baked
+    let mut writer = Writer {
+        json,
+        ..Writer::default()
+    };
+    let primitives: Vec<_> = baked
         .batches
         .iter()
-        .partition(|batch| batch.alpha == Alpha::Blend);
-    let mut nodes = Vec::new();
-    if !solid.is_empty() {
-        nodes.push(writer.node("solid", &solid, Vec3::ZERO, offset, textures)?);
-    }
-    // Translucent meshes are sorted by their nodes' positions, so each gets one at its centre.
-    for (index, batch) in translucent.into_iter().enumerate() {
-        let (min, max) = bounds(&batch.mesh.positions);
-        let centre = if min.distance(max) < 1000.0 {
-            min.midpoint(max)
-        } else {
-            Vec3::ZERO
-        };
-        nodes.push(writer.node(
-            &format!("translucent {index}"),
-            &[batch],
-            centre,
-            offset,
-            textures,
-        )?);
-    }
+        .map(|batch| writer.primitive(batch, textures))
+        .collect::<Result<_>>()?;
+    let groups = primitives.chunks(if parts == Parts::Tinted {
+        1
+    } else {
+        usize::MAX
+    });
+    let meshes = Vec::from_iter(
+        groups.map(|primitives| writer.push("meshes", json!({"primitives": primitives}))),
+    );
+    let (copies, scale) = if let Parts::Sprites(count) = parts {
+        (count, HIDDEN_SCALE)
+    } else {
+        (1, 1.0)
+    };
+    let nodes = Vec::from_iter(meshes.repeat(copies).into_iter().enumerate().map(|(index, mesh)| {
+        writer.push("nodes", json!({"name": part_name(index), "mesh": mesh, "translation": offset.to_array(), "scale": ([scale; 3])}))
+    }));
     if !nodes.is_empty() {
         writer.json["scenes"][0]["nodes"] = json!(nodes);
         writer.json["extensionsUsed"] = json!(["KHR_materials_unlit"]);
@@ -126,26 +127,9 @@ impl<'a> Writer<'a> {
         self.push("accessors", accessor)
     }
 
-    fn node(
-        &mut self,
-        name: &str,
-        batches: &[&'a Batch],
-        centre: Vec3,
-        offset: DVec3,
-        textures: Textures,
-    ) -> Result<usize> {
-        let primitives: Vec<_> = batches
-            .iter()
-            .map(|batch| self.primitive(batch, centre, textures))
-            .collect::<Result<_>>()?;
-        let mesh = self.push("meshes", json!({"primitives": primitives}));
-        Ok(self.push("nodes", json!({"name": name, "mesh": mesh, "translation": (offset + centre.as_dvec3()).to_array()})))
-    }
-
-    fn primitive(&mut self, batch: &'a Batch, centre: Vec3, textures: Textures) -> Result<Json> {
+    fn primitive(&mut self, batch: &'a Batch, textures: Textures) -> Result<Json> {
         let mesh = &batch.mesh;
-        let positions = Vec::from_iter(mesh.positions.iter().map(|position| *position - centre));
-        let (min, max) = bounds(&positions);
+        let (min, max) = bounds(&mesh.positions);
         let colors = Vec::from_iter(mesh.colors.iter().map(|color| {
             color
                 .to_array()
@@ -156,7 +140,7 @@ impl<'a> Writer<'a> {
         let normalized =
             json!({"componentType": UNSIGNED_SHORT, "type": "VEC4", "normalized": true});
         let mut attributes = json!({
-            "POSITION": self.accessor(&positions, VERTEX_BUFFER, bounded),
+            "POSITION": self.accessor(&mesh.positions, VERTEX_BUFFER, bounded),
             // Unused by an unlit material, but without them the compositor unshares every vertex.
             "NORMAL": self.accessor(&mesh.normals, VERTEX_BUFFER, floats("VEC3")),
             "COLOR_0": self.accessor(&colors, VERTEX_BUFFER, normalized),

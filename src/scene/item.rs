@@ -40,6 +40,7 @@ impl Item {
     pub fn of(world: &World, id: Uuid, borrowed: &[Uuid]) -> Option<Self> {
         let entity = world.get(id).filter(|entity| entity.flag(prop::VISIBLE))?;
         let has_no_body = match entity.kind {
+            Kind::ParticleEffect => super::animation::particles::sprite_count(entity) == 0,
             Kind::Zone | Kind::Light | Kind::Sound | Kind::Empty | Kind::Script => true,
             Kind::Material => entity.parent().is_some(),
             _ => false,
@@ -68,6 +69,14 @@ impl Item {
             materials,
             borrowed,
         })
+    }
+
+    pub fn alone(entity: Arc<Entity>) -> Self {
+        Self {
+            entity,
+            materials: Vec::new(),
+            borrowed: Vec::new(),
+        }
     }
 
     pub fn lenders(&self) -> impl Iterator<Item = Uuid> {

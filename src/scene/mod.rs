@@ -4,20 +4,25 @@
 //! until it has settled. The frame thread only keeps the books; looks, light and files are made on
 //! worker threads.
 
+mod animation;
 mod bake;
 mod chunks;
 mod compile;
 mod geometry;
 pub mod glb;
 mod item;
+mod jobs;
 mod light;
 mod look;
 mod partition;
+mod slots;
+mod surroundings;
 pub mod update;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
-    sync::{Arc, mpsc},
+    sync::Arc,
+    time::Duration,
 };
 
 use anyhow::Result;
@@ -25,339 +30,346 @@ use glam::DVec3;
 use uuid::Uuid;
 
 use self::{
+    animation::particles::Emitter,
     bake::Baked,
     chunks::Chunks,
-    compile::{Compiled, Job, Member, Workshop},
+    compile::Workshop,
     item::Item,
-    look::Look,
+    jobs::Workers,
+    light::occlusion::Survey,
     partition::Partition,
-    update::{NodeKey, Swap, Update},
+    slots::Slot,
+    surroundings::{SKY, Surroundings, limiting_zones},
+    update::{Drawable, NodeKey, PartPose, Update},
 };
 use crate::{
     assets::Assets,
-    basics::{
-        clock::{Micros, SECOND},
-        pose::Pose,
-    },
+    basics::clock::{Micros, SECOND},
     entity::{Kind, braced, feed::Skipped},
     world::{Unplaced, World},
 };
 
 const ENTITIES_PER_FRAME: usize = 2000;
-/// Each node costs the compositor descriptors, and time on every frame.
-const MAX_OWN_NODES: usize = 48;
-const SETTLE_TIME: Micros = 5 * SECOND;
-/// This many triangles weigh as much as one more entity when regions are sized.
-const TRIANGLES_PER_WEIGHT: usize = 1000;
+const NOTICED_STEP: f64 = 0.05;
+const SURVEY_INTERVAL: Micros = SECOND;
+/// Only the nearest particle effects run: each sprite costs two calls a frame.
+const MAX_EMITTERS: usize = 3;
 
+#[derive(Clone, Copy)]
 pub struct Settings {
     pub threads: usize,
     /// Without files the scene only gathers looks, for `bake_whole`.
     pub write_files: bool,
-    /// Where the visitor arrives. Regions are most precise near it.
-    pub arrival: DVec3,
+    pub sky: bool,
+    /// Someone is watching, so shadows come in by steps.
+    pub fades: bool,
+}
+
+/// What a frame knows.
+#[derive(Clone, Copy, Default)]
+pub struct Moment {
+    pub now: Micros,
+    pub server_time: Micros,
+    /// Seconds that particles have been running.
+    pub running: f64,
+    pub visitor: DVec3,
+    /// While more entities are known to be coming, regions are compiled less eagerly.
+    pub loading: bool,
 }
 
 pub struct Scene {
-    workshop: Arc<Workshop>,
-    workers: rayon::ThreadPool,
-    finished: (mpsc::Sender<Vec<Compiled>>, mpsc::Receiver<Vec<Compiled>>),
-    jobs_running: usize,
+    settings: Settings,
+    workers: Workers,
+    moment: Moment,
     slots: HashMap<Uuid, Slot>,
     chunks: Chunks,
     partition: Partition,
-    /// Entities with a node of their own, and when each last changed.
+    surroundings: Surroundings,
+    /// Entities with a node of their own for a while, and when each last changed.
     restless: BTreeMap<Uuid, Micros>,
+    /// Billboards and pulses, which keep their nodes.
+    lively: BTreeSet<Uuid>,
+    effects: BTreeSet<Uuid>,
+    emitters: BTreeMap<Uuid, Emitter>,
+    /// Where the visitor was when billboards were last turned and emitters chosen.
+    faced_from: Option<DVec3>,
     /// (lender, borrower): the borrower's look uses the lender's material or picture.
     loans: BTreeSet<(Uuid, Uuid)>,
-    visitor: DVec3,
-    loading: bool,
+    /// Entities that are drawn only while the visitor is in certain zones.
+    limited: BTreeSet<Uuid>,
+    /// The oldest change to what blocks light that the last survey does not know of.
+    survey_due: Option<Micros>,
+    surveyed_at: Micros,
+    /// The steps of a fade that are still to be shown, last first.
+    fades: HashMap<NodeKey, Vec<Drawable>>,
     updates: Vec<Update>,
-}
-
-struct Slot {
-    item: Arc<Item>,
-    pose: Pose,
-    node: NodeKey,
-    /// The latest look made, and whether it is of this item and waits for nothing.
-    look: Option<(Arc<Look>, bool)>,
-    changed_at: Option<Micros>,
+    /// The time that the workers have spent compiling.
+    pub compile_time: Duration,
 }
 
 impl Scene {
-    pub fn new(assets: Arc<Assets>, settings: Settings) -> Result<Self> {
-        let workers = rayon::ThreadPoolBuilder::new()
-            .num_threads(settings.threads)
-            .thread_name(|_| "compile".into());
+    pub fn new(assets: Arc<Assets>, settings: Settings, visitor: DVec3) -> Result<Self> {
         Ok(Self {
-            workshop: Arc::new(Workshop {
-                assets,
-                arrival: settings.arrival,
-                write_files: settings.write_files,
-            }),
-            workers: workers.build()?,
-            finished: mpsc::channel(),
-            jobs_running: 0,
+            settings,
+            workers: Workers::new(
+                Workshop {
+                    assets: assets.clone(),
+                    write_files: settings.write_files,
+                },
+                settings.threads,
+            )?,
+            moment: Moment::default(),
             slots: HashMap::new(),
             chunks: Chunks::default(),
             partition: Partition::default(),
+            surroundings: Surroundings::new(assets, visitor),
             restless: BTreeMap::new(),
+            lively: BTreeSet::new(),
+            effects: BTreeSet::new(),
+            emitters: BTreeMap::new(),
+            faced_from: None,
             loans: BTreeSet::new(),
-            visitor: settings.arrival,
-            loading: true,
+            limited: BTreeSet::new(),
+            survey_due: Some(0),
+            surveyed_at: 0,
+            fades: HashMap::new(),
             updates: Vec::new(),
+            compile_time: Duration::ZERO,
         })
     }
 
-    /// One frame's work. While the world is still `loading`, regions are compiled less eagerly.
-    pub fn advance(
-        &mut self,
-        world: &mut World,
-        visitor: DVec3,
-        loading: bool,
-        now: Micros,
-    ) -> Vec<Update> {
-        (self.visitor, self.loading) = (visitor, loading);
+    /// One frame's work.
+    pub fn advance(&mut self, world: &mut World, moment: Moment) -> Vec<Update> {
+        self.moment = Moment {
+            loading: moment.loading
+                || self.surroundings.lighting.survey.is_none() && world.has_touched(),
+            ..moment
+        };
         for _ in 0..ENTITIES_PER_FRAME {
             let Some(id) = world.next_touched() else {
                 break;
             };
-            let styled = world
-                .get(id)
-                .filter(|entity| entity.kind == Kind::Material)
-                .and_then(|entity| entity.parent());
-            let borrowers = self
-                .loans
-                .range((id, Uuid::nil())..=(id, Uuid::max()))
-                .map(|(_, borrower)| *borrower);
-            for id in Vec::from_iter([id].into_iter().chain(styled).chain(borrowers)) {
-                self.refresh(world, id, now);
-            }
+            self.touch(world, id);
         }
-        self.loading |= world.has_touched();
-        while let Ok(job) = self.finished.1.try_recv() {
-            self.collect(world, job, now);
-        }
-        self.merge_settled(now);
-        self.start_jobs(now);
+        self.moment.loading = moment.loading || world.has_touched();
+        self.follow_surroundings(world);
+        self.follow_visitor(world);
+        self.collect_jobs(world);
+        self.merge_settled();
+        self.survey_if_due();
+        self.start_jobs();
+        self.animate();
         std::mem::take(&mut self.updates)
     }
 
-    /// Brings the books up to date with one entity.
-    fn refresh(&mut self, world: &World, id: Uuid, now: Micros) {
-        let old = self.slots.remove(&id);
-        let borrowed = old
+    fn touch(&mut self, world: &World, id: Uuid) {
+        let entity = world.get(id);
+        self.surroundings
+            .note(world, id, self.moment.loading, self.moment.now);
+        set_membership(
+            &mut self.limited,
+            id,
+            entity.is_some_and(|entity| !limiting_zones(entity).is_empty()),
+        );
+        let is_effect = entity.is_some_and(|entity| entity.kind == Kind::ParticleEffect);
+        if set_membership(&mut self.effects, id, is_effect) || is_effect {
+            self.faced_from = None;
+        }
+        let styled = entity
+            .filter(|entity| entity.kind == Kind::Material)
+            .and_then(|entity| entity.parent());
+        let borrowers = self
+            .loans
+            .range((id, Uuid::nil())..=(id, Uuid::max()))
+            .map(|(_, borrower)| *borrower);
+        for id in Vec::from_iter([id].into_iter().chain(styled).chain(borrowers)) {
+            self.refresh(world, id);
+        }
+    }
+
+    fn follow_surroundings(&mut self, world: &World) {
+        let Moment { now, visitor, .. } = self.moment;
+        // Light that waited for its image is as overdue as the wait.
+        let since = self.surroundings.waiting_since().unwrap_or(now);
+        let shift = self.surroundings.update(world, visitor, now);
+        if !shift.entered_or_left.is_empty() {
+            let affected = |id: &Uuid| {
+                world.get(*id).is_some_and(|entity| {
+                    limiting_zones(entity)
+                        .iter()
+                        .any(|zone| shift.entered_or_left.contains(zone))
+                })
+            };
+            Vec::from_iter(self.limited.iter().copied().filter(affected))
+                .into_iter()
+                .for_each(|id| self.refresh(world, id));
+            self.faced_from = None;
+        }
+        if shift.sky {
+            self.refresh(world, SKY);
+        }
+        if shift.everything {
+            self.chunks.relight(visitor, f64::INFINITY, visitor, since);
+        }
+        let lighting = &self.surroundings.lighting;
+        if lighting
+            .survey
             .as_ref()
-            .and_then(|slot| slot.look.as_ref())
-            .map_or(&[][..], |(look, _)| &look.borrowed);
-        let placed = Item::of(world, id, borrowed).zip(world.pose(id).ok());
-        for lender in old.iter().flat_map(|slot| slot.item.lenders()) {
-            self.loans.remove(&(lender, id));
+            .is_some_and(|survey| survey.origin != lighting.focus)
+        {
+            self.survey(since);
         }
-        let Some((item, pose)) = placed else {
-            if let Some(old) = old {
-                self.restless.remove(&id);
-                self.chunks.remove(old.node, id, now);
-            }
+        shift.lamps.iter().for_each(|lamp| {
+            self.chunks
+                .relight(lamp.position, lamp.reach.into(), visitor, now)
+        });
+    }
+
+    /// Turns the billboards, and lets the nearest particle effects run.
+    fn follow_visitor(&mut self, world: &World) {
+        let visitor = self.moment.visitor;
+        if self
+            .faced_from
+            .is_some_and(|from| from.distance(visitor) < NOTICED_STEP)
+        {
             return;
+        }
+        self.faced_from = Some(visitor);
+        let showing = self
+            .effects
+            .iter()
+            .filter(|id| self.wanted(world, **id, &[]).is_some());
+        let mut effects = Vec::from_iter(
+            showing.filter_map(|id| Some((world.pose(*id).ok()?.position.distance(visitor), *id))),
+        );
+        effects.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut before = std::mem::take(&mut self.emitters);
+        self.emitters.extend(
+            effects
+                .into_iter()
+                .take(MAX_EMITTERS)
+                .map(|(_, id)| (id, before.remove(&id).unwrap_or_default())),
+        );
+        for id in Vec::from_iter(
+            before
+                .keys()
+                .chain(self.emitters.keys())
+                .chain(&self.lively)
+                .copied(),
+        ) {
+            self.refresh(world, id);
+        }
+    }
+
+    /// Shadows and occlusion follow once everything that they depend on is on show.
+    fn survey_if_due(&mut self) {
+        let Moment { now, loading, .. } = self.moment;
+        if loading && self.surroundings.lighting.survey.is_none() {
+            self.survey_due = Some(now);
+        }
+        let backlog = self
+            .chunks
+            .backlog_since()
+            .into_iter()
+            .chain(self.surroundings.waiting_since())
+            .min();
+        let ready = |due: &Micros| {
+            !loading
+                && backlog.is_none_or(|since| since > *due)
+                && now >= self.surveyed_at + SURVEY_INTERVAL
         };
-        self.loans.extend(item.lenders().map(|lender| (lender, id)));
-        let slot = match old {
-            Some(old) => self.change(id, old, item, pose, now),
-            None => {
-                let node = self.partition.region_at(pose.position);
-                self.chunks
-                    .insert(node, id, pose.position.distance(self.visitor), now);
-                Slot {
-                    item: Arc::new(item),
-                    pose,
-                    node,
-                    look: None,
-                    changed_at: None,
-                }
-            }
-        };
-        self.slots.insert(id, slot);
+        if let Some(due) = self.survey_due.filter(ready) {
+            self.survey_due = None;
+            self.survey(due);
+        }
     }
 
-    fn change(&mut self, id: Uuid, mut slot: Slot, item: Item, pose: Pose, now: Micros) -> Slot {
-        let (restyled, moved) = (!item.looks_like(&slot.item), pose != slot.pose);
-        if !restyled && !moved {
-            return slot;
-        }
-        // Fetching a lender that its look asked for is no sign of restlessness.
-        let edited = !self.loading
-            && slot
-                .look
-                .as_ref()
-                .is_some_and(|(look, _)| slot.item.has_all(&look.borrowed));
-        if restyled {
-            slot.item = Arc::new(item);
-            slot.look = slot.look.map(|(look, _)| (look, false));
-        }
-        slot.pose = pose;
-        let again = slot
-            .changed_at
-            .is_some_and(|changed_at| now < changed_at + SETTLE_TIME);
-        slot.changed_at = edited.then_some(now).or(slot.changed_at);
-
-        let had_own_node = slot.node == NodeKey::Entity(id);
-        let mut node = self.partition.region_at(pose.position);
-        if had_own_node || edited && (moved || again) && self.restless.len() < MAX_OWN_NODES {
-            node = NodeKey::Entity(id);
-            self.restless.insert(id, now);
-        }
-        if had_own_node && moved {
-            self.updates.push(Update::Move(node, pose));
-        }
-        if restyled || !had_own_node {
-            self.chunks.transfer(
-                id,
-                slot.node,
-                node,
-                pose.position.distance(self.visitor),
-                now,
-            );
-        }
-        Slot { node, ..slot }
+    fn survey(&mut self, since: Micros) {
+        let still = self
+            .slots
+            .iter()
+            .filter(|(_, slot)| matches!(slot.node, NodeKey::Region(_)));
+        let casters = still.filter_map(|(id, slot)| {
+            Some((*id, slot.member.look.as_ref()?.0.clone(), slot.member.pose))
+        });
+        let lighting = &mut self.surroundings.lighting;
+        lighting.survey = Some(Arc::new(Survey::new(lighting.focus, casters)));
+        self.surveyed_at = self.moment.now;
+        self.chunks.relight(
+            lighting.focus,
+            light::OCCLUSION_REACH,
+            self.moment.visitor,
+            since,
+        );
     }
 
-    fn merge_settled(&mut self, now: Micros) {
-        for (id, _) in self
-            .restless
-            .extract_if(.., |_, changed_at| now >= *changed_at + SETTLE_TIME)
+    fn animate(&mut self) {
+        let Moment {
+            server_time,
+            running,
+            visitor,
+            ..
+        } = self.moment;
+        for (id, slot) in self
+            .lively
+            .iter()
+            .filter_map(|id| self.slots.get_key_value(id))
         {
-            if let Some(slot) = self.slots.get_mut(&id) {
-                let region = self.partition.region_at(slot.pose.position);
-                self.chunks.transfer(
-                    id,
-                    std::mem::replace(&mut slot.node, region),
-                    region,
-                    f64::MAX,
-                    now,
-                );
+            let tint = animation::pulse(&slot.member.item.entity, server_time);
+            self.updates.extend(tint.map(|tint| {
+                Update::Parts(
+                    NodeKey::Entity(*id),
+                    vec![PartPose {
+                        placement: None,
+                        tint,
+                    }],
+                )
+            }));
+        }
+        for (id, emitter) in &mut self.emitters {
+            if let Some(Slot { member, .. }) = self.slots.get(id) {
+                let mut sprites =
+                    emitter.sprites(&member.item.entity, member.pose, visitor, running);
+                let pulse =
+                    animation::pulse(&member.item.entity, server_time).unwrap_or(glam::Vec4::ONE);
+                sprites.iter_mut().for_each(|sprite| sprite.tint *= pulse);
+                self.updates
+                    .push(Update::Parts(NodeKey::Entity(*id), sprites));
             }
         }
-    }
-
-    fn start_jobs(&mut self, now: Micros) {
-        while self.jobs_running <= self.workers.current_num_threads()
-            && let Some(group) = self.chunks.next_due(self.loading, now)
-        {
-            if group.iter().any(|node| self.split_if_heavy(*node, now)) {
-                continue;
-            }
-            let jobs = Vec::from_iter(group.into_iter().map(|node| self.job(node, now)));
-            let (workshop, finished) = (self.workshop.clone(), self.finished.0.clone());
-            self.jobs_running += 1;
-            self.workers.spawn(move || {
-                // The scene may be gone by now, and then nobody needs the result.
-                let _ = finished.send(workshop.compile(jobs));
-            });
-        }
-    }
-
-    fn split_if_heavy(&mut self, region: NodeKey, now: Micros) -> bool {
-        let members = Vec::from_iter(self.chunks.members(region).map(|id| (id, &self.slots[&id])));
-        let triangles = |slot: &Slot| slot.look.as_ref().map_or(0, |(look, _)| look.triangles());
-        let weight = members.len()
-            + members
-                .iter()
-                .map(|(_, slot)| triangles(slot))
-                .sum::<usize>()
-                / TRIANGLES_PER_WEIGHT;
-        let positions = Vec::from_iter(members.iter().map(|(_, slot)| slot.pose.position));
-        if weight <= self.partition.weight_limit() || !self.partition.split(region, &positions) {
-            return false;
-        }
-        for id in Vec::from_iter(self.chunks.members(region)) {
-            if let Some(slot) = self.slots.get_mut(&id) {
-                slot.node = self.partition.region_at(slot.pose.position);
-                self.chunks.transfer(
-                    id,
-                    region,
-                    slot.node,
-                    slot.pose.position.distance(self.visitor),
-                    now,
-                );
-            }
-        }
-        true
-    }
-
-    fn job(&mut self, node: NodeKey, now: Micros) -> Job {
-        self.chunks.begin(node, now);
-        let member = |id| {
-            let slot: &Slot = &self.slots[&id];
-            Member {
-                item: slot.item.clone(),
-                pose: slot.pose,
-                look: slot.look.clone(),
-            }
-        };
-        Job {
-            node,
-            members: self.chunks.members(node).map(member).collect(),
-            visitor: self.visitor,
-        }
-    }
-
-    fn collect(&mut self, world: &World, job: Vec<Compiled>, now: Micros) {
-        self.jobs_running -= 1;
-        let mut swap = Swap::default();
-        for Compiled {
-            node,
-            new_looks,
-            drawable,
-        } in job
-        {
-            self.chunks.compiled(
-                node,
-                new_looks
-                    .iter()
-                    .flat_map(|(_, look)| look.tickets.clone())
-                    .collect(),
-                now,
-            );
-            for (item, look) in new_looks {
-                let id = item.entity.id;
-                let Some(slot) = self.slots.get_mut(&id) else {
-                    continue;
-                };
-                let wants_more = !item.has_all(&look.borrowed);
-                let current = Arc::ptr_eq(&slot.item, &item) && look.tickets.is_empty();
-                slot.look = Some((look, current));
-                if wants_more {
-                    self.refresh(world, id, self.chunks.backlog_since().unwrap_or(now));
-                }
-            }
-            match drawable {
-                Ok(mut drawable) => {
-                    if let (NodeKey::Entity(id), Some(drawable)) = (node, &mut drawable) {
-                        drawable.pose = self
-                            .slots
-                            .get(&id)
-                            .filter(|slot| slot.node == node)
-                            .map_or(drawable.pose, |slot| slot.pose);
-                    }
-                    swap.push((node, drawable));
-                }
-                Err(error) => {
-                    self.shown(node, Some(format!("its file could not be made: {error:#}")))
-                }
-            }
-        }
-        self.updates.push(Update::Swap(swap));
     }
 
     /// The answer to a swap, for each of its nodes.
     pub fn shown(&mut self, node: NodeKey, failure: Option<String>) {
-        self.chunks.shown(node, failure);
+        match self
+            .fades
+            .get_mut(&node)
+            .filter(|_| failure.is_none())
+            .and_then(Vec::pop)
+        {
+            Some(step) => self.updates.push(Update::Swap(vec![(node, Some(step))])),
+            None => {
+                self.fades.remove(&node);
+                self.chunks.shown(node, failure);
+            }
+        }
     }
 
     /// The time of the oldest change that is not on show yet.
     pub fn backlog_since(&self) -> Option<Micros> {
-        self.chunks.backlog_since()
+        [
+            self.chunks.backlog_since(),
+            self.surroundings.waiting_since(),
+            self.survey_due,
+        ]
+        .into_iter()
+        .flatten()
+        .min()
+    }
+
+    /// Whether the whole world has been shown in its lights, though perhaps not yet with shadows.
+    pub fn has_first_light(&self) -> bool {
+        self.surroundings.lighting.survey.is_some()
     }
 
     pub fn skipped(&self, world: &World) -> Vec<Skipped> {
@@ -365,9 +377,12 @@ impl Scene {
             (Some(slot), _) => self
                 .chunks
                 .failure(slot.node)
-                .or_else(|| slot.look.as_ref()?.0.problem.clone()),
-            (None, Ok(_) | Err(Unplaced::Gone)) => None,
-            (None, Err(unplaced)) => Item::of(world, id, &[]).map(|_| unplaced.to_string()),
+                .or_else(|| slot.member.look.as_ref()?.0.problem.clone()),
+            (None, Err(Unplaced::Gone)) => None,
+            (None, Err(unplaced)) => self.wanted(world, id, &[]).map(|_| unplaced.to_string()),
+            (None, Ok(_)) => self
+                .wanted(world, id, &[])
+                .map(|_| format!("only the nearest {MAX_EMITTERS} particle effects run")),
         };
         let mut skipped = Vec::from_iter(world.entities().filter_map(|entity| {
             Some(Skipped {
@@ -380,14 +395,33 @@ impl Scene {
         skipped
     }
 
-    /// Everything in one piece, as it looks now.
+    /// An entity that is meant to be seen from where the visitor is.
+    fn wanted(&self, world: &World, id: Uuid, borrowed: &[Uuid]) -> Option<Item> {
+        Item::of(world, id, borrowed).filter(|item| self.surroundings.admits(&item.entity))
+    }
+
+    /// Everything but the particles in one piece, as it looks now.
     pub fn bake_whole(&self) -> Baked {
-        let slots = BTreeMap::from_iter(&self.slots);
-        let looks = slots
-            .values()
-            .filter_map(|slot| Some((&*slot.look.as_ref()?.0, slot.pose)))
-            .collect();
-        let workshop = &self.workshop;
-        self.workers.install(|| workshop.bake_region(looks))
+        let solid = BTreeMap::from_iter(
+            self.slots
+                .iter()
+                .filter(|(id, _)| !self.emitters.contains_key(id)),
+        );
+        self.workers.bake(
+            solid
+                .into_values()
+                .map(|slot| slot.member.clone())
+                .collect(),
+            &self.surroundings.lighting,
+        )
+    }
+}
+
+/// True if that changed the set.
+fn set_membership(set: &mut BTreeSet<Uuid>, id: Uuid, member: bool) -> bool {
+    if member {
+        set.insert(id)
+    } else {
+        set.remove(&id)
     }
 }

@@ -1,70 +1,107 @@
 //! Divides space into regions that follow the world's density, so that their number stays small
 //! however the entities are spread.
+//!
+//! Cells are halved at fixed planes, so an ordinary world gets the same regions on every visit,
+//! whatever order it arrives in, and finds them in the cache.
 
 use glam::DVec3;
 
 use super::update::NodeKey;
 
-const FIRST_WEIGHT_LIMIT: usize = 256;
+const FIRST_WEIGHT_LIMIT: usize = 400;
+/// The limit rises each time this many regions have been made.
+const REGIONS_PER_STEP: usize = 24;
+/// Off the origin and off whole numbers, where things tend to stand.
+const ROOT_CENTRE: DVec3 = DVec3::splat(0.37);
+const ROOT_HALF_SIZE: f64 = (1 << 21) as f64;
+const SMALLEST_HALF_SIZE: f64 = 0.5;
 
 /// A k-d tree. A region is named by its cell's index.
 pub struct Partition {
-    cells: Vec<Option<Split>>,
+    cells: Vec<Cell>,
+    regions: usize,
 }
 
 #[derive(Clone, Copy)]
-struct Split {
-    axis: usize,
-    at: f64,
-    /// The cell for lesser coordinates. The other follows it.
-    lower: usize,
+struct Cell {
+    centre: DVec3,
+    half_size: DVec3,
+    /// The cell for lesser coordinates along its longest axis. The other follows it.
+    lower: Option<usize>,
 }
 
 impl Default for Partition {
     fn default() -> Self {
-        Self { cells: vec![None] }
+        Self {
+            cells: vec![Cell {
+                centre: ROOT_CENTRE,
+                half_size: DVec3::splat(ROOT_HALF_SIZE),
+                lower: None,
+            }],
+            regions: 1,
+        }
     }
 }
 
 impl Partition {
-    pub fn region_at(&self, position: DVec3) -> NodeKey {
+    fn cell_at(&self, position: DVec3) -> usize {
         let mut index = 0;
-        while let Some(split) = self.cells[index] {
-            index = split.lower + usize::from(position[split.axis] >= split.at);
+        while let Cell {
+            centre,
+            half_size,
+            lower: Some(lower),
+        } = self.cells[index]
+        {
+            let axis = half_size.max_position();
+            index = lower + usize::from(position[axis] >= centre[axis]);
         }
-        NodeKey::Region(index as u32)
+        index
+    }
+
+    pub fn region_at(&self, position: DVec3) -> NodeKey {
+        NodeKey::Region(self.cell_at(position) as u32)
     }
 
     /// Small regions recompile quickly; the limit grows so that 100,000 entities need under 100.
     pub fn weight_limit(&self) -> usize {
-        FIRST_WEIGHT_LIMIT + self.cells.len().div_ceil(2).pow(2)
+        FIRST_WEIGHT_LIMIT * (1 + 5 * (self.regions / REGIONS_PER_STEP).pow(2))
     }
 
-    /// Halves a region across its longest side. False if its members cannot be told apart.
-    pub fn split(&mut self, region: NodeKey, members: &[DVec3]) -> bool {
-        let NodeKey::Region(index) = region else {
+    /// Halves the region of these members until they are in two. False if they are too close together.
+    pub fn split(&mut self, members: &[DVec3]) -> bool {
+        let (min, max) = members
+            .iter()
+            .fold((DVec3::MAX, DVec3::MIN), |(min, max), member| {
+                (min.min(*member), max.max(*member))
+            });
+        if (max - min).max_element() <= 4.0 * SMALLEST_HALF_SIZE {
             return false;
-        };
-        let min = members.iter().copied().fold(DVec3::MAX, DVec3::min);
-        let axis = (members.iter().copied().fold(DVec3::MIN, DVec3::max) - min).max_position();
-        let mut along = Vec::from_iter(members.iter().map(|member| member[axis]));
-        along.sort_unstable_by(f64::total_cmp);
-        let Some(&at) = along[along.len() / 2..].iter().find(|at| **at > min[axis]) else {
-            return false;
-        };
-        self.cells[index as usize] = Some(Split {
-            axis,
-            at,
-            lower: self.cells.len(),
-        });
-        self.cells.extend([None, None]);
+        }
+        while self.cell_at(min) == self.cell_at(max) {
+            let (index, lower) = (self.cell_at(min), self.cells.len());
+            let Cell {
+                centre, half_size, ..
+            } = self.cells[index];
+            if half_size.max_element() <= SMALLEST_HALF_SIZE {
+                return false;
+            }
+            let step = DVec3::AXES[half_size.max_position()] * half_size / 2.0;
+            self.cells
+                .extend([centre - step, centre + step].map(|centre| Cell {
+                    centre,
+                    half_size: half_size - step,
+                    lower: None,
+                }));
+            self.cells[index].lower = Some(lower);
+        }
+        self.regions += 1;
         true
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::collections::HashMap;
+    use std::collections::BTreeMap;
 
     use super::*;
 
@@ -76,23 +113,22 @@ mod tests {
         );
         let mut partition = Partition::default();
         loop {
-            let mut regions = HashMap::<_, Vec<_>>::new();
+            let mut regions = BTreeMap::<_, Vec<_>>::new();
             points.iter().for_each(|point| {
                 regions
                     .entry(partition.region_at(*point))
                     .or_default()
                     .push(*point)
             });
-            let count = regions.len();
             if regions
-                .iter()
-                .filter(|(key, members)| {
-                    members.len() > partition.weight_limit() && partition.split(**key, members)
+                .values()
+                .filter(|members| {
+                    members.len() > partition.weight_limit() && partition.split(members)
                 })
                 .count()
                 == 0
             {
-                assert!((20..100).contains(&count), "{count}");
+                assert!((20..100).contains(&regions.len()), "{}", regions.len());
                 break;
             }
         }
@@ -100,6 +136,6 @@ mod tests {
 
     #[test]
     fn entities_in_one_spot_stay_together() {
-        assert!(!Partition::default().split(NodeKey::Region(0), &[DVec3::ONE; 9]));
+        assert!(!Partition::default().split(&[DVec3::ONE; 9]));
     }
 }

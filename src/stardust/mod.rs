@@ -9,12 +9,10 @@ use std::{env, path::Path, rc::Rc, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use futures_util::future::LocalBoxFuture;
-use glam::Affine3A;
+use glam::{Affine3A, Vec4};
 use stardust_xr_protocol::dir::find_ref_file;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// A compositor does not draw a node this small.
-const HIDDEN_SCALE: f32 = 1e-4;
 const LABEL_CHARACTER_HEIGHT: f32 = 0.035;
 /// Wrapped and centred is the one layout that every release agrees on.
 const LABEL_BOUNDS: [f32; 2] = [1.2, 0.5];
@@ -42,6 +40,17 @@ pub trait Node {
     fn place(&self, placement: Affine3A) -> Result<(), CallError>;
 }
 
+/// One node of a model's file.
+pub trait Part: Node {
+    /// Multiplies its colours. Linear, with straight alpha.
+    fn tint(&self, color: Vec4) -> Result<(), CallError>;
+}
+
+pub struct Loaded {
+    pub model: Box<dyn Node>,
+    pub parts: Vec<Box<dyn Part>>,
+}
+
 pub trait Compositor {
     /// Waits for the next frame. Frames that were missed count as one.
     fn frame(&self) -> LocalBoxFuture<'_, Result<(), CallError>>;
@@ -49,8 +58,13 @@ pub trait Compositor {
     /// The parent of every model, itself a child of the client's root.
     fn world(&self) -> &dyn Node;
 
-    /// Loads a GLB. The model stays hidden until it is placed. A broken file may never answer.
-    fn load<'a>(&'a self, file: &'a Path) -> LocalBoxFuture<'a, Result<Box<dyn Node>, CallError>>;
+    /// Loads a GLB and binds its first `parts` nodes.
+    /// The model stays hidden until it is placed. A broken file may never answer.
+    fn load<'a>(
+        &'a self,
+        file: &'a Path,
+        parts: usize,
+    ) -> LocalBoxFuture<'a, Result<Loaded, CallError>>;
 
     /// The user's head, relative to the client's root.
     fn head(&self) -> LocalBoxFuture<'_, Option<Affine3A>>;

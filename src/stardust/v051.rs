@@ -4,15 +4,18 @@ use std::{cell::RefCell, path::Path, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use futures_util::future::LocalBoxFuture;
-use glam::{Affine3A, Vec3};
+use glam::{Affine3A, Vec3, Vec4};
 use stardust_xr_fusion_051::{
     Client, ClientHandle,
-    drawable::{Model, Text, TextAspect, TextBounds, TextFit, TextStyle, XAlign, YAlign},
+    drawable::{
+        MaterialParameter, Model, ModelPart, ModelPartAspect, Text, TextAspect, TextBounds,
+        TextFit, TextStyle, XAlign, YAlign,
+    },
     node::NodeError,
     objects,
     root::{RootAspect, RootEvent},
     spatial::{Spatial, SpatialAspect, SpatialRef, SpatialRefAspect, Transform},
-    values::ResourceID,
+    values::{ResourceID, color::rgba_linear},
 };
 use tokio::{
     sync::{Mutex, OnceCell, watch},
@@ -20,8 +23,9 @@ use tokio::{
 };
 
 use super::{
-    CallError, Compositor, HIDDEN_SCALE, LABEL_BOUNDS, LABEL_CHARACTER_HEIGHT, Label, Node,
+    CallError, Compositor, LABEL_BOUNDS, LABEL_CHARACTER_HEIGHT, Label, Loaded, Node, Part,
 };
+use crate::scene::update::{HIDDEN_SCALE, part_name};
 
 /// The server can miss the end of a load that coincides with the question, so it is asked again.
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(1);
@@ -132,8 +136,12 @@ impl Compositor for Backend {
         &self.world
     }
 
-    fn load<'a>(&'a self, file: &'a Path) -> LocalBoxFuture<'a, Result<Box<dyn Node>, CallError>> {
-        Box::pin(async {
+    fn load<'a>(
+        &'a self,
+        file: &'a Path,
+        parts: usize,
+    ) -> LocalBoxFuture<'a, Result<Loaded, CallError>> {
+        Box::pin(async move {
             file.to_str()
                 .ok_or_else(|| CallError::Refused("the cache folder's name is not UTF-8".into()))?;
             let hidden = transform(Affine3A::from_scale(Vec3::splat(HIDDEN_SCALE)));
@@ -142,11 +150,17 @@ impl Compositor for Backend {
             // Creating never reports failure. The bounding box is the only sign that a model is ready.
             loop {
                 if let Ok(answer) = timeout(ASK_AGAIN_AFTER, model.get_local_bounding_box()).await {
-                    return answer
-                        .map(|_| Box::new(Object(model)) as _)
-                        .map_err(classify);
+                    break answer.map(drop).map_err(classify)?;
                 }
             }
+            // Only now: parts bound before the load has ended can vanish.
+            let parts = (0..parts).map(|index| {
+                Ok(Box::new(Object(model.part(&part_name(index)).map_err(classify)?)) as _)
+            });
+            Ok(Loaded {
+                parts: parts.collect::<Result<_, _>>()?,
+                model: Box::new(Object(model)),
+            })
         })
     }
 
@@ -194,6 +208,17 @@ impl<T: SpatialAspect> Node for Object<T> {
     fn place(&self, placement: Affine3A) -> Result<(), CallError> {
         self.0
             .set_local_transform(transform(placement))
+            .map_err(classify)
+    }
+}
+
+impl Part for Object<ModelPart> {
+    fn tint(&self, color: Vec4) -> Result<(), CallError> {
+        self.0
+            .set_material_parameter(
+                "color",
+                MaterialParameter::Color(rgba_linear!(color.x, color.y, color.z, color.w)),
+            )
             .map_err(classify)
     }
 }

@@ -3,6 +3,7 @@
 pub mod file;
 #[cfg(test)]
 mod tests;
+pub mod zones;
 
 use std::{
     collections::{BTreeSet, HashMap},

@@ -1,4 +1,5 @@
-//! Draws as a real compositor does: no light, no mipmaps, no anti-aliasing, blending in linear colour.
+//! Draws as a real compositor does: no light, no mipmaps, no anti-aliasing, and translucent
+//! surfaces sorted for each pixel and blended in linear colour.
 //!
 //! Triangles are tested against each pixel's ray in eye space, so nothing needs clipping.
 
@@ -11,11 +12,18 @@ use super::strict::{Primitive, Texture};
 use crate::basics::color::{byte_to_linear, to_srgb_byte};
 
 const NEAR_PLANE: f64 = 0.003;
+const MAX_BAND_ROWS: usize = 256;
 
 #[derive(Clone, Copy)]
 pub struct Lens {
     pub size: [u32; 2],
     pub vertical_fov_degrees: f64,
+}
+
+pub struct Placed<'a> {
+    pub primitive: &'a Primitive,
+    pub to_eye: Affine3A,
+    pub tint: Vec4,
 }
 
 /// Some of the picture's rows.
@@ -25,24 +33,20 @@ struct Band<'a> {
     colors: &'a mut [Vec3],
     /// One over the distance ahead, so that 0 is infinitely far.
     nearness: Vec<f32>,
+    /// Translucent pixels: where, how near, and what colour.
+    veils: Vec<(usize, f32, Vec4)>,
 }
 
-/// Takes each primitive with its transform into eye space.
-pub fn draw(mut primitives: Vec<(&Primitive, Affine3A)>, lens: Lens) -> RgbImage {
-    // Solid things first, then translucent ones from far to near by their nodes' origins.
-    let order = |(primitive, to_eye): &(&Primitive, Affine3A)| {
-        if primitive.alpha_mode == AlphaMode::Blend {
-            to_eye.translation.z
-        } else {
-            f32::MIN
-        }
-    };
-    primitives.sort_by(|a, b| order(a).total_cmp(&order(b)));
+pub fn draw(mut primitives: Vec<Placed<'_>>, lens: Lens) -> RgbImage {
+    // Solid things first, so that what they hide is never stored.
+    primitives.sort_by_key(|placed| placed.primitive.alpha_mode == AlphaMode::Blend);
 
     let [width, height] = lens.size.map(|side| side as usize);
     let centre = DVec2::new(width as f64, height as f64) / 2.0;
     let focal_length = centre.y / (lens.vertical_fov_degrees.to_radians() / 2.0).tan();
-    let project = |(primitive, to_eye): &(&Primitive, Affine3A)| {
+    let project = |Placed {
+                       primitive, to_eye, ..
+                   }: &Placed<'_>| {
         let to_eye = to_eye.as_daffine3();
         let homogeneous = |at: DVec3| {
             DVec3::new(
@@ -61,7 +65,9 @@ pub fn draw(mut primitives: Vec<(&Primitive, Affine3A)>, lens: Lens) -> RgbImage
     let projected: Vec<_> = primitives.par_iter().map(project).collect();
 
     let mut colors = vec![Vec3::ZERO; width * height];
-    let rows = height.div_ceil(2 * rayon::current_num_threads());
+    let rows = height
+        .div_ceil(2 * rayon::current_num_threads())
+        .min(MAX_BAND_ROWS);
     colors
         .par_chunks_mut(rows * width)
         .enumerate()
@@ -70,14 +76,16 @@ pub fn draw(mut primitives: Vec<(&Primitive, Affine3A)>, lens: Lens) -> RgbImage
                 top: index * rows,
                 width,
                 nearness: vec![0.0; colors.len()],
+                veils: Vec::new(),
                 colors,
             };
-            for ((primitive, _), points) in primitives.iter().zip(&projected) {
-                for triangle in primitive.indices.chunks_exact(3) {
+            for (placed, points) in primitives.iter().zip(&projected) {
+                for triangle in placed.primitive.indices.chunks_exact(3) {
                     let corners = [0, 1, 2].map(|corner| triangle[corner] as usize);
-                    band.fill(primitive, corners, corners.map(|corner| points[corner]));
+                    band.fill(placed, corners, corners.map(|corner| points[corner]));
                 }
             }
+            band.blend_veils();
         });
     let bytes = colors
         .par_iter()
@@ -89,7 +97,8 @@ pub fn draw(mut primitives: Vec<(&Primitive, Affine3A)>, lens: Lens) -> RgbImage
 
 impl Band<'_> {
     /// `points` are (x·w, y·w, w), with x and y in pixels.
-    fn fill(&mut self, primitive: &Primitive, corners: [usize; 3], points @ [a, b, c]: [DVec3; 3]) {
+    fn fill(&mut self, placed: &Placed<'_>, corners: [usize; 3], points @ [a, b, c]: [DVec3; 3]) {
+        let primitive = placed.primitive;
         let (mut top, mut bottom) = (
             self.top as f64,
             (self.top + self.colors.len() / self.width) as f64,
@@ -120,11 +129,12 @@ impl Band<'_> {
                 let nearness = weights.element_sum() / determinant.abs();
                 let pixel = (row - self.top) * self.width + column;
                 if nearness as f32 >= self.nearness[pixel] && nearness <= 1.0 / NEAR_PLANE {
-                    let color = shade(
-                        primitive,
-                        corners,
-                        (weights / weights.element_sum()).as_vec3(),
-                    );
+                    let color = placed.tint
+                        * shade(
+                            primitive,
+                            corners,
+                            (weights / weights.element_sum()).as_vec3(),
+                        );
                     self.write(primitive, pixel, color, nearness as f32);
                 }
             }
@@ -147,9 +157,20 @@ impl Band<'_> {
         first as usize..end as usize
     }
 
+    fn blend_veils(&mut self) {
+        self.veils.sort_by(|a, b| a.1.total_cmp(&b.1));
+        for (pixel, _, color) in self
+            .veils
+            .iter()
+            .filter(|(pixel, nearness, _)| *nearness >= self.nearness[*pixel])
+        {
+            self.colors[*pixel] = self.colors[*pixel].lerp(color.xyz(), color.w);
+        }
+    }
+
     fn write(&mut self, primitive: &Primitive, pixel: usize, color: Vec4, nearness: f32) {
         match primitive.alpha_mode {
-            AlphaMode::Blend => self.colors[pixel] = self.colors[pixel].lerp(color.xyz(), color.w),
+            AlphaMode::Blend => self.veils.push((pixel, nearness, color)),
             AlphaMode::Mask if color.w < primitive.alpha_cutoff => {}
             _ => (self.colors[pixel], self.nearness[pixel]) = (color.xyz(), nearness),
         }

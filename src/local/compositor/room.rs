@@ -6,14 +6,14 @@ use std::{
 };
 
 use anyhow::Result;
-use glam::{Affine3A, Vec3};
+use glam::{Affine3A, Vec3, Vec4};
 use image::RgbImage;
 use serde::Serialize;
 use tokio::sync::watch;
 
 use super::{
-    raster::{self, Lens},
-    strict::{Images, LoadedModel},
+    raster::{self, Lens, Placed},
+    strict::{Images, LoadedNode, Primitive},
 };
 use crate::basics::{lock, pose::EYE_HEIGHT};
 
@@ -29,7 +29,21 @@ pub struct Space {
 /// Drawn for as long as it lives.
 pub struct Exhibit {
     space: Arc<Space>,
-    model: LoadedModel,
+    parts: Vec<Arc<Part>>,
+}
+
+pub struct Part {
+    pub space: Arc<Space>,
+    /// As in a real server, it reaches only the first primitive.
+    pub tint: Mutex<Vec4>,
+    name: String,
+    primitives: Vec<Primitive>,
+}
+
+impl Exhibit {
+    pub fn part(&self, name: &str) -> Option<Arc<Part>> {
+        self.parts.iter().find(|part| part.name == name).cloned()
+    }
 }
 
 pub struct Room {
@@ -129,9 +143,24 @@ impl Room {
 
     /// Blocks while it reads the file.
     pub(super) fn load(&self, space: Arc<Space>, file: &Path) -> Result<Arc<Exhibit>> {
-        let model = LoadedModel::read(file, &self.images)
+        let nodes = LoadedNode::read_all(file, &self.images)
             .inspect_err(|error| self.fault(format!("{}: {error:#}", file.display())))?;
-        let exhibit = Arc::new(Exhibit { space, model });
+        let part = |LoadedNode {
+                        name,
+                        transform,
+                        primitives,
+                    }| {
+            Arc::new(Part {
+                space: Space::new(Some(space.clone()), transform),
+                tint: Mutex::new(Vec4::ONE),
+                name,
+                primitives,
+            })
+        };
+        let exhibit = Arc::new(Exhibit {
+            parts: nodes.into_iter().map(part).collect(),
+            space,
+        });
         let mut state = lock(&self.state);
         state.exhibits.push(Arc::downgrade(&exhibit));
         state.loads += 1;
@@ -162,7 +191,8 @@ impl Room {
     fn triangles(&self) -> usize {
         self.visible()
             .iter()
-            .flat_map(|exhibit| &exhibit.model.primitives)
+            .flat_map(|exhibit| &exhibit.parts)
+            .flat_map(|part| &part.primitives)
             .map(|primitive| primitive.indices.len() / 3)
             .sum()
     }
@@ -201,13 +231,25 @@ impl Room {
     /// What the head sees.
     pub fn draw(&self, lens: Lens) -> RgbImage {
         let exhibits = self.visible();
-        let placed = exhibits.iter().flat_map(|exhibit| {
-            let to_eye = exhibit.space.relative_to(&self.head);
-            exhibit
-                .model
-                .primitives
+        let parts = exhibits
+            .iter()
+            .flat_map(|exhibit| &exhibit.parts)
+            .filter(|part| part.space.is_visible());
+        let placed = parts.flat_map(|part| {
+            let (to_eye, tints) = (
+                part.space.relative_to(&self.head),
+                [*lock(&part.tint)]
+                    .into_iter()
+                    .chain(std::iter::repeat(Vec4::ONE)),
+            );
+            part.primitives
                 .iter()
-                .map(move |primitive| (primitive, to_eye * primitive.transform))
+                .zip(tints)
+                .map(move |(primitive, tint)| Placed {
+                    primitive,
+                    to_eye,
+                    tint,
+                })
         });
         raster::draw(placed.collect(), lens)
     }

@@ -15,14 +15,14 @@ use crate::basics::lock;
 
 const MAX_IMAGE_SIDE: u32 = 16_384;
 
-pub struct LoadedModel {
+pub struct LoadedNode {
+    pub name: String,
+    pub transform: Affine3A,
     pub primitives: Vec<Primitive>,
 }
 
 pub struct Primitive {
-    pub transform: Affine3A,
     pub positions: Vec<Vec3>,
-    /// Times the material's base colour.
     pub colors: Vec<Vec4>,
     pub uvs: Vec<Vec2>,
     pub indices: Vec<u32>,
@@ -41,8 +41,8 @@ pub struct Texture {
 #[derive(Default)]
 pub struct Images(Mutex<HashMap<PathBuf, Weak<Texture>>>);
 
-impl LoadedModel {
-    pub fn read(file: &Path, images: &Images) -> Result<Self> {
+impl LoadedNode {
+    pub fn read_all(file: &Path, images: &Images) -> Result<Vec<Self>> {
         ensure!(
             file.is_absolute() && file.extension().is_some_and(|ending| ending == "glb"),
             "it is not an absolute path ending in .glb"
@@ -67,7 +67,7 @@ impl LoadedModel {
             );
         }
 
-        let mut primitives = Vec::new();
+        let mut nodes = Vec::new();
         for node in gltf.scenes().next().context("it has no scene")?.nodes() {
             ensure!(node.children().len() == 0, "its nodes are nested");
             let transform =
@@ -76,6 +76,7 @@ impl LoadedModel {
                 transform.is_finite() && transform.matrix3.determinant() > 0.0,
                 "a node is mirrored, flat or not finite"
             );
+            let mut primitives = Vec::new();
             for primitive in node.mesh().iter().flat_map(gltf::Mesh::primitives) {
                 let texture = primitive
                     .material()
@@ -84,17 +85,21 @@ impl LoadedModel {
                 let texture = texture
                     .map(|info| images.get(file, &info.texture()))
                     .transpose()?;
-                primitives.push(read_primitive(&primitive, binary, transform, texture)?);
+                primitives.push(read_primitive(&primitive, binary, texture)?);
             }
+            nodes.push(Self {
+                name: node.name().unwrap_or_default().into(),
+                transform,
+                primitives,
+            });
         }
-        Ok(Self { primitives })
+        Ok(nodes)
     }
 }
 
 fn read_primitive(
     primitive: &gltf::Primitive<'_>,
     binary: &[u8],
-    transform: Affine3A,
     texture: Option<Arc<Texture>>,
 ) -> Result<Primitive> {
     let material = primitive.material();
@@ -119,14 +124,13 @@ fn read_primitive(
             .context("a primitive has no indices")?
             .into_u32(),
     );
-    let factor = Vec4::from(material.pbr_metallic_roughness().base_color_factor());
+    ensure!(
+        material.pbr_metallic_roughness().base_color_factor() == [1.0; 4],
+        "a material has a colour, which a compositor may round"
+    );
     let colors = match reader.read_colors(0) {
-        Some(colors) => Vec::from_iter(
-            colors
-                .into_rgba_f32()
-                .map(|color| Vec4::from(color) * factor),
-        ),
-        None => vec![factor; positions.len()],
+        Some(colors) => Vec::from_iter(colors.into_rgba_f32().map(Vec4::from)),
+        None => vec![Vec4::ONE; positions.len()],
     };
     let uvs = match reader.read_tex_coords(0) {
         Some(uvs) => Vec::from_iter(uvs.into_f32().map(Vec2::from)),
@@ -156,7 +160,6 @@ fn read_primitive(
         "a vertex is not finite, or lies outside its bounds"
     );
     Ok(Primitive {
-        transform,
         positions,
         colors,
         uvs,
@@ -224,7 +227,7 @@ mod tests {
 
     use super::*;
 
-    fn load(change: impl FnOnce(&mut Value), last_index: u32) -> Result<LoadedModel> {
+    fn load(change: impl FnOnce(&mut Value), last_index: u32) -> Result<Vec<LoadedNode>> {
         let corners = [0.0_f32, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0, 0.0];
         let binary = [
             bytemuck::cast_slice(&corners),
@@ -262,12 +265,12 @@ mod tests {
             bin: Some(binary.into()),
         };
         std::fs::write(folder.path().join("model.glb"), glb.to_vec()?)?;
-        LoadedModel::read(&folder.path().join("model.glb"), &Images::default())
+        LoadedNode::read_all(&folder.path().join("model.glb"), &Images::default())
     }
 
     #[test]
     fn what_harms_a_real_compositor_is_refused() {
-        assert_eq!(load(|_| {}, 2).unwrap().primitives.len(), 1);
+        assert_eq!(load(|_| {}, 2).unwrap()[0].primitives.len(), 1);
         assert!(load(|_| {}, 3).is_err());
         for (pointer, value, words) in [
             ("/images/0/uri", json!("wide.png"), "pixels wide"),

@@ -15,7 +15,7 @@ use anyhow::{Context, Result, bail};
 use glam::Affine3A;
 use serde::{Serialize, de::DeserializeOwned};
 use stardust_xr_fusion_051::{
-    drawable::TextStyle,
+    drawable::{MaterialParameter, TextStyle},
     root::FrameInfo,
     spatial::{BoundingBox, Transform},
 };
@@ -31,7 +31,7 @@ use tokio::{
 
 use super::{
     FRAME_INTERVAL,
-    room::{Exhibit, Room, Space},
+    room::{Exhibit, Part, Room, Space},
     updated,
 };
 use crate::basics::lock;
@@ -42,7 +42,9 @@ const FLOOR: u64 = 101;
 const FRAMES_BEFORE_LEAVING: u64 = 3;
 /// A real server reads a message's body only once, so one larger than a socket buffer drops the client.
 const MAX_MESSAGE_BYTES: usize = 100_000;
-const MEMBERS: [&str; 10] = [
+const MEMBERS: [&str; 12] = [
+    "bind_model_part",
+    "set_material_parameter",
     "create_spatial",
     "load_model",
     "create_text",
@@ -181,7 +183,8 @@ struct Object {
 #[derive(Clone)]
 enum Content {
     Nothing,
-    Model { _shown: Arc<Exhibit> },
+    Model(Arc<Exhibit>),
+    Part(Arc<Part>),
     Text(Arc<Mutex<String>>),
 }
 
@@ -247,9 +250,7 @@ impl Client {
                     tokio::task::block_in_place(|| self.room.load(space.clone(), Path::new(&path)))
                 };
                 self.create(id, parent, transform, |space| {
-                    Ok(Content::Model {
-                        _shown: load(space)?,
-                    })
+                    load(space).map(Content::Model)
                 })?;
             }
             "create_text" => {
@@ -260,6 +261,33 @@ impl Client {
                         self.room.add_label(text, style.character_height),
                     ))
                 })?;
+            }
+            "bind_model_part" => {
+                let ((id, name), model): ((_, String), _) =
+                    (decode(data)?, self.node(node)?.content);
+                let Content::Model(model) = model else {
+                    bail!("node {node} is not a model")
+                };
+                let part = model
+                    .part(&name)
+                    .with_context(|| format!("a model has no {name}"))?;
+                lock(&self.nodes).insert(
+                    id,
+                    Object {
+                        space: part.space.clone(),
+                        content: Content::Part(part),
+                    },
+                );
+            }
+            "set_material_parameter" => {
+                match (self.node(node)?.content, decode::<(String, _)>(data)?) {
+                    (Content::Part(part), (name, MaterialParameter::Color(color)))
+                        if name == "color" =>
+                    {
+                        *lock(&part.tint) = [color.c.r, color.c.g, color.c.b, color.a].into()
+                    }
+                    _ => bail!("only a part's colour can be set at run time"),
+                }
             }
             "set_local_transform" => self.place(&self.node(node)?.space, decode(data)?),
             "set_text" => match self.node(node)?.content {

@@ -15,7 +15,10 @@ use stardust_xr_protocol::{
     dmatex::DmatexInterface,
     field::FieldInterface,
     lines::LinesInterface,
-    model::{Model, ModelInterface, ModelInterfaceHandler},
+    model::{
+        MaterialParamError, MaterialParameter, Model, ModelHandler, ModelInterface,
+        ModelInterfaceHandler, ModelPart, ModelPartHandler,
+    },
     query::QueryInterface,
     server::{Server, ServerHandler, ServerInterface, ServerInterfaceHandler},
     sky::SkyInterface,
@@ -31,7 +34,7 @@ use stardust_xr_protocol::{
 
 use super::{
     FRAME_INTERVAL,
-    room::{Exhibit, Room, Space},
+    room::{Exhibit, Part, Room, Space},
     updated,
 };
 use crate::basics::lock;
@@ -63,23 +66,16 @@ fn serve<I: RefExt + gluon_ipc::HandledBy<H>, H: Handler>(handler: H) -> I {
 }
 
 /// An object that only has to exist. Any call on it is a fault.
-struct Inert {
-    room: Option<Arc<Room>>,
-    _exhibit: Option<Arc<Exhibit>>,
-}
+struct Inert(Option<Arc<Room>>);
 
 impl Handler for Inert {
     async fn handle(&self, _: &mut [u8], _: FdVec, _: Option<UCred>) {
-        self.room.iter().for_each(|room| unsupported(room));
+        self.0.iter().for_each(|room| unsupported(room));
     }
 }
 
-fn inert<I: RefExt>(room: Option<&Arc<Room>>, exhibit: Option<Arc<Exhibit>>) -> I {
-    let (node, reference): (_, Ref) = Node::new(Inert {
-        room: room.cloned(),
-        _exhibit: exhibit,
-    })
-    .expect(OUT_OF_DESCRIPTORS);
+fn inert<I: RefExt>(room: Option<&Arc<Room>>) -> I {
+    let (node, reference): (_, Ref) = Node::new(Inert(room.cloned())).expect(OUT_OF_DESCRIPTORS);
     node.to_service();
     I::from_ref(reference)
 }
@@ -149,31 +145,31 @@ impl ServerHandler for Interfaces {
     }
 
     async fn field_interface(&self, _: Context) -> FieldInterface {
-        inert(Some(&self.0), None)
+        inert(Some(&self.0))
     }
 
     async fn dmatex_interface(&self, _: Context) -> DmatexInterface {
-        inert(Some(&self.0), None)
+        inert(Some(&self.0))
     }
 
     async fn lines_interface(&self, _: Context) -> LinesInterface {
-        inert(Some(&self.0), None)
+        inert(Some(&self.0))
     }
 
     async fn sky_interface(&self, _: Context) -> SkyInterface {
-        inert(Some(&self.0), None)
+        inert(Some(&self.0))
     }
 
     async fn audio_interface(&self, _: Context) -> AudioInterface {
-        inert(Some(&self.0), None)
+        inert(Some(&self.0))
     }
 
     async fn query_interface(&self, _: Context) -> QueryInterface {
-        inert(Some(&self.0), None)
+        inert(Some(&self.0))
     }
 
     async fn spatial_query_interface(&self, _: Context) -> SpatialQueryInterface {
-        inert(Some(&self.0), None)
+        inert(Some(&self.0))
     }
 
     async fn generate_startup_token(
@@ -323,9 +319,56 @@ impl ModelInterfaceHandler for Models {
         };
         let room = self.0.clone();
         match tokio::task::spawn_blocking(move || room.load(space, Path::new(&path))).await {
-            Ok(Ok(exhibit)) => Ok(inert(Some(&self.0), Some(exhibit))),
+            Ok(Ok(exhibit)) => Ok(serve(ModelObject(self.0.clone(), exhibit))),
             _ => Err(ResourceLoadError::NotFound),
         }
+    }
+}
+
+#[derive(Handler)]
+struct ModelObject(Arc<Room>, Arc<Exhibit>);
+
+impl ModelHandler for ModelObject {
+    async fn get_part(&self, _: Context, path: String) -> Option<ModelPart> {
+        Some(serve(PartObject(self.0.clone(), self.1.part(&path)?)))
+    }
+
+    async fn enumerate_parts(&self, _: Context) -> Vec<ModelPart> {
+        unsupported(&self.0);
+        Vec::new()
+    }
+}
+
+#[derive(Handler)]
+struct PartObject(Arc<Room>, Arc<Part>);
+
+impl ModelPartHandler for PartObject {
+    async fn get_spatial(&self, _: Context) -> Spatial {
+        serve(SpaceObject(self.0.clone(), self.1.space.clone()))
+    }
+
+    async fn set_material_parameter(
+        &self,
+        _: Context,
+        name: String,
+        value: MaterialParameter,
+    ) -> Option<MaterialParamError> {
+        match (&*name, value) {
+            ("color", MaterialParameter::Color { value }) => {
+                *lock(&self.1.tint) = [value.c.r, value.c.g, value.c.b, value.a].into()
+            }
+            _ => unsupported(&self.0),
+        }
+        None
+    }
+
+    async fn get_part_path(&self, _: Context) -> String {
+        unsupported(&self.0);
+        String::new()
+    }
+
+    async fn apply_holdout_material(&self, _: Context) {
+        unsupported(&self.0);
     }
 }
 
@@ -365,7 +408,7 @@ struct TrackedObject(Arc<Space>);
 
 impl TrackedHandler for TrackedObject {
     async fn get(&self, _: Context, _: TrackedStateReceiver) -> (SpatialRef, TrackedGuard, bool) {
-        (serve(SpaceRef(self.0.clone())), inert(None, None), true)
+        (serve(SpaceRef(self.0.clone())), inert(None), true)
     }
 
     async fn get_pose(

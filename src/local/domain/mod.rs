@@ -73,6 +73,8 @@ struct Visitor {
 #[derive(Clone, Copy)]
 struct Link {
     seal: Seal,
+    /// Where its pings come from. Behind a NAT that differs for each server.
+    address: Option<SocketAddrV4>,
     active: bool,
     next_ping: Micros,
     connection_id: u64,
@@ -131,7 +133,9 @@ impl LocalDomain {
         now: Micros,
     ) {
         let now = now + CLOCK_AHEAD;
-        let visitor = self.visitors.get(&from);
+        let known = self.visitors.iter().any(|(address, visitor)| {
+            *address == from || visitor.links[server].address == Some(from)
+        });
         let check = |packet: &Unchecked<'_>| match packet.source {
             None => packet
                 .check(self.generation, None)
@@ -140,15 +144,17 @@ impl LocalDomain {
             Some(_) if server == FRONT && packet.hash.is_some() => None,
             Some(source) => packet.check(
                 self.generation,
-                visitor.filter(|visitor| visitor.local_id == source)?.links[server]
+                self.visitors
+                    .values()
+                    .find(|visitor| visitor.local_id == source)?
+                    .links[server]
                     .seal
                     .secret,
             ),
         };
-        let Some(packet) =
-            self.servers[server]
-                .transport
-                .receive(from, visitor.is_some(), datagram, now, check)
+        let Some(packet) = self.servers[server]
+            .transport
+            .receive(from, known, datagram, now, check)
         else {
             return;
         };
@@ -226,6 +232,7 @@ impl LocalDomain {
                 local_id: server_local_id(server),
                 secret: Some(Uuid::new_v4()),
             },
+            address: None,
             active: false,
             next_ping: now,
             connection_id: 0,
@@ -242,10 +249,12 @@ impl LocalDomain {
     }
 
     fn evict(&mut self, address: SocketAddrV4) {
-        self.visitors.remove(&address);
-        self.servers
-            .iter_mut()
-            .for_each(|server| server.transport.forget(address));
+        let Some(visitor) = self.visitors.remove(&address) else {
+            return;
+        };
+        for (server, link) in self.servers.iter_mut().zip(visitor.links) {
+            server.transport.forget(link.address.unwrap_or(address));
+        }
     }
 
     fn send_list(
@@ -368,12 +377,13 @@ impl LocalDomain {
         let expired = self.tree.expire(now);
         self.announce(&expired);
 
-        for (address, visitor) in &mut self.visitors {
+        for visitor in self.visitors.values_mut() {
             for server in [ENTITIES, ASSETS] {
                 let link = &mut visitor.links[server];
+                let Some(to) = link.address else { continue };
                 let mut client = Channel {
                     transport: &mut self.servers[server].transport,
-                    to: *address,
+                    to,
                     seal: link.seal,
                 };
                 if now >= link.next_ping {

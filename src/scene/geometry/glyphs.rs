@@ -7,8 +7,9 @@ use std::{
 
 use glam::{Vec2, vec2};
 use lyon_tessellation::{
-    BuffersBuilder, FillOptions, FillTessellator, FillVertex, VertexBuffers,
-    math::point,
+    BuffersBuilder, FillOptions, FillTessellator, FillVertex, LineJoin, StrokeOptions,
+    StrokeTessellator, StrokeVertex, VertexBuffers,
+    math::{Transform, point},
     path::{Path, builder::WithSvg, path::BuilderImpl},
 };
 use ttf_parser::{Face, GlyphId, OutlineBuilder};
@@ -26,6 +27,7 @@ pub struct Glyph {
     pub points: Vec<Vec2>,
     /// Counter-clockwise.
     pub triangles: Vec<[u32; 3]>,
+    path: Option<Path>,
 }
 
 pub struct Font {
@@ -58,6 +60,7 @@ static MISSING: LazyLock<Arc<Glyph>> = LazyLock::new(|| {
         advance: 0.7,
         points: [frame(0.0), frame(0.07)].concat(),
         triangles: triangles.collect(),
+        path: None,
     })
 });
 
@@ -113,34 +116,64 @@ impl Font {
         let em = f32::from(self.face.units_per_em());
         let mut outline = Outline(Path::svg_builder());
         self.face.outline_glyph(id, &mut outline);
-        let mut buffers = VertexBuffers::<Vec2, u32>::new();
+        let path = outline
+            .0
+            .build()
+            .transformed(&Transform::scale(em.recip(), em.recip()));
+        let mut buffers = VertexBuffers::new();
         let mut builder = BuffersBuilder::new(&mut buffers, |vertex: FillVertex<'_>| {
-            Vec2::from(vertex.position().to_array()) / em
+            Vec2::from(vertex.position().to_array())
         });
-        let options = FillOptions::non_zero().with_tolerance(TOLERANCE * em);
         // A glyph that cannot be filled is left blank.
-        let _ = FillTessellator::new().tessellate_path(&outline.0.build(), &options, &mut builder);
+        let _ = FillTessellator::new().tessellate_path(
+            &path,
+            &FillOptions::non_zero().with_tolerance(TOLERANCE),
+            &mut builder,
+        );
+        Glyph {
+            advance: f32::from(self.face.glyph_hor_advance(id).unwrap_or_default()) / em,
+            path: Some(path),
+            ..Glyph::of(buffers)
+        }
+    }
+}
 
+impl Glyph {
+    fn of(buffers: VertexBuffers<Vec2, u32>) -> Self {
         let points = buffers.vertices;
         let counter_clockwise = |triangle: &[u32]| {
             let [a, b, c] = [0, 1, 2].map(|corner| points[triangle[corner] as usize]);
-            if (b - a).perp_dot(c - a) > 0.0 {
+            let order = if (b - a).perp_dot(c - a) > 0.0 {
                 [0, 1, 2]
             } else {
                 [0, 2, 1]
-            }
-            .map(|corner| triangle[corner])
+            };
+            order.map(|corner| triangle[corner])
         };
-        let triangles = buffers
-            .indices
-            .chunks_exact(3)
-            .map(counter_clockwise)
-            .collect();
-        Glyph {
-            advance: f32::from(self.face.glyph_hor_advance(id).unwrap_or_default()) / em,
+        Self {
+            triangles: buffers
+                .indices
+                .chunks_exact(3)
+                .map(counter_clockwise)
+                .collect(),
             points,
-            triangles,
+            ..Self::default()
         }
+    }
+
+    /// A band along its edge, `width` ems wide.
+    pub fn outline(&self, width: f32) -> Self {
+        let mut buffers = VertexBuffers::new();
+        let mut builder = BuffersBuilder::new(&mut buffers, |vertex: StrokeVertex<'_, '_>| {
+            Vec2::from(vertex.position().to_array())
+        });
+        let options = StrokeOptions::tolerance(TOLERANCE)
+            .with_line_width(width)
+            .with_line_join(LineJoin::Bevel);
+        if let Some(path) = &self.path {
+            let _ = StrokeTessellator::new().tessellate_path(path, &options, &mut builder);
+        }
+        Self::of(buffers)
     }
 }
 

@@ -29,7 +29,8 @@ struct Line {
 
 impl Paragraph<'_> {
     /// The area's top left corner is the origin, and the text faces +Z.
-    pub fn mesh(&self) -> Mesh {
+    /// With an `outline` width, in ems, it gives the glyphs' edges instead of their faces.
+    pub fn mesh(&self, outline: Option<f32>) -> Mesh {
         let mut mesh = Mesh::default();
         let usable = |length: f32| length > 0.0 && length.is_finite();
         if ![self.line_height, self.area.x, self.area.y]
@@ -48,6 +49,8 @@ impl Paragraph<'_> {
             let left = (self.area.x - line.width * em).max(0.0) * self.alignment.x;
             let baseline = spare_height * self.alignment.y + index as f32 * self.line_height + em;
             for (start, glyph) in &line.glyphs {
+                let glyph =
+                    outline.map_or_else(|| glyph.clone(), |width| Arc::new(glyph.outline(width)));
                 let first = mesh.positions.len() as u32;
                 let place = |point: &Vec2| vec2(left + start * em, -baseline) + *point * em;
                 // Squashing against the edge stands in for clipping.
@@ -109,7 +112,7 @@ mod tests {
             area: Vec2::ONE,
             alignment,
         }
-        .mesh();
+        .mesh(None);
         mesh.positions
             .iter()
             .fold((Vec3::MAX, Vec3::MIN), |(min, max), point| {

@@ -1,11 +1,15 @@
 //! What one entity looks like, in its own frame and before any light.
 
 mod image;
+mod lines;
 mod materials;
 mod model;
 mod paint;
 mod shape;
+mod sky;
+mod stand_ins;
 mod text;
+mod voxels;
 
 use std::{
     any::Any,
@@ -13,14 +17,17 @@ use std::{
     sync::Arc,
 };
 
-use glam::{Affine3A, Vec3};
+use bytemuck::cast_slice;
+use glam::{Affine3A, Vec3, Vec3A};
+use obvhs::aabb::Aabb;
 use uuid::Uuid;
 
 pub use self::paint::{Alpha, Paint};
 use super::item::Item;
 use crate::{
     assets::{Assets, Lookup, Ticket, model::Mesh},
-    entity::{Entity, Kind},
+    basics::pose::Pose,
+    entity::{Entity, Kind, prop},
 };
 
 #[derive(Default)]
@@ -32,6 +39,11 @@ pub struct Look {
     pub borrowed: Vec<Uuid>,
     /// Why it is not drawn as its author meant.
     pub problem: Option<String>,
+    pub casts_shadows: bool,
+    bounds: Aabb,
+    /// Hashes of what blocks light, and of everything that is drawn.
+    shape_hash: u64,
+    hash: u64,
     /// Its pieces are a finished look, though perhaps the entity's previous one.
     finished: bool,
     /// Keeps the assets that it uses in memory, so that an edit never has to wait for them.
@@ -83,7 +95,74 @@ impl Look {
             (look.pieces, look.finished) = (last.pieces.clone(), true);
         }
         look.pieces.shrink_to_fit();
+        look.casts_shadows = item.entity.flag(prop::CAN_CAST_SHADOW);
+        look.measure();
         look
+    }
+
+    fn measure(&mut self) {
+        let (mut shape, mut paint) = (blake3::Hasher::new(), blake3::Hasher::new());
+        let mut bounds = Aabb::empty();
+        for Piece {
+            mesh,
+            transform,
+            paint: own,
+        } in &self.pieces
+        {
+            for position in mesh
+                .positions
+                .iter()
+                .map(|position| transform.transform_point3a((*position).into()))
+            {
+                if position.is_finite() {
+                    bounds.extend(position);
+                }
+            }
+            shape
+                .update(cast_slice(&mesh.positions))
+                .update(cast_slice(&mesh.indices))
+                .update(cast_slice(&transform.to_cols_array()));
+            shape.update(&[own.is_solid().into(), self.casts_shadows.into()]);
+            paint
+                .update(cast_slice(&mesh.normals))
+                .update(cast_slice(&mesh.uvs))
+                .update(cast_slice(&mesh.colors));
+            own.hash_into(&mut paint);
+        }
+        self.bounds = if bounds.valid() {
+            bounds
+        } else {
+            Aabb::default()
+        };
+        self.shape_hash = short_hash(&shape);
+        self.hash = short_hash(paint.update(&self.shape_hash.to_le_bytes()));
+    }
+
+    pub fn fingerprint_at(&self, pose: Pose) -> u64 {
+        placed_hash(self.hash, pose)
+    }
+
+    /// Unchanged by a new colour, which casts the same shadow.
+    pub fn shape_fingerprint_at(&self, pose: Pose) -> u64 {
+        placed_hash(self.shape_hash, pose)
+    }
+
+    pub fn bounds_at(&self, pose: Pose) -> Aabb {
+        let placement = pose.to_affine();
+        let (centre, half): (_, Vec3A) = (
+            placement.transform_point3a(self.bounds.center()),
+            placement.matrix3.abs() * self.bounds.diagonal() / 2.0,
+        );
+        Aabb::new(centre - half, centre + half)
+    }
+
+    /// From the registration point to its furthest corner.
+    pub fn radius(&self) -> f32 {
+        self.bounds.min.abs().max(self.bounds.max.abs()).length()
+    }
+
+    pub fn is_solid(&self) -> bool {
+        self.pieces.iter().any(|piece| piece.paint.is_solid())
     }
 
     pub fn triangles(&self) -> usize {
@@ -94,6 +173,21 @@ impl Look {
     }
 }
 
+fn short_hash(hasher: &blake3::Hasher) -> u64 {
+    let hash = hasher.finalize();
+    u64::from_le_bytes(std::array::from_fn(|index| hash.as_bytes()[index]))
+}
+
+fn placed_hash(hash: u64, pose: Pose) -> u64 {
+    let mut hasher = blake3::Hasher::new();
+    short_hash(
+        hasher
+            .update(&hash.to_le_bytes())
+            .update(cast_slice(&pose.position.to_array()))
+            .update(cast_slice(&pose.rotation.to_array())),
+    )
+}
+
 impl Draft<'_> {
     fn draw(&mut self) {
         match self.entity.kind {
@@ -102,8 +196,22 @@ impl Draft<'_> {
             Kind::Model => self.model(),
             Kind::Text => self.text(),
             Kind::Image => self.image(),
-            kind => self.look.problem = Some(format!("Planetfall does not draw {kind:?} entities")),
+            Kind::Web => self.web(),
+            Kind::Canvas => self.canvas(),
+            Kind::Line => self.line(),
+            Kind::PolyLine => self.poly_line(),
+            Kind::Grid => self.grid(),
+            Kind::Gizmo => self.gizmo(),
+            Kind::PolyVox => self.voxels(),
+            Kind::ParticleEffect => return self.sprite(),
+            Kind::ProceduralParticleEffect => self.shader_particles(),
+            Kind::Zone => self.sky(),
+            Kind::Light | Kind::Sound | Kind::Empty | Kind::Script => {}
         }
+        if self.entity.choice(prop::PRIMITIVE_MODE) == "lines" {
+            self.keep_only_edges();
+        }
+        self.note_omissions();
     }
 
     fn take<T: Any + Send + Sync>(&mut self, lookup: Lookup<T>) -> Result<Arc<T>, Absent> {

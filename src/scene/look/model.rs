@@ -2,19 +2,14 @@
 
 use glam::{Affine3A, Vec3};
 
-use super::{Absent, Draft, materials::restyle, paint::Mapping};
+use super::{Absent, Draft, materials::restyle};
 use crate::{
     assets::{
         formats::parse_texture_overrides,
         model::{MapAlpha, Material, Model, TextureSource},
     },
     entity::prop,
-    scene::geometry::shapes,
 };
-
-const PLACEHOLDER_OPACITY: f32 = 0.08;
-const FALLBACK_OPACITY: f32 = 0.35;
-const STAND_IN_GREY: Vec3 = Vec3::splat(0.45);
 
 impl Draft<'_> {
     pub(super) fn model(&mut self) {
@@ -80,22 +75,5 @@ impl Draft<'_> {
             }
         }
         material
-    }
-
-    /// A faint box while an asset loads, and a plainer one once it has failed. Neither shows from inside.
-    pub(super) fn stand_in(&mut self, absent: Absent, what: &str, size: Vec3) {
-        let opacity = match absent {
-            Absent::Pending => PLACEHOLDER_OPACITY,
-            Absent::Failed(reason) => {
-                self.look.problem = Some(format!("a box stands in for its {what}: {reason}"));
-                FALLBACK_OPACITY
-            }
-        };
-        let material = Material {
-            albedo: STAND_IN_GREY * self.entity.color(prop::COLOR),
-            opacity,
-            ..Material::default()
-        };
-        self.add(&shapes::CUBE, self.unit_box(size), &material, Mapping::Mesh);
     }
 }

@@ -10,11 +10,17 @@ use crate::{
         model::{Cull, MapAlpha, Material, Mesh, TextureRef, TextureSource},
         texture::{Purpose, Texture, Transparency},
     },
-    entity::prop,
+    entity::{Prop, prop},
 };
 
 /// How far a glow lies above the surface that it belongs to, in metres.
-const GLOW_LIFT: f32 = 0.001;
+const GLOW_LIFT: f32 = 0.004;
+/// What is left of direct light after reflection at the surface.
+const MATT_SHARE: f32 = 0.97;
+/// A metal shows direct light only as highlights, which depend on the eye. This is their average.
+const METAL_SHARE: f32 = 0.35;
+/// An albedo this dark shows next to nothing.
+const BLACK: f32 = 0.02;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Alpha {
@@ -45,27 +51,86 @@ pub struct Paint {
     pub cull: Cull,
     /// Metres along the normal.
     pub lift: f32,
+    metallic: f32,
     mapping: Mapping,
     uv_transform: Affine2,
 }
 
 impl Paint {
-    pub fn shade(&self, vertex_color: Option<Vec4>, light: Vec3) -> Vec4 {
-        let tint = vertex_color.unwrap_or(Vec4::ONE);
-        let color = self.albedo * tint.truncate() * if self.unlit { Vec3::ONE } else { light }
-            + self.emissive;
-        let opacity = if self.alpha == Alpha::Opaque {
+    /// Unlit, opaque and one-sided.
+    pub(super) fn flat(albedo: Vec3, texture: Option<Arc<Texture>>) -> Self {
+        Self {
+            albedo,
+            opacity: 1.0,
+            emissive: Vec3::ZERO,
+            unlit: true,
+            texture,
+            alpha: Alpha::Opaque,
+            cull: Cull::Back,
+            lift: 0.0,
+            metallic: 0.0,
+            mapping: Mapping::Mesh,
+            uv_transform: Affine2::IDENTITY,
+        }
+    }
+
+    /// Translucent, and seen from both sides.
+    pub(super) fn blended(self) -> Self {
+        Self {
+            alpha: Alpha::Blend,
+            cull: Cull::None,
+            ..self
+        }
+    }
+
+    pub fn is_solid(&self) -> bool {
+        self.alpha == Alpha::Opaque
+    }
+
+    /// What to multiply the texture by. It may exceed 1.
+    pub fn shade(&self, tint: Vec4, direct: Vec3, ambient: Vec3) -> Vec4 {
+        let light = if self.unlit {
+            Vec3::ONE
+        } else {
+            direct * (MATT_SHARE + (METAL_SHARE - MATT_SHARE) * self.metallic) + ambient
+        };
+        let color = (self.albedo * tint.truncate() * light + self.emissive)
+            / self
+                .texture
+                .as_ref()
+                .map_or(1.0, |texture| texture.facts.gain);
+        color.extend(if self.is_solid() {
             1.0
         } else {
             self.opacity * tint.w
-        };
-        // In this order, NaN becomes 0.
-        Vec4::from(
-            color
-                .extend(opacity)
-                .to_array()
-                .map(|channel| f32::min(f32::max(channel, 0.0), 1.0)),
-        )
+        })
+    }
+
+    pub(super) fn hash_into(&self, hasher: &mut blake3::Hasher) {
+        let Self {
+            albedo,
+            opacity,
+            emissive,
+            unlit,
+            texture,
+            alpha,
+            cull,
+            lift,
+            metallic,
+            mapping,
+            uv_transform,
+        } = self;
+        let texture = texture
+            .as_ref()
+            .map(|texture| (texture.file.name(), texture.facts.gain));
+        hasher.update(bytemuck::cast_slice(&[
+            albedo.extend(*opacity),
+            emissive.extend(*lift),
+            Vec4::splat(*metallic),
+        ]));
+        hasher
+            .update(bytemuck::cast_slice(&uv_transform.to_cols_array()))
+            .update(format!("{unlit}{texture:?}{alpha:?}{cull:?}{mapping:?}").as_bytes());
     }
 
     pub fn uv(&self, piece: &Piece, vertex: usize) -> Vec2 {
@@ -102,7 +167,11 @@ impl Draft<'_> {
         let clear_somewhere =
             || transparency != Transparency::None || mesh.colors.iter().any(|color| color.w < 1.0);
         let alpha = match (material.map_alpha, transparency) {
-            _ if opacity < 1.0 => Alpha::Blend,
+            _ if opacity < 1.0
+                || matches!(self.entity.choice(prop::PULSE_ALPHA_MODE), "in" | "out") =>
+            {
+                Alpha::Blend
+            }
             (MapAlpha::Automatic, Transparency::Blended) => Alpha::Blend,
             (MapAlpha::Automatic, Transparency::CutOut) => Alpha::Mask(128),
             (MapAlpha::Blend, _) if clear_somewhere() => Alpha::Blend,
@@ -122,6 +191,7 @@ impl Draft<'_> {
             alpha,
             cull: material.cull,
             lift: 0.0,
+            metallic: material.metallic.clamp(0.0, 1.0),
             mapping,
             uv_transform: material.uv_transform,
         };
@@ -137,6 +207,19 @@ impl Draft<'_> {
             .emissive_map
             .as_ref()
             .filter(|map| !same_map(map) && paint.emissive != Vec3::ZERO);
+        // A screen: the glow is all that there is to see.
+        if paint.albedo.max_element() < BLACK
+            && let Some(screen) = self.texture(glow_map, Purpose::Surface)
+        {
+            return self.look.pieces.push(Piece {
+                mesh: mesh.clone(),
+                transform,
+                paint: Paint {
+                    texture: Some(screen),
+                    ..paint
+                },
+            });
+        }
         let glow = glow_map.map(|map| {
             (
                 std::mem::take(&mut paint.emissive),
@@ -166,8 +249,25 @@ impl Draft<'_> {
         }
     }
 
+    /// The repeating picture that one of the entity's properties names.
+    pub(super) fn picture_at(&self, prop: Prop) -> Option<TextureRef> {
+        let url = self
+            .assets
+            .url(Some(self.entity.text(prop)).filter(|url| !url.is_empty())?)
+            .ok()?;
+        Some(TextureRef {
+            name: String::new(),
+            source: TextureSource::Files(vec![url]),
+            wrap: Default::default(),
+        })
+    }
+
     /// A texture that is missing, or not here yet, leaves the surface its plain colour.
-    fn texture(&mut self, map: Option<&TextureRef>, purpose: Purpose) -> Option<Arc<Texture>> {
+    pub(super) fn texture(
+        &mut self,
+        map: Option<&TextureRef>,
+        purpose: Purpose,
+    ) -> Option<Arc<Texture>> {
         let mut map = map?.clone();
         if let TextureSource::Entity(id) = map.source {
             let url = self

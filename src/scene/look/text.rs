@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use glam::{Affine3A, Vec2};
+use glam::{Affine3A, Vec2, Vec3};
 
 use super::{Draft, materials::restyle, paint::Mapping};
 use crate::{
@@ -10,6 +10,9 @@ use crate::{
     entity::prop,
     scene::geometry::{shapes, typeset::Paragraph},
 };
+
+/// Overte measures an effect in its font atlas's distance field, which spans about this much.
+const EMS_PER_THICKNESS: f32 = 0.2;
 
 impl Draft<'_> {
     pub(super) fn text(&mut self) {
@@ -46,12 +49,33 @@ impl Draft<'_> {
         let top_left =
             ((leading - size.truncate() / 2.0) * Vec2::new(1.0, -1.0)).extend(size.z / 2.0);
         let transform = Affine3A::from_translation(top_left + size * entity.centre_offset());
-        let ink = Material {
-            albedo: entity.color(prop::TEXT_COLOR),
-            opacity: entity.number(prop::TEXT_ALPHA),
-            unlit,
-            ..Material::default()
+        let mut write = |color, outline, offset: Vec3| {
+            let ink = Material {
+                albedo: entity.color(color),
+                opacity: entity.number(prop::TEXT_ALPHA),
+                unlit,
+                ..Material::default()
+            };
+            self.add(
+                &Arc::new(paragraph.mesh(outline)),
+                Affine3A::from_translation(offset) * transform,
+                &ink,
+                Mapping::Mesh,
+            );
         };
-        self.add(&Arc::new(paragraph.mesh()), transform, &ink, Mapping::Mesh);
+        let thickness =
+            f32::min(entity.number(prop::TEXT_EFFECT_THICKNESS), 0.5).max(0.01) * EMS_PER_THICKNESS;
+        let behind = Vec3::NEG_Z * size.z / 4.0;
+        match entity.choice(prop::TEXT_EFFECT) {
+            "outline" => return write(prop::TEXT_EFFECT_COLOR, Some(thickness), Vec3::ZERO),
+            "outline fill" => write(prop::TEXT_EFFECT_COLOR, Some(2.0 * thickness), behind),
+            "shadow" => write(
+                prop::TEXT_EFFECT_COLOR,
+                None,
+                behind + Vec3::new(1.0, -1.0, 0.0) * thickness * paragraph.line_height,
+            ),
+            _ => {}
+        }
+        write(prop::TEXT_COLOR, None, Vec3::ZERO);
     }
 }

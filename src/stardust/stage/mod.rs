@@ -2,6 +2,7 @@
 //!
 //! A replacement is loaded hidden, then shown, and only a frame later is the old model dropped.
 
+mod parts;
 #[cfg(test)]
 mod tests;
 
@@ -15,8 +16,9 @@ use futures_util::FutureExt;
 use glam::{Affine3A, DVec3, Vec3};
 use tokio::task::{JoinHandle, spawn_local};
 
+use self::parts::{Puppet, Puppeteer};
 use super::{
-    CallError, Compositor, Label, Node,
+    CallError, Compositor, Label, Loaded, Node,
     standing::{self, Standing},
 };
 use crate::{
@@ -48,10 +50,13 @@ pub struct Stage {
     misplaced: VecDeque<NodeKey>,
     /// Replaced models, each list kept until the nodes beside it have been placed.
     retiring: Vec<(Vec<NodeKey>, Vec<Shown>)>,
+    puppeteer: Puppeteer,
     calls: u64,
 }
 
 struct Shown {
+    /// Declared first, so that they go before their model does.
+    puppets: Vec<Puppet>,
     node: Box<dyn Node>,
     drawable: Drawable,
 }
@@ -63,8 +68,8 @@ struct PendingSwap {
 
 enum Load {
     Queued,
-    Running(Micros, JoinHandle<Result<Box<dyn Node>, CallError>>),
-    Loaded(Box<dyn Node>),
+    Running(Micros, JoinHandle<Result<Loaded, CallError>>),
+    Loaded(Loaded),
     /// It is being removed, or its file is on show already.
     Needless,
     Failed(String),
@@ -95,6 +100,7 @@ impl Stage {
             swaps: VecDeque::new(),
             misplaced: VecDeque::new(),
             retiring: Vec::new(),
+            puppeteer: Puppeteer::default(),
             calls: 0,
         }
     }
@@ -152,6 +158,7 @@ impl Stage {
                     loaded_at: None,
                 });
             }
+            Update::Parts(key, poses) => drop(self.puppeteer.wanted.insert(key, poses)),
             Update::Move(key, pose) => {
                 let changes = self.swaps.iter_mut().flat_map(|swap| &mut swap.changes);
                 let incoming = changes
@@ -190,6 +197,11 @@ impl Stage {
                 self.swaps.push_back(swap);
             }
         }
+        let animated = self
+            .shown
+            .iter_mut()
+            .map(|(key, shown)| (key, &mut shown.puppets));
+        self.calls += self.puppeteer.advance(animated) as u64;
         self.place_nodes();
         answers
     }
@@ -228,10 +240,14 @@ impl Stage {
             if let (Load::Queued, Some(drawable), ..MAX_LOADS_IN_FLIGHT) =
                 (&*load, drawable, running)
             {
-                let (compositor, file) = (self.compositor.clone(), drawable.file.clone());
+                let (compositor, file, parts) = (
+                    self.compositor.clone(),
+                    drawable.file.clone(),
+                    drawable.parts,
+                );
                 *load = Load::Running(
                     now,
-                    spawn_local(async move { compositor.load(file.path()).await }),
+                    spawn_local(async move { compositor.load(file.path(), parts).await }),
                 );
                 self.calls += 1;
             }
@@ -271,10 +287,21 @@ impl Stage {
         for (key, drawable, load) in swap.changes {
             let mut failure = None;
             match (drawable, load) {
-                (None, _) => replaced.extend(self.shown.remove(&key)),
+                (None, _) => {
+                    self.puppeteer.wanted.remove(&key);
+                    replaced.extend(self.shown.remove(&key));
+                }
                 (_, Load::Failed(reason)) => failure = Some(reason),
-                (Some(drawable), Load::Loaded(node)) => {
-                    replaced.extend(self.shown.insert(key, Shown { node, drawable }));
+                (Some(drawable), Load::Loaded(Loaded { model, parts })) => {
+                    let puppets = parts.into_iter().map(Puppet::new).collect();
+                    replaced.extend(self.shown.insert(
+                        key,
+                        Shown {
+                            puppets,
+                            node: model,
+                            drawable,
+                        },
+                    ));
                     successors.push(key);
                 }
                 (Some(drawable), _) => {
@@ -291,7 +318,9 @@ impl Stage {
             answers.push((key, failure));
         }
         successors.iter().for_each(|key| self.mark_misplaced(*key));
-        self.retiring.push((successors, replaced));
+        if !successors.is_empty() || !replaced.is_empty() {
+            self.retiring.push((successors, replaced));
+        }
     }
 
     fn place_nodes(&mut self) {

@@ -41,18 +41,26 @@ impl Compositor for Recorder {
         self
     }
 
-    fn load<'a>(&'a self, file: &'a Path) -> LocalBoxFuture<'a, Result<Box<dyn Node>, CallError>> {
+    fn load<'a>(
+        &'a self,
+        file: &'a Path,
+        _: usize,
+    ) -> LocalBoxFuture<'a, Result<Loaded, CallError>> {
         let name = std::fs::read_to_string(file).unwrap();
         self.log.borrow_mut().push(format!("load {name}"));
         if name.starts_with("broken") {
             return pending().boxed_local();
         }
+        let model = Box::new(Self {
+            name,
+            log: self.log.clone(),
+            busy: self.busy.clone(),
+        });
         async {
-            Ok(Box::new(Self {
-                name,
-                log: self.log.clone(),
-                busy: self.busy.clone(),
-            }) as _)
+            Ok(Loaded {
+                model,
+                parts: Vec::new(),
+            })
         }
         .boxed_local()
     }
@@ -86,6 +94,7 @@ impl Rig {
             file,
             textures: Vec::new(),
             triangles: 1,
+            parts: 0,
             pose: Pose::at(DVec3::X * 8000.25),
         };
         self.stage.submit(Update::Swap(vec![(

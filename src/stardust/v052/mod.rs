@@ -6,25 +6,29 @@ use std::{panic::AssertUnwindSafe, path::Path, sync::Arc};
 
 use anyhow::Result;
 use futures_util::{FutureExt, future::LocalBoxFuture};
-use glam::{Affine3A, Vec3};
+use glam::{Affine3A, Vec3, Vec4};
 use gluon_ipc::{Liveness, SendError};
 use stardust_xr_fusion::{
     Error,
     client::{Client, DefaultHandler, FrameInfo},
-    drawable::{Model, ModelExt},
+    drawable::{MaterialParameter, Model, ModelExt, ModelPart},
     spatial::{Spatial, SpatialExt, SpatialRef, Transform},
     tracked::{Tracked, TrackedExt},
-    types::Resource,
+    types::{Resource, rgba_linear},
 };
 use tokio::sync::{
-    Mutex, OnceCell,
+    Mutex, OnceCell, Semaphore,
     broadcast::{Receiver, error::RecvError},
     watch,
 };
 
-use super::{Bus, CallError, Compositor, HIDDEN_SCALE, Label, Node};
+use super::{Bus, CallError, Compositor, Label, Loaded, Node, Part};
+use crate::scene::update::{HIDDEN_SCALE, part_name};
 
 pub const SERVICE: &str = "stardust-server";
+
+/// Each holds descriptors until it is answered. An object's outbox takes eight calls.
+const TINTS_IN_FLIGHT: usize = 8;
 
 type Connection = Arc<Client<DefaultHandler>>;
 
@@ -36,6 +40,13 @@ pub struct Backend {
     head: OnceCell<SpatialRef>,
     floor: OnceCell<SpatialRef>,
     label: watch::Sender<Option<Label>>,
+    tints: Arc<Semaphore>,
+}
+
+struct BoundPart {
+    object: Object,
+    part: ModelPart,
+    tints: Arc<Semaphore>,
 }
 
 struct Object {
@@ -60,6 +71,7 @@ impl Backend {
             head: OnceCell::new(),
             floor: OnceCell::new(),
             label,
+            tints: Arc::new(Semaphore::new(TINTS_IN_FLIGHT)),
         })
     }
 
@@ -105,8 +117,12 @@ impl Compositor for Backend {
         &self.world
     }
 
-    fn load<'a>(&'a self, file: &'a Path) -> LocalBoxFuture<'a, Result<Box<dyn Node>, CallError>> {
-        Box::pin(async {
+    fn load<'a>(
+        &'a self,
+        file: &'a Path,
+        parts: usize,
+    ) -> LocalBoxFuture<'a, Result<Loaded, CallError>> {
+        Box::pin(async move {
             let path = file
                 .to_str()
                 .ok_or_else(|| CallError::Refused("the cache folder's name is not UTF-8".into()))?
@@ -119,10 +135,28 @@ impl Compositor for Backend {
                 Resource::Direct { path },
             ))
             .await?;
-            Ok(Box::new(Object {
-                spatial,
-                _model: Some(model),
-            }) as _)
+            let mut bound = Vec::new();
+            for name in (0..parts).map(part_name) {
+                let part = call(model.get_part(name.clone()))
+                    .await?
+                    .ok_or_else(|| CallError::Refused(format!("it has no {name}")))?;
+                let object = Object {
+                    spatial: call(part.get_spatial()).await?,
+                    _model: None,
+                };
+                bound.push(Box::new(BoundPart {
+                    object,
+                    part,
+                    tints: self.tints.clone(),
+                }) as _);
+            }
+            Ok(Loaded {
+                model: Box::new(Object {
+                    spatial,
+                    _model: Some(model),
+                }),
+                parts: bound,
+            })
         })
     }
 
@@ -149,6 +183,33 @@ impl Node for Object {
         self.spatial
             .set_local_transform(transform(placement))
             .map_err(|error| classify(error.into()))
+    }
+}
+
+impl Node for BoundPart {
+    fn place(&self, placement: Affine3A) -> Result<(), CallError> {
+        self.object.place(placement)
+    }
+}
+
+impl Part for BoundPart {
+    fn tint(&self, color: Vec4) -> Result<(), CallError> {
+        let turn = self
+            .tints
+            .clone()
+            .try_acquire_owned()
+            .map_err(|_| CallError::Busy)?;
+        let (part, value) = (
+            self.part.clone(),
+            rgba_linear!(color.x, color.y, color.z, color.w),
+        );
+        tokio::task::spawn_local(async move {
+            // A tint that fails is soon outdated by the next.
+            let _ = call(part.set_material_parameter("color", MaterialParameter::Color { value }))
+                .await;
+            drop(turn);
+        });
+        Ok(())
     }
 }
 

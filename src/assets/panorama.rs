@@ -1,0 +1,220 @@
+//! Images of a whole sky: their layouts, and the diffuse light that they give.
+
+use std::f32::consts::{PI, TAU};
+
+use anyhow::{Result, bail};
+use glam::{Vec2, Vec3, vec2, vec3};
+use image::{DynamicImage, GenericImageView};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    cache::Cache,
+    formats::decode_image,
+    model::{File, ReadFile},
+};
+
+/// Samples along each edge of a cube face.
+const SAMPLES: u32 = 48;
+/// What Overte takes an 8-bit sky to be encoded with.
+const GAMMA: f32 = 2.2;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Layout {
+    Equirectangular,
+    VerticalStrip,
+    HorizontalCross,
+    VerticalCross,
+}
+
+/// The direction through `at` on a cube face, which runs from -1 to 1, right and up, seen from
+/// inside. The faces are +X, -X, +Y, -Y, +Z and -Z.
+pub fn face_direction(face: usize, at: Vec2) -> Vec3 {
+    let Vec2 { x: a, y: b } = at;
+    [
+        vec3(1.0, b, a),
+        vec3(-1.0, b, -a),
+        vec3(a, 1.0, b),
+        vec3(a, -1.0, -b),
+        vec3(-a, b, 1.0),
+        vec3(a, b, -1.0),
+    ][face]
+}
+
+pub fn equirectangular_direction(uv: Vec2) -> Vec3 {
+    let ((across, ahead), (out, up)) = (((uv.x - 0.5) * TAU).sin_cos(), (uv.y * PI).sin_cos());
+    vec3(-across * out, up, ahead * out)
+}
+
+impl Layout {
+    pub fn of([width, height]: [u32; 2]) -> Result<Self> {
+        Ok(match () {
+            _ if width == 2 * height => Self::Equirectangular,
+            _ if 6 * width == height => Self::VerticalStrip,
+            _ if 3 * width == 4 * height => Self::HorizontalCross,
+            _ if 4 * width == 3 * height => Self::VerticalCross,
+            _ => bail!(
+                "it is {width} x {height} pixels, and a sky must be exactly 2:1, 1:6, 4:3 or 3:4"
+            ),
+        })
+    }
+
+    /// Columns and rows of cells.
+    pub fn grid(self) -> Vec2 {
+        match self {
+            Self::Equirectangular => Vec2::ONE,
+            Self::VerticalStrip => vec2(1.0, 6.0),
+            Self::HorizontalCross => vec2(4.0, 3.0),
+            Self::VerticalCross => vec2(3.0, 4.0),
+        }
+    }
+
+    /// Where in the image a point of a cube face is.
+    pub fn uv(self, face: usize, at: Vec2) -> Vec2 {
+        const CROSS: [[f32; 2]; 6] = [
+            [2.0, 1.0],
+            [0.0, 1.0],
+            [1.0, 0.0],
+            [1.0, 2.0],
+            [3.0, 1.0],
+            [1.0, 1.0],
+        ];
+        let (cell, at) = match (self, face) {
+            (Self::Equirectangular, _) => {
+                let toward = face_direction(face, at).normalize();
+                return vec2(
+                    0.5 + f32::atan2(-toward.x, toward.z) / TAU,
+                    0.5 - toward.y.asin() / PI,
+                );
+            }
+            (Self::VerticalStrip, _) => (vec2(0.0, face as f32), at),
+            (Self::VerticalCross, 4) => (vec2(1.0, 3.0), -at),
+            _ => (CROSS[face].into(), at),
+        };
+        (cell + 0.5 + at * vec2(0.5, -0.5)) / self.grid()
+    }
+}
+
+/// What a white matt surface shows under a sky, for any normal: nine spherical harmonics.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Irradiance([[f32; 3]; 9]);
+
+fn harmonics(Vec3 { x, y, z }: Vec3) -> [f32; 9] {
+    [
+        1.0,
+        x,
+        y,
+        z,
+        x * y,
+        y * z,
+        x * z,
+        3.0 * z * z - 1.0,
+        x * x - y * y,
+    ]
+}
+
+impl Irradiance {
+    pub fn even(color: Vec3) -> Self {
+        Self(std::array::from_fn(|term| {
+            if term == 0 {
+                color.to_array()
+            } else {
+                [0.0; 3]
+            }
+        }))
+    }
+
+    pub fn toward(&self, normal: Vec3) -> Vec3 {
+        self.0
+            .iter()
+            .zip(harmonics(normal))
+            .map(|(term, weight)| Vec3::from(*term) * weight)
+            .sum::<Vec3>()
+            .max(Vec3::ZERO)
+    }
+
+    /// Measures a sky, or finds the result of having done so before.
+    pub fn read(source: &File, cache: &Cache, read: ReadFile<'_>) -> Result<Self> {
+        let key = super::texture::recipe_key("irradiance", source);
+        if let Some(known) = key
+            .as_ref()
+            .and_then(|key| serde_json::from_slice(&cache.recall(key)?).ok())
+        {
+            return Ok(known);
+        }
+        let irradiance = Self::of(&decode_image(source, read)?)?;
+        if let Some(key) = key {
+            cache.remember(
+                &key,
+                source.url.host_str().unwrap_or_default(),
+                &serde_json::to_vec(&irradiance)?,
+            );
+        }
+        Ok(irradiance)
+    }
+
+    fn of(image: &DynamicImage) -> Result<Self> {
+        // Each harmonic's normalisation, times what the cosine lobe leaves of its band.
+        const SCALES: [f32; 9] = [1.0, 2.0, 2.0, 2.0, 3.75, 3.75, 3.75, 0.3125, 0.9375];
+        let layout = Layout::of([image.width(), image.height()])?;
+        let (mut sums, mut total) = ([Vec3::ZERO; 9], 0.0);
+        for (face, cell) in
+            (0..6).flat_map(|face| (0..SAMPLES * SAMPLES).map(move |cell| (face, cell)))
+        {
+            let at = (vec2((cell % SAMPLES) as f32, (cell / SAMPLES) as f32) + 0.5)
+                / SAMPLES as f32
+                * 2.0
+                - 1.0;
+            let (direction, radiance) = (
+                face_direction(face, at),
+                radiance(image, layout.uv(face, at)),
+            );
+            let solid_angle = direction.length().powi(-3);
+            total += solid_angle;
+            sums.iter_mut()
+                .zip(harmonics(direction.normalize()))
+                .for_each(|(sum, weight)| *sum += radiance * weight * solid_angle);
+        }
+        Ok(Self(std::array::from_fn(|term| {
+            (sums[term] * SCALES[term] / total).to_array()
+        })))
+    }
+}
+
+fn radiance(image: &DynamicImage, uv: Vec2) -> Vec3 {
+    let [x, y] = [(uv.x, image.width()), (uv.y, image.height())]
+        .map(|(share, side)| ((share * side as f32) as u32).min(side - 1));
+    let radiance = match image {
+        DynamicImage::ImageRgb32F(image) => Vec3::from_slice(&image[(x, y)].0),
+        DynamicImage::ImageRgba32F(image) => Vec3::from_slice(&image[(x, y)].0),
+        _ => Vec3::from_slice(
+            &image
+                .get_pixel(x, y)
+                .0
+                .map(|byte| (f32::from(byte) / 255.0).powf(GAMMA)),
+        ),
+    };
+    if radiance.is_finite() {
+        radiance
+    } else {
+        Vec3::ZERO
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sky_that_is_white_above_and_black_below() {
+        let image =
+            image::RgbImage::from_fn(64, 32, |_, y| image::Rgb([if y < 16 { 255 } else { 0 }; 3]));
+        let irradiance = Irradiance::of(&image.into()).unwrap();
+        for (normal, expected) in [(Vec3::Y, 1.0), (Vec3::X, 0.5), (Vec3::NEG_Y, 0.0)] {
+            assert!(
+                (irradiance.toward(normal).x - expected).abs() < 0.02,
+                "{normal}: {}",
+                irradiance.toward(normal)
+            );
+        }
+    }
+}

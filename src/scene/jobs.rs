@@ -1,0 +1,183 @@
+//! Hands stale nodes to the workers, nearest first, and takes in what they make.
+
+use std::sync::{Arc, mpsc};
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use super::{
+    Scene, animation,
+    bake::Baked,
+    compile::{self, Compiled, Job, Member, Workshop},
+    light::Lighting,
+    update::{NodeKey, Parts, Swap, Update},
+};
+use crate::world::World;
+
+/// This many triangles weigh as much as one more entity when regions are sized.
+const TRIANGLES_PER_WEIGHT: usize = 500;
+
+pub struct Workers {
+    workshop: Arc<Workshop>,
+    pool: rayon::ThreadPool,
+    finished: (mpsc::Sender<Vec<Compiled>>, mpsc::Receiver<Vec<Compiled>>),
+    running: usize,
+}
+
+impl Workers {
+    pub fn new(workshop: Workshop, threads: usize) -> Result<Self> {
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .thread_name(|_| "compile".into())
+            .build()?;
+        Ok(Self {
+            workshop: Arc::new(workshop),
+            pool,
+            finished: mpsc::channel(),
+            running: 0,
+        })
+    }
+
+    fn start(&mut self, group: Vec<Job>) {
+        let (workshop, finished) = (self.workshop.clone(), self.finished.0.clone());
+        self.running += 1;
+        // The scene may be gone by the end, and then nobody needs the result.
+        self.pool.spawn(move || {
+            _ = finished.send(
+                group
+                    .into_par_iter()
+                    .map(|job| workshop.compile(job))
+                    .collect(),
+            )
+        });
+    }
+
+    /// Waits for the result.
+    pub fn bake(&self, mut members: Vec<Member>, lighting: &Lighting) -> Baked {
+        let frame = compile::region_frame(&members, lighting.focus);
+        self.pool
+            .install(|| compile::bake(&mut members, lighting, frame))
+    }
+}
+
+impl Scene {
+    pub(super) fn start_jobs(&mut self) {
+        while self.workers.running <= self.settings.threads
+            && let Some(group) = self.chunks.next_due(self.moment.loading, self.moment.now)
+        {
+            if !group.iter().any(|node| self.split_if_heavy(*node)) {
+                let jobs = group.into_iter().map(|node| self.job(node)).collect();
+                self.workers.start(jobs);
+            }
+        }
+    }
+
+    fn split_if_heavy(&mut self, node: NodeKey) -> bool {
+        let members = Vec::from_iter(self.chunks.members(node).map(|id| &self.slots[&id].member));
+        let triangles = members
+            .iter()
+            .flat_map(|member| &member.look)
+            .map(|(look, _)| look.triangles());
+        let heavy = members.len() + triangles.sum::<usize>() / TRIANGLES_PER_WEIGHT
+            > self.partition.weight_limit();
+        let split = heavy
+            && self.partition.split(&Vec::from_iter(
+                members.iter().map(|member| member.pose.position),
+            ));
+        if split {
+            Vec::from_iter(self.chunks.members(node))
+                .into_iter()
+                .for_each(|id| self.rehome(id));
+        }
+        split
+    }
+
+    fn job(&mut self, node: NodeKey) -> Job {
+        let lighting = self.surroundings.lighting.clone();
+        let gains_shadows = self
+            .chunks
+            .begin(node, lighting.survey.is_some(), self.moment.now);
+        let members = Vec::from_iter(
+            self.chunks
+                .members(node)
+                .map(|id| self.slots[&id].member.clone()),
+        );
+        let (parts, fade_in) = match (node, &members[..]) {
+            (NodeKey::Entity(_), [member]) => (animation::parts(&member.item.entity), false),
+            _ => (Parts::Merged, gains_shadows && self.settings.fades),
+        };
+        Job {
+            node,
+            parts,
+            members,
+            lighting,
+            fade_in,
+        }
+    }
+
+    pub(super) fn collect_jobs(&mut self, world: &World) {
+        while let Ok(group) = self.workers.finished.1.try_recv() {
+            self.workers.running -= 1;
+            let mut swap = Swap::new();
+            for Compiled {
+                node,
+                members,
+                drawables,
+                bounds,
+                took,
+            } in group
+            {
+                self.compile_time += took;
+                let tickets = members
+                    .iter()
+                    .flat_map(|(member, _)| &member.look)
+                    .flat_map(|(look, _)| look.tickets.clone());
+                self.chunks
+                    .compiled(node, tickets.collect(), bounds, self.moment.now);
+                members
+                    .into_iter()
+                    .for_each(|(member, renewed)| self.take_back(world, member, renewed));
+                match drawables {
+                    Ok(mut steps) => {
+                        let mut first = steps.pop();
+                        // It may have moved since the job began.
+                        if let (NodeKey::Entity(id), Some(first)) = (node, &mut first) {
+                            first.pose = self
+                                .slots
+                                .get(&id)
+                                .filter(|slot| slot.node == node)
+                                .map_or(first.pose, |slot| slot.member.pose);
+                        }
+                        self.fades.insert(node, steps);
+                        swap.push((node, first));
+                    }
+                    Err(error) => {
+                        self.shown(node, Some(format!("its file could not be made: {error:#}")))
+                    }
+                }
+            }
+            self.updates.push(Update::Swap(swap));
+        }
+    }
+
+    /// Keeps a member's look and shading for next time.
+    fn take_back(&mut self, world: &World, member: Member, renewed: bool) {
+        let id = member.id();
+        let Some(held) = self.slots.get_mut(&id).map(|slot| &mut slot.member) else {
+            return;
+        };
+        held.lit = member.lit;
+        let Some((look, holds)) = member.look.filter(|_| renewed) else {
+            return;
+        };
+        let lacks_lenders = !member.item.has_all(&look.borrowed);
+        held.look = Some((look, holds && Arc::ptr_eq(&held.item, &member.item)));
+        if lacks_lenders {
+            // The change that this completes is as old as the job's.
+            let since = self.chunks.backlog_since().unwrap_or(self.moment.now);
+            let now = std::mem::replace(&mut self.moment.now, since);
+            self.refresh(world, id);
+            self.moment.now = now;
+        }
+    }
+}

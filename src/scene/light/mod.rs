@@ -1,0 +1,29 @@
+//! Light, worked out at vertices and stored in their colours, since the compositor has none.
+
+pub mod environment;
+pub mod lamp;
+pub mod occlusion;
+mod refine;
+mod site;
+
+use std::sync::Arc;
+
+use glam::DVec3;
+
+pub use self::site::{Lit, Site};
+use self::{environment::Environment, lamp::Lamp, occlusion::Survey};
+
+/// No shadow or occlusion falls further than this from the focus, in metres.
+pub const OCCLUSION_REACH: f64 = 300.0;
+
+/// Everything outside an entity that its shading depends on.
+#[derive(Clone)]
+pub struct Lighting {
+    /// Near the visitor. Detail is finest here, and haze is as seen from here.
+    pub focus: DVec3,
+    pub environment: Arc<Environment>,
+    pub environment_hash: blake3::Hash,
+    pub lamps: Arc<[Lamp]>,
+    /// Absent until the world has loaded, so that the first result is quick.
+    pub survey: Option<Arc<Survey>>,
+}

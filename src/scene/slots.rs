@@ -1,0 +1,212 @@
+//! Which node each entity belongs in.
+
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use super::{
+    Scene, animation,
+    compile::Member,
+    item::Item,
+    set_membership,
+    surroundings::SKY,
+    update::{NodeKey, Parts, Update},
+};
+use crate::{
+    basics::{
+        clock::{Micros, SECOND},
+        pose::Pose,
+    },
+    entity::Kind,
+    world::World,
+};
+
+/// Each node costs the compositor descriptors, and time on every frame.
+const MAX_RESTLESS: usize = 32;
+const MAX_LIVELY: usize = 32;
+const SETTLE_TIME: Micros = 5 * SECOND;
+/// A moving entity is shaded again after this far, this many radians, and no sooner than this.
+const RESHADE_DISTANCE: f64 = 0.5;
+const RESHADE_ANGLE: f64 = 0.4;
+const RESHADE_INTERVAL: Micros = SECOND / 2;
+
+pub struct Slot {
+    pub member: Member,
+    pub node: NodeKey,
+    changed_at: Option<Micros>,
+    shaded: (Pose, Micros),
+}
+
+impl Scene {
+    /// Brings the books up to date with one entity.
+    pub(super) fn refresh(&mut self, world: &World, id: Uuid) {
+        let old = self.slots.remove(&id);
+        let borrowed = old
+            .as_ref()
+            .and_then(|slot| slot.member.look.as_ref())
+            .map_or(&[][..], |(look, _)| &look.borrowed);
+        let placed = self.placed(world, id, borrowed);
+        for lender in old.iter().flat_map(|slot| slot.member.item.lenders()) {
+            self.loans.remove(&(lender, id));
+        }
+        let animated = |item: &Item| {
+            animation::follows_visitor(&item.entity)
+                || animation::parts(&item.entity) == Parts::Tinted
+        };
+        let has_room = self.lively.contains(&id) || self.lively.len() < MAX_LIVELY;
+        set_membership(
+            &mut self.lively,
+            id,
+            has_room && placed.as_ref().is_some_and(|(item, _)| animated(item)),
+        );
+
+        let Some((item, pose)) = placed else {
+            if let Some(old) = old {
+                self.restless.remove(&id);
+                self.chunks.remove(old.node, id, self.moment.now);
+                self.disturb(old.node);
+            }
+            return;
+        };
+        self.loans.extend(item.lenders().map(|lender| (lender, id)));
+        let slot = match old {
+            Some(old) => self.change(id, old, item, pose),
+            None => {
+                let node = self.node_for(id, pose);
+                self.chunks.insert(
+                    node,
+                    id,
+                    pose.position.distance(self.moment.visitor),
+                    self.moment.now,
+                );
+                self.disturb(node);
+                Slot {
+                    member: Member {
+                        item: Arc::new(item),
+                        pose,
+                        look: None,
+                        lit: None,
+                    },
+                    node,
+                    changed_at: None,
+                    shaded: (pose, 0),
+                }
+            }
+        };
+        self.slots.insert(id, slot);
+    }
+
+    fn placed(&self, world: &World, id: Uuid, borrowed: &[Uuid]) -> Option<(Item, Pose)> {
+        if id == SKY {
+            return self
+                .surroundings
+                .sky
+                .clone()
+                .filter(|_| self.settings.sky)
+                .map(|(sky, pose)| (Item::alone(sky), pose));
+        }
+        let item = self.wanted(world, id, borrowed).filter(|item| {
+            item.entity.kind != Kind::ParticleEffect || self.emitters.contains_key(&id)
+        })?;
+        let pose = animation::pose_for(&item.entity, world.pose(id).ok()?, self.moment.visitor);
+        Some((item, pose))
+    }
+
+    fn keeps_a_node(&self, id: Uuid) -> bool {
+        id == SKY || self.lively.contains(&id) || self.emitters.contains_key(&id)
+    }
+
+    fn node_for(&self, id: Uuid, pose: Pose) -> NodeKey {
+        if self.keeps_a_node(id) || self.restless.contains_key(&id) {
+            NodeKey::Entity(id)
+        } else {
+            self.partition.region_at(pose.position)
+        }
+    }
+
+    /// Only merged entities block light.
+    fn disturb(&mut self, node: NodeKey) {
+        if matches!(node, NodeKey::Region(_)) {
+            self.survey_due.get_or_insert(self.moment.now);
+        }
+    }
+
+    fn change(&mut self, id: Uuid, mut slot: Slot, item: Item, pose: Pose) -> Slot {
+        let (now, member) = (self.moment.now, &mut slot.member);
+        let (restyled, moved) = (!item.looks_like(&member.item), pose != member.pose);
+        if !restyled && !moved {
+            return slot;
+        }
+        // Fetching a lender that its look asked for is no sign of restlessness.
+        let edited = !self.moment.loading
+            && member
+                .look
+                .as_ref()
+                .is_some_and(|(look, _)| member.item.has_all(&look.borrowed));
+        if restyled {
+            member.item = Arc::new(item);
+            member.look = member.look.take().map(|(look, _)| (look, false));
+        }
+        member.pose = pose;
+        let again = slot
+            .changed_at
+            .is_some_and(|changed_at| now < changed_at + SETTLE_TIME);
+        slot.changed_at = edited.then_some(now).or(slot.changed_at);
+        let promoted = edited
+            && (moved || again)
+            && self.restless.len() < MAX_RESTLESS
+            && !self.keeps_a_node(id);
+        if promoted || self.restless.contains_key(&id) {
+            self.restless.insert(id, now);
+        }
+
+        let (node, (shaded_pose, shaded_at)) = (self.node_for(id, pose), slot.shaded);
+        let stays_apart = node == slot.node && node == NodeKey::Entity(id);
+        if stays_apart && moved {
+            self.updates.push(Update::Move(node, pose));
+        }
+        let strayed = pose.position.distance(shaded_pose.position) > RESHADE_DISTANCE
+            || pose.rotation.angle_between(shaded_pose.rotation) > RESHADE_ANGLE;
+        if restyled || !stays_apart || strayed && now > shaded_at + RESHADE_INTERVAL {
+            slot.shaded = (pose, now);
+            self.chunks.transfer(
+                id,
+                slot.node,
+                node,
+                pose.position.distance(self.moment.visitor),
+                now,
+            );
+            self.disturb(slot.node);
+            self.disturb(node);
+        }
+        Slot { node, ..slot }
+    }
+
+    pub(super) fn merge_settled(&mut self) {
+        let now = self.moment.now;
+        for (id, _) in Vec::from_iter(
+            self.restless
+                .extract_if(.., |_, changed_at| now >= *changed_at + SETTLE_TIME),
+        ) {
+            self.rehome(id);
+            self.survey_due.get_or_insert(now);
+        }
+    }
+
+    /// Moves an entity to the node that it now belongs in.
+    pub(super) fn rehome(&mut self, id: Uuid) {
+        let Some(pose) = self.slots.get(&id).map(|slot| slot.member.pose) else {
+            return;
+        };
+        let node = self.node_for(id, pose);
+        if let Some(slot) = self.slots.get_mut(&id) {
+            self.chunks.transfer(
+                id,
+                std::mem::replace(&mut slot.node, node),
+                node,
+                pose.position.distance(self.moment.visitor),
+                self.moment.now,
+            );
+        }
+    }
+}

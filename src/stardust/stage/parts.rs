@@ -1,0 +1,98 @@
+//! Tints and moves the parts of models, within a budget of calls for each frame.
+
+use std::collections::BTreeMap;
+
+use glam::{Affine3A, Vec3, Vec4};
+
+use crate::{
+    scene::update::{HIDDEN_SCALE, NodeKey, PartPose},
+    stardust::Part,
+};
+
+const CALLS_PER_FRAME: usize = 128;
+/// A compositor makes a material for each colour that it is given, so there must be few.
+const TINT_LEVELS: f32 = 31.0;
+
+/// A part, and what it was last told.
+pub struct Puppet {
+    part: Box<dyn Part>,
+    placement: Option<Affine3A>,
+    tint: Vec4,
+}
+
+#[derive(Default)]
+pub struct Puppeteer {
+    pub wanted: BTreeMap<NodeKey, Vec<PartPose>>,
+    /// Where in the list of parts the last frame's budget ran out.
+    turn: usize,
+}
+
+impl Puppet {
+    pub fn new(part: Box<dyn Part>) -> Self {
+        Self {
+            part,
+            placement: None,
+            tint: Vec4::ONE,
+        }
+    }
+
+    /// Gives the number of calls made. What the compositor is too busy for is tried again later.
+    fn follow(&mut self, pose: &PartPose) -> usize {
+        let is_sound = |placement: &Affine3A| {
+            placement.is_finite() && placement.matrix3.determinant() > HIDDEN_SCALE.powi(3)
+        };
+        let hidden = Affine3A::from_scale(Vec3::splat(HIDDEN_SCALE));
+        let placement = pose.placement.map(|placement| {
+            if is_sound(&placement) {
+                placement
+            } else {
+                hidden
+            }
+        });
+        // In even steps to the eye.
+        let tint = pose.tint.map(|channel| {
+            if channel > 0.0 {
+                ((channel.min(1.0).sqrt() * TINT_LEVELS).round() / TINT_LEVELS).powi(2)
+            } else {
+                0.0
+            }
+        });
+        let tinted = tint != self.tint && self.part.tint(tint).is_ok();
+        let moved = placement != self.placement
+            && placement.is_some_and(|placement| self.part.place(placement).is_ok());
+        self.tint = if tinted { tint } else { self.tint };
+        self.placement = if moved { placement } else { self.placement };
+        usize::from(tinted) + usize::from(moved)
+    }
+}
+
+impl Puppeteer {
+    /// Gives the number of calls made.
+    pub fn advance<'a>(
+        &mut self,
+        models: impl Iterator<Item = (&'a NodeKey, &'a mut Vec<Puppet>)>,
+    ) -> usize {
+        let mut queue = Vec::new();
+        for (poses, puppets) in
+            models.filter_map(|(key, puppets)| Some((self.wanted.get(key)?, puppets)))
+        {
+            queue.extend(
+                puppets
+                    .iter_mut()
+                    .zip(poses.iter().chain(poses.last().into_iter().cycle())),
+            );
+        }
+        let (mut calls, count) = (0, queue.len());
+        for _ in 0..count {
+            self.turn = (self.turn + 1) % count;
+            let (puppet, pose) = &mut queue[self.turn];
+            calls += puppet.follow(pose);
+            if calls + 2 > CALLS_PER_FRAME {
+                return calls;
+            }
+        }
+        // A compositor that takes only a few tints a frame must not always get the same ones.
+        self.turn += 7;
+        calls
+    }
+}
