@@ -140,9 +140,10 @@ impl Scene {
 
     /// One frame's work.
     pub fn advance(&mut self, world: &mut World, moment: Moment) -> Vec<Update> {
+        // Until the first survey, entities that wait their turn count as part of the load.
+        let is_first_fill = self.surroundings.lighting.survey.is_none() && world.has_touched();
         self.moment = Moment {
-            loading: moment.loading
-                || self.surroundings.lighting.survey.is_none() && world.has_touched(),
+            loading: moment.loading || is_first_fill,
             ..moment
         };
         for _ in 0..ENTITIES_PER_FRAME {

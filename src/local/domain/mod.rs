@@ -319,10 +319,12 @@ impl LocalDomain {
         from: SocketAddrV4,
         now: Micros,
     ) -> Parsed<()> {
-        let Some(visitor) = self.visitors.get_mut(&from) else {
+        let mut visitors = self.visitors.values_mut();
+        let Some(visitor) = visitors.find(|visitor| Some(visitor.local_id) == packet.source) else {
             return Ok(());
         };
         let link = &mut visitor.links[server];
+        link.address.get_or_insert(from);
         let mut client = Channel {
             transport: &mut self.servers[server].transport,
             to: from,

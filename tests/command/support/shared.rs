@@ -19,5 +19,6 @@ pub fn skip(lacking: impl Display) {
     );
     assert!(env::var_os("PLANETFALL_SKIP_NOTHING").is_none(), "{note}");
     // Written directly, because the test runner hides what a passing test prints.
-    writeln!(std::io::stderr(), "skipped: {note}").unwrap();
+    let line = format!("skipped: {note}\n");
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
