@@ -6,8 +6,7 @@ use serde_json::{Value as Json, json};
 
 use crate::support::*;
 
-const GREEN: [u8; 3] = [0, 255, 0];
-const EYE: [&str; 2] = ["--eye", "0,0,0"];
+const EYE: [&str; 3] = ["--eye", "0,0,0", "--no-sky"];
 
 /// Twice as wide as high: red and green above, blue and clear below.
 fn quadrants() -> Vec<u8> {

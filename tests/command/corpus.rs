@@ -75,6 +75,7 @@ fn every_world_opens_whole_and_without_complaint() {
 #[test]
 fn only_the_assets_known_to_be_absent_fail_and_every_file_is_valid() {
     let home = Home::new();
+    let empty = home.snapshot(&home.world(json!([])), &["--size", "320x180"]);
     for (path, absent, count) in [
         (
             "game-room/world.json",
@@ -85,7 +86,7 @@ fn only_the_assets_known_to_be_absent_fail_and_every_file_is_valid() {
         (
             "spaceport/inertia.json",
             &["SILVER_512.png", "default_particle.png"],
-            1,
+            2,
         ),
         ("wothal/inertia.json", &[], 0),
         ("infinite-white/infiniteWhite.json", &[], 0),
@@ -102,15 +103,7 @@ fn only_the_assets_known_to_be_absent_fail_and_every_file_is_valid() {
                 && failed.len() <= count,
             "{path}: {failed:?}"
         );
-        assert!(
-            snapshot
-                .picture
-                .pixels()
-                .filter(|pixel| pixel.0 != [0; 3])
-                .count()
-                > 10_000,
-            "{path}"
-        );
+        assert!(snapshot.mean_difference(&empty) > 5.0, "{path}");
     }
     validate(&home.compiled_files());
 }

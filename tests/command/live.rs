@@ -1,107 +1,8 @@
 //! `planetfall ADDRESS` against a compositor in another process, in both generations.
 
-use std::{
-    io::{BufRead, BufReader, Write},
-    process::{Command, Stdio},
-};
-
 use serde_json::{Value as Json, json};
 
 use crate::support::*;
-
-const RED: [u8; 3] = [255, 0, 0];
-const GREEN: [u8; 3] = [0, 255, 0];
-
-struct Session {
-    home: Home,
-    compositor: Running,
-    environment: Vec<(&'static str, String)>,
-    _bus: Option<Running>,
-}
-
-impl Session {
-    fn start(generation: &str, with_bus: bool) -> Self {
-        let home = Home::new();
-        let mut environment = vec![
-            ("STARDUST_INSTANCE", "stardust-7".into()),
-            ("STARDUST_STARTUP_TOKEN", "a token".into()),
-        ];
-        let bus = with_bus.then(|| {
-            let listen = format!("--address=unix:path={}", home.path("test-bus").display());
-            let (bus, address) = Running::announcing(home.program("dbus-daemon").args([
-                "--session",
-                "--print-address",
-                &listen,
-            ]));
-            environment.push(("DBUS_SESSION_BUS_ADDRESS", address));
-            bus
-        });
-        let mut command = home.command(&["compositor", generation]);
-        let compositor = Running(
-            command
-                .envs(environment.clone())
-                .stdin(Stdio::piped())
-                .stdout(Stdio::piped())
-                .spawn()
-                .unwrap(),
-        );
-        let mut session = Self {
-            home,
-            compositor,
-            environment,
-            _bus: bus,
-        };
-        session.ask("");
-        session
-    }
-
-    fn ask(&mut self, line: &str) -> Json {
-        writeln!(self.compositor.0.stdin.as_mut().unwrap(), "{line}").unwrap();
-        let mut answer = String::new();
-        BufReader::new(self.compositor.0.stdout.as_mut().unwrap())
-            .read_line(&mut answer)
-            .unwrap();
-        let status: Json = serde_json::from_str(&answer).unwrap();
-        assert_eq!(status["faults"], json!([]));
-        status
-    }
-
-    fn client(&self, arguments: &[&str]) -> Command {
-        let mut command = self.home.command(arguments);
-        command
-            .envs(self.environment.clone())
-            .stderr(Stdio::piped());
-        command
-    }
-
-    /// Waits until the centre of the view has this colour. Gives the fewest triangles of any frame meanwhile.
-    fn wait_to_see(&mut self, color: [u8; 3]) -> u64 {
-        let mut fewest = u64::MAX;
-        eventually(&format!("{color:?} is in view"), || {
-            fewest = fewest.min(
-                self.ask("draw view.png")["fewest_triangles"]
-                    .as_u64()
-                    .unwrap(),
-            );
-            close(
-                image::open(self.home.path("view.png"))
-                    .unwrap()
-                    .into_rgb8()
-                    .get_pixel(160, 90)
-                    .0,
-                color,
-                2,
-            )
-            .then_some(fewest)
-        })
-    }
-
-    fn wait_for(&mut self, key: &str, value: Json) -> Json {
-        eventually(&format!("{key} is {value}"), || {
-            Some(self.ask("")).filter(|status| status[key] == value)
-        })
-    }
-}
 
 fn cube(number: u32, position: [f32; 3], color: [u8; 3]) -> Json {
     json!({"id": id(number), "type": "Box", "unlit": true, "position": position, "color": color})
@@ -223,4 +124,92 @@ fn the_last_address_of_format_1_is_read() {
     );
     Outcome::of(&mut session.client(&["--after", "0", "--report", "report.json"])).succeeded();
     assert_eq!(session.home.json("report.json")["entities"], 2);
+}
+
+#[test]
+fn a_changed_light_is_baked_again_and_one_that_flickers_is_not() {
+    let mut session = Session::start("0.52", false);
+    let lit_by = |color: [u8; 3], intensity: u32| {
+        json!([
+            darkness(json!({"id": id(1)})),
+            {"id": id(2), "type": "Box", "position": [0, 1.6, -3], "dimensions": [4, 4, 0.1]},
+            {"id": id(3), "type": "Light", "position": [0, 1.6, -2], "dimensions": [9, 9, 9], "color": color, "intensity": intensity, "falloffRadius": 1},
+        ])
+    };
+    let world = session.home.world(lit_by(RED, 50));
+    let (_domain, address) = session.home.serve(&world, &[]);
+    let _client = Running(session.client(&[&address]).spawn().unwrap());
+    session.wait_to_see(RED);
+    session.home.world(lit_by(GREEN, 50));
+    assert!(session.wait_to_see(GREEN) > 0);
+
+    let loads_before = session.ask("")["loads"].as_u64().unwrap();
+    for step in 0..30 {
+        session.home.world(lit_by(GREEN, 1 + step));
+        std::thread::sleep(std::time::Duration::from_millis(150));
+    }
+    session.home.world(lit_by(BLUE, 50));
+    session.wait_to_see(BLUE);
+    let loads = session.ask("")["loads"].as_u64().unwrap() - loads_before;
+    assert!(loads < 12, "{loads} loads for 31 changes");
+}
+
+#[test]
+fn the_head_chooses_the_zone_and_going_back_compiles_nothing() {
+    let mut session = Session::start("0.52", has_program("dbus-daemon"));
+    let zone = |z: f32, color: [u8; 3]| {
+        darkness(json!({
+            "position": [0, 0, z], "dimensions": [9, 9, 2], "keyLightMode": "enabled",
+            "keyLight": {"color": color, "intensity": 2, "direction": [0, 0, -1]},
+        }))
+    };
+    let wall = json!({"type": "Box", "position": [0, 1.6, -4], "dimensions": [9, 9, 0.1]});
+    let world = session
+        .home
+        .world(json!([wall, zone(0.0, RED), zone(2.0, GREEN)]));
+    session.ask("head 0 0 0 0");
+    let _client = Running(session.client(&[&world]).spawn().unwrap());
+    let mut files = Vec::new();
+    for _ in 0..2 {
+        session.wait_to_see(RED);
+        session.ask("head 0 0 2 0");
+        assert!(session.wait_to_see(GREEN) > 0);
+        session.ask("head 0 0 0 0");
+        files.push(session.home.compiled_files().len());
+    }
+    assert_eq!(files[0], files[1]);
+}
+
+#[test]
+fn particles_and_pulses_move_in_both_generations_without_loading_again() {
+    for generation in ["0.52", "0.51"] {
+        let mut session = Session::start(generation, false);
+        let sprite = session.home.path("sprite.png");
+        image::RgbImage::from_pixel(2, 2, image::Rgb(WHITE))
+            .save(&sprite)
+            .unwrap();
+        let pulse = json!({"min": 0, "max": 1, "period": 2, "colorMode": "in"});
+        let world = session.home.world(json!([
+            with(cube(1, [0.0, 1.6, -4.0], RED), json!({"pulse": pulse})),
+            {
+                "type": "ParticleEffect", "position": [0, 1.6, -2], "textures": "sprite.png", "color": GREEN,
+                "emitRate": 0.5, "lifespan": 1, "emitSpeed": 0, "speedSpread": 0, "emitAcceleration": [0, 0, 0],
+                "particleRadius": 0.2, "radiusStart": 0.2, "radiusFinish": 0.2, "alphaStart": 1, "alphaFinish": 1,
+            },
+        ]));
+        let _client = Running(session.client(&[&world]).spawn().unwrap());
+        session.wait_to_see(GREEN);
+        let mut reds = std::collections::HashSet::new();
+        eventually(
+            "the box is seen in several shades between particles",
+            || {
+                let [red, green, _] = session.centre().0;
+                reds.extend((green == 0).then_some(red / 8));
+                (reds.len() > 3).then_some(())
+            },
+        );
+        let loads = session.ask("")["loads"].clone();
+        session.wait_to_see(GREEN);
+        assert_eq!(session.ask("")["loads"], loads);
+    }
 }

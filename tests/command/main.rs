@@ -2,8 +2,11 @@
 
 mod assets;
 mod corpus;
+mod kinds;
+mod light;
 mod live;
 mod pictures;
 mod replay;
 mod support;
 mod usage;
+mod zones;

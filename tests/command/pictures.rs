@@ -4,30 +4,6 @@ use serde_json::{Value as Json, json};
 
 use crate::support::*;
 
-const RED: [u8; 3] = [255, 0, 0];
-const BLUE: [u8; 3] = [0, 0, 255];
-
-fn draw(entities: Json) -> Snapshot {
-    let home = Home::new();
-    home.snapshot(&home.world(entities), &["--eye", "0,0,0"])
-}
-
-fn with(mut entity: Json, more: Json) -> Json {
-    entity
-        .as_object_mut()
-        .unwrap()
-        .extend(more.as_object().unwrap().clone());
-    entity
-}
-
-/// An unlit red square, one metre wide and one metre ahead.
-fn card(more: Json) -> Json {
-    with(
-        json!({"type": "Box", "unlit": true, "color": RED, "position": [0, 0, -1], "dimensions": [1, 1, 0]}),
-        more,
-    )
-}
-
 #[test]
 fn registration_and_parents_place_a_box_and_visibility_is_not_inherited() {
     let quarter_turn = [0.0, 0.0, 0.5_f64.sqrt(), 0.5_f64.sqrt()];

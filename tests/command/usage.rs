@@ -189,7 +189,7 @@ fn five_thousand_boxes_appear_with_few_descriptors_however_they_are_spread() {
     });
     let (_domain, address) = home.serve(&home.world(boxes.collect()), &[]);
     let command = format!(
-        "ulimit -n 1024 && exec {PLANETFALL} snapshot {address} -o out.png --size 800x400 --fov 90 --eye 0,0,0 --report report.json"
+        "ulimit -n 1024 && exec {PLANETFALL} snapshot {address} -o out.png --size 800x400 --fov 90 --eye 0,0,0 --no-sky --report report.json"
     );
     Outcome::of(home.program("sh").args(["-c", &command])).succeeded();
     let picture = image::open(home.path("out.png")).unwrap().into_rgb8();

@@ -1,4 +1,6 @@
+mod entities;
 mod http;
+mod session;
 mod shared;
 
 use std::{
@@ -14,7 +16,7 @@ use image::RgbImage;
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
 
-pub use self::{http::WebServer, shared::shared};
+pub use self::{entities::*, http::WebServer, session::Session, shared::shared};
 
 pub const PLANETFALL: &str = env!("CARGO_BIN_EXE_planetfall");
 

@@ -1,0 +1,41 @@
+//! Small worlds, seen from the origin along -Z.
+
+use serde_json::{Value as Json, json};
+
+use super::{Home, Snapshot};
+
+pub const BLACK: [u8; 3] = [0; 3];
+pub const WHITE: [u8; 3] = [255; 3];
+pub const RED: [u8; 3] = [255, 0, 0];
+pub const GREEN: [u8; 3] = [0, 255, 0];
+pub const BLUE: [u8; 3] = [0, 0, 255];
+
+/// Against black.
+pub fn draw(entities: Json) -> Snapshot {
+    let home = Home::new();
+    home.snapshot(&home.world(entities), &["--eye", "0,0,0", "--no-sky"])
+}
+
+pub fn with(mut entity: Json, more: Json) -> Json {
+    entity
+        .as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
+    entity
+}
+
+/// An unlit red square, one metre wide and one metre ahead.
+pub fn card(more: Json) -> Json {
+    with(
+        json!({"type": "Box", "unlit": true, "color": RED, "position": [0, 0, -1], "dimensions": [1, 1, 0]}),
+        more,
+    )
+}
+
+/// A zone round the origin with no key light and no ambient light.
+pub fn darkness(more: Json) -> Json {
+    with(
+        json!({"type": "Zone", "dimensions": [1000, 1000, 1000], "keyLightMode": "disabled", "ambientLightMode": "disabled"}),
+        more,
+    )
+}

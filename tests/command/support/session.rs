@@ -1,0 +1,100 @@
+//! The built-in compositor in a process of its own, as a user's Stardust session would be.
+
+use std::{
+    io::{BufRead, BufReader, Write},
+    process::{Command, Stdio},
+};
+
+use serde_json::{Value as Json, json};
+
+use super::{Home, Running, close, eventually};
+
+pub struct Session {
+    pub home: Home,
+    pub compositor: Running,
+    environment: Vec<(&'static str, String)>,
+    _bus: Option<Running>,
+}
+
+impl Session {
+    pub fn start(generation: &str, with_bus: bool) -> Self {
+        let home = Home::new();
+        let mut environment = vec![
+            ("STARDUST_INSTANCE", "stardust-7".into()),
+            ("STARDUST_STARTUP_TOKEN", "a token".into()),
+        ];
+        let bus = with_bus.then(|| {
+            let listen = format!("--address=unix:path={}", home.path("test-bus").display());
+            let (bus, address) = Running::announcing(home.program("dbus-daemon").args([
+                "--session",
+                "--print-address",
+                &listen,
+            ]));
+            environment.push(("DBUS_SESSION_BUS_ADDRESS", address));
+            bus
+        });
+        let mut command = home.command(&["compositor", generation]);
+        let compositor = Running(
+            command
+                .envs(environment.clone())
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .spawn()
+                .unwrap(),
+        );
+        let mut session = Self {
+            home,
+            compositor,
+            environment,
+            _bus: bus,
+        };
+        session.ask("");
+        session
+    }
+
+    pub fn ask(&mut self, line: &str) -> Json {
+        writeln!(self.compositor.0.stdin.as_mut().unwrap(), "{line}").unwrap();
+        let mut answer = String::new();
+        BufReader::new(self.compositor.0.stdout.as_mut().unwrap())
+            .read_line(&mut answer)
+            .unwrap();
+        let status: Json = serde_json::from_str(&answer).unwrap();
+        assert_eq!(status["faults"], json!([]));
+        status
+    }
+
+    /// With no sky, so that only the world's own models are counted.
+    pub fn client(&self, arguments: &[&str]) -> Command {
+        let mut command = self.home.command(arguments);
+        command
+            .arg("--no-sky")
+            .envs(self.environment.clone())
+            .stderr(Stdio::piped());
+        command
+    }
+
+    /// The colour at the centre of the view, and the fewest triangles of any frame since the last question.
+    pub fn centre(&mut self) -> ([u8; 3], u64) {
+        let fewest = self.ask("draw view.png")["fewest_triangles"]
+            .as_u64()
+            .unwrap();
+        let view = image::open(self.home.path("view.png")).unwrap().into_rgb8();
+        (view.get_pixel(160, 90).0, fewest)
+    }
+
+    /// Waits until the centre of the view has this colour. Gives the fewest triangles of any frame meanwhile.
+    pub fn wait_to_see(&mut self, color: [u8; 3]) -> u64 {
+        let mut fewest = u64::MAX;
+        eventually(&format!("{color:?} is in view"), || {
+            let (seen, triangles) = self.centre();
+            fewest = fewest.min(triangles);
+            close(seen, color, 2).then_some(fewest)
+        })
+    }
+
+    pub fn wait_for(&mut self, key: &str, value: Json) -> Json {
+        eventually(&format!("{key} is {value}"), || {
+            Some(self.ask("")).filter(|status| status[key] == value)
+        })
+    }
+}
