@@ -10,38 +10,6 @@ use serde_json::{Value as Json, json};
 
 use crate::support::*;
 
-struct World {
-    file: String,
-    folder: PathBuf,
-}
-
-impl World {
-    fn named(path: &str) -> Option<Self> {
-        let file = shared()?.join("corpus/worlds").join(path);
-        Some(Self {
-            folder: file.parent().unwrap().into(),
-            file: file.to_str().unwrap().into(),
-        })
-    }
-
-    /// Offline, with the world's own assets mapped.
-    fn snapshot(&self, home: &Home, address: &str) -> Snapshot {
-        let urls: HashMap<String, String> =
-            serde_json::from_slice(&std::fs::read(self.folder.join("urls.json")).unwrap()).unwrap();
-        let maps = Vec::from_iter(urls.iter().map(|(prefix, folder)| {
-            format!("--map={prefix}={}", self.folder.join(folder).display())
-        }));
-        home.snapshot(
-            address,
-            &Vec::from_iter(maps.iter().map(String::as_str).chain([
-                "--offline",
-                "--size",
-                "320x180",
-            ])),
-        )
-    }
-}
-
 #[test]
 fn every_world_opens_whole_and_without_complaint() {
     for (path, count) in [

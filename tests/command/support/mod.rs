@@ -1,3 +1,4 @@
+mod corpus;
 mod entities;
 mod http;
 mod session;
@@ -16,7 +17,7 @@ use image::RgbImage;
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
 
-pub use self::{entities::*, http::WebServer, session::Session, shared::shared};
+pub use self::{corpus::World, entities::*, http::WebServer, session::Session, shared::shared};
 
 pub const PLANETFALL: &str = env!("CARGO_BIN_EXE_planetfall");
 

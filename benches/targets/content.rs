@@ -1,0 +1,61 @@
+//! Converting models, and coming back to a world.
+
+use std::{process::Command, time::Instant};
+
+use crate::{Target, medians, print_ratio, seconds, support::*};
+
+/// None if it failed.
+fn time(command: &mut Command) -> Option<f64> {
+    let began = Instant::now();
+    let succeeded = command.output().unwrap().status.success();
+    succeeded.then(|| began.elapsed().as_secs_f64())
+}
+
+/// One process for each file on both sides, with an empty cache. Files that assimp cannot read are left out.
+pub fn fbx_against_assimp() {
+    let Some(shared) = shared().filter(|_| has_program("assimp")) else {
+        return;
+    };
+    let mut files = files_under(&shared.join("corpus"));
+    files.retain(|file| {
+        file.extension()
+            .is_some_and(|ending| ending.eq_ignore_ascii_case("fbx"))
+    });
+    let mut count = 0;
+    let totals = medians(|| {
+        let times = Vec::from_iter(files.iter().filter_map(|file| {
+            let (home, file) = (Home::new(), file.to_str().unwrap());
+            let theirs =
+                time(
+                    home.program("assimp")
+                        .args(["export", file, "theirs.glb", "-fglb2"]),
+                )?;
+            let ours = time(&mut home.command(&["export", file, "-o", "ours.glb", "--offline"]));
+            Some([theirs, ours.expect(file)])
+        }));
+        count = times.len();
+        [0, 1].map(|side| times.iter().map(|pair| pair[side]).sum())
+    });
+    let what = format!("{count} FBX files to GLB, assimp / planetfall");
+    print_ratio(&what, totals, "s", Target::AtLeast(2.0));
+}
+
+pub fn second_visit() {
+    let Some(world) = World::named("tutorial-2018/models.json") else {
+        return;
+    };
+    let (host, assets) = (Home::new(), world.folder.join("assets"));
+    let (_domain, address) = host.serve(&world.file, &["--assets", assets.to_str().unwrap()]);
+    let times = medians(|| {
+        let home = Home::new();
+        let reports = [(); 2].map(|()| home.snapshot(&address, &["--offline"]).report);
+        assert_eq!(reports[1]["assets"]["downloaded_bytes"], 0);
+        reports.map(|report| seconds(&report, "complete"))
+    });
+    print_ratio(
+        "tutorial-2018 over ATP, first visit / second",
+        times,
+        "s",
+        Target::AtLeast(5.0),
+    );
+}

@@ -1,0 +1,58 @@
+//! The speed and memory targets, each as a ratio within one run. `cargo bench -- WORD` runs those with WORD in their name.
+
+mod content;
+mod light;
+#[allow(dead_code, unused_imports)]
+#[path = "../../tests/command/support/mod.rs"]
+mod support;
+
+const ROUNDS: usize = 5;
+
+const BENCHMARKS: &[(&str, fn())] = &[
+    ("fbx", content::fbx_against_assimp),
+    ("revisit", content::second_visit),
+    ("first-light", light::first_light),
+    ("rebake", light::one_changed_light),
+];
+
+enum Target {
+    AtLeast(f64),
+    AtMost(f64),
+}
+
+fn main() {
+    let words = Vec::from_iter(
+        std::env::args()
+            .skip(1)
+            .filter(|word| !word.starts_with('-')),
+    );
+    for (name, run) in BENCHMARKS {
+        if words.is_empty() || words.iter().any(|word| name.contains(word.as_str())) {
+            run();
+        }
+    }
+}
+
+/// Measures both sides in each round, so that a busy machine slows them alike.
+fn medians<const N: usize>(mut round: impl FnMut() -> [f64; N]) -> [f64; N] {
+    let rounds = Vec::from_iter((0..ROUNDS).map(|_| round()));
+    std::array::from_fn(|side| {
+        let mut values = Vec::from_iter(rounds.iter().map(|round| round[side]));
+        values.sort_by(f64::total_cmp);
+        values[ROUNDS / 2]
+    })
+}
+
+fn print_ratio(what: &str, [over, under]: [f64; 2], unit: &str, target: Target) {
+    let ratio = over / under;
+    let (bound, is_met) = match target {
+        Target::AtLeast(least) => (format!("at least {least}"), ratio >= least),
+        Target::AtMost(most) => (format!("at most {most}"), ratio <= most),
+    };
+    let verdict = if is_met { "met" } else { "NOT MET" };
+    println!("{what}: {over:.4} / {under:.4} {unit} = {ratio:.3} ({bound}: {verdict})");
+}
+
+fn seconds(report: &serde_json::Value, milestone: &str) -> f64 {
+    report["seconds"][milestone].as_f64().unwrap()
+}
