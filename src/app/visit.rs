@@ -244,7 +244,7 @@ impl<'a> Visit<'a> {
                 .filter(|_| self.live)
                 .and_then(Stage::visitor)
                 .unwrap_or(eye),
-            loading: self.session.link == Link::Loading,
+            loading: matches!(self.session.link, Link::Connecting | Link::Loading),
         };
         for update in scene.advance(&mut self.session.world, moment) {
             match (&mut self.stage, update) {

@@ -99,6 +99,7 @@ pub struct Scene {
     limited: BTreeSet<Uuid>,
     /// The oldest change to what blocks light that the last survey does not know of.
     survey_due: Option<Micros>,
+    disturbed_at: Micros,
     surveyed_at: Micros,
     /// The steps of a fade that are still to be shown, last first.
     fades: HashMap<NodeKey, Vec<Drawable>>,
@@ -130,7 +131,8 @@ impl Scene {
             faced_from: None,
             loans: BTreeSet::new(),
             limited: BTreeSet::new(),
-            survey_due: Some(0),
+            survey_due: None,
+            disturbed_at: 0,
             surveyed_at: 0,
             fades: HashMap::new(),
             updates: Vec::new(),
@@ -265,7 +267,7 @@ impl Scene {
     /// Shadows and occlusion follow once everything that they depend on is on show.
     fn survey_if_due(&mut self) {
         let Moment { now, loading, .. } = self.moment;
-        if loading && self.surroundings.lighting.survey.is_none() {
+        if !self.has_first_light() && (loading || self.survey_due.is_none()) {
             self.survey_due = Some(now);
         }
         let backlog = self
@@ -280,7 +282,10 @@ impl Scene {
                 && now >= self.surveyed_at + SURVEY_INTERVAL
         };
         if let Some(due) = self.survey_due.filter(ready) {
-            self.survey_due = None;
+            // A later change that is not compiled yet needs a survey of its own.
+            self.survey_due = backlog
+                .filter(|since| *since <= self.disturbed_at)
+                .map(|_| self.disturbed_at);
             self.survey(due);
         }
     }

@@ -36,13 +36,14 @@ fn alpha_blends_in_linear_colour_from_far_to_near() {
 }
 
 #[test]
-fn lit_faces_differ_and_a_quad_lies_flat() {
+fn a_world_without_zones_has_the_default_light_and_a_quad_lies_flat() {
     let snapshot = draw(json!([
         {"type": "Box", "position": [-1, -1, -2], "dimensions": [1, 1, 1]},
         card(json!({"type": "Shape", "shape": "Quad", "position": [1, -0.5, -1.5], "dimensions": [1, 1, 1]})),
     ]));
     let [top, front] = [snapshot.at(-0.5, -0.26)[0], snapshot.at(-0.6, -0.6)[0]];
-    assert!(top > front && front > 100, "{top} {front}");
+    // The default key light comes from (1, 1, 1): 0.97 / √3, and 0.21 of ambient light.
+    assert_eq!([top, front], [227; 2]);
     assert_eq!(snapshot.extent(RED)[2..], [125, 149]);
 }
 

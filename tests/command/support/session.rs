@@ -25,11 +25,11 @@ impl Session {
         ];
         let bus = with_bus.then(|| {
             let listen = format!("--address=unix:path={}", home.path("test-bus").display());
-            let (bus, address) = Running::announcing(home.program("dbus-daemon").args([
-                "--session",
-                "--print-address",
-                &listen,
-            ]));
+            let (bus, address) = Running::announcing(
+                home.program("dbus-daemon")
+                    .args(["--session", "--print-address", &listen])
+                    .stderr(Stdio::null()),
+            );
             environment.push(("DBUS_SESSION_BUS_ADDRESS", address));
             bus
         });
