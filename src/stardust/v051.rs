@@ -192,6 +192,9 @@ impl Compositor for Backend {
     fn leave(&self) -> LocalBoxFuture<'_, ()> {
         Box::pin(async {
             let frames = async {
+                // Only frames that begin after the server has read our last change count.
+                let root = self.client.get_root();
+                self.world.0.get_transform(root).await.map_err(classify)?;
                 self.frames.lock().await.mark_unchanged();
                 for _ in 0..FRAMES_BEFORE_LEAVING {
                     self.frame().await?;
