@@ -1,6 +1,6 @@
 //! The back end for Stardust 0.51, where everything goes through one socket.
 
-use std::{cell::RefCell, path::Path, sync::Arc, time::Duration};
+use std::{cell::RefCell, mem::ManuallyDrop, path::Path, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use futures_util::future::LocalBoxFuture;
@@ -36,7 +36,8 @@ const LEAVING_TIMEOUT: Duration = Duration::from_secs(3);
 pub struct Backend {
     client: Arc<ClientHandle>,
     frames: Mutex<watch::Receiver<()>>,
-    world: Object<Spatial>,
+    /// It goes with the connection. To destroy it would be one more change just before leaving.
+    world: ManuallyDrop<Object<Spatial>>,
     head: OnceCell<Option<SpatialRef>>,
     label: RefCell<Option<Object<Text>>>,
 }
@@ -69,7 +70,7 @@ impl Backend {
         Ok(Some(Self {
             client,
             frames: Mutex::new(frames),
-            world,
+            world: ManuallyDrop::new(world),
             head: OnceCell::new(),
             label: RefCell::new(None),
         }))
@@ -133,7 +134,7 @@ impl Compositor for Backend {
     }
 
     fn world(&self) -> &dyn Node {
-        &self.world
+        &*self.world
     }
 
     fn load<'a>(
@@ -192,6 +193,8 @@ impl Compositor for Backend {
     fn leave(&self) -> LocalBoxFuture<'_, ()> {
         Box::pin(async {
             let frames = async {
+                // Loads that were cancelled drop their models on their next turn.
+                tokio::task::yield_now().await;
                 // Only frames that begin after the server has read our last change count.
                 let root = self.client.get_root();
                 self.world.0.get_transform(root).await.map_err(classify)?;
