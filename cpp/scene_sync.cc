@@ -9,6 +9,9 @@ namespace {
 // A server resends only its last 1,000 packets, which cannot name this many entities.
 constexpr size_t kErasuresRemembered = 100'000;
 
+// Past this the oldest are lost, which costs smoothness only: edits carry the latest values.
+constexpr size_t kMovementsHeld = 20'000;
+
 template <typename Values>
 auto find_slot(Values& values, uint16_t slot) {
     return std::lower_bound(values.begin(), values.end(), slot,
@@ -77,6 +80,7 @@ bool SceneSync::apply(const Record& record) {
 
     const bool was_whole = entity.type != nullptr && entity.whole();
     bool changed = !stale && entity.type != record.type;
+    note_movement(record, entity, stale);
     if (!stale) {
         entity.type = record.type;
         entity.times = record.times;
@@ -95,6 +99,38 @@ bool SceneSync::apply(const Record& record) {
         enqueue(record.id, entity);
     }
     return true;
+}
+
+void SceneSync::note_movement(const Record& record, const Entity& entity, bool stale) {
+    const Type& type = *record.type;
+    const auto held = [&](uint16_t slot) {
+        return entity.type != nullptr ? entity.value(slot)
+                                      : Bytes(type.properties[slot].default_value);
+    };
+    bool differs = false;
+    bool has_speed = false;
+    for (const uint16_t slot : type.motion_slots) {
+        const Property& property = type.properties[slot];
+        if (const Bytes value = record.values[slot]; !value.empty()) {
+            differs |= value != held(slot);
+            has_speed |= property.role == Role::Speed && value != property.default_value;
+        }
+    }
+    // The same values with a new time start the same motion again.
+    const bool restarts = has_speed && record.times.last_edited != entity.times.last_edited;
+    if (!restarts && !(differs && (entity.announced || has_speed))) {
+        return;
+    }
+    if (movements_.size() >= kMovementsHeld) {
+        movements_.pop_front();
+    }
+    Movement& movement =
+        movements_.emplace_back(Movement{record.id, &type, record.times, stale, {}});
+    movement.values.reserve(type.motion_slots.size());
+    for (const uint16_t slot : type.motion_slots) {
+        movement.values.emplace_back(record.values[slot].empty() ? held(slot)
+                                                                 : record.values[slot]);
+    }
 }
 
 void SceneSync::enqueue(const EntityId& id, Entity& entity) {
@@ -127,11 +163,35 @@ void SceneSync::release_partial_entities() {
     }
 }
 
-Batch SceneSync::take_batch(size_t max_changes) {
+void SceneSync::begin_batch() {
     changes_.clear();
     fields_.clear();
     pool_.floats.clear();
     pool_.bytes.clear();
+}
+
+Batch SceneSync::batch() const {
+    return {slice(changes_), slice(fields_), slice(pool_.floats), slice(pool_.bytes)};
+}
+
+Batch SceneSync::take_movements(size_t max_changes) {
+    begin_batch();
+    for (; !movements_.empty() && changes_.size() < max_changes; movements_.pop_front()) {
+        const auto& [id, type, times, stale, values] = movements_.front();
+        for (size_t index = 0; index < values.size(); ++index) {
+            const uint16_t slot = type->motion_slots[index];
+            fields_.push_back(pool_.decode(values[index], type->properties[slot]));
+            fields_.back().slot = slot;
+        }
+        changes_.push_back({id, stale ? Action::Overtaken : Action::Edit, true, type->number,
+                            times.created, times.last_edited, times.update_delta,
+                            times.simulated_delta, static_cast<uint32_t>(values.size())});
+    }
+    return batch();
+}
+
+Batch SceneSync::take_batch(size_t max_changes) {
+    begin_batch();
     for (; !queue_.empty() && changes_.size() < max_changes; queue_.pop_front()) {
         const EntityId& id = queue_.front();
         const auto held = entities_.find(id);
@@ -141,7 +201,7 @@ Batch SceneSync::take_batch(size_t max_changes) {
             changes_.push_back(describe(id, held->second));
         }
     }
-    return {slice(changes_), slice(fields_), slice(pool_.floats), slice(pool_.bytes)};
+    return batch();
 }
 
 EntityChange SceneSync::describe(const EntityId& id, Entity& entity) {
@@ -172,12 +232,16 @@ EntityChange SceneSync::describe(const EntityId& id, Entity& entity) {
 std::unique_ptr<SceneSync> new_scene_sync(rust::Slice<const TypeSpec> specs, size_t max_entities) {
     std::vector<Type> types;
     for (const TypeSpec& spec : specs) {
-        Type& type = types.emplace_back(Type{spec.number, spec.family, {}, {}});
+        Type& type = types.emplace_back(Type{spec.number, spec.family, {}, {}, {}});
         for (const PropertySpec& property : spec.properties) {
             // Past kMaxFlags this throws and ends the process: the embedded tables are not input.
             type.all_flags.set(property.flag);
+            if (property.role != Role::Other) {
+                type.motion_slots.push_back(static_cast<uint16_t>(type.properties.size()));
+            }
             const rust::Vec<uint8_t>& fallback = property.default_value;
             type.properties.push_back({property.flag, property.layout, property.size, property.list,
+                                       property.role,
                                        std::string(fallback.begin(), fallback.end())});
         }
     }

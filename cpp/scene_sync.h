@@ -36,6 +36,14 @@ public:
     // Each entity appears once, however often it changed since the last batch.
     Batch take_batch(size_t max_changes);
 
+    size_t backlog() const { return queue_.size() + movements_.size(); }
+
+    bool has_movements() const { return !movements_.empty(); }
+
+    // One for each record that moved an entity, even a record that was overtaken, in the order
+    // they came. Each has all of the motion values.
+    Batch take_movements(size_t max_changes);
+
 private:
     struct Entity {
         const Type* type = nullptr;
@@ -52,7 +60,19 @@ private:
         void store(uint16_t slot, Bytes value);
     };
 
+    struct Movement {
+        EntityId id;
+        const Type* type;
+        Times times;
+        bool stale;
+        // One for each of the type's motion slots.
+        std::vector<std::string> values;
+    };
+
     bool apply(const Record& record);
+    void note_movement(const Record& record, const Entity& entity, bool stale);
+    void begin_batch();
+    Batch batch() const;
     void enqueue(const EntityId& id, Entity& entity);
     EntityChange describe(const EntityId& id, Entity& entity);
 
@@ -63,6 +83,7 @@ private:
     std::set<EntityId> erased_;
     std::deque<EntityId> erase_order_;
     std::deque<EntityId> queue_;
+    std::deque<Movement> movements_;
 
     std::vector<EntityChange> changes_;
     std::vector<Field> fields_;

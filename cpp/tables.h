@@ -10,6 +10,7 @@
 namespace planetfall {
 
 enum class Layout : uint8_t;
+enum class Role : uint8_t;
 
 // Bounds both the flag numbers and the properties of one type. v154 needs 200.
 constexpr size_t kMaxFlags = 320;
@@ -21,6 +22,7 @@ struct Property {
     Layout layout;
     uint8_t size;
     bool list;
+    Role role;
     std::string default_value;
 };
 
@@ -30,6 +32,8 @@ struct Type {
     // In wire order. A place in this list is called a slot.
     std::vector<Property> properties;
     Flags all_flags;
+    // The slots that say where an entity is and where it is going.
+    std::vector<uint16_t> motion_slots;
 };
 
 }  // namespace planetfall

@@ -83,6 +83,10 @@ pub struct Options {
     #[arg(long, global = true)]
     pub no_sky: bool,
 
+    /// Show motion as it comes off the network, with no jitter buffer
+    #[arg(long, global = true)]
+    pub raw_motion: bool,
+
     /// Write a JSON report to this file on exit
     #[arg(long, global = true, value_name = "FILE")]
     pub report: Option<PathBuf>,

@@ -2,7 +2,7 @@
 
 pub mod last_address;
 pub mod output;
-mod report;
+pub mod report;
 mod session;
 pub mod source;
 pub mod terminal;

@@ -46,6 +46,7 @@ impl Session {
     /// Takes in one frame's worth of events.
     pub fn advance(&mut self, now: Micros) -> Result<()> {
         self.world.advance(self.server_time(now));
+        self.world.advance_motion(now);
         let mut changes = 0;
         while changes < CHANGES_PER_FRAME
             && let Some((events, _)) = &mut self.source
@@ -70,6 +71,13 @@ impl Session {
                     .map(|change| self.world.apply(change))
                     .count());
             }
+            Event::Movements(movements) => {
+                movements
+                    .iter()
+                    .for_each(|movement| self.world.follow(movement));
+                return Ok(movements.len() / 2);
+            }
+            Event::RoundTrip(time) => self.world.motion.round_trip = time,
             Event::Connected(generation) => {
                 tracing::info!("joined a {generation} domain");
                 self.generation = Some(generation);

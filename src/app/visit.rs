@@ -22,6 +22,7 @@ use crate::{
     scene::{Moment, Scene, Settings, update::Update},
     stardust::stage::Stage,
     world::World,
+    world::motion::Playback,
 };
 
 /// A compositor sends no frames while the headset sleeps, but the world must still keep up.
@@ -184,6 +185,11 @@ impl<'a> Visit<'a> {
         }
 
         self.session.advance(now)?;
+        self.session.world.motion.playback = match self.options.raw_motion {
+            _ if !self.wants_scene || !self.live && self.complete_at.is_none() => Playback::Paused,
+            true => Playback::Raw,
+            false => Playback::Buffered,
+        };
         self.advance_scene(now)?;
         if compositor_ready {
             self.advance_stage(now);
@@ -227,6 +233,7 @@ impl<'a> Visit<'a> {
                     write_files: self.stage.is_some(),
                     sky: self.stage.is_some() && !self.options.no_sky,
                     fades: self.live,
+                    moving_nodes: crate::stardust::moving_nodes(),
                 };
                 self.scene
                     .insert(Scene::new(assets.clone(), settings, eye)?)

@@ -6,6 +6,7 @@ pub mod formats;
 mod memory;
 pub mod model;
 pub mod panorama;
+pub mod skeleton;
 mod store;
 pub mod texture;
 

@@ -6,6 +6,8 @@ use anyhow::Result;
 use glam::{Affine2, Affine3A, Vec2, Vec3, Vec4};
 use url::Url;
 
+use super::skeleton::{Bone, Skeleton, Weights};
+
 /// A file's content, and where it came from after any redirects.
 #[derive(Clone, Debug)]
 pub struct File {
@@ -26,7 +28,36 @@ pub struct Mesh {
     pub uvs: Vec<Vec2>,
     /// Empty, or one for each position. Linear, from 0 to 1.
     pub colors: Vec<Vec4>,
+    /// Empty, or one for each position.
+    pub weights: Vec<Weights>,
     pub indices: Vec<u32>,
+}
+
+impl Mesh {
+    /// A mesh without weights follows its first bone.
+    pub fn weights_of(&self, vertex: usize) -> Weights {
+        self.weights
+            .get(vertex)
+            .copied()
+            .unwrap_or(Weights::only(0))
+    }
+
+    /// These triangles, and only the vertices that they use.
+    pub fn with_only(&self, indices: &[u32]) -> Self {
+        let (mut kept, mut numbers) = (Self::default(), vec![None; self.positions.len()]);
+        for index in indices.iter().map(|index| *index as usize) {
+            let number = *numbers[index].get_or_insert_with(|| {
+                kept.positions.push(self.positions[index]);
+                kept.normals.push(self.normals[index]);
+                kept.uvs.extend(self.uvs.get(index));
+                kept.colors.extend(self.colors.get(index));
+                kept.weights.extend(self.weights.get(index));
+                kept.positions.len() as u32 - 1
+            });
+            kept.indices.push(number);
+        }
+        kept
+    }
 }
 
 /// A model in its rest pose, in metres with +Y up.
@@ -34,6 +65,7 @@ pub struct Mesh {
 pub struct Model {
     /// In Overte's order, because Material entities select parts by number.
     pub parts: Vec<Part>,
+    pub skeleton: Arc<Skeleton>,
     /// The box that an entity's dimensions are fitted to.
     pub min: Vec3,
     pub max: Vec3,
@@ -44,6 +76,8 @@ pub struct Part {
     pub mesh: Arc<Mesh>,
     /// From the mesh to the model. It may mirror.
     pub transform: Affine3A,
+    /// What the mesh's weights refer to. Empty if no joint moves it.
+    pub bones: Vec<Bone>,
     pub material: Material,
     /// From an FST's material map, with priorities 1, 2 and so on.
     pub layers: Vec<MaterialLayer>,

@@ -22,6 +22,7 @@ use super::{
     memory::{Lookup, Memory},
     model::{File, Model, ReadFile, TextureRef, TextureSource},
     panorama::Irradiance,
+    skeleton::{Clip, JointPose},
     texture::{self, Purpose, Texture},
 };
 use crate::basics::{
@@ -95,6 +96,14 @@ impl Assets {
         })
     }
 
+    pub fn clip(self: &Arc<Self>, url: &Url, priority: f32) -> Lookup<Clip> {
+        self.order(Order::of("clip", url, priority), |file, read| {
+            let clip = formats::decode_clip(file, read)?;
+            let bytes = clip.tracks.len() * clip.frames() * size_of::<JointPose>();
+            Ok((clip, bytes))
+        })
+    }
+
     pub fn materials(self: &Arc<Self>, url: &Url, priority: f32) -> Lookup<Vec<MaterialEntry>> {
         self.order(Order::of("materials", url, priority), |file, _| {
             Ok((
@@ -119,6 +128,7 @@ impl Assets {
         self: &Arc<Self>,
         texture: &TextureRef,
         purpose: Purpose,
+        longest_side: Option<u32>,
         priority: f32,
     ) -> Lookup<Texture> {
         let (urls, content) = match &texture.source {
@@ -130,7 +140,7 @@ impl Assets {
         };
         let (wrap, cache) = (texture.wrap, self.cache.clone());
         let key = format!(
-            "texture {purpose:?} {wrap:?} {}",
+            "texture {purpose:?} {longest_side:?} {wrap:?} {}",
             Vec::from_iter(urls.iter().map(Url::as_str)).join(" ")
         );
         self.order(
@@ -141,7 +151,7 @@ impl Assets {
                 priority,
             },
             move |file, read| {
-                let texture = texture::prepare(file, purpose, wrap, &cache, read)?;
+                let texture = texture::prepare(file, purpose, longest_side, wrap, &cache, read)?;
                 let bytes = texture.facts.file_bytes;
                 Ok((texture, bytes))
             },

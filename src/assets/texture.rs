@@ -21,7 +21,7 @@ use crate::basics::color::{byte_to_linear, bytes_to_linear, to_srgb_byte};
 
 /// Raise this when the same source would convert differently.
 const RECIPE: u32 = 1;
-const MAX_SIDE: u32 = 2048;
+pub const MAX_SIDE: u32 = 2048;
 const MAX_SKY_SIDE: u32 = 8192;
 const MAX_GAIN: f32 = 8.0;
 /// The share of an image that may saturate when it is brightened.
@@ -58,6 +58,8 @@ pub struct Facts {
     pub size: [u32; 2],
     pub transparency: Transparency,
     pub file_bytes: usize,
+    /// Of the file.
+    pub pixel_count: u64,
     /// How many times brighter the file is than its source. Vertex colours can only darken, so a
     /// dark image is stored bright to let strong light show on it.
     pub gain: f32,
@@ -75,11 +77,19 @@ pub(super) fn recipe_key(recipe: &str, source: &File) -> Option<String> {
 pub fn prepare(
     source: &File,
     purpose: Purpose,
+    longest_side: Option<u32>,
     wrap: [Wrap; 2],
     cache: &Cache,
     read: ReadFile<'_>,
 ) -> Result<Texture> {
-    let key = recipe_key(&format!("texture {purpose:?} {wrap:?}"), source);
+    let longest_side = match purpose {
+        Purpose::Sky => MAX_SKY_SIDE,
+        _ => longest_side.unwrap_or(MAX_SIDE),
+    };
+    let key = recipe_key(
+        &format!("texture {purpose:?} {longest_side} {wrap:?}"),
+        source,
+    );
     let earlier = key
         .as_ref()
         .and_then(|key| cache.recall(key))
@@ -97,17 +107,8 @@ pub fn prepare(
 
     let image = decode_image(source, read)?;
     let size = [image.width(), image.height()];
-    let (mut pixels, mut gain) = (
-        to_srgb(shrink(
-            image,
-            if purpose == Purpose::Sky {
-                MAX_SKY_SIDE
-            } else {
-                MAX_SIDE
-            },
-        )),
-        1.0,
-    );
+    let (mut pixels, mut gain) = (to_srgb(shrink(image, longest_side)), 1.0);
+    let pixel_count = u64::from(pixels.width()) * u64::from(pixels.height());
     match purpose {
         Purpose::Surface => gain = brighten(&mut pixels),
         Purpose::Glow => darkness_to_alpha(&mut pixels),
@@ -127,6 +128,7 @@ pub fn prepare(
         size,
         transparency,
         file_bytes: bytes.len(),
+        pixel_count,
         gain,
         mean,
     };

@@ -22,14 +22,18 @@ pub async fn run(generation: Generation) -> Result<()> {
     for line in std::io::stdin().lines() {
         match line?.split_once(' ') {
             Some(("draw", file)) => room.draw(LENS).save(file)?,
-            Some(("head", pose)) => {
+            Some((what @ ("head" | "floor"), pose)) => {
                 if let [x, y, z, yaw] = pose
                     .split(' ')
                     .map(str::parse)
                     .collect::<Result<Vec<f32>, _>>()?[..]
                 {
                     room.place(
-                        &room.head,
+                        if what == "head" {
+                            &room.head
+                        } else {
+                            &room.floor
+                        },
                         Affine3A::from_rotation_translation(
                             Quat::from_rotation_y(yaw.to_radians()),
                             Vec3::new(x, y, z),

@@ -68,7 +68,7 @@ pub fn run(cli: Cli) -> Result<()> {
 }
 
 /// The future runs on this thread, which is the frame thread. Network and disk use the others.
-fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
+pub fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)
         .enable_all()

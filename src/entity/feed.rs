@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::Change;
-use crate::basics::pose::Pose;
+use super::{Change, Movement};
+use crate::basics::{clock::Micros, pose::Pose};
 
 #[derive(Debug)]
 pub enum Event {
@@ -15,8 +15,11 @@ pub enum Event {
     Spawn(Pose),
     /// The server's clock minus ours, in microseconds.
     ClockSkew(i64),
+    RoundTrip(Micros),
     /// Every entity is about to be sent, perhaps not for the first time.
     Loading,
+    /// They come before the changes that they are part of.
+    Movements(Vec<Movement>),
     Changes(Vec<Change>),
     /// If `confirmed`, any entity not sent since `Loading` no longer exists.
     Loaded {

@@ -22,6 +22,41 @@ use crate::basics::{
 
 pub const MAX_ENTITIES: usize = 500_000;
 const MIN_DIMENSION: f32 = 0.001;
+const NO_JOINT: u64 = 65_535;
+
+/// What says where an entity is and where it is going.
+pub const MOTION: [Prop; 9] = [
+    prop::POSITION,
+    prop::ROTATION,
+    prop::VELOCITY,
+    prop::ANGULAR_VELOCITY,
+    prop::ACCELERATION,
+    prop::DAMPING,
+    prop::ANGULAR_DAMPING,
+    prop::PARENT_ID,
+    prop::PARENT_JOINT_INDEX,
+];
+
+/// Properties that change often and leave the look alone. The pose is tracked apart from it.
+pub const UNSEEN: [Prop; 17] = [
+    prop::POSITION,
+    prop::ROTATION,
+    prop::PARENT_ID,
+    prop::PARENT_JOINT_INDEX,
+    prop::DAMPING,
+    prop::ANGULAR_DAMPING,
+    prop::VELOCITY,
+    prop::ANGULAR_VELOCITY,
+    prop::ACCELERATION,
+    prop::QUERY_AACUBE,
+    prop::SIMULATION_OWNER,
+    prop::ACTION_DATA,
+    prop::LAST_EDITED_BY,
+    prop::CREATED,
+    prop::NAME,
+    prop::USER_DATA,
+    prop::PRIVATE_USER_DATA,
+];
 
 /// A property name, the same in every protocol generation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -100,6 +135,17 @@ pub struct Edit {
     pub last_edited: Micros,
     pub partial: bool,
     pub values: Vec<(Prop, Value)>,
+}
+
+/// One sample of an entity's motion. Unlike edits, these are never merged.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Movement {
+    /// Holds only the `MOTION` properties.
+    pub state: Entity,
+    /// When it was so, on the server's clock.
+    pub stamp: Option<Micros>,
+    /// False if a later one came before it.
+    pub is_latest: bool,
 }
 
 impl Entity {
@@ -212,6 +258,18 @@ impl Entity {
             Some(Value::Id(id)) if !id.is_nil() => Some(*id),
             _ => None,
         }
+    }
+
+    pub fn parent_joint(&self) -> Option<usize> {
+        Some(self.integer(prop::PARENT_JOINT_INDEX))
+            .filter(|joint| *joint != NO_JOINT)
+            .map(|joint| joint as usize)
+    }
+
+    pub fn differs_only_in(&self, other: &Self, is_ignored: impl Fn(&Prop) -> bool) -> bool {
+        let counts = |(prop, _): &&(Prop, Value)| !is_ignored(prop);
+        (self.kind, self.natural_size) == (other.kind, other.natural_size)
+            && (self.values.iter().filter(counts)).eq(other.values.iter().filter(counts))
     }
 
     /// The registration point and rotation, relative to the parent.

@@ -8,6 +8,7 @@ use std::{
     net::SocketAddrV4,
 };
 
+use glam::Vec3;
 use uuid::Uuid;
 
 use super::{
@@ -33,6 +34,7 @@ use crate::{
 const TICK: Micros = 20 * MILLISECOND;
 /// A domain answers a path that it does not know with silence.
 const PATH_PATIENCE: Micros = 3 * SECOND;
+const ROUND_TRIP_TOLERANCE: Micros = SECOND / 50;
 const SKEW_TOLERANCE: u64 = 2 * MILLISECOND;
 
 pub struct Config {
@@ -63,6 +65,8 @@ pub struct Client {
     path_asked_at: Option<Micros>,
     reported_loading: Loading,
     reported_skew: i64,
+    reported_round_trip: Micros,
+    viewer: Vec3,
     malformed: Vec<Malformed>,
 }
 
@@ -83,6 +87,8 @@ impl Client {
             path_asked_at: viewpoint.is_none().then_some(now),
             reported_loading: Loading::Waiting,
             reported_skew: 0,
+            reported_round_trip: 0,
+            viewer: Vec3::ZERO,
             malformed: Vec::new(),
             config,
         }
@@ -286,6 +292,12 @@ impl Client {
                     self.reported_skew = node.clock_skew();
                     self.events.push_back(Event::ClockSkew(self.reported_skew));
                 }
+                if kind == NodeType::ENTITY_SERVER
+                    && node.round_trip.abs_diff(self.reported_round_trip) > ROUND_TRIP_TOLERANCE
+                {
+                    self.reported_round_trip = node.round_trip;
+                    self.events.push_back(Event::RoundTrip(node.round_trip));
+                }
             }
             (kind, NodeType::ENTITY_SERVER, Some(entities)) => {
                 entities.handle(kind, &packet.body, now)?
@@ -315,7 +327,7 @@ impl Client {
                 && let Some(mut server) =
                     server.and_then(|node| node.channel(session, &mut self.transport))
             {
-                entities.poll(now, &mut server);
+                entities.poll(now, self.viewer, &mut server);
             }
             self.poll_path(now);
         }
@@ -394,6 +406,9 @@ impl Client {
     /// Changes that are not taken keep merging, so a slow reader costs no memory.
     pub fn next_event(&mut self) -> Option<Event> {
         if let Some(event) = self.events.pop_front() {
+            if let Event::Spawn(pose) = &event {
+                self.viewer = pose.position.as_vec3();
+            }
             return Some(event);
         }
         if let Some(refusal) = self.refusal.take() {
@@ -402,6 +417,9 @@ impl Client {
         let entities = self.entities.as_mut()?;
         if let Some(warning) = entities.next_warning() {
             return Some(Event::Warning(warning));
+        }
+        if let Some(movements) = entities.take_movements() {
+            return Some(Event::Movements(movements));
         }
         if entities.has_changes() {
             return Some(Event::Changes(entities.take_changes()));

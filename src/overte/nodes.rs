@@ -66,6 +66,8 @@ pub struct Node {
     active: Option<SocketAddrV4>,
     next_ping: Micros,
     skew_samples: VecDeque<i64>,
+    /// Of the last ping.
+    pub round_trip: Micros,
 }
 
 impl Node {
@@ -79,6 +81,7 @@ impl Node {
             active: None,
             next_ping: now,
             skew_samples: VecDeque::new(),
+            round_trip: 0,
             entry,
         }
     }
@@ -179,6 +182,7 @@ impl Node {
             _ => self.active,
         };
         if reply.time <= now {
+            self.round_trip = now - reply.time;
             self.skew_samples
                 .push_front(reply.tail.wrapping_sub(reply.time.midpoint(now)) as i64);
             self.skew_samples.truncate(SKEW_SAMPLES);

@@ -2,13 +2,16 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use glam::Vec4;
+use glam::{Vec2, Vec3, Vec4};
 
 use super::{light::Lit, look::Alpha};
 use crate::{
     assets::{model::Mesh, texture::Texture},
     basics::pose::Pose,
 };
+
+/// How far a skin may stray from its entity, as a multiple of its radius at rest.
+const SKIN_REACH: f32 = 4.0;
 
 pub struct Baked {
     /// Where the meshes' origin stands in the world.
@@ -35,6 +38,22 @@ impl Baked {
                 .iter_mut()
                 .zip(&batch.unoccluded)
                 .for_each(|(color, unoccluded)| *color = color.lerp(*unoccluded, share));
+        }
+    }
+
+    /// Takes out the scale that its node will have. A compositor culls a skin by its bounds at rest, so
+    /// two vertices that no triangle uses widen those.
+    pub fn prepare_skin(&mut self, scale: Vec3, radius: f32) {
+        for Batch { mesh, texture, .. } in &mut self.batches {
+            mesh.positions
+                .extend([1.0, -1.0].map(|side| Vec3::splat(side * SKIN_REACH * radius)));
+            mesh.positions
+                .iter_mut()
+                .for_each(|position| *position /= scale);
+            mesh.normals.extend([Vec3::Y; 2]);
+            mesh.colors.extend([Vec4::ONE; 2]);
+            mesh.uvs
+                .extend(texture.iter().flat_map(|_| [Vec2::ZERO; 2]));
         }
     }
 
@@ -79,6 +98,7 @@ pub fn merge<'a>(entities: impl Iterator<Item = (&'a Lit, Pose)>, frame: Pose) -
             merged.normals.extend(&mesh.normals);
             merged.colors.extend(&mesh.colors);
             merged.uvs.extend(&mesh.uvs);
+            merged.weights.extend(&mesh.weights);
         }
     }
     Baked {

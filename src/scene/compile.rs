@@ -7,12 +7,13 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
-use glam::DVec3;
+use glam::{DVec3, Vec3};
 use rayon::prelude::*;
 use uuid::Uuid;
 
 use super::{
     bake::{Baked, merge},
+    detail::Pressure,
     glb::{self, Textures},
     item::Item,
     light::{Lighting, Lit, Site},
@@ -38,6 +39,7 @@ pub struct Job {
     pub parts: Parts,
     pub members: Vec<Member>,
     pub lighting: Lighting,
+    pub pressure: Pressure,
     /// Shadows are new to it, and someone is watching.
     pub fade_in: bool,
 }
@@ -84,7 +86,7 @@ impl Workshop {
         let members = std::mem::take(&mut job.members);
         let (mut members, renewed): (Vec<_>, Vec<_>) = members
             .into_par_iter()
-            .map(|member| self.with_look(member, job.lighting.focus))
+            .map(|member| self.with_look(member, job.lighting.focus, job.pressure))
             .unzip();
         let drawables = catch_unwind(AssertUnwindSafe(|| {
             if self.write_files {
@@ -112,18 +114,20 @@ impl Workshop {
         }
     }
 
-    fn with_look(&self, member: Member, visitor: DVec3) -> (Member, bool) {
-        if matches!(member.look, Some((_, true))) {
-            return (member, false);
-        }
+    fn with_look(&self, member: Member, visitor: DVec3, pressure: Pressure) -> (Member, bool) {
         // Nearest and largest first: the share of the view that it may fill.
         let priority = member.item.entity.dimensions().length()
             / (member.pose.position.distance(visitor) as f32).max(1.0);
+        let detail = pressure.detail(priority);
+        if matches!(&member.look, Some((look, true)) if look.detail == detail) {
+            return (member, false);
+        }
         let look = Look::of(
             &member.item,
             member.look.as_ref().map(|(look, _)| &**look),
             &self.assets,
             priority,
+            detail,
         );
         let holds = look.tickets.is_empty();
         (
@@ -144,9 +148,16 @@ impl Workshop {
             fade_in,
             ..
         } = *job;
-        let pose = match (node, &*members) {
-            (NodeKey::Entity(_), [member]) => member.pose,
-            _ => region_frame(members, lighting.focus),
+        let (pose, own_look) = match (node, &*members) {
+            (NodeKey::Entity(_), [member]) => {
+                (member.pose, member.look.as_ref().map(|(look, _)| look))
+            }
+            _ => (region_frame(members, lighting.focus), None),
+        };
+        let radius = own_look.map_or(f32::MAX, |look| look.radius());
+        let (parts, scale) = match own_look.and_then(|look| look.skin()) {
+            Some(rig) => (Parts::Bones(rig.bones.len()), rig.scale()),
+            None => (parts, Vec3::ONE),
         };
         let mut hasher = blake3::Hasher::new();
         members
@@ -162,21 +173,29 @@ impl Workshop {
             .iter()
             .flat_map(|member| &member.look)
             .flat_map(|(look, _)| &look.pieces);
-        let mut textures = Vec::from_iter(
-            pieces.filter_map(|piece| Some(piece.paint.texture.as_ref()?.file.clone())),
-        );
-        textures.sort_by(|a, b| a.name().cmp(b.name()));
-        textures.dedup();
-
+        let mut textures = Vec::from_iter(pieces.filter_map(|piece| piece.paint.texture.clone()));
+        textures.sort_by(|a, b| a.file.name().cmp(b.file.name()));
+        textures.dedup_by(|a, b| a.file == b.file);
         let cache = &self.assets.cache;
         let steps = if fade_in { FADE_STEPS } else { 1 };
-        let drawables = |files: Vec<Stored>, triangles, parts| {
-            Vec::from_iter(files.into_iter().map(|file| Drawable {
-                file,
-                textures: textures.clone(),
-                triangles,
-                parts,
-                pose,
+        let drawables = |files: Vec<Stored>, triangles, part_count| {
+            Vec::from_iter(files.into_iter().map(|file| {
+                Drawable {
+                    file,
+                    textures: textures
+                        .iter()
+                        .map(|texture| texture.file.clone())
+                        .collect(),
+                    texture_pixels: textures
+                        .iter()
+                        .map(|texture| texture.facts.pixel_count)
+                        .collect(),
+                    triangles,
+                    parts: parts.paths(part_count),
+                    pose,
+                    scale,
+                    radius,
+                }
             }))
         };
         if let Some((names, triangles, parts)) = cache
@@ -192,6 +211,9 @@ impl Workshop {
         }
 
         let mut baked = bake(members, lighting, pose);
+        if matches!(parts, Parts::Bones(_)) {
+            baked.prepare_skin(scale, radius);
+        }
         let mut files = Vec::new();
         for steps_left in (1..=steps)
             .rev()
@@ -207,6 +229,8 @@ impl Workshop {
         files.dedup();
         let (triangles, parts) = match parts {
             Parts::Merged => (baked.triangles(), 0),
+            // Each bone and the rig hold an empty triangle.
+            Parts::Bones(count) => (baked.triangles() + count + 1, count),
             Parts::Tinted => (baked.triangles(), baked.batches.len()),
             Parts::Sprites(count) => (baked.triangles() * count, count),
         };

@@ -3,15 +3,18 @@
 use std::borrow::Cow;
 
 use anyhow::{Context, Result, ensure};
-use glam::{DVec3, Vec3};
+use glam::{DVec3, Mat4, Vec3};
 use serde_json::{Value as Json, json};
 
 use super::{
     bake::{Baked, Batch},
     look::Alpha,
-    update::{HIDDEN_SCALE, Parts, part_name},
+    update::{HIDDEN_SCALE, Parts, RIG_NAME, part_name},
 };
-use crate::assets::{model::Wrap, texture::Texture};
+use crate::assets::{
+    model::{Mesh, Wrap},
+    texture::Texture,
+};
 
 /// Stardust 0.51 replaces a material by any other that looks alike, ignoring whether it is lit.
 /// A roughness that nobody else uses keeps ours apart; unlit materials do not show it.
@@ -45,10 +48,11 @@ pub fn write(baked: &Baked, parts: Parts, textures: Textures, offset: DVec3) -> 
         json,
         ..Writer::default()
     };
+    let is_skinned = matches!(parts, Parts::Bones(_));
     let primitives: Vec<_> = baked
         .batches
         .iter()
-        .map(|batch| writer.primitive(batch, textures))
+        .map(|batch| writer.primitive(batch, textures, is_skinned))
         .collect::<Result<_>>()?;
     let groups = primitives.chunks(if parts == Parts::Tinted {
         1
@@ -63,10 +67,13 @@ pub fn write(baked: &Baked, parts: Parts, textures: Textures, offset: DVec3) -> 
     } else {
         (1, 1.0)
     };
-    let nodes = Vec::from_iter(meshes.repeat(copies).into_iter().enumerate().map(|(index, mesh)| {
+    let mut nodes = Vec::from_iter(meshes.repeat(copies).into_iter().enumerate().map(|(index, mesh)| {
         writer.push("nodes", json!({"name": part_name(index), "mesh": mesh, "translation": offset.to_array(), "scale": ([scale; 3])}))
     }));
-    if !nodes.is_empty() {
+    if let Some(body) = nodes.first().copied() {
+        if let Parts::Bones(count) = parts {
+            nodes.push(writer.rig(body, count));
+        }
         writer.json["scenes"][0]["nodes"] = json!(nodes);
         writer.json["extensionsUsed"] = json!(["KHR_materials_unlit"]);
         writer.json["buffers"] = json!([{"byteLength": writer.binary.len()}]);
@@ -127,7 +134,71 @@ impl<'a> Writer<'a> {
         self.push("accessors", accessor)
     }
 
-    fn primitive(&mut self, batch: &'a Batch, textures: Textures) -> Result<Json> {
+    /// Gives the node that the bones hang on. They start where they leave the body as it is.
+    fn rig(&mut self, body: usize, count: usize) -> usize {
+        // Stardust 0.51 can address only nodes that have a mesh, so each gets one that shows nothing.
+        let point =
+            json!({"componentType": FLOAT, "type": "VEC3", "min": [0, 0, 0], "max": [0, 0, 0]});
+        let attributes = json!({
+            "POSITION": self.accessor(&[Vec3::ZERO; 3], VERTEX_BUFFER, point),
+            "NORMAL": self.accessor(&[Vec3::Y; 3], VERTEX_BUFFER, json!({"componentType": FLOAT, "type": "VEC3"})),
+        });
+        let indices = self.accessor(
+            &[0_u32, 1, 2],
+            INDEX_BUFFER,
+            json!({"componentType": UNSIGNED_INT, "type": "SCALAR"}),
+        );
+        let material = self.push("materials", plain_material());
+        let primitive = json!({"attributes": attributes, "indices": indices, "material": material});
+        let mesh = self.push("meshes", json!({"primitives": [primitive]}));
+        let bones = Vec::from_iter(
+            (0..count)
+                .map(|index| self.push("nodes", json!({"name": part_name(index), "mesh": mesh}))),
+        );
+
+        let binds = vec![Mat4::IDENTITY; count];
+        let view = self.view(bytemuck::cast_slice(&binds), None);
+        let binds = self.push(
+            "accessors",
+            json!({"bufferView": view, "componentType": FLOAT, "type": "MAT4", "count": count}),
+        );
+        let skin = self.push(
+            "skins",
+            json!({"joints": bones, "inverseBindMatrices": binds}),
+        );
+        self.json["nodes"][body] =
+            json!({"name": "body", "mesh": self.json["nodes"][body]["mesh"], "skin": skin});
+        self.push(
+            "nodes",
+            json!({"name": RIG_NAME, "mesh": mesh, "children": bones}),
+        )
+    }
+
+    fn weights(&mut self, mesh: &Mesh) -> [usize; 2] {
+        let weights = (0..mesh.positions.len()).map(|vertex| mesh.weights_of(vertex));
+        let (bones, shares): (Vec<_>, Vec<_>) = weights
+            .map(|weights| (weights.bones, weights.shares))
+            .unzip();
+        [
+            self.accessor(
+                &bones,
+                VERTEX_BUFFER,
+                json!({"componentType": UNSIGNED_SHORT, "type": "VEC4"}),
+            ),
+            self.accessor(
+                &shares,
+                VERTEX_BUFFER,
+                json!({"componentType": FLOAT, "type": "VEC4"}),
+            ),
+        ]
+    }
+
+    fn primitive(
+        &mut self,
+        batch: &'a Batch,
+        textures: Textures,
+        is_skinned: bool,
+    ) -> Result<Json> {
         let mesh = &batch.mesh;
         let (min, max) = bounds(&mesh.positions);
         let colors = Vec::from_iter(mesh.colors.iter().map(|color| {
@@ -149,6 +220,9 @@ impl<'a> Writer<'a> {
             attributes["TEXCOORD_0"] =
                 json!(self.accessor(&mesh.uvs, VERTEX_BUFFER, floats("VEC2")));
         }
+        if is_skinned {
+            [attributes["JOINTS_0"], attributes["WEIGHTS_0"]] = self.weights(mesh).map(Json::from);
+        }
         let indices = self.accessor(
             &mesh.indices,
             INDEX_BUFFER,
@@ -160,10 +234,7 @@ impl<'a> Writer<'a> {
     }
 
     fn material(&mut self, batch: &'a Batch, textures: Textures) -> Result<usize> {
-        let mut material = json!({
-            "pbrMetallicRoughness": {"metallicFactor": 0, "roughnessFactor": SIGNATURE_ROUGHNESS},
-            "extensions": {"KHR_materials_unlit": {}},
-        });
+        let mut material = plain_material();
         match batch.alpha {
             Alpha::Opaque => {}
             Alpha::Mask(cutoff) => {
@@ -210,6 +281,13 @@ impl<'a> Writer<'a> {
         let source = self.push("images", image);
         Ok(self.push("textures", json!({"source": source, "sampler": sampler})))
     }
+}
+
+fn plain_material() -> Json {
+    json!({
+        "pbrMetallicRoughness": {"metallicFactor": 0, "roughnessFactor": SIGNATURE_ROUGHNESS},
+        "extensions": {"KHR_materials_unlit": {}},
+    })
 }
 
 fn bounds(positions: &[Vec3]) -> (Vec3, Vec3) {

@@ -4,33 +4,18 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
+use super::animation::rig::PLAYED;
 use crate::{
-    entity::{Entity, Kind, Prop, Value, prop},
+    entity::{Entity, Kind, Prop, UNSEEN, prop},
     world::World,
 };
-
-/// Properties that change often and leave the look alone. The pose is tracked apart from it.
-const UNSEEN: [Prop; 14] = [
-    prop::POSITION,
-    prop::ROTATION,
-    prop::PARENT_ID,
-    prop::VELOCITY,
-    prop::ANGULAR_VELOCITY,
-    prop::ACCELERATION,
-    prop::QUERY_AACUBE,
-    prop::SIMULATION_OWNER,
-    prop::ACTION_DATA,
-    prop::LAST_EDITED_BY,
-    prop::CREATED,
-    prop::NAME,
-    prop::USER_DATA,
-    prop::PRIVATE_USER_DATA,
-];
 
 pub struct Item {
     pub entity: Arc<Entity>,
     /// Its Material children, lowest priority first.
     pub materials: Vec<Arc<Entity>>,
+    /// The compositor moves its joints, if it has no more bones than this.
+    pub plays: Option<usize>,
     /// Entities that its materials name, whether or not they exist.
     borrowed: Vec<(Uuid, Option<Arc<Entity>>)>,
 }
@@ -67,6 +52,7 @@ impl Item {
         Some(Self {
             entity: entity.clone(),
             materials,
+            plays: None,
             borrowed,
         })
     }
@@ -75,6 +61,7 @@ impl Item {
         Self {
             entity,
             materials: Vec::new(),
+            plays: None,
             borrowed: Vec::new(),
         }
     }
@@ -99,15 +86,10 @@ impl Item {
     }
 
     pub fn looks_like(&self, other: &Self) -> bool {
-        fn seen(entity: &Entity) -> impl Iterator<Item = &(Prop, Value)> {
-            entity
-                .values()
-                .iter()
-                .filter(|(prop, _)| !UNSEEN.contains(prop))
-        }
-        let (ours, theirs) = (&*self.entity, &*other.entity);
-        (ours.kind, ours.natural_size) == (theirs.kind, theirs.natural_size)
-            && seen(ours).eq(seen(theirs))
+        let is_unseen =
+            |prop: &Prop| UNSEEN.contains(prop) || self.plays.is_some() && PLAYED.contains(prop);
+        self.plays == other.plays
+            && self.entity.differs_only_in(&other.entity, is_unseen)
             && self.materials == other.materials
             && self.borrowed == other.borrowed
     }

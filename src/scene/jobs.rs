@@ -6,10 +6,11 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::{
-    Scene, animation,
+    Moment, Scene, animation,
     bake::Baked,
     compile::{self, Compiled, Job, Member, Workshop},
     light::Lighting,
+    slots::Slot,
     update::{NodeKey, Parts, Swap, Update},
 };
 use crate::world::World;
@@ -97,11 +98,15 @@ impl Scene {
         let gains_shadows = self
             .chunks
             .begin(node, lighting.survey.is_some(), self.moment.now);
-        let members = Vec::from_iter(
-            self.chunks
-                .members(node)
-                .map(|id| self.slots[&id].member.clone()),
-        );
+        let member = |slot: &Slot| Member {
+            pose: if matches!(node, NodeKey::Entity(_)) {
+                slot.shaded_at
+            } else {
+                slot.member.pose
+            },
+            ..slot.member.clone()
+        };
+        let members = Vec::from_iter(self.chunks.members(node).map(|id| member(&self.slots[&id])));
         let (parts, fade_in) = match (node, &members[..]) {
             (NodeKey::Entity(_), [member]) => (animation::parts(&member.item.entity), false),
             _ => (Parts::Merged, gains_shadows && self.settings.fades),
@@ -111,11 +116,12 @@ impl Scene {
             parts,
             members,
             lighting,
+            pressure: self.ledger.pressure,
             fade_in,
         }
     }
 
-    pub(super) fn collect_jobs(&mut self, world: &World) {
+    pub(super) fn collect_jobs(&mut self, world: &mut World) {
         while let Ok(group) = self.workers.finished.1.try_recv() {
             self.workers.running -= 1;
             let mut swap = Swap::new();
@@ -148,6 +154,7 @@ impl Scene {
                                 .filter(|slot| slot.node == node)
                                 .map_or(first.pose, |slot| slot.member.pose);
                         }
+                        self.ledger.note(node, first.as_ref());
                         self.fades.insert(node, steps);
                         swap.push((node, first));
                     }
@@ -161,7 +168,7 @@ impl Scene {
     }
 
     /// Keeps a member's look and shading for next time.
-    fn take_back(&mut self, world: &World, member: Member, renewed: bool) {
+    fn take_back(&mut self, world: &mut World, member: Member, renewed: bool) {
         let id = member.id();
         let Some(held) = self.slots.get_mut(&id).map(|slot| &mut slot.member) else {
             return;
@@ -170,14 +177,21 @@ impl Scene {
         let Some((look, holds)) = member.look.filter(|_| renewed) else {
             return;
         };
-        let lacks_lenders = !member.item.has_all(&look.borrowed);
+        let (lacks_lenders, has_joints) =
+            (!member.item.has_all(&look.borrowed), look.rig.is_some());
         held.look = Some((look, holds && Arc::ptr_eq(&held.item, &member.item)));
-        if lacks_lenders {
-            // The change that this completes is as old as the job's.
+        if lacks_lenders || has_joints && world.children_on_joints(id).next().is_some() {
+            // What this completes is no edit, and is as old as the job's change.
             let since = self.chunks.backlog_since().unwrap_or(self.moment.now);
-            let now = std::mem::replace(&mut self.moment.now, since);
+            let then = Moment {
+                now: since,
+                loading: true,
+                ..self.moment
+            };
+            let moment = std::mem::replace(&mut self.moment, then);
             self.refresh(world, id);
-            self.moment.now = now;
+            self.hang_children(world, id);
+            self.moment = moment;
         }
     }
 }

@@ -8,12 +8,14 @@ mod animation;
 mod bake;
 mod chunks;
 mod compile;
+mod detail;
 mod geometry;
 pub mod glb;
 mod item;
 mod jobs;
 mod light;
 mod look;
+mod moving;
 mod partition;
 mod slots;
 mod surroundings;
@@ -30,10 +32,11 @@ use glam::DVec3;
 use uuid::Uuid;
 
 use self::{
-    animation::particles::Emitter,
+    animation::{particles::Emitter, rig::Playhead},
     bake::Baked,
     chunks::Chunks,
     compile::Workshop,
+    detail::Ledger,
     item::Item,
     jobs::Workers,
     light::occlusion::Survey,
@@ -63,6 +66,8 @@ pub struct Settings {
     pub sky: bool,
     /// Someone is watching, so shadows come in by steps.
     pub fades: bool,
+    /// How many entities may have a node because they move, and about how many bones may be moved.
+    pub moving_nodes: usize,
 }
 
 /// What a frame knows.
@@ -70,7 +75,7 @@ pub struct Settings {
 pub struct Moment {
     pub now: Micros,
     pub server_time: Micros,
-    /// Seconds that particles have been running.
+    /// Seconds that particles and animations have been running.
     pub running: f64,
     pub visitor: DVec3,
     /// While more entities are known to be coming, regions are compiled less eagerly.
@@ -85,8 +90,17 @@ pub struct Scene {
     chunks: Chunks,
     partition: Partition,
     surroundings: Surroundings,
-    /// Entities with a node of their own for a while, and when each last changed.
-    restless: BTreeMap<Uuid, Micros>,
+    ledger: Ledger,
+    pressed_at: Micros,
+    /// Entities with a node of their own until they settle.
+    restless: BTreeSet<Uuid>,
+    settling_due: Micros,
+    /// Entities that have moved and for which there was no node.
+    stragglers: BTreeSet<Uuid>,
+    stragglers_due: Micros,
+    reshaded_at: Micros,
+    /// Models whose joints the compositor moves.
+    players: BTreeMap<Uuid, Playhead>,
     /// Billboards and pulses, which keep their nodes.
     lively: BTreeSet<Uuid>,
     effects: BTreeSet<Uuid>,
@@ -124,7 +138,14 @@ impl Scene {
             chunks: Chunks::default(),
             partition: Partition::default(),
             surroundings: Surroundings::new(assets, visitor),
-            restless: BTreeMap::new(),
+            ledger: Ledger::default(),
+            pressed_at: 0,
+            restless: BTreeSet::new(),
+            settling_due: 0,
+            stragglers: BTreeSet::new(),
+            stragglers_due: 0,
+            reshaded_at: 0,
+            players: BTreeMap::new(),
             lively: BTreeSet::new(),
             effects: BTreeSet::new(),
             emitters: BTreeMap::new(),
@@ -155,17 +176,26 @@ impl Scene {
             self.touch(world, id);
         }
         self.moment.loading = moment.loading || world.has_touched();
+        self.play_rigs(world);
+        self.follow_motion(world);
         self.follow_surroundings(world);
         self.follow_visitor(world);
         self.collect_jobs(world);
-        self.merge_settled();
+        self.merge_settled(world);
+        self.keep_within_budget(world);
         self.survey_if_due();
         self.start_jobs();
         self.animate();
         std::mem::take(&mut self.updates)
     }
 
-    fn touch(&mut self, world: &World, id: Uuid) {
+    fn touch(&mut self, world: &mut World, id: Uuid) {
+        let on_joint = world
+            .get(id)
+            .filter(|entity| entity.parent_joint().is_some());
+        if let Some(parent) = on_joint.and_then(|entity| entity.parent()) {
+            self.hang_children(world, parent);
+        }
         let entity = world.get(id);
         self.surroundings
             .note(world, id, self.moment.loading, self.moment.now);
@@ -187,6 +217,19 @@ impl Scene {
             .map(|(_, borrower)| *borrower);
         for id in Vec::from_iter([id].into_iter().chain(styled).chain(borrowers)) {
             self.refresh(world, id);
+        }
+    }
+
+    fn keep_within_budget(&mut self, world: &World) {
+        let Moment { now, visitor, .. } = self.moment;
+        let backlog = self.chunks.backlog_since();
+        if self.ledger.review(
+            world.held(),
+            backlog.is_none_or(|since| since > self.pressed_at),
+        ) {
+            self.pressed_at = now;
+            self.chunks
+                .relight(visitor, f64::INFINITY, visitor, backlog.unwrap_or(now));
         }
     }
 

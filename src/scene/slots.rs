@@ -5,9 +5,11 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::{
-    Scene, animation,
+    Scene,
+    animation::{self, rig},
     compile::Member,
     item::Item,
+    moving::RESHADE_DISTANCE,
     set_membership,
     surroundings::SKY,
     update::{NodeKey, Parts, Update},
@@ -17,24 +19,22 @@ use crate::{
         clock::{Micros, SECOND},
         pose::Pose,
     },
-    entity::Kind,
+    entity::{Entity, Kind},
     world::World,
 };
 
 /// Each node costs the compositor descriptors, and time on every frame.
-const MAX_RESTLESS: usize = 32;
 const MAX_LIVELY: usize = 32;
 const SETTLE_TIME: Micros = 5 * SECOND;
-/// A moving entity is shaded again after this far, this many radians, and no sooner than this.
-const RESHADE_DISTANCE: f64 = 0.5;
+/// A billboard is shaded again once it has turned this many radians.
 const RESHADE_ANGLE: f64 = 0.4;
-const RESHADE_INTERVAL: Micros = SECOND / 2;
 
 pub struct Slot {
     pub member: Member,
     pub node: NodeKey,
-    changed_at: Option<Micros>,
-    shaded: (Pose, Micros),
+    pub changed_at: Option<Micros>,
+    /// The pose that it is shaded for while it has a node of its own.
+    pub shaded_at: Pose,
 }
 
 impl Scene {
@@ -45,7 +45,14 @@ impl Scene {
             .as_ref()
             .and_then(|slot| slot.member.look.as_ref())
             .map_or(&[][..], |(look, _)| &look.borrowed);
-        let placed = self.placed(world, id, borrowed);
+        let mut placed = self.placed(world, id, borrowed);
+        match &mut placed {
+            Some((item, _)) if self.plays(id, &item.entity, old.as_ref()) => {
+                item.plays = Some(self.settings.moving_nodes.min(rig::MAX_BONES));
+                self.players.entry(id).or_default();
+            }
+            _ => _ = self.players.remove(&id),
+        }
         for lender in old.iter().flat_map(|slot| slot.member.item.lenders()) {
             self.loans.remove(&(lender, id));
         }
@@ -72,6 +79,9 @@ impl Scene {
         let slot = match old {
             Some(old) => self.change(id, old, item, pose),
             None => {
+                if world.is_moving(id) && self.has_room_to_move() && !self.keeps_a_node(id) {
+                    self.restless.insert(id);
+                }
                 let node = self.node_for(id, pose);
                 self.chunks.insert(
                     node,
@@ -89,7 +99,7 @@ impl Scene {
                     },
                     node,
                     changed_at: None,
-                    shaded: (pose, 0),
+                    shaded_at: pose,
                 }
             }
         };
@@ -112,12 +122,35 @@ impl Scene {
         Some((item, pose))
     }
 
+    /// Joints that were set once are posed in the file. Those that a script keeps setting are played.
+    fn plays(&self, id: Uuid, entity: &Entity, old: Option<&Slot>) -> bool {
+        let is_being_posed = || {
+            old.is_some_and(|old| {
+                old.member.item.plays.is_some()
+                    || !self.moment.loading
+                        && rig::PLAYED
+                            .iter()
+                            .any(|prop| old.member.item.entity.get(*prop) != entity.get(*prop))
+            })
+        };
+        self.settings.write_files
+            && (rig::is_running(entity) || rig::is_overridden(entity) && is_being_posed())
+            && (self.players.contains_key(&id) || self.has_room_to_play())
+    }
+
+    pub(super) fn has_room_to_move(&self) -> bool {
+        self.restless.len() < self.settings.moving_nodes
+    }
+
     fn keeps_a_node(&self, id: Uuid) -> bool {
-        id == SKY || self.lively.contains(&id) || self.emitters.contains_key(&id)
+        id == SKY
+            || self.players.contains_key(&id)
+            || self.lively.contains(&id)
+            || self.emitters.contains_key(&id)
     }
 
     fn node_for(&self, id: Uuid, pose: Pose) -> NodeKey {
-        if self.keeps_a_node(id) || self.restless.contains_key(&id) {
+        if self.keeps_a_node(id) || self.restless.contains(&id) {
             NodeKey::Entity(id)
         } else {
             self.partition.region_at(pose.position)
@@ -155,23 +188,22 @@ impl Scene {
             .changed_at
             .is_some_and(|changed_at| now < changed_at + SETTLE_TIME);
         slot.changed_at = edited.then_some(now).or(slot.changed_at);
-        let promoted = edited
-            && (moved || again)
-            && self.restless.len() < MAX_RESTLESS
-            && !self.keeps_a_node(id);
-        if promoted || self.restless.contains_key(&id) {
-            self.restless.insert(id, now);
+        let promoted =
+            edited && (moved || again) && self.has_room_to_move() && !self.keeps_a_node(id);
+        if promoted {
+            self.restless.insert(id);
         }
 
-        let (node, (shaded_pose, shaded_at)) = (self.node_for(id, pose), slot.shaded);
+        let node = self.node_for(id, pose);
         let stays_apart = node == slot.node && node == NodeKey::Entity(id);
         if stays_apart && moved {
             self.updates.push(Update::Move(node, pose));
         }
-        let strayed = pose.position.distance(shaded_pose.position) > RESHADE_DISTANCE
-            || pose.rotation.angle_between(shaded_pose.rotation) > RESHADE_ANGLE;
-        if restyled || !stays_apart || strayed && now > shaded_at + RESHADE_INTERVAL {
-            slot.shaded = (pose, now);
+        let strayed = pose.position.distance(slot.shaded_at.position) > RESHADE_DISTANCE
+            || self.lively.contains(&id)
+                && pose.rotation.angle_between(slot.shaded_at.rotation) > RESHADE_ANGLE;
+        if restyled || !stays_apart || strayed {
+            slot.shaded_at = pose;
             self.chunks.transfer(
                 id,
                 slot.node,
@@ -185,12 +217,18 @@ impl Scene {
         Slot { node, ..slot }
     }
 
-    pub(super) fn merge_settled(&mut self) {
+    pub(super) fn merge_settled(&mut self, world: &World) {
         let now = self.moment.now;
-        for (id, _) in Vec::from_iter(
-            self.restless
-                .extract_if(.., |_, changed_at| now >= *changed_at + SETTLE_TIME),
-        ) {
+        if now < self.settling_due {
+            return;
+        }
+        self.settling_due = now + SETTLE_TIME / 10;
+        let has_settled = |id: &Uuid| {
+            let changed_at = self.slots.get(id).and_then(|slot| slot.changed_at);
+            changed_at.is_none_or(|changed_at| now >= changed_at + SETTLE_TIME)
+                && !world.is_moving(*id)
+        };
+        for id in Vec::from_iter(self.restless.extract_if(.., has_settled)) {
             self.rehome(id);
             self.survey_due.get_or_insert(now);
         }

@@ -39,6 +39,8 @@ pub struct Surroundings {
     pub lighting: Lighting,
     /// A zone holding only the sky's properties, and how it is turned.
     pub sky: Option<Placed>,
+    /// The zone that the sky turns with.
+    pub sky_zone: Option<Uuid>,
     first_focus: DVec3,
     lights: BTreeMap<Uuid, Placed>,
     zones: BTreeMap<Uuid, Placed>,
@@ -83,6 +85,7 @@ impl Surroundings {
                 survey: None,
             },
             sky: None,
+            sky_zone: None,
             first_focus: visitor,
             lights: BTreeMap::new(),
             zones: BTreeMap::new(),
@@ -305,6 +308,7 @@ impl Surroundings {
             values.for_each(|(prop, value)| sky.set(*prop, value.clone()));
         }
         let sky = (chosen != Some(None)).then(|| (Arc::new(sky), pose));
+        self.sky_zone = chosen.flatten().map(|(zone, _)| zone.id);
         shift.sky = std::mem::replace(&mut self.sky, sky) != self.sky;
     }
 

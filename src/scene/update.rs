@@ -1,6 +1,6 @@
 //! What the scene asks of a compositor.
 
-use glam::{Affine3A, Vec4};
+use glam::{Affine3A, Vec3, Vec4};
 use uuid::Uuid;
 
 use crate::{assets::cache::Stored, basics::pose::Pose};
@@ -16,10 +16,15 @@ pub enum NodeKey {
 pub struct Drawable {
     pub file: Stored,
     pub textures: Vec<Stored>,
+    /// How many pixels each of those has.
+    pub texture_pixels: Vec<u64>,
     pub triangles: usize,
-    /// How many of its nodes can be tinted and moved. `part_name` gives their names.
-    pub parts: usize,
+    /// The paths of the nodes that can be tinted and moved.
+    pub parts: Vec<String>,
     pub pose: Pose,
+    pub scale: Vec3,
+    /// From its origin to its furthest point, roughly.
+    pub radius: f32,
 }
 
 /// Nodes whose content must change in the same instant, because entities moved between them.
@@ -41,6 +46,8 @@ pub enum Parts {
     Tinted,
     /// This many copies, hidden until they are placed.
     Sprites(usize),
+    /// A skin with this many bones.
+    Bones(usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,4 +63,17 @@ pub const HIDDEN_SCALE: f32 = 1e-4;
 
 pub fn part_name(index: usize) -> String {
     format!("part {index}")
+}
+
+/// The node that a skin's bones hang on.
+pub const RIG_NAME: &str = "rig";
+
+impl Parts {
+    pub fn paths(self, count: usize) -> Vec<String> {
+        let path = |index| match self {
+            Self::Bones(_) => format!("{RIG_NAME}/{}", part_name(index)),
+            _ => part_name(index),
+        };
+        (0..count).map(path).collect()
+    }
 }

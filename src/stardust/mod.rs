@@ -51,6 +51,13 @@ pub struct Loaded {
     pub parts: Vec<Box<dyn Part>>,
 }
 
+/// How many objects may be kept for motion. In Stardust 0.52 each costs descriptors, on both sides.
+pub fn moving_nodes() -> usize {
+    const KEPT_FOR_THE_REST: u64 = 896;
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).maximum;
+    (limit.unwrap_or(u64::MAX).saturating_sub(KEPT_FOR_THE_REST) / 8).clamp(32, 512) as usize
+}
+
 pub trait Compositor {
     /// Waits for the next frame. Frames that were missed count as one.
     fn frame(&self) -> LocalBoxFuture<'_, Result<(), CallError>>;
@@ -58,12 +65,12 @@ pub trait Compositor {
     /// The parent of every model, itself a child of the client's root.
     fn world(&self) -> &dyn Node;
 
-    /// Loads a GLB and binds its first `parts` nodes.
+    /// Loads a GLB and binds the nodes at these paths.
     /// The model stays hidden until it is placed. A broken file may never answer.
     fn load<'a>(
         &'a self,
         file: &'a Path,
-        parts: usize,
+        parts: &'a [String],
     ) -> LocalBoxFuture<'a, Result<Loaded, CallError>>;
 
     /// The user's head, relative to the client's root.

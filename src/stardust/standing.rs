@@ -8,6 +8,8 @@ use super::Compositor;
 use crate::basics::pose::{EYE_HEIGHT, Pose};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const POLLS_PER_FLOOR: u64 = 10;
+const FLOOR_TOLERANCE: f32 = 0.03;
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,7 +20,8 @@ pub struct Standing {
     pub head: Vec3,
 }
 
-/// Runs until dropped. A head that is tracked late moves the feet, once.
+/// Runs until dropped. A head that is tracked late moves the feet, once. So does a floor that moves:
+/// a compositor gives a placeholder until tracking starts, and the user may recentre.
 pub async fn follow(compositor: Rc<dyn Compositor>, standing: Rc<Cell<Option<Standing>>>) {
     let usable = |answer: Result<Option<Affine3A>, _>| {
         answer
@@ -26,16 +29,21 @@ pub async fn follow(compositor: Rc<dyn Compositor>, standing: Rc<Cell<Option<Sta
             .flatten()
             .filter(|pose: &Affine3A| pose.inverse().is_finite())
     };
-    let mut settled_feet = None;
-    loop {
+    let (mut settled_feet, mut floor) = (None, None);
+    for poll in 0_u64.. {
         let head = usable(tokio::time::timeout(ANSWER_TIMEOUT, compositor.head()).await);
+        if head.is_some() && (settled_feet.is_none() || poll % POLLS_PER_FLOOR == 0) || poll == 0 {
+            let found = usable(tokio::time::timeout(ANSWER_TIMEOUT, compositor.floor()).await);
+            if found.is_some_and(|found| {
+                floor.is_none_or(|floor| !found.abs_diff_eq(floor, FLOOR_TOLERANCE))
+            }) {
+                (settled_feet, floor) = (None, found);
+            }
+        }
         let feet = match (settled_feet, standing.get()) {
             (Some(feet), _) => feet,
             (None, Some(guess)) if head.is_none() => guess.feet,
-            _ => feet_under(
-                head,
-                usable(tokio::time::timeout(ANSWER_TIMEOUT, compositor.floor()).await),
-            ),
+            _ => feet_under(head, floor),
         };
         settled_feet = settled_feet.or(head.map(|_| feet));
         let head = head.map(|head| feet.inverse().transform_point3(head.translation.into()));

@@ -25,7 +25,7 @@ use tokio::{
 use super::{
     CallError, Compositor, LABEL_BOUNDS, LABEL_CHARACTER_HEIGHT, Label, Loaded, Node, Part,
 };
-use crate::scene::update::{HIDDEN_SCALE, part_name};
+use crate::scene::update::HIDDEN_SCALE;
 
 /// The server can miss the end of a load that coincides with the question, so it is asked again.
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(1);
@@ -39,6 +39,7 @@ pub struct Backend {
     /// It goes with the connection. To destroy it would be one more change just before leaving.
     world: ManuallyDrop<Object<Spatial>>,
     head: OnceCell<Option<SpatialRef>>,
+    floor: OnceCell<Option<SpatialRef>>,
     label: RefCell<Option<Object<Text>>>,
 }
 
@@ -72,6 +73,7 @@ impl Backend {
             frames: Mutex::new(frames),
             world: ManuallyDrop::new(world),
             head: OnceCell::new(),
+            floor: OnceCell::new(),
             label: RefCell::new(None),
         }))
     }
@@ -140,7 +142,7 @@ impl Compositor for Backend {
     fn load<'a>(
         &'a self,
         file: &'a Path,
-        parts: usize,
+        parts: &'a [String],
     ) -> LocalBoxFuture<'a, Result<Loaded, CallError>> {
         Box::pin(async move {
             file.to_str()
@@ -155,9 +157,9 @@ impl Compositor for Backend {
                 }
             }
             // Only now: parts bound before the load has ended can vanish.
-            let parts = (0..parts).map(|index| {
-                Ok(Box::new(Object(model.part(&part_name(index)).map_err(classify)?)) as _)
-            });
+            let parts = parts
+                .iter()
+                .map(|path| Ok(Box::new(Object(model.part(path).map_err(classify)?)) as _));
             Ok(Loaded {
                 parts: parts.collect::<Result<_, _>>()?,
                 model: Box::new(Object(model)),
@@ -179,7 +181,8 @@ impl Compositor for Backend {
 
     fn floor(&self) -> LocalBoxFuture<'_, Option<Affine3A>> {
         Box::pin(async {
-            self.locate(&objects::play_space(&self.client).await?.spatial)
+            let find = || async { Some(objects::play_space(&self.client).await?.spatial) };
+            self.locate(self.floor.get_or_init(find).await.as_ref()?)
                 .await
         })
     }

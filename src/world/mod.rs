@@ -1,6 +1,7 @@
 //! The entities of one world: who is whose child, where each stands, and which have changed.
 
 pub mod file;
+pub mod motion;
 #[cfg(test)]
 mod tests;
 pub mod zones;
@@ -10,11 +11,13 @@ use std::{
     sync::Arc,
 };
 
+use glam::DVec3;
 use uuid::Uuid;
 
+use self::motion::{Motion, Playback};
 use crate::{
     basics::{clock::Micros, pose::Pose},
-    entity::{Change, Entity, MAX_ENTITIES},
+    entity::{Change, Entity, MAX_ENTITIES, MOTION, UNSEEN},
 };
 
 const MAX_PARENT_CHAIN: usize = 64;
@@ -29,6 +32,11 @@ pub struct World {
     /// Lifetimes still running, by their end on the server's clock.
     expiries: BTreeSet<(Micros, Uuid)>,
     touched: BTreeSet<Uuid>,
+    /// Entities whose pose has changed and nothing else, perhaps more than once each.
+    moved: Vec<Uuid>,
+    pub motion: Motion,
+    /// Where each joint of a model is, relative to its entity.
+    joints: HashMap<Uuid, Vec<Pose>>,
     load: u32,
     server_time: Micros,
     reported_full: bool,
@@ -39,6 +47,18 @@ struct Held {
     /// The load that last sent it.
     load: u32,
     life: Life,
+    /// Where motion has taken it from the pose that it was sent with.
+    moved_to: Option<Pose>,
+}
+
+impl Held {
+    fn local_pose(&self) -> Pose {
+        self.moved_to.unwrap_or_else(|| self.entity.local_pose())
+    }
+}
+
+fn is_in_range(position: DVec3) -> bool {
+    position.abs().cmple(DVec3::splat(MAX_COORDINATE)).all()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -103,43 +123,64 @@ impl World {
             return;
         }
         let before = self.remove(id);
-        let placing = |entity: &Entity| {
+        let Some(entity) = after else {
+            self.forget_motion(id);
+            self.joints.remove(&id);
+            return self.touch_with_descendants(id);
+        };
+        let Some(before) = before else {
+            self.reconcile(&entity);
+            self.touch_with_descendants(id);
+            return self.insert(entity, None);
+        };
+        let keeps_course = MOTION
+            .iter()
+            .all(|prop| before.entity.get(*prop) == entity.get(*prop));
+        let standing = |entity: &Entity| {
             (
                 entity.parent(),
-                entity.local_pose(),
+                entity.parent_joint(),
                 entity.partial,
                 entity.expiry(),
             )
         };
-        if before.as_deref().map(placing) == after.as_ref().map(placing) {
-            self.touched.insert(id);
-        } else {
+        let is_played =
+            keeps_course || self.reconcile(&entity) && self.motion.playback != Playback::Paused;
+        let stays_put = is_played && standing(&before.entity) == standing(&entity);
+        if !stays_put {
             self.touch_with_descendants(id);
+        } else if keeps_course
+            || !entity.differs_only_in(&before.entity, |prop| UNSEEN.contains(prop))
+        {
+            self.touched.insert(id);
         }
-        if let Some(entity) = after {
-            self.insert(entity);
-        }
+        let moved_to = match keeps_course {
+            true => before.moved_to,
+            false => stays_put.then(|| before.local_pose()),
+        };
+        self.insert(entity, moved_to);
     }
 
-    fn remove(&mut self, id: Uuid) -> Option<Arc<Entity>> {
-        let entity = self.entities.remove(&id)?.entity;
+    fn remove(&mut self, id: Uuid) -> Option<Held> {
+        let held = self.entities.remove(&id)?;
+        let entity = &held.entity;
         if let Some(parent) = entity.parent() {
             self.family.remove(&(parent, id));
         }
         if let Some(expiry) = entity.expiry() {
             self.expiries.remove(&(expiry, id));
         }
-        Some(entity)
+        Some(held)
     }
 
-    fn insert(&mut self, entity: Entity) {
+    fn insert(&mut self, entity: Entity, moved_to: Option<Pose>) {
         if self.entities.len() >= MAX_ENTITIES {
             if !std::mem::replace(&mut self.reported_full, true) {
                 tracing::warn!(
                     "the world has more than {MAX_ENTITIES} entities; the rest are left out"
                 );
             }
-            return;
+            return self.forget_motion(entity.id);
         }
         self.family
             .extend(entity.parent().map(|parent| (parent, entity.id)));
@@ -157,24 +198,66 @@ impl World {
                 entity: Arc::new(entity),
                 load: self.load,
                 life,
+                moved_to,
             },
         );
     }
 
     fn touch_with_descendants(&mut self, id: Uuid) {
-        let mut generation = vec![id];
-        for _ in 0..=MAX_PARENT_CHAIN + 1 {
-            self.touched.extend(&generation);
-            // Each entity has one parent, so any loop passes through the first.
-            generation = generation
-                .iter()
-                .flat_map(|parent| self.children(*parent))
-                .filter(|child| *child != id)
-                .collect();
+        self.touched.insert(id);
+        self.touched.extend(self.descendants(id));
+    }
+
+    fn note_moved(&mut self, id: Uuid) {
+        self.moved.push(id);
+        self.moved.extend(self.descendants(id));
+    }
+
+    fn descendants(&self, id: Uuid) -> Vec<Uuid> {
+        // Each entity has one parent, so any loop passes through the first.
+        let children = |parent| self.children(parent).filter(move |child| *child != id);
+        let (mut found, mut visited) = (Vec::from_iter(children(id)), 0);
+        for _ in 0..=MAX_PARENT_CHAIN {
+            let generation = visited..found.len();
             if generation.is_empty() {
                 break;
             }
+            visited = generation.end;
+            for index in generation {
+                found.extend(children(found[index]));
+            }
         }
+        found
+    }
+
+    /// Tells where a model's joints are, which moves the entities that hang on them.
+    pub fn set_joints(&mut self, id: Uuid, joints: Vec<Pose>) {
+        let moved = self.set_joints_quietly(id, joints);
+        self.moved.extend(moved);
+    }
+
+    /// The same, but gives what has moved in place of noting it.
+    pub fn set_joints_quietly(&mut self, id: Uuid, joints: Vec<Pose>) -> Vec<Uuid> {
+        if self.joints.get(&id) == Some(&joints) {
+            return Vec::new();
+        }
+        self.joints.insert(id, joints);
+        let with_descendants = |child| [child].into_iter().chain(self.descendants(child));
+        self.children_on_joints(id)
+            .flat_map(with_descendants)
+            .collect()
+    }
+
+    pub fn children_on_joints(&self, id: Uuid) -> impl Iterator<Item = Uuid> {
+        self.children(id).filter(|child| {
+            self.get(*child)
+                .is_some_and(|child| child.parent_joint().is_some())
+        })
+    }
+
+    /// The entities that motion has moved since the last call.
+    pub fn take_moved(&mut self) -> Vec<Uuid> {
+        std::mem::take(&mut self.moved)
     }
 
     /// Ends the lifetimes that have run out.
@@ -203,11 +286,14 @@ impl World {
         !self.touched.is_empty()
     }
 
-    pub fn get(&self, id: Uuid) -> Option<&Arc<Entity>> {
+    fn living(&self, id: Uuid) -> Option<&Held> {
         self.entities
             .get(&id)
             .filter(|held| held.life == Life::Running)
-            .map(|held| &held.entity)
+    }
+
+    pub fn get(&self, id: Uuid) -> Option<&Arc<Entity>> {
+        self.living(id).map(|held| &held.entity)
     }
 
     pub fn children(&self, parent: Uuid) -> impl Iterator<Item = Uuid> {
@@ -230,36 +316,30 @@ impl World {
 
     /// The registration point and rotation in world space.
     pub fn pose(&self, id: Uuid) -> Result<Pose, Unplaced> {
-        let mut entity = self.get(id).ok_or(Unplaced::Gone)?;
-        if !entity
-            .vec3(crate::entity::prop::DIMENSIONS)
-            .abs()
-            .cmple(glam::Vec3::splat(MAX_COORDINATE as f32))
-            .all()
-        {
+        let mut held = self.living(id).ok_or(Unplaced::Gone)?;
+        if !is_in_range(held.entity.vec3(crate::entity::prop::DIMENSIONS).into()) {
             return Err(Unplaced::Nowhere);
         }
         let mut pose = Pose::default();
         for _ in 0..=MAX_PARENT_CHAIN {
-            if entity.partial {
+            if held.entity.partial {
                 return Err(Unplaced::Partial);
             }
-            pose = entity.local_pose() * pose;
-            entity = match entity.parent() {
-                Some(parent) if !self.entities.contains_key(&parent) => {
-                    return Err(Unplaced::NoParent(parent));
-                }
-                Some(parent) => self.get(parent).ok_or(Unplaced::Gone)?,
-                None if pose
-                    .position
-                    .to_array()
-                    .iter()
-                    .all(|axis| axis.abs() <= MAX_COORDINATE) =>
-                {
-                    return Ok(pose);
-                }
-                None => return Err(Unplaced::Nowhere),
+            pose = held.local_pose() * pose;
+            let Some(parent) = held.entity.parent() else {
+                return is_in_range(pose.position)
+                    .then_some(pose)
+                    .ok_or(Unplaced::Nowhere);
             };
+            // As in Overte, a joint that is not there stands for the parent itself.
+            let joint = held.entity.parent_joint();
+            if let Some(joint) = joint.and_then(|joint| self.joints.get(&parent)?.get(joint)) {
+                pose = *joint * pose;
+            }
+            if !self.entities.contains_key(&parent) {
+                return Err(Unplaced::NoParent(parent));
+            }
+            held = self.living(parent).ok_or(Unplaced::Gone)?;
         }
         Err(Unplaced::EndlessChain)
     }

@@ -1,10 +1,6 @@
 //! Real worlds and models, made by other people.
 
-use std::{
-    collections::HashMap,
-    net::{SocketAddr, UdpSocket},
-    path::PathBuf,
-};
+use std::{path::PathBuf, sync::atomic::Ordering};
 
 use serde_json::{Value as Json, json};
 
@@ -99,47 +95,6 @@ fn game_room_looks_the_same_from_disk_and_in_every_generation() {
     }
 }
 
-/// Stands before a domain and drops one datagram in twenty, both ways, on all three of its ports.
-fn lossy_relay(server: SocketAddr, is_front: bool) -> SocketAddr {
-    let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
-    let address = socket.local_addr().unwrap();
-    rustix::net::sockopt::set_socket_recv_buffer_size(&socket, 1 << 20).unwrap();
-    std::thread::spawn(move || {
-        let (mut random, mut client, mut relays, mut buffer) = (
-            fastrand::Rng::with_seed(5),
-            server,
-            HashMap::new(),
-            [0; 2048],
-        );
-        while let Ok((length, from)) = socket.recv_from(&mut buffer) {
-            client = if from == server { client } else { from };
-            if is_front && from == server && buffer[3] == 0 && buffer[4] == 2 {
-                // A list: 72 bytes, then entries of 52 with a port at 19 and at 27.
-                for at in (72..length)
-                    .step_by(52)
-                    .flat_map(|entry| [entry + 19, entry + 27])
-                {
-                    let node = SocketAddr::new(
-                        server.ip(),
-                        u16::from_be_bytes([buffer[at], buffer[at + 1]]),
-                    );
-                    let relay = relays
-                        .entry(node)
-                        .or_insert_with(|| lossy_relay(node, false));
-                    buffer[at..at + 2].copy_from_slice(&relay.port().to_be_bytes());
-                }
-            }
-            if random.f64() >= 0.05 {
-                let _ = socket.send_to(
-                    &buffer[..length],
-                    if from == server { client } else { server },
-                );
-            }
-        }
-    });
-    address
-}
-
 #[test]
 fn the_tutorial_loads_over_udp_and_atp_with_loss_and_looks_as_it_does_from_disk() {
     let Some(world) = World::named("tutorial-2018/models.json") else {
@@ -150,8 +105,9 @@ fn the_tutorial_loads_over_udp_and_atp_with_loss_and_looks_as_it_does_from_disk(
         &world.file,
         &["--assets", world.folder.join("assets").to_str().unwrap()],
     );
-    let relay = lossy_relay(address.parse().unwrap(), true).to_string();
-    let joined = home.snapshot(&relay, &["--offline", "--size", "320x180"]);
+    let relay = Relay::before(address.parse().unwrap(), 0.05);
+    let joined = home.snapshot(&relay.address, &["--offline", "--size", "320x180"]);
+    assert!(relay.large_datagrams.load(Ordering::Relaxed) > 3000);
     let from_disk = world.snapshot(&home, &world.file);
     assert!(
         joined.report["assets"]["downloaded_bytes"]

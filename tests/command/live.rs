@@ -213,3 +213,22 @@ fn particles_and_pulses_move_in_both_generations_without_loading_again() {
         assert_eq!(session.ask("")["loads"], loads);
     }
 }
+
+#[test]
+fn the_world_follows_a_floor_that_is_found_late() {
+    for generation in ["0.52", "0.51"]
+        .into_iter()
+        .filter(|_| has_program("dbus-daemon"))
+    {
+        let mut session = Session::start(generation, true);
+        session.ask("floor 0 0 0 0");
+        let world = session.home.world(json!([
+            cube(1, [0.0, 0.0, -2.0], RED),
+            cube(2, [0.0, 1.6, -2.0], GREEN)
+        ]));
+        let _client = Running(session.client(&[&world]).spawn().unwrap());
+        session.wait_to_see(RED);
+        session.ask("floor 0 -1.6 0 0");
+        session.wait_to_see(GREEN);
+    }
+}

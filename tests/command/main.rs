@@ -5,6 +5,7 @@ mod corpus;
 mod kinds;
 mod light;
 mod live;
+mod motion;
 mod pictures;
 mod replay;
 mod support;

@@ -9,6 +9,7 @@ use url::Url;
 
 use super::json::{self, Lenient};
 use super::materials::{self, MaterialEntry};
+use super::parts::Parts;
 use super::references::{resolve, resolve_file};
 use super::{Wrappers, content, decode_parts, selects_part};
 use crate::assets::model::{File, MaterialLayer, Part, ReadFile};
@@ -20,7 +21,7 @@ const MOST_LAYERS: usize = 16;
 
 type Settings<'a> = FxHashMap<&'a str, &'a str>;
 
-pub fn decode(file: &File, outer: &Wrappers, read: ReadFile<'_>) -> Result<Vec<Part>> {
+pub fn decode(file: &File, outer: &Wrappers, read: ReadFile<'_>) -> Result<Parts> {
     ensure!(
         !outer.urls.contains(&file.url),
         "its FST files name each other in a circle"
@@ -60,14 +61,15 @@ pub fn decode(file: &File, outer: &Wrappers, read: ReadFile<'_>) -> Result<Vec<P
         .with_context(|| format!("cannot use its model {name}"))?;
 
     let offset = offset(&settings);
-    for part in &mut parts {
+    parts.skeleton.root = offset * parts.skeleton.root;
+    for part in &mut parts.parts {
         part.transform = offset * part.transform;
     }
     if let Some(map) = settings
         .get("materialMap")
         .and_then(|map| json::parse(map).ok())
     {
-        apply_material_map(&map, base, &mut parts, read);
+        apply_material_map(&map, base, &mut parts.parts, read);
     }
     Ok(parts)
 }

@@ -3,7 +3,7 @@
 use glam::{Vec2, Vec3, Vec4};
 use rustc_hash::FxHashMap;
 
-use crate::assets::model::Mesh;
+use crate::assets::{model::Mesh, skeleton::Weights};
 
 /// Far beyond any real coordinate, and small enough to multiply by another.
 pub const LARGEST_NUMBER: f32 = 1e15;
@@ -21,6 +21,7 @@ pub struct Corner {
     pub uv: Option<Vec2>,
     /// Linear.
     pub color: Option<Vec4>,
+    pub weights: Option<Weights>,
 }
 
 #[derive(Default)]
@@ -96,6 +97,7 @@ impl MeshBuilder {
             color.filter(|color| *color != Vec4::ONE),
             Vec4::ONE,
         );
+        push_optional(&mut mesh.weights, index, corner.weights, Weights::only(0));
         self.older.push(std::mem::replace(newest, index as u32));
         index as u32
     }

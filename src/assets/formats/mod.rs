@@ -21,20 +21,43 @@ mod tests;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail, ensure};
 use image::DynamicImage;
 use url::Url;
 
 use self::content::ModelFormat;
 pub use self::materials::{MaterialEntry, parse_materials};
 pub use self::overrides::{parse_texture_overrides, selects_part};
-use super::model::{File, Model, Part, ReadFile};
+use self::parts::Parts;
+use super::model::{File, Model, ReadFile};
+use super::skeleton::Clip;
 
 /// Decodes FBX, OBJ, glTF or FST. Textures are named, not read.
 ///
 /// A part with nothing to draw stays, with an empty mesh, so that the others keep their numbers.
 pub fn decode_model(file: &File, read: ReadFile<'_>) -> Result<Model> {
     contain_panic(|| parts::into_model(decode_parts(file, &Wrappers::default(), read)?))
+}
+
+/// Decodes the animation in an FBX or glTF file.
+pub fn decode_clip(file: &File, read: ReadFile<'_>) -> Result<Clip> {
+    contain_panic(|| {
+        let file = &content::unpack(file)?;
+        match content::model_format(&file.bytes)? {
+            ModelFormat::Fbx => fbx::decode_clip(file),
+            ModelFormat::Gltf => gltf::decode_clip(file, read),
+            ModelFormat::Obj | ModelFormat::Fst => bail!("only FBX and glTF files hold animations"),
+        }
+    })
+}
+
+fn check_clip_size(frames: usize, joints: usize) -> Result<()> {
+    ensure!(frames > 0 && joints > 0, "it holds no animation");
+    ensure!(
+        frames.saturating_mul(joints) <= Clip::MAX_POSES,
+        "its animation is too large: {frames} frames of {joints} joints"
+    );
+    Ok(())
 }
 
 /// HDR, EXR and high-range KTX images come out as linear `f32`. All others are sRGB.
@@ -55,7 +78,7 @@ struct Wrappers {
     texture_folder: Option<Url>,
 }
 
-fn decode_parts(file: &File, wrappers: &Wrappers, read: ReadFile<'_>) -> Result<Vec<Part>> {
+fn decode_parts(file: &File, wrappers: &Wrappers, read: ReadFile<'_>) -> Result<Parts> {
     let file = &content::unpack(file)?;
     let texture_folder = wrappers.texture_folder.as_ref();
     match content::model_format(&file.bytes)? {

@@ -7,6 +7,7 @@ use glam::{Affine2, Affine3A, Vec3};
 
 use super::mesh::{LARGEST_NUMBER, is_sane};
 use crate::assets::model::{Material, Mesh, Model, Part};
+use crate::assets::skeleton::{Bone, Skeleton};
 use crate::basics::color::to_linear;
 
 pub const MAX_TRIANGLES: usize = 5_000_000;
@@ -15,7 +16,8 @@ const BRIGHTEST_EMISSION: f32 = 10_000.0;
 
 #[derive(Default)]
 pub struct Parts {
-    parts: Vec<Part>,
+    pub parts: Vec<Part>,
+    pub skeleton: Skeleton,
     triangles: usize,
 }
 
@@ -27,7 +29,13 @@ impl Parts {
         Ok(())
     }
 
-    pub fn add(&mut self, mesh: Arc<Mesh>, transform: Affine3A, material: Material) -> Result<()> {
+    pub fn add(
+        &mut self,
+        mesh: Arc<Mesh>,
+        transform: Affine3A,
+        bones: Vec<Bone>,
+        material: Material,
+    ) -> Result<()> {
         ensure!(
             self.parts.len() < MAX_PARTS,
             "it has more than {MAX_PARTS} parts"
@@ -35,14 +43,11 @@ impl Parts {
         self.parts.push(Part {
             mesh,
             transform,
+            bones,
             material: repaired(material),
             layers: Vec::new(),
         });
         Ok(())
-    }
-
-    pub fn finish(self) -> Vec<Part> {
-        self.parts
     }
 }
 
@@ -54,7 +59,13 @@ pub fn too_many_triangles() -> String {
 }
 
 /// Measures the parts, and empties any that its transform throws out of range.
-pub fn into_model(mut parts: Vec<Part>) -> Result<Model> {
+pub fn into_model(
+    Parts {
+        mut parts,
+        skeleton,
+        ..
+    }: Parts,
+) -> Result<Model> {
     let (mut min, mut max) = (Vec3::INFINITY, Vec3::NEG_INFINITY);
     for part in &mut parts {
         match bounds(part) {
@@ -63,7 +74,12 @@ pub fn into_model(mut parts: Vec<Part>) -> Result<Model> {
         }
     }
     ensure!(min.is_finite(), "it has no triangles to draw");
-    Ok(Model { parts, min, max })
+    Ok(Model {
+        parts,
+        skeleton: Arc::new(skeleton),
+        min,
+        max,
+    })
 }
 
 fn bounds(part: &Part) -> Option<(Vec3, Vec3)> {

@@ -1,6 +1,7 @@
 //! What clients have put in the built-in compositor, whichever protocol they spoke.
 
 use std::{
+    borrow::Cow,
     path::Path,
     sync::{Arc, Mutex, Weak},
 };
@@ -36,13 +37,41 @@ pub struct Part {
     pub space: Arc<Space>,
     /// As in a real server, it reaches only the first primitive.
     pub tint: Mutex<Vec4>,
-    name: String,
+    path: String,
+    joints: Vec<usize>,
     primitives: Vec<Primitive>,
 }
 
 impl Exhibit {
-    pub fn part(&self, name: &str) -> Option<Arc<Part>> {
-        self.parts.iter().find(|part| part.name == name).cloned()
+    pub fn part(&self, path: &str) -> Option<Arc<Part>> {
+        self.parts.iter().find(|part| part.path == path).cloned()
+    }
+
+    /// A part's primitives as its joints hold them, relative to the part.
+    fn posed<'a>(&self, part: &'a Part) -> Cow<'a, [Primitive]> {
+        if part.joints.is_empty() {
+            return Cow::Borrowed(&part.primitives);
+        }
+        let joints = Vec::from_iter(
+            part.joints
+                .iter()
+                .map(|joint| self.parts[*joint].space.relative_to(&part.space)),
+        );
+        let mut primitives = part.primitives.clone();
+        for Primitive {
+            positions, weights, ..
+        } in &mut primitives
+        {
+            for (position, (bones, shares)) in positions.iter_mut().zip(weights) {
+                let pulls = bones.iter().zip(shares);
+                *position = pulls
+                    .map(|(bone, share)| {
+                        joints[usize::from(*bone)].transform_point3(*position) * *share
+                    })
+                    .sum();
+            }
+        }
+        Cow::Owned(primitives)
     }
 }
 
@@ -145,22 +174,18 @@ impl Room {
     pub(super) fn load(&self, space: Arc<Space>, file: &Path) -> Result<Arc<Exhibit>> {
         let nodes = LoadedNode::read_all(file, &self.images)
             .inspect_err(|error| self.fault(format!("{}: {error:#}", file.display())))?;
-        let part = |LoadedNode {
-                        name,
-                        transform,
-                        primitives,
-                    }| {
-            Arc::new(Part {
-                space: Space::new(Some(space.clone()), transform),
+        let mut parts = Vec::<Arc<Part>>::new();
+        for node in nodes {
+            let parent = node.parent.map_or(&space, |parent| &parts[parent].space);
+            parts.push(Arc::new(Part {
+                space: Space::new(Some(parent.clone()), node.transform),
                 tint: Mutex::new(Vec4::ONE),
-                name,
-                primitives,
-            })
-        };
-        let exhibit = Arc::new(Exhibit {
-            parts: nodes.into_iter().map(part).collect(),
-            space,
-        });
+                path: node.path,
+                joints: node.joints,
+                primitives: node.primitives,
+            }));
+        }
+        let exhibit = Arc::new(Exhibit { parts, space });
         let mut state = lock(&self.state);
         state.exhibits.push(Arc::downgrade(&exhibit));
         state.loads += 1;
@@ -231,18 +256,18 @@ impl Room {
     /// What the head sees.
     pub fn draw(&self, lens: Lens) -> RgbImage {
         let exhibits = self.visible();
-        let parts = exhibits
-            .iter()
-            .flat_map(|exhibit| &exhibit.parts)
-            .filter(|part| part.space.is_visible());
-        let placed = parts.flat_map(|part| {
+        let parts = Vec::from_iter(exhibits.iter().flat_map(|exhibit| {
+            let visible = exhibit.parts.iter().filter(|part| part.space.is_visible());
+            visible.map(|part| (part, exhibit.posed(part)))
+        }));
+        let placed = parts.iter().flat_map(|(part, primitives)| {
             let (to_eye, tints) = (
                 part.space.relative_to(&self.head),
                 [*lock(&part.tint)]
                     .into_iter()
                     .chain(std::iter::repeat(Vec4::ONE)),
             );
-            part.primitives
+            primitives
                 .iter()
                 .zip(tints)
                 .map(move |(primitive, tint)| Placed {

@@ -14,17 +14,25 @@ use image::{DynamicImage, ImageFormat, RgbaImage};
 use crate::basics::lock;
 
 const MAX_IMAGE_SIDE: u32 = 16_384;
+const MAX_JOINTS: usize = 256;
 
 pub struct LoadedNode {
-    pub name: String,
+    /// Its name, after its parent's and a slash.
+    pub path: String,
+    /// Parents come first.
+    pub parent: Option<usize>,
     pub transform: Affine3A,
+    /// The nodes that its primitives' weights refer to.
+    pub joints: Vec<usize>,
     pub primitives: Vec<Primitive>,
 }
 
+#[derive(Clone)]
 pub struct Primitive {
     pub positions: Vec<Vec3>,
     pub colors: Vec<Vec4>,
     pub uvs: Vec<Vec2>,
+    pub weights: Vec<([u16; 4], [f32; 4])>,
     pub indices: Vec<u32>,
     pub texture: Option<Arc<Texture>>,
     pub alpha_mode: AlphaMode,
@@ -55,10 +63,7 @@ impl LoadedNode {
         {
             bail!("it uses {extension}");
         }
-        ensure!(
-            gltf.skins().len() + gltf.animations().len() == 0,
-            "it has a skin or an animation"
-        );
+        ensure!(gltf.animations().len() == 0, "it has an animation");
         let binary = gltf.blob.as_deref().context("it has no binary chunk")?;
         for view in gltf.views() {
             ensure!(
@@ -67,9 +72,28 @@ impl LoadedNode {
             );
         }
 
-        let mut nodes = Vec::new();
-        for node in gltf.scenes().next().context("it has no scene")?.nodes() {
-            ensure!(node.children().len() == 0, "its nodes are nested");
+        let roots = gltf.scenes().next().context("it has no scene")?.nodes();
+        let mut order = Vec::from_iter(roots.map(|node| (node, None)));
+        for parent in 0..order.len() {
+            for child in order[parent].0.children() {
+                ensure!(
+                    child.children().len() == 0,
+                    "its nodes are nested more than once"
+                );
+                ensure!(
+                    order[parent].0.mesh().is_some(),
+                    "a node has no mesh, so those under it cannot be addressed"
+                );
+                order.push((child, Some(parent)));
+            }
+        }
+        let mut nodes = Vec::<Self>::new();
+        for (node, parent) in &order {
+            let joints = node
+                .skin()
+                .map(|skin| read_skin(&skin, &order, binary))
+                .transpose()?
+                .unwrap_or_default();
             let transform =
                 Affine3A::from_mat4(Mat4::from_cols_array_2d(&node.transform().matrix()));
             ensure!(
@@ -85,10 +109,15 @@ impl LoadedNode {
                 let texture = texture
                     .map(|info| images.get(file, &info.texture()))
                     .transpose()?;
-                primitives.push(read_primitive(&primitive, binary, texture)?);
+                primitives.push(read_primitive(&primitive, binary, texture, joints.len())?);
             }
+            let name = node.name().unwrap_or_default();
             nodes.push(Self {
-                name: node.name().unwrap_or_default().into(),
+                path: parent.map_or(name.into(), |parent| {
+                    format!("{}/{name}", nodes[parent].path)
+                }),
+                parent: *parent,
+                joints,
                 transform,
                 primitives,
             });
@@ -97,10 +126,36 @@ impl LoadedNode {
     }
 }
 
+fn read_skin(
+    skin: &gltf::Skin<'_>,
+    nodes: &[(gltf::Node<'_>, Option<usize>)],
+    binary: &[u8],
+) -> Result<Vec<usize>> {
+    ensure!(
+        skin.joints().count() <= MAX_JOINTS,
+        "a skin has more than {MAX_JOINTS} joints"
+    );
+    let binds = skin.reader(|_| Some(binary)).read_inverse_bind_matrices();
+    ensure!(
+        binds.is_some_and(|binds| binds.eq(skin.joints().map(|_| Mat4::IDENTITY.to_cols_array_2d()))),
+        "a skin is not bound at the identity"
+    );
+    let place = |joint: gltf::Node<'_>| {
+        nodes
+            .iter()
+            .position(|(node, _)| node.index() == joint.index())
+    };
+    skin.joints()
+        .map(place)
+        .collect::<Option<_>>()
+        .context("a joint is outside the scene")
+}
+
 fn read_primitive(
     primitive: &gltf::Primitive<'_>,
     binary: &[u8],
     texture: Option<Arc<Texture>>,
+    joint_count: usize,
 ) -> Result<Primitive> {
     let material = primitive.material();
     ensure!(
@@ -150,6 +205,18 @@ fn read_primitive(
                 .all(|index| (*index as usize) < positions.len()),
         "an index is out of range"
     );
+    let weights = reader.read_joints(0).zip(reader.read_weights(0));
+    let weights = weights.map_or(Vec::new(), |(joints, shares)| {
+        joints.into_u16().zip(shares.into_f32()).collect()
+    });
+    ensure!(
+        weights.len() == if joint_count > 0 { positions.len() } else { 0 }
+            && weights
+                .iter()
+                .flat_map(|(joints, _)| joints)
+                .all(|joint| usize::from(*joint) < joint_count),
+        "a primitive's weights do not match its node's skin"
+    );
     // The compositor culls by these bounds.
     let bounds = primitive.bounding_box();
     let inside = |position: &Vec3| {
@@ -163,6 +230,7 @@ fn read_primitive(
         positions,
         colors,
         uvs,
+        weights,
         indices,
         texture,
         alpha_mode: material.alpha_mode(),

@@ -13,7 +13,10 @@ use crate::{
     },
     entity::{Entity, Value, prop, tables::Generation},
     overte::{
-        entities::{HISTORY, STATS_SIZE, query::Query},
+        entities::{
+            HISTORY, STATS_SIZE,
+            query::{Cone, Query},
+        },
         nodes::Channel,
         packet::{PacketType, Seal},
         transport::Delivery,
@@ -147,9 +150,20 @@ fn is_wanted(query: &Query, entity: &Entity) -> bool {
         })
 }
 
+/// Coarse, so that an entity that moves a little does not wait in the queue twice.
+fn rank(query: &Query, entity: &Entity) -> u32 {
+    let smallness = |cone: &Cone| {
+        entity.vec3(prop::POSITION).distance(cone.apex) / entity.dimensions().length()
+    };
+    query.cones.first().map_or(0, |cone| {
+        (smallness(cone) as u32).checked_ilog2().unwrap_or(0)
+    })
+}
+
 pub struct Stream {
     query: Query,
-    unsent: BTreeSet<Uuid>,
+    /// By rank, so that what looks largest from a cone goes first.
+    unsent: BTreeSet<(u32, Uuid)>,
     remainder: Option<Record>,
     /// Made, but too large for the packet that it was meant for.
     spare_section: Option<Vec<u8>>,
@@ -188,8 +202,12 @@ impl Stream {
 
     fn new(query: Query, tree: &Tree, now: Micros) -> Self {
         Self {
+            unsent: tree
+                .entities
+                .values()
+                .map(|entity| (rank(&query, entity), entity.id))
+                .collect(),
             query,
-            unsent: tree.entities.keys().copied().collect(),
             remainder: None,
             spare_section: None,
             erased: Vec::new(),
@@ -203,7 +221,9 @@ impl Stream {
     }
 
     pub fn note_changed(&mut self, ids: &[Uuid], tree: &Tree) {
-        self.unsent.extend(ids);
+        let changed = ids.iter().filter_map(|id| tree.entities.get(id));
+        self.unsent
+            .extend(changed.map(|entity| (rank(&self.query, entity), entity.id)));
         self.erased
             .extend(ids.iter().filter(|id| !tree.entities.contains_key(id)));
     }
@@ -253,7 +273,7 @@ impl Stream {
     fn section(&mut self, tree: &Tree) -> Option<Vec<u8>> {
         let next_record = || {
             let entities = std::iter::from_fn(|| self.unsent.pop_first())
-                .filter_map(|id| tree.entities.get(&id));
+                .filter_map(|(_, id)| tree.entities.get(&id));
             entities
                 .filter(|entity| is_wanted(&self.query, entity))
                 .find_map(|entity| Record::of(entity, tree.generation, |_| {}))

@@ -146,6 +146,7 @@ impl Pair {
                     .push(format!("loaded {}", self.world.entities().count()));
             }
             Event::ClockSkew(skew) => self.skew = skew,
+            Event::RoundTrip(time) => assert!(time >= 40_000),
             Event::Spawn(pose) => self.log.push(format!("spawn {}", pose.position)),
             Event::Failed(error) => self.log.push(error.to_string()),
             other => self.log.push(format!("{other:?}")),

@@ -17,12 +17,21 @@ pub mod ffi {
         Bit,
     }
 
+    enum Role {
+        Other,
+        /// Says where an entity is or where it is going.
+        Motion,
+        /// The same, and it moves by itself unless these are at their defaults.
+        Speed,
+    }
+
     struct PropertySpec {
         flag: u16,
         layout: Layout,
         /// Bytes in one item, for the layouts of fixed size.
         size: u8,
         list: bool,
+        role: Role,
         /// As on the wire. A new entity reports only the values that differ from this.
         default_value: Vec<u8>,
     }
@@ -39,6 +48,8 @@ pub mod ffi {
         Add,
         Edit,
         Erase,
+        /// A movement that a later one came before.
+        Overtaken,
     }
 
     #[derive(Debug)]
@@ -103,6 +114,9 @@ pub mod ffi {
         fn erase(self: Pin<&mut SceneSync>, id: &[u8; 16]);
         fn release_partial_entities(self: Pin<&mut SceneSync>);
         fn has_changes(self: &SceneSync) -> bool;
+        fn has_movements(self: &SceneSync) -> bool;
+        fn take_movements<'a>(self: Pin<&'a mut SceneSync>, max_changes: usize) -> Batch<'a>;
+        fn backlog(self: &SceneSync) -> usize;
         fn take_batch<'a>(self: Pin<&'a mut SceneSync>, max_changes: usize) -> Batch<'a>;
     }
 }

@@ -2,15 +2,17 @@
 
 mod bridge;
 pub mod encode;
+mod intake;
 pub mod query;
 mod sequence;
 pub(super) mod sync;
 
 use bytes::Buf;
 use flate2::{Decompress, FlushDecompress, Status};
+use glam::Vec3;
 
 pub use self::sequence::HISTORY;
-use self::{query::Query, sequence::SequenceTracker, sync::SceneSync};
+use self::{intake::Intake, query::Query, sequence::SequenceTracker, sync::SceneSync};
 use super::{
     nodes::Channel,
     packet::{PacketType, Unchecked},
@@ -19,7 +21,7 @@ use super::{
 };
 use crate::{
     basics::clock::{MILLISECOND, Micros, SECOND},
-    entity::{Change, tables::Generation},
+    entity::{Change, Movement, tables::Generation},
 };
 
 pub const STATS_SIZE: usize = 222;
@@ -33,8 +35,6 @@ const NACK_INTERVAL: Micros = 200 * MILLISECOND;
 const NUMBERS_PER_NACK: usize = 600;
 /// With nothing new for this long, the load is taken as finished without the server's word.
 const COMPLETION_PATIENCE: Micros = 10 * SECOND;
-/// The most that a server allows by default: ten packets in each of its 90 ticks.
-const PACKETS_PER_SECOND: i32 = 900;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Loading {
@@ -51,6 +51,7 @@ pub struct EntityStream {
     sync: SceneSync,
     sequence: SequenceTracker,
     inflater: Decompress,
+    intake: Intake,
     connection_id: u16,
     loading: Loading,
     /// The stream number that follows the initial results, once the server has named it.
@@ -67,6 +68,7 @@ impl EntityStream {
             sync: SceneSync::new(generation),
             sequence: SequenceTracker::default(),
             inflater: Decompress::new(true),
+            intake: Intake::default(),
             connection_id,
             loading: Loading::Waiting,
             initial_end: None,
@@ -86,6 +88,10 @@ impl EntityStream {
 
     pub fn take_changes(&mut self) -> Vec<Change> {
         self.sync.take_changes()
+    }
+
+    pub fn take_movements(&mut self) -> Option<Vec<Movement>> {
+        self.sync.take_movements()
     }
 
     /// Each distinct problem with the records, once.
@@ -135,6 +141,7 @@ impl EntityStream {
             body.try_get_u16_le()?,
             body.try_get_u64_le()?,
         );
+        self.intake.count_packet();
         Ok(self.sequence.receive(number).then_some(flags))
     }
 
@@ -174,17 +181,19 @@ impl EntityStream {
         Ok(())
     }
 
-    pub fn poll(&mut self, now: Micros, server: &mut Channel<'_>) {
+    /// The server sends first what looks largest from `viewer`.
+    pub fn poll(&mut self, now: Micros, viewer: Vec3, server: &mut Channel<'_>) {
         let interval = if self.loading == Loading::Waiting {
             FIRST_QUERY_INTERVAL
         } else {
             QUERY_INTERVAL
         };
-        if now >= self.last_query + interval {
+        if self.intake.review(self.sync.backlog(), now) || now >= self.last_query + interval {
             self.last_query = now;
-            let query = Query::everything(
+            let query = Query::nearest_first(
                 self.connection_id,
-                PACKETS_PER_SECOND,
+                viewer,
+                self.intake.rate as i32,
                 self.initial_end.is_none(),
             );
             server.send(

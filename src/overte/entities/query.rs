@@ -6,6 +6,10 @@ use glam::Vec3;
 use crate::overte::wire::{Parsed, ReadFields};
 
 const USUAL_SIZE_SCALE: f32 = 13_107_200.0;
+const HALF_TURN: u16 = 33_339;
+const WHOLE_DOMAIN: f32 = 65_536.0;
+/// What Overte's own client asks for while it lands.
+const NOTHING_TOO_SMALL: i32 = -20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Query {
@@ -42,6 +46,27 @@ impl Query {
             size_scale: USUAL_SIZE_SCALE,
             lod_adjust: 0,
             report_completion,
+        }
+    }
+
+    /// Still everything, but a cone makes the server put it in order.
+    pub fn nearest_first(
+        connection_id: u16,
+        viewer: Vec3,
+        packets_per_second: i32,
+        report_completion: bool,
+    ) -> Self {
+        let cone = Cone {
+            apex: viewer,
+            direction: Vec3::NEG_Z,
+            packed_half_angle: HALF_TURN,
+            packed_far: i16::MIN + 1,
+            radius: WHOLE_DOMAIN,
+        };
+        Self {
+            cones: vec![cone],
+            lod_adjust: NOTHING_TOO_SMALL,
+            ..Self::everything(connection_id, packets_per_second, report_completion)
         }
     }
 

@@ -4,6 +4,7 @@ pub mod environment;
 pub mod lamp;
 pub mod occlusion;
 mod refine;
+mod shader;
 mod site;
 
 use std::sync::Arc;

@@ -30,7 +30,12 @@ impl Draft<'_> {
                     wrap: [Wrap::Clamp; 2],
                 };
                 Ok((
-                    self.take(self.assets.texture(&map, Purpose::Surface, self.priority))?,
+                    self.take(self.assets.texture(
+                        &map,
+                        Purpose::Surface,
+                        self.look.detail.texture_side,
+                        self.priority,
+                    ))?,
                     map,
                 ))
             });

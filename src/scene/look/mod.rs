@@ -23,7 +23,11 @@ use obvhs::aabb::Aabb;
 use uuid::Uuid;
 
 pub use self::paint::{Alpha, Paint};
-use super::item::Item;
+use super::{
+    animation::rig::Rig,
+    detail::{Detail, simplified},
+    item::Item,
+};
 use crate::{
     assets::{Assets, Lookup, Ticket, model::Mesh},
     basics::pose::Pose,
@@ -40,6 +44,10 @@ pub struct Look {
     /// Why it is not drawn as its author meant.
     pub problem: Option<String>,
     pub casts_shadows: bool,
+    /// A model's joints.
+    pub rig: Option<Arc<Rig>>,
+    /// What it was allowed.
+    pub detail: Detail,
     bounds: Aabb,
     /// Hashes of what blocks light, and of everything that is drawn.
     shape_hash: u64,
@@ -75,13 +83,22 @@ enum Absent {
 
 impl Look {
     /// Until everything that a change needs has loaded, the `last` finished look stays on show.
-    pub fn of(item: &Item, last: Option<&Self>, assets: &Arc<Assets>, priority: f32) -> Self {
+    pub fn of(
+        item: &Item,
+        last: Option<&Self>,
+        assets: &Arc<Assets>,
+        priority: f32,
+        detail: Detail,
+    ) -> Self {
         let mut draft = Draft {
             item,
             entity: &item.entity,
             assets,
             priority,
-            look: Self::default(),
+            look: Self {
+                detail,
+                ..Self::default()
+            },
         };
         if catch_unwind(AssertUnwindSafe(|| draft.draw())).is_err() {
             return Self {
@@ -93,6 +110,7 @@ impl Look {
         look.finished = look.tickets.is_empty() && item.has_all(&look.borrowed);
         if let Some(last) = last.filter(|last| last.finished && !look.finished) {
             (look.pieces, look.finished) = (last.pieces.clone(), true);
+            look.rig = last.rig.clone();
         }
         look.pieces.shrink_to_fit();
         look.casts_shadows = item.entity.flag(prop::CAN_CAST_SHADOW);
@@ -102,7 +120,7 @@ impl Look {
 
     fn measure(&mut self) {
         let (mut shape, mut paint) = (blake3::Hasher::new(), blake3::Hasher::new());
-        let mut bounds = Aabb::empty();
+        let (mut bounds, is_skinned) = (Aabb::empty(), self.skin().is_some());
         for Piece {
             mesh,
             transform,
@@ -127,6 +145,11 @@ impl Look {
                 .update(cast_slice(&mesh.normals))
                 .update(cast_slice(&mesh.uvs))
                 .update(cast_slice(&mesh.colors));
+            for weights in mesh.weights.iter().filter(|_| is_skinned) {
+                paint
+                    .update(cast_slice(&weights.bones))
+                    .update(cast_slice(&weights.shares));
+            }
             own.hash_into(&mut paint);
         }
         self.bounds = if bounds.valid() {
@@ -136,6 +159,11 @@ impl Look {
         };
         self.shape_hash = short_hash(&shape);
         self.hash = short_hash(paint.update(&self.shape_hash.to_le_bytes()));
+    }
+
+    /// The rig, if the compositor is to move its bones.
+    pub fn skin(&self) -> Option<&Rig> {
+        self.rig.as_deref().filter(|rig| !rig.bones.is_empty())
     }
 
     pub fn fingerprint_at(&self, pose: Pose) -> u64 {
@@ -210,8 +238,28 @@ impl Draft<'_> {
         }
         if self.entity.choice(prop::PRIMITIVE_MODE) == "lines" {
             self.keep_only_edges();
+        } else if matches!(
+            self.entity.kind,
+            Kind::Sphere | Kind::Shape | Kind::Model | Kind::PolyVox
+        ) {
+            self.simplify();
         }
         self.note_omissions();
+    }
+
+    fn simplify(&mut self) {
+        let total = self.look.triangles();
+        if let Some(allowed) = self
+            .look
+            .detail
+            .triangles
+            .filter(|allowed| total > *allowed)
+        {
+            for piece in &mut self.look.pieces {
+                piece.mesh =
+                    simplified(&piece.mesh, piece.mesh.indices.len() / 3 * allowed / total);
+            }
+        }
     }
 
     fn take<T: Any + Send + Sync>(&mut self, lookup: Lookup<T>) -> Result<Arc<T>, Absent> {

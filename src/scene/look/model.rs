@@ -1,14 +1,18 @@
 //! Model entities: a file stretched to fill the entity's box.
 
+use std::sync::Arc;
+
 use glam::{Affine3A, Vec3};
 
 use super::{Absent, Draft, materials::restyle};
 use crate::{
     assets::{
         formats::parse_texture_overrides,
-        model::{MapAlpha, Material, Model, TextureSource},
+        model::{MapAlpha, Material, Mesh, Model, Part, TextureSource},
+        skeleton::Clip,
     },
     entity::prop,
+    scene::animation::rig::{self, Rig},
 };
 
 impl Draft<'_> {
@@ -28,15 +32,40 @@ impl Draft<'_> {
             Err(absent) => return self.stand_in(absent, "model", self.entity.dimensions()),
         };
         let fit = self.fit(&model);
+        let clip = self.clip();
+        let is_posed = clip.is_some() || rig::is_overridden(self.entity);
+        let mut rig = Rig::new(model.skeleton.clone(), fit, clip);
+        let meshes = self
+            .item
+            .plays
+            .filter(|_| is_posed)
+            .and_then(|most_bones| skinned_meshes(&model, &mut rig, most_bones))
+            .unwrap_or_else(|| {
+                let joints = is_posed.then(|| rig.joints(self.entity, 0.0));
+                model
+                    .parts
+                    .iter()
+                    .map(|part| still_mesh(part, joints.as_deref()))
+                    .collect()
+            });
         let overrides = parse_texture_overrides(self.entity.text(prop::TEXTURES));
         let tint = self.entity.color(prop::COLOR);
-        for (index, part) in model.parts.iter().enumerate() {
+        for (index, (part, (mesh, transform))) in model.parts.iter().zip(meshes).enumerate() {
             let own = self.with_overrides(part.material.clone(), &overrides);
             let (mut material, mapping) = restyle(own, &part.layers, index, &restyles);
             material.albedo *= tint;
             material.emissive *= tint;
-            self.add(&part.mesh, fit * part.transform, &material, mapping);
+            self.add(&mesh, fit * transform, &material, mapping);
         }
+        self.look.rig = Some(Arc::new(rig));
+    }
+
+    /// An animation that cannot be had leaves the model at rest.
+    fn clip(&mut self) -> Option<Arc<Clip>> {
+        let url =
+            Some(self.entity.text(prop::ANIMATION_URL)).filter(|url| !url.trim().is_empty())?;
+        let url = self.assets.url(url).ok()?;
+        self.take(self.assets.clip(&url, self.priority)).ok()
     }
 
     fn fit(&self, model: &Model) -> Affine3A {
@@ -76,4 +105,32 @@ impl Draft<'_> {
         }
         material
     }
+}
+
+/// A part's mesh, and the transform from that to the model.
+type Placed = (Arc<Mesh>, Affine3A);
+
+fn still_mesh(part: &Part, joints: Option<&[Affine3A]>) -> Placed {
+    match joints.filter(|_| !part.bones.is_empty()) {
+        Some(joints) => (
+            Arc::new(rig::posed(&part.mesh, &part.bones, joints)),
+            Affine3A::IDENTITY,
+        ),
+        None => (part.mesh.clone(), part.transform),
+    }
+}
+
+/// Nothing if the compositor could not move them.
+fn skinned_meshes(model: &Model, rig: &mut Rig, most_bones: usize) -> Option<Vec<Placed>> {
+    let adopt = |part: &Part| {
+        (
+            Arc::new(rig.adopt(&part.mesh, part.transform, &part.bones)),
+            part.transform,
+        )
+    };
+    let meshes = Vec::from_iter(model.parts.iter().map(adopt));
+    if rig.bones.len() > most_bones {
+        rig.bones.clear();
+    }
+    (!rig.bones.is_empty()).then_some(meshes)
 }

@@ -276,7 +276,10 @@ impl Draft<'_> {
                 .filter(|url| !url.is_empty())?;
             map.source = TextureSource::Files(vec![self.assets.url(url).ok()?]);
         }
-        self.take(self.assets.texture(&map, purpose, self.priority))
-            .ok()
+        self.take(
+            self.assets
+                .texture(&map, purpose, self.look.detail.texture_side, self.priority),
+        )
+        .ok()
     }
 }

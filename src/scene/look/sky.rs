@@ -35,7 +35,12 @@ impl Draft<'_> {
                 source: TextureSource::Files(vec![url]),
                 wrap: [Wrap::Repeat, Wrap::Clamp],
             };
-            self.take(self.assets.texture(&map, Purpose::Sky, f32::MAX))
+            self.take(self.assets.texture(
+                &map,
+                Purpose::Sky,
+                self.look.detail.texture_side,
+                f32::MAX,
+            ))
         });
         let (mesh, paint) = match picture {
             Some(Ok(texture)) => (

@@ -8,6 +8,7 @@ mod tests;
 
 use std::{
     cell::Cell,
+    cmp::Reverse,
     collections::{HashMap, VecDeque},
     rc::Rc,
 };
@@ -31,7 +32,7 @@ use crate::{
 
 const LOAD_TIMEOUT: Micros = 30 * SECOND;
 const MAX_LOADS_IN_FLIGHT: usize = 6;
-const PLACEMENTS_PER_FRAME: usize = 64;
+const PLACEMENTS_PER_FRAME: usize = 512;
 /// From the feet: ahead, and a little below the eyes.
 const LABEL_POSITION: Vec3 = Vec3::new(0.0, 1.3, -1.2);
 
@@ -46,8 +47,10 @@ pub struct Stage {
     label: Option<Label>,
     shown: HashMap<NodeKey, Shown>,
     swaps: VecDeque<PendingSwap>,
-    /// Nodes that are not where they should be, longest waiting first.
-    misplaced: VecDeque<NodeKey>,
+    /// Nodes that are not where they should be.
+    misplaced: Vec<NodeKey>,
+    /// Moves that are later than the swaps that wait.
+    later_poses: HashMap<NodeKey, Pose>,
     /// Replaced models, each list kept until the nodes beside it have been placed.
     retiring: Vec<(Vec<NodeKey>, Vec<Shown>)>,
     puppeteer: Puppeteer,
@@ -59,6 +62,9 @@ struct Shown {
     puppets: Vec<Puppet>,
     node: Box<dyn Node>,
     drawable: Drawable,
+    /// For how many frames it has not been where it should be.
+    frames_misplaced: u32,
+    has_been_placed: bool,
 }
 
 struct PendingSwap {
@@ -85,6 +91,15 @@ pub struct Usage {
 /// A node whose swap is over, and why it failed if it did.
 pub type Answer = (NodeKey, Option<String>);
 
+impl Shown {
+    /// False if it was already.
+    fn mark_misplaced(&mut self) -> bool {
+        let was_placed = self.frames_misplaced == 0;
+        self.frames_misplaced = self.frames_misplaced.max(1);
+        was_placed
+    }
+}
+
 impl Stage {
     pub fn new(compositor: Rc<dyn Compositor>, texture_grace: Micros) -> Self {
         let standing = Rc::new(Cell::new(None));
@@ -98,7 +113,8 @@ impl Stage {
             label: None,
             shown: HashMap::new(),
             swaps: VecDeque::new(),
-            misplaced: VecDeque::new(),
+            misplaced: Vec::new(),
+            later_poses: HashMap::new(),
             retiring: Vec::new(),
             puppeteer: Puppeteer::default(),
             calls: 0,
@@ -112,7 +128,9 @@ impl Stage {
     /// Puts this spot of the world under the user's feet.
     pub fn arrive_at(&mut self, arrival: Pose) {
         self.arrival = arrival;
-        self.misplaced = self.shown.keys().copied().collect();
+        for key in Vec::from_iter(self.shown.keys().copied()) {
+            self.mark_misplaced(key);
+        }
     }
 
     /// Where the user's head is in the world.
@@ -143,6 +161,7 @@ impl Stage {
         match update {
             Update::Swap(swap) => {
                 let changes = swap.into_iter().map(|(key, drawable)| {
+                    self.later_poses.remove(&key);
                     let on_show = self.shown.get(&key).map(|shown| &shown.drawable.file);
                     let needed = drawable
                         .as_ref()
@@ -160,31 +179,33 @@ impl Stage {
             }
             Update::Parts(key, poses) => drop(self.puppeteer.wanted.insert(key, poses)),
             Update::Move(key, pose) => {
-                let changes = self.swaps.iter_mut().flat_map(|swap| &mut swap.changes);
-                let incoming = changes
-                    .filter(|change| change.0 == key)
-                    .filter_map(|change| change.1.as_mut());
-                let shown = self.shown.get_mut(&key).map(|shown| &mut shown.drawable);
-                incoming
-                    .chain(shown)
-                    .for_each(|drawable| drawable.pose = pose);
-                self.mark_misplaced(key);
+                if !self.swaps.is_empty() {
+                    self.later_poses.insert(key, pose);
+                }
+                if let Some(shown) = self.shown.get_mut(&key) {
+                    shown.drawable.pose = pose;
+                    self.misplaced.extend(shown.mark_misplaced().then_some(key));
+                }
             }
         }
     }
 
     fn mark_misplaced(&mut self, key: NodeKey) {
-        if !self.misplaced.contains(&key) {
-            self.misplaced.push_back(key);
+        if self.shown.get_mut(&key).is_some_and(Shown::mark_misplaced) {
+            self.misplaced.push(key);
         }
     }
 
     /// One frame's calls.
     pub fn advance(&mut self, now: Micros) -> Vec<Answer> {
-        let misplaced = &self.misplaced;
-        let retired = self.retiring.extract_if(.., |(successors, _)| {
-            !successors.iter().any(|key| misplaced.contains(key))
-        });
+        let is_placed = |key: &NodeKey| {
+            self.shown
+                .get(key)
+                .is_none_or(|shown| shown.has_been_placed)
+        };
+        let retired = self
+            .retiring
+            .extract_if(.., |(successors, _)| successors.iter().all(is_placed));
         self.calls += retired.map(|(_, models)| models.len() as u64).sum::<u64>();
 
         self.place_world();
@@ -197,10 +218,14 @@ impl Stage {
                 self.swaps.push_back(swap);
             }
         }
+        if self.swaps.is_empty() && !self.later_poses.is_empty() {
+            self.later_poses.clear();
+        }
         let animated = self
             .shown
             .iter_mut()
-            .map(|(key, shown)| (key, &mut shown.puppets));
+            .filter(|(_, shown)| !shown.puppets.is_empty());
+        let animated = animated.map(|(key, shown)| (key, &mut shown.puppets));
         self.calls += self.puppeteer.advance(animated) as u64;
         self.place_nodes();
         answers
@@ -243,11 +268,11 @@ impl Stage {
                 let (compositor, file, parts) = (
                     self.compositor.clone(),
                     drawable.file.clone(),
-                    drawable.parts,
+                    drawable.parts.clone(),
                 );
                 *load = Load::Running(
                     now,
-                    spawn_local(async move { compositor.load(file.path(), parts).await }),
+                    spawn_local(async move { compositor.load(file.path(), &parts).await }),
                 );
                 self.calls += 1;
             }
@@ -284,8 +309,11 @@ impl Stage {
 
     fn commit(&mut self, swap: PendingSwap, answers: &mut Vec<Answer>) {
         let (mut successors, mut replaced) = (Vec::new(), Vec::new());
-        for (key, drawable, load) in swap.changes {
+        for (key, mut drawable, load) in swap.changes {
             let mut failure = None;
+            if let Some((pose, drawable)) = self.later_poses.remove(&key).zip(drawable.as_mut()) {
+                drawable.pose = pose;
+            }
             match (drawable, load) {
                 (None, _) => {
                     self.puppeteer.wanted.remove(&key);
@@ -300,16 +328,17 @@ impl Stage {
                             puppets,
                             node: model,
                             drawable,
+                            frames_misplaced: 0,
+                            has_been_placed: false,
                         },
                     ));
                     successors.push(key);
                 }
                 (Some(drawable), _) => {
-                    if let Some(shown) = self
-                        .shown
-                        .get_mut(&key)
-                        .filter(|shown| shown.drawable.pose != drawable.pose)
-                    {
+                    if let Some(shown) = self.shown.get_mut(&key).filter(|shown| {
+                        (shown.drawable.pose, shown.drawable.scale)
+                            != (drawable.pose, drawable.scale)
+                    }) {
                         shown.drawable = drawable;
                         successors.push(key);
                     }
@@ -323,24 +352,42 @@ impl Stage {
         }
     }
 
+    /// Past the budget, those that look largest go first. Waiting adds to a node's claim, so none starves.
     fn place_nodes(&mut self) {
-        for _ in 0..self.misplaced.len().min(PLACEMENTS_PER_FRAME) {
-            let Some((key, shown)) = self
-                .misplaced
-                .pop_front()
-                .and_then(|key| Some((key, self.shown.get(&key)?)))
-            else {
-                continue;
-            };
-            // Relative to the arrival point, so that the compositor sees small numbers.
-            match shown
-                .node
-                .place((self.arrival.inverse() * shown.drawable.pose).to_affine())
-            {
-                Err(CallError::Busy) => self.misplaced.push_back(key),
-                _ => self.calls += 1,
-            }
+        let mut misplaced = std::mem::take(&mut self.misplaced);
+        if misplaced.len() > PLACEMENTS_PER_FRAME {
+            let visitor = self.visitor().unwrap_or(self.arrival.position);
+            misplaced.sort_by_cached_key(|key| {
+                let claim = self.shown.get(key).map_or(0.0, |shown| {
+                    let Drawable { radius, pose, .. } = shown.drawable;
+                    let size = (radius / pose.position.distance(visitor) as f32).clamp(0.01, 1.0);
+                    size * (shown.frames_misplaced as f32).powi(2)
+                });
+                Reverse(claim.to_bits())
+            });
         }
+        // Relative to the arrival point, so that the compositor sees small numbers.
+        let (from_world, mut budget) = (self.arrival.inverse(), PLACEMENTS_PER_FRAME);
+        misplaced.retain(|key| {
+            let Some(shown) = self
+                .shown
+                .get_mut(key)
+                .filter(|shown| shown.frames_misplaced > 0)
+            else {
+                return false;
+            };
+            let Drawable { pose, scale, .. } = shown.drawable;
+            let placement = (from_world * pose).to_affine() * Affine3A::from_scale(scale);
+            if budget == 0 || shown.node.place(placement) == Err(CallError::Busy) {
+                shown.frames_misplaced += 1;
+                return true;
+            }
+            (shown.frames_misplaced, shown.has_been_placed) = (0, true);
+            budget -= 1;
+            false
+        });
+        self.calls += (PLACEMENTS_PER_FRAME - budget) as u64;
+        self.misplaced = misplaced;
     }
 
     /// Whether every model that was replaced is gone.

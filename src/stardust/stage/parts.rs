@@ -9,7 +9,7 @@ use crate::{
     stardust::Part,
 };
 
-const CALLS_PER_FRAME: usize = 128;
+const CALLS_PER_FRAME: usize = 512;
 /// A compositor makes a material for each colour that it is given, so there must be few.
 const TINT_LEVELS: f32 = 31.0;
 

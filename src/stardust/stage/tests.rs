@@ -44,7 +44,7 @@ impl Compositor for Recorder {
     fn load<'a>(
         &'a self,
         file: &'a Path,
-        _: usize,
+        _: &'a [String],
     ) -> LocalBoxFuture<'a, Result<Loaded, CallError>> {
         let name = std::fs::read_to_string(file).unwrap();
         self.log.borrow_mut().push(format!("load {name}"));
@@ -94,7 +94,10 @@ impl Rig {
             file,
             textures: Vec::new(),
             triangles: 1,
-            parts: 0,
+            parts: Vec::new(),
+            texture_pixels: Vec::new(),
+            scale: glam::Vec3::ONE,
+            radius: 1.0,
             pose: Pose::at(DVec3::X * 8000.25),
         };
         self.stage.submit(Update::Swap(vec![(
@@ -162,6 +165,31 @@ async fn loads_are_limited_and_one_that_never_answers_times_out() {
             Some("the compositor did not load it within 30 s")
         );
         assert_eq!(rig.answers[6], (NodeKey::Region(6), None));
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_burst_of_moves_is_spread_over_frames_nearest_first_and_none_is_lost() {
+    with_rig(async |rig| {
+        let count = 2 * PLACEMENTS_PER_FRAME as u32;
+        (0..count).for_each(|region| rig.show(region, "model"));
+        while rig.answers.len() < count as usize {
+            rig.frames(0).await;
+        }
+        rig.frames(0).await;
+        for region in (0..count).rev() {
+            let pose = Pose::at(DVec3::X * (8001.0 + f64::from(region) / 16.0));
+            rig.stage
+                .submit(Update::Move(NodeKey::Region(region), pose));
+        }
+        rig.stage.advance(0);
+        let first = rig.recorder.log.take();
+        assert_eq!(
+            (first.len(), &*first[0], &*first[511]),
+            (512, "place model at 1", "place model at 32.9375")
+        );
+        assert_eq!(rig.frames(0).await.len(), 512);
     })
     .await;
 }

@@ -23,7 +23,7 @@ use tokio::sync::{
 };
 
 use super::{Bus, CallError, Compositor, Label, Loaded, Node, Part};
-use crate::scene::update::{HIDDEN_SCALE, part_name};
+use crate::scene::update::HIDDEN_SCALE;
 
 pub const SERVICE: &str = "stardust-server";
 
@@ -120,7 +120,7 @@ impl Compositor for Backend {
     fn load<'a>(
         &'a self,
         file: &'a Path,
-        parts: usize,
+        parts: &'a [String],
     ) -> LocalBoxFuture<'a, Result<Loaded, CallError>> {
         Box::pin(async move {
             let path = file
@@ -136,7 +136,7 @@ impl Compositor for Backend {
             ))
             .await?;
             let mut bound = Vec::new();
-            for name in (0..parts).map(part_name) {
+            for name in parts {
                 let part = call(model.get_part(name.clone()))
                     .await?
                     .ok_or_else(|| CallError::Refused(format!("it has no {name}")))?;

@@ -1,6 +1,7 @@
 mod corpus;
 mod entities;
 mod http;
+mod relay;
 mod session;
 mod shared;
 
@@ -17,7 +18,9 @@ use image::RgbImage;
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
 
-pub use self::{corpus::World, entities::*, http::WebServer, session::Session, shared::shared};
+pub use self::{
+    corpus::World, entities::*, http::WebServer, relay::Relay, session::Session, shared::shared,
+};
 
 pub const PLANETFALL: &str = env!("CARGO_BIN_EXE_planetfall");
 

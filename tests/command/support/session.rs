@@ -1,13 +1,14 @@
 //! The built-in compositor in a process of its own, as a user's Stardust session would be.
 
 use std::{
+    ffi::OsStr,
     io::{BufRead, BufReader, Write},
     process::{Command, Stdio},
 };
 
 use serde_json::{Value as Json, json};
 
-use super::{Home, Running, close, eventually};
+use super::{Home, PLANETFALL, Running, close, eventually};
 
 pub struct Session {
     pub home: Home,
@@ -63,12 +64,18 @@ impl Session {
         status
     }
 
+    pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = self.home.program(program);
+        command.envs(self.environment.clone());
+        command
+    }
+
     /// With no sky, so that only the world's own models are counted.
     pub fn client(&self, arguments: &[&str]) -> Command {
-        let mut command = self.home.command(arguments);
+        let mut command = self.program(PLANETFALL);
         command
+            .args(arguments)
             .arg("--no-sky")
-            .envs(self.environment.clone())
             .stderr(Stdio::piped());
         command
     }

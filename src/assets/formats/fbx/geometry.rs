@@ -4,18 +4,26 @@ use anyhow::Result;
 use draco_core::GeometryAttributeType as Kind;
 use glam::{Vec2, Vec3, Vec4, Vec4Swizzles};
 
+use super::joints;
 use crate::assets::formats::draco::{DracoMesh, Values};
 use crate::assets::formats::mesh::{Corner, MeshesByMaterial};
 use crate::assets::formats::parts::{Parts, linear_color};
 
 /// The ID of the Draco attribute in which Overte's baker puts the material slot.
 const MATERIAL_ATTRIBUTE: usize = 1000;
+/// The same for the number that a position had before baking, by which a skin names it.
+const POINT_ATTRIBUTE: usize = 1002;
 
 pub fn from_polygons(mesh: &ufbx::Mesh, parts: &mut Parts) -> Result<MeshesByMaterial> {
     parts.count_triangles(mesh.num_triangles)?;
     let mut meshes = MeshesByMaterial::default();
     let mut indices = vec![0; mesh.max_face_triangles * 3];
     let mut corners = Vec::new();
+    let weights = joints::weights(mesh, mesh.num_vertices);
+    let weighted = |corner: Corner| Corner {
+        weights: weights.get(corner.point as usize).copied().flatten(),
+        ..corner
+    };
     for (number, face) in mesh
         .faces
         .iter()
@@ -24,7 +32,10 @@ pub fn from_polygons(mesh: &ufbx::Mesh, parts: &mut Parts) -> Result<MeshesByMat
     {
         let first = face.index_begin;
         corners.clear();
-        corners.extend((first..first + face.num_indices).map(|index| corner(mesh, index as usize)));
+        corners.extend(
+            (first..first + face.num_indices)
+                .map(|index| corner(mesh, index as usize).map(weighted)),
+        );
         let count = mesh.triangulate_face(&mut indices, *face) as usize;
         let builder = meshes.builder(
             mesh.face_material
@@ -53,15 +64,18 @@ fn corner(mesh: &ufbx::Mesh, index: usize) -> Option<Corner> {
             .map(|uv| Vec2::new(uv.x as f32, 1.0 - uv.y as f32)),
         color: value(&colors.values, &colors.indices, index)
             .map(|c| linear(Vec4::new(c.x as f32, c.y as f32, c.z as f32, c.w as f32))),
+        weights: None,
     })
 }
 
-pub fn from_draco(bytes: &[u8], parts: &mut Parts) -> Result<MeshesByMaterial> {
+pub fn from_draco(bytes: &[u8], mesh: &ufbx::Mesh, parts: &mut Parts) -> Result<MeshesByMaterial> {
     let draco = DracoMesh::decode(bytes)?;
     parts.count_triangles(draco.triangles().len())?;
     let [positions, normals, uvs, colors] =
         [Kind::Position, Kind::Normal, Kind::TexCoord, Kind::Color].map(|kind| draco.of_kind(kind));
     let slots = draco.with_id(MATERIAL_ATTRIBUTE, false);
+    let first_points = draco.with_id(POINT_ATTRIBUTE, false);
+    let weights = joints::weights(mesh, 3 * draco.triangles().len());
     let value = |values: &Option<Values>, point| values.as_ref()?.get(point);
     let corner = |point| {
         Some(Corner {
@@ -71,6 +85,8 @@ pub fn from_draco(bytes: &[u8], parts: &mut Parts) -> Result<MeshesByMaterial> {
             // The baker stores v negated.
             uv: value(&uvs, point).map(|uv| uv.xy() + Vec2::Y),
             color: value(&colors, point).map(linear),
+            weights: value(&first_points, point)
+                .and_then(|first| *weights.get(first.x as usize)?),
         })
     };
     let mut meshes = MeshesByMaterial::default();

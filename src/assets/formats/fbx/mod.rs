@@ -1,6 +1,7 @@
 //! FBX models, parsed by ufbx and read by Overte's rules.
 
 mod geometry;
+mod joints;
 mod material;
 mod outline;
 #[cfg(test)]
@@ -15,19 +16,20 @@ use percent_encoding::percent_decode_str;
 use ufbx::{AllocatorOpts, CoordinateAxis, ErrorType, LoadOpts, SceneRoot};
 use url::Url;
 
+use self::joints::Joints;
 use self::material::Materials;
 use self::outline::Outline;
 use super::content::{self, ModelFormat};
 use super::parts::Parts;
 use super::references::file_name;
-use crate::assets::model::{File, Part};
+use crate::assets::{model::File, skeleton::Clip};
 
 /// For each of the parser's two pools. A model at the triangle limit fits.
 const MEMORY_LIMIT: usize = 1_500_000_000;
 const DEEPEST_NODE: u32 = 512;
 
-pub fn decode(file: &File, texture_folder: Option<&Url>) -> Result<Vec<Part>> {
-    let scene = load(&file.bytes, false)?;
+pub fn decode(file: &File, texture_folder: Option<&Url>) -> Result<Parts> {
+    let scene = load(&file.bytes, Wanted::Geometry)?;
     let outline = Outline::of(&file.bytes, scene.meshes.len());
     let mut materials = Materials::new(&scene, &file.url, texture_folder);
     let to_metres = to_metres_with_y_up(&scene.settings);
@@ -44,11 +46,12 @@ pub fn decode(file: &File, texture_folder: Option<&Url>) -> Result<Vec<Part>> {
         .collect();
     meshes.sort_by_key(|(_, node, listed)| listed.map_or(&*node.element.name, |listed| &listed.id));
 
-    let mut parts = Parts::default();
+    let (joints, mut parts) = (Joints::of(&scene), Parts::default());
+    parts.skeleton = joints.skeleton(to_metres);
     for (mesh, node, listed) in meshes {
         let baked = listed.and_then(|listed| listed.baked.as_ref());
         let pieces = match baked {
-            Some(baked) => geometry::from_draco(baked.draco, &mut parts)?,
+            Some(baked) => geometry::from_draco(baked.draco, mesh, &mut parts)?,
             None => geometry::from_polygons(mesh, &mut parts)?,
         };
         let transform = to_metres * affine(&node.geometry_to_world);
@@ -60,10 +63,20 @@ pub fn decode(file: &File, texture_folder: Option<&Url>) -> Result<Vec<Part>> {
                 None => node.materials.get(slot),
             };
             let material = material.map(|material| materials.convert(material));
-            parts.add(Arc::new(piece), transform, material.unwrap_or_default())?;
+            parts.add(
+                Arc::new(piece),
+                transform,
+                joints.bones(mesh, node),
+                material.unwrap_or_default(),
+            )?;
         }
     }
-    Ok(parts.finish())
+    Ok(parts)
+}
+
+pub fn decode_clip(file: &File) -> Result<Clip> {
+    let scene = load(&file.bytes, Wanted::Animation)?;
+    Joints::of(&scene).clip(&scene)
 }
 
 /// Prefers the texture with this whole path, then any with this file name.
@@ -73,7 +86,7 @@ pub fn embedded_texture(file: &File, name: &str) -> Result<Vec<u8>> {
         format == ModelFormat::Fbx,
         "it is not an FBX model, so no texture in it has a name"
     );
-    let scene = load(&file.bytes, true)?;
+    let scene = load(&file.bytes, Wanted::Textures)?;
     let plain = |path: &str| {
         percent_decode_str(path)
             .decode_utf8_lossy()
@@ -96,7 +109,14 @@ pub fn embedded_texture(file: &File, name: &str) -> Result<Vec<u8>> {
     Ok(content.to_vec())
 }
 
-fn load(bytes: &[u8], ignore_geometry: bool) -> Result<SceneRoot> {
+#[derive(Clone, Copy, PartialEq)]
+enum Wanted {
+    Geometry,
+    Textures,
+    Animation,
+}
+
+fn load(bytes: &[u8], wanted: Wanted) -> Result<SceneRoot> {
     let limited = || AllocatorOpts {
         memory_limit: MEMORY_LIMIT,
         ..Default::default()
@@ -107,8 +127,8 @@ fn load(bytes: &[u8], ignore_geometry: bool) -> Result<SceneRoot> {
         node_depth_limit: DEEPEST_NODE,
         file_format: ufbx::FileFormat::Fbx,
         load_external_files: false,
-        ignore_geometry,
-        ignore_animation: true,
+        ignore_geometry: wanted != Wanted::Geometry,
+        ignore_animation: wanted != Wanted::Animation,
         skip_skin_vertices: true,
         skip_mesh_parts: true,
         ..Default::default()

@@ -3,6 +3,7 @@
 //! The document is read as plain JSON: Overte draws many files that a validator would refuse.
 
 mod accessor;
+mod animation;
 mod document;
 mod material;
 mod meshopt;
@@ -22,15 +23,17 @@ use self::material::Materials;
 use self::nodes::Nodes;
 use super::json::Lenient;
 use super::parts::Parts;
-use crate::assets::model::{File, Mesh, Part, ReadFile};
+use crate::assets::model::{File, Mesh, ReadFile};
+use crate::assets::skeleton::Clip;
 
 /// Like Overte, this draws every node, whichever scene it is in.
-pub fn decode(file: &File, read: ReadFile<'_>) -> Result<Vec<Part>> {
+pub fn decode(file: &File, read: ReadFile<'_>) -> Result<Parts> {
     let document = Document::open(file, read)?;
     let json = &document.json;
     let nodes = Nodes::arrange(json["nodes"].items())?;
     let mut materials = Materials::new(&document);
     let mut parts = Parts::default();
+    parts.skeleton = nodes.skeleton(json["nodes"].items());
     // Each mesh and whether joints posed it, by mesh, primitive and skin.
     let mut built: FxHashMap<_, (Arc<Mesh>, bool)> = FxHashMap::default();
     let mut skins = FxHashMap::default();
@@ -61,16 +64,19 @@ pub fn decode(file: &File, read: ReadFile<'_>) -> Result<Vec<Part>> {
                 (mesh, joints.is_some())
             };
             // Joints place a skinned mesh, and its own node has no say.
-            parts.add(
-                mesh,
-                if is_posed {
-                    Affine3A::IDENTITY
-                } else {
-                    nodes.to_model[index]
-                },
-                material,
-            )?;
+            let (transform, bones) = match is_posed {
+                true => (
+                    Affine3A::IDENTITY,
+                    nodes.bones(json["skins"].at(&node["skin"])),
+                ),
+                false => (nodes.to_model[index], vec![nodes.rigid_bone(index)]),
+            };
+            parts.add(mesh, transform, bones, material)?;
         }
     }
-    Ok(parts.finish())
+    Ok(parts)
+}
+
+pub fn decode_clip(file: &File, read: ReadFile<'_>) -> Result<Clip> {
+    animation::clip(&Document::open(file, read)?)
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::accessor::Accessor;
 use super::document::Document;
 use crate::assets::formats::json::Lenient;
+use crate::assets::skeleton::{Bone, Joint, JointPose, Skeleton};
 
 const MOST_SWEEPS: usize = 512;
 
@@ -14,6 +15,9 @@ pub struct Nodes {
     /// Parents come before their children.
     pub order: Vec<usize>,
     pub to_model: Vec<Affine3A>,
+    /// Each node's place in `order`.
+    pub joint_of: Vec<usize>,
+    parents: Vec<Option<usize>>,
 }
 
 impl Nodes {
@@ -50,10 +54,48 @@ impl Nodes {
                 "its nodes nest more than {MOST_SWEEPS} deep"
             );
         }
+        let mut joint_of = vec![0; nodes.len()];
+        order
+            .iter()
+            .enumerate()
+            .for_each(|(joint, node)| joint_of[*node] = joint);
         Ok(Self {
+            joint_of,
+            parents,
             order,
             to_model: to_model.into_iter().flatten().collect(),
         })
+    }
+
+    pub fn skeleton(&self, nodes: &[Value]) -> Skeleton {
+        let joint = |index: &usize| Joint {
+            name: nodes[*index]["name"].as_str().unwrap_or_default().into(),
+            parent: self.parents[*index].map(|parent| self.joint_of[parent]),
+            rest: JointPose::of(local_transform(&nodes[*index])),
+        };
+        Skeleton {
+            joints: self.order.iter().map(joint).collect(),
+            root: Affine3A::IDENTITY,
+        }
+    }
+
+    pub fn rigid_bone(&self, node: usize) -> Bone {
+        Bone {
+            joint: self.joint_of[node],
+            bind: Affine3A::IDENTITY,
+        }
+    }
+
+    /// For a mesh that `joints` has put in its rest pose.
+    pub fn bones(&self, skin: &Value) -> Vec<Bone> {
+        let bone = |node: &Value| {
+            let node = node.whole()?;
+            Some(Bone {
+                joint: *self.joint_of.get(node)?,
+                bind: self.to_model[node].inverse(),
+            })
+        };
+        skin["joints"].items().iter().map_while(bone).collect()
     }
 
     /// What each joint of a skin does to a vertex. `None` if the skin is absent or broken.

@@ -10,7 +10,7 @@ use crate::assets::formats::draco::{DracoMesh, Values};
 use crate::assets::formats::json::Lenient;
 use crate::assets::formats::mesh::{Corner, MeshBuilder};
 use crate::assets::formats::parts::Parts;
-use crate::assets::model::Mesh;
+use crate::assets::{model::Mesh, skeleton::Weights};
 
 const TRIANGLES: usize = 4;
 const STRIP: usize = 5;
@@ -141,7 +141,12 @@ impl Vertices<'_> {
         let value = |attribute: &Option<Attribute>| attribute.as_ref()?.get(point);
         let mut position = self.positions.get(point)?.xyz();
         let mut normal = value(&self.normals).map(Vec4::xyz);
-        if let Some(pose) = self.skin.as_ref().and_then(|skin| skin.pose(point)) {
+        let weights = self.skin.as_ref().and_then(|skin| skin.weights(point));
+        if let Some((skin, weights)) = self.skin.as_ref().zip(weights) {
+            let pose: Mat4 = weights
+                .pairs()
+                .map(|(joint, share)| skin.transforms[joint] * share)
+                .sum();
             position = (pose * position.extend(1.0)).xyz();
             normal = normal.map(|normal| (pose * normal.extend(0.0)).xyz());
         }
@@ -151,23 +156,19 @@ impl Vertices<'_> {
             normal,
             uv: value(&self.uvs).map(Vec4::xy),
             color: value(&self.colors),
+            weights,
         })
     }
 }
 
 impl Skin<'_> {
-    fn pose(&self, point: u32) -> Option<Mat4> {
-        let (joints, weights) = (
-            self.joints.get(point)?.to_array(),
-            self.weights.get(point)?.to_array(),
-        );
-        let (mut sum, mut total) = (Mat4::ZERO, 0.0);
-        for (joint, weight) in joints.into_iter().zip(weights) {
-            if let Some(transform) = self.transforms.get(joint as usize).filter(|_| weight > 0.0) {
-                sum += *transform * weight;
-                total += weight;
-            }
-        }
-        (total > 0.0).then(|| sum / total)
+    fn weights(&self, point: u32) -> Option<Weights> {
+        let joints = self
+            .joints
+            .get(point)?
+            .to_array()
+            .map(|joint| joint as usize);
+        let pairs = joints.into_iter().zip(self.weights.get(point)?.to_array());
+        Weights::of(pairs.filter(|(joint, _)| *joint < self.transforms.len()))
     }
 }

@@ -12,7 +12,7 @@ use url::Url;
 use self::library::Library;
 use super::mesh::{Corner, MeshesByMaterial};
 use super::parts::{Parts, linear_color};
-use crate::assets::model::{File, Part, ReadFile};
+use crate::assets::model::{File, ReadFile};
 use crate::basics::text;
 
 /// The format has no units, so Overte goes by the comment that Maya writes.
@@ -30,7 +30,7 @@ struct Vertices {
     uvs: Vec<Vec2>,
 }
 
-pub fn decode(file: &File, texture_folder: Option<&Url>, read: ReadFile<'_>) -> Result<Vec<Part>> {
+pub fn decode(file: &File, texture_folder: Option<&Url>, read: ReadFile<'_>) -> Result<Parts> {
     let text = join_continued_lines(text::decode(&file.bytes)?);
     let mut parts = Parts::default();
     let mut vertices = Vertices::default();
@@ -97,10 +97,11 @@ pub fn decode(file: &File, texture_folder: Option<&Url>, read: ReadFile<'_>) -> 
         parts.add(
             Arc::new(mesh),
             transform,
+            Vec::new(),
             library.material(material_names[material]),
         )?;
     }
-    Ok(parts.finish())
+    Ok(parts)
 }
 
 impl Vertices {
@@ -135,6 +136,7 @@ impl Vertices {
             normal,
             uv,
             color,
+            weights: None,
         })
     }
 }

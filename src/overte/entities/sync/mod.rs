@@ -6,12 +6,14 @@ use cxx::UniquePtr;
 use uuid::Uuid;
 
 use super::{
-    bridge::ffi::{self, Action, Batch, Fault, Field, Layout, PropertySpec, TypeSpec, Verdict},
+    bridge::ffi::{
+        self, Action, Batch, Fault, Field, Layout, PropertySpec, Role, TypeSpec, Verdict,
+    },
     encode,
 };
 use crate::{
     entity::{
-        Change, Edit, Entity, Kind, MAX_ENTITIES, Value, prop, schema,
+        Change, Edit, Entity, Kind, MAX_ENTITIES, MOTION, Movement, Value, prop, schema,
         tables::{EntityType, Generation, Wire, WireProperty},
     },
     overte::wire::ReadFields,
@@ -70,42 +72,74 @@ impl SceneSync {
         self.warnings.pop_front()
     }
 
+    /// How many changes and movements wait to be taken.
+    pub fn backlog(&self) -> usize {
+        self.inner.backlog()
+    }
+
     pub fn take_changes(&mut self) -> Vec<Change> {
         let batch = self.inner.pin_mut().take_batch(CHANGES_PER_BATCH);
-        let mut fields = batch.fields.iter();
-        let convert = |change: &ffi::EntityChange| {
-            let id = Uuid::from_bytes(change.id);
-            let Some(entity_type) = self.generation.type_numbered(change.type_number.into()) else {
-                return Change::Erase(id);
-            };
-            let kind = entity_type.kind;
-            let values = fields
-                .by_ref()
-                .take(change.field_count as usize)
-                .filter_map(|field| {
-                    let property = self
-                        .generation
-                        .properties(entity_type)
-                        .nth(field.slot.into())?;
-                    Some((property.prop, value(kind, property, field, &batch)))
-                });
-            let edit = Edit {
-                id,
-                kind,
-                last_edited: change.last_edited,
-                partial: !change.whole,
-                values: values.collect(),
-            };
-            if change.action == Action::Edit {
-                return Change::Edit(edit);
+        let convert = |(change, edit): (&ffi::EntityChange, Option<Edit>)| match edit {
+            None => Change::Erase(Uuid::from_bytes(change.id)),
+            Some(edit) if change.action == Action::Edit => Change::Edit(edit),
+            Some(edit) => {
+                let mut entity = Entity::new(edit.id, edit.kind);
+                entity.set(prop::CREATED, Value::Integer(change.created));
+                entity.apply(edit);
+                Change::Add(entity)
             }
-            let mut entity = Entity::new(id, kind);
-            entity.set(prop::CREATED, Value::Integer(change.created));
-            entity.apply(edit);
-            Change::Add(entity)
         };
-        batch.changes.iter().map(convert).collect()
+        edits(self.generation, &batch).map(convert).collect()
     }
+
+    pub fn take_movements(&mut self) -> Option<Vec<Movement>> {
+        if !self.inner.has_movements() {
+            return None;
+        }
+        let batch = self.inner.pin_mut().take_movements(CHANGES_PER_BATCH);
+        let convert = |(change, edit): (&ffi::EntityChange, Option<Edit>)| {
+            let edit = edit?;
+            let mut state = Entity::new(edit.id, edit.kind);
+            state.apply(edit);
+            Some(Movement {
+                state,
+                stamp: (change.last_edited != 0)
+                    .then(|| change.last_edited.saturating_add(change.simulated_delta)),
+                is_latest: change.action != Action::Overtaken,
+            })
+        };
+        Some(edits(self.generation, &batch).filter_map(convert).collect())
+    }
+}
+
+/// Each change with its values, unless it is an erase.
+fn edits<'a>(
+    generation: &'a Generation,
+    batch: &'a Batch<'_>,
+) -> impl Iterator<Item = (&'a ffi::EntityChange, Option<Edit>)> {
+    let mut fields = batch.fields.iter();
+    batch.changes.iter().map(move |change| {
+        let edit = generation
+            .type_numbered(change.type_number.into())
+            .map(|entity_type| {
+                let kind = entity_type.kind;
+                let values = fields
+                    .by_ref()
+                    .take(change.field_count as usize)
+                    .filter_map(|field| {
+                        let property = generation.properties(entity_type).nth(field.slot.into())?;
+                        Some((property.prop, value(kind, property, field, batch)))
+                    });
+                Edit {
+                    id: Uuid::from_bytes(change.id),
+                    kind,
+                    last_edited: change.last_edited,
+                    partial: !change.whole,
+                    values: values.collect(),
+                }
+            });
+        (change, edit)
+    })
 }
 
 fn type_specs(generation: &Generation) -> Vec<TypeSpec> {
@@ -154,6 +188,11 @@ fn property_spec(kind: Kind, property: &WireProperty) -> PropertySpec {
         layout,
         size,
         list,
+        role: match property.prop {
+            prop::VELOCITY | prop::ANGULAR_VELOCITY => Role::Speed,
+            other if MOTION.contains(&other) => Role::Motion,
+            _ => Role::Other,
+        },
         default_value: encode::default_value(kind, property),
     }
 }

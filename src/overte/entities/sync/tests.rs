@@ -250,3 +250,28 @@ fn damaged_sections_never_crash_and_never_spoil_the_next() {
         [Change::Add(_)]
     ));
 }
+
+#[test]
+fn every_move_is_a_sample_even_when_it_is_overtaken_or_merged() {
+    let mut sync = SceneSync::new(Generation::newest());
+    let at = |time: u64, x: f32| Record {
+        values: vec![(prop::POSITION, Value::numbers(&[x, 0.0, 0.0]))],
+        ..record(time, 0)
+    };
+    read(&mut sync, &[at(10, 1.0)]);
+    assert_eq!(sync.take_movements(), None);
+    assert_eq!(
+        read(
+            &mut sync,
+            &[at(20, 2.0), at(40, 4.0), at(30, 3.0), at(50, 4.0)]
+        )
+        .len(),
+        1
+    );
+    let samples = sync.take_movements().unwrap().into_iter();
+    let samples = samples.map(|sample| (sample.state.vec3(prop::POSITION).x, sample.is_latest));
+    assert_eq!(
+        Vec::from_iter(samples),
+        [(2.0, true), (4.0, true), (3.0, false)]
+    );
+}

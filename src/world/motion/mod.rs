@@ -1,0 +1,148 @@
+//! Motion: a jitter buffer for streams of poses, and Overte's own stepping where no packets come.
+
+mod buffer;
+#[cfg(test)]
+pub mod link;
+pub mod pacing;
+pub mod physics;
+#[cfg(test)]
+mod tests;
+pub mod track;
+
+use std::collections::BTreeMap;
+
+use uuid::Uuid;
+
+use self::{physics::Body, track::Track};
+use super::{World, is_in_range};
+use crate::{
+    basics::clock::{Micros, SECOND},
+    entity::{Entity, Movement},
+};
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Playback {
+    /// Things stand as they were sent, so that a picture does not depend on how long loading took.
+    #[default]
+    Paused,
+    /// Each update is shown the moment it comes.
+    Raw,
+    Buffered,
+}
+
+#[derive(Default)]
+pub struct Motion {
+    pub playback: Playback,
+    pub round_trip: Micros,
+    /// Each with the parent and joint that it is relative to.
+    tracks: BTreeMap<Uuid, (Anchor, Track)>,
+    now: Micros,
+}
+
+type Anchor = Option<(Uuid, Option<usize>)>;
+
+fn anchor(entity: &Entity) -> Anchor {
+    entity
+        .parent()
+        .map(|parent| (parent, entity.parent_joint()))
+}
+
+fn seconds(time: Micros) -> f64 {
+    time as f64 / SECOND as f64
+}
+
+impl World {
+    /// Takes one sample of a stream. The change that it belongs to follows it.
+    pub fn follow(&mut self, movement: &Movement) {
+        let Movement {
+            state,
+            stamp,
+            is_latest,
+        } = movement;
+        let (body, server_now) = (Body::of(state), seconds(self.server_time));
+        let stamp = stamp.map(seconds);
+        let held = self.entities.get(&state.id);
+        let buffered = held.filter(|held| {
+            self.motion.playback == Playback::Buffered
+                && anchor(&held.entity) == anchor(state)
+                && is_in_range(held.local_pose().position)
+        });
+        if let Some(held) = buffered {
+            let (_, track) = self.motion.tracks.entry(state.id).or_insert_with(|| {
+                let resting = Body {
+                    pose: held.local_pose(),
+                    ..Body::default()
+                };
+                (anchor(state), Track::new(resting, server_now, server_now))
+            });
+            track.receive(body, stamp, *is_latest, seconds(self.motion.now));
+        } else if *is_latest && is_in_range(body.pose.position) {
+            let track = Track::new(body, stamp.unwrap_or(server_now), server_now);
+            self.motion.tracks.insert(state.id, (anchor(state), track));
+        }
+    }
+
+    /// Makes an entity's track agree with its latest values. True if the track accounts for them already.
+    pub(super) fn reconcile(&mut self, entity: &Entity) -> bool {
+        let body = Body::of(entity);
+        let agrees = |(own, track): &(Anchor, Track)| {
+            *own == anchor(entity) && (track.newest() == body || !is_in_range(body.pose.position))
+        };
+        if self.motion.tracks.get(&entity.id).is_some_and(agrees) {
+            return true;
+        }
+        self.motion.tracks.remove(&entity.id);
+        if body.is_moving() && is_in_range(body.pose.position) {
+            let now = seconds(self.server_time);
+            self.motion
+                .tracks
+                .insert(entity.id, (anchor(entity), Track::new(body, now, now)));
+        }
+        false
+    }
+
+    pub(super) fn forget_motion(&mut self, id: Uuid) {
+        self.motion.tracks.remove(&id);
+    }
+
+    /// One frame's motion. `now` is on our own clock, which does not jump when the skew is corrected.
+    pub fn advance_motion(&mut self, now: Micros) {
+        let elapsed = seconds(now.saturating_sub(std::mem::replace(&mut self.motion.now, now)));
+        if self.motion.playback == Playback::Paused {
+            return;
+        }
+        let mut tracks = std::mem::take(&mut self.motion.tracks);
+        tracks.retain(|id, (anchor, track)| {
+            if anchor.is_some()
+                && track.newest().acceleration != glam::DVec3::ZERO
+                && let Some((held, pose)) = self.entities.get(id).zip(self.pose(*id).ok())
+            {
+                track.parent_rotation = pose.rotation * held.local_pose().rotation.inverse();
+            }
+            track.advance(elapsed, seconds(self.motion.round_trip));
+            let pose = track.pose();
+            if let Some(held) = self.entities.get_mut(id)
+                && held.local_pose() != pose
+            {
+                held.moved_to = Some(pose);
+                self.note_moved(*id);
+            }
+            !track.is_over(seconds(now))
+        });
+        self.motion.tracks = tracks;
+    }
+
+    /// Whether it, or anything that carries it, has a speed of its own.
+    pub fn is_moving(&self, id: Uuid) -> bool {
+        let parent = |id: &Uuid| self.get(*id)?.parent();
+        !self.motion.tracks.is_empty()
+            && std::iter::successors(Some(id), parent)
+                .take(super::MAX_PARENT_CHAIN + 1)
+                .any(|id| {
+                    self.motion
+                        .tracks
+                        .get(&id)
+                        .is_some_and(|(_, track)| track.is_flying())
+                })
+    }
+}
