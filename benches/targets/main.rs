@@ -1,10 +1,42 @@
 //! The speed and memory targets, each as a ratio within one run. `cargo bench -- WORD` runs those with WORD in their name.
 
+// The product offers no library, so its modules are compiled in, and most of them go unused.
+#![allow(dead_code, unused_imports)]
+
+mod baselines;
 mod content;
 mod light;
-#[allow(dead_code, unused_imports)]
+mod network;
+mod scale;
+mod soak;
 #[path = "../../tests/command/support/mod.rs"]
 mod support;
+
+#[path = "../../src/app/mod.rs"]
+mod app;
+#[path = "../../src/assets/mod.rs"]
+mod assets;
+#[path = "../../src/basics/mod.rs"]
+mod basics;
+#[path = "../../src/cli.rs"]
+mod cli;
+#[path = "../../src/commands/mod.rs"]
+mod commands;
+#[path = "../../src/entity/mod.rs"]
+mod entity;
+#[path = "../../src/local/mod.rs"]
+mod local;
+#[path = "../../src/overte/mod.rs"]
+mod overte;
+#[path = "../../src/scene/mod.rs"]
+mod scene;
+#[path = "../../src/stardust/mod.rs"]
+mod stardust;
+#[path = "../../src/testing.rs"]
+#[allow(clippy::duplicate_mod)]
+mod testing;
+#[path = "../../src/world/mod.rs"]
+mod world;
 
 const ROUNDS: usize = 5;
 
@@ -13,6 +45,12 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("revisit", content::second_visit),
     ("first-light", light::first_light),
     ("rebake", light::one_changed_light),
+    ("decode", network::decoding),
+    ("join", network::joining),
+    ("links", network::links),
+    ("rest", scale::at_rest),
+    ("moving", scale::moving),
+    ("soak", soak::an_hour),
 ];
 
 enum Target {
@@ -21,6 +59,18 @@ enum Target {
 }
 
 fn main() {
+    if let [flag, role, file] = &Vec::from_iter(std::env::args().skip(1))[..]
+        && flag == "--role"
+    {
+        let client = async {
+            match role.as_str() {
+                "transforms" => baselines::transforms(file.as_ref()).await,
+                "asteroids" => baselines::asteroids().await,
+                _ => soak::run(file).await,
+            }
+        };
+        return commands::block_on(client).unwrap();
+    }
     let words = Vec::from_iter(
         std::env::args()
             .skip(1)
@@ -49,8 +99,12 @@ fn print_ratio(what: &str, [over, under]: [f64; 2], unit: &str, target: Target) 
         Target::AtLeast(least) => (format!("at least {least}"), ratio >= least),
         Target::AtMost(most) => (format!("at most {most}"), ratio <= most),
     };
-    let verdict = if is_met { "met" } else { "NOT MET" };
+    let verdict = verdict(is_met);
     println!("{what}: {over:.4} / {under:.4} {unit} = {ratio:.3} ({bound}: {verdict})");
+}
+
+fn verdict(is_met: bool) -> &'static str {
+    if is_met { "met" } else { "NOT MET" }
 }
 
 fn seconds(report: &serde_json::Value, milestone: &str) -> f64 {

@@ -1,0 +1,135 @@
+//! An hour of edits, adds and erases on a simulated clock, through the world, the scene and the stage.
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use glam::DVec3;
+use serde_json::json;
+
+use crate::{
+    Target,
+    app::source,
+    assets::Assets,
+    basics::clock::{self, SECOND},
+    cli::Cli,
+    entity::{Change, Movement},
+    print_ratio,
+    scale::{megabytes, shapes},
+    scene::{Moment, Scene, Settings},
+    stardust::{self, Bus, stage::Stage},
+    support::*,
+    testing::entity,
+    world::{World, motion::Playback},
+};
+
+const ENTITIES: usize = 1000;
+const FRAMES_PER_SECOND: u64 = 2;
+const QUARTER_HOUR: u64 = 900 * FRAMES_PER_SECOND;
+
+pub fn an_hour() {
+    let session = Session::start("0.52", false);
+    let mut command = session.program(std::env::current_exe().unwrap());
+    let outcome =
+        Outcome::of(command.args(["--role", "soak", &session.home.world(json!([]))])).succeeded();
+    let quarters: Vec<[f64; 3]> = serde_json::from_str(&outcome.stdout).unwrap();
+    for (index, (what, unit)) in [
+        ("memory", "MB"),
+        ("descriptors", "open"),
+        ("compiled files", "files"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let what = format!("An hour of changes, peak {what} in the last quarter / the second");
+        print_ratio(
+            &what,
+            [quarters[3][index], quarters[1][index]],
+            unit,
+            Target::AtMost(1.1),
+        );
+    }
+}
+
+/// In each simulated second, four entities are moved, two recoloured, and two replaced by new ones.
+pub async fn run(empty_world: &str) -> Result<()> {
+    let Cli {
+        address, options, ..
+    } = Cli::parse_from(["", empty_world, "--cache-size", "100MB"]);
+    let cache = source::open_cache(&options)?;
+    let source = source::open(&address.context("no address")?, &options, &cache).await?;
+    let settings = Settings {
+        threads: 1,
+        write_files: true,
+        sky: true,
+        fades: true,
+        moving_nodes: stardust::moving_nodes(),
+    };
+    let mut scene = Scene::new(Assets::new(source.fetcher, cache), settings, DVec3::Y)?;
+    let mut stage = Stage::new(
+        stardust::connect(Bus::IfPresent)
+            .await?
+            .context("no session")?,
+        0,
+    );
+    let (mut world, mut random) = (World::default(), fastrand::Rng::with_seed(2));
+    world.motion.playback = Playback::Buffered;
+    let mut entities = Vec::from_iter((1..).zip(shapes(ENTITIES)));
+    entities
+        .iter()
+        .for_each(|(number, json)| world.apply(Change::Add(entity(*number, json.clone()))));
+
+    let (began, mut quarters) = (clock::now(), [[0.0_f64; 3]; 4]);
+    for frame in 0..4 * QUARTER_HOUR {
+        stage.next_frame().await?;
+        let now = began + frame * SECOND / FRAMES_PER_SECOND;
+        world.advance(now);
+        world.advance_motion(now);
+        for kind in 0..4 {
+            let (number, json) = &mut entities[random.usize(..ENTITIES)];
+            match kind {
+                0 => {
+                    world.apply(Change::Erase(crate::testing::id(*number)));
+                    *number = random.u128(1..);
+                }
+                1 => json["color"] = json!([random.u8(..), 0, 0]),
+                _ => {
+                    json["position"][1] = json!(random.f64() * 3.0);
+                    world.follow(&Movement {
+                        state: entity(*number, json.clone()),
+                        stamp: Some(now),
+                        is_latest: true,
+                    });
+                }
+            }
+            world.apply(Change::Add(entity(*number, json.clone())));
+        }
+        let moment = Moment {
+            now,
+            server_time: now,
+            visitor: DVec3::Y,
+            ..Moment::default()
+        };
+        scene
+            .advance(&mut world, moment)
+            .into_iter()
+            .for_each(|update| stage.submit(update));
+        stage
+            .advance(now)
+            .into_iter()
+            .for_each(|(node, failure)| scene.shown(node, failure));
+        if frame % 60 == 0 {
+            let files = files_under(&source::cache_dir(&options));
+            let readings = [
+                megabytes(std::process::id(), "VmRSS").context("no /proc")?,
+                std::fs::read_dir("/proc/self/fd")?.count() as f64,
+                files
+                    .iter()
+                    .filter(|file| file.extension().is_some_and(|ending| ending == "glb"))
+                    .count() as f64,
+            ];
+            let peaks = &mut quarters[(frame / QUARTER_HOUR) as usize];
+            *peaks = std::array::from_fn(|index| peaks[index].max(readings[index]));
+        }
+    }
+    println!("{}", json!(quarters));
+    Ok(())
+}
