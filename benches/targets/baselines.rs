@@ -35,13 +35,13 @@ fn note_frame(number: usize) {
     });
 }
 
-/// Moves 500 models on every frame, and does nothing else.
-pub async fn transforms(file: &Path) -> Result<()> {
+/// Moves this many models on every frame, and does nothing else.
+pub async fn transforms(file: &Path, count: usize) -> Result<()> {
     let compositor = stardust::connect(Bus::IfPresent)
         .await?
         .context("no session")?;
     let mut models = Vec::new();
-    for _ in 0..500 {
+    for _ in 0..count {
         models.push(compositor.load(file, &[]).await?.model);
     }
     for number in 0.. {

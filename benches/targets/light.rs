@@ -52,6 +52,13 @@ pub fn one_changed_light() {
     let mut choice = fastrand::Rng::with_seed(1);
     let times = medians(|| {
         let (mut session, mut content) = (Session::start("0.52", false), read(&world));
+        // Things that move are shaded again as they go, which is not what is measured here.
+        for entity in entities_of(&mut content) {
+            entity
+                .as_object_mut()
+                .unwrap()
+                .retain(|name, _| name != "velocity" && name != "angularVelocity");
+        }
         let file = session.home.write("world.json", content.to_string());
         let (_domain, address) = session.home.serve(&file, &[]);
         let mut visit = session.client(&[

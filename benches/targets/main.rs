@@ -56,15 +56,21 @@ const BENCHMARKS: &[(&str, fn())] = &[
 enum Target {
     AtLeast(f64),
     AtMost(f64),
+    /// For comparison only.
+    None,
 }
 
 fn main() {
     if let [flag, role, file] = &Vec::from_iter(std::env::args().skip(1))[..]
         && flag == "--role"
     {
+        if role == "convert" {
+            return content::convert(file).unwrap();
+        }
         let client = async {
             match role.as_str() {
-                "transforms" => baselines::transforms(file.as_ref()).await,
+                "transforms" => baselines::transforms(file.as_ref(), 500).await,
+                "idle" => baselines::transforms(file.as_ref(), 0).await,
                 "asteroids" => baselines::asteroids().await,
                 _ => soak::run(file).await,
             }
@@ -95,12 +101,12 @@ fn medians<const N: usize>(mut round: impl FnMut() -> [f64; N]) -> [f64; N] {
 
 fn print_ratio(what: &str, [over, under]: [f64; 2], unit: &str, target: Target) {
     let ratio = over / under;
-    let (bound, is_met) = match target {
-        Target::AtLeast(least) => (format!("at least {least}"), ratio >= least),
-        Target::AtMost(most) => (format!("at most {most}"), ratio <= most),
+    let judgement = match target {
+        Target::AtLeast(least) => format!(" (at least {least}: {})", verdict(ratio >= least)),
+        Target::AtMost(most) => format!(" (at most {most}: {})", verdict(ratio <= most)),
+        Target::None => String::new(),
     };
-    let verdict = verdict(is_met);
-    println!("{what}: {over:.4} / {under:.4} {unit} = {ratio:.3} ({bound}: {verdict})");
+    println!("{what}: {over:.4} / {under:.4} {unit} = {ratio:.3}{judgement}");
 }
 
 fn verdict(is_met: bool) -> &'static str {

@@ -1,6 +1,10 @@
 //! Decoding, joining and pacing.
 
-use std::{hint::black_box, sync::atomic::Ordering, time::Instant};
+use std::{
+    hint::black_box,
+    sync::atomic::Ordering,
+    time::{Duration, Instant},
+};
 
 use flate2::{Decompress, FlushDecompress};
 use serde_json::Value as Json;
@@ -92,7 +96,7 @@ pub fn joining() {
     let home = Home::new();
     let (_domain, address) = home.serve(&home.world(shapes(10_000).into()), &[]);
     let times = medians(|| {
-        let relay = Relay::before(address.parse().unwrap(), 0.0);
+        let relay = Relay::before(address.parse().unwrap(), 0.0, Duration::ZERO);
         assert_eq!(
             home.inspect(&relay.address, &["--report", "report.json"])
                 .len(),

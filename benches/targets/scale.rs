@@ -101,6 +101,13 @@ pub fn at_rest() {
         "ms",
         Target::AtMost(2.0),
     );
+    let idle = frame_cost(&baseline("idle", false), "p50");
+    print_ratio(
+        "Frame at rest, 1,000 entities / a client that only waits for frames",
+        [resting(&small), idle],
+        "ms",
+        Target::None,
+    );
     if has_program("dbus-daemon") {
         let theirs = frame_cost(&baseline("asteroids", true), "p50");
         print_ratio(

@@ -248,7 +248,8 @@ fn encode(pixels: RgbaImage, lossy: bool) -> Result<(Vec<u8>, &'static str)> {
     pixels.write_with_encoder(PngEncoder::new_with_quality(
         &mut bytes,
         CompressionType::Fast,
-        FilterType::Paeth,
+        // The compositor decodes it on every visit, and this filter is several times quicker to undo.
+        FilterType::Up,
     ))?;
     Ok((bytes, "png"))
 }

@@ -16,7 +16,7 @@ use crate::{
 
 /// While more is known to be coming, a node rests for this many times what compiling it took.
 const REST_FACTOR: u64 = 3;
-const MIN_REST: Micros = 250 * MILLISECOND;
+const MIN_REST: Micros = 400 * MILLISECOND;
 
 #[derive(Default)]
 pub struct Chunks(BTreeMap<NodeKey, Chunk>);

@@ -5,7 +5,7 @@
 //! worker threads.
 
 mod animation;
-mod bake;
+pub mod bake;
 mod chunks;
 mod compile;
 mod detail;
@@ -14,7 +14,7 @@ pub mod glb;
 mod item;
 mod jobs;
 mod light;
-mod look;
+pub mod look;
 mod moving;
 mod partition;
 mod slots;

@@ -1,6 +1,6 @@
 //! Real worlds and models, made by other people.
 
-use std::{path::PathBuf, sync::atomic::Ordering};
+use std::{path::PathBuf, sync::atomic::Ordering, time::Duration};
 
 use serde_json::{Value as Json, json};
 
@@ -105,7 +105,7 @@ fn the_tutorial_loads_over_udp_and_atp_with_loss_and_looks_as_it_does_from_disk(
         &world.file,
         &["--assets", world.folder.join("assets").to_str().unwrap()],
     );
-    let relay = Relay::before(address.parse().unwrap(), 0.05);
+    let relay = Relay::before(address.parse().unwrap(), 0.05, Duration::ZERO);
     let joined = home.snapshot(&relay.address, &["--offline", "--size", "320x180"]);
     assert!(relay.large_datagrams.load(Ordering::Relaxed) > 3000);
     let from_disk = world.snapshot(&home, &world.file);
