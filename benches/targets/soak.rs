@@ -24,6 +24,7 @@ use crate::{
 const ENTITIES: usize = 1000;
 const FRAMES_PER_SECOND: u64 = 2;
 const QUARTER_HOUR: u64 = 900 * FRAMES_PER_SECOND;
+const READING_INTERVAL: u64 = 10;
 
 pub fn an_hour() {
     let session = Session::start("0.52", false);
@@ -31,6 +32,7 @@ pub fn an_hour() {
     let outcome =
         Outcome::of(command.args(["--role", "soak", &session.home.world(json!([]))])).succeeded();
     let quarters: Vec<[f64; 3]> = serde_json::from_str(&outcome.stdout).unwrap();
+    println!("An hour of changes, mean MB, descriptors and files by quarter: {quarters:.0?}");
     for (index, (what, unit)) in [
         ("memory", "MB"),
         ("descriptors", "open"),
@@ -39,7 +41,7 @@ pub fn an_hour() {
     .into_iter()
     .enumerate()
     {
-        let what = format!("An hour of changes, peak {what} in the last quarter / the second");
+        let what = format!("An hour of changes, mean {what} in the last quarter / the second");
         print_ratio(
             &what,
             [quarters[3][index], quarters[1][index]],
@@ -116,7 +118,7 @@ pub async fn run(empty_world: &str) -> Result<()> {
             .advance(now)
             .into_iter()
             .for_each(|(node, failure)| scene.shown(node, failure));
-        if frame % 60 == 0 {
+        if frame % READING_INTERVAL == 0 {
             let files = files_under(&source::cache_dir(&options));
             let readings = [
                 megabytes(std::process::id(), "VmRSS").context("no /proc")?,
@@ -126,8 +128,10 @@ pub async fn run(empty_world: &str) -> Result<()> {
                     .filter(|file| file.extension().is_some_and(|ending| ending == "glb"))
                     .count() as f64,
             ];
-            let peaks = &mut quarters[(frame / QUARTER_HOUR) as usize];
-            *peaks = std::array::from_fn(|index| peaks[index].max(readings[index]));
+            let means = quarters[(frame / QUARTER_HOUR) as usize].iter_mut();
+            means.zip(readings).for_each(|(mean, reading)| {
+                *mean += reading / (QUARTER_HOUR / READING_INTERVAL) as f64
+            });
         }
     }
     println!("{}", json!(quarters));

@@ -106,10 +106,10 @@ impl Ledger {
     }
 
     /// True if the pressure has risen. The totals count only once the last rise has taken effect everywhere.
-    pub fn review(&mut self, entities: usize, has_taken_effect: bool) -> bool {
+    pub fn review(&mut self, entities: usize, has_taken_effect: impl Fn() -> bool) -> bool {
         let Pressure { triangles, pixels } = self.pressure;
         let raised = |steps: u8, is_over: bool| {
-            (steps + u8::from(is_over && (steps == 0 || has_taken_effect))).min(MOST_PRESSURE)
+            (steps + u8::from(is_over && (steps == 0 || has_taken_effect()))).min(MOST_PRESSURE)
         };
         let pressure = Pressure {
             triangles: raised(triangles, self.triangles > TRIANGLE_BUDGET)
@@ -189,10 +189,10 @@ mod tests {
         };
         let mut ledger = Ledger::default();
         (0..2).for_each(|region| ledger.note(NodeKey::Region(region), Some(&using(b"shared"))));
-        assert!(!ledger.review(2, true));
+        assert!(!ledger.review(2, || true));
         ledger.note(NodeKey::Region(1), Some(&using(b"other")));
         let mut side = |has_taken_effect| {
-            ledger.review(2, has_taken_effect);
+            ledger.review(2, || has_taken_effect);
             ledger.pressure.detail(0.125).texture_side
         };
         assert_eq!(
@@ -200,6 +200,6 @@ mod tests {
             [Some(512), Some(512), Some(256)]
         );
         ledger.note(NodeKey::Region(0), None);
-        assert!(!ledger.review(1, true));
+        assert!(!ledger.review(1, || true));
     }
 }

@@ -222,11 +222,13 @@ impl Scene {
 
     fn keep_within_budget(&mut self, world: &World) {
         let Moment { now, visitor, .. } = self.moment;
-        let backlog = self.chunks.backlog_since();
-        if self.ledger.review(
-            world.held(),
-            backlog.is_none_or(|since| since > self.pressed_at),
-        ) {
+        let has_taken_effect = || {
+            self.chunks
+                .backlog_since()
+                .is_none_or(|since| since > self.pressed_at)
+        };
+        if self.ledger.review(world.held(), has_taken_effect) {
+            let backlog = self.chunks.backlog_since();
             self.pressed_at = now;
             self.chunks
                 .relight(visitor, f64::INFINITY, visitor, backlog.unwrap_or(now));
@@ -312,6 +314,9 @@ impl Scene {
         let Moment { now, loading, .. } = self.moment;
         if !self.has_first_light() && (loading || self.survey_due.is_none()) {
             self.survey_due = Some(now);
+        }
+        if self.survey_due.is_none() {
+            return;
         }
         let backlog = self
             .chunks

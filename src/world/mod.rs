@@ -49,6 +49,9 @@ struct Held {
     life: Life,
     /// Where motion has taken it from the pose that it was sent with.
     moved_to: Option<Pose>,
+    /// Kept here, so that placing a mover need not read its properties.
+    parent: Option<Uuid>,
+    flaw: Option<Unplaced>,
 }
 
 impl Held {
@@ -71,7 +74,7 @@ enum Life {
 }
 
 /// Why an entity has no place in the world.
-#[derive(Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub enum Unplaced {
     #[error("it no longer exists")]
     Gone,
@@ -195,6 +198,12 @@ impl World {
         self.entities.insert(
             entity.id,
             Held {
+                parent: entity.parent(),
+                flaw: match is_in_range(entity.vec3(crate::entity::prop::DIMENSIONS).into()) {
+                    _ if entity.partial => Some(Unplaced::Partial),
+                    false => Some(Unplaced::Nowhere),
+                    true => None,
+                },
                 entity: Arc::new(entity),
                 load: self.load,
                 life,
@@ -317,16 +326,14 @@ impl World {
     /// The registration point and rotation in world space.
     pub fn pose(&self, id: Uuid) -> Result<Pose, Unplaced> {
         let mut held = self.living(id).ok_or(Unplaced::Gone)?;
-        if !is_in_range(held.entity.vec3(crate::entity::prop::DIMENSIONS).into()) {
-            return Err(Unplaced::Nowhere);
-        }
+        held.flaw.map_or(Ok(()), Err)?;
         let mut pose = Pose::default();
         for _ in 0..=MAX_PARENT_CHAIN {
-            if held.entity.partial {
+            if held.flaw == Some(Unplaced::Partial) {
                 return Err(Unplaced::Partial);
             }
             pose = held.local_pose() * pose;
-            let Some(parent) = held.entity.parent() else {
+            let Some(parent) = held.parent else {
                 return is_in_range(pose.position)
                     .then_some(pose)
                     .ok_or(Unplaced::Nowhere);

@@ -33,6 +33,14 @@ pub struct Flight {
     time: f64,
 }
 
+fn kept(damping: f64, seconds: f64) -> f64 {
+    if damping == 0.0 {
+        1.0
+    } else {
+        (1.0 - damping).powf(seconds)
+    }
+}
+
 impl Body {
     /// A rate that is not a number counts as zero.
     pub fn of(entity: &Entity) -> Self {
@@ -61,7 +69,7 @@ impl Body {
 
     fn step(mut self, seconds: f64, parent_rotation: DQuat) -> Self {
         if self.spin != DVec3::ZERO {
-            self.spin *= (1.0 - self.spin_damping).powf(seconds);
+            self.spin *= kept(self.spin_damping, seconds);
             if self.spin.length() < SLOWEST_SPIN {
                 self.spin = DVec3::ZERO;
             }
@@ -73,7 +81,7 @@ impl Body {
                 true => parent_rotation.inverse() * self.acceleration * seconds,
                 false => DVec3::ZERO,
             };
-            let next = self.velocity * (1.0 - self.damping).powf(seconds) + gain;
+            let next = self.velocity * kept(self.damping, seconds) + gain;
             if self.velocity.length().max(next.length()) < SLOWEST_SPEED {
                 self.velocity = DVec3::ZERO;
             } else {
