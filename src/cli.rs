@@ -8,6 +8,7 @@ use std::{
 use bytesize::ByteSize;
 use clap::{Args, CommandFactory, Parser, Subcommand, error::ErrorKind};
 use glam::DVec3;
+use url::Url;
 
 use crate::{
     entity::tables::Generation,
@@ -16,7 +17,7 @@ use crate::{
 };
 
 const MAX_PICTURE_SIDE: u32 = 8192;
-const ADDRESS_HELP: &str = "hifi://HOST[:PORT][/PATH], HOST[:PORT], or a world file's path or URL";
+const ADDRESS_HELP: &str = "A place name, hifi://HOST[:PORT][/PATH], or a world file's path or URL";
 
 /// Stand in Overte worlds from inside the Stardust XR compositor.
 #[derive(Parser)]
@@ -25,7 +26,7 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
 
-    /// hifi://HOST[:PORT][/PATH], HOST[:PORT], or a world file's path or URL [default: the last one, else the demo]
+    /// A place name, hifi://HOST[:PORT][/PATH], or a world file's path or URL [default: the last one, else the demo]
     #[arg(value_parser = address, conflicts_with_all = ["demo", "clear_cache"])]
     pub address: Option<Address>,
 
@@ -55,9 +56,17 @@ pub struct Options {
     #[arg(long, global = true, value_name = "DIR")]
     pub cache_dir: Option<PathBuf>,
 
-    /// The most that the cache may hold
-    #[arg(long, global = true, value_name = "SIZE", default_value = "1GB")]
-    pub cache_size: ByteSize,
+    /// The most that the cache may hold [default: 1GB]
+    #[arg(long, global = true, value_name = "SIZE")]
+    pub cache_size: Option<ByteSize>,
+
+    /// The directory service, for place names and accounts [default: Overte's own]
+    #[arg(long, global = true, value_name = "URL", env = "HIFI_METAVERSE_URL", value_parser = directory_url)]
+    pub directory: Option<Url>,
+
+    /// From the settings.
+    #[arg(skip)]
+    pub stun_server: Option<String>,
 
     /// Make no HTTP request: use only the cache and --map
     #[arg(long, global = true)]
@@ -132,6 +141,37 @@ pub enum Command {
         #[arg(long, value_name = "DIR")]
         assets: Option<PathBuf>,
     },
+    /// List the places that are online, busiest first
+    Places {
+        /// Only those that match this
+        search: Option<String>,
+    },
+    /// Log in to the directory, for domains that need an account; asks for the password
+    Login {
+        /// Your user name or e-mail address [default: asked for]
+        name: Option<String>,
+    },
+    /// Forget the account
+    Logout,
+    /// Check the compositor, the descriptor limit, the cache, the directory and a domain
+    Doctor {
+        #[arg(value_parser = address, help = ADDRESS_HELP)]
+        address: Option<Address>,
+        /// Save the domain's first entity packets, for a bug report
+        #[arg(long, value_name = "FILE.json", requires = "address")]
+        save_packets: Option<PathBuf>,
+    },
+    /// Install this program with its launcher entry, AppStream data and shell completions
+    Install {
+        /// [default: ~/.local]
+        #[arg(long, value_name = "DIR")]
+        prefix: Option<PathBuf>,
+        /// Put the files under this folder, as packagers do
+        #[arg(long, value_name = "DIR")]
+        root: Option<PathBuf>,
+    },
+    /// Print shell completions
+    Completions { shell: clap_complete::Shell },
     /// Run the built-in compositor by itself, for the tests
     #[command(hide = true)]
     Compositor { generation: compositor::Generation },
@@ -184,6 +224,13 @@ type Parsed<T> = Result<T, String>;
 
 fn address(text: &str) -> Parsed<Address> {
     Address::parse(text).map_err(|error| format!("{error:#}"))
+}
+
+pub fn directory_url(text: &str) -> Parsed<Url> {
+    Url::parse(text.trim())
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
+        .ok_or_else(|| format!("expected a URL, as in {}", crate::directory::DEFAULT_URL))
 }
 
 fn world_file(text: &str) -> Parsed<Address> {

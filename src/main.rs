@@ -5,6 +5,7 @@ mod assets;
 mod basics;
 mod cli;
 mod commands;
+mod directory;
 mod entity;
 mod local;
 mod overte;

@@ -22,6 +22,8 @@ mod basics;
 mod cli;
 #[path = "../../src/commands/mod.rs"]
 mod commands;
+#[path = "../../src/directory/mod.rs"]
+mod directory;
 #[path = "../../src/entity/mod.rs"]
 mod entity;
 #[path = "../../src/local/mod.rs"]

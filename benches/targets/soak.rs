@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::{
     Target,
     app::source,
-    assets::Assets,
+    assets::{Assets, fetch::Trust},
     basics::clock::{self, SECOND},
     cli::Cli,
     entity::{Change, Movement},
@@ -57,7 +57,13 @@ pub async fn run(empty_world: &str) -> Result<()> {
         address, options, ..
     } = Cli::parse_from(["", empty_world, "--cache-size", "100MB"]);
     let cache = source::open_cache(&options)?;
-    let source = source::open(&address.context("no address")?, &options, &cache).await?;
+    let source = source::open(
+        &address.context("no address")?,
+        Trust::Disk,
+        &options,
+        &cache,
+    )
+    .await?;
     let settings = Settings {
         threads: 1,
         write_files: true,

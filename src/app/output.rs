@@ -21,13 +21,18 @@ pub fn check(path: &Path) -> Result<()> {
 
 /// Whatever happens, an earlier file is either whole or replaced by a whole one.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_as(path, bytes, 0o666)
+}
+
+/// With these permissions, less the umask.
+pub fn write_as(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     let replace = || {
         // A pipe, a device or a link is written through.
         if fs::symlink_metadata(path).is_ok_and(|existing| !existing.is_file()) {
             return fs::write(path, bytes);
         }
         let mut file = tempfile::Builder::new()
-            .permissions(fs::Permissions::from_mode(0o666))
+            .permissions(fs::Permissions::from_mode(mode))
             .tempfile_in(folder_of(path))?;
         file.write_all(bytes)?;
         Ok(file.persist(path).map(drop)?)

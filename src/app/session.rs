@@ -104,6 +104,7 @@ impl Session {
                 }
                 self.link = Link::Loaded;
             }
+            Event::Recorded(..) => {}
             Event::Unreadable(entry) => self.unreadable.push(entry),
             Event::Warning(warning) => tracing::warn!("{}", printable(&warning)),
             Event::Failed(error) => return Err(error),

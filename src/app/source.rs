@@ -5,10 +5,12 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
+use bytesize::ByteSize;
 use tokio::{sync::mpsc, task::JoinHandle};
 use url::Url;
 
+use super::stored::Stored;
 use crate::{
     assets::{
         cache::Cache,
@@ -16,11 +18,13 @@ use crate::{
     },
     basics::{clock, text},
     cli::Options,
+    directory::{self, Directory, account::Account},
     entity::{Change, feed::Event},
     overte::{
-        address::{Address, Place, parse_viewpoint},
+        address::{Address, Place, Route, parse_viewpoint},
         atp::library::AssetLibrary,
-        driver::{self, AssetCall, Connection},
+        driver::{AssetCall, Connection, Plan},
+        ice,
     },
     world::file::WorldFile,
 };
@@ -33,6 +37,7 @@ pub struct Source {
     pub events: mpsc::Receiver<Event>,
     /// For this world's assets, with the trust that it has earned.
     pub fetcher: Fetcher,
+    pub trust: Trust,
     /// Ends, having said goodbye, once `events` is closed.
     pub task: JoinHandle<()>,
 }
@@ -46,8 +51,33 @@ pub fn cache_dir(options: &Options) -> PathBuf {
     options.cache_dir.clone().unwrap_or_else(default)
 }
 
+pub fn cache_size(options: &Options) -> ByteSize {
+    options.cache_size.unwrap_or(ByteSize::gb(1))
+}
+
+pub fn directory_url(options: &Options) -> Result<Url> {
+    Ok(options
+        .directory
+        .clone()
+        .unwrap_or(directory::DEFAULT_URL.parse()?))
+}
+
+pub fn directory(options: &Options) -> Result<Directory> {
+    ensure!(
+        !options.offline,
+        "that needs the directory, and --offline allows no HTTP request"
+    );
+    Directory::new(directory_url(options)?, options.timeout)
+}
+
+/// The stored account, if it is with the directory in use.
+pub fn account(options: &Options) -> Option<Account> {
+    let directory = directory_url(options).ok()?;
+    Account::read_or_warn().filter(|account| account.belongs_to(&directory))
+}
+
 pub fn open_cache(options: &Options) -> Result<Arc<Cache>> {
-    Cache::open(&cache_dir(options), options.cache_size.as_u64())
+    Cache::open(&cache_dir(options), cache_size(options).as_u64())
 }
 
 fn fetcher(
@@ -67,25 +97,26 @@ fn fetcher(
     )
 }
 
-pub async fn open(address: &Address, options: &Options, cache: &Arc<Cache>) -> Result<Source> {
+/// `origin` is the trust of whoever gave the address. The user's own is `Trust::Disk`.
+pub async fn open(
+    address: &Address,
+    origin: Trust,
+    options: &Options,
+    cache: &Arc<Cache>,
+) -> Result<Source> {
     let (sender, events) = mpsc::channel(QUEUE_LENGTH);
     let (calls, asset_calls) = mpsc::unbounded_channel();
     let (trust, asset_host, task) = match &address.place {
-        Place::Domain { host, port } => {
-            let lookup = tokio::time::timeout(options.timeout, driver::resolve(host, *port));
-            let domain = lookup
-                .await
-                .with_context(|| format!("cannot find the host \"{host}\"; check the network"))??;
-            let connection =
-                Connection::open(domain, address.path.clone(), options.timeout).await?;
+        Place::Domain { .. } | Place::Listed(_) => {
+            let connection = connect(address, origin, options, 0).await?;
             (
-                Trust::of_address((*domain.ip()).into()),
-                Some(host.clone()),
+                Trust::of_address((*connection.domain.ip()).into()),
+                Some(address.name().to_owned()),
                 tokio::spawn(connection.run(sender, asset_calls)),
             )
         }
         Place::WorldFile(url) => {
-            let (mut world, trust) = read_world(url, options, cache).await?;
+            let (mut world, trust) = read_world(url, origin, options, cache).await?;
             let assets = std::mem::take(&mut world.assets);
             let asset_host =
                 (!assets.is_empty()).then(|| url.host_str().unwrap_or_default().to_owned());
@@ -100,6 +131,7 @@ pub async fn open(address: &Address, options: &Options, cache: &Arc<Cache>) -> R
     Ok(Source {
         events,
         task,
+        trust,
         fetcher: fetcher(
             options,
             cache,
@@ -109,8 +141,50 @@ pub async fn open(address: &Address, options: &Options, cache: &Arc<Cache>) -> R
     })
 }
 
+pub async fn connect(
+    address: &Address,
+    origin: Trust,
+    options: &Options,
+    packets_to_record: usize,
+) -> Result<Connection> {
+    let account = account(options);
+    let (route, listed_path) = match &address.place {
+        Place::Domain { host, port } => (
+            Route::Direct {
+                host: host.clone(),
+                port: *port,
+            },
+            None,
+        ),
+        Place::Listed(name) => {
+            let token = account
+                .as_ref()
+                .map(|account| account.access_token.as_str());
+            directory(options)?.locate(name, token).await?
+        }
+        Place::WorldFile(_) => bail!("a world file is not a domain"),
+    };
+    let plan = Plan {
+        path: listed_path
+            .filter(|_| address.path == "/")
+            .unwrap_or(address.path.clone()),
+        timeout: options.timeout,
+        credentials: account.as_ref().map(Account::credentials),
+        stun_server: options
+            .stun_server
+            .as_deref()
+            .unwrap_or(ice::DEFAULT_STUN_SERVER),
+        may_reach: &|peer| {
+            origin != Trust::Public || Trust::of_address((*peer.ip()).into()) == Trust::Public
+        },
+        packets_to_record,
+    };
+    Connection::open(&route, plan).await
+}
+
 pub async fn read_world(
     url: &Url,
+    origin: Trust,
     options: &Options,
     cache: &Arc<Cache>,
 ) -> Result<(WorldFile, Trust)> {
@@ -119,9 +193,7 @@ pub async fn read_world(
         .as_ref()
         .map_or_else(|| url.to_string(), |path| path.display().to_string());
     let read = async {
-        let (file, trust) = fetcher(options, cache, Trust::Disk, None)
-            .get_world(url)
-            .await?;
+        let (file, trust) = fetcher(options, cache, origin, None).get_world(url).await?;
         let parse = move || {
             let mut world =
                 WorldFile::parse(Arc::unwrap_or_clone(file.bytes), &file.url, clock::now())?;

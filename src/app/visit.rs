@@ -10,15 +10,18 @@ use super::{
     report::{self, FrameCosts, Milestones, Report},
     session::{Link, Session},
     source, terminal,
+    travel::{self, Portals},
 };
 use crate::{
     assets::Assets,
+    assets::fetch::Trust,
+    basics::text::printable,
     basics::{
         clock::{self, MILLISECOND, Micros, SECOND},
         pose::{EYE_HEIGHT, Pose},
     },
     cli::Options,
-    overte::address::{Address, Place},
+    overte::address::Address,
     scene::{Moment, Scene, Settings, update::Update},
     stardust::stage::Stage,
     world::World,
@@ -30,6 +33,7 @@ const FRAME_PATIENCE: Duration = Duration::from_millis(100);
 const FRAME_WITHOUT_COMPOSITOR: Duration = Duration::from_millis(1);
 /// With no user to wait for it, a compositor that stays silent this long has hung.
 const STALL_LIMIT: Micros = 30 * SECOND;
+const MAX_REDIRECTS: usize = 3;
 const STATUS_INTERVAL: Micros = 250 * MILLISECOND;
 const WELCOME_TIME: Micros = 3 * SECOND;
 
@@ -44,7 +48,12 @@ pub enum Depth {
 }
 
 pub struct Visit<'a> {
-    address: &'a Address,
+    pub address: Address,
+    /// What the present world has earned, which is all that its links get.
+    trust: Trust,
+    portals: Portals,
+    /// What went wrong with the last portal.
+    mishap: Option<String>,
     options: &'a Options,
     session: Session,
     assets: Option<Arc<Assets>>,
@@ -63,14 +72,12 @@ pub struct Visit<'a> {
 }
 
 impl<'a> Visit<'a> {
-    pub fn new(
-        address: &'a Address,
-        options: &'a Options,
-        depth: Depth,
-        eye: Option<DVec3>,
-    ) -> Self {
+    pub fn new(address: &Address, options: &'a Options, depth: Depth, eye: Option<DVec3>) -> Self {
         Self {
-            address,
+            address: address.clone(),
+            trust: Trust::Disk,
+            portals: Portals::default(),
+            mishap: None,
             options,
             session: Session::default(),
             assets: None,
@@ -99,14 +106,52 @@ impl<'a> Visit<'a> {
             .as_deref()
             .map(output::check)
             .transpose()?;
+        self.go(self.address.clone(), Trust::Disk).await
+    }
+
+    /// Follows redirects, and tries once more if the account can be mended.
+    async fn go(&mut self, mut address: Address, mut origin: Trust) -> Result<()> {
+        let (mut refusals, mut mended) = (Vec::new(), false);
+        loop {
+            let Err(error) = self.enter(address.clone(), origin).await else {
+                return Ok(());
+            };
+            if let Some(link) = travel::redirect(&error).filter(|_| refusals.len() < MAX_REDIRECTS)
+            {
+                tracing::warn!(
+                    "{} is full, and sends its visitors to {}",
+                    printable(address.name()),
+                    printable(link)
+                );
+                (address, origin) = (address.follow(link)?, self.trust);
+                refusals.push(error.to_string());
+            } else if std::mem::replace(&mut mended, true)
+                || !travel::mend_account(&error, self.options).await
+            {
+                return Err(refusals
+                    .into_iter()
+                    .take(1)
+                    .fold(error, anyhow::Error::context));
+            }
+        }
+    }
+
+    async fn enter(&mut self, address: Address, origin: Trust) -> Result<()> {
+        if self.assets.take().is_some() {
+            std::mem::take(&mut self.session).leave().await;
+            self.stage.iter_mut().for_each(Stage::begin_again);
+            (self.scene, self.complete_at, self.portals) = Default::default();
+        }
+        self.address = address.clone();
         let cache = source::open_cache(self.options)?;
-        let mut opening = std::pin::pin!(source::open(self.address, self.options, &cache));
+        let mut opening = std::pin::pin!(source::open(&address, origin, self.options, &cache));
         let source = loop {
             tokio::select! {
                 source = &mut opening => break source?,
                 frame = self.frame() => frame?,
             }
         };
+        self.trust = source.trust;
         self.session.attach(source.events, source.task);
         self.assets = Some(Assets::new(source.fetcher, cache.clone()));
 
@@ -128,8 +173,31 @@ impl<'a> Visit<'a> {
         let began = std::time::Instant::now();
         while began.elapsed() < stay {
             self.frame().await?;
+            let head = self
+                .stage
+                .as_ref()
+                .filter(|_| self.live)
+                .and_then(Stage::visitor);
+            if let Some(link) =
+                head.and_then(|head| self.portals.entered(&self.session.world, head))
+            {
+                self.take_portal(&link).await?;
+            }
         }
         self.catch_up().await
+    }
+
+    /// One that leads nowhere brings the visitor back.
+    async fn take_portal(&mut self, link: &str) -> Result<()> {
+        let (here, trust) = (self.address.clone(), self.trust);
+        self.mishap = None;
+        let Err(error) = async { self.go(here.follow(link)?, trust).await }.await else {
+            return Ok(());
+        };
+        let mishap = printable(&format!("The portal to {link} failed: {error:#}"));
+        tracing::warn!("{mishap}");
+        self.mishap = Some(mishap);
+        self.go(here, Trust::Disk).await
     }
 
     /// Runs until everything received so far is on show. Later changes do not prolong it.
@@ -282,10 +350,7 @@ impl<'a> Visit<'a> {
     }
 
     fn show_status(&mut self, now: Micros) {
-        let place = match &self.address.place {
-            Place::Domain { host, .. } => host.as_str(),
-            Place::WorldFile(url) => url.path().rsplit('/').next().unwrap_or_default(),
-        };
+        let place = printable(self.address.name());
         let entities = self.session.world.held();
         let progress @ (done, wanted) = self
             .assets
@@ -314,7 +379,8 @@ impl<'a> Visit<'a> {
         let just_arrived = self
             .complete_at
             .is_some_and(|complete_at| now < complete_at + WELCOME_TIME);
-        let status = busy.or_else(|| just_arrived.then(welcome));
+        let status =
+            busy.or_else(|| just_arrived.then(|| self.mishap.clone().unwrap_or_else(welcome)));
         self.stage
             .iter_mut()
             .for_each(|stage| stage.show_status(status.as_deref()));

@@ -1,10 +1,14 @@
 //! One file for each thing that the command line can ask for.
 
+mod account;
 mod clear_cache;
 mod compositor;
 mod demo;
+mod doctor;
 mod export;
 mod inspect;
+mod install;
+mod places;
 mod serve;
 mod show;
 mod snapshot;
@@ -15,7 +19,7 @@ use anyhow::{Result, anyhow, bail};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    app::last_address,
+    app::stored::{LastAddress, Settings, Stored},
     cli::{Cli, Command},
     stardust,
 };
@@ -23,7 +27,10 @@ use crate::{
 /// Long enough for idle threads to end, and not so long that a stuck download delays the exit.
 const SHUTDOWN_PATIENCE: Duration = Duration::from_millis(500);
 
-pub fn run(cli: Cli) -> Result<()> {
+pub fn run(mut cli: Cli) -> Result<()> {
+    Settings::read()?
+        .unwrap_or_default()
+        .apply_to(&mut cli.options)?;
     let options = &cli.options;
     match cli.command {
         Some(Command::Snapshot {
@@ -50,11 +57,26 @@ pub fn run(cli: Cli) -> Result<()> {
             assets.as_deref(),
             options,
         )),
+        Some(Command::Places { search }) => block_on(places::run(search.as_deref(), options)),
+        Some(Command::Login { name }) => account::log_in(name, options),
+        Some(Command::Logout) => account::log_out(),
+        Some(Command::Doctor {
+            address,
+            save_packets,
+        }) => block_on(doctor::run(
+            address.as_ref(),
+            save_packets.as_deref(),
+            options,
+        )),
+        Some(Command::Install { prefix, root }) => install::run(prefix, root),
+        Some(Command::Completions { shell }) => {
+            Ok(std::io::stdout().write_all(&install::completions(shell))?)
+        }
         Some(Command::Compositor { generation }) => block_on(compositor::run(generation)),
         None if cli.clear_cache => clear_cache::run(options, cli.older_than, cli.host.as_deref()),
         None => match cli
             .address
-            .or_else(|| (!cli.demo).then(last_address::read)?)
+            .or_else(|| (!cli.demo).then(LastAddress::recall)?)
         {
             Some(address) => block_on(async {
                 let Some(compositor) = stardust::connect(stardust::Bus::IfPresent).await? else {

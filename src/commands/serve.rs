@@ -12,6 +12,7 @@ use url::Url;
 use super::{print_line, unless_interrupted};
 use crate::{
     app::source,
+    assets::fetch::Trust,
     basics::text::printable,
     cli::Options,
     entity::{Value, tables::Generation},
@@ -39,7 +40,7 @@ pub async fn run(
     };
     let cache = source::open_cache(options)?;
     let mut last_saved = saved_at(url);
-    let (mut file, _) = source::read_world(url, options, &cache).await?;
+    let (mut file, _) = source::read_world(url, Trust::Disk, options, &cache).await?;
     let mut files = std::mem::take(&mut file.assets);
     if let Some(folder) = assets {
         read_folder(folder, "", &mut files)
@@ -59,7 +60,7 @@ pub async fn run(
             tokio::time::sleep(WATCH_INTERVAL).await;
             let saved = saved_at(url);
             if saved.is_some() && std::mem::replace(&mut last_saved, saved) != saved {
-                match source::read_world(url, options, &cache).await {
+                match source::read_world(url, Trust::Disk, options, &cache).await {
                     Ok((file, _)) => domain
                         .replace_content
                         .send(content(file, assets))

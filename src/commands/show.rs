@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::unless_interrupted;
 use crate::{
     app::{
-        last_address,
+        stored::{LastAddress, Stored},
         visit::{Depth, Visit},
     },
     basics::clock::{MILLISECOND, Micros},
@@ -39,9 +39,11 @@ pub async fn run(
     let outcome = unless_interrupted(async {
         visit.load().await?;
         if remember == Remember::Yes {
-            let address = address.clone();
+            let last = LastAddress {
+                address: address.to_string(),
+            };
             let write = move || {
-                last_address::write(&address)
+                last.write()
                     .inspect_err(|error| tracing::warn!("cannot remember this address: {error:#}"))
             };
             tokio::task::spawn_blocking(write);

@@ -27,6 +27,8 @@ pub enum Event {
     },
     /// An entry of a world file that is not an entity we know.
     Unreadable(Skipped),
+    /// The type and body of a packet from the entity server.
+    Recorded(u8, Vec<u8>),
     Warning(String),
     Failed(anyhow::Error),
 }

@@ -21,8 +21,20 @@ pub struct Address {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Place {
-    Domain { host: String, port: u16 },
+    Domain {
+        host: String,
+        port: u16,
+    },
+    /// A place name, a domain ID or `@user`, for the directory to find.
+    Listed(String),
     WorldFile(Url),
+}
+
+/// How a domain is reached.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Route {
+    Direct { host: String, port: u16 },
+    Ice { server: String, domain: uuid::Uuid },
 }
 
 impl Address {
@@ -35,6 +47,35 @@ impl Address {
         {
             return Self::of_file(Path::new(file));
         }
+        Self::of_text(text)
+    }
+
+    /// Where a link in this place leads. A link never names a file by a bare path.
+    pub fn follow(&self, link: &str) -> Result<Self> {
+        let link = link.trim();
+        if link.starts_with('/') {
+            return Ok(Self {
+                place: self.place.clone(),
+                path: link.into(),
+            });
+        }
+        match link.contains(':')
+            && Url::parse(link).is_ok_and(|url| url.has_host() || url.scheme() == "file")
+        {
+            true => Self::of_text(link),
+            false => Self::of_domain(link.trim_start_matches("hifi:").trim_start_matches('/')),
+        }
+    }
+
+    /// What a person would call it.
+    pub fn name(&self) -> &str {
+        match &self.place {
+            Place::Domain { host: name, .. } | Place::Listed(name) => name,
+            Place::WorldFile(url) => url.path().rsplit('/').next().unwrap_or_default(),
+        }
+    }
+
+    fn of_text(text: &str) -> Result<Self> {
         let (scheme, rest) = text.split_once(':').unwrap_or_default();
         match scheme.to_ascii_lowercase().as_str() {
             "file" | "http" | "https" => Self::of_url(text),
@@ -103,25 +144,22 @@ impl Address {
             }
             None => (authority, None),
         };
-        let host = host.to_ascii_lowercase();
-        ensure!(
-            !host.starts_with('@') && (host.contains('.') || host == "localhost" || port.is_some()),
-            "\"{host}\" looks like a place name, user or domain ID, which Planetfall cannot look up; \
-             give the domain's host name or IP address, or the path of a world file"
-        );
+        let is_host =
+            host.contains('.') || host.eq_ignore_ascii_case("localhost") || port.is_some();
+        let place = match is_host && !host.starts_with('@') {
+            true => Place::Domain {
+                host: host.to_ascii_lowercase(),
+                port: port.unwrap_or(DEFAULT_PORT),
+            },
+            false => Place::Listed(percent_decode_str(host).decode_utf8_lossy().into()),
+        };
         let path = format!(
             "/{}",
             percent_decode_str(path)
                 .decode_utf8_lossy()
                 .trim_end_matches('/')
         );
-        Ok(Self {
-            place: Place::Domain {
-                host,
-                port: port.unwrap_or(DEFAULT_PORT),
-            },
-            path,
-        })
+        Ok(Self { place, path })
     }
 }
 
@@ -131,6 +169,14 @@ impl fmt::Display for Address {
         match &self.place {
             Place::Domain { host, port } => {
                 write!(out, "hifi://{host}:{port}{}", self.path.replace('%', "%25"))
+            }
+            Place::Listed(name) => {
+                let name = name
+                    .replace('%', "%25")
+                    .replace('/', "%2F")
+                    .replace(':', "%3A")
+                    .replace('.', "%2E");
+                write!(out, "hifi://{name}{}", self.path.replace('%', "%25"))
             }
             Place::WorldFile(url) => url.fmt(out),
         }
@@ -222,8 +268,6 @@ mod tests {
             ("hifi://", "no host"),
             ("example.org:99999", "not a port"),
             ("[::1]:40102", "IPv6"),
-            ("my_place", "place name"),
-            ("@alice.b", "user"),
             ("/1,2,3", "needs a domain"),
             ("ftp://example.org", "not an Overte address"),
         ] {
@@ -242,5 +286,23 @@ mod tests {
         for name in ["/", "/lobby", "/1,2", "/nan,0,0"] {
             assert_eq!(parse_viewpoint(name), None);
         }
+    }
+
+    #[test]
+    fn a_name_without_a_dot_is_for_the_directory_and_a_link_is_never_a_bare_file() {
+        for (typed, name) in [
+            ("My Place/1,2,3", "My Place"),
+            ("hifi://my%20place", "my place"),
+            ("@a.b", "@a.b"),
+        ] {
+            let address = Address::parse(typed).unwrap();
+            assert_eq!(address.place, Place::Listed(name.into()));
+            assert_eq!(Address::parse(&address.to_string()).unwrap(), address);
+        }
+        let here = Address::parse("example.org/start").unwrap();
+        let followed = |link| here.follow(link).unwrap().to_string();
+        assert_eq!(followed("/1,2,3"), "hifi://example.org:40102/1,2,3");
+        assert_eq!(followed("hifi://lobby/door"), "hifi://lobby/door");
+        assert_eq!(followed("Cargo.toml"), "hifi://cargo.toml:40102/");
     }
 }

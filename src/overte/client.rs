@@ -15,7 +15,7 @@ use super::{
     address::parse_viewpoint,
     atp::AssetRequests,
     domain::{
-        Listed, Membership, Session,
+        Identity, Listed, Membership, Session,
         packets::{self, Denial, DomainList, NodeEntry, NodeType},
         refusal::Refusal,
     },
@@ -42,7 +42,9 @@ pub struct Config {
     /// Our address on the local network. Two clients that claim the same one evict each other.
     pub local: SocketAddrV4,
     pub path: String,
-    pub fingerprint: Uuid,
+    pub identity: Identity,
+    /// How many of the entity server's first packets to pass on as they came, for a bug report.
+    pub packets_to_record: usize,
     /// How long to wait for the domain, and then for its entity server.
     pub timeout: Micros,
     pub seed: u64,
@@ -75,7 +77,7 @@ impl Client {
         let viewpoint = parse_viewpoint(&config.path);
         Self {
             transport: Transport::new(Role::Client, config.seed),
-            membership: Membership::new(config.domain, config.local, config.fingerprint),
+            membership: Membership::new(config.domain, config.local, config.identity.clone()),
             nodes: BTreeMap::new(),
             connection_ids: HashMap::new(),
             entities: None,
@@ -150,6 +152,7 @@ impl Client {
                     self.refusal = Some(Refusal::Denied(denial));
                 }
             }
+            PacketType::CONNECTION_TOKEN => self.membership.handle_token(body.uuid()?, now),
             PacketType::ADDED_NODE => self.add_node(NodeEntry::parse(&mut body)?, now),
             PacketType::REMOVED_NODE => {
                 let id = body.uuid()?;
@@ -300,6 +303,11 @@ impl Client {
                 }
             }
             (kind, NodeType::ENTITY_SERVER, Some(entities)) => {
+                if let Some(left) = self.config.packets_to_record.checked_sub(1) {
+                    self.config.packets_to_record = left;
+                    self.events
+                        .push_back(Event::Recorded(kind.0, packet.body.clone()));
+                }
                 entities.handle(kind, &packet.body, now)?
             }
             (kind, NodeType::ASSET_SERVER, _) => {

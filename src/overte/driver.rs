@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 use tokio::{
     net::UdpSocket,
@@ -15,8 +15,12 @@ use tokio::{
 use uuid::Uuid;
 
 use super::{
+    address::Route,
     atp::packets::{Reply, Request},
     client::{Client, Config},
+    credentials::Credentials,
+    domain::Identity,
+    ice::{self, Rendezvous},
 };
 use crate::{basics::clock, entity::feed::Event};
 
@@ -28,12 +32,22 @@ const BURST: usize = 64;
 /// A request to the asset server, and where its reply goes. The sender is dropped if none comes.
 pub type AssetCall = (Request, oneshot::Sender<Reply>);
 
+pub struct Plan<'a> {
+    pub path: String,
+    pub timeout: Duration,
+    pub credentials: Option<Credentials>,
+    pub stun_server: &'a str,
+    pub may_reach: &'a dyn Fn(SocketAddrV4) -> bool,
+    pub packets_to_record: usize,
+}
+
 pub struct Connection {
+    pub domain: SocketAddrV4,
     socket: UdpSocket,
     client: Client,
 }
 
-pub async fn resolve(host: &str, port: u16) -> Result<SocketAddrV4> {
+async fn resolve(host: &str, port: u16) -> Result<SocketAddrV4> {
     let mut addresses = tokio::net::lookup_host((host, port))
         .await
         .with_context(|| {
@@ -59,26 +73,64 @@ pub async fn bind(address: SocketAddrV4) -> std::io::Result<UdpSocket> {
 }
 
 impl Connection {
-    pub async fn open(domain: SocketAddrV4, path: String, timeout: Duration) -> Result<Self> {
+    pub async fn open(route: &Route, plan: Plan<'_>) -> Result<Self> {
         let anywhere = SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, 0);
         let socket = bind(anywhere).await.context("cannot open a UDP socket")?;
-        // Connecting sends nothing; it only asks the system which of our addresses faces the domain.
+        let find = async |host: &str, port| {
+            let found = tokio::time::timeout(plan.timeout, resolve(host, port)).await;
+            found.with_context(|| format!("cannot find the host \"{host}\"; check the network"))?
+        };
+        let find_server = async |server: &str, usual_port| match server.rsplit_once(':') {
+            Some((host, port)) => find(host, port.parse().unwrap_or(usual_port)).await,
+            None => find(server, usual_port).await,
+        };
+        let peer = match route {
+            Route::Direct { host, port } => find(host, *port).await?,
+            Route::Ice { server, .. } => find_server(server, ice::PORT).await?,
+        };
+        ensure!(
+            (plan.may_reach)(peer),
+            "{peer} is on this computer or a private network, where a public world may not lead"
+        );
+        // Connecting sends nothing; it only asks the system which of our addresses faces the peer.
         let probe = std::net::UdpSocket::bind(anywhere)?;
         probe
-            .connect(domain)
-            .with_context(|| format!("there is no route to {domain}; check the network"))?;
+            .connect(peer)
+            .with_context(|| format!("there is no route to {peer}; check the network"))?;
         let host = ipv4(probe.local_addr()?).unwrap_or(anywhere);
+        let local = SocketAddrV4::new(*host.ip(), socket.local_addr()?.port());
+        let mut identity = Identity {
+            fingerprint: fingerprint(),
+            credentials: plan.credentials.clone(),
+            ..Identity::default()
+        };
+        let domain = match route {
+            Route::Direct { .. } => peer,
+            Route::Ice { domain, .. } => {
+                let stun = find_server(plan.stun_server, ice::STUN_PORT).await.ok();
+                let mut rendezvous = Rendezvous::new(*domain, peer, stun, local, clock::now());
+                let found =
+                    tokio::time::timeout(plan.timeout, meet(&socket, &mut rendezvous)).await;
+                (identity.ice_id, identity.public) = (rendezvous.id, rendezvous.public);
+                found.ok().with_context(|| match rendezvous.has_candidates() {
+                    true => "the domain cannot be reached through its router or yours. Its owner can give it a public address".into(),
+                    false => format!("the ICE server at {peer} does not know the domain, which is probably not running"),
+                })?
+            }
+        };
         let config = Config {
             domain,
-            local: SocketAddrV4::new(*host.ip(), socket.local_addr()?.port()),
-            path,
-            fingerprint: fingerprint(),
-            timeout: timeout.as_micros().try_into().unwrap_or(u64::MAX),
+            local,
+            path: plan.path,
+            identity,
+            packets_to_record: plan.packets_to_record,
+            timeout: plan.timeout.as_micros().try_into().unwrap_or(u64::MAX),
             seed: fastrand::u64(..),
         };
         Ok(Self {
             socket,
             client: Client::new(config, clock::now()),
+            domain,
         })
     }
 
@@ -135,6 +187,29 @@ impl Connection {
             if let Err(error) = self.socket.send_to(&datagram, to).await {
                 tracing::debug!("cannot send to {to}: {error}");
             }
+        }
+    }
+}
+
+/// Runs until the domain answers.
+async fn meet(socket: &UdpSocket, rendezvous: &mut Rendezvous) -> SocketAddrV4 {
+    let (mut ticks, mut buffer) = (
+        tokio::time::interval(Duration::from_micros(ice::TICK)),
+        [0; RECEIVE_BUFFER_BYTES],
+    );
+    loop {
+        let datagrams = tokio::select! {
+            _ = ticks.tick() => rendezvous.poll(clock::now()),
+            Ok((length, SocketAddr::V4(from))) = socket.recv_from(&mut buffer) => {
+                Vec::from_iter(rendezvous.handle(from, &buffer[..length]).ok().flatten())
+            }
+        };
+        for (to, datagram) in datagrams {
+            // One of a domain's two addresses is usually out of reach.
+            let _ = socket.send_to(&datagram, to).await;
+        }
+        if let Some(found) = rendezvous.found {
+            return found;
         }
     }
 }

@@ -3,9 +3,11 @@
 pub mod address;
 pub mod atp;
 pub mod client;
+pub mod credentials;
 pub mod domain;
 pub mod driver;
 pub mod entities;
+pub mod ice;
 pub mod nodes;
 pub mod packet;
 pub mod transport;

@@ -22,12 +22,17 @@ impl PacketType {
     pub const PATH_QUERY: Self = Self(19);
     pub const PATH_RESPONSE: Self = Self(20);
     pub const ADDED_NODE: Self = Self(21);
+    pub const ICE_PEER: Self = Self(22);
+    pub const ICE_QUERY: Self = Self(23);
     pub const OCTREE_STATS: Self = Self(24);
     pub const CONNECT_REQUEST: Self = Self(31);
     pub const OCTREE_NACK: Self = Self(34);
+    pub const ICE_PING: Self = Self(39);
+    pub const ICE_PING_REPLY: Self = Self(40);
     pub const ENTITY_DATA: Self = Self(41);
     pub const ENTITY_QUERY: Self = Self(42);
     pub const ENTITY_ERASE: Self = Self(44);
+    pub const CONNECTION_TOKEN: Self = Self(46);
     pub const ASSET_GET: Self = Self(49);
     pub const ASSET_GET_REPLY: Self = Self(50);
     pub const ASSET_INFO: Self = Self(53);

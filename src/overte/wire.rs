@@ -139,6 +139,10 @@ pub trait WriteFields: BufMut {
 
     fn put_qt_socket(&mut self, socket: Socket) {
         self.put_u8(UDP_SOCKET);
+        self.put_qt_address(socket);
+    }
+
+    fn put_qt_address(&mut self, socket: Socket) {
         match socket.host {
             Some(host) => {
                 self.put_u8(HOST_IPV4);

@@ -12,6 +12,7 @@ use futures_util::future::LocalBoxFuture;
 use glam::{Affine3A, Vec4};
 use stardust_xr_protocol::dir::find_ref_file;
 
+pub const APP_ID: &str = "org.stardustxr.Planetfall";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const LABEL_CHARACTER_HEIGHT: f32 = 0.035;
 /// Wrapped and centred is the one layout that every release agrees on.
@@ -54,11 +55,19 @@ pub struct Loaded {
 /// How many objects may be kept for motion. In Stardust 0.52 each costs descriptors, on both sides.
 pub fn moving_nodes() -> usize {
     const KEPT_FOR_THE_REST: u64 = 896;
-    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).maximum;
-    (limit.unwrap_or(u64::MAX).saturating_sub(KEPT_FOR_THE_REST) / 8).clamp(32, 512) as usize
+    (descriptor_limit().saturating_sub(KEPT_FOR_THE_REST) / 8).clamp(32, 512) as usize
+}
+
+/// The hard one, since Stardust's library raises the soft limit to it.
+pub fn descriptor_limit() -> u64 {
+    rustix::process::getrlimit(rustix::process::Resource::Nofile)
+        .maximum
+        .unwrap_or(u64::MAX)
 }
 
 pub trait Compositor {
+    fn generation(&self) -> &'static str;
+
     /// Waits for the next frame. Frames that were missed count as one.
     fn frame(&self) -> LocalBoxFuture<'_, Result<(), CallError>>;
 

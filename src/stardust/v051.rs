@@ -124,6 +124,10 @@ impl Backend {
 }
 
 impl Compositor for Backend {
+    fn generation(&self) -> &'static str {
+        "0.51"
+    }
+
     fn frame(&self) -> LocalBoxFuture<'_, Result<(), CallError>> {
         Box::pin(async {
             self.frames

@@ -17,7 +17,7 @@ use uuid::Uuid;
 use self::motion::{Motion, Playback};
 use crate::{
     basics::{clock::Micros, pose::Pose},
-    entity::{Change, Entity, MAX_ENTITIES, MOTION, UNSEEN},
+    entity::{Change, Entity, MAX_ENTITIES, MOTION, UNSEEN, prop},
 };
 
 const MAX_PARENT_CHAIN: usize = 64;
@@ -31,6 +31,8 @@ pub struct World {
     family: BTreeSet<(Uuid, Uuid)>,
     /// Lifetimes still running, by their end on the server's clock.
     expiries: BTreeSet<(Micros, Uuid)>,
+    /// Entities with an `href`.
+    links: BTreeSet<Uuid>,
     touched: BTreeSet<Uuid>,
     /// Entities whose pose has changed and nothing else, perhaps more than once each.
     moved: Vec<Uuid>,
@@ -167,6 +169,7 @@ impl World {
     fn remove(&mut self, id: Uuid) -> Option<Held> {
         let held = self.entities.remove(&id)?;
         let entity = &held.entity;
+        self.links.remove(&id);
         if let Some(parent) = entity.parent() {
             self.family.remove(&(parent, id));
         }
@@ -187,6 +190,9 @@ impl World {
         }
         self.family
             .extend(entity.parent().map(|parent| (parent, entity.id)));
+        if !entity.text(prop::HREF).trim().is_empty() {
+            self.links.insert(entity.id);
+        }
         let running = entity.expiry().filter(|expiry| *expiry > self.server_time);
         self.expiries
             .extend(running.map(|expiry| (expiry, entity.id)));
@@ -199,7 +205,7 @@ impl World {
             entity.id,
             Held {
                 parent: entity.parent(),
-                flaw: match is_in_range(entity.vec3(crate::entity::prop::DIMENSIONS).into()) {
+                flaw: match is_in_range(entity.vec3(prop::DIMENSIONS).into()) {
                     _ if entity.partial => Some(Unplaced::Partial),
                     false => Some(Unplaced::Nowhere),
                     true => None,
@@ -316,6 +322,10 @@ impl World {
             .values()
             .filter(|held| held.life != Life::Ended)
             .map(|held| &*held.entity)
+    }
+
+    pub fn links(&self) -> impl Iterator<Item = &Arc<Entity>> {
+        self.links.iter().filter_map(|id| self.get(*id))
     }
 
     /// How many entities are held, in constant time, for progress.

@@ -2,12 +2,14 @@
 
 mod assets;
 mod corpus;
+mod directory;
 mod kinds;
 mod light;
 mod live;
 mod motion;
 mod pictures;
 mod replay;
+mod setup;
 mod support;
 mod usage;
 mod zones;

@@ -27,6 +27,8 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 
+pub use self::transfer::plain_client;
+pub use self::trust::literal_address;
 pub use self::{atp::AssetServer, trust::Trust};
 use self::{
     atp::Atp,

@@ -227,6 +227,11 @@ impl Transfers {
     }
 }
 
+/// For a server that the user has chosen. It follows no redirect.
+pub fn plain_client() -> Result<Client> {
+    build_client(false, super::RULES)
+}
+
 fn build_client(public_only: bool, rules: Rules) -> Result<Client> {
     #[allow(
         deprecated,

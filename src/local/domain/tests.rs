@@ -12,7 +12,7 @@ use crate::{
         atp::packets::Reply,
         client::{Client, Config},
     },
-    testing::{entity, id},
+    testing::entity,
     world::World,
 };
 
@@ -58,7 +58,8 @@ impl Pair {
             domain: at(PORTS[0]),
             local: at(CLIENT_PORT),
             path: path.into(),
-            fingerprint: id(1),
+            identity: Default::default(),
+            packets_to_record: 0,
             timeout: 15 * SECOND,
             seed,
         };

@@ -9,6 +9,7 @@ use uuid::Uuid;
 
 use self::packets::{CheckIn, ConnectRequest, Denial, DomainList, NodeType};
 use super::{
+    credentials::Credentials,
     packet::{self, PacketType, Seal},
     transport::{Delivery, Transport},
     wire::Socket,
@@ -24,6 +25,7 @@ const CHECK_IN_COPIES: [usize; 5] = [1, 1, 2, 4, 8];
 const ATTEMPTS_REMEMBERED: usize = 32;
 /// A denial does not say which request it answers, so a late one can make us skip a generation.
 const ROUNDS_OF_GENERATIONS: usize = 3;
+const ACCOUNT_DENIALS: usize = 3;
 const PAUSE_BETWEEN_ROUNDS: Micros = 250 * MILLISECOND;
 
 #[derive(Clone, Copy, Debug)]
@@ -54,10 +56,23 @@ pub enum Listed {
     Stale,
 }
 
+/// Who asks to join.
+#[derive(Clone, Default)]
+pub struct Identity {
+    pub fingerprint: Uuid,
+    pub ice_id: Uuid,
+    /// Our address as STUN found it.
+    pub public: Option<SocketAddrV4>,
+    pub credentials: Option<Credentials>,
+}
+
 pub struct Membership {
     domain: SocketAddrV4,
     local: SocketAddrV4,
-    fingerprint: Uuid,
+    identity: Identity,
+    /// The domain's newest token, and our signature of it.
+    signed: (Uuid, Vec<u8>),
+    account_denials: usize,
     generation: &'static Generation,
     session: Option<Session>,
     /// Recent connect requests. A list echoes the time of one, which tells its generation.
@@ -69,11 +84,13 @@ pub struct Membership {
 }
 
 impl Membership {
-    pub fn new(domain: SocketAddrV4, local: SocketAddrV4, fingerprint: Uuid) -> Self {
+    pub fn new(domain: SocketAddrV4, local: SocketAddrV4, identity: Identity) -> Self {
         Self {
             domain,
             local,
-            fingerprint,
+            identity,
+            signed: Default::default(),
+            account_denials: 0,
             generation: Generation::newest(),
             session: None,
             attempts: VecDeque::new(),
@@ -100,11 +117,14 @@ impl Membership {
         self.next_request = now + CHECK_IN_INTERVAL;
         let check_in = CheckIn {
             time: now,
-            // The server fills in the host that it sees.
-            public: Socket {
-                host: None,
-                port: self.local.port(),
-            },
+            // With no host, the server fills in the one that it sees.
+            public: self.identity.public.map_or(
+                Socket {
+                    host: None,
+                    port: self.local.port(),
+                },
+                Socket::from,
+            ),
             local: self.local.into(),
             interests: vec![NodeType::ENTITY_SERVER, NodeType::ASSET_SERVER],
             place_name: String::new(),
@@ -140,7 +160,15 @@ impl Membership {
         self.attempts.truncate(ATTEMPTS_REMEMBERED);
         let request = ConnectRequest {
             signature: packet::signature(self.generation).to_vec(),
-            fingerprint: self.fingerprint,
+            ice_id: self.identity.ice_id,
+            fingerprint: self.identity.fingerprint,
+            username: self
+                .identity
+                .credentials
+                .iter()
+                .map(|own| own.username.as_str())
+                .collect(),
+            token_signature: self.signed.1.clone(),
             after_silence: self.previous_uptime.is_some(),
             previous_uptime: self.previous_uptime.unwrap_or_default(),
             check_in,
@@ -189,7 +217,9 @@ impl Membership {
             self.generation = self.attempts[attempt].1;
             self.attempts.truncate(attempt);
         }
-        (self.unanswered, self.mismatches) = (0, 0);
+        (self.unanswered, self.mismatches, self.account_denials) = (0, 0, 0);
+        // A token serves once.
+        self.signed = Default::default();
         self.session = Some(Session {
             generation: self.generation,
             local_id: list.local_id,
@@ -201,10 +231,29 @@ impl Membership {
         Listed::NewSession
     }
 
+    pub fn handle_token(&mut self, token: Uuid, now: Micros) {
+        let is_new = self.session.is_none() && token != self.signed.0;
+        if let Some(Ok(signature)) = self
+            .identity
+            .credentials
+            .as_ref()
+            .filter(|_| is_new)
+            .map(|own| own.sign(token))
+        {
+            self.signed = (token, signature);
+            self.next_request = self.next_request.min(now + PAUSE_BETWEEN_ROUNDS);
+        }
+    }
+
     /// Gives the denial back if it is final.
     pub fn handle_denial(&mut self, denial: Denial, now: Micros) -> Option<Denial> {
         if self.session.is_some() {
             return None;
+        }
+        if denial.is_about_account() && self.identity.credentials.is_some() {
+            // The domain may hold an older key, and fetches the new one after a denial.
+            self.account_denials += 1;
+            return Some(denial).filter(|_| self.account_denials >= ACCOUNT_DENIALS);
         }
         self.mismatches += 1;
         let generations = Generation::newest_first();

@@ -54,20 +54,25 @@ impl CheckIn {
     }
 }
 
-/// An anonymous request to join.
 #[derive(Debug, PartialEq)]
 pub struct ConnectRequest {
+    /// Nil unless the domain was found by ICE.
+    pub ice_id: Uuid,
     pub signature: Vec<u8>,
     pub fingerprint: Uuid,
     pub after_silence: bool,
     pub previous_uptime: Micros,
     pub check_in: CheckIn,
+    /// Empty for an anonymous visitor.
+    pub username: String,
+    /// Empty until the domain has sent a token.
+    pub token_signature: Vec<u8>,
 }
 
 impl ConnectRequest {
     pub fn encode(&self) -> Vec<u8> {
         let mut body = Vec::new();
-        body.put_uuid(Uuid::nil()); // ICE client ID
+        body.put_uuid(self.ice_id);
         body.put_qt_bytes(&self.signature);
         body.put_qt_text(""); // hardware address
         body.put_uuid(self.fingerprint);
@@ -75,23 +80,26 @@ impl ConnectRequest {
         body.put_u32(self.after_silence.into());
         body.put_u64(self.previous_uptime);
         body.extend(self.check_in.encode());
-        body.put_qt_text(""); // user name
-        body.put_qt_bytes(&[]); // its signature
+        body.put_qt_text(&self.username);
+        body.put_qt_bytes(&self.token_signature);
         body
     }
 
     pub fn parse(mut body: &[u8]) -> Parsed<Self> {
-        body.uuid()?;
+        let ice_id = body.uuid()?;
         let signature = body.qt_bytes()?.to_vec();
         body.qt_text()?;
         let fingerprint = body.uuid()?;
         body.qt_bytes()?;
         Ok(Self {
+            ice_id,
             signature,
             fingerprint,
             after_silence: body.try_get_u32()? == 1,
             previous_uptime: body.try_get_u64()?,
             check_in: CheckIn::parse(&mut body)?,
+            username: body.qt_text().unwrap_or_default(),
+            token_signature: body.qt_bytes().unwrap_or_default().to_vec(),
         })
     }
 }
@@ -196,6 +204,12 @@ pub struct Denial {
 
 impl Denial {
     pub const PROTOCOL_MISMATCH: u8 = 1;
+    pub const FULL: u8 = 4;
+
+    /// The directory does not vouch for the visitor, or the domain does not admit them.
+    pub fn is_about_account(&self) -> bool {
+        matches!(self.code, 2 | 3)
+    }
 
     pub fn encode(&self) -> Vec<u8> {
         [vec![self.code], encode_texts(&[&self.reason, &self.extra])].concat()

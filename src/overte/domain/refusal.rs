@@ -43,13 +43,14 @@ fn advice(denial: &Denial) -> String {
              report the domain's version",
             Generation::names()
         ),
-        2 | 3 | 6 | 7 => {
-            "the domain does not admit anonymous visitors, and Planetfall cannot log in. Ask \
-                          its owner to allow anonymous connections"
-                .into()
-        }
-        4 if denial.extra.is_empty() => "the domain is full. Try again later".into(),
-        4 => format!(
+        2 | 3 => "the domain does not admit anonymous visitors, or this account. Log in with `planetfall login`, \
+                  or ask its owner for access"
+            .into(),
+        6 | 7 => "the domain wants a login of its own, which Planetfall cannot give. Ask its owner to admit \
+                  directory accounts or anonymous visitors"
+            .into(),
+        Denial::FULL if denial.extra.is_empty() => "the domain is full. Try again later".into(),
+        Denial::FULL => format!(
             "the domain is full. Try again later, or go to {}",
             printable(&denial.extra)
         ),

@@ -408,7 +408,17 @@ impl Stage {
         }
     }
 
-    pub async fn leave(mut self) {
+    /// Takes the whole world away, and puts the next one's arrival point under the user's feet.
+    pub fn begin_again(&mut self) {
+        self.clear();
+        self.standing.set(None);
+        self.follower = spawn_local(standing::follow(
+            self.compositor.clone(),
+            self.standing.clone(),
+        ));
+    }
+
+    fn clear(&mut self) {
         self.follower.abort();
         for (.., load) in self.swaps.drain(..).flat_map(|swap| swap.changes) {
             if let Load::Running(_, task) = load {
@@ -417,6 +427,11 @@ impl Stage {
         }
         self.shown.clear();
         self.retiring.clear();
+        self.puppeteer.wanted.clear();
+    }
+
+    pub async fn leave(mut self) {
+        self.clear();
         self.compositor.show_label(None);
         self.compositor.leave().await;
     }

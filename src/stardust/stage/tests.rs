@@ -33,6 +33,10 @@ impl Drop for Recorder {
 }
 
 impl Compositor for Recorder {
+    fn generation(&self) -> &'static str {
+        "none"
+    }
+
     fn frame(&self) -> LocalBoxFuture<'_, Result<(), CallError>> {
         pending().boxed_local()
     }

@@ -72,7 +72,7 @@ impl Migrate for App {
 }
 
 impl ClientState for App {
-    const APP_ID: &'static str = "org.stardustxr.Planetfall";
+    const APP_ID: &'static str = crate::stardust::APP_ID;
 
     fn on_start(&mut self, context: &Context, _: impl Tasker<Self>) {
         let (labels, connected) = HANDOVER.get();

@@ -100,6 +100,10 @@ impl Backend {
 }
 
 impl Compositor for Backend {
+    fn generation(&self) -> &'static str {
+        "0.52"
+    }
+
     fn frame(&self) -> LocalBoxFuture<'_, Result<(), CallError>> {
         Box::pin(async {
             let mut frames = self.frames.lock().await;

@@ -1,5 +1,5 @@
 use std::{
-    io::{BufRead, BufReader, Write},
+    io::{BufRead, BufReader, Read, Write},
     net::TcpListener,
     path::PathBuf,
     sync::{Arc, Mutex},
@@ -11,8 +11,30 @@ pub struct WebServer {
     requests: Arc<Mutex<Vec<String>>>,
 }
 
+pub struct Request {
+    pub path: String,
+    pub head: Vec<String>,
+    pub body: Vec<u8>,
+}
+
 impl WebServer {
     pub fn of(folder: PathBuf) -> Self {
+        Self::answering(move |Request { path, .. }| {
+            match (
+                path.strip_prefix("/moved"),
+                std::fs::read(folder.join(&path[1..])),
+            ) {
+                (Some(target), _) => (format!("302 Found\r\nLocation: {target}"), Vec::new()),
+                (None, Ok(body)) => ("200 OK\r\nCache-Control: max-age=3600".into(), body),
+                (None, Err(_)) => ("404 Not Found".into(), Vec::new()),
+            }
+        })
+    }
+
+    /// `answer` gives the status with any headers, and the body.
+    pub fn answering(
+        mut answer: impl FnMut(Request) -> (String, Vec<u8>) + Send + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
@@ -21,24 +43,27 @@ impl WebServer {
         let requests = server.requests.clone();
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
+                let mut reader = BufReader::new(&stream);
                 let head = Vec::from_iter(
-                    BufReader::new(&stream)
+                    (&mut reader)
                         .lines()
                         .map_while(Result::ok)
                         .take_while(|line| !line.is_empty()),
                 );
-                let Some(path) = head.first().and_then(|line| line.split(' ').nth(1)) else {
+                let Some(path) = head
+                    .first()
+                    .and_then(|line| line.split(' ').nth(1))
+                    .map(String::from)
+                else {
                     continue;
                 };
-                requests.lock().unwrap().push(path.into());
-                let (status, body) = match (
-                    path.strip_prefix("/moved"),
-                    std::fs::read(folder.join(&path[1..])),
-                ) {
-                    (Some(target), _) => (format!("302 Found\r\nLocation: {target}"), Vec::new()),
-                    (None, Ok(body)) => ("200 OK\r\nCache-Control: max-age=3600".into(), body),
-                    (None, Err(_)) => ("404 Not Found".into(), Vec::new()),
-                };
+                let length = head
+                    .iter()
+                    .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+                let mut body = vec![0; length.unwrap_or(0)];
+                reader.read_exact(&mut body).unwrap();
+                requests.lock().unwrap().push(path.clone());
+                let (status, body) = answer(Request { path, head, body });
                 let head = format!(
                     "HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
                     body.len()

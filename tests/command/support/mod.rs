@@ -19,7 +19,12 @@ use serde_json::{Value as Json, json};
 use tempfile::TempDir;
 
 pub use self::{
-    corpus::World, entities::*, http::WebServer, relay::Relay, session::Session, shared::shared,
+    corpus::World,
+    entities::*,
+    http::{Request, WebServer},
+    relay::Relay,
+    session::Session,
+    shared::shared,
 };
 
 pub const PLANETFALL: &str = env!("CARGO_BIN_EXE_planetfall");
@@ -79,7 +84,9 @@ impl Home {
         command.envs(std::env::vars_os().filter(|(name, _)| name == "PATH"));
         command
             .env("HOME", self.0.path())
-            .env("XDG_RUNTIME_DIR", self.0.path());
+            .env("XDG_RUNTIME_DIR", self.0.path())
+            // No test may reach the real directory. Nothing can listen on port 0.
+            .env("HIFI_METAVERSE_URL", "http://127.0.0.1:0/");
         command
     }
 

@@ -1,0 +1,143 @@
+//! The small JSON files that outlive a run. Each has a version.
+
+use std::{fs, io, path::PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value as Json;
+
+use super::output;
+use crate::{basics::text, cli::Options, directory::account::Account, overte::address::Address};
+
+const FORMAT_VERSION: u64 = 1;
+
+pub trait Stored: DeserializeOwned {
+    const NAME: &str;
+
+    fn folder() -> Option<PathBuf> {
+        dirs::state_dir()
+    }
+
+    fn path() -> Result<PathBuf> {
+        Ok(Self::folder()
+            .context("there is no home folder")?
+            .join("planetfall")
+            .join(Self::NAME))
+    }
+
+    /// Nothing if there is no such file.
+    fn read() -> Result<Option<Self>> {
+        let Ok(path) = Self::path() else {
+            return Ok(None);
+        };
+        let parse = || {
+            let bytes = match fs::read(&path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+                other => other?,
+            };
+            let text = text::decode(&bytes)?;
+            let version = serde_json::from_str::<Json>(&text)?["version"]
+                .as_u64()
+                .unwrap_or(FORMAT_VERSION);
+            ensure!(
+                version <= FORMAT_VERSION,
+                "it is of version {version}, from a later Planetfall"
+            );
+            Ok(Some(serde_json::from_str(&text)?))
+        };
+        parse().with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    /// A file that cannot be read costs a warning.
+    fn read_or_warn() -> Option<Self> {
+        Self::read()
+            .inspect_err(|error| tracing::warn!("{error:#}"))
+            .ok()?
+    }
+
+    /// Only its owner can read it.
+    fn write(&self) -> Result<()>
+    where
+        Self: Serialize,
+    {
+        let (path, mut json) = (Self::path()?, serde_json::to_value(self)?);
+        json["version"] = FORMAT_VERSION.into();
+        path.parent().map(fs::create_dir_all).transpose()?;
+        output::write_as(&path, &serde_json::to_vec(&json)?, 0o600)
+    }
+}
+
+/// So that `planetfall` by itself goes back there.
+#[derive(Serialize, Deserialize)]
+pub struct LastAddress {
+    pub address: String,
+}
+
+/// The user writes these; Planetfall only reads them.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    directory: Option<String>,
+    stun_server: Option<String>,
+    cache_size: Option<String>,
+    no_sky: bool,
+    #[serde(flatten)]
+    others: serde_json::Map<String, Json>,
+}
+
+impl Stored for LastAddress {
+    const NAME: &str = "last-address.json";
+}
+
+impl Stored for Account {
+    const NAME: &str = "account.json";
+}
+
+impl Stored for Settings {
+    const NAME: &str = "settings.json";
+
+    fn folder() -> Option<PathBuf> {
+        dirs::config_dir()
+    }
+}
+
+impl LastAddress {
+    pub fn recall() -> Option<Address> {
+        Address::parse(&Self::read_or_warn()?.address)
+            .inspect_err(|error| tracing::warn!("cannot go back to the last address: {error:#}"))
+            .ok()
+    }
+}
+
+impl Settings {
+    /// Fills in what the command line and the environment have left open.
+    pub fn apply_to(self, options: &mut Options) -> Result<()> {
+        for name in self.others.keys().filter(|name| *name != "version") {
+            tracing::warn!(
+                "{} has the unknown setting \"{}\"",
+                Self::NAME,
+                text::printable(name)
+            );
+        }
+        let wrong = |name: &'static str| {
+            move |reason: String| anyhow::anyhow!("{name} in {} is wrong: {reason}", Self::NAME)
+        };
+        let directory = self
+            .directory
+            .as_deref()
+            .map(crate::cli::directory_url)
+            .transpose()
+            .map_err(wrong("directory"))?;
+        let cache_size = self
+            .cache_size
+            .map(|size| size.parse::<ByteSize>())
+            .transpose()
+            .map_err(wrong("cache_size"))?;
+        options.directory = options.directory.take().or(directory);
+        options.cache_size = options.cache_size.or(cache_size);
+        options.stun_server = self.stun_server;
+        options.no_sky |= self.no_sky;
+        Ok(())
+    }
+}

@@ -1,0 +1,81 @@
+//! What takes a visitor from one place to another: redirects and portals.
+
+use anyhow::Error;
+use glam::{DVec3, Vec3};
+use uuid::Uuid;
+
+use super::{source, stored::Stored};
+use crate::{
+    cli::Options,
+    entity::{Kind, prop},
+    overte::domain::{packets::Denial, refusal::Refusal},
+    world::World,
+};
+
+/// A flat portal counts as this deep, so that a step cannot pass over it.
+const LEAST_DEPTH: f32 = 0.5;
+
+fn denial(error: &Error) -> Option<&Denial> {
+    match error.downcast_ref()? {
+        Refusal::Denied(denial) => Some(denial),
+        _ => None,
+    }
+}
+
+/// Where a full domain sends its visitors.
+pub fn redirect(error: &Error) -> Option<&str> {
+    denial(error)
+        .filter(|denial| denial.code == Denial::FULL && !denial.extra.trim().is_empty())
+        .map(|denial| &*denial.extra)
+}
+
+/// True if the domain refused the account, and the directory has taken its key anew.
+pub async fn mend_account(error: &Error, options: &Options) -> bool {
+    let refused = denial(error).filter(|denial| denial.is_about_account());
+    let Some(mut account) = refused.and_then(|_| source::account(options)) else {
+        return false;
+    };
+    let mend = async {
+        source::directory(options)?
+            .restore_key(&mut account)
+            .await?;
+        account.write()
+    };
+    mend.await
+        .inspect_err(|error| tracing::warn!("cannot renew the login: {error:#}"))
+        .is_ok()
+}
+
+/// Notices the head entering an entity that has an `href`.
+#[derive(Default)]
+pub struct Portals {
+    /// Unknown until the first look, so that arriving inside a portal does not send the visitor on.
+    last: Option<(DVec3, Option<Uuid>)>,
+}
+
+impl Portals {
+    /// Gives the link of a portal that has just been entered.
+    pub fn entered(&mut self, world: &World, head: DVec3) -> Option<String> {
+        if self
+            .last
+            .is_some_and(|(looked_from, _)| looked_from.distance(head) < 0.05)
+        {
+            return None;
+        }
+        let portal = world.links().find(|entity| {
+            let half = entity.dimensions().max(Vec3::splat(LEAST_DEPTH)) / 2.0;
+            let centre = entity.centre_offset() * entity.dimensions();
+            let holds = |pose: crate::basics::pose::Pose| {
+                (pose.inverse().transform(head).as_vec3() - centre)
+                    .abs()
+                    .cmple(half)
+                    .all()
+            };
+            entity.kind != Kind::Zone && world.pose(entity.id).is_ok_and(holds)
+        });
+        let (_, before) = self.last.replace((head, portal.map(|portal| portal.id)))?;
+        portal
+            .filter(|portal| Some(portal.id) != before)
+            .map(|portal| portal.text(prop::HREF).into())
+    }
+}

@@ -1,0 +1,180 @@
+//! `planetfall doctor`: what is wrong, and what to do about it.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Value as Json, json};
+use tokio::sync::mpsc;
+
+use super::print_line;
+use crate::{
+    app::{output, source},
+    assets::fetch::Trust,
+    basics::text::printable,
+    cli::Options,
+    entity::{Change, feed::Event},
+    overte::address::{Address, Place},
+    stardust::{self, Bus},
+};
+
+const PACKETS_SAVED: usize = 500;
+const ENOUGH_DESCRIPTORS: u64 = 1024;
+
+pub async fn run(
+    address: Option<&Address>,
+    packets_file: Option<&Path>,
+    options: &Options,
+) -> Result<()> {
+    packets_file.map(output::check).transpose()?;
+    let mut problems = 0;
+    let mut tell = |what: &str, finding: Result<String>| {
+        problems += usize::from(finding.is_err());
+        print_line(printable(&match finding {
+            Ok(finding) => format!("ok       {what}: {finding}"),
+            Err(error) => format!("PROBLEM  {what}: {error:#}"),
+        }))
+    };
+    tell("compositor", compositor().await)?;
+    tell("descriptors", descriptors())?;
+    tell("cache", cache(options))?;
+    tell("directory", directory(options).await)?;
+    if let Some(address) = address {
+        tell("world", world(address, packets_file, options).await)?;
+    }
+    ensure!(problems == 0, "{problems} of the checks found a problem");
+    Ok(())
+}
+
+async fn compositor() -> Result<String> {
+    let compositor = stardust::connect(Bus::Never)
+        .await?
+        .with_context(stardust::no_session_message)?;
+    let patience = std::time::Duration::from_secs(5);
+    let frame = tokio::time::timeout(patience, compositor.frame()).await;
+    frame.context("it sends no frames; wake the headset, or restart the compositor")??;
+    let head = tokio::time::timeout(patience, compositor.head())
+        .await
+        .ok()
+        .flatten();
+    compositor.leave().await;
+    let tracking = match head {
+        Some(_) => "it tells where the head is",
+        None => {
+            "it does not tell where the head is, so zones will not follow you; check the D-Bus session bus"
+        }
+    };
+    Ok(format!("Stardust {}; {tracking}", compositor.generation()))
+}
+
+fn descriptors() -> Result<String> {
+    let limit = stardust::descriptor_limit();
+    ensure!(
+        limit >= ENOUGH_DESCRIPTORS,
+        "the hard limit of {limit} is too low for a large world; raise `ulimit -Hn` to 8192"
+    );
+    Ok(format!(
+        "the hard limit of {limit} lets {} things move at once",
+        stardust::moving_nodes()
+    ))
+}
+
+fn cache(options: &Options) -> Result<String> {
+    let folder = source::cache_dir(options);
+    let check = || {
+        std::fs::create_dir_all(&folder)?;
+        tempfile::tempfile_in(&folder)?;
+        let disk = rustix::fs::statvfs(&folder)?;
+        anyhow::Ok(bytesize::ByteSize(disk.f_bavail * disk.f_frsize))
+    };
+    let free = check().with_context(|| {
+        format!(
+            "cannot write in {}; name another folder with --cache-dir",
+            folder.display()
+        )
+    })?;
+    ensure!(
+        free >= bytesize::ByteSize::mb(100),
+        "only {free} is free for {}; make room, or use --cache-dir",
+        folder.display()
+    );
+    Ok(format!(
+        "{}, limited to {}, with {} free",
+        folder.display(),
+        source::cache_size(options).display().si(),
+        free.display().si()
+    ))
+}
+
+async fn directory(options: &Options) -> Result<String> {
+    if options.offline {
+        return Ok("not asked, because of --offline".into());
+    }
+    let directory = source::directory(options)?;
+    let account = source::account(options).map_or("not logged in".into(), |account| {
+        format!("logged in as {}", account.username)
+    });
+    Ok(format!(
+        "{} lists {} places online; {account}",
+        directory.url,
+        directory.places(None).await?.len()
+    ))
+}
+
+async fn world(
+    address: &Address,
+    packets_file: Option<&Path>,
+    options: &Options,
+) -> Result<String> {
+    if let Place::WorldFile(url) = &address.place {
+        ensure!(
+            packets_file.is_none(),
+            "a world file sends no packets to save"
+        );
+        let (world, _) =
+            source::read_world(url, Trust::Disk, options, &source::open_cache(options)?).await?;
+        return Ok(format!("a world file of {} entities", world.entities.len()));
+    }
+    let connection = source::connect(address, Trust::Disk, options, PACKETS_SAVED).await?;
+    let ((sender, mut events), (_calls, asset_calls)) =
+        (mpsc::channel(16), mpsc::unbounded_channel());
+    let task = tokio::spawn(connection.run(sender, asset_calls));
+    let (mut protocol, mut entities, mut problems, mut packets) =
+        ("unknown", 0, Vec::new(), Vec::<Json>::new());
+    while let Some(event) = events.recv().await {
+        match event {
+            Event::Connected(generation) => protocol = generation,
+            Event::Changes(changes) => {
+                entities += changes
+                    .iter()
+                    .filter(|change| matches!(change, Change::Add(_)))
+                    .count()
+            }
+            Event::Recorded(kind, body) => {
+                packets.push(json!({"type": kind, "body_hex": hex::encode(body)}))
+            }
+            Event::Warning(warning) => problems.push(warning),
+            Event::Loaded { confirmed: true } => break,
+            Event::Loaded { confirmed: false } | Event::Reconnecting => {
+                problems.push("it stopped before it had sent everything".into());
+                break;
+            }
+            Event::Failed(error) => {
+                problems.push(format!("{error:#}"));
+                break;
+            }
+            _ => {}
+        }
+    }
+    drop(events);
+    task.await?;
+    if let Some(file) = packets_file {
+        let saved = json!({"version": 1, "planetfall": env!("CARGO_PKG_VERSION"), "protocol": protocol, "problems": problems, "packets": packets});
+        output::write(file, &serde_json::to_vec_pretty(&saved)?)?;
+    }
+    if !problems.is_empty() {
+        bail!("{}", problems.join("; "));
+    }
+    Ok(format!(
+        "a {protocol} domain, which sent {entities} entities"
+    ))
+}

@@ -1,0 +1,85 @@
+//! Installing, and finding out what is wrong.
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn an_installed_copy_runs_and_its_launcher_entry_names_it() {
+    let home = Home::new();
+    let listed = home
+        .run(&["install", "--prefix", "/opt/my apps", "--root", "staged"])
+        .succeeded()
+        .stdout;
+    assert_eq!(listed.lines().count(), 7);
+    let read = |name: &str| {
+        std::fs::read_to_string(home.path("staged/opt/my apps/share").join(name)).unwrap()
+    };
+    let entry = read("applications/org.stardustxr.Planetfall.desktop");
+    assert!(
+        entry.contains("Exec=\"/opt/my apps/bin/planetfall\" %u")
+            && entry.contains("x-scheme-handler/hifi"),
+        "{entry}"
+    );
+    let installed = Outcome::of(
+        home.program(home.path("staged/opt/my apps/bin/planetfall"))
+            .args(["completions", "bash"]),
+    );
+    assert_eq!(
+        installed.succeeded().stdout,
+        read("bash-completion/completions/planetfall")
+    );
+}
+
+#[test]
+fn the_doctor_passes_a_sound_setup_and_saves_the_first_packets() {
+    let session = Session::start("0.51", false);
+    let (_domain, address) = session.home.serve(
+        &session.home.world(json!([card(json!({}))])),
+        &["--protocol", "v147"],
+    );
+    let told = Outcome::of(&mut session.client(&[
+        "doctor",
+        &address,
+        "--offline",
+        "--save-packets",
+        "packets.json",
+    ]))
+    .succeeded();
+    assert!(
+        told.stdout.contains("Stardust 0.51")
+            && told.stdout.contains("a v147 domain, which sent 1 entities"),
+        "{}",
+        told.stdout
+    );
+    let saved = session.home.json("packets.json");
+    assert_eq!(saved["protocol"], "v147");
+    assert!(
+        saved["packets"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|packet| packet["body_hex"].as_str().unwrap().len() > 100)
+    );
+}
+
+#[test]
+fn the_doctor_names_every_problem_and_what_to_do() {
+    let home = Home::new();
+    let silent = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    let (address, file) = (silent.local_addr().unwrap(), home.write("a-file", ""));
+    let command = format!(
+        "ulimit -n 256 && exec {PLANETFALL} doctor {address} --timeout 0.3 --cache-dir {file}"
+    );
+    let told = Outcome::of(home.program("sh").args(["-c", &command]));
+    told.failed(1, "5 of the checks");
+    for advice in [
+        "Start stardust-xr-server",
+        "ulimit -Hn",
+        "--cache-dir",
+        "--directory",
+        "--timeout",
+    ] {
+        assert!(told.stdout.contains(advice), "{advice}: {}", told.stdout);
+    }
+}
