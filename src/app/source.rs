@@ -174,8 +174,9 @@ pub async fn connect(
             .stun_server
             .as_deref()
             .unwrap_or(ice::DEFAULT_STUN_SERVER),
-        may_reach: &|peer| {
-            origin != Trust::Public || Trust::of_address((*peer.ip()).into()) == Trust::Public
+        may_reach: match origin {
+            Trust::Public => |peer| Trust::of_address((*peer.ip()).into()) == Trust::Public,
+            _ => |_| true,
         },
         packets_to_record,
     };

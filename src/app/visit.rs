@@ -197,7 +197,7 @@ impl<'a> Visit<'a> {
         let mishap = printable(&format!("The portal to {link} failed: {error:#}"));
         tracing::warn!("{mishap}");
         self.mishap = Some(mishap);
-        self.go(here, Trust::Disk).await
+        self.go(here, trust).await
     }
 
     /// Runs until everything received so far is on show. Later changes do not prolong it.

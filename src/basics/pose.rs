@@ -4,6 +4,8 @@ use std::ops::Mul;
 
 use glam::{Affine3A, DQuat, DVec3};
 
+/// Overte's own worlds end at 16 km; past this, a position is garbage.
+const MAX_COORDINATE: f64 = 1e6;
 /// From the feet, in metres, when nothing measures it.
 pub const EYE_HEIGHT: f64 = 1.6;
 
@@ -73,6 +75,10 @@ pub fn unit_rotation(xyzw: [f64; 4]) -> DQuat {
     } else {
         DQuat::IDENTITY
     }
+}
+
+pub fn is_in_range(position: DVec3) -> bool {
+    position.abs().cmple(DVec3::splat(MAX_COORDINATE)).all()
 }
 
 #[cfg(test)]

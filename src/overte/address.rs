@@ -7,7 +7,7 @@ use glam::DVec3;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::basics::pose::{Pose, unit_rotation};
+use crate::basics::pose::{Pose, is_in_range, unit_rotation};
 
 pub const DEFAULT_PORT: u16 = 40102;
 const WORLD_FILE_ENDINGS: [&str; 3] = [".json", ".gz", ".zip"];
@@ -59,11 +59,14 @@ impl Address {
                 path: link.into(),
             });
         }
-        match link.contains(':')
-            && Url::parse(link).is_ok_and(|url| url.has_host() || url.scheme() == "file")
-        {
+        let scheme = link
+            .split_once(':')
+            .unwrap_or_default()
+            .0
+            .to_ascii_lowercase();
+        match link.contains("://") || matches!(scheme.as_str(), "hifi" | "overte" | "file") {
             true => Self::of_text(link),
-            false => Self::of_domain(link.trim_start_matches("hifi:").trim_start_matches('/')),
+            false => Self::of_domain(link),
         }
     }
 
@@ -186,7 +189,8 @@ impl fmt::Display for Address {
 /// `/x,y,z` or `/x,y,z/qx,qy,qz,qw`. Any other path is a name.
 pub fn parse_viewpoint(path: &str) -> Option<Pose> {
     let mut parts = path.trim().trim_matches('/').split('/');
-    let position = DVec3::from(parse_numbers(parts.next()?)?);
+    let position = Some(DVec3::from(parse_numbers(parts.next()?)?))
+        .filter(|position| is_in_range(*position))?;
     let rotation = parts
         .next()
         .and_then(parse_numbers)
@@ -303,6 +307,8 @@ mod tests {
         let followed = |link| here.follow(link).unwrap().to_string();
         assert_eq!(followed("/1,2,3"), "hifi://example.org:40102/1,2,3");
         assert_eq!(followed("hifi://lobby/door"), "hifi://lobby/door");
+        assert_eq!(followed("Overte:my place"), "hifi://my place/");
+        assert_eq!(parse_viewpoint("/3e38,0,0"), None);
         assert_eq!(followed("Cargo.toml"), "hifi://cargo.toml:40102/");
     }
 }

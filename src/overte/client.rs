@@ -288,7 +288,7 @@ impl Client {
                 }
             }
             (PacketType::PING_REPLY, kind, _) => {
-                node.handle_reply(Ping::parse(&packet.body)?, now);
+                node.handle_reply(Ping::parse(&packet.body)?, from, now);
                 if kind == NodeType::ENTITY_SERVER
                     && node.clock_skew().abs_diff(self.reported_skew) > SKEW_TOLERANCE
                 {

@@ -37,7 +37,7 @@ pub struct Plan<'a> {
     pub timeout: Duration,
     pub credentials: Option<Credentials>,
     pub stun_server: &'a str,
-    pub may_reach: &'a dyn Fn(SocketAddrV4) -> bool,
+    pub may_reach: fn(SocketAddrV4) -> bool,
     pub packets_to_record: usize,
 }
 
@@ -108,7 +108,8 @@ impl Connection {
             Route::Direct { .. } => peer,
             Route::Ice { domain, .. } => {
                 let stun = find_server(plan.stun_server, ice::STUN_PORT).await.ok();
-                let mut rendezvous = Rendezvous::new(*domain, peer, stun, local, clock::now());
+                let mut rendezvous =
+                    Rendezvous::new(*domain, peer, stun, local, plan.may_reach, clock::now());
                 let found =
                     tokio::time::timeout(plan.timeout, meet(&socket, &mut rendezvous)).await;
                 (identity.ice_id, identity.public) = (rendezvous.id, rendezvous.public);

@@ -39,6 +39,7 @@ pub struct Rendezvous {
     local: SocketAddrV4,
     /// The domain's local and public addresses, in the order of their kinds in a ping.
     candidates: [Option<SocketAddrV4>; 2],
+    may_reach: fn(SocketAddrV4) -> bool,
     next_query: Micros,
 }
 
@@ -59,6 +60,7 @@ impl Rendezvous {
         server: SocketAddrV4,
         stun: Option<SocketAddrV4>,
         local: SocketAddrV4,
+        may_reach: fn(SocketAddrV4) -> bool,
         now: Micros,
     ) -> Self {
         Self {
@@ -70,6 +72,7 @@ impl Rendezvous {
             stun: stun.map(|stun| (stun, now + STUN_PATIENCE)),
             local,
             candidates: [None; 2],
+            may_reach,
             next_query: now,
         }
     }
@@ -140,8 +143,10 @@ impl Rendezvous {
         match kind {
             PacketType::ICE_PEER if from == self.server => {
                 let (public, local) = (body.qt_address()?, body.qt_address()?);
-                self.candidates = [local, public]
-                    .map(|socket| Some(SocketAddrV4::new(socket.host?, socket.port)));
+                self.candidates = [local, public].map(|socket| {
+                    Some(SocketAddrV4::new(socket.host?, socket.port))
+                        .filter(|to| (self.may_reach)(*to))
+                });
             }
             PacketType::ICE_PING => {
                 let mut reply = self.id.as_bytes().to_vec();
@@ -170,6 +175,40 @@ impl Rendezvous {
                     port,
                 ));
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_that_may_not_be_reached_is_neither_pinged_nor_joined() {
+        let [server, public, private] =
+            ["192.0.2.1:1", "192.0.2.2:2", "10.0.0.3:3"].map(|text| text.parse().unwrap());
+        let domain = Uuid::from_u128(1);
+        let mut rendezvous =
+            Rendezvous::new(domain, server, None, server, |to| !to.ip().is_private(), 0);
+        let mut peer = domain.as_bytes().to_vec();
+        [public, private]
+            .into_iter()
+            .for_each(|address| peer.put_qt_address(address.into()));
+        rendezvous
+            .handle(server, &wrapped(PacketType::ICE_PEER, &peer))
+            .unwrap();
+        assert_eq!(
+            Vec::from_iter(rendezvous.poll(0).into_iter().map(|(to, _)| to)),
+            [public, server]
+        );
+        for (from, found) in [(private, None), (public, Some(public))] {
+            rendezvous
+                .handle(
+                    from,
+                    &wrapped(PacketType::ICE_PING_REPLY, domain.as_bytes()),
+                )
+                .unwrap();
+            assert_eq!(rendezvous.found, found);
         }
     }
 }

@@ -31,8 +31,6 @@ pub struct Ping {
 impl Ping {
     pub const KEEP_ALIVE: u8 = 0;
     pub const LOCAL: u8 = 1;
-    pub const PUBLIC: u8 = 2;
-    pub const SYMMETRIC: u8 = 3;
 
     pub fn encode(self) -> Vec<u8> {
         let mut body = vec![self.route];
@@ -174,13 +172,12 @@ impl Node {
         }
     }
 
-    pub fn handle_reply(&mut self, reply: Ping, now: Micros) {
-        self.active = match reply.route {
-            Ping::LOCAL => Some(self.local),
-            Ping::PUBLIC => self.active.or(Some(self.public)),
-            Ping::SYMMETRIC => self.active.or(self.symmetric),
-            _ => self.active,
-        };
+    /// Only an address that has answered is used, or a server could aim our traffic at any other.
+    pub fn handle_reply(&mut self, reply: Ping, from: SocketAddrV4, now: Micros) {
+        let is_better = self.active.is_none() || reply.route == Ping::LOCAL && from == self.local;
+        if is_better && self.addresses().any(|address| address == from) {
+            self.active = Some(from);
+        }
         if reply.time <= now {
             self.round_trip = now - reply.time;
             self.skew_samples

@@ -85,9 +85,9 @@ impl Item {
         lenders.iter().all(|id| self.lender(*id).is_some())
     }
 
-    pub fn looks_like(&self, other: &Self) -> bool {
-        let is_unseen =
-            |prop: &Prop| UNSEEN.contains(prop) || self.plays.is_some() && PLAYED.contains(prop);
+    /// The joints of a skin are moved without a new look.
+    pub fn looks_like(&self, other: &Self, is_skinned: bool) -> bool {
+        let is_unseen = |prop: &Prop| UNSEEN.contains(prop) || is_skinned && PLAYED.contains(prop);
         self.plays == other.plays
             && self.entity.differs_only_in(&other.entity, is_unseen)
             && self.materials == other.materials

@@ -101,6 +101,8 @@ pub struct Scene {
     reshaded_at: Micros,
     /// Models whose joints the compositor moves.
     players: BTreeMap<Uuid, Playhead>,
+    /// Running animations that there was no room for.
+    understudies: BTreeSet<Uuid>,
     /// Billboards and pulses, which keep their nodes.
     lively: BTreeSet<Uuid>,
     effects: BTreeSet<Uuid>,
@@ -146,6 +148,7 @@ impl Scene {
             stragglers_due: 0,
             reshaded_at: 0,
             players: BTreeMap::new(),
+            understudies: BTreeSet::new(),
             lively: BTreeSet::new(),
             effects: BTreeSet::new(),
             emitters: BTreeMap::new(),

@@ -40,10 +40,10 @@ impl Scene {
                 continue;
             };
             slot.changed_at = Some(now);
-            slot.member.pose = match self.lively.contains(&id) {
-                true => animation::pose_for(&slot.member.item.entity, pose, self.moment.visitor),
-                false => pose,
-            };
+            let billboard = self.lively.contains(&id).then(|| world.get(id)).flatten();
+            slot.member.pose = billboard.map_or(pose, |entity| {
+                animation::pose_for(entity, pose, self.moment.visitor)
+            });
             self.updates.push(Update::Move(slot.node, slot.member.pose));
             let strayed = pose.position.distance(slot.shaded_at.position);
             if strayed > RESHADE_DISTANCE {
@@ -135,6 +135,12 @@ impl Scene {
 
     /// Moves the bones of the models that play, and the entities that hang on their joints.
     pub(super) fn play_rigs(&mut self, world: &mut World) {
+        if !self.understudies.is_empty()
+            && self.has_room_to_play()
+            && let Some(id) = self.understudies.pop_first()
+        {
+            self.refresh(world, id);
+        }
         for (id, playhead) in &mut self.players {
             let look = self
                 .slots
@@ -146,7 +152,15 @@ impl Scene {
             else {
                 continue;
             };
-            let joints = rig.joints(entity, playhead.advance(entity, self.moment.running));
+            let frames_run = playhead.advance(entity, self.moment.running);
+            let joints = rig.joints(
+                entity,
+                if rig.bones.is_empty() {
+                    0.0
+                } else {
+                    frames_run
+                },
+            );
             if !rig.bones.is_empty() {
                 let part = |placement| PartPose {
                     placement: Some(placement),
@@ -189,8 +203,10 @@ impl Scene {
                 .slots
                 .get(id)
                 .and_then(|slot| slot.member.look.as_ref());
-            look.and_then(|(look, _)| look.rig.as_ref())
-                .map_or(MAX_BONES / 4, |rig| rig.bones.len())
+            match look {
+                Some((look, true)) => look.skin().map_or(0, |rig| rig.bones.len()),
+                _ => MAX_BONES / 4,
+            }
         };
         self.players.len() < self.settings.moving_nodes
             && self.players.keys().map(bones).sum::<usize>() < self.settings.moving_nodes

@@ -53,6 +53,13 @@ impl Scene {
             }
             _ => _ = self.players.remove(&id),
         }
+        let is_left_out =
+            |(item, _): &(Item, Pose)| item.plays.is_none() && rig::is_running(&item.entity);
+        set_membership(
+            &mut self.understudies,
+            id,
+            self.settings.write_files && placed.as_ref().is_some_and(is_left_out),
+        );
         for lender in old.iter().flat_map(|slot| slot.member.item.lenders()) {
             self.loans.remove(&(lender, id));
         }
@@ -169,7 +176,14 @@ impl Scene {
 
     fn change(&mut self, id: Uuid, mut slot: Slot, item: Item, pose: Pose) -> Slot {
         let (now, member) = (self.moment.now, &mut slot.member);
-        let (restyled, moved) = (!item.looks_like(&member.item), pose != member.pose);
+        let is_skinned = member
+            .look
+            .as_ref()
+            .is_some_and(|(look, _)| look.skin().is_some());
+        let (restyled, moved) = (
+            !item.looks_like(&member.item, is_skinned),
+            pose != member.pose,
+        );
         if !restyled && !moved {
             return slot;
         }

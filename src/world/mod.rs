@@ -11,18 +11,18 @@ use std::{
     sync::Arc,
 };
 
-use glam::DVec3;
 use uuid::Uuid;
 
-use self::motion::{Motion, Playback};
+use self::motion::Motion;
 use crate::{
-    basics::{clock::Micros, pose::Pose},
+    basics::{
+        clock::Micros,
+        pose::{Pose, is_in_range},
+    },
     entity::{Change, Entity, MAX_ENTITIES, MOTION, UNSEEN, prop},
 };
 
 const MAX_PARENT_CHAIN: usize = 64;
-/// Overte's own worlds end at 16 km; past this, a position is garbage.
-const MAX_COORDINATE: f64 = 1e6;
 
 #[derive(Default)]
 pub struct World {
@@ -60,10 +60,6 @@ impl Held {
     fn local_pose(&self) -> Pose {
         self.moved_to.unwrap_or_else(|| self.entity.local_pose())
     }
-}
-
-fn is_in_range(position: DVec3) -> bool {
-    position.abs().cmple(DVec3::splat(MAX_COORDINATE)).all()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -149,8 +145,7 @@ impl World {
                 entity.expiry(),
             )
         };
-        let is_played =
-            keeps_course || self.reconcile(&entity) && self.motion.playback != Playback::Paused;
+        let is_played = self.is_played(&entity, before.local_pose(), keeps_course);
         let stays_put = is_played && standing(&before.entity) == standing(&entity);
         if !stays_put {
             self.touch_with_descendants(id);
@@ -160,7 +155,7 @@ impl World {
             self.touched.insert(id);
         }
         let moved_to = match keeps_course {
-            true => before.moved_to,
+            true => before.moved_to.filter(|_| is_played),
             false => stays_put.then(|| before.local_pose()),
         };
         self.insert(entity, moved_to);

@@ -73,9 +73,15 @@ fn an_animation_plays_in_both_generations_without_loading_again() {
     for generation in ["0.52", "0.51"] {
         let mut session = Session::start(generation, false);
         let waving = json!({"position": [0, 1.3, -2], "animation": {"url": "arm.gltf", "running": true, "fps": 1}});
-        let world = session
-            .home
-            .world(json!([with(write_arm(&session.home), waving)]));
+        // The one in view is the last of a dozen.
+        let arm = with(write_arm(&session.home), waving);
+        let copy = |number: u32| {
+            with(
+                arm.clone(),
+                json!({"id": id(number), "position": [12 - number, 1.3, -2]}),
+            )
+        };
+        let world = session.home.world((1..=12).map(copy).collect());
         let _client = Running(session.client(&[&world]).spawn().unwrap());
         let loads = [(); 3].map(|()| {
             session.wait_to_see(RED);

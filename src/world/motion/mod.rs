@@ -14,9 +14,12 @@ use std::collections::BTreeMap;
 use uuid::Uuid;
 
 use self::{physics::Body, track::Track};
-use super::{World, is_in_range};
+use super::World;
 use crate::{
-    basics::clock::{Micros, SECOND},
+    basics::{
+        clock::{Micros, SECOND},
+        pose::{Pose, is_in_range},
+    },
     entity::{Entity, Movement},
 };
 
@@ -99,6 +102,16 @@ impl World {
                 .insert(entity.id, (anchor(entity), Track::new(body, now, now)));
         }
         false
+    }
+
+    /// Whether motion will show an edited entity rightly from where it is, so that it need not be put anywhere.
+    pub(super) fn is_played(&mut self, entity: &Entity, shown: Pose, keeps_course: bool) -> bool {
+        if keeps_course && !self.motion.tracks.contains_key(&entity.id) {
+            // Either its own rates have brought it here, or a sample was lost.
+            let body = Body::of(entity);
+            return body.is_moving() || body.pose == shown || !is_in_range(body.pose.position);
+        }
+        self.reconcile(entity) && (keeps_course || self.motion.playback != Playback::Paused)
     }
 
     pub(super) fn forget_motion(&mut self, id: Uuid) {

@@ -10,7 +10,6 @@ use super::{
     *,
 };
 use crate::{
-    basics::pose::Pose,
     entity::Change,
     testing::{entity, id},
 };
@@ -252,6 +251,25 @@ fn a_stop_that_was_missed_while_away_still_stops_it() {
         json!({"type": "Box", "position": [0, 7, 0]}),
     )));
     assert_eq!(rig.run(0.5)[49], DVec3::Y * 7.0);
+}
+
+#[test]
+fn the_edit_wins_when_the_sample_that_goes_with_it_was_lost() {
+    for wait in [0.05, 3.0] {
+        let mut rig = Rig::new(Playback::Buffered, &[json!({"type": "Box"})]);
+        let state = entity(1, json!({"type": "Box", "position": [1, 0, 0]}));
+        rig.world.follow(&Movement {
+            state,
+            stamp: Some(rig.now),
+            is_latest: true,
+        });
+        rig.run(wait);
+        rig.world.apply(Change::Add(entity(
+            1,
+            json!({"type": "Box", "name": "back again"}),
+        )));
+        assert_eq!(rig.run(2.0)[199], DVec3::ZERO);
+    }
 }
 
 #[test]

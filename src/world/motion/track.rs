@@ -7,7 +7,7 @@ use super::{
     pacing::{LONGEST_INTERVAL, Playout},
     physics::{Body, Flight},
 };
-use crate::{basics::pose::Pose, world::is_in_range};
+use crate::basics::pose::{Pose, is_in_range};
 
 const MAX_LEAD: f64 = 0.5;
 /// A latest sample that is older than this tells of a wrong clock, not of a slow link.
