@@ -98,7 +98,7 @@ pub async fn run(empty_world: &str) -> Result<()> {
                     world.apply(Change::Erase(crate::testing::id(*number)));
                     *number = random.u128(1..);
                 }
-                1 => json["color"] = json!([random.u8(..), 0, 0]),
+                1 => json["color"] = json!([random.u8(..), random.u8(..), random.u8(..)]),
                 _ => {
                     json["position"][1] = json!(random.f64() * 3.0);
                     world.follow(&Movement {

@@ -9,7 +9,7 @@ use super::update::NodeKey;
 use crate::{
     assets::Ticket,
     basics::{
-        clock::{MILLISECOND, Micros},
+        clock::{MILLISECOND, Micros, SECOND},
         text::printable,
     },
 };
@@ -17,6 +17,7 @@ use crate::{
 /// While more is known to be coming, a node rests for this many times what compiling it took.
 const REST_FACTOR: u64 = 3;
 const MIN_REST: Micros = 400 * MILLISECOND;
+const FARTHEST_RANK: f64 = 1000.0;
 
 #[derive(Default)]
 pub struct Chunks(BTreeMap<NodeKey, Chunk>);
@@ -56,6 +57,18 @@ impl Chunk {
             .map(|(since, _)| *since)
             .chain(self.waiting.iter().map(|(since, _)| *since))
             .min()
+    }
+
+    /// The least goes first. Waiting brings a node forward, or a busy place nearby would starve the rest.
+    fn rank(&self, now: Micros) -> f64 {
+        let distance = match self.stale {
+            _ if self.members.is_empty() => 0.0,
+            Some((_, distance)) => distance.min(FARTHEST_RANK),
+            None => FARTHEST_RANK,
+        };
+        let waited =
+            now.saturating_sub(self.oldest_unstarted().unwrap_or(now)) as f64 / SECOND as f64;
+        (1.0 + distance) / (1.0 + waited).powi(2)
     }
 
     fn is_due(&self, loading: bool, now: Micros) -> bool {
@@ -125,12 +138,7 @@ impl Chunks {
             .0
             .iter()
             .filter(|(_, chunk)| chunk.is_due(loading, now));
-        let mut due = Vec::from_iter(due.map(|(node, chunk)| {
-            (
-                chunk.stale.map_or(f64::MAX, |(_, distance)| distance),
-                *node,
-            )
-        }));
+        let mut due = Vec::from_iter(due.map(|(node, chunk)| (chunk.rank(now), *node)));
         due.sort_by(|a, b| a.0.total_cmp(&b.0));
         due.into_iter().find_map(|(_, node)| self.idle_group(node))
     }
@@ -208,5 +216,21 @@ impl Chunks {
                 .min()
         };
         self.0.values().filter_map(oldest).min()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_nearest_node_goes_first_until_a_far_one_has_waited() {
+        let [near, far] = [0, 1].map(NodeKey::Region);
+        for (now, first) in [(SECOND, near), (20 * SECOND, far)] {
+            let mut chunks = Chunks::default();
+            chunks.insert(far, Uuid::nil(), 100.0, 0);
+            chunks.insert(near, Uuid::max(), 1.0, now);
+            assert_eq!(chunks.next_due(false, now), Some([first].into()));
+        }
     }
 }

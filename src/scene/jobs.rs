@@ -177,10 +177,13 @@ impl Scene {
         let Some((look, holds)) = member.look.filter(|_| renewed) else {
             return;
         };
-        let (lacks_lenders, has_joints) =
-            (!member.item.has_all(&look.borrowed), look.rig.is_some());
+        let lacks_lenders = !member.item.has_all(&look.borrowed);
+        let needs_joints = look
+            .rig
+            .as_ref()
+            .is_some_and(|rig| rig.has_clip() || world.children_on_joints(id).next().is_some());
         held.look = Some((look, holds && Arc::ptr_eq(&held.item, &member.item)));
-        if lacks_lenders || has_joints && world.children_on_joints(id).next().is_some() {
+        if lacks_lenders || needs_joints {
             // What this completes is no edit, and is as old as the job's change.
             let since = self.chunks.backlog_since().unwrap_or(self.moment.now);
             let then = Moment {

@@ -101,7 +101,7 @@ pub struct Scene {
     reshaded_at: Micros,
     /// Models whose joints the compositor moves.
     players: BTreeMap<Uuid, Playhead>,
-    /// Running animations that there was no room for.
+    /// Models that would play if there were room.
     understudies: BTreeSet<Uuid>,
     /// Billboards and pulses, which keep their nodes.
     lively: BTreeSet<Uuid>,

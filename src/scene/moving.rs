@@ -196,7 +196,7 @@ impl Scene {
         }
     }
 
-    /// Whether the compositor can move one more model's joints. One that is not loaded yet counts as large.
+    /// Whether the compositor can move one more model's joints. One that is not compiled yet counts as large.
     pub(super) fn has_room_to_play(&self) -> bool {
         let bones = |id| {
             let look = self

@@ -46,20 +46,18 @@ impl Scene {
             .and_then(|slot| slot.member.look.as_ref())
             .map_or(&[][..], |(look, _)| &look.borrowed);
         let mut placed = self.placed(world, id, borrowed);
-        match &mut placed {
-            Some((item, _)) if self.plays(id, &item.entity, old.as_ref()) => {
+        let wants_to_play = placed
+            .as_ref()
+            .is_some_and(|(item, _)| self.wants_to_play(&item.entity, old.as_ref()));
+        let plays = wants_to_play && (self.players.contains_key(&id) || self.has_room_to_play());
+        match placed.as_mut().filter(|_| plays) {
+            Some((item, _)) => {
                 item.plays = Some(self.settings.moving_nodes.min(rig::MAX_BONES));
                 self.players.entry(id).or_default();
             }
-            _ => _ = self.players.remove(&id),
+            None => _ = self.players.remove(&id),
         }
-        let is_left_out =
-            |(item, _): &(Item, Pose)| item.plays.is_none() && rig::is_running(&item.entity);
-        set_membership(
-            &mut self.understudies,
-            id,
-            self.settings.write_files && placed.as_ref().is_some_and(is_left_out),
-        );
+        set_membership(&mut self.understudies, id, wants_to_play && !plays);
         for lender in old.iter().flat_map(|slot| slot.member.item.lenders()) {
             self.loans.remove(&(lender, id));
         }
@@ -129,20 +127,29 @@ impl Scene {
         Some((item, pose))
     }
 
-    /// Joints that were set once are posed in the file. Those that a script keeps setting are played.
-    fn plays(&self, id: Uuid, entity: &Entity, old: Option<&Slot>) -> bool {
-        let is_being_posed = || {
-            old.is_some_and(|old| {
-                old.member.item.plays.is_some()
-                    || !self.moment.loading
-                        && rig::PLAYED
-                            .iter()
-                            .any(|prop| old.member.item.entity.get(*prop) != entity.get(*prop))
-            })
+    /// Only once it has loaded. Joints that were set once are posed in the file; those that a script
+    /// keeps setting are played.
+    fn wants_to_play(&self, entity: &Entity, old: Option<&Slot>) -> bool {
+        let Some(Member {
+            item,
+            look: Some((look, _)),
+            ..
+        }) = old.map(|old| &old.member)
+        else {
+            return false;
         };
-        self.settings.write_files
-            && (rig::is_running(entity) || rig::is_overridden(entity) && is_being_posed())
-            && (self.players.contains_key(&id) || self.has_room_to_play())
+        let is_being_posed = || {
+            item.plays.is_some()
+                || !self.moment.loading
+                    && rig::PLAYED
+                        .iter()
+                        .any(|prop| item.entity.get(*prop) != entity.get(*prop))
+        };
+        let rig = look.rig.as_ref().filter(|_| self.settings.write_files);
+        rig.is_some_and(|rig| {
+            rig.has_clip() && rig::is_running(entity)
+                || rig::is_overridden(entity) && is_being_posed()
+        })
     }
 
     pub(super) fn has_room_to_move(&self) -> bool {

@@ -139,6 +139,10 @@ impl Rig {
         }
     }
 
+    pub fn has_clip(&self) -> bool {
+        self.clip.is_some()
+    }
+
     /// The uneven part of the fit, which the model's node takes. The whole could be small enough to hide it.
     pub fn scale(&self) -> Vec3 {
         let scale = self.fit.matrix3 * Vec3::ONE;
