@@ -40,6 +40,8 @@ pub fn resolve(entity: &mut Entity, base: &Url) {
                 }
                 changed.then(|| Json::Object(textures).to_string())
             }
+            // As in Overte, any text that starts so means the entity's own material.
+            _ if prop == prop::MATERIAL_URL && text.starts_with("materialData") => None,
             // These may hold a place name or source code, which a bare file name could be taken for.
             _ => absolute(
                 text,
@@ -61,4 +63,24 @@ fn absolute(text: &str, base: &Url, allow_bare: bool) -> Option<String> {
         .iter()
         .any(|start| text.starts_with(start));
     (bare || dotted).then(|| base.join(text).ok().map(String::from))?
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::entity;
+
+    #[test]
+    fn an_inline_material_with_a_dot_in_its_name_is_no_file() {
+        for (given, meant) in [
+            ("materialData#Wood.001", "materialData#Wood.001"),
+            ("wood.json", "file:///w/wood.json"),
+        ] {
+            let mut material = entity(1, json!({"type": "Material", "materialURL": given}));
+            resolve(&mut material, &"file:///w/world.json".parse().unwrap());
+            assert_eq!(material.text(prop::MATERIAL_URL), meant);
+        }
+    }
 }
