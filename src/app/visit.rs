@@ -13,19 +13,17 @@ use super::{
     travel::{self, Portals},
 };
 use crate::{
-    assets::Assets,
-    assets::fetch::Trust,
-    basics::text::printable,
+    assets::{Assets, fetch::Trust},
     basics::{
         clock::{self, MILLISECOND, Micros, SECOND},
         pose::{EYE_HEIGHT, Pose},
+        text::printable,
     },
     cli::Options,
     overte::address::Address,
     scene::{Moment, Scene, Settings, update::Update},
     stardust::stage::Stage,
-    world::World,
-    world::motion::Playback,
+    world::{World, motion::Playback},
 };
 
 /// A compositor sends no frames while the headset sleeps, but the world must still keep up.
@@ -48,7 +46,7 @@ pub enum Depth {
 }
 
 pub struct Visit<'a> {
-    pub address: Address,
+    address: Address,
     /// What the present world has earned, which is all that its links get.
     trust: Trust,
     portals: Portals,
@@ -173,11 +171,7 @@ impl<'a> Visit<'a> {
         let began = std::time::Instant::now();
         while began.elapsed() < stay {
             self.frame().await?;
-            let head = self
-                .stage
-                .as_ref()
-                .filter(|_| self.live)
-                .and_then(Stage::visitor);
+            let head = self.tracked_head();
             if let Some(link) =
                 head.and_then(|head| self.portals.entered(&self.session.world, head))
             {
@@ -269,6 +263,10 @@ impl<'a> Visit<'a> {
         Ok(())
     }
 
+    fn tracked_head(&self) -> Option<DVec3> {
+        self.stage.as_ref().filter(|_| self.live)?.visitor()
+    }
+
     /// The spot of the world under the visitor's feet.
     pub fn arrival(&self) -> Option<Pose> {
         let spawn = self.session.spawn?.upright();
@@ -289,6 +287,7 @@ impl<'a> Visit<'a> {
             return Ok(());
         };
         let eye = arrival.position + DVec3::Y * EYE_HEIGHT;
+        let head = self.tracked_head();
         let scene = match &mut self.scene {
             Some(scene) => scene,
             None => {
@@ -311,14 +310,9 @@ impl<'a> Visit<'a> {
             now,
             server_time: self.session.server_time(now),
             running: self.complete_at.map_or(0.0, |complete_at| {
-                now.saturating_sub(complete_at) as f64 / SECOND as f64
+                clock::seconds(now.saturating_sub(complete_at))
             }),
-            visitor: self
-                .stage
-                .as_ref()
-                .filter(|_| self.live)
-                .and_then(Stage::visitor)
-                .unwrap_or(eye),
+            visitor: head.unwrap_or(eye),
             loading: matches!(self.session.link, Link::Connecting | Link::Loading),
         };
         for update in scene.advance(&mut self.session.world, moment) {
@@ -393,7 +387,7 @@ impl<'a> Visit<'a> {
     }
 
     fn elapsed(&self) -> f64 {
-        (clock::now() - self.began) as f64 / SECOND as f64
+        clock::seconds(clock::now() - self.began)
     }
 
     pub fn world(&self) -> &World {

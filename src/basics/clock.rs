@@ -18,3 +18,7 @@ pub fn now() -> Micros {
     });
     START.1 + START.0.elapsed().as_micros() as Micros
 }
+
+pub fn seconds(time: Micros) -> f64 {
+    time as f64 / SECOND as f64
+}

@@ -9,7 +9,7 @@ use super::update::NodeKey;
 use crate::{
     assets::Ticket,
     basics::{
-        clock::{MILLISECOND, Micros, SECOND},
+        clock::{MILLISECOND, Micros, seconds},
         text::printable,
     },
 };
@@ -66,8 +66,7 @@ impl Chunk {
             Some((_, distance)) => distance.min(FARTHEST_RANK),
             None => FARTHEST_RANK,
         };
-        let waited =
-            now.saturating_sub(self.oldest_unstarted().unwrap_or(now)) as f64 / SECOND as f64;
+        let waited = seconds(now.saturating_sub(self.oldest_unstarted().unwrap_or(now)));
         (1.0 + distance) / (1.0 + waited).powi(2)
     }
 
@@ -222,6 +221,7 @@ impl Chunks {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::basics::clock::SECOND;
 
     #[test]
     fn the_nearest_node_goes_first_until_a_far_one_has_waited() {

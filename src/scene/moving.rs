@@ -142,13 +142,7 @@ impl Scene {
             self.refresh(world, id);
         }
         for (id, playhead) in &mut self.players {
-            let look = self
-                .slots
-                .get(id)
-                .and_then(|slot| slot.member.look.as_ref());
-            let Some((rig, entity)) = look
-                .and_then(|(look, _)| look.rig.as_ref())
-                .zip(world.get(*id))
+            let Some((rig, entity)) = self.slots.get(id).and_then(Slot::rig).zip(world.get(*id))
             else {
                 continue;
             };
@@ -182,13 +176,7 @@ impl Scene {
         if world.children_on_joints(id).next().is_none() {
             return;
         }
-        let look = self
-            .slots
-            .get(&id)
-            .and_then(|slot| slot.member.look.as_ref());
-        let rig = look
-            .and_then(|(look, _)| look.rig.as_ref())
-            .zip(world.get(id));
+        let rig = self.slots.get(&id).and_then(Slot::rig).zip(world.get(id));
         let anchors = rig.map(|(rig, entity)| rig.anchors(&rig.joints(entity, 0.0)));
         for child in world.set_joints_quietly(id, anchors.unwrap_or_default()) {
             self.surroundings.note(world, child, true, self.moment.now);

@@ -37,6 +37,12 @@ pub struct Slot {
     pub shaded_at: Pose,
 }
 
+impl Slot {
+    pub fn rig(&self) -> Option<&rig::Rig> {
+        self.member.look.as_ref()?.0.rig.as_deref()
+    }
+}
+
 impl Scene {
     /// Brings the books up to date with one entity.
     pub(super) fn refresh(&mut self, world: &World, id: Uuid) {
@@ -130,14 +136,13 @@ impl Scene {
     /// Only once it has loaded. Joints that were set once are posed in the file; those that a script
     /// keeps setting are played.
     fn wants_to_play(&self, entity: &Entity, old: Option<&Slot>) -> bool {
-        let Some(Member {
-            item,
-            look: Some((look, _)),
-            ..
-        }) = old.map(|old| &old.member)
+        let Some((old, rig)) = old
+            .zip(old.and_then(Slot::rig))
+            .filter(|_| self.settings.write_files)
         else {
             return false;
         };
+        let item = &old.member.item;
         let is_being_posed = || {
             item.plays.is_some()
                 || !self.moment.loading
@@ -145,11 +150,7 @@ impl Scene {
                         .iter()
                         .any(|prop| item.entity.get(*prop) != entity.get(*prop))
         };
-        let rig = look.rig.as_ref().filter(|_| self.settings.write_files);
-        rig.is_some_and(|rig| {
-            rig.has_clip() && rig::is_running(entity)
-                || rig::is_overridden(entity) && is_being_posed()
-        })
+        rig.has_clip() && rig::is_running(entity) || rig::is_overridden(entity) && is_being_posed()
     }
 
     pub(super) fn has_room_to_move(&self) -> bool {

@@ -17,7 +17,7 @@ use self::{physics::Body, track::Track};
 use super::World;
 use crate::{
     basics::{
-        clock::{Micros, SECOND},
+        clock::{Micros, seconds},
         pose::{Pose, is_in_range},
     },
     entity::{Entity, Movement},
@@ -48,10 +48,6 @@ fn anchor(entity: &Entity) -> Anchor {
     entity
         .parent()
         .map(|parent| (parent, entity.parent_joint()))
-}
-
-fn seconds(time: Micros) -> f64 {
-    time as f64 / SECOND as f64
 }
 
 impl World {

@@ -10,6 +10,7 @@ use super::{
     *,
 };
 use crate::{
+    basics::clock::SECOND,
     entity::Change,
     testing::{entity, id},
 };
