@@ -126,6 +126,14 @@ pub enum Command {
         #[arg(short, long, value_name = "FILE.glb")]
         output: PathBuf,
     },
+    /// Write one model file as a GLB with its own materials and no light
+    Convert {
+        /// An FBX, OBJ, glTF, VRM or FST file
+        model: PathBuf,
+        /// The GLB file to write
+        #[arg(short, long, value_name = "FILE.glb")]
+        output: PathBuf,
+    },
     /// Serve a world file as a read-only domain on loopback; saving the file edits the world live
     Serve {
         /// A world file's path or URL

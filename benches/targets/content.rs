@@ -5,75 +5,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, bail};
-use glam::{DVec3, Vec3, Vec4};
-use url::Url;
-
-use crate::{
-    Target,
-    assets::{
-        formats::decode_model,
-        model::{File, Mesh, Part},
-    },
-    medians, print_ratio,
-    scene::{
-        bake::{Baked, Batch},
-        glb::{self, Textures},
-        look::Alpha,
-        update::Parts,
-    },
-    seconds,
-    support::*,
-};
+use crate::{Target, medians, print_ratio, seconds, support::*};
 
 /// None if it failed.
 fn time(command: &mut Command) -> Option<f64> {
     let began = Instant::now();
     let succeeded = command.output().unwrap().status.success();
     succeeded.then(|| began.elapsed().as_secs_f64())
-}
-
-/// What `assimp export` does: the geometry and colours in a GLB, with no image decoded and no light.
-pub fn convert(file: &str) -> Result<()> {
-    let source = File {
-        url: Url::from_file_path(file).unwrap(),
-        bytes: std::fs::read(file)?.into(),
-    };
-    let model = decode_model(&source, &|url| bail!("it needs {url}"))?;
-    let batch = |part: &Part| {
-        let mut mesh = Mesh::clone(&part.mesh);
-        mesh.positions
-            .iter_mut()
-            .for_each(|position| *position = part.transform.transform_point3(*position));
-        mesh.normals.iter_mut().for_each(|normal| {
-            *normal = part
-                .transform
-                .transform_vector3(*normal)
-                .normalize_or(Vec3::Y)
-        });
-        mesh.colors.resize(mesh.positions.len(), Vec4::ONE);
-        mesh.colors
-            .iter_mut()
-            .for_each(|color| *color *= part.material.albedo.extend(part.material.opacity));
-        Batch {
-            texture: None,
-            alpha: Alpha::Opaque,
-            mesh,
-            unoccluded: Vec::new(),
-        }
-    };
-    let drawn = model
-        .parts
-        .iter()
-        .filter(|part| !part.mesh.indices.is_empty());
-    let baked = Baked {
-        frame: Default::default(),
-        batches: drawn.map(batch).collect(),
-    };
-    Ok(std::fs::write(
-        "converted.glb",
-        glb::write(&baked, Parts::Merged, Textures::Beside, DVec3::ZERO)?,
-    )?)
 }
 
 /// One process for each file on every side, with an empty cache. Files that assimp cannot read are left out.
@@ -86,7 +24,7 @@ pub fn fbx_against_assimp() {
         file.extension()
             .is_some_and(|ending| ending.eq_ignore_ascii_case("fbx"))
     });
-    let (mut count, this) = (0, std::env::current_exe().unwrap());
+    let mut count = 0;
     let [theirs, converting, exporting] = medians(|| {
         let times = Vec::from_iter(files.iter().filter_map(|file| {
             let (home, file) = (Home::new(), file.to_str().unwrap());
@@ -95,7 +33,7 @@ pub fn fbx_against_assimp() {
                     home.program("assimp")
                         .args(["export", file, "theirs.glb", "-fglb2"]),
                 )?,
-                time(home.program(&this).args(["--role", "convert", file])).expect(file),
+                time(&mut home.command(&["convert", file, "-o", "plain.glb"])).expect(file),
                 time(&mut home.command(&["export", file, "-o", "ours.glb", "--offline"]))
                     .expect(file),
             ])
@@ -104,7 +42,7 @@ pub fn fbx_against_assimp() {
         [0, 1, 2].map(|side| times.iter().map(|times| times[side]).sum())
     });
     print_ratio(
-        &format!("{count} FBX files to GLB, assimp / our converter"),
+        &format!("{count} FBX files to GLB, assimp / planetfall convert"),
         [theirs, converting],
         "s",
         Target::AtLeast(2.0),

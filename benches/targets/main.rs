@@ -66,9 +66,6 @@ fn main() {
     if let [flag, role, file] = &Vec::from_iter(std::env::args().skip(1))[..]
         && flag == "--role"
     {
-        if role == "convert" {
-            return content::convert(file).unwrap();
-        }
         let client = async {
             match role.as_str() {
                 "transforms" => baselines::transforms(file.as_ref(), 500).await,

@@ -69,6 +69,7 @@ pub async fn run(empty_world: &str) -> Result<()> {
         write_files: true,
         sky: true,
         fades: true,
+        final_only_until: 0,
         moving_nodes: stardust::moving_nodes(),
     };
     let mut scene = Scene::new(Assets::new(source.fetcher, cache), settings, DVec3::Y)?;

@@ -158,6 +158,9 @@ impl<'a> Visit<'a> {
         }
         self.catch_up().await?;
         self.complete_at = Some(clock::now());
+        if self.stage.is_some() {
+            cache.remember(&address.to_string(), "", b"shown");
+        }
         self.milestones.complete = Some(self.elapsed());
         self.milestones.compiling = self.compile_seconds();
         Ok(())
@@ -300,6 +303,10 @@ impl<'a> Visit<'a> {
                     write_files: self.stage.is_some(),
                     sky: self.stage.is_some() && !self.options.no_sky,
                     fades: self.live,
+                    final_only_until: match assets.cache.recall(&self.address.to_string()) {
+                        Some(_) => now + SECOND,
+                        None => 0,
+                    },
                     moving_nodes: crate::stardust::moving_nodes(),
                 };
                 self.scene

@@ -3,6 +3,7 @@
 mod account;
 mod clear_cache;
 mod compositor;
+mod convert;
 mod demo;
 mod doctor;
 mod export;
@@ -45,6 +46,7 @@ pub fn run(mut cli: Cli) -> Result<()> {
         Some(Command::Export { address, output }) => {
             block_on(export::run(&address, &output, options))
         }
+        Some(Command::Convert { model, output }) => convert::run(&model, &output),
         Some(Command::Serve {
             world,
             port,

@@ -36,8 +36,8 @@ struct Chunk {
     failure: Option<String>,
     /// Its least and greatest corners, as last compiled.
     bounds: Option<[DVec3; 2]>,
-    /// It has been compiled with shadows and occlusion.
-    occluded: bool,
+    /// It is on show without shadows and occlusion.
+    is_rough: bool,
 }
 
 struct Progress {
@@ -160,7 +160,7 @@ impl Chunks {
     }
 
     /// True if this is the first time that it is compiled with occlusion, having been shown without.
-    pub fn begin(&mut self, node: NodeKey, occluded: bool, now: Micros) -> bool {
+    pub fn begin(&mut self, node: NodeKey, is_rough: bool, now: Micros) -> bool {
         let chunk = self.0.entry(node).or_default();
         chunk.in_progress = Some(Progress {
             oldest_change: chunk.oldest_unstarted().unwrap_or(now),
@@ -168,7 +168,7 @@ impl Chunks {
         });
         (chunk.stale, chunk.waiting) = (None, None);
         chunk.partners.clear();
-        !std::mem::replace(&mut chunk.occluded, occluded) && occluded && chunk.bounds.is_some()
+        std::mem::replace(&mut chunk.is_rough, is_rough) && !is_rough
     }
 
     pub fn compiled(

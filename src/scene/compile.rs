@@ -31,7 +31,6 @@ const FADE_STEPS: usize = 4;
 
 pub struct Workshop {
     pub assets: Arc<Assets>,
-    pub write_files: bool,
 }
 
 pub struct Job {
@@ -42,6 +41,7 @@ pub struct Job {
     pub pressure: Pressure,
     /// Shadows are new to it, and someone is watching.
     pub fade_in: bool,
+    pub write_files: bool,
 }
 
 #[derive(Clone)]
@@ -89,7 +89,7 @@ impl Workshop {
             .map(|member| self.with_look(member, job.lighting.focus, job.pressure))
             .unzip();
         let drawables = catch_unwind(AssertUnwindSafe(|| {
-            if self.write_files {
+            if job.write_files {
                 self.draw(&job, &mut members)
             } else {
                 Ok(Vec::new())

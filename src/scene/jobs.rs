@@ -95,9 +95,9 @@ impl Scene {
 
     fn job(&mut self, node: NodeKey) -> Job {
         let lighting = self.surroundings.lighting.clone();
-        let gains_shadows = self
-            .chunks
-            .begin(node, lighting.survey.is_some(), self.moment.now);
+        let is_held_back = self.settings.final_only_until > 0;
+        let is_rough = lighting.survey.is_none() && !is_held_back;
+        let gains_shadows = self.chunks.begin(node, is_rough, self.moment.now);
         let member = |slot: &Slot| Member {
             pose: if matches!(node, NodeKey::Entity(_)) {
                 slot.shaded_at
@@ -118,6 +118,7 @@ impl Scene {
             lighting,
             pressure: self.ledger.pressure,
             fade_in,
+            write_files: self.settings.write_files && !is_held_back,
         }
     }
 

@@ -68,6 +68,8 @@ pub struct Settings {
     pub fades: bool,
     /// How many entities may have a node because they move, and about how many bones may be moved.
     pub moving_nodes: usize,
+    /// Nothing is shown before this time unless it is final, since the final files are likely to be cached.
+    pub final_only_until: Micros,
 }
 
 /// What a frame knows.
@@ -131,7 +133,6 @@ impl Scene {
             workers: Workers::new(
                 Workshop {
                     assets: assets.clone(),
-                    write_files: settings.write_files,
                 },
                 settings.threads,
             )?,
@@ -187,6 +188,7 @@ impl Scene {
         self.merge_settled(world);
         self.keep_within_budget(world);
         self.survey_if_due();
+        self.stop_holding_back();
         self.start_jobs();
         self.animate();
         std::mem::take(&mut self.updates)
@@ -358,6 +360,16 @@ impl Scene {
             self.moment.visitor,
             since,
         );
+    }
+
+    fn stop_holding_back(&mut self) {
+        let Moment { now, visitor, .. } = self.moment;
+        let until = self.settings.final_only_until;
+        if until > 0 && (now >= until || self.has_first_light()) {
+            self.settings.final_only_until = 0;
+            let since = self.backlog_since().unwrap_or(now);
+            self.chunks.relight(visitor, f64::INFINITY, visitor, since);
+        }
     }
 
     fn animate(&mut self) {

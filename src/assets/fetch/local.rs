@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    io::{self, ErrorKind},
+    io::{self, ErrorKind, Read},
     path::{Path, PathBuf},
 };
 
@@ -12,7 +12,7 @@ use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
 use crate::basics::{
-    compression::{MAX_FILE_BYTES, over_limit, read_at_most},
+    compression::{MAX_FILE_BYTES, over_limit},
     text::printable,
 };
 
@@ -36,7 +36,12 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     let metadata = fs::metadata(path).map_err(explain)?;
     ensure!(metadata.is_file(), "it is not a regular file");
     ensure!(metadata.len() <= MAX_FILE_BYTES, over_limit(MAX_FILE_BYTES));
-    read_at_most(fs::File::open(path).map_err(explain)?, MAX_FILE_BYTES)
+    let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
+    let file = fs::File::open(path).map_err(explain)?;
+    file.take(MAX_FILE_BYTES)
+        .read_to_end(&mut bytes)
+        .map_err(explain)?;
+    Ok(bytes)
 }
 
 pub fn read_mapped(path: &Path) -> Result<Vec<u8>> {

@@ -180,6 +180,16 @@ impl Fetcher {
     }
 }
 
+/// For a file that the user named, and those that it names. Blocks.
+pub fn read_local_file(url: &Url) -> Result<File> {
+    let bytes = match url.scheme() {
+        "data" => local::decode_data(url)?,
+        "file" => local::read(&local::path_of(url)?)?,
+        _ => bail!("it is not on this computer"),
+    };
+    Ok(file_at(url, bytes))
+}
+
 fn file_at(url: &Url, bytes: Vec<u8>) -> File {
     File {
         url: url.clone(),

@@ -1,0 +1,28 @@
+//! `planetfall convert`: one model as a GLB, with no light baked in.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use url::Url;
+
+use crate::{
+    app::output,
+    assets::{fetch::read_local_file, formats::decode_model},
+    scene::glb::plain,
+};
+
+pub fn run(model: &Path, file: &Path) -> Result<()> {
+    output::check(file)?;
+    let url = |path: &Path| {
+        Url::from_file_path(std::path::absolute(path)?)
+            .map_err(|()| anyhow!("its path cannot be a URL"))
+    };
+    let convert = || {
+        let model = decode_model(&read_local_file(&url(model)?)?, &read_local_file)?;
+        plain::write(&model, &url(file)?, &read_local_file)
+    };
+    output::write(
+        file,
+        &convert().with_context(|| format!("cannot convert {}", model.display()))?,
+    )
+}
