@@ -84,9 +84,33 @@ pub struct Options {
     #[arg(long, global = true, value_name = "SECONDS", default_value = "15", value_parser = seconds)]
     pub timeout: Duration,
 
-    /// Run no entity scripts (this release runs none in any case)
+    /// Run no entity scripts
     #[arg(long, global = true)]
     pub no_scripts: bool,
+
+    /// Play no sound, and use no microphone
+    #[arg(long, global = true)]
+    pub no_audio: bool,
+
+    /// What others see you called [default: your account's name, else Visitor]
+    #[arg(long = "name", global = true, value_name = "NAME")]
+    pub display_name: Option<String>,
+
+    /// The model that others see you as: an FST, FBX, GLB or VRM that they can fetch
+    #[arg(long, global = true, value_name = "URL", value_parser = avatar_url)]
+    pub avatar: Option<Url>,
+
+    /// Print the chat, and say each line of standard input [default: on a terminal]
+    #[arg(long, global = true)]
+    pub chat: bool,
+
+    /// Show the world as a miniature
+    #[arg(long, global = true)]
+    pub tabletop: bool,
+
+    /// Start with the panel open, and stay if a place cannot be reached
+    #[arg(long, global = true)]
+    pub panel: bool,
 
     /// Draw no sky, and so keep your own surroundings or passthrough
     #[arg(long, global = true)]
@@ -134,7 +158,7 @@ pub enum Command {
         #[arg(short, long, value_name = "FILE.glb")]
         output: PathBuf,
     },
-    /// Serve a world file as a read-only domain on loopback; saving the file edits the world live
+    /// Serve a world file as a domain on loopback; saving the file edits the world live
     Serve {
         /// A world file's path or URL
         #[arg(value_parser = world_file)]
@@ -142,12 +166,15 @@ pub enum Command {
         /// The UDP port; 0 picks a free one
         #[arg(long, default_value_t = DEFAULT_PORT)]
         port: u16,
-        /// The protocol generation: v154, v147 or v133
-        #[arg(long, default_value = Generation::newest().id.as_str(), value_parser = generation)]
-        protocol: &'static Generation,
+        /// The protocol generation: v154, v147 or v133 [default: the newest]
+        #[arg(long, value_parser = generation)]
+        protocol: Option<&'static Generation>,
         /// A folder to serve as atp:/
         #[arg(long, value_name = "DIR")]
         assets: Option<PathBuf>,
+        /// Let visitors add, edit and erase entities, in memory only
+        #[arg(long)]
+        writable: bool,
     },
     /// List the places that are online, busiest first
     Places {
@@ -239,6 +266,15 @@ pub fn directory_url(text: &str) -> Parsed<Url> {
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https"))
         .ok_or_else(|| format!("expected a URL, as in {}", crate::directory::DEFAULT_URL))
+}
+
+pub fn avatar_url(text: &str) -> Parsed<Url> {
+    Url::parse(text.trim())
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https" | "atp"))
+        .ok_or_else(|| {
+            "expected an https:, http: or atp: URL, since others must be able to fetch it".into()
+        })
 }
 
 fn world_file(text: &str) -> Parsed<Address> {

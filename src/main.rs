@@ -2,6 +2,7 @@
 
 mod app;
 mod assets;
+mod audio;
 mod basics;
 mod cli;
 mod commands;
@@ -9,13 +10,19 @@ mod directory;
 mod entity;
 mod local;
 mod overte;
+mod physics;
 mod scene;
+mod scripts;
 mod stardust;
 #[cfg(test)]
 mod testing;
 mod world;
 
 use std::process::ExitCode;
+
+/// The system's allocator spends a third of a load in page faults.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let cli = cli::Cli::read();

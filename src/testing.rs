@@ -6,7 +6,7 @@ use crate::entity::{Entity, entity_from_json};
 
 #[path = "../tests/command/support/shared.rs"]
 mod shared;
-pub use shared::shared;
+pub use shared::{shared, skip};
 
 pub fn id(number: u128) -> Uuid {
     Uuid::from_u128(number)

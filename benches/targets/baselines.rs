@@ -42,7 +42,12 @@ pub async fn transforms(file: &Path, count: usize) -> Result<()> {
         .context("no session")?;
     let mut models = Vec::new();
     for _ in 0..count {
-        models.push(compositor.load(file, &[]).await?.model);
+        models.push(
+            compositor
+                .load(file, &[], stardust::Parent::World)
+                .await?
+                .model,
+        );
     }
     for number in 0.. {
         compositor.frame().await?;

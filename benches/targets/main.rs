@@ -16,6 +16,8 @@ mod support;
 mod app;
 #[path = "../../src/assets/mod.rs"]
 mod assets;
+#[path = "../../src/audio/mod.rs"]
+mod audio;
 #[path = "../../src/basics/mod.rs"]
 mod basics;
 #[path = "../../src/cli.rs"]
@@ -30,8 +32,12 @@ mod entity;
 mod local;
 #[path = "../../src/overte/mod.rs"]
 mod overte;
+#[path = "../../src/physics/mod.rs"]
+mod physics;
 #[path = "../../src/scene/mod.rs"]
 mod scene;
+#[path = "../../src/scripts/mod.rs"]
+mod scripts;
 #[path = "../../src/stardust/mod.rs"]
 mod stardust;
 #[path = "../../src/testing.rs"]

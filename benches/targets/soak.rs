@@ -62,6 +62,7 @@ pub async fn run(empty_world: &str) -> Result<()> {
         Trust::Disk,
         &options,
         &cache,
+        Default::default(),
     )
     .await?;
     let settings = Settings {

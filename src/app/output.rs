@@ -35,6 +35,10 @@ pub fn write_as(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
             .permissions(fs::Permissions::from_mode(mode))
             .tempfile_in(folder_of(path))?;
         file.write_all(bytes)?;
+        // What is stored must outlive a power cut too.
+        if mode == 0o600 {
+            file.as_file().sync_all()?;
+        }
         Ok(file.persist(path).map(drop)?)
     };
     replace().with_context(|| format!("cannot write {}", path.display()))

@@ -2,11 +2,10 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use rustix::time::{ClockId, clock_gettime};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use crate::{assets::Tally, entity::feed::Skipped, stardust::stage::Usage};
+use crate::{assets::Tally, basics::clock, entity::feed::Skipped, scripts, stardust::stage::Usage};
 
 /// About twenty minutes of frames. Percentiles are of these latest ones.
 const FRAMES_KEPT: usize = 100_000;
@@ -16,6 +15,8 @@ pub struct Report {
     pub entities: usize,
     pub skipped: Vec<Skipped>,
     pub assets: Json,
+    pub scripts: scripts::Tally,
+    pub people: Vec<String>,
     pub compositor: Usage,
     pub frames: Json,
     pub seconds: Milestones,
@@ -55,7 +56,7 @@ pub struct FrameCosts {
 
 impl FrameCosts {
     pub fn note_frame(&mut self) {
-        let reading = Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
+        let reading = clock::thread_cpu_time();
         if let Some(last) = self.last_reading.replace(reading) {
             self.count += 1;
             self.milliseconds

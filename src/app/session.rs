@@ -2,13 +2,13 @@
 
 use anyhow::{Result, bail};
 use tokio::{
-    sync::mpsc::{Receiver, error::TryRecvError},
+    sync::mpsc::{Receiver, Sender, error::TryRecvError},
     task::JoinHandle,
 };
 
 use crate::{
     basics::{clock::Micros, pose::Pose, text::printable},
-    entity::feed::{Event, Skipped},
+    entity::feed::{Admission, Event, Order, Skipped},
     world::World,
 };
 
@@ -17,6 +17,7 @@ const CHANGES_PER_FRAME: usize = 2000;
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Link {
     #[default]
+    Nowhere,
     Connecting,
     Loading,
     Loaded,
@@ -30,13 +31,31 @@ pub struct Session {
     pub spawn: Option<Pose>,
     pub generation: Option<&'static str>,
     pub unreadable: Vec<Skipped>,
+    /// `None` in a world file.
+    pub admission: Option<Admission>,
+    pub orders: Option<Sender<Order>>,
+    /// Events that are not about the world, for whoever takes them.
+    pub mail: Vec<Event>,
     clock_skew: i64,
     source: Option<(Receiver<Event>, JoinHandle<()>)>,
 }
 
 impl Session {
-    pub fn attach(&mut self, events: Receiver<Event>, task: JoinHandle<()>) {
-        self.source = Some((events, task));
+    pub fn attach(
+        &mut self,
+        events: Receiver<Event>,
+        orders: Option<Sender<Order>>,
+        task: JoinHandle<()>,
+    ) {
+        (self.source, self.orders, self.link) = (Some((events, task)), orders, Link::Connecting);
+    }
+
+    /// While the connection is overwhelmed, orders are lost as packets would be.
+    pub fn order(&self, order: Order) {
+        self.orders
+            .iter()
+            .zip([order])
+            .for_each(|(orders, order)| _ = orders.try_send(order));
     }
 
     pub fn server_time(&self, now: Micros) -> Micros {
@@ -68,7 +87,7 @@ impl Session {
             Event::Changes(changes) => {
                 return Ok(changes
                     .into_iter()
-                    .map(|change| self.world.apply(change))
+                    .map(|change| self.world.apply_from_server(change))
                     .count());
             }
             Event::Movements(movements) => {
@@ -76,6 +95,17 @@ impl Session {
                     .iter()
                     .for_each(|movement| self.world.follow(movement));
                 return Ok(movements.len() / 2);
+            }
+            Event::People(news) => {
+                return Ok(news
+                    .into_iter()
+                    .map(|(id, news)| self.world.hear(id, news))
+                    .count());
+            }
+            Event::Admitted(admission) => self.admission = Some(admission),
+            mail @ (Event::Message(_) | Event::Called(_) | Event::Muted) => {
+                self.mail.push(mail);
+                return Ok(1);
             }
             Event::RoundTrip(time) => self.world.motion.round_trip = time,
             Event::Connected(generation) => {

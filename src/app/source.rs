@@ -19,11 +19,15 @@ use crate::{
     basics::{clock, text},
     cli::Options,
     directory::{self, Directory, account::Account},
-    entity::{Change, feed::Event},
+    entity::{
+        Change,
+        feed::{Event, Order},
+    },
     overte::{
         address::{Address, Place, Route, parse_viewpoint},
         atp::library::AssetLibrary,
-        driver::{AssetCall, Connection, Plan},
+        domain::packets::NodeType,
+        driver::{AssetCall, Connection, Ear, Lines, Plan},
         ice,
     },
     world::file::WorldFile,
@@ -32,9 +36,19 @@ use crate::{
 /// When it is full, a domain's changes merge in SceneSync instead of piling up.
 const QUEUE_LENGTH: usize = 16;
 const ENTITIES_PER_EVENT: usize = 512;
+const ORDERS_WAITING: usize = 4096;
+
+/// What is wanted of a domain besides its entities and assets.
+#[derive(Default)]
+pub struct Company {
+    pub servers: Vec<NodeType>,
+    pub ear: Option<Ear>,
+}
 
 pub struct Source {
     pub events: mpsc::Receiver<Event>,
+    /// A world file takes none.
+    pub orders: Option<mpsc::Sender<Order>>,
     /// For this world's assets, with the trust that it has earned.
     pub fetcher: Fetcher,
     pub trust: Trust,
@@ -103,16 +117,23 @@ pub async fn open(
     origin: Trust,
     options: &Options,
     cache: &Arc<Cache>,
+    Company { servers, ear }: Company,
 ) -> Result<Source> {
+    let (orders, order_queue) = mpsc::channel(ORDERS_WAITING);
     let (sender, events) = mpsc::channel(QUEUE_LENGTH);
     let (calls, asset_calls) = mpsc::unbounded_channel();
     let (trust, asset_host, task) = match &address.place {
         Place::Domain { .. } | Place::Listed(_) => {
-            let connection = connect(address, origin, options, 0).await?;
+            let connection = connect(address, origin, options, 0, servers).await?;
             (
                 Trust::of_address((*connection.domain.ip()).into()),
                 Some(address.name().to_owned()),
-                tokio::spawn(connection.run(sender, asset_calls)),
+                tokio::spawn(connection.run(Lines {
+                    events: sender,
+                    calls: asset_calls,
+                    orders: order_queue,
+                    ear,
+                })),
             )
         }
         Place::WorldFile(url) => {
@@ -130,6 +151,7 @@ pub async fn open(
     };
     Ok(Source {
         events,
+        orders: Some(orders).filter(|_| !matches!(address.place, Place::WorldFile(_))),
         task,
         trust,
         fetcher: fetcher(
@@ -146,6 +168,7 @@ pub async fn connect(
     origin: Trust,
     options: &Options,
     packets_to_record: usize,
+    interests: Vec<NodeType>,
 ) -> Result<Connection> {
     let account = account(options);
     let (route, listed_path) = match &address.place {
@@ -179,6 +202,7 @@ pub async fn connect(
             _ => |_| true,
         },
         packets_to_record,
+        interests,
     };
     Connection::open(&route, plan).await
 }

@@ -1,6 +1,6 @@
 //! The small JSON files that outlive a run. Each has a version.
 
-use std::{fs, io, path::PathBuf};
+use std::{collections::BTreeMap, fs, io, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
@@ -66,12 +66,52 @@ pub trait Stored: DeserializeOwned {
         path.parent().map(fs::create_dir_all).transpose()?;
         output::write_as(&path, &serde_json::to_vec(&json)?, 0o600)
     }
+
+    /// One process at a time. A file that cannot be read is left as it is.
+    fn update(change: impl FnOnce(&mut Self)) -> Result<Self>
+    where
+        Self: Serialize + Default,
+    {
+        let path = Self::path()?;
+        let lock = || {
+            let folder = path.parent().unwrap_or(&path);
+            let folder = fs::create_dir_all(folder).and_then(|()| fs::File::open(folder))?;
+            folder.lock().map(|()| folder)
+        };
+        let _lock = lock().with_context(|| format!("cannot write {}", path.display()))?;
+        let mut stored = Self::read()?.unwrap_or_default();
+        change(&mut stored);
+        stored.write().map(|()| stored)
+    }
 }
 
 /// So that `planetfall` by itself goes back there.
 #[derive(Serialize, Deserialize)]
 pub struct LastAddress {
     pub address: String,
+}
+
+/// Addresses, newest first.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Places {
+    pub bookmarks: Vec<String>,
+    pub recent: Vec<String>,
+}
+
+/// By the address of each domain or world file.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Domains {
+    pub domains: BTreeMap<String, DomainChoices>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DomainChoices {
+    pub no_scripts: bool,
+    /// What its scripts have stored.
+    pub script_settings: serde_json::Map<String, Json>,
 }
 
 /// The user writes these; Planetfall only reads them.
@@ -82,12 +122,23 @@ pub struct Settings {
     stun_server: Option<String>,
     cache_size: Option<String>,
     no_sky: bool,
+    no_audio: bool,
+    name: Option<String>,
+    avatar: Option<String>,
     #[serde(flatten)]
     others: serde_json::Map<String, Json>,
 }
 
 impl Stored for LastAddress {
     const NAME: &str = "last-address.json";
+}
+
+impl Stored for Places {
+    const NAME: &str = "places.json";
+}
+
+impl Stored for Domains {
+    const NAME: &str = "domains.json";
 }
 
 impl Stored for Account {
@@ -137,6 +188,15 @@ impl Settings {
         options.directory = options.directory.take().or(directory);
         options.cache_size = options.cache_size.or(cache_size);
         options.stun_server = self.stun_server;
+        let avatar = self
+            .avatar
+            .as_deref()
+            .map(crate::cli::avatar_url)
+            .transpose()
+            .map_err(wrong("avatar"))?;
+        options.avatar = options.avatar.take().or(avatar);
+        options.display_name = options.display_name.take().or(self.name);
+        options.no_audio |= self.no_audio;
         options.no_sky |= self.no_sky;
         Ok(())
     }

@@ -6,14 +6,62 @@ use uuid::Uuid;
 
 use super::{source, stored::Stored};
 use crate::{
+    assets::fetch::Trust,
+    basics::pose::Pose,
     cli::Options,
     entity::{Kind, prop},
+    overte::address::Address,
     overte::domain::{packets::Denial, refusal::Refusal},
-    world::World,
+    world::{Role, World},
 };
 
 /// A flat portal counts as this deep, so that a step cannot pass over it.
 const LEAST_DEPTH: f32 = 0.5;
+
+#[derive(Clone)]
+pub struct Trip {
+    pub address: Address,
+    /// The trust of whoever gave the address. The user's own is `Trust::Disk`.
+    pub origin: Trust,
+    /// Where to stand in place of the spawn point.
+    pub arrival: Option<Pose>,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cause {
+    User,
+    Portal,
+    /// Going back adds nothing to the way back.
+    Return,
+}
+
+/// What ends a stay or a trip before its time.
+pub enum Diversion {
+    Go(Trip),
+    Leave,
+}
+
+impl Trip {
+    pub fn to(address: Address) -> Self {
+        Self {
+            address,
+            origin: Trust::Disk,
+            arrival: None,
+            cause: Cause::User,
+        }
+    }
+
+    /// Where a link in the place that this trip led to goes.
+    pub fn follow(&self, link: &str) -> anyhow::Result<Self> {
+        Ok(Self {
+            address: self.address.follow(link)?,
+            origin: self.origin,
+            arrival: None,
+            cause: Cause::Portal,
+        })
+    }
+}
 
 fn denial(error: &Error) -> Option<&Denial> {
     match error.downcast_ref()? {
@@ -62,10 +110,10 @@ impl Portals {
         {
             return None;
         }
-        let portal = world.links().find(|entity| {
+        let portal = world.with_role(Role::Portal).find(|entity| {
             let half = entity.dimensions().max(Vec3::splat(LEAST_DEPTH)) / 2.0;
             let centre = entity.centre_offset() * entity.dimensions();
-            let holds = |pose: crate::basics::pose::Pose| {
+            let holds = |pose: Pose| {
                 (pose.inverse().transform(head).as_vec3() - centre)
                     .abs()
                     .cmple(half)

@@ -2,11 +2,13 @@
 
 pub mod cache;
 pub mod fetch;
+pub mod figure;
 pub mod formats;
 mod memory;
 pub mod model;
 pub mod panorama;
 pub mod skeleton;
+pub mod sound;
 mod store;
 pub mod texture;
 

@@ -68,7 +68,41 @@ impl JointPose {
     }
 }
 
+/// A joint's name without what an editor has put before it, as in `mixamorig:Hips`.
+pub fn plain_name(name: &str) -> &str {
+    name.rsplit(':').next().unwrap_or(name)
+}
+
 impl Skeleton {
+    pub fn find(&self, name: &str) -> Option<usize> {
+        self.joints
+            .iter()
+            .position(|joint| plain_name(&joint.name) == name)
+    }
+
+    /// From each joint to the model, in the default pose.
+    pub fn at_rest(&self) -> Vec<Affine3A> {
+        self.to_model(self.joints.iter().map(|joint| joint.rest))
+    }
+
+    /// Each joint's default rotation in the model's frame, leaving out scales as Overte does.
+    pub fn rest_rotations(&self) -> Vec<Quat> {
+        let mut rotations = Vec::with_capacity(self.joints.len());
+        for joint in &self.joints {
+            rotations.push(self.rotation_above(joint, &rotations) * joint.rest.rotation);
+        }
+        rotations
+    }
+
+    /// Of a joint's parent in the model's frame, given those of the earlier joints.
+    pub fn rotation_above(&self, joint: &Joint, rotations: &[Quat]) -> Quat {
+        let parent = joint
+            .parent
+            .and_then(|parent| rotations.get(parent))
+            .copied();
+        parent.unwrap_or_else(|| JointPose::of(self.root).rotation)
+    }
+
     /// From each joint to the model, given each joint's own pose.
     pub fn to_model(&self, poses: impl Iterator<Item = JointPose>) -> Vec<Affine3A> {
         let mut placed = Vec::<Affine3A>::with_capacity(self.joints.len());

@@ -23,6 +23,7 @@ use super::{
     model::{File, Model, ReadFile, TextureRef, TextureSource},
     panorama::Irradiance,
     skeleton::{Clip, JointPose},
+    sound::Sound,
     texture::{self, Purpose, Texture},
 };
 use crate::basics::{
@@ -101,6 +102,14 @@ impl Assets {
             let clip = formats::decode_clip(file, read)?;
             let bytes = clip.tracks.len() * clip.frames() * size_of::<JointPose>();
             Ok((clip, bytes))
+        })
+    }
+
+    pub fn sound(self: &Arc<Self>, url: &Url) -> Lookup<Sound> {
+        self.order(Order::of("sound", url, 0.0), |file, _| {
+            let sound = Sound::decode(file)?;
+            let bytes = size_of_val(&sound.samples[..]);
+            Ok((sound, bytes))
         })
     }
 
@@ -261,7 +270,7 @@ impl Assets {
     }
 
     /// Kept for a while, since one file often serves several assets.
-    async fn file(&self, url: &Url, priority: f32) -> Result<File> {
+    pub async fn file(&self, url: &Url, priority: f32) -> Result<File> {
         let key = format!("file {}", &url[..url::Position::AfterQuery]);
         match lock(&self.memory).get::<File>(&key) {
             Some(Lookup::Ready(file)) => return Ok(File::clone(&file)),

@@ -2,8 +2,10 @@
 
 use std::{
     sync::LazyLock,
-    time::{Instant, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
+
+use rustix::time::{ClockId, clock_gettime};
 
 pub type Micros = u64;
 
@@ -17,6 +19,11 @@ pub fn now() -> Micros {
         (Instant::now(), since_1970.as_micros() as Micros)
     });
     START.1 + START.0.elapsed().as_micros() as Micros
+}
+
+/// How long this thread has had a processor.
+pub fn thread_cpu_time() -> Duration {
+    Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default()
 }
 
 pub fn seconds(time: Micros) -> f64 {

@@ -2,7 +2,7 @@
 
 use std::ops::Mul;
 
-use glam::{Affine3A, DQuat, DVec3};
+use glam::{Affine3A, DAffine3, DQuat, DVec3};
 
 /// Overte's own worlds end at 16 km; past this, a position is garbage.
 const MAX_COORDINATE: f64 = 1e6;
@@ -21,6 +21,19 @@ impl Pose {
             position,
             rotation: DQuat::IDENTITY,
         }
+    }
+
+    /// Leaves out the scale.
+    pub fn of(transform: DAffine3) -> Self {
+        let (_, rotation, position) = transform.to_scale_rotation_translation();
+        Self {
+            position,
+            rotation: unit_rotation(rotation.to_array()),
+        }
+    }
+
+    pub fn to_precise_affine(self) -> DAffine3 {
+        DAffine3::from_rotation_translation(self.rotation, self.position)
     }
 
     pub fn inverse(self) -> Self {

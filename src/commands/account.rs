@@ -2,16 +2,10 @@
 
 use std::io::{self, IsTerminal};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::{block_on, print_line};
-use crate::{
-    app::{source, stored::Stored},
-    assets::fetch::{self, Trust},
-    basics::text::printable,
-    cli::Options,
-    directory::account::Account,
-};
+use crate::{app::account, cli::Options};
 
 /// Without a terminal, each answer is a line of standard input.
 fn ask(what: &str, is_secret: bool) -> Result<String> {
@@ -30,30 +24,15 @@ fn ask(what: &str, is_secret: bool) -> Result<String> {
 }
 
 pub fn log_in(name: Option<String>, options: &Options) -> Result<()> {
-    let url = source::directory_url(options)?;
-    let is_nearby = url.host_str() == Some("localhost")
-        || fetch::literal_address(&url).is_some_and(|ip| Trust::of_address(ip) != Trust::Public);
-    ensure!(
-        url.scheme() == "https" || is_nearby,
-        "{url} is not https, so the password would cross the internet in the clear"
-    );
+    let directory = account::directory(options)?;
     let name = name.map_or_else(|| ask("user name", false), Ok)?;
-    let password = ask("password", true)?;
-    let account = block_on(async {
-        source::directory(options)?
-            .log_in(name.trim(), &password)
-            .await
-    })
-    .context("cannot log in")?;
-    account.write()?;
-    print_line(format!("Logged in as {}", printable(&account.username)))
+    print_line(block_on(account::log_in(
+        directory,
+        name,
+        ask("password", true)?,
+    ))?)
 }
 
 pub fn log_out() -> Result<()> {
-    let path = Account::path()?;
-    match std::fs::remove_file(&path) {
-        Ok(()) => print_line("Logged out"),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => print_line("Nobody was logged in"),
-        Err(error) => Err(error).with_context(|| format!("cannot remove {}", path.display())),
-    }
+    print_line(account::log_out()?)
 }

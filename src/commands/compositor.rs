@@ -1,18 +1,29 @@
-//! The built-in compositor as a process of its own, so that tests can watch a live client.
+//! The built-in compositor as a process of its own, so that tests can watch and steer a live client.
 //!
 //! Each line of input is answered with one line of status JSON, after doing what it says:
-//! `head X Y Z YAW_DEGREES`, `draw FILE.png`, or nothing.
+//!
+//! - `head X Y Z YAW [PITCH]` and `floor X Y Z YAW`, in degrees
+//! - `draw FILE.png`, and `picture FILE.png` for a large one
+//! - `DEVICE aim X Y Z X Y Z`, from one point at another; `DEVICE find WORDS`, at the text that starts so
+//! - `DEVICE select LEVEL`, `DEVICE grab LEVEL`, `DEVICE stick X Y`, and `DEVICE taken 1` for another client's capture
+//! - `type TEXT`, which ends with Enter, and `derez`; both only in 0.52
 
-use anyhow::Result;
-use glam::{Affine3A, Quat, Vec3};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use glam::{Affine3A, EulerRot, Quat, Vec3};
 
 use super::print_line;
-use crate::local::compositor::{Generation, Lens, LocalCompositor};
-
-const LENS: Lens = Lens {
-    size: [320, 180],
-    vertical_fov_degrees: 70.0,
+use crate::{
+    basics::lock,
+    local::compositor::{
+        Generation, Lens, LocalCompositor, Room,
+        input::{DEVICES, Recipient},
+    },
+    stardust::keys::{ENTER, SHIFTS, US_LAYOUT},
 };
+
+const KEY_RETRIES: usize = 1000;
 
 pub async fn run(generation: Generation) -> Result<()> {
     let instance = std::env::var("STARDUST_INSTANCE").unwrap_or_else(|_| "stardust-0".into());
@@ -20,30 +31,119 @@ pub async fn run(generation: Generation) -> Result<()> {
     let room = &compositor.room;
     // Blocking here is harmless: the compositor runs on the other threads.
     for line in std::io::stdin().lines() {
-        match line?.split_once(' ') {
-            Some(("draw", file)) => room.draw(LENS).save(file)?,
-            Some((what @ ("head" | "floor"), pose)) => {
-                if let [x, y, z, yaw] = pose
-                    .split(' ')
-                    .map(str::parse)
-                    .collect::<Result<Vec<f32>, _>>()?[..]
-                {
-                    room.place(
-                        if what == "head" {
-                            &room.head
-                        } else {
-                            &room.floor
-                        },
-                        Affine3A::from_rotation_translation(
-                            Quat::from_rotation_y(yaw.to_radians()),
-                            Vec3::new(x, y, z),
-                        ),
-                    );
-                }
+        let line = line?;
+        let (verb, rest) = line.split_once(' ').unwrap_or((&line, ""));
+        let lens = |size| Lens {
+            size,
+            vertical_fov_degrees: 70.0,
+        };
+        match (verb, &numbers(rest)[..]) {
+            ("", _) => {}
+            ("draw", _) => room.draw(lens([320, 180])).save(rest)?,
+            ("picture", _) => room.draw(lens([1600, 900])).save(rest)?,
+            ("head" | "floor", [x, y, z, yaw, pitch @ ..]) => {
+                let rotation = Quat::from_euler(
+                    EulerRot::YXZ,
+                    yaw.to_radians(),
+                    pitch.first().unwrap_or(&0.0).to_radians(),
+                    0.0,
+                );
+                let space = if verb == "head" {
+                    &room.head
+                } else {
+                    &room.floor
+                };
+                room.place(
+                    space,
+                    Affine3A::from_rotation_translation(rotation, Vec3::new(*x, *y, *z)),
+                );
             }
-            _ => {}
+            ("type" | "derez", _) => {
+                let handlers = lock(&room.inputs).handlers();
+                handlers
+                    .iter()
+                    .for_each(|handler| match (&handler.recipient, verb) {
+                        (Recipient::Keys(send), "type") => type_line(rest, send),
+                        (Recipient::Derez(derez), "derez") => derez(),
+                        _ => {}
+                    });
+            }
+            _ => steer(room, verb, rest).await?,
         }
         print_line(serde_json::to_string(&room.status())?)?;
     }
     Ok(())
+}
+
+fn numbers(text: &str) -> Vec<f32> {
+    text.split(' ')
+        .map_while(|word| word.parse().ok())
+        .collect()
+}
+
+async fn steer(room: &Room, device: &str, line: &str) -> Result<()> {
+    let id = DEVICES
+        .iter()
+        .position(|(name, _)| *name == device)
+        .with_context(|| format!("\"{device}\" is no command or device"))?;
+    let (verb, rest) = line.split_once(' ').unwrap_or_default();
+    let label = room.find_label(rest).filter(|_| verb == "find");
+    let aim = |from: Vec3, to: Vec3| {
+        glam::camera::rh::view::look_at_affine3a(
+            from,
+            to,
+            if (to - from).with_y(0.0) == Vec3::ZERO {
+                Vec3::Z
+            } else {
+                Vec3::Y
+            },
+        )
+        .inverse()
+    };
+    {
+        let mut inputs = lock(&room.inputs);
+        let method = inputs.methods.entry(id).or_default();
+        match (verb, &numbers(rest)[..]) {
+            ("aim", ends @ [_, _, _, _, _, _]) => {
+                method.pose = aim(Vec3::from_slice(ends), Vec3::from_slice(&ends[3..]))
+            }
+            ("find", _) => {
+                method.pose = label.map_or(method.pose, |label| {
+                    aim(
+                        room.head.global().translation.into(),
+                        label.translation.into(),
+                    )
+                })
+            }
+            ("select", [level]) => method.select = *level,
+            ("grab", [level]) => method.grab = *level,
+            ("stick", [x, y]) => method.stick = [*x, *y].into(),
+            ("taken", [level]) => method.is_taken = *level > 0.0,
+            _ => bail!("\"{line}\" is not understood"),
+        }
+    }
+    // So that each state is delivered before the next replaces it.
+    let mut frames = room.frames.subscribe();
+    for _ in 0..3 {
+        frames.changed().await?;
+    }
+    Ok(())
+}
+
+fn type_line(text: &str, send: &dyn Fn(u32, bool) -> bool) {
+    let keys_for = |character: char| {
+        let in_row = |(first, rows): &(u32, [&str; 2])| {
+            let place =
+                |shifted: usize| Some((shifted, first + rows[shifted].find(character)? as u32));
+            place(0).or(place(1))
+        };
+        US_LAYOUT.iter().find_map(in_row)
+    };
+    for (shifted, code) in text.chars().filter_map(keys_for).chain([(0, ENTER)]) {
+        for (code, is_down) in [(SHIFTS[0], shifted == 1), (code, true), (code, false)] {
+            for _ in (0..KEY_RETRIES).take_while(|_| !send(code, is_down)) {
+                std::thread::sleep(Duration::from_millis(5));
+            }
+        }
+    }
 }

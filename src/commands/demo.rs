@@ -57,6 +57,7 @@ async fn start_domain() -> Result<(Hosted, Address)> {
         Content {
             entities: world.entities,
             paths: world.paths,
+            is_writable: true,
         },
         library,
     )

@@ -14,6 +14,7 @@ use crate::{
     cli::Options,
     entity::{Change, feed::Event},
     overte::address::{Address, Place},
+    overte::driver::Lines,
     stardust::{self, Bus},
 };
 
@@ -134,10 +135,16 @@ async fn world(
             source::read_world(url, Trust::Disk, options, &source::open_cache(options)?).await?;
         return Ok(format!("a world file of {} entities", world.entities.len()));
     }
-    let connection = source::connect(address, Trust::Disk, options, PACKETS_SAVED).await?;
+    let connection =
+        source::connect(address, Trust::Disk, options, PACKETS_SAVED, Vec::new()).await?;
     let ((sender, mut events), (_calls, asset_calls)) =
         (mpsc::channel(16), mpsc::unbounded_channel());
-    let task = tokio::spawn(connection.run(sender, asset_calls));
+    let task = tokio::spawn(connection.run(Lines {
+        events: sender,
+        calls: asset_calls,
+        orders: mpsc::channel(1).1,
+        ear: None,
+    }));
     let (mut protocol, mut entities, mut problems, mut packets) =
         ("unknown", 0, Vec::new(), Vec::<Json>::new());
     while let Some(event) = events.recv().await {

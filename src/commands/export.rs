@@ -20,9 +20,9 @@ use crate::{
 
 pub async fn run(address: &Address, file: &Path, options: &Options) -> Result<()> {
     output::check(file)?;
-    let mut visit = Visit::new(address, options, Depth::Looks, None);
+    let mut visit = Visit::new(options, Depth::Looks, None);
     let outcome = to_the_end(async {
-        visit.load().await?;
+        visit.load(address).await?;
         visit.stay().await?;
         let baked = visit
             .scene()

@@ -16,9 +16,9 @@ use crate::{
 };
 
 pub async fn run(address: &Address, options: &Options) -> Result<()> {
-    let mut visit = Visit::new(address, options, Depth::Entities, None);
+    let mut visit = Visit::new(options, Depth::Entities, None);
     let outcome = to_the_end(async {
-        visit.load().await?;
+        visit.load(address).await?;
         visit.stay().await?;
         terminal::show_progress(None, (0, 0));
         match print(&visit) {

@@ -22,6 +22,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::{
     app::stored::{LastAddress, Settings, Stored},
     cli::{Cli, Command},
+    entity::tables::Generation,
     stardust,
 };
 
@@ -52,11 +53,13 @@ pub fn run(mut cli: Cli) -> Result<()> {
             port,
             protocol,
             assets,
+            writable,
         }) => block_on(serve::run(
             &world,
             port,
-            protocol,
+            protocol.unwrap_or_else(Generation::newest),
             assets.as_deref(),
+            writable,
             options,
         )),
         Some(Command::Places { search }) => block_on(places::run(search.as_deref(), options)),

@@ -33,6 +33,7 @@ pub async fn run(
     port: u16,
     generation: &'static Generation,
     assets: Option<&Path>,
+    is_writable: bool,
     options: &Options,
 ) -> Result<()> {
     let Place::WorldFile(url) = &world.place else {
@@ -49,7 +50,7 @@ pub async fn run(
     let domain = host(
         generation,
         port,
-        content(file, assets),
+        content(file, assets, is_writable),
         AssetLibrary::new(files),
     )
     .await?;
@@ -63,7 +64,7 @@ pub async fn run(
                 match source::read_world(url, Trust::Disk, options, &cache).await {
                     Ok((file, _)) => domain
                         .replace_content
-                        .send(content(file, assets))
+                        .send(content(file, assets, is_writable))
                         .ok()
                         .context("the domain has stopped")?,
                     Err(error) => tracing::warn!(
@@ -84,7 +85,7 @@ fn saved_at(url: &Url) -> Option<(SystemTime, u64)> {
 }
 
 /// A domain may not name local files, so those inside the assets folder get their `atp:` names.
-fn content(mut file: WorldFile, assets: Option<&Path>) -> Content {
+fn content(mut file: WorldFile, assets: Option<&Path>, is_writable: bool) -> Content {
     file.warnings
         .iter()
         .for_each(|warning| tracing::warn!("{}", printable(warning)));
@@ -120,6 +121,7 @@ fn content(mut file: WorldFile, assets: Option<&Path>) -> Content {
     Content {
         entities: file.entities,
         paths: file.paths,
+        is_writable,
     }
 }
 

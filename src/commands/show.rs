@@ -6,10 +6,7 @@ use anyhow::Result;
 
 use super::unless_interrupted;
 use crate::{
-    app::{
-        stored::{LastAddress, Stored},
-        visit::{Depth, Visit},
-    },
+    app::visit::{Depth, Visit},
     basics::clock::{MILLISECOND, Micros},
     cli::Options,
     overte::address::Address,
@@ -31,24 +28,15 @@ pub async fn run(
     remember: Remember,
 ) -> Result<()> {
     let mut visit = Visit::new(
-        address,
         options,
-        Depth::Live(Stage::new(compositor, TEXTURE_GRACE)),
+        Depth::Picture(Box::new(Stage::new(compositor, TEXTURE_GRACE))),
         None,
     );
     let outcome = unless_interrupted(async {
-        visit.load().await?;
-        if remember == Remember::Yes {
-            let last = LastAddress {
-                address: address.to_string(),
-            };
-            let write = move || {
-                last.write()
-                    .inspect_err(|error| tracing::warn!("cannot remember this address: {error:#}"))
-            };
-            tokio::task::spawn_blocking(write);
-        }
-        visit.stay().await
+        visit
+            .go_live((remember == Remember::No).then(|| address.to_string()))
+            .await?;
+        visit.roam(address).await
     });
     let outcome = outcome.await.unwrap_or(Ok(()));
     visit.end(outcome).await

@@ -53,13 +53,12 @@ pub async fn run(address: &Address, file: &Path, camera: &Camera, options: &Opti
         .context("the built-in compositor is not listening")?;
     // It loads a model's textures with the model, so they need no grace.
     let mut visit = Visit::new(
-        address,
         options,
-        Depth::Picture(Stage::new(compositor, 0)),
+        Depth::Picture(Box::new(Stage::new(compositor, 0))),
         camera.eye,
     );
     let outcome = to_the_end(async {
-        visit.load().await?;
+        visit.load(address).await?;
         visit.stay().await?;
         wait_for_delivery(
             &local.room,

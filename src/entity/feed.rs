@@ -1,14 +1,25 @@
-//! What a source of entities, a domain or a file, tells the rest of the client.
+//! What a source of entities, a domain or a file, tells the rest of the client, and is told.
 
 use serde::Serialize;
+use uuid::Uuid;
 
-use super::{Change, Movement};
+use super::{
+    Change, Movement,
+    people::{Appearance, Message, News, Stance},
+};
 use crate::basics::{clock::Micros, pose::Pose};
 
 #[derive(Debug)]
 pub enum Event {
     /// Admitted to a domain that speaks this protocol generation.
     Connected(&'static str),
+    Admitted(Admission),
+    People(Vec<(Uuid, News)>),
+    Message(Message),
+    /// From a script on the server.
+    Called(MethodCall),
+    /// The audio mixer asks for the microphone to be turned off.
+    Muted,
     /// The domain fell silent. The world stays as it is meanwhile.
     Reconnecting,
     /// Where the visitor's feet go.
@@ -31,6 +42,49 @@ pub enum Event {
     Recorded(u8, Vec<u8>),
     Warning(String),
     Failed(anyhow::Error),
+}
+
+/// What a domain is to be told. A world file takes no notice.
+#[derive(Debug)]
+pub enum Order {
+    /// Makes the visitor visible.
+    Appear(Appearance),
+    /// With the pose of the head.
+    Stand(Stance, Pose),
+    /// 10 ms from the microphone.
+    Speak(Vec<i16>),
+    Ignore(Uuid, bool),
+    SetGain(Uuid, f32),
+    Subscribe(String, bool),
+    Send(Message),
+    Change(Change),
+    /// For a script on the server.
+    Call(MethodCall),
+}
+
+/// Who we are in a domain, and what it allows us.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Admission {
+    pub id: Uuid,
+    pub permissions: u32,
+}
+
+impl Admission {
+    pub const CONNECT: u32 = 1;
+    pub const ADJUST_LOCKS: u32 = 2;
+    pub const ADD: u32 = 4;
+    pub const ADD_TEMPORARY: u32 = 8;
+
+    pub fn allows_any(self, permissions: u32) -> bool {
+        self.permissions & permissions != 0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct MethodCall {
+    pub entity: Uuid,
+    pub method: String,
+    pub arguments: Vec<String>,
 }
 
 /// Something that should be visible and is not drawn as its author meant.

@@ -2,6 +2,7 @@
 
 pub mod feed;
 mod json;
+pub mod people;
 pub mod schema;
 pub mod tables;
 mod value;
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 pub use self::{
-    json::{braced, entity_from_json, entity_to_json},
+    json::{braced, entity_from_json, entity_to_json, properties_to_json, values_from_json},
     value::Value,
 };
 use crate::basics::{
@@ -107,11 +108,26 @@ pub enum Kind {
     Script,
 }
 
+/// Who keeps an entity.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Host {
+    /// The domain, or the world file.
+    #[default]
+    Domain,
+    /// This client: a script made it.
+    Local,
+    /// It is a person's avatar.
+    Person,
+    /// It comes and goes with this person.
+    Wearer(Uuid),
+}
+
 /// An entity holds only the values that differ from its type's defaults.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entity {
     pub id: Uuid,
     pub kind: Kind,
+    pub host: Host,
     pub last_edited: Micros,
     /// The server sent some of its parts and never the rest.
     pub partial: bool,
@@ -148,11 +164,67 @@ pub struct Movement {
     pub is_latest: bool,
 }
 
+impl Change {
+    pub fn id(&self) -> Uuid {
+        match self {
+            Self::Add(Entity { id, .. }) | Self::Edit(Edit { id, .. }) | Self::Erase(id) => *id,
+        }
+    }
+}
+
+impl Edit {
+    pub fn sets_any(&self, props: &[Prop]) -> bool {
+        self.values.iter().any(|(prop, _)| props.contains(prop))
+    }
+}
+
+/// The values that put an entity somewhere, relative to its parent.
+pub fn pose_values(pose: Pose) -> [(Prop, Value); 2] {
+    [
+        (
+            prop::POSITION,
+            Value::numbers(&pose.position.as_vec3().to_array()),
+        ),
+        (
+            prop::ROTATION,
+            Value::numbers(&pose.rotation.as_quat().to_array()),
+        ),
+    ]
+}
+
 impl Entity {
+    /// An edit that would give it these values. `now` is on the server's clock.
+    pub fn edit(&self, values: impl IntoIterator<Item = (Prop, Value)>, now: Micros) -> Edit {
+        Edit {
+            id: self.id,
+            kind: self.kind,
+            last_edited: now.max(self.last_edited.saturating_add(1)),
+            partial: self.partial,
+            values: values.into_iter().collect(),
+        }
+    }
+
+    pub fn with(mut self, values: impl IntoIterator<Item = (Prop, Value)>) -> Self {
+        values
+            .into_iter()
+            .for_each(|(prop, value)| self.set(prop, value));
+        self
+    }
+
+    /// Who moves it by physics, and how strong their claim is.
+    pub fn simulation_owner(&self) -> Option<(Uuid, u8)> {
+        let Some(Value::Bytes(bytes)) = self.get(prop::SIMULATION_OWNER) else {
+            return None;
+        };
+        let (owner, priority) = bytes.split_first_chunk()?;
+        Some((Uuid::from_bytes(*owner), *priority.first()?)).filter(|(owner, _)| !owner.is_nil())
+    }
+
     pub fn new(id: Uuid, kind: Kind) -> Self {
         Self {
             id,
             kind,
+            host: Host::Domain,
             last_edited: 0,
             partial: false,
             natural_size: false,

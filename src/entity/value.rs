@@ -24,6 +24,11 @@ pub enum Value {
 }
 
 impl Value {
+    /// A nil owner with priority 0 stands for none.
+    pub fn simulation_owner(owner: Uuid, priority: u8) -> Self {
+        Self::Bytes(owner.into_bytes().into_iter().chain([priority]).collect())
+    }
+
     pub fn numbers(numbers: &[f32]) -> Self {
         Self::Numbers(SmallVec::from_slice(numbers))
     }

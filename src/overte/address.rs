@@ -50,6 +50,11 @@ impl Address {
         Self::of_text(text)
     }
 
+    /// For what `to_string` gave. It looks at no disk.
+    pub fn parse_stored(text: &str) -> Result<Self> {
+        Self::of_text(text)
+    }
+
     /// Where a link in this place leads. A link never names a file by a bare path.
     pub fn follow(&self, link: &str) -> Result<Self> {
         let link = link.trim();

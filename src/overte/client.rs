@@ -19,15 +19,16 @@ use super::{
         packets::{self, Denial, DomainList, NodeEntry, NodeType},
         refusal::Refusal,
     },
-    entities::{EntityStream, Loading},
+    entities::{EntityStream, Loading, outgoing::Outgoing},
     nodes::{Node, Ping, SILENCE_LIMIT},
     packet::{Packet, PacketType, Unchecked},
+    people::People,
     transport::{Delivery, Role, Transmit, Transport},
     wire::{Malformed, Parsed, ReadFields},
 };
 use crate::{
     basics::clock::{MILLISECOND, Micros, SECOND},
-    entity::feed::Event,
+    entity::feed::{Admission, Event, Order},
 };
 
 /// Every timer but the transport's is this coarse or coarser.
@@ -57,7 +58,10 @@ pub struct Client {
     nodes: BTreeMap<NodeType, Node>,
     connection_ids: HashMap<Uuid, u64>,
     entities: Option<EntityStream>,
+    outgoing: Outgoing,
     pub assets: AssetRequests,
+    pub people: People,
+    admission: Admission,
     events: VecDeque<Event>,
     /// When we stop waiting for the first sign of the world.
     give_up_at: Option<Micros>,
@@ -81,7 +85,10 @@ impl Client {
             nodes: BTreeMap::new(),
             connection_ids: HashMap::new(),
             entities: None,
+            outgoing: Outgoing::default(),
             assets: AssetRequests::default(),
+            people: People::default(),
+            admission: Admission::default(),
             events: viewpoint.map(Event::Spawn).into_iter().collect(),
             give_up_at: Some(now.saturating_add(config.timeout)),
             refusal: None,
@@ -187,6 +194,14 @@ impl Client {
                 }
             }
         }
+        let admission = Admission {
+            id: list.session_id,
+            permissions: list.permissions,
+        };
+        if std::mem::replace(&mut self.admission, admission) != admission {
+            self.people.set_id(admission.id);
+            self.events.push_back(Event::Admitted(admission));
+        }
         list.nodes
             .into_iter()
             .for_each(|entry| self.add_node(entry, now));
@@ -257,9 +272,9 @@ impl Client {
             self.connection_ids
                 .insert(node.entry.id, node.connection_id.wrapping_add(1));
             match node.entry.kind {
-                NodeType::ENTITY_SERVER => self.entities = None,
+                NodeType::ENTITY_SERVER => (self.entities, self.outgoing) = Default::default(),
                 NodeType::ASSET_SERVER => self.assets.send_again(),
-                _ => {}
+                other => self.people.forget(other),
             }
         }
     }
@@ -302,6 +317,9 @@ impl Client {
                     self.events.push_back(Event::RoundTrip(node.round_trip));
                 }
             }
+            (PacketType::EDIT_NACK, NodeType::ENTITY_SERVER, _) => {
+                self.outgoing.handle_nack(&packet.body)
+            }
             (kind, NodeType::ENTITY_SERVER, Some(entities)) => {
                 if let Some(left) = self.config.packets_to_record.checked_sub(1) {
                     self.config.packets_to_record = left;
@@ -314,7 +332,9 @@ impl Client {
                 self.assets.note_progress(now);
                 self.assets.handle(kind, &packet.body)?;
             }
-            _ => {}
+            (_, server, _) => self
+                .people
+                .handle(server, packet, session.generation, now)?,
         }
         Ok(())
     }
@@ -330,13 +350,7 @@ impl Client {
             self.nodes
                 .values_mut()
                 .for_each(|node| node.poll(now, session, &mut self.transport));
-            let server = self.nodes.get(&NodeType::ENTITY_SERVER);
-            if let Some(entities) = &mut self.entities
-                && let Some(mut server) =
-                    server.and_then(|node| node.channel(session, &mut self.transport))
-            {
-                entities.poll(now, self.viewer, &mut server);
-            }
+            self.poll_servers(session, now);
             self.poll_path(now);
         }
         let server = self
@@ -349,6 +363,39 @@ impl Client {
         );
         self.poll_patience(now);
         self.transport.poll(now);
+    }
+
+    fn poll_servers(&mut self, session: &Session, now: Micros) {
+        let viewer = self
+            .people
+            .head()
+            .map_or(self.viewer, |head| head.position.as_vec3());
+        for (kind, node) in &self.nodes {
+            let Some(mut server) = node.channel(session, &mut self.transport) else {
+                continue;
+            };
+            match (*kind, &mut self.entities) {
+                (NodeType::ENTITY_SERVER, Some(entities)) => {
+                    entities.poll(now, viewer, &mut server);
+                    for name in self
+                        .outgoing
+                        .poll(now.saturating_add_signed(self.reported_skew), &mut server)
+                    {
+                        tracing::info!(
+                            "an edit's {name} is too large for a packet and is not sent"
+                        );
+                    }
+                }
+                _ => self.people.poll(*kind, now, &mut server),
+            }
+        }
+    }
+
+    pub fn order(&mut self, order: Order, now: Micros) {
+        match order {
+            Order::Change(change) => self.outgoing.push(change),
+            other => self.people.order(other, now),
+        }
     }
 
     fn poll_path(&mut self, now: Micros) {
@@ -404,6 +451,7 @@ impl Client {
         self.transport
             .deadline()
             .unwrap_or(Micros::MAX)
+            .min(self.people.deadline(now).unwrap_or(Micros::MAX))
             .min(now + TICK)
     }
 
@@ -422,6 +470,11 @@ impl Client {
         if let Some(refusal) = self.refusal.take() {
             return Some(Event::Failed(refusal.into()));
         }
+        self.next_entity_event()
+            .or_else(|| self.people.next_event())
+    }
+
+    fn next_entity_event(&mut self) -> Option<Event> {
         let entities = self.entities.as_mut()?;
         if let Some(warning) = entities.next_warning() {
             return Some(Event::Warning(warning));

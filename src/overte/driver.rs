@@ -19,10 +19,14 @@ use super::{
     atp::packets::{Reply, Request},
     client::{Client, Config},
     credentials::Credentials,
-    domain::Identity,
+    domain::{Identity, packets::NodeType},
     ice::{self, Rendezvous},
+    people::audio::Heard,
 };
-use crate::{basics::clock, entity::feed::Event};
+use crate::{
+    basics::clock,
+    entity::feed::{Event, Order},
+};
 
 const SOCKET_BUFFER_BYTES: usize = 1 << 20;
 pub const RECEIVE_BUFFER_BYTES: usize = 2048;
@@ -39,6 +43,18 @@ pub struct Plan<'a> {
     pub stun_server: &'a str,
     pub may_reach: fn(SocketAddrV4) -> bool,
     pub packets_to_record: usize,
+    pub interests: Vec<NodeType>,
+}
+
+/// Takes the audio mixer's packets the moment they come.
+pub type Ear = Box<dyn Fn(Heard) + Send + Sync>;
+
+/// How a connection and the rest of the client reach each other.
+pub struct Lines {
+    pub events: mpsc::Sender<Event>,
+    pub calls: mpsc::UnboundedReceiver<AssetCall>,
+    pub orders: mpsc::Receiver<Order>,
+    pub ear: Option<Ear>,
 }
 
 pub struct Connection {
@@ -102,6 +118,7 @@ impl Connection {
         let mut identity = Identity {
             fingerprint: fingerprint(),
             credentials: plan.credentials.clone(),
+            interests: plan.interests.clone(),
             ..Identity::default()
         };
         let domain = match route {
@@ -136,11 +153,13 @@ impl Connection {
     }
 
     /// Runs until the receiver of `events` is dropped, then says goodbye.
-    pub async fn run(
-        mut self,
-        events: mpsc::Sender<Event>,
-        mut calls: mpsc::UnboundedReceiver<AssetCall>,
-    ) {
+    pub async fn run(mut self, lines: Lines) {
+        let Lines {
+            events,
+            mut calls,
+            mut orders,
+            ear,
+        } = lines;
         let mut callers = HashMap::new();
         loop {
             self.client.poll(clock::now());
@@ -149,6 +168,9 @@ impl Connection {
                 if let Some((caller, reply)) = callers.remove(&id).zip(reply) {
                     let _ = oneshot::Sender::send(caller, reply);
                 }
+            }
+            while let Some((heard, ear)) = self.client.people.next_heard().zip(ear.as_ref()) {
+                ear(heard);
             }
             while let Ok(room) = events.try_reserve()
                 && let Some(event) = self.client.next_event()
@@ -163,10 +185,15 @@ impl Connection {
                 Some((request, caller)) = calls.recv() => {
                     callers.insert(self.client.assets.begin(request, clock::now()), caller);
                 }
+                Some(order) = orders.recv() => self.client.order(order, clock::now()),
                 () = tokio::time::sleep(wait) => {}
                 () = events.closed() => break,
             }
         }
+        while let Ok(order) = orders.try_recv() {
+            self.client.order(order, clock::now());
+        }
+        self.client.poll(clock::now());
         self.client.leave();
         self.flush().await;
     }

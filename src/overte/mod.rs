@@ -10,6 +10,7 @@ pub mod entities;
 pub mod ice;
 pub mod nodes;
 pub mod packet;
+pub mod people;
 pub mod transport;
 pub mod wire;
 

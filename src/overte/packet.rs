@@ -17,6 +17,12 @@ impl PacketType {
     pub const DOMAIN_LIST: Self = Self(2);
     pub const PING: Self = Self(3);
     pub const PING_REPLY: Self = Self(4);
+    pub const KILL_AVATAR: Self = Self(5);
+    pub const AVATAR_DATA: Self = Self(6);
+    pub const MIXED_AUDIO: Self = Self(8);
+    pub const MICROPHONE: Self = Self(9);
+    pub const BULK_AVATAR_DATA: Self = Self(11);
+    pub const SILENT_AUDIO: Self = Self(12);
     pub const LIST_REQUEST: Self = Self(13);
     pub const DENIED: Self = Self(16);
     pub const PATH_QUERY: Self = Self(19);
@@ -25,13 +31,20 @@ impl PacketType {
     pub const ICE_PEER: Self = Self(22);
     pub const ICE_QUERY: Self = Self(23);
     pub const OCTREE_STATS: Self = Self(24);
+    pub const SET_TRAITS: Self = Self(25);
+    pub const NOISY_MUTE: Self = Self(28);
+    pub const AVATAR_IDENTITY: Self = Self(29);
+    pub const IGNORE: Self = Self(30);
     pub const CONNECT_REQUEST: Self = Self(31);
     pub const OCTREE_NACK: Self = Self(34);
+    pub const EDIT_NACK: Self = Self(37);
     pub const ICE_PING: Self = Self(39);
     pub const ICE_PING_REPLY: Self = Self(40);
     pub const ENTITY_DATA: Self = Self(41);
     pub const ENTITY_QUERY: Self = Self(42);
+    pub const ENTITY_ADD: Self = Self(43);
     pub const ENTITY_ERASE: Self = Self(44);
+    pub const ENTITY_EDIT: Self = Self(45);
     pub const CONNECTION_TOKEN: Self = Self(46);
     pub const ASSET_GET: Self = Self(49);
     pub const ASSET_GET_REPLY: Self = Self(50);
@@ -39,9 +52,20 @@ impl PacketType {
     pub const ASSET_INFO_REPLY: Self = Self(54);
     pub const DISCONNECT: Self = Self(55);
     pub const REMOVED_NODE: Self = Self(56);
+    pub const MESSAGE: Self = Self(57);
+    pub const SUBSCRIBE: Self = Self(58);
+    pub const UNSUBSCRIBE: Self = Self(59);
     pub const ASSET_MAPPING: Self = Self(61);
     pub const ASSET_MAPPING_REPLY: Self = Self(62);
+    pub const NEGOTIATE_AUDIO: Self = Self(64);
+    pub const SELECTED_AUDIO: Self = Self(65);
+    pub const AVATAR_QUERY: Self = Self(72);
+    pub const SET_GAIN: Self = Self(74);
+    pub const ENTITY_PHYSICS: Self = Self(78);
+    pub const CALL_METHOD: Self = Self(92);
     pub const INITIAL_RESULTS_COMPLETE: Self = Self(99);
+    pub const BULK_TRAITS: Self = Self(100);
+    pub const BULK_TRAITS_ACK: Self = Self(102);
 
     fn is_sourced(self) -> bool {
         !matches!(

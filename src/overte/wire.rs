@@ -3,9 +3,10 @@
 use std::net::{Ipv4Addr, SocketAddrV4};
 
 use bytes::{Buf, BufMut, TryGetError};
+use glam::Vec3;
 use uuid::Uuid;
 
-const QT_NULL_LENGTH: u32 = u32::MAX;
+pub const QT_NULL_LENGTH: u32 = u32::MAX;
 const UDP_SOCKET: u8 = 1;
 const HOST_IPV4: u8 = 0;
 const HOST_IPV6: u8 = 1;
@@ -69,6 +70,24 @@ pub trait ReadFields<'a>: Buf + Sized {
         Ok(String::from_utf8_lossy(self.slice(length.into())?).into_owned())
     }
 
+    /// UTF-8 after a little-endian u32 length.
+    fn long_text(&mut self) -> Parsed<String> {
+        let length = self.try_get_u32_le()?;
+        Ok(String::from_utf8_lossy(self.slice(length as usize)?).into_owned())
+    }
+
+    fn floats<const N: usize>(&mut self) -> Parsed<[f32; N]> {
+        let mut floats = [0.0; N];
+        for float in &mut floats {
+            *float = self.try_get_f32_le()?;
+        }
+        Ok(floats)
+    }
+
+    fn vec3(&mut self) -> Parsed<Vec3> {
+        self.floats().map(Vec3::from)
+    }
+
     fn qt_bytes(&mut self) -> Parsed<&'a [u8]> {
         match self.try_get_u32()? {
             QT_NULL_LENGTH => Ok(&[]),
@@ -126,6 +145,18 @@ pub trait WriteFields: BufMut {
         self.put_slice(&bytes[..length.into()]);
     }
 
+    fn put_long_bytes(&mut self, bytes: &[u8]) {
+        self.put_u32_le(bytes.len() as u32);
+        self.put_slice(bytes);
+    }
+
+    fn put_floats<const N: usize>(&mut self, floats: impl Into<[f32; N]>) {
+        floats
+            .into()
+            .into_iter()
+            .for_each(|float| self.put_f32_le(float));
+    }
+
     fn put_qt_bytes(&mut self, bytes: &[u8]) {
         self.put_u32(bytes.len() as u32);
         self.put_slice(bytes);
@@ -155,3 +186,11 @@ pub trait WriteFields: BufMut {
 }
 
 impl WriteFields for Vec<u8> {}
+
+/// Reads items until nothing is left.
+pub fn to_the_end<'a, T>(
+    mut body: &'a [u8],
+    mut item: impl FnMut(&mut &'a [u8]) -> Parsed<T>,
+) -> Parsed<Vec<T>> {
+    std::iter::from_fn(|| (!body.is_empty()).then(|| item(&mut body))).collect()
+}

@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::animation::rig::PLAYED;
 use crate::{
     entity::{Entity, Kind, Prop, UNSEEN, prop},
-    world::World,
+    world::{World, people::Likeness},
 };
 
 pub struct Item {
@@ -16,6 +16,7 @@ pub struct Item {
     pub materials: Vec<Arc<Entity>>,
     /// The compositor moves its joints, if it has no more bones than this.
     pub plays: Option<usize>,
+    pub person: Option<Arc<Likeness>>,
     /// Entities that its materials name, whether or not they exist.
     borrowed: Vec<(Uuid, Option<Arc<Entity>>)>,
 }
@@ -53,6 +54,7 @@ impl Item {
             entity: entity.clone(),
             materials,
             plays: None,
+            person: world.person(id).map(|person| person.likeness.clone()),
             borrowed,
         })
     }
@@ -62,6 +64,7 @@ impl Item {
             entity,
             materials: Vec::new(),
             plays: None,
+            person: None,
             borrowed: Vec::new(),
         }
     }
@@ -89,6 +92,7 @@ impl Item {
     pub fn looks_like(&self, other: &Self, is_skinned: bool) -> bool {
         let is_unseen = |prop: &Prop| UNSEEN.contains(prop) || is_skinned && PLAYED.contains(prop);
         self.plays == other.plays
+            && self.person.as_ref().map(Arc::as_ptr) == other.person.as_ref().map(Arc::as_ptr)
             && self.entity.differs_only_in(&other.entity, is_unseen)
             && self.materials == other.materials
             && self.borrowed == other.borrowed

@@ -9,7 +9,7 @@ pub mod bake;
 mod chunks;
 mod compile;
 mod detail;
-mod geometry;
+pub mod geometry;
 pub mod glb;
 mod item;
 mod jobs;
@@ -17,6 +17,8 @@ mod light;
 pub mod look;
 mod moving;
 mod partition;
+mod people;
+mod shadows;
 mod slots;
 mod surroundings;
 pub mod update;
@@ -39,22 +41,21 @@ use self::{
     detail::Ledger,
     item::Item,
     jobs::Workers,
-    light::occlusion::Survey,
     partition::Partition,
+    people::Cast,
     slots::Slot,
     surroundings::{SKY, Surroundings, limiting_zones},
     update::{Drawable, NodeKey, PartPose, Update},
 };
 use crate::{
     assets::Assets,
-    basics::clock::{Micros, SECOND},
+    basics::clock::Micros,
     entity::{Kind, braced, feed::Skipped},
     world::{Unplaced, World},
 };
 
 const ENTITIES_PER_FRAME: usize = 2000;
 const NOTICED_STEP: f64 = 0.05;
-const SURVEY_INTERVAL: Micros = SECOND;
 /// Only the nearest particle effects run: each sprite costs two calls a frame.
 const MAX_EMITTERS: usize = 3;
 
@@ -105,6 +106,9 @@ pub struct Scene {
     players: BTreeMap<Uuid, Playhead>,
     /// Models that would play if there were room.
     understudies: BTreeSet<Uuid>,
+    cast: Cast,
+    /// While the world is a miniature: the largest entity that is shown, in metres.
+    largest_shown: Option<f32>,
     /// Billboards and pulses, which keep their nodes.
     lively: BTreeSet<Uuid>,
     effects: BTreeSet<Uuid>,
@@ -150,6 +154,8 @@ impl Scene {
             reshaded_at: 0,
             players: BTreeMap::new(),
             understudies: BTreeSet::new(),
+            cast: Cast::default(),
+            largest_shown: None,
             lively: BTreeSet::new(),
             effects: BTreeSet::new(),
             emitters: BTreeMap::new(),
@@ -181,6 +187,7 @@ impl Scene {
         }
         self.moment.loading = moment.loading || world.has_touched();
         self.play_rigs(world);
+        self.pose_people(world);
         self.follow_motion(world);
         self.follow_surroundings(world);
         self.follow_visitor(world);
@@ -314,64 +321,6 @@ impl Scene {
         }
     }
 
-    /// Shadows and occlusion follow once everything that they depend on is on show.
-    fn survey_if_due(&mut self) {
-        let Moment { now, loading, .. } = self.moment;
-        if !self.has_first_light() && (loading || self.survey_due.is_none()) {
-            self.survey_due = Some(now);
-        }
-        if self.survey_due.is_none() {
-            return;
-        }
-        let backlog = self
-            .chunks
-            .backlog_since()
-            .into_iter()
-            .chain(self.surroundings.waiting_since())
-            .min();
-        let ready = |due: &Micros| {
-            !loading
-                && backlog.is_none_or(|since| since > *due)
-                && now >= self.surveyed_at + SURVEY_INTERVAL
-        };
-        if let Some(due) = self.survey_due.filter(ready) {
-            // A later change that is not compiled yet needs a survey of its own.
-            self.survey_due = backlog
-                .filter(|since| *since <= self.disturbed_at)
-                .map(|_| self.disturbed_at);
-            self.survey(due);
-        }
-    }
-
-    fn survey(&mut self, since: Micros) {
-        let still = self
-            .slots
-            .iter()
-            .filter(|(_, slot)| matches!(slot.node, NodeKey::Region(_)));
-        let casters = still.filter_map(|(id, slot)| {
-            Some((*id, slot.member.look.as_ref()?.0.clone(), slot.member.pose))
-        });
-        let lighting = &mut self.surroundings.lighting;
-        lighting.survey = Some(Arc::new(Survey::new(lighting.focus, casters)));
-        self.surveyed_at = self.moment.now;
-        self.chunks.relight(
-            lighting.focus,
-            light::OCCLUSION_REACH,
-            self.moment.visitor,
-            since,
-        );
-    }
-
-    fn stop_holding_back(&mut self) {
-        let Moment { now, visitor, .. } = self.moment;
-        let until = self.settings.final_only_until;
-        if until > 0 && (now >= until || self.has_first_light()) {
-            self.settings.final_only_until = 0;
-            let since = self.backlog_since().unwrap_or(now);
-            self.chunks.relight(visitor, f64::INFINITY, visitor, since);
-        }
-    }
-
     fn animate(&mut self) {
         let Moment {
             server_time,
@@ -466,7 +415,31 @@ impl Scene {
 
     /// An entity that is meant to be seen from where the visitor is.
     fn wanted(&self, world: &World, id: Uuid, borrowed: &[Uuid]) -> Option<Item> {
-        Item::of(world, id, borrowed).filter(|item| self.surroundings.admits(&item.entity))
+        let fits = |item: &Item| {
+            self.largest_shown
+                .is_none_or(|largest| item.entity.dimensions().max_element() <= largest)
+        };
+        Item::of(world, id, borrowed)
+            .filter(|item| self.surroundings.admits(&item.entity) && fits(item))
+    }
+
+    /// A miniature has no sky, nor any backdrop that would fill the room. `None` brings them back.
+    pub fn limit_size(&mut self, world: &World, largest: Option<f32>) {
+        let before = std::mem::replace(&mut self.largest_shown, largest);
+        if let Some(limit) = before
+            .into_iter()
+            .chain(largest)
+            .reduce(f32::min)
+            .filter(|_| before != largest)
+        {
+            let large = world
+                .everything()
+                .filter(|entity| entity.dimensions().max_element() > limit);
+            large
+                .map(|entity| entity.id)
+                .chain([SKY])
+                .for_each(|id| self.refresh(world, id));
+        }
     }
 
     /// Everything but the particles in one piece, as it looks now.

@@ -1,11 +1,14 @@
 //! Entities that motion or their joints move, frame by frame.
 
-use glam::Vec4;
+use glam::{Affine3A, Vec4};
 use uuid::Uuid;
 
 use super::{
     Scene,
-    animation::{self, rig::MAX_BONES},
+    animation::{
+        self,
+        rig::{MAX_BONES, Rig},
+    },
     slots::Slot,
     surroundings::SKY,
     update::{NodeKey, PartPose, Update},
@@ -155,19 +158,7 @@ impl Scene {
                     frames_run
                 },
             );
-            if !rig.bones.is_empty() {
-                let part = |placement| PartPose {
-                    placement: Some(placement),
-                    tint: Vec4::ONE,
-                };
-                self.updates.push(Update::Parts(
-                    NodeKey::Entity(*id),
-                    rig.bone_placements(&joints).map(part).collect(),
-                ));
-            }
-            if world.children_on_joints(*id).next().is_some() {
-                world.set_joints(*id, rig.anchors(&joints));
-            }
+            self.updates.extend(move_joints(world, *id, rig, &joints));
         }
     }
 
@@ -199,4 +190,26 @@ impl Scene {
         self.players.len() < self.settings.moving_nodes
             && self.players.keys().map(bones).sum::<usize>() < self.settings.moving_nodes
     }
+}
+
+/// Moves what hangs on the joints, and gives the update for the bones.
+pub(super) fn move_joints(
+    world: &mut World,
+    id: Uuid,
+    rig: &Rig,
+    joints: &[Affine3A],
+) -> Option<Update> {
+    if world.children_on_joints(id).next().is_some() {
+        world.set_joints(id, rig.anchors(joints));
+    }
+    let part = |placement| PartPose {
+        placement: Some(placement),
+        tint: Vec4::ONE,
+    };
+    (!rig.bones.is_empty()).then(|| {
+        Update::Parts(
+            NodeKey::Entity(id),
+            rig.bone_placements(joints).map(part).collect(),
+        )
+    })
 }

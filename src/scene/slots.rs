@@ -63,6 +63,9 @@ impl Scene {
             }
             None => _ = self.players.remove(&id),
         }
+        if let Some((item, _)) = placed.as_mut().filter(|(item, _)| item.person.is_some()) {
+            item.plays = self.cast.most_bones(id);
+        }
         set_membership(&mut self.understudies, id, wants_to_play && !plays);
         for lender in old.iter().flat_map(|slot| slot.member.item.lenders()) {
             self.loans.remove(&(lender, id));
@@ -123,7 +126,7 @@ impl Scene {
                 .surroundings
                 .sky
                 .clone()
-                .filter(|_| self.settings.sky)
+                .filter(|_| self.settings.sky && self.largest_shown.is_none())
                 .map(|(sky, pose)| (Item::alone(sky), pose));
         }
         let item = self.wanted(world, id, borrowed).filter(|item| {
@@ -160,6 +163,7 @@ impl Scene {
     fn keeps_a_node(&self, id: Uuid) -> bool {
         id == SKY
             || self.players.contains_key(&id)
+            || self.cast.most_bones(id).is_some()
             || self.lively.contains(&id)
             || self.emitters.contains_key(&id)
     }

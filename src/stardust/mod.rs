@@ -1,7 +1,12 @@
 //! Stardust: one narrow trait, a back end for each generation, and the paced queue of calls.
 
+pub mod gestures;
+pub mod input;
+pub mod keys;
+pub mod overlay;
+pub mod panel;
 pub mod stage;
-mod standing;
+pub mod standing;
 mod v051;
 mod v052;
 
@@ -11,6 +16,8 @@ use anyhow::{Context, Result, bail};
 use futures_util::future::LocalBoxFuture;
 use glam::{Affine3A, Vec4};
 use stardust_xr_protocol::dir::find_ref_file;
+
+use self::input::Senses;
 
 pub const APP_ID: &str = "org.stardustxr.Planetfall";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -25,6 +32,8 @@ pub enum CallError {
     Busy,
     #[error("the Stardust compositor has gone away")]
     Gone,
+    #[error("the Stardust compositor has sent no frame for {0} s; it may have hung")]
+    Hung(u64),
     #[error("the compositor refused it: {0}")]
     Refused(String),
 }
@@ -34,6 +43,14 @@ pub struct Label {
     pub text: String,
     /// Relative to the client's root.
     pub placement: Affine3A,
+}
+
+/// What a model hangs from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Parent {
+    World,
+    /// The client's root, which stays with the user when the world moves.
+    Root,
 }
 
 /// Dropping it removes it from the compositor.
@@ -71,8 +88,9 @@ pub trait Compositor {
     /// Waits for the next frame. Frames that were missed count as one.
     fn frame(&self) -> LocalBoxFuture<'_, Result<(), CallError>>;
 
-    /// The parent of every model, itself a child of the client's root.
-    fn world(&self) -> &dyn Node;
+    /// The parent of the world's models, second, and its own parent, which is a child of the client's root.
+    /// A compositor hides a node whose own scale is tiny, so a miniature needs two.
+    fn world(&self) -> [&dyn Node; 2];
 
     /// Loads a GLB and binds the nodes at these paths.
     /// The model stays hidden until it is placed. A broken file may never answer.
@@ -80,6 +98,7 @@ pub trait Compositor {
         &'a self,
         file: &'a Path,
         parts: &'a [String],
+        parent: Parent,
     ) -> LocalBoxFuture<'a, Result<Loaded, CallError>>;
 
     /// The user's head, relative to the client's root.
@@ -88,7 +107,10 @@ pub trait Compositor {
     /// The origin of the play space, on the floor, relative to the client's root.
     fn floor(&self) -> LocalBoxFuture<'_, Option<Affine3A>>;
 
-    fn show_label(&self, label: Option<Label>);
+    fn show_labels(&self, labels: &[Label]);
+
+    /// Starts to take input, until the result is dropped.
+    fn senses(&self) -> LocalBoxFuture<'_, Result<Box<dyn Senses>, CallError>>;
 
     /// To be awaited after dropping every node and before exiting.
     fn leave(&self) -> LocalBoxFuture<'_, ()>;

@@ -7,8 +7,8 @@ use glam::{Affine3A, Vec3};
 use super::Compositor;
 use crate::basics::pose::{EYE_HEIGHT, Pose};
 
-const POLL_INTERVAL: Duration = Duration::from_millis(100);
-const POLLS_PER_FLOOR: u64 = 10;
+const POLL_INTERVAL: Duration = Duration::from_millis(33);
+const POLLS_PER_FLOOR: u64 = 30;
 const FLOOR_TOLERANCE: f32 = 0.03;
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -17,11 +17,12 @@ pub struct Standing {
     /// On the floor under the head when it was first seen, facing its way. Relative to the client's root.
     pub feet: Affine3A,
     /// Where the head is now, relative to `feet`.
-    pub head: Vec3,
+    pub head: Affine3A,
 }
 
-/// Runs until dropped. A head that is tracked late moves the feet, once. So does a floor that moves:
-/// a compositor gives a placeholder until tracking starts, and the user may recentre.
+/// Runs until dropped. A head that is tracked late moves the feet, once. So does a floor that moves as
+/// tracking starts, since a compositor gives a placeholder until then. Later, a floor that moves is another
+/// client's locomotion, and the world stays where it is.
 pub async fn follow(compositor: Rc<dyn Compositor>, standing: Rc<Cell<Option<Standing>>>) {
     let usable = |answer: Result<Option<Affine3A>, _>| {
         answer
@@ -29,10 +30,11 @@ pub async fn follow(compositor: Rc<dyn Compositor>, standing: Rc<Cell<Option<Sta
             .flatten()
             .filter(|pose: &Affine3A| pose.inverse().is_finite())
     };
-    let (mut settled_feet, mut floor) = (None, None);
+    let (mut settled_feet, mut floor, mut head_moves) = (None, None, 0);
     for poll in 0_u64.. {
         let head = usable(tokio::time::timeout(ANSWER_TIMEOUT, compositor.head()).await);
-        if head.is_some() && (settled_feet.is_none() || poll % POLLS_PER_FLOOR == 0) || poll == 0 {
+        let floor_is_due = poll % POLLS_PER_FLOOR == 0 && head_moves < 2 * POLLS_PER_FLOOR;
+        if head.is_some() && (settled_feet.is_none() || floor_is_due) || poll == 0 {
             let found = usable(tokio::time::timeout(ANSWER_TIMEOUT, compositor.floor()).await);
             if found.is_some_and(|found| {
                 floor.is_none_or(|floor| !found.abs_diff_eq(floor, FLOOR_TOLERANCE))
@@ -46,10 +48,12 @@ pub async fn follow(compositor: Rc<dyn Compositor>, standing: Rc<Cell<Option<Sta
             _ => feet_under(head, floor),
         };
         settled_feet = settled_feet.or(head.map(|_| feet));
-        let head = head.map(|head| feet.inverse().transform_point3(head.translation.into()));
-        let last_head = standing
-            .get()
-            .map_or(Vec3::Y * EYE_HEIGHT as f32, |last| last.head);
+        let head = head.map(|head| feet.inverse() * head);
+        let last_head = standing.get().map_or(
+            Affine3A::from_translation(Vec3::Y * EYE_HEIGHT as f32),
+            |last| last.head,
+        );
+        head_moves += u64::from(head.is_some_and(|head| head != last_head));
         standing.set(Some(Standing {
             feet,
             head: head.unwrap_or(last_head),

@@ -1,25 +1,29 @@
 //! The entities of one world: who is whose child, where each stands, and which have changed.
 
 pub mod file;
+mod journal;
 pub mod motion;
+mod own;
+pub mod people;
 #[cfg(test)]
 mod tests;
 pub mod zones;
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
 use uuid::Uuid;
 
-use self::motion::Motion;
+pub use self::journal::{Role, Watcher};
+use self::{journal::Journal, motion::Motion, own::OwnEdits, people::Person};
 use crate::{
     basics::{
         clock::Micros,
         pose::{Pose, is_in_range},
     },
-    entity::{Change, Entity, MAX_ENTITIES, MOTION, UNSEEN, prop},
+    entity::{Change, Entity, Host, MAX_ENTITIES, MOTION, UNSEEN, prop},
 };
 
 const MAX_PARENT_CHAIN: usize = 64;
@@ -31,8 +35,9 @@ pub struct World {
     family: BTreeSet<(Uuid, Uuid)>,
     /// Lifetimes still running, by their end on the server's clock.
     expiries: BTreeSet<(Micros, Uuid)>,
-    /// Entities with an `href`.
-    links: BTreeSet<Uuid>,
+    journal: Journal,
+    own: OwnEdits,
+    people: BTreeMap<Uuid, Person>,
     touched: BTreeSet<Uuid>,
     /// Entities whose pose has changed and nothing else, perhaps more than once each.
     moved: Vec<Uuid>,
@@ -96,7 +101,7 @@ impl World {
         let stale = self
             .entities
             .iter()
-            .filter(|(_, held)| held.load != self.load);
+            .filter(|(_, held)| held.load != self.load && held.entity.host == Host::Domain);
         for id in Vec::from_iter(stale.map(|(id, _)| *id)) {
             self.apply(Change::Erase(id));
         }
@@ -123,10 +128,12 @@ impl World {
             held.load = self.load;
             return;
         }
+        self.journal.note(id);
         let before = self.remove(id);
         let Some(entity) = after else {
             self.forget_motion(id);
             self.joints.remove(&id);
+            self.carry(id, false);
             return self.touch_with_descendants(id);
         };
         let Some(before) = before else {
@@ -164,7 +171,7 @@ impl World {
     fn remove(&mut self, id: Uuid) -> Option<Held> {
         let held = self.entities.remove(&id)?;
         let entity = &held.entity;
-        self.links.remove(&id);
+        self.journal.strike_roles(entity);
         if let Some(parent) = entity.parent() {
             self.family.remove(&(parent, id));
         }
@@ -185,9 +192,7 @@ impl World {
         }
         self.family
             .extend(entity.parent().map(|parent| (parent, entity.id)));
-        if !entity.text(prop::HREF).trim().is_empty() {
-            self.links.insert(entity.id);
-        }
+        self.journal.enter_roles(&entity);
         let running = entity.expiry().filter(|expiry| *expiry > self.server_time);
         self.expiries
             .extend(running.map(|expiry| (expiry, entity.id)));
@@ -214,16 +219,20 @@ impl World {
     }
 
     fn touch_with_descendants(&mut self, id: Uuid) {
-        self.touched.insert(id);
-        self.touched.extend(self.descendants(id));
+        for id in [id].into_iter().chain(self.descendants(id)) {
+            self.touched.insert(id);
+            self.journal.note(id);
+        }
     }
 
     fn note_moved(&mut self, id: Uuid) {
-        self.moved.push(id);
-        self.moved.extend(self.descendants(id));
+        for id in [id].into_iter().chain(self.descendants(id)) {
+            self.moved.push(id);
+            self.journal.note(id);
+        }
     }
 
-    fn descendants(&self, id: Uuid) -> Vec<Uuid> {
+    pub fn descendants(&self, id: Uuid) -> Vec<Uuid> {
         // Each entity has one parent, so any loop passes through the first.
         let children = |parent| self.children(parent).filter(move |child| *child != id);
         let (mut found, mut visited) = (Vec::from_iter(children(id)), 0);
@@ -312,15 +321,35 @@ impl World {
             .map(|(_, child)| *child)
     }
 
+    /// The domain's own.
     pub fn entities(&self) -> impl Iterator<Item = &Entity> {
         self.entities
             .values()
-            .filter(|held| held.life != Life::Ended)
+            .filter(|held| held.life != Life::Ended && held.entity.host == Host::Domain)
             .map(|held| &*held.entity)
     }
 
-    pub fn links(&self) -> impl Iterator<Item = &Arc<Entity>> {
-        self.links.iter().filter_map(|id| self.get(*id))
+    /// Whoever keeps them.
+    pub fn everything(&self) -> impl Iterator<Item = &Arc<Entity>> {
+        self.entities
+            .values()
+            .filter(|held| held.life == Life::Running)
+            .map(|held| &held.entity)
+    }
+
+    pub fn server_time(&self) -> Micros {
+        self.server_time
+    }
+
+    /// The frame that its position and rotation are relative to.
+    pub fn parent_pose(&self, entity: &Entity) -> Pose {
+        let Some(parent) = entity.parent() else {
+            return Pose::default();
+        };
+        let joint = entity
+            .parent_joint()
+            .and_then(|joint| self.joints.get(&parent)?.get(joint));
+        self.pose(parent).unwrap_or_default() * joint.copied().unwrap_or_default()
     }
 
     /// How many entities are held, in constant time, for progress.

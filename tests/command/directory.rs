@@ -347,24 +347,16 @@ fn walking_into_a_portal_travels_by_place_name_and_a_dead_one_comes_back() {
         };
         let elsewhere = Home::new();
         let (_second, address) = elsewhere.serve(&elsewhere.world(room(GREEN, "hifi://gone")), &[]);
-        let (_server, option) = directory(move |request| match request.path.ends_with("garden") {
-            true => success(
-                json!({"place": {"domain": {"network_address": "127.0.0.1", "network_port": port_of(&address)}}}),
-            ),
-            false => json!({"status": "failure", "error": "No such place"}),
-        });
+        let (_server, option) = directory_of("garden", &address);
         let world = session.home.world(room(RED, "hifi://garden"));
         let _client = Running(session.client(&[&world, &option]).spawn().unwrap());
-        session.wait_for("labels", json!(["Welcome to world.json"]));
+        session.wait_to_read("Welcome to world.json");
         session.ask("head 0 0 2 0");
-        assert_eq!(
-            session.wait_for("labels", json!(["Welcome to garden"]))["models"],
-            1
-        );
+        assert_eq!(session.wait_to_read("Welcome to garden")["models"], 1);
         session.wait_to_see(GREEN);
         session.ask("head 0 0 4 0");
-        let mishap = "The portal to hifi://gone failed: cannot find \"gone\": the directory said: \"No such place\"";
-        session.wait_for("labels", json!([mishap]));
+        let mishap = "The portal to gone failed: cannot find \"gone\": the directory said: \"No such place\"";
+        session.wait_to_read(mishap);
         session.wait_to_see(GREEN);
     }
 }

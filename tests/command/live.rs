@@ -17,7 +17,7 @@ fn edits_show_without_a_flicker(generation: &str) {
     let (_domain, address) = session.home.serve(&world, &[]);
     let mut client = Running(session.client(&[&address]).spawn().unwrap());
     session.wait_to_see(RED);
-    session.wait_for("labels", json!(["Welcome to 127.0.0.1"]));
+    session.wait_to_read("Welcome to 127.0.0.1");
 
     session
         .home
@@ -43,7 +43,7 @@ fn edits_show_without_a_flicker(generation: &str) {
 
     session.home.world(json!([wall]));
     assert!(session.wait_to_see([0, 0, 255]) >= 12);
-    session.wait_for("labels", json!([]));
+    session.wait_for("labels", json!(["Planetfall", "No microphone"]));
     client.terminate().succeeded();
     session.wait_for("models", json!(0));
 }
@@ -72,7 +72,7 @@ fn with_a_session_bus_the_feet_are_at_the_spawn_point_wherever_the_head_is() {
         let mut client = Running(session.client(&[&world]).spawn().unwrap());
         session.wait_to_see(RED);
         assert_eq!(
-            session.wait_for("labels", json!(["Welcome to far.json"]))["startup_tokens"],
+            session.wait_to_read("Welcome to far.json")["startup_tokens"],
             json!(["a token"])
         );
         client.terminate().succeeded();

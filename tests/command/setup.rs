@@ -17,7 +17,7 @@ fn an_installed_copy_runs_and_its_launcher_entry_names_it() {
     };
     let entry = read("applications/org.stardustxr.Planetfall.desktop");
     assert!(
-        entry.contains("Exec=\"/opt/my apps/bin/planetfall\" %u")
+        entry.contains("Exec=\"/opt/my apps/bin/planetfall\" --panel %u")
             && entry.contains("x-scheme-handler/hifi"),
         "{entry}"
     );

@@ -26,33 +26,43 @@ pub fn entity(json: &Json, complaints: &mut Vec<String>) -> Result<Entity> {
         .and_then(integer)
         .unwrap_or_default();
     entity.natural_size = kind == Kind::Model && object.get("dimensions").is_none_or(Json::is_null);
-    read_group(&mut entity, "", object, complaints);
-    Ok(entity)
+    Ok(entity.with(values(kind, object, complaints)))
+}
+
+/// The properties that an object names, and that an entity of this kind has.
+pub fn values(
+    kind: Kind,
+    object: &Map<String, Json>,
+    complaints: &mut Vec<String>,
+) -> Vec<(Prop, Value)> {
+    let mut values = Vec::new();
+    read_group(kind, "", object, &mut values, complaints);
+    values
 }
 
 fn read_group(
-    entity: &mut Entity,
+    kind: Kind,
     prefix: &str,
     group: &Map<String, Json>,
+    values: &mut Vec<(Prop, Value)>,
     complaints: &mut Vec<String>,
 ) {
     for (key, json) in group.iter().filter(|(_, json)| !json.is_null()) {
         let name = format!("{prefix}{key}");
-        let known =
-            Prop::named(&name).and_then(|prop| Some((prop, schema::property(entity.kind, prop)?)));
+        let known = Prop::named(&name).and_then(|prop| Some((prop, schema::property(kind, prop)?)));
         match (known, json) {
             (Some((prop::CREATED, _)), Json::String(date)) if integer(json).is_none() => {
-                entity.set(
+                values.push((
                     prop::CREATED,
                     Value::Integer(iso_date(date).unwrap_or_default()),
-                );
+                ));
             }
             (Some((prop, property)), _) => match value(property, json) {
-                Some(value) => entity.set(prop, value),
+                Some(value) => values.push((prop, value)),
                 None => complaints.push(format!("{name} cannot be {json}; the default is used")),
             },
             (None, Json::Object(inner)) if prefix.is_empty() => {
-                read_group(entity, &format!("{name}."), inner, complaints);
+                read_group(kind, &format!("{name}."), inner, values, complaints);
             }
             (None, _) => {}
         }

@@ -19,14 +19,20 @@ pub fn braced(id: Uuid) -> String {
 }
 
 pub fn entity(entity: &Entity) -> Json {
+    properties(entity, |prop, is_default| {
+        !is_default
+            || ALWAYS_WRITTEN.contains(&prop) && !(prop == prop::DIMENSIONS && entity.natural_size)
+            || prop == prop::SHAPE && entity.kind == Kind::Shape
+    })
+}
+
+/// `is_wanted` is told whether the property has its default value.
+pub fn properties(entity: &Entity, is_wanted: impl Fn(Prop, bool) -> bool) -> Json {
     let mut object =
         json!({"id": braced(entity.id), "type": entity.kind, "lastEdited": entity.last_edited});
     for (prop, property) in schema::properties(entity.kind) {
         let held = entity.get(prop).unwrap_or(&property.default);
-        let always = ALWAYS_WRITTEN.contains(&prop)
-            && !(prop == prop::DIMENSIONS && entity.natural_size)
-            || prop == prop::SHAPE && entity.kind == Kind::Shape;
-        if always || *held != property.default {
+        if is_wanted(prop, *held == property.default) {
             let place = prop
                 .name()
                 .split('.')

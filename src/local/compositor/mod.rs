@@ -2,6 +2,8 @@
 //!
 //! What would abort, hang or misdraw in a real compositor is a fault here.
 
+pub mod input;
+mod lettering;
 mod raster;
 mod room;
 mod strict;

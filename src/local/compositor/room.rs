@@ -13,6 +13,8 @@ use serde::Serialize;
 use tokio::sync::watch;
 
 use super::{
+    input::Inputs,
+    lettering::Lettering,
     raster::{self, Lens, Placed},
     strict::{Images, LoadedNode, Primitive},
 };
@@ -81,6 +83,7 @@ pub struct Room {
     pub head: Arc<Space>,
     pub floor: Arc<Space>,
     pub frames: watch::Sender<u64>,
+    pub inputs: Mutex<Inputs>,
     images: Images,
     state: Mutex<State>,
 }
@@ -88,7 +91,7 @@ pub struct Room {
 #[derive(Default)]
 struct State {
     exhibits: Vec<Weak<Exhibit>>,
-    labels: Vec<Weak<Mutex<String>>>,
+    labels: Vec<Weak<Lettering>>,
     /// Since the last status.
     fewest_triangles: Option<usize>,
     loads: usize,
@@ -98,11 +101,15 @@ struct State {
 
 #[derive(Serialize)]
 pub struct Status {
+    /// This and the triangles are of worlds, which hang from a node of their own.
     pub models: usize,
     pub triangles: usize,
     /// The fewest drawn in any frame since the last status. A dip is a flicker.
     pub fewest_triangles: usize,
     pub loads: usize,
+    /// The visible models that hang from a root, as those of a panel do.
+    pub fittings: usize,
+    pub captures: usize,
     pub labels: Vec<String>,
     pub startup_tokens: Vec<String>,
     pub faults: Vec<String>,
@@ -124,13 +131,17 @@ impl Space {
         std::iter::successors(Some(self), |space| space.parent.as_deref())
     }
 
-    fn global(&self) -> Affine3A {
+    pub fn global(&self) -> Affine3A {
         self.lineage()
             .fold(Affine3A::IDENTITY, |below, space| space.local() * below)
     }
 
     pub fn relative_to(&self, other: &Self) -> Affine3A {
         other.global().inverse() * self.global()
+    }
+
+    fn is_in_a_world(&self) -> bool {
+        self.lineage().count() > 2
     }
 
     fn is_visible(&self) -> bool {
@@ -150,6 +161,7 @@ impl Room {
                 Affine3A::from_translation(Vec3::NEG_Y * EYE_HEIGHT as f32),
             ),
             frames: watch::Sender::new(0),
+            inputs: Mutex::default(),
             images: Images::default(),
             state: Mutex::default(),
         }
@@ -188,18 +200,40 @@ impl Room {
         let exhibit = Arc::new(Exhibit { parts, space });
         let mut state = lock(&self.state);
         state.exhibits.push(Arc::downgrade(&exhibit));
-        state.loads += 1;
+        state.loads += usize::from(exhibit.space.is_in_a_world());
         Ok(exhibit)
     }
 
-    /// Text is checked and listed, but not drawn: it is the client's status, not part of the world.
-    pub(super) fn add_label(&self, text: String, character_height: f32) -> Arc<Mutex<String>> {
+    pub(super) fn add_label(
+        &self,
+        space: Arc<Space>,
+        text: String,
+        character_height: f32,
+    ) -> Arc<Lettering> {
         if character_height == 0.0 || text.is_empty() {
             self.fault("a text is empty or has no height");
         }
-        let label = Arc::new(Mutex::new(text));
+        let label = Arc::new(Lettering {
+            space,
+            text: Mutex::new(text),
+            character_height,
+        });
         lock(&self.state).labels.push(Arc::downgrade(&label));
         label
+    }
+
+    fn labels(&self) -> Vec<Arc<Lettering>> {
+        let mut state = lock(&self.state);
+        state.labels.retain(|label| label.strong_count() > 0);
+        state.labels.iter().filter_map(Weak::upgrade).collect()
+    }
+
+    /// Where the first text that starts with these words is.
+    pub fn find_label(&self, start: &str) -> Option<Affine3A> {
+        self.labels()
+            .iter()
+            .find(|label| lock(&label.text).starts_with(start))
+            .map(|label| label.space.global())
     }
 
     fn visible(&self) -> Vec<Arc<Exhibit>> {
@@ -216,6 +250,7 @@ impl Room {
     fn triangles(&self) -> usize {
         self.visible()
             .iter()
+            .filter(|exhibit| exhibit.space.is_in_a_world())
             .flat_map(|exhibit| &exhibit.parts)
             .flat_map(|part| &part.primitives)
             .map(|primitive| primitive.indices.len() / 3)
@@ -223,6 +258,7 @@ impl Room {
     }
 
     pub(super) fn tick(&self) {
+        lock(&self.inputs).deliver();
         let triangles = self.triangles();
         let mut state = lock(&self.state);
         state.fewest_triangles = Some(
@@ -235,19 +271,31 @@ impl Room {
 
     pub fn status(&self) -> Status {
         let triangles = self.triangles();
+        let fittings = self
+            .visible()
+            .iter()
+            .filter(|exhibit| !exhibit.space.is_in_a_world())
+            .count();
+        let labels = self
+            .labels()
+            .iter()
+            .map(|label| lock(&label.text).clone())
+            .collect();
+        let captures = lock(&self.inputs).captures();
         let mut state = lock(&self.state);
-        state.labels.retain(|label| label.strong_count() > 0);
         Status {
-            models: state.exhibits.len(),
+            models: state
+                .exhibits
+                .iter()
+                .filter_map(Weak::upgrade)
+                .filter(|exhibit| exhibit.space.is_in_a_world())
+                .count(),
             triangles,
             fewest_triangles: state.fewest_triangles.take().unwrap_or(triangles),
             loads: state.loads,
-            labels: state
-                .labels
-                .iter()
-                .filter_map(Weak::upgrade)
-                .map(|label| lock(&label).clone())
-                .collect(),
+            fittings,
+            captures,
+            labels,
             startup_tokens: state.tokens.clone(),
             faults: state.faults.clone(),
         }
@@ -276,6 +324,16 @@ impl Room {
                     tint,
                 })
         });
-        raster::draw(placed.collect(), lens)
+        let texts = Vec::from_iter(
+            self.labels()
+                .iter()
+                .map(|label| (label.primitive(), label.space.relative_to(&self.head))),
+        );
+        let texts = texts.iter().map(|(primitive, to_eye)| Placed {
+            primitive,
+            to_eye: *to_eye,
+            tint: Vec4::ONE,
+        });
+        raster::draw(placed.chain(texts).collect(), lens)
     }
 }

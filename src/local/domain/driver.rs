@@ -1,7 +1,8 @@
-//! Gives the built-in domain three loopback sockets and a clock.
+//! Gives the built-in domain its loopback sockets and a clock.
 
 use std::{
     net::{Ipv4Addr, SocketAddr, SocketAddrV4},
+    task::Poll,
     time::Duration,
 };
 
@@ -39,7 +40,10 @@ pub async fn host(
     let front = loopback(port)
         .await
         .with_context(|| format!("cannot listen on UDP port {port}; choose another with --port"))?;
-    let sockets = [front, loopback(0).await?, loopback(0).await?];
+    let mut sockets = vec![front];
+    while sockets.len() < SERVERS {
+        sockets.push(loopback(0).await?);
+    }
     let mut ports = [0; SERVERS];
     for (port, socket) in ports.iter_mut().zip(&sockets) {
         *port = socket.local_addr()?.port();
@@ -56,15 +60,16 @@ pub async fn host(
 
 async fn run(
     mut domain: LocalDomain,
-    sockets: [UdpSocket; SERVERS],
+    sockets: Vec<UdpSocket>,
     mut replacements: mpsc::UnboundedReceiver<Content>,
 ) {
     let mut buffer = [0; RECEIVE_BUFFER_BYTES];
     loop {
         tokio::select! {
-            _ = sockets[0].readable() => {}
-            _ = sockets[1].readable() => {}
-            _ = sockets[2].readable() => {}
+            () = std::future::poll_fn(|waker| match sockets.iter().any(|socket| socket.poll_recv_ready(waker).is_ready()) {
+                true => Poll::Ready(()),
+                false => Poll::Pending,
+            }) => {}
             () = tokio::time::sleep(if domain.has_visitors() { BUSY_TICK } else { IDLE_TICK }) => {}
             content = replacements.recv() => match content {
                 Some(content) => domain.set_content(content, clock::now()),

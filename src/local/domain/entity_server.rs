@@ -1,17 +1,17 @@
-//! The built-in domain's entity server: one tree, and a stream of it for each visitor.
+//! The built-in domain's entity server: a stream of the tree for each visitor.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 
 use bytes::{Buf, BufMut};
 use uuid::Uuid;
 
-use super::sections::{Record, next_section};
+use super::{
+    sections::{Record, next_section},
+    tree::Tree,
+};
 use crate::{
-    basics::{
-        clock::{Micros, SECOND},
-        text::printable,
-    },
-    entity::{Entity, Value, prop, tables::Generation},
+    basics::clock::{Micros, SECOND},
+    entity::{Entity, prop},
     overte::{
         entities::{
             HISTORY, STATS_SIZE,
@@ -32,107 +32,6 @@ const HEADER_SIZE: usize = 24;
 const STREAM_HEADER_SIZE: usize = 11;
 const IDS_PER_ERASE: usize = 80;
 const SMALLEST_APPARENT_SIZE: f32 = 0.0075;
-
-pub struct Tree {
-    generation: &'static Generation,
-    entities: BTreeMap<Uuid, Entity>,
-    expiries: BTreeSet<(Micros, Uuid)>,
-}
-
-impl Tree {
-    pub fn new(generation: &'static Generation) -> Self {
-        Self {
-            generation,
-            entities: BTreeMap::new(),
-            expiries: BTreeSet::new(),
-        }
-    }
-
-    /// Gives the IDs of the entities added, changed or removed.
-    pub fn replace(&mut self, entities: Vec<Entity>, now: Micros) -> Vec<Uuid> {
-        let mut old = std::mem::take(&mut self.entities);
-        let mut changed = Vec::new();
-        self.expiries.clear();
-        for mut entity in entities {
-            let before = old.remove(&entity.id);
-            if entity.expiry().is_some() {
-                let born = before
-                    .as_ref()
-                    .filter(|before| before.expiry().is_some())
-                    .map_or(now, |before| before.integer(prop::CREATED));
-                entity.set(prop::CREATED, Value::Integer(born));
-            }
-            self.expiries
-                .extend(entity.expiry().map(|expiry| (expiry, entity.id)));
-            entity.last_edited = before
-                .as_ref()
-                .map_or(entity.last_edited.min(now), |before| before.last_edited);
-            if before.as_ref() != Some(&entity) {
-                entity.last_edited = if before.is_some() {
-                    now
-                } else {
-                    entity.last_edited
-                };
-                self.warn_if_unsendable(&entity);
-                changed.push(entity.id);
-            }
-            self.entities.insert(entity.id, entity);
-        }
-        changed.into_iter().chain(old.into_keys()).collect()
-    }
-
-    fn warn_if_unsendable(&self, entity: &Entity) {
-        let warn = |what: String| {
-            tracing::warn!(
-                "{:?} {} (\"{}\"): {what}",
-                entity.kind,
-                entity.id.braced(),
-                printable(entity.text(prop::NAME))
-            );
-        };
-        let too_large = |name: &str| {
-            warn(format!(
-                "its {name} is too large for a packet and is not sent"
-            ))
-        };
-        if Record::of(entity, self.generation, too_large).is_none() {
-            warn(format!(
-                "{} has no such type, so it is not sent",
-                self.generation.id
-            ));
-        }
-        if entity.natural_size {
-            warn(
-                "it has no dimensions, and a domain always sends some, so it will be 10 cm wide"
-                    .into(),
-            );
-        }
-    }
-
-    /// Removes the entities past their lifetime, with their descendants, and gives their IDs.
-    pub fn expire(&mut self, now: Micros) -> Vec<Uuid> {
-        let mut gone = Vec::new();
-        let mut doomed = BTreeSet::from_iter(
-            self.expiries
-                .extract_if(..=(now, Uuid::max()), |_| true)
-                .map(|(_, id)| id),
-        );
-        while !doomed.is_empty() {
-            gone.extend(
-                doomed
-                    .iter()
-                    .filter(|id| self.entities.remove(id).is_some()),
-            );
-            let orphans = self.entities.values().filter(|entity| {
-                entity
-                    .parent()
-                    .is_some_and(|parent| doomed.contains(&parent))
-            });
-            doomed = orphans.map(|entity| entity.id).collect();
-        }
-        gone
-    }
-}
 
 /// Whether a query's cones take in an entity. Children are always sent.
 fn is_wanted(query: &Query, entity: &Entity) -> bool {

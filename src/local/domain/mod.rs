@@ -1,28 +1,37 @@
-//! A read-only domain that speaks the real protocol, with no socket and no clock.
+//! A domain that speaks the real protocol, with no socket and no clock.
 //!
 //! It is as awkward as a real one on purpose: each server has its own port and secret, withholds
 //! data until its ping is answered, and runs a clock that differs from the client's.
 
+mod audio_mixer;
+mod avatar_mixer;
 pub mod driver;
+mod edits;
 mod entity_server;
+mod messages_mixer;
 mod sections;
+mod servers;
 #[cfg(test)]
 mod tests;
+mod tree;
 
 use std::{collections::BTreeMap, net::SocketAddrV4};
 
 use uuid::Uuid;
 
-use self::entity_server::{Stream, Tree};
+use self::{
+    audio_mixer::AudioMixer, avatar_mixer::AvatarMixer, entity_server::Stream,
+    messages_mixer::MessagesMixer, tree::Tree,
+};
 use crate::{
     basics::clock::{Micros, SECOND},
-    entity::{Entity, tables::Generation},
+    entity::{Entity, feed::Admission, tables::Generation},
     overte::{
-        atp::{library::AssetLibrary, packets::Request},
+        atp::library::AssetLibrary,
         domain::packets::{
             CheckIn, ConnectRequest, Denial, DomainList, NodeEntry, NodeType, encode_texts,
         },
-        nodes::{Channel, PUNCH_INTERVAL, Ping, SILENCE_LIMIT},
+        nodes::{Channel, SILENCE_LIMIT},
         packet::{Packet, PacketType, Seal, Unchecked, signature},
         transport::{Delivery, Role, Transmit, Transport},
         wire::{Parsed, ReadFields, Socket},
@@ -30,19 +39,32 @@ use crate::{
 };
 
 const CLOCK_AHEAD: Micros = 1234 * SECOND;
-const MAY_CONNECT: u32 = 1;
 const DEFAULT_VIEWPOINT: &str = "/0,0,0/0,0,0,1";
 
-/// Indexes the domain's three sockets.
-pub const SERVERS: usize = 3;
+/// Indexes the domain's sockets.
+pub const SERVERS: usize = 6;
 const FRONT: usize = 0;
 const ENTITIES: usize = 1;
 const ASSETS: usize = 2;
+const AVATARS: usize = 3;
+const AUDIO: usize = 4;
+const MESSAGES: usize = 5;
+const NODES: [(NodeType, usize); SERVERS - 1] = [
+    (NodeType::ENTITY_SERVER, ENTITIES),
+    (NodeType::ASSET_SERVER, ASSETS),
+    (NodeType::AVATAR_MIXER, AVATARS),
+    (NodeType::AUDIO_MIXER, AUDIO),
+    (NodeType::MESSAGES_MIXER, MESSAGES),
+];
+
+/// A packet from a mixer, and the session that it is for.
+type Letter = (Uuid, PacketType, Vec<u8>, Delivery);
 
 #[derive(Default)]
 pub struct Content {
     pub entities: Vec<Entity>,
     pub paths: BTreeMap<String, String>,
+    pub is_writable: bool,
 }
 
 pub struct LocalDomain {
@@ -50,7 +72,11 @@ pub struct LocalDomain {
     servers: [Server; SERVERS],
     tree: Tree,
     paths: BTreeMap<String, String>,
+    is_writable: bool,
     library: AssetLibrary,
+    avatars: AvatarMixer,
+    audio: AudioMixer,
+    messages: MessagesMixer,
     visitors: BTreeMap<SocketAddrV4, Visitor>,
     last_local_id: u16,
 }
@@ -102,7 +128,11 @@ impl LocalDomain {
             servers: ports.map(server),
             tree: Tree::new(generation),
             paths: BTreeMap::new(),
+            is_writable: false,
             library,
+            avatars: AvatarMixer::default(),
+            audio: AudioMixer::default(),
+            messages: MessagesMixer::default(),
             visitors: BTreeMap::new(),
             last_local_id: 0x1200,
         }
@@ -110,7 +140,7 @@ impl LocalDomain {
 
     /// Replaces the world. Visitors are sent the differences, as live edits.
     pub fn set_content(&mut self, content: Content, now: Micros) {
-        self.paths = content.paths;
+        (self.paths, self.is_writable) = (content.paths, content.is_writable);
         let changed = self.tree.replace(content.entities, now + CLOCK_AHEAD);
         self.announce(&changed);
     }
@@ -255,6 +285,11 @@ impl LocalDomain {
         for (server, link) in self.servers.iter_mut().zip(visitor.links) {
             server.transport.forget(link.address.unwrap_or(address));
         }
+        for server in [AVATARS, AUDIO, MESSAGES] {
+            self.forget(server, visitor.session_id);
+        }
+        let abandoned = self.tree.disown(visitor.session_id);
+        self.announce(&abandoned);
     }
 
     fn send_list(
@@ -284,22 +319,23 @@ impl LocalDomain {
             local_id: server_local_id(server),
             secret: visitor.links[server].seal.secret.unwrap_or_default(),
         };
-        let nodes = [
-            (NodeType::ENTITY_SERVER, ENTITIES),
-            (NodeType::ASSET_SERVER, ASSETS),
-        ];
+        let edits = if self.is_writable {
+            Admission::ADD | Admission::ADD_TEMPORARY
+        } else {
+            0
+        };
         let list = DomainList {
             domain_id: self.servers[FRONT].id,
             domain_local_id: server_local_id(FRONT),
             session_id: visitor.session_id,
             local_id: visitor.local_id,
-            permissions: MAY_CONNECT,
+            permissions: Admission::CONNECT | edits,
             authenticated: true,
             echoed_time: check_in.time,
             server_time: now,
             processing_time: 0,
             new_connection,
-            nodes: nodes
+            nodes: NODES
                 .into_iter()
                 .filter(|(kind, _)| check_in.interests.contains(kind))
                 .map(entry)
@@ -310,61 +346,6 @@ impl LocalDomain {
             &list.encode(),
             Delivery::Unreliable,
         );
-    }
-
-    fn handle_node(
-        &mut self,
-        server: usize,
-        packet: &Packet,
-        from: SocketAddrV4,
-        now: Micros,
-    ) -> Parsed<()> {
-        let mut visitors = self.visitors.values_mut();
-        let Some(visitor) = visitors.find(|visitor| Some(visitor.local_id) == packet.source) else {
-            return Ok(());
-        };
-        let link = &mut visitor.links[server];
-        link.address.get_or_insert(from);
-        let mut client = Channel {
-            transport: &mut self.servers[server].transport,
-            to: from,
-            seal: link.seal,
-        };
-        match (packet.kind, server) {
-            (PacketType::PING, _) => {
-                let ping = Ping::parse(&packet.body)?;
-                if ping.tail > link.connection_id {
-                    // The client has dropped its state for this server, which does the same.
-                    *link = Link {
-                        active: false,
-                        connection_id: ping.tail,
-                        next_ping: now,
-                        ..*link
-                    };
-                    client.transport.forget(from);
-                    visitor.stream.take_if(|_| server == ENTITIES);
-                }
-                client.send(
-                    PacketType::PING_REPLY,
-                    &ping.reply(now).encode(),
-                    Delivery::Unreliable,
-                );
-            }
-            (PacketType::PING_REPLY, _) => {
-                link.active |= Ping::parse(&packet.body)?.route != Ping::KEEP_ALIVE
-            }
-            // Until then, whatever a server would send is thrown away.
-            _ if !link.active => {}
-            (kind, ENTITIES) => {
-                Stream::handle(&mut visitor.stream, kind, &packet.body, &self.tree, now)?
-            }
-            (kind, _) => {
-                let (id, request) = Request::parse(kind, &packet.body)?;
-                let (kind, body, delivery) = self.library.answer(&request).encode(id, &request);
-                client.send(kind, &body, delivery);
-            }
-        }
-        Ok(())
     }
 
     pub fn poll(&mut self, now: Micros) {
@@ -379,38 +360,7 @@ impl LocalDomain {
         let expired = self.tree.expire(now);
         self.announce(&expired);
 
-        for visitor in self.visitors.values_mut() {
-            for server in [ENTITIES, ASSETS] {
-                let link = &mut visitor.links[server];
-                let Some(to) = link.address else { continue };
-                let mut client = Channel {
-                    transport: &mut self.servers[server].transport,
-                    to,
-                    seal: link.seal,
-                };
-                if now >= link.next_ping {
-                    let (route, interval) = if link.active {
-                        (Ping::KEEP_ALIVE, SECOND)
-                    } else {
-                        (Ping::LOCAL, PUNCH_INTERVAL)
-                    };
-                    link.next_ping = now + interval;
-                    client.send(
-                        PacketType::PING,
-                        &Ping {
-                            route,
-                            time: now,
-                            tail: link.connection_id,
-                        }
-                        .encode(),
-                        Delivery::Unreliable,
-                    );
-                }
-                if let (ENTITIES, Some(stream)) = (server, &mut visitor.stream) {
-                    stream.poll(&self.tree, &mut client, now);
-                }
-            }
-        }
+        self.poll_servers(now);
         self.servers
             .iter_mut()
             .for_each(|server| server.transport.poll(now));

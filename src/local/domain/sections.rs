@@ -58,6 +58,12 @@ impl Record {
         })
     }
 
+    pub fn into_bytes(mut self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.write_part(&mut bytes, usize::MAX);
+        bytes
+    }
+
     /// Writes each value that fits, and goes on trying the later ones after one that does not.
     fn write_part(&mut self, out: &mut Vec<u8>, room: usize) -> bool {
         let (mut used, mut highest_flag) = (out.len() + self.head.len(), 0);

@@ -9,14 +9,14 @@ use crate::{
     basics::clock::MILLISECOND,
     entity::{feed::Event, prop},
     overte::{
-        atp::packets::Reply,
+        atp::packets::{Reply, Request},
         client::{Client, Config},
     },
     testing::entity,
     world::World,
 };
 
-const PORTS: [u16; SERVERS] = [40102, 50001, 50002];
+const PORTS: [u16; SERVERS] = [40102, 50001, 50002, 50003, 50004, 50005];
 const CLIENT_PORT: u16 = 60000;
 
 fn at(port: u16) -> SocketAddrV4 {
@@ -48,6 +48,7 @@ fn boxes(numbers: std::ops::Range<u128>, red: u8) -> Content {
     Content {
         entities: numbers.map(make).collect(),
         paths: [("/lobby".into(), "/1,2,3".into())].into(),
+        is_writable: true,
     }
 }
 
@@ -146,6 +147,7 @@ impl Pair {
                 self.log
                     .push(format!("loaded {}", self.world.entities().count()));
             }
+            Event::Admitted(_) => {}
             Event::ClockSkew(skew) => self.skew = skew,
             Event::RoundTrip(time) => assert!(time >= 40_000),
             Event::Spawn(pose) => self.log.push(format!("spawn {}", pose.position)),

@@ -64,6 +64,8 @@ pub struct Identity {
     /// Our address as STUN found it.
     pub public: Option<SocketAddrV4>,
     pub credentials: Option<Credentials>,
+    /// The servers wanted besides those of entities and assets.
+    pub interests: Vec<NodeType>,
 }
 
 pub struct Membership {
@@ -126,7 +128,11 @@ impl Membership {
                 Socket::from,
             ),
             local: self.local.into(),
-            interests: vec![NodeType::ENTITY_SERVER, NodeType::ASSET_SERVER],
+            interests: [
+                &[NodeType::ENTITY_SERVER, NodeType::ASSET_SERVER],
+                &self.identity.interests[..],
+            ]
+            .concat(),
             place_name: String::new(),
         };
         if let (Some(session), Some(copies)) = (self.session, CHECK_IN_COPIES.get(self.unanswered))

@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use crate::{
     basics::clock::Micros,
-    overte::wire::{Malformed, Parsed, ReadFields, Socket, WriteFields},
+    overte::wire::{Malformed, Parsed, ReadFields, Socket, WriteFields, to_the_end},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,6 +15,10 @@ impl NodeType {
     pub const CLIENT: Self = Self(b'I');
     pub const ENTITY_SERVER: Self = Self(b'o');
     pub const ASSET_SERVER: Self = Self(b'A');
+    pub const AVATAR_MIXER: Self = Self(b'W');
+    pub const AUDIO_MIXER: Self = Self(b'M');
+    pub const MESSAGES_MIXER: Self = Self(b'm');
+    pub const SCRIPT_SERVER: Self = Self(b'S');
 }
 
 /// The body of a list request, and the middle of a connect request.
@@ -189,8 +193,7 @@ impl DomainList {
             server_time: body.try_get_u64()?,
             processing_time: body.try_get_u64()?,
             new_connection: body.flag()?,
-            nodes: std::iter::from_fn(|| (!body.is_empty()).then(|| NodeEntry::parse(&mut body)))
-                .collect::<Parsed<_>>()?,
+            nodes: to_the_end(body, NodeEntry::parse)?,
         })
     }
 }

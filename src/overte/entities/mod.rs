@@ -3,9 +3,10 @@
 mod bridge;
 pub mod encode;
 mod intake;
+pub mod outgoing;
 pub mod query;
 mod sequence;
-pub(super) mod sync;
+pub mod sync;
 
 use bytes::Buf;
 use flate2::{Decompress, FlushDecompress, Status};

@@ -3,7 +3,7 @@
 use bytes::{Buf, BufMut};
 use glam::Vec3;
 
-use crate::overte::wire::{Parsed, ReadFields};
+use crate::overte::wire::{Parsed, ReadFields, WriteFields};
 
 const USUAL_SIZE_SCALE: f32 = 13_107_200.0;
 const HALF_TURN: u16 = 33_339;
@@ -56,13 +56,7 @@ impl Query {
         packets_per_second: i32,
         report_completion: bool,
     ) -> Self {
-        let cone = Cone {
-            apex: viewer,
-            direction: Vec3::NEG_Z,
-            packed_half_angle: HALF_TURN,
-            packed_far: i16::MIN + 1,
-            radius: WHOLE_DOMAIN,
-        };
+        let cone = Cone::all_round(viewer, WHOLE_DOMAIN);
         Self {
             cones: vec![cone],
             lod_adjust: NOTHING_TOO_SMALL,
@@ -73,18 +67,7 @@ impl Query {
     pub fn encode(&self) -> Vec<u8> {
         let mut body = Vec::new();
         body.put_u16_le(self.connection_id);
-        body.put_u8(self.cones.len() as u8);
-        for cone in &self.cones {
-            body.extend(
-                [cone.apex, cone.direction]
-                    .iter()
-                    .flat_map(Vec3::to_array)
-                    .flat_map(f32::to_le_bytes),
-            );
-            body.put_u16_le(cone.packed_half_angle);
-            body.put_i16_le(cone.packed_far);
-            body.put_f32_le(cone.radius);
-        }
+        body.extend(Cone::encode_all(&self.cones));
         body.put_i32_le(self.packets_per_second);
         body.put_f32_le(self.size_scale);
         body.put_i32_le(self.lod_adjust);
@@ -96,9 +79,7 @@ impl Query {
     pub fn parse(mut body: &[u8]) -> Parsed<Self> {
         Ok(Self {
             connection_id: body.try_get_u16_le()?,
-            cones: (0..body.try_get_u8()?)
-                .map(|_| Cone::parse(&mut body))
-                .collect::<Parsed<_>>()?,
+            cones: Cone::parse_all(&mut body)?,
             packets_per_second: body.try_get_i32_le()?,
             size_scale: body.try_get_f32_le()?,
             lod_adjust: body.try_get_i32_le()?,
@@ -112,21 +93,40 @@ impl Query {
 }
 
 impl Cone {
-    fn parse(body: &mut &[u8]) -> Parsed<Self> {
-        let mut vector = || {
-            Parsed::Ok(Vec3::new(
-                body.try_get_f32_le()?,
-                body.try_get_f32_le()?,
-                body.try_get_f32_le()?,
-            ))
+    pub fn all_round(apex: Vec3, radius: f32) -> Self {
+        Self {
+            apex,
+            direction: Vec3::NEG_Z,
+            packed_half_angle: HALF_TURN,
+            packed_far: i16::MIN + 1,
+            radius,
+        }
+    }
+
+    pub fn encode_all(cones: &[Self]) -> Vec<u8> {
+        let mut body = vec![cones.len() as u8];
+        for cone in cones {
+            body.put_floats::<3>(cone.apex);
+            body.put_floats::<3>(cone.direction);
+            body.put_u16_le(cone.packed_half_angle);
+            body.put_i16_le(cone.packed_far);
+            body.put_f32_le(cone.radius);
+        }
+        body
+    }
+
+    pub fn parse_all(body: &mut &[u8]) -> Parsed<Vec<Self>> {
+        let count = body.try_get_u8()?;
+        let cone = |_| {
+            Ok(Self {
+                apex: body.vec3()?,
+                direction: body.vec3()?,
+                packed_half_angle: body.try_get_u16_le()?,
+                packed_far: body.try_get_i16_le()?,
+                radius: body.try_get_f32_le()?,
+            })
         };
-        Ok(Self {
-            apex: vector()?,
-            direction: vector()?,
-            packed_half_angle: body.try_get_u16_le()?,
-            packed_far: body.try_get_i16_le()?,
-            radius: body.try_get_f32_le()?,
-        })
+        (0..count).map(cone).collect()
     }
 
     /// Radians, although the packing was made for degrees.

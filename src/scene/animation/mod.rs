@@ -1,6 +1,7 @@
 //! Entities that change by themselves: billboards, grids that follow the visitor, pulses and particles.
 
 pub mod particles;
+pub mod posture;
 pub mod rig;
 
 use std::f64::consts::{FRAC_PI_2, TAU};

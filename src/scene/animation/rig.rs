@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use glam::{Affine3A, Mat3A, Quat, Vec3};
 
+use super::posture::Retarget;
 use crate::{
     assets::{
         model::Mesh,
@@ -37,12 +38,14 @@ pub const PLAYED: [Prop; 13] = [
 
 pub struct Rig {
     skeleton: Arc<Skeleton>,
-    /// From the model to the entity. It only scales and shifts.
+    /// From the model to the entity. It scales and shifts, and turns an avatar about.
     fit: Affine3A,
     /// With the track for each joint.
     clip: Option<(Arc<Clip>, Vec<Option<usize>>)>,
     /// What the pieces' weights refer to, each bound to the model. Empty if the pieces are posed already.
     pub bones: Vec<Bone>,
+    /// For an avatar.
+    pub retarget: Option<Retarget>,
 }
 
 /// How far an animation has run since its `currentFrame` was last set.
@@ -136,6 +139,7 @@ impl Rig {
             fit,
             clip,
             bones: Vec::new(),
+            retarget: None,
         }
     }
 
@@ -145,12 +149,15 @@ impl Rig {
 
     /// The uneven part of the fit, which the model's node takes. The whole could be small enough to hide it.
     pub fn scale(&self) -> Vec3 {
-        let scale = self.fit.matrix3 * Vec3::ONE;
+        let scale = (self.fit.matrix3 * Vec3::ONE).abs();
         scale / scale.max_element()
     }
 
     /// From each joint to the model.
     pub fn joints(&self, entity: &Entity, frames_run: f64) -> Vec<Affine3A> {
+        if let Some(retarget) = &self.retarget {
+            return retarget.joints(&retarget.still);
+        }
         let mut poses = Vec::from_iter(self.skeleton.joints.iter().map(|joint| joint.rest));
         if let Some((clip, tracks)) = &self.clip {
             let (frame, next, share) = frames_at(entity, frames_run);
@@ -182,9 +189,14 @@ impl Rig {
 
     /// Where children hang, relative to the entity.
     pub fn anchors(&self, joints: &[Affine3A]) -> Vec<Pose> {
+        let turn = JointPose::of(self.fit).rotation;
         let anchor = |joint: &Affine3A| Pose {
             position: self.fit.transform_point3(joint.translation.into()).into(),
-            rotation: unit_rotation(JointPose::of(*joint).rotation.as_dquat().to_array()),
+            rotation: unit_rotation(
+                (turn * JointPose::of(*joint).rotation)
+                    .as_dquat()
+                    .to_array(),
+            ),
         };
         joints.iter().map(anchor).collect()
     }

@@ -5,6 +5,7 @@ mod lines;
 mod materials;
 mod model;
 mod paint;
+mod person;
 mod shape;
 mod sky;
 mod stand_ins;
@@ -22,7 +23,11 @@ use glam::{Affine3A, Vec3, Vec3A};
 use obvhs::aabb::Aabb;
 use uuid::Uuid;
 
-pub use self::paint::{Alpha, Paint};
+pub use self::{
+    model::fit,
+    paint::{Alpha, Paint},
+    shape::shape_of,
+};
 use super::{
     animation::rig::Rig,
     detail::{Detail, simplified},
@@ -221,7 +226,10 @@ impl Draft<'_> {
         match self.entity.kind {
             Kind::Box | Kind::Sphere | Kind::Shape => self.shape(),
             Kind::Material => self.material_sample(),
-            Kind::Model => self.model(),
+            Kind::Model => match &self.item.person {
+                Some(likeness) => self.person(likeness),
+                None => self.model(),
+            },
             Kind::Text => self.text(),
             Kind::Image => self.image(),
             Kind::Web => self.web(),

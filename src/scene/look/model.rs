@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use glam::{Affine3A, Vec3};
 
-use super::{Absent, Draft, materials::restyle};
+use super::{
+    Absent, Draft,
+    materials::{Restyle, restyle},
+};
 use crate::{
     assets::{
         formats::parse_texture_overrides,
         model::{MapAlpha, Material, Mesh, Model, Part, TextureSource},
         skeleton::Clip,
     },
-    entity::prop,
+    entity::{Entity, prop},
     scene::animation::rig::{self, Rig},
 };
 
@@ -31,7 +34,7 @@ impl Draft<'_> {
             Ok(model) => model,
             Err(absent) => return self.stand_in(absent, "model", self.entity.dimensions()),
         };
-        let fit = self.fit(&model);
+        let fit = fit(self.entity, &model);
         let clip = self.clip();
         let is_posed = clip.is_some() || rig::is_overridden(self.entity);
         let mut rig = Rig::new(model.skeleton.clone(), fit, clip);
@@ -48,16 +51,26 @@ impl Draft<'_> {
                     .map(|part| still_mesh(part, joints.as_deref()))
                     .collect()
             });
+        self.add_parts(&model, meshes, fit, &restyles);
+        self.look.rig = Some(Arc::new(rig));
+    }
+
+    pub(super) fn add_parts(
+        &mut self,
+        model: &Model,
+        meshes: Vec<Placed>,
+        fit: Affine3A,
+        restyles: &[Restyle<'_>],
+    ) {
         let overrides = parse_texture_overrides(self.entity.text(prop::TEXTURES));
         let tint = self.entity.color(prop::COLOR);
         for (index, (part, (mesh, transform))) in model.parts.iter().zip(meshes).enumerate() {
             let own = self.with_overrides(part.material.clone(), &overrides);
-            let (mut material, mapping) = restyle(own, &part.layers, index, &restyles);
+            let (mut material, mapping) = restyle(own, &part.layers, index, restyles);
             material.albedo *= tint;
             material.emissive *= tint;
             self.add(&mesh, fit * transform, &material, mapping);
         }
-        self.look.rig = Some(Arc::new(rig));
     }
 
     /// An animation that cannot be had leaves the model at rest.
@@ -66,24 +79,6 @@ impl Draft<'_> {
             Some(self.entity.text(prop::ANIMATION_URL)).filter(|url| !url.trim().is_empty())?;
         let url = self.assets.url(url).ok()?;
         self.take(self.assets.clip(&url, self.priority)).ok()
-    }
-
-    fn fit(&self, model: &Model) -> Affine3A {
-        let natural = model.max - model.min;
-        let size = if self.entity.natural_size {
-            natural
-        } else {
-            self.entity.dimensions()
-        };
-        let centre = if self.entity.flag(prop::USE_ORIGINAL_PIVOT) {
-            Vec3::ZERO
-        } else {
-            model.min.midpoint(model.max)
-        };
-        // A flat model stays flat, rather than having its rounding errors stretched.
-        let scale = Vec3::select(natural.cmplt(Vec3::splat(1e-6)), Vec3::ONE, size / natural);
-        Affine3A::from_scale(scale)
-            * Affine3A::from_translation(natural * self.entity.centre_offset() - centre)
     }
 
     fn with_overrides(&self, mut material: Material, overrides: &[(String, String)]) -> Material {
@@ -107,10 +102,29 @@ impl Draft<'_> {
     }
 }
 
-/// A part's mesh, and the transform from that to the model.
-type Placed = (Arc<Mesh>, Affine3A);
+/// From a model to its entity.
+pub fn fit(entity: &Entity, model: &Model) -> Affine3A {
+    let natural = model.max - model.min;
+    let size = if entity.natural_size {
+        natural
+    } else {
+        entity.dimensions()
+    };
+    let centre = if entity.flag(prop::USE_ORIGINAL_PIVOT) {
+        Vec3::ZERO
+    } else {
+        model.min.midpoint(model.max)
+    };
+    // A flat model stays flat, rather than having its rounding errors stretched.
+    let scale = Vec3::select(natural.cmplt(Vec3::splat(1e-6)), Vec3::ONE, size / natural);
+    Affine3A::from_scale(scale)
+        * Affine3A::from_translation(natural * entity.centre_offset() - centre)
+}
 
-fn still_mesh(part: &Part, joints: Option<&[Affine3A]>) -> Placed {
+/// A part's mesh, and the transform from that to the model.
+pub type Placed = (Arc<Mesh>, Affine3A);
+
+pub fn still_mesh(part: &Part, joints: Option<&[Affine3A]>) -> Placed {
     match joints.filter(|_| !part.bones.is_empty()) {
         Some(joints) => (
             Arc::new(rig::posed(&part.mesh, &part.bones, joints)),

@@ -5,6 +5,7 @@
 mod parts;
 #[cfg(test)]
 mod tests;
+mod view;
 
 use std::{
     cell::Cell,
@@ -14,12 +15,12 @@ use std::{
 };
 
 use futures_util::FutureExt;
-use glam::{Affine3A, DVec3, Vec3};
+use glam::{Affine3A, DAffine3};
 use tokio::task::{JoinHandle, spawn_local};
 
 use self::parts::{Puppet, Puppeteer};
 use super::{
-    CallError, Compositor, Label, Loaded, Node,
+    CallError, Compositor, Loaded, Node, Parent,
     standing::{self, Standing},
 };
 use crate::{
@@ -33,18 +34,19 @@ use crate::{
 const LOAD_TIMEOUT: Micros = 30 * SECOND;
 const MAX_LOADS_IN_FLIGHT: usize = 6;
 const PLACEMENTS_PER_FRAME: usize = 512;
-/// From the feet: ahead, and a little below the eyes.
-const LABEL_POSITION: Vec3 = Vec3::new(0.0, 1.3, -1.2);
 
 pub struct Stage {
     compositor: Rc<dyn Compositor>,
     /// A real compositor says that a model is ready before its textures are, and hides it until then.
     texture_grace: Micros,
-    arrival: Pose,
+    /// Nodes are placed relative to this, so that the compositor sees small numbers.
+    origin: Pose,
+    /// From the world to the frame of the user's first footing.
+    view: DAffine3,
     standing: Rc<Cell<Option<Standing>>>,
     follower: JoinHandle<()>,
-    placed_feet: Option<Affine3A>,
-    label: Option<Label>,
+    /// What the two nodes above the world were last told.
+    placed_world: [Option<Affine3A>; 2],
     shown: HashMap<NodeKey, Shown>,
     swaps: VecDeque<PendingSwap>,
     /// Nodes that are not where they should be.
@@ -107,10 +109,10 @@ impl Stage {
             follower: spawn_local(standing::follow(compositor.clone(), standing.clone())),
             compositor,
             texture_grace,
-            arrival: Pose::default(),
+            origin: Pose::default(),
+            view: DAffine3::IDENTITY,
             standing,
-            placed_feet: None,
-            label: None,
+            placed_world: [None; 2],
             shown: HashMap::new(),
             swaps: VecDeque::new(),
             misplaced: Vec::new(),
@@ -125,36 +127,8 @@ impl Stage {
         self.compositor.frame().await
     }
 
-    /// Puts this spot of the world under the user's feet.
-    pub fn arrive_at(&mut self, arrival: Pose) {
-        self.arrival = arrival;
-        for key in Vec::from_iter(self.shown.keys().copied()) {
-            self.mark_misplaced(key);
-        }
-    }
-
-    /// Where the user's head is in the world.
-    pub fn visitor(&self) -> Option<DVec3> {
-        Some(self.arrival.transform(self.standing.get()?.head.into()))
-    }
-
-    pub fn show_status(&mut self, text: Option<&str>) {
-        let placement = self
-            .placed_feet
-            .map(|feet| feet * Affine3A::from_translation(LABEL_POSITION));
-        if self
-            .label
-            .as_ref()
-            .map(|label| (&*label.text, label.placement))
-            != text.zip(placement)
-        {
-            self.label = text.zip(placement).map(|(text, placement)| Label {
-                text: text.into(),
-                placement,
-            });
-            self.compositor.show_label(self.label.clone());
-            self.calls += 1;
-        }
+    pub fn compositor(&self) -> &Rc<dyn Compositor> {
+        &self.compositor
     }
 
     pub fn submit(&mut self, update: Update) {
@@ -212,7 +186,7 @@ impl Stage {
         self.run_loads(now);
         let mut answers = Vec::new();
         for mut swap in std::mem::take(&mut self.swaps) {
-            if self.placed_feet.is_some() && self.is_ready(&mut swap, now) {
+            if self.placed_world[0].is_some() && self.is_ready(&mut swap, now) {
                 self.commit(swap, &mut answers);
             } else {
                 self.swaps.push_back(swap);
@@ -229,18 +203,6 @@ impl Stage {
         self.calls += self.puppeteer.advance(animated) as u64;
         self.place_nodes();
         answers
-    }
-
-    fn place_world(&mut self) {
-        if let Some(Standing { feet, .. }) = self
-            .standing
-            .get()
-            .filter(|standing| Some(standing.feet) != self.placed_feet)
-            && self.compositor.world().place(feet).is_ok()
-        {
-            self.placed_feet = Some(feet);
-            self.calls += 1;
-        }
     }
 
     fn run_loads(&mut self, now: Micros) {
@@ -272,7 +234,9 @@ impl Stage {
                 );
                 *load = Load::Running(
                     now,
-                    spawn_local(async move { compositor.load(file.path(), &parts).await }),
+                    spawn_local(async move {
+                        compositor.load(file.path(), &parts, Parent::World).await
+                    }),
                 );
                 self.calls += 1;
             }
@@ -356,7 +320,7 @@ impl Stage {
     fn place_nodes(&mut self) {
         let mut misplaced = std::mem::take(&mut self.misplaced);
         if misplaced.len() > PLACEMENTS_PER_FRAME {
-            let visitor = self.visitor().unwrap_or(self.arrival.position);
+            let visitor = self.head().unwrap_or(self.origin).position;
             misplaced.sort_by_cached_key(|key| {
                 let claim = self.shown.get(key).map_or(0.0, |shown| {
                     let Drawable { radius, pose, .. } = shown.drawable;
@@ -366,8 +330,7 @@ impl Stage {
                 Reverse(claim.to_bits())
             });
         }
-        // Relative to the arrival point, so that the compositor sees small numbers.
-        let (from_world, mut budget) = (self.arrival.inverse(), PLACEMENTS_PER_FRAME);
+        let (from_world, mut budget) = (self.origin.inverse(), PLACEMENTS_PER_FRAME);
         misplaced.retain(|key| {
             let Some(shown) = self
                 .shown
@@ -408,18 +371,8 @@ impl Stage {
         }
     }
 
-    /// Takes the whole world away, and puts the next one's arrival point under the user's feet.
-    pub fn begin_again(&mut self) {
-        self.clear();
-        self.standing.set(None);
-        self.follower = spawn_local(standing::follow(
-            self.compositor.clone(),
-            self.standing.clone(),
-        ));
-    }
-
-    fn clear(&mut self) {
-        self.follower.abort();
+    /// Takes the whole world away.
+    pub fn clear(&mut self) {
         for (.., load) in self.swaps.drain(..).flat_map(|swap| swap.changes) {
             if let Load::Running(_, task) = load {
                 task.abort();
@@ -432,7 +385,7 @@ impl Stage {
 
     pub async fn leave(mut self) {
         self.clear();
-        self.compositor.show_label(None);
+        self.follower.abort();
         self.compositor.leave().await;
     }
 }

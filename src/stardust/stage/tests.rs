@@ -2,8 +2,13 @@ use std::{cell::RefCell, future::pending, path::Path};
 
 use futures_util::future::LocalBoxFuture;
 
+use glam::DVec3;
+
 use super::*;
-use crate::assets::cache::Cache;
+use crate::{
+    assets::cache::Cache,
+    stardust::{Label, input::Senses},
+};
 
 /// Logs what it is asked. A file's content is its name in the log, and `broken` never loads.
 #[derive(Clone, Default)]
@@ -41,14 +46,15 @@ impl Compositor for Recorder {
         pending().boxed_local()
     }
 
-    fn world(&self) -> &dyn Node {
-        self
+    fn world(&self) -> [&dyn Node; 2] {
+        [self; 2]
     }
 
     fn load<'a>(
         &'a self,
         file: &'a Path,
         _: &'a [String],
+        _: Parent,
     ) -> LocalBoxFuture<'a, Result<Loaded, CallError>> {
         let name = std::fs::read_to_string(file).unwrap();
         self.log.borrow_mut().push(format!("load {name}"));
@@ -77,7 +83,11 @@ impl Compositor for Recorder {
         self.head()
     }
 
-    fn show_label(&self, _: Option<Label>) {}
+    fn show_labels(&self, _: &[Label]) {}
+
+    fn senses(&self) -> LocalBoxFuture<'_, Result<Box<dyn Senses>, CallError>> {
+        pending().boxed_local()
+    }
 
     fn leave(&self) -> LocalBoxFuture<'_, ()> {
         async {}.boxed_local()

@@ -1,6 +1,7 @@
 //! The back end for Stardust 0.52, where every object is a socket of its own.
 
-mod label;
+mod labels;
+mod senses;
 
 use std::{panic::AssertUnwindSafe, path::Path, sync::Arc};
 
@@ -22,7 +23,7 @@ use tokio::sync::{
     watch,
 };
 
-use super::{Bus, CallError, Compositor, Label, Loaded, Node, Part};
+use super::{Bus, CallError, Compositor, Label, Loaded, Node, Parent, Part, input::Senses};
 use crate::scene::update::HIDDEN_SCALE;
 
 pub const SERVICE: &str = "stardust-server";
@@ -35,11 +36,11 @@ type Connection = Arc<Client<DefaultHandler>>;
 pub struct Backend {
     client: Connection,
     frames: Mutex<Receiver<FrameInfo>>,
-    world: Object,
+    world: [Object; 2],
     world_ref: SpatialRef,
     head: OnceCell<SpatialRef>,
     floor: OnceCell<SpatialRef>,
-    label: watch::Sender<Option<Label>>,
+    labels: watch::Sender<Vec<Label>>,
     tints: Arc<Semaphore>,
 }
 
@@ -56,46 +57,34 @@ struct Object {
 
 impl Backend {
     pub async fn connect(bus: Bus) -> Result<Self> {
-        let (label, labels) = watch::channel(None);
-        let client = label::connect_and_show(labels, bus).await?;
-        let (spatial, world_ref) =
+        let (labels, shown) = watch::channel(Vec::new());
+        let client = labels::connect_and_show(shown, bus).await?;
+        let (outer, outer_ref) =
             call(Spatial::new(&client, client.root(), Transform::IDENTITY)).await?;
+        let (inner, world_ref) =
+            call(Spatial::new(&client, &outer_ref, Transform::IDENTITY)).await?;
         Ok(Self {
             frames: Mutex::new(client.frame_receiver()),
             client,
-            world: Object {
+            world: [outer, inner].map(|spatial| Object {
                 spatial,
                 _model: None,
-            },
+            }),
             world_ref,
             head: OnceCell::new(),
             floor: OnceCell::new(),
-            label,
+            labels,
             tints: Arc::new(Semaphore::new(TINTS_IN_FLIGHT)),
         })
     }
 
-    /// The full transform, because a launcher may have scaled the root as well as turned it.
     async fn locate(
         &self,
         known: &OnceCell<SpatialRef>,
         find: impl Future<Output = Result<SpatialRef, Error>>,
     ) -> Option<Affine3A> {
         let spatial = known.get_or_try_init(|| call(find)).await.ok()?.clone();
-        let asked = self
-            .client
-            .spatial_interface()
-            .get_relative_transform(self.client.root().clone(), spatial);
-        let Transform {
-            translation,
-            rotation,
-            scale,
-        } = call(asked).await.ok()?.ok()?;
-        Some(Affine3A::from_scale_rotation_translation(
-            scale.into(),
-            rotation.into(),
-            translation.into(),
-        ))
+        relative_to_root(&self.client, spatial).await
     }
 }
 
@@ -117,14 +106,15 @@ impl Compositor for Backend {
         })
     }
 
-    fn world(&self) -> &dyn Node {
-        &self.world
+    fn world(&self) -> [&dyn Node; 2] {
+        [&self.world[0], &self.world[1]]
     }
 
     fn load<'a>(
         &'a self,
         file: &'a Path,
         parts: &'a [String],
+        parent: Parent,
     ) -> LocalBoxFuture<'a, Result<Loaded, CallError>> {
         Box::pin(async move {
             let path = file
@@ -132,7 +122,12 @@ impl Compositor for Backend {
                 .ok_or_else(|| CallError::Refused("the cache folder's name is not UTF-8".into()))?
                 .into();
             let hidden = Transform::from_scale(Vec3::splat(HIDDEN_SCALE));
-            let (spatial, _) = call(Spatial::new(&self.client, &self.world_ref, hidden)).await?;
+            let parent = if parent == Parent::World {
+                &self.world_ref
+            } else {
+                self.client.root()
+            };
+            let (spatial, _) = call(Spatial::new(&self.client, parent, hidden)).await?;
             let model = call(Model::new(
                 &self.client,
                 &spatial,
@@ -172,8 +167,14 @@ impl Compositor for Backend {
         Box::pin(self.locate(&self.floor, Tracked::stage_spatial()))
     }
 
-    fn show_label(&self, label: Option<Label>) {
-        self.label.send_replace(label);
+    fn show_labels(&self, labels: &[Label]) {
+        self.labels.send_replace(labels.into());
+    }
+
+    fn senses(&self) -> LocalBoxFuture<'_, Result<Box<dyn Senses>, CallError>> {
+        Box::pin(async {
+            Ok(Box::new(call(senses::Handlers::new(self.client.clone())).await?) as _)
+        })
     }
 
     /// Closing the sockets is all that it takes.
@@ -215,6 +216,23 @@ impl Part for BoundPart {
         });
         Ok(())
     }
+}
+
+/// The full transform, because a launcher may have scaled the root as well as turned it.
+async fn relative_to_root(client: &Connection, spatial: SpatialRef) -> Option<Affine3A> {
+    let asked = client
+        .spatial_interface()
+        .get_relative_transform(client.root().clone(), spatial);
+    let Transform {
+        translation,
+        rotation,
+        scale,
+    } = call(asked).await.ok()?.ok()?;
+    Some(Affine3A::from_scale_rotation_translation(
+        scale.into(),
+        rotation.into(),
+        translation.into(),
+    ))
 }
 
 fn transform(placement: Affine3A) -> Transform {

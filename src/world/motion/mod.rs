@@ -58,6 +58,9 @@ impl World {
             stamp,
             is_latest,
         } = movement;
+        if self.is_echo(state.id, *stamp) {
+            return;
+        }
         let (body, server_now) = (Body::of(state), seconds(self.server_time));
         let stamp = stamp.map(seconds);
         let held = self.entities.get(&state.id);
@@ -91,7 +94,7 @@ impl World {
             return true;
         }
         self.motion.tracks.remove(&entity.id);
-        if body.is_moving() && is_in_range(body.pose.position) {
+        if body.is_moving() && is_in_range(body.pose.position) && !self.is_carried(entity.id) {
             let now = seconds(self.server_time);
             self.motion
                 .tracks
@@ -108,6 +111,16 @@ impl World {
             return body.is_moving() || body.pose == shown || !is_in_range(body.pose.position);
         }
         self.reconcile(entity) && (keeps_course || self.motion.playback != Playback::Paused)
+    }
+
+    /// The stamp of an entity's newest sample and the time that is being played, in seconds.
+    pub(super) fn playhead(&self, id: Uuid) -> Option<(f64, f64)> {
+        let (_, track) = self
+            .motion
+            .tracks
+            .get(&id)
+            .filter(|_| self.motion.playback == Playback::Buffered)?;
+        Some((track.newest_stamp(), track.clock.time))
     }
 
     pub(super) fn forget_motion(&mut self, id: Uuid) {

@@ -66,6 +66,10 @@ impl Track {
         self.buffer.newest().body
     }
 
+    pub fn newest_stamp(&self) -> f64 {
+        self.buffer.newest().stamp
+    }
+
     pub fn is_flying(&self) -> bool {
         self.flight
             .map_or(self.newest().is_moving(), |(_, flight)| flight.is_moving())

@@ -81,3 +81,23 @@ impl WebServer {
         requests
     }
 }
+
+/// A directory that lists one place, and the option that names the directory.
+pub fn directory_of(place: &'static str, domain: &str) -> (WebServer, String) {
+    let port = domain.rsplit(':').next().unwrap().parse::<u16>().unwrap();
+    let server = WebServer::answering(move |Request { path, .. }| {
+        let entry = serde_json::json!({"name": place, "current_attendance": 3, "domain": {"network_address": "127.0.0.1", "network_port": port}});
+        let reply = match path.rsplit('/').next().unwrap() {
+            name if name == place => {
+                serde_json::json!({"status": "success", "data": {"place": entry}})
+            }
+            name if name.starts_with("places") => {
+                serde_json::json!({"status": "success", "data": {"places": [entry]}})
+            }
+            _ => serde_json::json!({"status": "failure", "error": "No such place"}),
+        };
+        ("200 OK".into(), reply.to_string().into())
+    });
+    let option = format!("--directory={}", server.url);
+    (server, option)
+}

@@ -21,7 +21,7 @@ use tempfile::TempDir;
 pub use self::{
     corpus::World,
     entities::*,
-    http::{Request, WebServer},
+    http::{Request, WebServer, directory_of},
     relay::Relay,
     session::Session,
     shared::shared,

@@ -104,4 +104,74 @@ impl Session {
             Some(self.ask("")).filter(|status| status[key] == value)
         })
     }
+
+    /// Waits for a text that starts with these words.
+    pub fn wait_to_read(&mut self, start: &str) -> Json {
+        let mut last = Json::Null;
+        let found = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            eventually(&format!("\"{start}\" is on show"), || {
+                last = self.ask("");
+                shows(&last, start).then(|| last.clone())
+            })
+        }));
+        found.unwrap_or_else(|_| panic!("{last}"))
+    }
+
+    /// Until what is drawn besides the world has stopped changing.
+    pub fn settle(&mut self) -> Json {
+        let (mut last, mut alike) = (Json::Null, 0);
+        eventually("the panel is at rest", || {
+            let status = self.ask("");
+            alike = if (&status["fittings"], &status["labels"])
+                == (&last["fittings"], &last["labels"])
+            {
+                alike + 1
+            } else {
+                0
+            };
+            last = status;
+            (alike >= 8).then(|| last.clone())
+        })
+    }
+
+    /// Points a device at a button and clicks it.
+    pub fn press_with(&mut self, device: &str, button: &str) {
+        self.wait_to_read(button);
+        self.settle();
+        self.ask(&format!("{device} find {button}"));
+        self.settle();
+        self.click(device);
+    }
+
+    pub fn press(&mut self, buttons: &[&str]) {
+        buttons
+            .iter()
+            .for_each(|button| self.press_with("mouse", button));
+    }
+
+    pub fn click(&mut self, device: &str) {
+        for level in [1, 0] {
+            self.ask(&format!("{device} select {level}"));
+        }
+    }
+
+    /// Holds the device's button until the marker shows, and lets go. `ray` is two points of the room.
+    pub fn teleport(&mut self, device: &str, ray: &str) {
+        self.ask(&format!("{device} aim {ray}"));
+        let before = self.settle()["fittings"].as_u64().unwrap();
+        self.ask(&format!("{device} select 1"));
+        self.wait_for(
+            "fittings",
+            json!(before + if device == "mouse" { 1 } else { 2 }),
+        );
+        self.ask(&format!("{device} select 0"));
+    }
+}
+
+fn shows(status: &Json, start: &str) -> bool {
+    status["labels"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .any(|label| label.as_str().unwrap().starts_with(start))
 }

@@ -56,6 +56,14 @@ impl SceneSync {
         }
     }
 
+    /// Reads one record that stands alone, and gives what it changed.
+    pub fn read_record(&mut self, record: &[u8]) -> Option<Change> {
+        const ONE_AT_THE_ROOT: [u8; 6] = [0, 0, 0, 0, 1, 0];
+        self.read_section(&[&ONE_AT_THE_ROOT, record].concat());
+        self.release_partial_entities();
+        self.take_changes().pop()
+    }
+
     pub fn erase(&mut self, id: Uuid) {
         self.inner.pin_mut().erase(id.as_bytes());
     }

@@ -1,4 +1,4 @@
-//! The status label. It is an asteroids app where there is a session bus, which asteroids cannot
+//! The texts of the panel and the status. They are an asteroids app where there is a session bus, which asteroids cannot
 //! run without, and plain fusion elsewhere.
 
 use std::{sync::Arc, time::Duration};
@@ -23,16 +23,16 @@ use super::{Connection, call, transform};
 use crate::stardust::{Bus, CallError, LABEL_BOUNDS, LABEL_CHARACTER_HEIGHT, Label};
 
 const BUS_TIMEOUT: Duration = Duration::from_secs(2);
-const RETRY_PAUSE: Duration = Duration::from_millis(250);
+const RETRY_PAUSE: Duration = Duration::from_millis(20);
 
-type Labels = watch::Receiver<Option<Label>>;
+type Labels = watch::Receiver<Vec<Label>>;
 
 tokio::task_local! {
     /// asteroids makes the app's state itself, so this is how the two sides meet.
     static HANDOVER: (Labels, mpsc::UnboundedSender<Connection>);
 }
 
-/// Gives the connection that the world is to share with the label.
+/// Gives the connection that the world is to share with the labels.
 pub async fn connect_and_show(labels: Labels, bus: Bus) -> Result<Connection> {
     let bus_answers = async {
         matches!(
@@ -84,13 +84,13 @@ impl ClientState for App {
 
 impl Reify for App {
     fn reify(&self, _: &Context, _: impl Tasker<Self>) -> impl Element<Self> {
-        let label = self
+        let labels = self
             .labels
-            .as_ref()
-            .and_then(|labels| labels.borrow().clone());
+            .iter()
+            .flat_map(|labels| labels.borrow().clone());
         elements::Spatial::default()
             .build()
-            .maybe_child(label.map(|label| {
+            .children(labels.map(|label| {
                 elements::Text::new(label.text)
                     .transform(transform(label.placement))
                     .character_height(LABEL_CHARACTER_HEIGHT)
@@ -103,10 +103,11 @@ impl Reify for App {
 }
 
 async fn show_with_fusion(client: Connection, mut labels: Labels) {
-    let mut shown = None;
+    let mut shown = Vec::new();
     while labels.changed().await.is_ok() {
-        let label = labels.borrow_and_update().clone();
-        if update(&client, &mut shown, label).await == Err(CallError::Busy) {
+        let wanted = labels.borrow_and_update().clone();
+        shown.truncate(wanted.len());
+        if update(&client, &mut shown, wanted).await == Err(CallError::Busy) {
             labels.mark_changed();
             tokio::time::sleep(RETRY_PAUSE).await;
         }
@@ -115,20 +116,11 @@ async fn show_with_fusion(client: Connection, mut labels: Labels) {
 
 async fn update(
     client: &Connection,
-    shown: &mut Option<(Spatial, Text)>,
-    label: Option<Label>,
+    shown: &mut Vec<(Label, Spatial, Text)>,
+    wanted: Vec<Label>,
 ) -> Result<(), CallError> {
-    match (label, &*shown) {
-        (None, _) => *shown = None,
-        (Some(label), Some((spatial, text))) => {
-            call(async {
-                spatial
-                    .set_local_transform(transform(label.placement))
-                    .and(text.set_text(label.text))
-            })
-            .await?;
-        }
-        (Some(label), None) => {
+    for (index, label) in wanted.into_iter().enumerate() {
+        let Some((before, spatial, text)) = shown.get_mut(index) else {
             let style = TextStyle {
                 character_height: LABEL_CHARACTER_HEIGHT,
                 color: rgba_linear!(1.0, 1.0, 1.0, 1.0),
@@ -143,9 +135,17 @@ async fn update(
                 transform(label.placement),
             ))
             .await?;
-            let text = call(Text::new(client, &spatial, label.text, style)).await?;
-            *shown = Some((spatial, text));
+            let text = call(Text::new(client, &spatial, label.text.clone(), style)).await?;
+            shown.push((label, spatial, text));
+            continue;
+        };
+        if before.placement != label.placement {
+            call(async { spatial.set_local_transform(transform(label.placement)) }).await?;
         }
+        if before.text != label.text {
+            call(async { text.set_text(label.text.clone()) }).await?;
+        }
+        *before = label;
     }
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! The part of Stardust 0.51's protocol that shows models and text and tracks a head.
 
+mod input;
+
 use std::{
     collections::HashMap,
     hash::{Hash, Hasher},
@@ -21,7 +23,7 @@ use stardust_xr_fusion_051::{
 };
 use stardust_xr_wire::{
     flex,
-    messenger::{self, MethodResponse},
+    messenger::{self, MessageSenderHandle, MethodResponse},
     scenegraph::{Scenegraph, ScenegraphError},
 };
 use tokio::{
@@ -31,6 +33,8 @@ use tokio::{
 
 use super::{
     FRAME_INTERVAL,
+    input::{Field, Handler},
+    lettering::Lettering,
     room::{Exhibit, Part, Room, Space},
     updated,
 };
@@ -130,6 +134,7 @@ async fn serve(room: Arc<Room>, stream: UnixStream) {
         room: room.clone(),
         nodes: Mutex::new(nodes.into()),
         last_change: AtomicU64::new(0),
+        outbox: sender.handle(),
     };
 
     let (outbox, mut frames) = (sender.handle(), room.frames.subscribe());
@@ -172,6 +177,7 @@ struct Client {
     nodes: Mutex<HashMap<u64, Object>>,
     /// The frame of its last one-way call.
     last_change: AtomicU64,
+    outbox: MessageSenderHandle,
 }
 
 #[derive(Clone)]
@@ -185,7 +191,9 @@ enum Content {
     Nothing,
     Model(Arc<Exhibit>),
     Part(Arc<Part>),
-    Text(Arc<Mutex<String>>),
+    Text(Arc<Lettering>),
+    Field(Arc<Field>),
+    Handler(Arc<Handler>),
 }
 
 fn decode<T: DeserializeOwned>(data: &[u8]) -> Result<T> {
@@ -256,10 +264,12 @@ impl Client {
             "create_text" => {
                 let (id, parent, transform, text, style): (_, _, _, String, TextStyle) =
                     decode(data)?;
-                self.create(id, parent, transform, |_| {
-                    Ok(Content::Text(
-                        self.room.add_label(text, style.character_height),
-                    ))
+                self.create(id, parent, transform, |space| {
+                    Ok(Content::Text(self.room.add_label(
+                        space.clone(),
+                        text,
+                        style.character_height,
+                    )))
                 })?;
             }
             "bind_model_part" => {
@@ -291,7 +301,7 @@ impl Client {
             }
             "set_local_transform" => self.place(&self.node(node)?.space, decode(data)?),
             "set_text" => match self.node(node)?.content {
-                Content::Text(label) => *lock(&label) = decode(data)?,
+                Content::Text(label) => *lock(&label.text) = decode(data)?,
                 _ => bail!("node {node} is not a text"),
             },
             "destroy" => drop(lock(&self.nodes).remove(&node)),
@@ -316,7 +326,7 @@ impl Client {
                     size: [0.0; 3].into(),
                 }));
             }
-            _ => bail!("a call that the built-in compositor does not support"),
+            _ => return self.input_call(node, member, data),
         }
         Ok(Vec::new())
     }

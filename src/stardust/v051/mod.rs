@@ -1,5 +1,7 @@
 //! The back end for Stardust 0.51, where everything goes through one socket.
 
+mod senses;
+
 use std::{cell::RefCell, mem::ManuallyDrop, path::Path, sync::Arc, time::Duration};
 
 use anyhow::Result;
@@ -23,7 +25,8 @@ use tokio::{
 };
 
 use super::{
-    CallError, Compositor, LABEL_BOUNDS, LABEL_CHARACTER_HEIGHT, Label, Loaded, Node, Part,
+    CallError, Compositor, LABEL_BOUNDS, LABEL_CHARACTER_HEIGHT, Label, Loaded, Node, Parent, Part,
+    input::Senses,
 };
 use crate::scene::update::HIDDEN_SCALE;
 
@@ -37,10 +40,10 @@ pub struct Backend {
     client: Arc<ClientHandle>,
     frames: Mutex<watch::Receiver<()>>,
     /// It goes with the connection. To destroy it would be one more change just before leaving.
-    world: ManuallyDrop<Object<Spatial>>,
+    world: ManuallyDrop<[Object<Spatial>; 2]>,
     head: OnceCell<Option<SpatialRef>>,
     floor: OnceCell<Option<SpatialRef>>,
-    label: RefCell<Option<Object<Text>>>,
+    labels: RefCell<Vec<(Label, Object<Text>)>>,
 }
 
 struct Object<T>(T);
@@ -67,14 +70,16 @@ impl Backend {
             };
             connection.sync_event_loop(answer_events).await
         });
-        let world = Object(Spatial::create(client.get_root(), Transform::identity())?);
+        let outer = Spatial::create(client.get_root(), Transform::identity())?;
+        let inner = Spatial::create(&outer, Transform::identity())?;
+        let world = [outer, inner].map(Object);
         Ok(Some(Self {
             client,
             frames: Mutex::new(frames),
             world: ManuallyDrop::new(world),
             head: OnceCell::new(),
             floor: OnceCell::new(),
-            label: RefCell::new(None),
+            labels: RefCell::default(),
         }))
     }
 
@@ -93,12 +98,16 @@ impl Backend {
 
     fn update_label(
         &self,
-        label: Label,
-        shown: Option<Object<Text>>,
+        label: &Label,
+        shown: Option<(Label, Object<Text>)>,
     ) -> Result<Object<Text>, NodeError> {
-        if let Some(shown) = shown {
-            shown.0.set_text(&label.text)?;
-            shown.0.set_local_transform(transform(label.placement))?;
+        if let Some((before, shown)) = shown {
+            if before.text != label.text {
+                shown.0.set_text(&label.text)?;
+            }
+            if before.placement != label.placement {
+                shown.0.set_local_transform(transform(label.placement))?;
+            }
             return Ok(shown);
         }
         let style = TextStyle {
@@ -139,21 +148,26 @@ impl Compositor for Backend {
         })
     }
 
-    fn world(&self) -> &dyn Node {
-        &*self.world
+    fn world(&self) -> [&dyn Node; 2] {
+        [&self.world[0], &self.world[1]]
     }
 
     fn load<'a>(
         &'a self,
         file: &'a Path,
         parts: &'a [String],
+        parent: Parent,
     ) -> LocalBoxFuture<'a, Result<Loaded, CallError>> {
         Box::pin(async move {
             file.to_str()
                 .ok_or_else(|| CallError::Refused("the cache folder's name is not UTF-8".into()))?;
             let hidden = transform(Affine3A::from_scale(Vec3::splat(HIDDEN_SCALE)));
-            let model = Model::create(&self.world.0, hidden, &ResourceID::Direct(file.into()))
-                .map_err(classify)?;
+            let file = ResourceID::Direct(file.into());
+            let model = match parent {
+                Parent::World => Model::create(&self.world[1].0, hidden, &file),
+                Parent::Root => Model::create(self.client.get_root(), hidden, &file),
+            };
+            let model = model.map_err(classify)?;
             // Creating never reports failure. The bounding box is the only sign that a model is ready.
             loop {
                 if let Ok(answer) = timeout(ASK_AGAIN_AFTER, model.get_local_bounding_box()).await {
@@ -191,10 +205,18 @@ impl Compositor for Backend {
         })
     }
 
-    fn show_label(&self, label: Option<Label>) {
-        let shown = self.label.take();
-        self.label
-            .replace(label.and_then(|label| self.update_label(label, shown).ok()));
+    fn show_labels(&self, labels: &[Label]) {
+        let mut shown = self.labels.take().into_iter();
+        let update =
+            |label: &Label| Some((label.clone(), self.update_label(label, shown.next()).ok()?));
+        self.labels
+            .replace(labels.iter().filter_map(update).collect());
+    }
+
+    fn senses(&self) -> LocalBoxFuture<'_, Result<Box<dyn Senses>, CallError>> {
+        Box::pin(async {
+            Ok(Box::new(senses::Handlers::new(&self.client).map_err(classify)?) as _)
+        })
     }
 
     fn leave(&self) -> LocalBoxFuture<'_, ()> {
@@ -204,7 +226,11 @@ impl Compositor for Backend {
                 tokio::task::yield_now().await;
                 // Only frames that begin after the server has read our last change count.
                 let root = self.client.get_root();
-                self.world.0.get_transform(root).await.map_err(classify)?;
+                self.world[0]
+                    .0
+                    .get_transform(root)
+                    .await
+                    .map_err(classify)?;
                 self.frames.lock().await.mark_unchanged();
                 for _ in 0..FRAMES_BEFORE_LEAVING {
                     self.frame().await?;

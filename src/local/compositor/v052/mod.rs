@@ -1,9 +1,8 @@
 //! The part of Stardust 0.52's protocol that shows models and text and tracks a head.
 
-use std::{
-    path::Path,
-    sync::{Arc, Mutex},
-};
+mod input;
+
+use std::{path::Path, sync::Arc};
 
 use anyhow::{Context as _, Result};
 use glam::Affine3A;
@@ -34,6 +33,7 @@ use stardust_xr_protocol::{
 
 use super::{
     FRAME_INTERVAL,
+    lettering::Lettering,
     room::{Exhibit, Part, Room, Space},
     updated,
 };
@@ -88,6 +88,12 @@ fn space_of(reference: &SpatialRef) -> Option<Arc<Space>> {
     reference
         .local_handler::<SpaceRef>()
         .map(|handler| handler.0.clone())
+}
+
+fn own_space_of(spatial: &Spatial) -> Option<Arc<Space>> {
+    spatial
+        .local_handler::<SpaceObject>()
+        .map(|handler| handler.1.clone())
 }
 
 fn to_transform(affine: Affine3A) -> Transform {
@@ -145,7 +151,7 @@ impl ServerHandler for Interfaces {
     }
 
     async fn field_interface(&self, _: Context) -> FieldInterface {
-        inert(Some(&self.0))
+        serve(input::Fields(self.0.clone()))
     }
 
     async fn dmatex_interface(&self, _: Context) -> DmatexInterface {
@@ -165,7 +171,7 @@ impl ServerHandler for Interfaces {
     }
 
     async fn query_interface(&self, _: Context) -> QueryInterface {
-        inert(Some(&self.0))
+        serve(input::Queries::new(&self.0))
     }
 
     async fn spatial_query_interface(&self, _: Context) -> SpatialQueryInterface {
@@ -309,11 +315,7 @@ impl ModelInterfaceHandler for Models {
         spatial: Spatial,
         model: Resource,
     ) -> Result<Model, ResourceLoadError> {
-        let space = spatial
-            .local_handler::<SpaceObject>()
-            .ok_or(ResourceLoadError::InvalidRef)?
-            .1
-            .clone();
+        let space = own_space_of(&spatial).ok_or(ResourceLoadError::InvalidRef)?;
         let Resource::Direct { path } = model else {
             return Err(ResourceLoadError::NotFound);
         };
@@ -379,19 +381,20 @@ impl TextInterfaceHandler for Texts {
     async fn create_text(
         &self,
         _: Context,
-        _: Spatial,
+        spatial: Spatial,
         text: String,
         style: TextStyle,
     ) -> Result<Text, ResourceLoadError> {
+        let space = own_space_of(&spatial).ok_or(ResourceLoadError::InvalidRef)?;
         Ok(serve(TextObject(
             self.0.clone(),
-            self.0.add_label(text, style.character_height),
+            self.0.add_label(space, text, style.character_height),
         )))
     }
 }
 
 #[derive(Handler)]
-struct TextObject(Arc<Room>, Arc<Mutex<String>>);
+struct TextObject(Arc<Room>, Arc<Lettering>);
 
 impl TextHandler for TextObject {
     async fn set_character_height(&self, _: Context, _: f32) {
@@ -399,7 +402,7 @@ impl TextHandler for TextObject {
     }
 
     async fn set_text(&self, _: Context, text: String) {
-        *lock(&self.1) = text;
+        *lock(&self.1.text) = text;
     }
 }
 

@@ -1,0 +1,222 @@
+// What every part of the API stands on: calls to the client, signals, timers and loading.
+// These files are joined into one function, which is given `native` and `evaluate`.
+
+const MAX_TIMERS = 1000;
+const UPDATE_INTERVAL = 16;
+const { parse, stringify } = JSON;
+
+/** Asks the client. */
+function host(name, ...args) {
+    return parse(native(name, stringify(args)));
+}
+
+function attempt(action) {
+    try {
+        action();
+    } catch (error) {
+        const unknown = error instanceof ReferenceError && /^([A-Z][a-z]\w+|HMD|XMLHttpRequest) is not defined/.exec(error.message);
+        if (unknown) {
+            host("missing", unknown[1]);
+        }
+        host("error", `${error} ${String(error?.stack ?? "").trim().split("\n")[0]}`);
+    }
+}
+
+/** Makes a global object that reports whatever is asked of it and is not there. */
+function provide(name, members) {
+    const unreported = new Set(["then", "toJSON"]);
+    const guarded = new Proxy(members, {
+        get(target, key) {
+            if (typeof key === "string" && !(key in target) && !unreported.has(key)) {
+                unreported.add(key);
+                host("missing", `${name}.${key}`);
+            }
+            return target[key];
+        },
+    });
+    Object.defineProperty(globalThis, name, { value: guarded, writable: true, configurable: true });
+    return guarded;
+}
+
+const signals = new Map();
+
+/** The client emits the ones that have a name. */
+function signal(name) {
+    let slots = [];
+    const slot = (first, second) => (second === undefined ? [undefined, first] : [first, first[second] ?? second]);
+    const emit = (...args) => slots.forEach(([receiver, action]) => attempt(() => action.apply(receiver, args)));
+    emit.connect = (first, second) => {
+        if (name && slots.length === 0) {
+            host("listen", name);
+        }
+        slots = [...slots, slot(first, second)];
+    };
+    emit.disconnect = (first, second) => {
+        const index = slots.findIndex(([, action]) => action === slot(first, second)[1]);
+        slots = slots.filter((_, each) => each !== index);
+    };
+    emit.isConnected = () => slots.length > 0;
+    signals.set(name, emit);
+    return emit;
+}
+
+function signalsOf(owner, names) {
+    return Object.fromEntries(names.split(/\s+/).map((name) => [name, signal(`${owner}.${name}`)]));
+}
+
+let now = 0;
+let updatedAt = null;
+const timers = new Set();
+
+function startTimer(action, delay, repeats) {
+    if (timers.size >= MAX_TIMERS) {
+        host("stop", `it has more than ${MAX_TIMERS} timers`);
+    }
+    const interval = Math.max(Number(delay) || 0, 5);
+    const timer = { action, interval, repeats, due: now + interval, stop: () => timers.delete(timer) };
+    timers.add(timer);
+    return timer;
+}
+
+function runTimers() {
+    for (const timer of [...timers].filter((timer) => timer.due <= now).sort((a, b) => a.due - b.due)) {
+        timer.due = Math.max(timer.due + timer.interval, now);
+        if (timer.repeats ? timers.has(timer) : timers.delete(timer)) {
+            attempt(() => timer.action?.call(undefined));
+        }
+    }
+    if (updatedAt !== null && now >= updatedAt + UPDATE_INTERVAL) {
+        const seconds = (now - updatedAt) / 1000;
+        updatedAt = now;
+        Script.update(seconds);
+    }
+}
+
+let ownID, instance, baseURL;
+const included = new Set();
+const modules = new Map();
+
+/** While a file runs, paths are relative to it. */
+function within(url, action) {
+    const outer = baseURL;
+    baseURL = url;
+    try {
+        return action();
+    } finally {
+        baseURL = outer;
+    }
+}
+
+function include(path) {
+    const url = Script.resolvePath(path);
+    if (!included.has(url)) {
+        included.add(url);
+        const source = host("read", url);
+        if (source !== null) {
+            attempt(() => within(url, () => evaluate(source, url)));
+        }
+    }
+}
+
+function require(path) {
+    if (!/[/.:]/.test(path)) {
+        host("missing", `the module ${path}`);
+    }
+    const url = Script.resolvePath(path);
+    if (!modules.has(url)) {
+        const source = host("read", url);
+        if (source === null) {
+            throw new Error(`cannot load the module ${path}`);
+        }
+        const module = { id: url, filename: url, exports: {} };
+        modules.set(url, module);
+        if (/\.json(\?|#|$)/i.test(url)) {
+            module.exports = parse(source);
+        } else {
+            module.require = (inner) => within(url, () => require(inner));
+            const run = evaluate(`(function (module, exports, require) {${source}\n})`, url);
+            within(url, () => run.call(module.exports, module, module.exports, module.require));
+        }
+    }
+    return modules.get(url).exports;
+}
+
+const print = (...parts) => host("print", parts.map(String).join(" ").slice(0, 1000));
+const entityHandlers = [];
+
+const Script = provide("Script", {
+    ...signalsOf("Script", "update scriptEnding"),
+    context: "entity_client",
+    type: "entity_client",
+    remoteCallerID: "",
+    setTimeout: (action, delay) => startTimer(action, delay, false),
+    setInterval: (action, delay) => startTimer(action, delay, true),
+    clearTimeout: (timer) => void timers.delete(timer),
+    clearInterval: (timer) => void timers.delete(timer),
+    resolvePath: (path) => host("resolve", baseURL, String(path)),
+    resourcesPath: () => "qrc:///",
+    include(paths, then) {
+        [paths].flat().forEach(include);
+        if (then) {
+            Script.setTimeout(then, 0);
+        }
+    },
+    require,
+    print,
+    getContext: () => "entity_client",
+    isClientScript: () => false,
+    isEntityClientScript: () => true,
+    isEntityServerScript: () => false,
+    isAgentScript: () => false,
+    isDebugMode: () => false,
+    requestGarbageCollection() {},
+    addEventHandler(id, event, action) {
+        const slot = (target, ...rest) => target === id && action(target, ...rest);
+        entityHandlers.push({ id, event, action, slot });
+        Entities[event]?.connect(slot);
+    },
+    removeEventHandler(id, event, action) {
+        const isIt = (handler) => handler.id === id && handler.event === event && handler.action === action;
+        entityHandlers.filter(isIt).forEach(({ slot }) => Entities[event]?.disconnect(slot));
+    },
+});
+globalThis.print = print;
+provide("console", { log: print, info: print, debug: print, warn: print, error: print, exception: print, trace: print });
+
+const orders = {
+    load(id, url, source) {
+        [ownID, baseURL] = [id, url];
+        const Constructor = evaluate(source, url);
+        if (typeof Constructor !== "function") {
+            return host("stop", "it does not evaluate to a function");
+        }
+        instance = new Constructor();
+        orders.call("preload", [id]);
+    },
+    call(method, args) {
+        if (typeof instance?.[method] === "function") {
+            instance[method](...args);
+        }
+    },
+    callRemotely(method, args) {
+        if (instance?.remotelyCallable?.includes(method)) {
+            orders.call(method, args);
+        }
+    },
+    emit: (name, args) => signals.get(name)?.(...args),
+    tick: runTimers,
+    unload() {
+        attempt(() => orders.call("unload", [ownID]));
+        Script.scriptEnding();
+    },
+};
+
+/** The client's one way in. Gives the time at which there is more to do, in milliseconds. */
+function dispatch(order, json, time) {
+    now = time;
+    attempt(() => orders[order](...parse(json)));
+    updatedAt = Script.update.isConnected() ? (updatedAt ?? now) : null;
+    const dues = [...timers].map((timer) => timer.due);
+    return Math.min(updatedAt === null ? Infinity : updatedAt + UPDATE_INTERVAL, ...dues);
+}
+Object.defineProperty(globalThis, "__dispatch", { value: dispatch });

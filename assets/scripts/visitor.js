@@ -1,0 +1,123 @@
+// The visitor, the other people, messages, settings and travel.
+
+const visitor = () => host("visitor");
+const SELF_ID = "{00000000-0000-0000-0000-000000000001}";
+const HIPS_HEIGHT = 0.95;
+
+function moveTo(position, orientation) {
+    host("teleport", subtract(position, [0, HIPS_HEIGHT, 0]), toQuat(orientation));
+}
+
+/** An untracked hand hangs by the hips. */
+const hand = (side) => visitor().hands[side] ?? visitor().body;
+const JOINTS = { Hips: () => visitor().body, Head: () => visitor().head, LeftHand: () => hand(0), RightHand: () => hand(1) };
+const joint = (name) => (JOINTS[Object.keys(JOINTS)[name] ?? name] ?? JOINTS.Hips)();
+
+const MyAvatar = provide("MyAvatar", {
+    SELF_ID,
+    scale: 1,
+    sensorToWorldScale: 1,
+    get sessionUUID() { return visitor().id; },
+    get displayName() { return visitor().name; },
+    get sessionDisplayName() { return visitor().name; },
+    get skeletonModelURL() { return visitor().avatar; },
+    get position() { return visitor().body.position; },
+    set position(position) { moveTo(position, MyAvatar.orientation); },
+    get orientation() { return visitor().body.rotation; },
+    set orientation(orientation) { moveTo(MyAvatar.position, orientation); },
+    get feetPosition() { return subtract(MyAvatar.position, [0, HIPS_HEIGHT, 0]); },
+    get velocity() { return visitor().velocity; },
+    get headOrientation() { return visitor().head.rotation; },
+    get bodyYaw() { return Math.atan2(-forward(MyAvatar.orientation).x, -forward(MyAvatar.orientation).z) / RADIANS; },
+    goToLocation: (position, turns, orientation) => moveTo(position, turns ? orientation : MyAvatar.orientation),
+    goToFeetLocation: (feet, turns, orientation) => MyAvatar.goToLocation(add(feet, [0, HIPS_HEIGHT, 0]), turns, orientation),
+    getHeadPosition: () => visitor().head.position,
+    getEyePosition: () => visitor().head.position,
+    getWorldFeetPosition: () => MyAvatar.feetPosition,
+    getEyeHeight: () => visitor().head.position.y - MyAvatar.feetPosition.y,
+    getHeight: () => MyAvatar.getEyeHeight() + 0.11,
+    getAvatarScale: () => 1,
+    getLeftPalmPosition: () => hand(0).position,
+    getRightPalmPosition: () => hand(1).position,
+    getLeftPalmRotation: () => hand(0).rotation,
+    getRightPalmRotation: () => hand(1).rotation,
+    getJointNames: () => Object.keys(JOINTS),
+    getJointIndex: (name) => Object.keys(JOINTS).indexOf(name),
+    getJointPosition: (name) => joint(name).position,
+    getDominantHand: () => "right",
+    isFlying: () => false,
+    isInAir: () => false,
+});
+
+provide("Camera", {
+    mode: "first person",
+    get position() { return visitor().head.position; },
+    get orientation() { return visitor().head.rotation; },
+    getPosition: () => visitor().head.position,
+    getOrientation: () => visitor().head.rotation,
+});
+
+provide("HMD", {
+    active: true,
+    mounted: true,
+    get position() { return visitor().head.position; },
+    get orientation() { return visitor().head.rotation; },
+});
+
+const others = () => host("people");
+
+/** As in Overte, the visitor is listed as null. */
+const AvatarList = provide("AvatarList", {
+    ...signalsOf("AvatarList", "avatarAddedEvent avatarRemovedEvent"),
+    getAvatarIdentifiers: () => [null, ...others().map((person) => person.sessionUUID)],
+    getAvatar: (id) => (id === null || id === visitor().id ? MyAvatar : others().find((person) => person.sessionUUID === id) ?? {}),
+    getAvatarsInRange: (centre, range) =>
+        [MyAvatar, ...others()].filter((person) => length(subtract(person.position, centre)) <= range).map((person) => person.sessionUUID),
+    isAvatarInRange: (centre, range) => AvatarList.getAvatarsInRange(centre, range).length > 0,
+});
+globalThis.AvatarManager = AvatarList;
+
+const dataReceived = signal();
+signal("Messages.bytes").connect((channel, bytes, ...rest) => dataReceived(channel, Uint8Array.from(bytes).buffer, ...rest));
+
+provide("Messages", {
+    ...signalsOf("Messages", "messageReceived"),
+    dataReceived,
+    subscribe: (channel) => void host("subscribe", String(channel), true),
+    unsubscribe: (channel) => void host("subscribe", String(channel), false),
+    sendMessage: (channel, text, staysHere) => void host("send", String(channel), String(text), Boolean(staysHere)),
+    sendLocalMessage: (channel, text) => void host("send", String(channel), String(text), true),
+    sendData: (channel, data, staysHere) => void host("send", String(channel), [...new Uint8Array(data.buffer ?? data)], Boolean(staysHere)),
+});
+
+provide("Settings", {
+    getValue: (key, otherwise = "") => host("setting", String(key)) ?? otherwise,
+    setValue: (key, value) => void host("store", String(key), value ?? null),
+});
+
+const travel = (address) => void host("travel", String(address));
+const place = provide("location", {
+    get href() { return visitor().href; },
+    get hostname() { return visitor().hostname; },
+    get placename() { return visitor().hostname; },
+    get protocol() { return visitor().href.split(":")[0]; },
+    get pathname() { return `/${[MyAvatar.position, MyAvatar.orientation].map((part) => Object.values(part)).join("/")}`; },
+    get isConnected() { return !visitor().isServerless; },
+    handleLookupString: travel,
+    goToViewpointForPath: travel,
+    canGoBack: () => true,
+    goBack: () => void host("travel", null),
+    toString: () => visitor().href,
+});
+const placeProperty = { get: () => place, set: travel, configurable: true };
+Object.defineProperty(globalThis, "location", placeProperty);
+globalThis.AddressManager = place;
+
+const announce = (text) => void host("announce", String(text).slice(0, 200));
+provide("Window", Object.defineProperty({ displayAnnouncement: announce, alert: announce }, "location", placeProperty));
+
+// Stardust gives a client no way to shake a controller. Overte answers so when there is none.
+provide("Controller", { triggerHapticPulse: () => false, triggerShortHapticPulse: () => false });
+
+// A script learns nothing of the login.
+globalThis.Account = provide("AccountServices", { username: "Unknown user", loggedIn: false, isLoggedIn: () => false });

@@ -1,0 +1,44 @@
+//! Logging in and out, for the command line and the panel alike.
+
+use std::io::ErrorKind;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{source, stored::Stored};
+use crate::{
+    assets::fetch::{self, Trust},
+    basics::text::printable,
+    cli::Options,
+    directory::{Directory, account::Account},
+};
+
+/// Only one that a password may be sent to.
+pub fn directory(options: &Options) -> Result<Directory> {
+    let url = source::directory_url(options)?;
+    let is_nearby = url.host_str() == Some("localhost")
+        || fetch::literal_address(&url).is_some_and(|ip| Trust::of_address(ip) != Trust::Public);
+    ensure!(
+        url.scheme() == "https" || is_nearby,
+        "{url} is not https, so the password would cross the internet in the clear"
+    );
+    source::directory(options).context("cannot log in")
+}
+
+/// Gives what to tell the user.
+pub async fn log_in(directory: Directory, name: String, password: String) -> Result<String> {
+    let account = directory
+        .log_in(name.trim(), &password)
+        .await
+        .context("cannot log in")?;
+    account.write()?;
+    Ok(format!("Logged in as {}", printable(&account.username)))
+}
+
+pub fn log_out() -> Result<&'static str> {
+    let path = Account::path()?;
+    match std::fs::remove_file(&path) {
+        Ok(()) => Ok("Logged out"),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok("Nobody was logged in"),
+        Err(error) => Err(error).with_context(|| format!("cannot remove {}", path.display())),
+    }
+}

@@ -1,0 +1,87 @@
+//! Overte's chat: JSON on one channel of the messages mixer.
+
+use glam::DVec3;
+use serde_json::{Value as Json, json};
+use uuid::Uuid;
+
+use crate::{
+    basics::{
+        clock::{self, MILLISECOND},
+        text::printable,
+    },
+    entity::people::Message,
+    scripts::vector_json,
+    world::World,
+};
+
+pub const CHANNEL: &str = "chat";
+const ACTION: &str = "send_chat_message";
+/// How far a local message carries, in metres.
+const EARSHOT: f64 = 20.0;
+
+pub fn compose(text: &str, name: &str, sender: Uuid, place: DVec3) -> Message {
+    let json = json!({
+        "action": ACTION, "message": text, "displayName": name, "channel": "domain",
+        "position": vector_json(place), "timestamp": clock::now() / MILLISECOND,
+    });
+    Message {
+        channel: CHANNEL.into(),
+        is_text: true,
+        payload: json.to_string().into(),
+        sender,
+    }
+}
+
+/// The line to show to a listener at this place, if any.
+pub fn read(message: &Message, world: &World, listener: DVec3) -> Option<String> {
+    let json: Json = serde_json::from_slice(&message.payload)
+        .ok()
+        .filter(|_| message.channel == CHANNEL)?;
+    let place = DVec3::from(
+        ["x", "y", "z"].map(|axis| json["position"][axis].as_f64().unwrap_or(f64::NAN)),
+    );
+    let is_heard = match json["channel"].as_str().unwrap_or("domain") {
+        "local" => place.distance(listener) <= EARSHOT,
+        channel => channel == "domain",
+    };
+    let name = world
+        .person(message.sender)
+        .map(|person| &*person.name)
+        .filter(|name| !name.is_empty())
+        .or(json["displayName"].as_str());
+    let text = json["message"]
+        .as_str()
+        .filter(|_| is_heard && json["action"] == ACTION)?;
+    Some(printable(&format!(
+        "{}: {}",
+        name.unwrap_or("Someone"),
+        text.replace('\n', " ")
+    )))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn local_messages_carry_twenty_metres_and_stay_text() {
+        let heard = |channel: &str, x: f64| {
+            let json = json!({"action": ACTION, "message": "hi\u{1b}[2J", "displayName": "Al", "channel": channel, "position": {"x": x, "y": 0, "z": 0}});
+            let message = Message {
+                payload: json.to_string().into(),
+                ..compose("", "", Uuid::nil(), DVec3::ZERO)
+            };
+            read(&message, &World::default(), DVec3::ZERO)
+        };
+        let line = Some("Al: hi\u{fffd}[2J".to_owned());
+        assert_eq!(
+            [
+                heard("local", 19.0),
+                heard("local", 21.0),
+                heard("domain", 900.0),
+                heard("other", 0.0)
+            ],
+            [line.clone(), None, line, None]
+        );
+    }
+}

@@ -1,0 +1,343 @@
+//! Does what the user asks in the panel, and what scripts may ask of the visitor.
+
+use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
+use uuid::Uuid;
+
+use super::Cockpit;
+use crate::{
+    app::{
+        account, chat, source,
+        stored::{LastAddress, Places, Stored},
+        travel::{Cause, Diversion, Trip},
+        venue::Venue,
+    },
+    assets::cache,
+    basics::pose::Pose,
+    cli::Options,
+    directory::places::Listing,
+    entity::feed::Order,
+    overte::address::{Address, Place, parse_viewpoint},
+    scripts::Effect,
+    stardust::{
+        panel::{Destination, Neighbour, Request},
+        stage::Stage,
+    },
+};
+
+const RECENT_PLACES: usize = 12;
+const WAY_BACK: usize = 32;
+const CHAT_LINES: usize = 16;
+
+/// What work that was done off the frame comes to.
+pub enum Done {
+    Listed(Vec<Listing>),
+    Saved(Places),
+    Said(String),
+    LoggedInOrOut(String),
+}
+
+impl Cockpit {
+    pub fn arrived(&mut self, trip: &Trip, left: Option<Trip>) {
+        if trip.cause != Cause::Return {
+            self.way_back.extend(left);
+            self.way_back
+                .drain(..self.way_back.len().saturating_sub(WAY_BACK));
+            self.notice.clear();
+        }
+        self.has_arrived = true;
+        let address = trip.address.to_string();
+        if self.unlisted.as_ref() != Some(&address) {
+            self.errands.spawn_blocking(move || {
+                LastAddress {
+                    address: address.clone(),
+                }
+                .write()
+                .context("cannot remember this address")?;
+                let note = |places: &mut Places| {
+                    places.recent.retain(|recent| *recent != address);
+                    places.recent.insert(0, address);
+                    places.recent.truncate(RECENT_PLACES);
+                };
+                Places::update(note)
+                    .map(Done::Saved)
+                    .context("cannot remember this address")
+            });
+        }
+    }
+
+    /// True if anything came of it.
+    pub(super) fn answer_requests(
+        &mut self,
+        stage: &mut Stage,
+        venue: &mut Venue,
+        options: &Options,
+    ) -> bool {
+        let mut outcomes = Vec::new();
+        for request in std::mem::take(&mut self.panel.requests) {
+            outcomes.push(self.answer(request, stage, venue, options));
+        }
+        while let Some(done) = self.errands.try_join_next() {
+            outcomes.push(
+                done.map_err(anyhow::Error::from)
+                    .flatten()
+                    .map(|done| self.take(done, options)),
+            );
+        }
+        outcomes.extend(self.voice.failure().map(Err));
+        if std::mem::take(&mut venue.was_told_to_mute) && self.voice.is_recording() == Some(true) {
+            self.voice.mute();
+            outcomes.push(Err(anyhow::anyhow!(
+                "The domain has turned your microphone off"
+            )));
+        }
+        if std::mem::take(&mut self.has_arrived) {
+            self.welcome(venue);
+        }
+        for line in std::mem::take(&mut venue.unread) {
+            self.console.print(&line);
+            self.announce(line.clone());
+            self.chat.push_back(line);
+            self.chat
+                .drain(..self.chat.len().saturating_sub(CHAT_LINES));
+        }
+        for error in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {
+            tracing::warn!("{}", crate::basics::text::printable(&format!("{error:#}")));
+            self.tell_of(format!("{error:#}"), false);
+        }
+        !outcomes.is_empty()
+    }
+
+    fn welcome(&mut self, venue: &Venue) {
+        let place = venue.name();
+        self.announce(
+            match venue
+                .assets
+                .as_ref()
+                .map_or(0, |assets| assets.tally().failed.len())
+            {
+                _ if !self.notice.is_empty() => self.notice.clone(),
+                0 => format!("Welcome to {place}"),
+                failed => format!("Welcome to {place}. {failed} of its assets could not be loaded"),
+            },
+        );
+    }
+
+    fn take(&mut self, done: Done, options: &Options) {
+        match done {
+            Done::Listed(places) => {
+                let destination = |Listing { name, people, .. }| Destination {
+                    title: format!("{name} ({people})"),
+                    address: Address {
+                        place: Place::Listed(name),
+                        path: "/".into(),
+                    }
+                    .to_string(),
+                };
+                self.busy_places = places.into_iter().map(destination).collect();
+            }
+            Done::Saved(places) => self.places = places,
+            Done::Said(notice) => self.notice = notice,
+            Done::LoggedInOrOut(notice) => {
+                (self.notice, self.account) = (
+                    notice,
+                    source::account(options).map(|account| account.username),
+                )
+            }
+        }
+    }
+
+    fn answer(
+        &mut self,
+        request: Request,
+        stage: &mut Stage,
+        venue: &mut Venue,
+        options: &Options,
+    ) -> Result<()> {
+        match request {
+            Request::Go(address) => self.set_out(Trip::to(Address::parse(&address)?)),
+            Request::Back => self.go_back(),
+            Request::Answer(is_accepted) => match self.question.take().filter(|_| is_accepted) {
+                Some(Some(trip)) => self.set_out(trip),
+                Some(None) => self.go_back(),
+                None => self.has_refused = true,
+            },
+            Request::Leave => self.diversion = Some(Diversion::Leave),
+            Request::Bookmark => self.bookmark(venue)?,
+            Request::ListPlaces if options.offline => {}
+            Request::ListPlaces => {
+                let directory = source::directory(options)?;
+                self.errands.spawn(async move {
+                    directory
+                        .places(None)
+                        .await
+                        .map(Done::Listed)
+                        .context("cannot list the busy places")
+                });
+            }
+            Request::Respawn => self.step_in(
+                stage,
+                venue,
+                venue
+                    .session
+                    .spawn
+                    .context("There is no world to go to the start of")?,
+            ),
+            Request::Turn(steps) => self.turn(stage, steps),
+            Request::Tabletop => self.wants_tabletop ^= true,
+            Request::Scripts => {
+                ensure!(
+                    !options.no_scripts,
+                    "Planetfall was started with --no-scripts"
+                );
+                venue.scripting.switch();
+            }
+            Request::ClearCache => {
+                let folder = source::cache_dir(options);
+                let clear = move || {
+                    Ok(Done::Said(format!(
+                        "Freed {}",
+                        ByteSize(cache::clear(&folder, None, None)?.bytes)
+                            .display()
+                            .si()
+                    )))
+                };
+                self.errands.spawn_blocking(clear);
+            }
+            Request::LogIn { name, password } => {
+                let logging_in = account::log_in(account::directory(options)?, name, password);
+                self.errands
+                    .spawn(async { logging_in.await.map(Done::LoggedInOrOut) });
+                self.notice = "Logging in".into();
+            }
+            Request::LogOut => self.take(Done::LoggedInOrOut(account::log_out()?.into()), options),
+            Request::Microphone => self.voice.switch(venue.session.orders.clone())?,
+            Request::Say(text) => {
+                let own = venue
+                    .session
+                    .admission
+                    .context("Nobody can read it, since this is no domain")?;
+                let place = self.visitor(stage).unwrap_or_default().hips();
+                venue.session.order(Order::Send(chat::compose(
+                    &text,
+                    &venue.presence.name,
+                    own.id,
+                    place,
+                )));
+            }
+            Request::Mute(id) => self.shun(venue, id, |person| {
+                person.is_muted ^= true;
+                Order::SetGain(id, if person.is_muted { 0.0 } else { 1.0 })
+            }),
+            Request::Ignore(id) => self.shun(venue, id, |person| {
+                person.is_ignored ^= true;
+                Order::Ignore(id, person.is_ignored)
+            }),
+        }
+        Ok(())
+    }
+
+    fn set_out(&mut self, trip: Trip) {
+        self.notice.clear();
+        self.diversion = Some(Diversion::Go(trip));
+    }
+
+    fn go_back(&mut self) {
+        self.way_back
+            .pop()
+            .into_iter()
+            .for_each(|trip| self.set_out(trip));
+    }
+
+    fn bookmark(&mut self, venue: &Venue) -> Result<()> {
+        let address = venue
+            .trip
+            .as_ref()
+            .map(|trip| trip.address.to_string())
+            .filter(|address| Some(address) != self.unlisted.as_ref());
+        let address = address.context("This place has no lasting address")?;
+        let switch = |places: &mut Places| match places
+            .bookmarks
+            .iter()
+            .position(|bookmark| *bookmark == address)
+        {
+            Some(index) => _ = places.bookmarks.remove(index),
+            None => places.bookmarks.insert(0, address),
+        };
+        self.errands.spawn_blocking(move || {
+            Places::update(switch)
+                .map(Done::Saved)
+                .context("cannot save the bookmark")
+        });
+        Ok(())
+    }
+
+    fn shun(&mut self, venue: &Venue, id: Uuid, switch: impl FnOnce(&mut Neighbour) -> Order) {
+        let Some(mut person) = self
+            .neighbours(venue)
+            .into_iter()
+            .find(|person| person.id == id)
+        else {
+            return;
+        };
+        venue.session.order(switch(&mut person));
+        self.shunned.retain(|shunned| shunned.id != id);
+        self.shunned
+            .extend((person.is_muted || person.is_ignored).then_some(person));
+    }
+
+    pub(super) fn grant_wishes(&mut self, stage: &mut Stage, venue: &mut Venue) {
+        let head = self
+            .visitor(stage)
+            .filter(|_| venue.complete_at.is_some() && self.tabletop.is_none())
+            .map(|visitor| visitor.head.position);
+        let link = head.and_then(|head| venue.portals.entered(&venue.session.world, head));
+        let portal = link.map(|link| Effect::Travel {
+            link: Some(link),
+            is_portal: !std::mem::take(&mut self.was_carried),
+        });
+        self.was_carried = false;
+        for wish in std::mem::take(&mut venue.scripting.wishes)
+            .into_iter()
+            .chain(portal)
+        {
+            match wish {
+                Effect::Teleport(position, rotation) => {
+                    self.carry(stage, venue, Pose { position, rotation })
+                }
+                Effect::Announce(text) => self.announce(text),
+                Effect::Travel { link, is_portal } => {
+                    if let Some(feet) = link
+                        .as_deref()
+                        .filter(|link| link.starts_with('/'))
+                        .and_then(parse_viewpoint)
+                    {
+                        self.carry(stage, venue, feet);
+                        continue;
+                    }
+                    match link
+                        .zip(venue.trip.as_ref())
+                        .map(|(link, here)| here.follow(&link))
+                        .transpose()
+                    {
+                        Err(error) => {
+                            self.tell_of(format!("The portal leads nowhere: {error:#}"), false)
+                        }
+                        Ok(Some(trip)) if is_portal => self.set_out(trip),
+                        Ok(None) if is_portal => self.go_back(),
+                        Ok(trip) => self.ask(trip),
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// The question is not replaced while it is on show, or the answer could be to another.
+    fn ask(&mut self, trip: Option<Trip>) {
+        self.question.get_or_insert(trip);
+        if !self.has_refused {
+            self.panel.open();
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! The speakers, and the switch of the microphone.
+
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+use futures_util::FutureExt;
+use tokio::{sync::mpsc::Sender, task::JoinHandle};
+
+use crate::{
+    audio::{Device, Mix},
+    basics::lock,
+    cli::Options,
+    entity::feed::Order,
+};
+
+pub struct Voice {
+    output: Option<(Device, Arc<Mutex<Mix>>)>,
+    /// Records until it is aborted. It ends by itself only if it fails.
+    microphone: Option<JoinHandle<Result<()>>>,
+}
+
+impl Voice {
+    pub async fn open(options: &Options) -> Self {
+        let (mix, mut output) = (Arc::<Mutex<Mix>>::default(), None);
+        if !options.no_audio {
+            match Device::open(mix.clone()).await {
+                Ok(device) => output = Some((device, mix)),
+                Err(error) => tracing::warn!("there will be no sound: {error}"),
+            }
+        }
+        Self {
+            output,
+            microphone: None,
+        }
+    }
+
+    pub fn mix(&self) -> Option<&Arc<Mutex<Mix>>> {
+        self.output.as_ref().map(|(_, mix)| mix)
+    }
+
+    /// `None` if there is no sound at all.
+    pub fn is_recording(&self) -> Option<bool> {
+        self.output.as_ref().map(|_| self.microphone.is_some())
+    }
+
+    pub fn switch(&mut self, orders: Option<Sender<Order>>) -> Result<()> {
+        if self.microphone.is_some() {
+            self.mute();
+            return Ok(());
+        }
+        let (device, _) = self
+            .output
+            .as_ref()
+            .context("There is no microphone, since there is no sound")?;
+        let orders = orders.context("Nobody can hear you in a world file")?;
+        let recording = device.record(move |frame| _ = orders.try_send(Order::Speak(frame)));
+        self.microphone = Some(tokio::task::spawn_local(async {
+            let _stream = recording.await?;
+            std::future::pending().await
+        }));
+        Ok(())
+    }
+
+    pub fn mute(&mut self) {
+        self.microphone.take().inspect(JoinHandle::abort);
+    }
+
+    /// Why the microphone has just gone off by itself.
+    pub fn failure(&mut self) -> Option<anyhow::Error> {
+        self.microphone
+            .take_if(|task| task.is_finished())?
+            .now_or_never()?
+            .ok()?
+            .err()
+    }
+
+    /// The microphone was turned on for the people of one place only.
+    pub fn forget_world(&mut self) {
+        self.mute();
+        self.output
+            .iter()
+            .for_each(|(_, mix)| *lock(mix) = Mix::default());
+    }
+}
+
+impl Drop for Voice {
+    fn drop(&mut self) {
+        self.mute();
+    }
+}

@@ -1,0 +1,204 @@
+//! From place to place: arriving, staying, and what to do when a place cannot be reached.
+
+use std::time::Instant;
+
+use anyhow::{Error, Result};
+
+use super::{
+    output,
+    session::Link,
+    source::{self, Company},
+    travel::{self, Cause, Diversion, Trip},
+    venue::Venue,
+    visit::{Diverted, Visit},
+};
+use crate::{
+    audio::Mix,
+    basics::{clock, text::printable},
+    overte::{address::Address, domain::packets::NodeType},
+    stardust::CallError,
+};
+
+const MAX_REDIRECTS: usize = 3;
+
+impl Visit<'_> {
+    /// Returns once the whole world is on show.
+    pub async fn load(&mut self, address: &Address) -> Result<()> {
+        self.options
+            .report
+            .as_deref()
+            .map(output::check)
+            .transpose()?;
+        self.go(Trip::to(address.clone())).await
+    }
+
+    /// Stays for `--after`, or if that is not given and the visit is live, until interrupted.
+    pub async fn stay(&mut self) -> Result<()> {
+        if self.options.after.is_none() && self.cockpit.is_none() {
+            return Ok(());
+        }
+        let began = *self.staying_since.get_or_insert_with(Instant::now);
+        while self.options.after.is_none_or(|stay| began.elapsed() < stay) {
+            self.frame().await?;
+        }
+        self.catch_up().await
+    }
+
+    /// A live visit, with all its travels. A trip that fails leaves the visitor where they were.
+    pub async fn roam(&mut self, address: &Address) -> Result<()> {
+        self.options
+            .report
+            .as_deref()
+            .map(output::check)
+            .transpose()?;
+        let (mut next, mut left) = (Some(Trip::to(address.clone())), None);
+        loop {
+            let trip = next.take();
+            left = self.way_back().or(left);
+            let outcome = match &trip {
+                Some(trip) => self.go(trip.clone()).await,
+                None => self.stay().await,
+            };
+            let Some(cockpit) = &mut self.cockpit else {
+                return outcome;
+            };
+            match (outcome, trip) {
+                (Ok(()), None) => return Ok(()),
+                (Ok(()), Some(trip)) => cockpit.arrived(&trip, left.take()),
+                (Err(error), _) if error.is::<Diverted>() => match cockpit.diversion.take() {
+                    Some(Diversion::Go(trip)) => next = Some(trip),
+                    _ => return Ok(()),
+                },
+                (Err(error), trip) => {
+                    let is_intact = trip.is_some() && self.venue.complete_at.is_some();
+                    next = left.take().filter(|_| trip.is_some() && !is_intact);
+                    if is_fatal(&error) || !is_intact && next.is_none() && !cockpit.is_in_use() {
+                        return Err(error);
+                    }
+                    let mishap =
+                        printable(&match trip.filter(|trip| trip.cause == Cause::Portal) {
+                            Some(trip) => {
+                                format!("The portal to {} failed: {error:#}", trip.address.name())
+                            }
+                            None => format!("{error:#}"),
+                        });
+                    tracing::warn!("{mishap}");
+                    cockpit.tell_of(mishap, !is_intact && next.is_none());
+                    if !is_intact {
+                        self.vacate().await;
+                    }
+                }
+            }
+        }
+    }
+
+    fn way_back(&self) -> Option<Trip> {
+        let here = self
+            .venue
+            .trip
+            .clone()
+            .filter(|_| self.venue.complete_at.is_some())?;
+        Some(Trip {
+            arrival: self.visitor().map(|visitor| visitor.feet),
+            cause: Cause::Return,
+            ..here
+        })
+    }
+
+    /// Follows redirects, and tries once more if the account can be mended.
+    async fn go(&mut self, mut trip: Trip) -> Result<()> {
+        let (mut refusals, mut mended) = (Vec::new(), false);
+        loop {
+            let Err(error) = self.enter(&trip).await else {
+                return Ok(());
+            };
+            if let Some(link) = travel::redirect(&error).filter(|_| refusals.len() < MAX_REDIRECTS)
+            {
+                tracing::warn!(
+                    "{} is full, and sends its visitors to {}",
+                    printable(trip.address.name()),
+                    printable(link)
+                );
+                trip = Trip {
+                    origin: self.venue.trust(),
+                    cause: trip.cause,
+                    ..trip.follow(link)?
+                };
+                refusals.push(error.to_string());
+            } else if std::mem::replace(&mut mended, true)
+                || !travel::mend_account(&error, self.options).await
+            {
+                return Err(refusals.into_iter().take(1).fold(error, Error::context));
+            }
+        }
+    }
+
+    fn company(&self) -> Company {
+        let mix = self.cockpit.as_ref().and_then(|cockpit| cockpit.mix());
+        let servers = [
+            (NodeType::AVATAR_MIXER, self.stage.is_some()),
+            (NodeType::MESSAGES_MIXER, self.stage.is_some()),
+            (
+                NodeType::SCRIPT_SERVER,
+                self.stage.is_some() && !self.options.no_scripts,
+            ),
+            (NodeType::AUDIO_MIXER, mix.is_some()),
+        ];
+        Company {
+            servers: servers
+                .into_iter()
+                .filter_map(|(server, is_wanted)| is_wanted.then_some(server))
+                .collect(),
+            ear: mix.map(Mix::ear),
+        }
+    }
+
+    /// The old world stays until the new one has been found.
+    async fn enter(&mut self, trip: &Trip) -> Result<()> {
+        let (cache, options, company) = (self.cache()?, self.options, self.company());
+        self.sought = Some(printable(trip.address.name()));
+        let mut opening = std::pin::pin!(source::open(
+            &trip.address,
+            trip.origin,
+            options,
+            &cache,
+            company
+        ));
+        let source = loop {
+            tokio::select! {
+                source = &mut opening => break source,
+                frame = self.frame() => if let Err(error) = frame { break Err(error) },
+            }
+        };
+        self.sought = None;
+        let source = source?;
+        self.vacate().await;
+        self.venue = Venue::new(trip, source, cache.clone(), options, self.wants_scene);
+
+        while self.venue.session.link != Link::Loaded
+            || self.venue.session.spawn.is_none()
+            || !self.venue.scripting.has_settled(clock::now())
+        {
+            self.frame().await?;
+        }
+        self.catch_up().await?;
+        self.note_completion();
+        if self.stage.is_some() {
+            cache.remember(&trip.address.to_string(), "", b"shown");
+        }
+        Ok(())
+    }
+
+    async fn vacate(&mut self) {
+        std::mem::take(&mut self.venue).leave().await;
+        self.stage.iter_mut().for_each(|stage| stage.clear());
+        self.cockpit
+            .iter_mut()
+            .for_each(|cockpit| cockpit.forget_world());
+    }
+}
+
+/// With no compositor there is no panel to say it in.
+fn is_fatal(error: &Error) -> bool {
+    error.is::<CallError>()
+}

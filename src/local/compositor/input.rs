@@ -1,0 +1,187 @@
+//! Scripted pointers, controllers and hands, given to handlers by the rules of a real compositor.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, Weak},
+};
+
+use glam::{Affine3A, Vec2, Vec3, Vec3Swizzles};
+
+use super::room::Space;
+use crate::{basics::lock, stardust::input::Device};
+
+const MARCH_STEPS: usize = 1000;
+const SHORTEST_STEP: f32 = 0.001;
+const LONGEST_RAY: f32 = 1000.0;
+/// The devices by name. Their places here are their IDs.
+pub const DEVICES: [(&str, Device); 5] = [
+    ("mouse", Device::Pointer),
+    ("left", Device::Controller),
+    ("right", Device::Controller),
+    ("left-hand", Device::Hand),
+    ("right-hand", Device::Hand),
+];
+
+#[derive(Clone, Copy)]
+pub enum Volume {
+    Box(Vec3),
+    Sphere(f32),
+    Torus(f32, f32),
+}
+
+pub struct Field {
+    pub space: Arc<Space>,
+    pub volume: Mutex<Volume>,
+}
+
+/// It lives as long as its client's object does.
+pub struct Handler {
+    pub field: Arc<Field>,
+    pub recipient: Recipient,
+}
+
+pub enum Recipient {
+    /// With the frame that it wants poses in. `None` says that the input has left.
+    Input(
+        Arc<Space>,
+        Box<dyn Fn(usize, Option<Delivery>) -> bool + Send + Sync>,
+    ),
+    /// Takes Linux's key code, and whether it is down. False if it must be tried again.
+    Keys(Box<dyn Fn(u32, bool) -> bool + Send + Sync>),
+    Derez(Box<dyn Fn() + Send + Sync>),
+}
+
+pub struct Delivery {
+    pub is_first: bool,
+    pub pose: Affine3A,
+    pub order: u32,
+    pub is_captured: bool,
+    /// Named as a real compositor names them for the device.
+    pub levels: [(&'static str, f32); 2],
+    pub stick: (&'static str, Vec2),
+}
+
+#[derive(Default)]
+pub struct Method {
+    pub pose: Affine3A,
+    pub select: f32,
+    pub grab: f32,
+    pub stick: Vec2,
+    /// Some other client has captured it.
+    pub is_taken: bool,
+    pub captor: Weak<Handler>,
+    reached: Vec<Weak<Handler>>,
+}
+
+#[derive(Default)]
+pub struct Inputs {
+    pub methods: BTreeMap<usize, Method>,
+    handlers: Vec<Weak<Handler>>,
+}
+
+impl Field {
+    fn distance(&self, point: Vec3) -> f32 {
+        let point = self.space.global().inverse().transform_point3(point);
+        match *lock(&self.volume) {
+            Volume::Sphere(radius) => point.length() - radius,
+            Volume::Torus(ring, tube) => {
+                Vec2::new(point.xz().length() - ring, point.y).length() - tube
+            }
+            Volume::Box(size) => {
+                let beyond = point.abs() - size / 2.0;
+                beyond.max(Vec3::ZERO).length() + beyond.max_element().min(0.0)
+            }
+        }
+    }
+
+    /// How far along the ray it is first inside.
+    fn march(&self, ray: Affine3A) -> Option<f32> {
+        let at = |length: f32| self.distance(ray.transform_point3(Vec3::NEG_Z * length));
+        let lengths = std::iter::successors(Some(0.0), |length| {
+            Some(length + at(*length).max(SHORTEST_STEP))
+        });
+        lengths
+            .take(MARCH_STEPS)
+            .take_while(|length| *length < LONGEST_RAY)
+            .find(|length| at(*length) < 0.0)
+    }
+}
+
+impl Inputs {
+    pub fn add(&mut self, field: Arc<Field>, recipient: Recipient) -> Arc<Handler> {
+        let handler = Arc::new(Handler { field, recipient });
+        self.handlers.retain(|handler| handler.strong_count() > 0);
+        self.handlers.push(Arc::downgrade(&handler));
+        handler
+    }
+
+    pub fn handlers(&self) -> Vec<Arc<Handler>> {
+        self.handlers.iter().filter_map(Weak::upgrade).collect()
+    }
+
+    pub fn captures(&self) -> usize {
+        self.methods
+            .values()
+            .filter(|method| method.captor.strong_count() > 0)
+            .count()
+    }
+
+    /// A pointer goes to the nearest field that it hits. The others go to every field, nearest first.
+    pub fn deliver(&mut self) {
+        let mut handlers = self.handlers();
+        handlers.retain(|handler| matches!(handler.recipient, Recipient::Input(..)));
+        for (id, method) in &mut self.methods {
+            let (device, captor) = (DEVICES[*id].1, method.captor.upgrade());
+            let distance = |handler: &Arc<Handler>| match (&captor, device) {
+                _ if method.is_taken => None,
+                (Some(captor), _) => Arc::ptr_eq(captor, handler).then_some(0.0),
+                (None, Device::Pointer) => handler.field.march(method.pose),
+                (None, _) => Some(handler.field.distance(method.pose.translation.into()).abs()),
+            };
+            let mut order = Vec::from_iter(
+                handlers
+                    .iter()
+                    .filter_map(|handler| Some((distance(handler)?, handler))),
+            );
+            order.sort_by(|a, b| a.0.total_cmp(&b.0));
+            order.truncate(if device == Device::Pointer { 1 } else { 10 });
+            let before = std::mem::take(&mut method.reached);
+            for handler in &handlers {
+                let Recipient::Input(space, send) = &handler.recipient else {
+                    continue;
+                };
+                let was_reached = before
+                    .iter()
+                    .any(|reached| reached.as_ptr() == Arc::as_ptr(handler));
+                let rank = order
+                    .iter()
+                    .position(|(_, ranked)| Arc::ptr_eq(ranked, handler));
+                let delivery = rank.map(|rank| Delivery {
+                    is_first: !was_reached,
+                    pose: space.global().inverse() * method.pose,
+                    order: rank as u32,
+                    is_captured: captor.is_some(),
+                    levels: match device {
+                        Device::Hand => [
+                            ("pinch_strength", method.select),
+                            ("grab_strength", method.grab),
+                        ],
+                        _ => [("select", method.select), ("grab", method.grab)],
+                    },
+                    stick: (
+                        if device == Device::Pointer {
+                            "scroll_discrete"
+                        } else {
+                            "scroll"
+                        },
+                        method.stick,
+                    ),
+                });
+                let is_sent = (was_reached || rank.is_some()) && send(*id, delivery);
+                if if is_sent { rank.is_some() } else { was_reached } {
+                    method.reached.push(Arc::downgrade(handler));
+                }
+            }
+        }
+    }
+}

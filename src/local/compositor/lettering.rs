@@ -1,0 +1,47 @@
+//! A client's text: white, wrapped and centred on its origin, as a real compositor has it.
+
+use std::sync::{Arc, Mutex};
+
+use glam::{Vec2, Vec4};
+use gltf::material::AlphaMode;
+
+use super::{room::Space, strict::Primitive};
+use crate::{basics::lock, scene::geometry::typeset::Paragraph};
+
+const AREA: Vec2 = Vec2::new(1.2, 0.5);
+const LINE_HEIGHT_IN_EMS: f32 = 1.17;
+
+pub struct Lettering {
+    pub space: Arc<Space>,
+    pub text: Mutex<String>,
+    pub character_height: f32,
+}
+
+impl Lettering {
+    pub fn primitive(&self) -> Primitive {
+        let line_height = self.character_height * LINE_HEIGHT_IN_EMS;
+        let mesh = Paragraph {
+            text: &lock(&self.text),
+            font: "",
+            line_height,
+            area: AREA,
+            alignment: Vec2::splat(0.5),
+        }
+        .mesh(None);
+        Primitive {
+            colors: vec![Vec4::ONE; mesh.positions.len()],
+            positions: mesh
+                .positions
+                .iter()
+                .map(|position| position + (AREA * Vec2::new(-0.5, 0.5)).extend(0.0))
+                .collect(),
+            uvs: Vec::new(),
+            weights: Vec::new(),
+            indices: mesh.indices,
+            texture: None,
+            alpha_mode: AlphaMode::Opaque,
+            alpha_cutoff: 0.0,
+            double_sided: true,
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Fields and input handlers.
+
+use std::sync::{Arc, Mutex, Weak};
+
+use anyhow::{Result, bail};
+use stardust_xr_fusion_051::{
+    fields::Shape,
+    input::{Finger, Hand, InputData, InputDataType, Joint, Pointer, Tip},
+    values::Datamap,
+};
+use stardust_xr_wire::messenger::MessageSenderHandle;
+
+use super::{Client, Content, decode, encode, id_of};
+use crate::{
+    basics::lock,
+    local::compositor::input::{DEVICES, Delivery, Field, Recipient, Volume},
+    stardust::input::Device,
+};
+
+/// The node of the first input method.
+const FIRST_METHOD: u64 = 1 << 40;
+const MEMBERS: [&str; 7] = [
+    "create_field",
+    "set_shape",
+    "create_input_handler",
+    "try_capture",
+    "release",
+    "export_field",
+    "export_spatial",
+];
+
+fn volume(shape: Shape) -> Result<Volume> {
+    Ok(match shape {
+        Shape::Box(size) => Volume::Box(size.into()),
+        Shape::Sphere(radius) => Volume::Sphere(radius),
+        Shape::Torus(torus) => Volume::Torus(torus.radius_a, torus.radius_b),
+        _ => bail!("a field's shape that the built-in compositor does not support"),
+    })
+}
+
+impl Client {
+    fn field(&self, id: u64) -> Result<Arc<Field>> {
+        let Content::Field(field) = self.node(id)?.content else {
+            bail!("node {id} is not a field")
+        };
+        Ok(field)
+    }
+
+    pub(super) fn input_call(&self, node: u64, member: u64, data: &[u8]) -> Result<Vec<u8>> {
+        match MEMBERS
+            .into_iter()
+            .find(|name| id_of(name) == member)
+            .unwrap_or_default()
+        {
+            "create_field" => {
+                let (id, parent, transform, shape) = decode(data)?;
+                let volume = Mutex::new(volume(shape)?);
+                self.create(id, parent, transform, |space| {
+                    Ok(Content::Field(Arc::new(Field {
+                        space: space.clone(),
+                        volume,
+                    })))
+                })?;
+            }
+            "set_shape" => *lock(&self.field(node)?.volume) = volume(decode(data)?)?,
+            "create_input_handler" => {
+                let (id, parent, transform, field) = decode(data)?;
+                let (field, outbox) = (self.field(field)?, self.outbox.clone());
+                let send =
+                    Box::new(move |method, delivery| send(&outbox, id, method, delivery).is_ok());
+                self.create(id, parent, transform, |space| {
+                    Ok(Content::Handler(
+                        lock(&self.room.inputs).add(field, Recipient::Input(space.clone(), send)),
+                    ))
+                })?;
+            }
+            name @ ("try_capture" | "release") => {
+                let Content::Handler(handler) = self.node(decode(data)?)?.content else {
+                    bail!("only an input handler can capture")
+                };
+                let captor = if name == "release" {
+                    Weak::new()
+                } else {
+                    Arc::downgrade(&handler)
+                };
+                lock(&self.room.inputs)
+                    .methods
+                    .entry(node.wrapping_sub(FIRST_METHOD) as usize)
+                    .and_modify(|method| method.captor = captor);
+            }
+            "export_field" | "export_spatial" => return encode(node),
+            _ => bail!("a call that the built-in compositor does not support"),
+        }
+        Ok(Vec::new())
+    }
+}
+
+fn send(
+    outbox: &MessageSenderHandle,
+    handler: u64,
+    method: usize,
+    delivery: Option<Delivery>,
+) -> Result<()> {
+    let id = FIRST_METHOD + method as u64;
+    let (member, body) = match delivery {
+        None => ("input_left", encode(id)?),
+        Some(delivery) if delivery.is_first => {
+            ("input_sent", encode((id, input_data(method, &delivery)?))?)
+        }
+        Some(delivery) => ("input_updated", encode(input_data(method, &delivery)?)?),
+    };
+    Ok(outbox.signal(
+        handler,
+        id_of("InputHandler"),
+        id_of(member),
+        &body,
+        Vec::new(),
+    )?)
+}
+
+fn input_data(method: usize, delivery: &Delivery) -> Result<InputData> {
+    let ((name, device), (_, rotation, position)) = (
+        DEVICES[method],
+        delivery.pose.to_scale_rotation_translation(),
+    );
+    let (origin, orientation) = (position.into(), rotation.into());
+    let joint = Joint {
+        position: origin,
+        rotation: orientation,
+        ..Joint::default()
+    };
+    let mut datamap = serde_json::Value::from_iter(delivery.levels);
+    datamap[delivery.stick.0] = delivery.stick.1.to_array().into();
+    Ok(InputData {
+        id: FIRST_METHOD + method as u64,
+        input: match device {
+            Device::Pointer => InputDataType::Pointer(Pointer {
+                origin,
+                orientation,
+                deepest_point: origin,
+            }),
+            Device::Controller => InputDataType::Tip(Tip {
+                origin,
+                orientation,
+            }),
+            Device::Hand => InputDataType::Hand(Hand {
+                right: name.starts_with("right"),
+                palm: joint.clone(),
+                index: Finger {
+                    tip: joint,
+                    ..Finger::default()
+                },
+                ..Hand::default()
+            }),
+        },
+        distance: 0.0,
+        datamap: Datamap::from_typed(datamap)?,
+        order: delivery.order,
+        captured: delivery.is_captured,
+    })
+}

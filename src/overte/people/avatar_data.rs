@@ -1,0 +1,231 @@
+//! Where an avatar is and how it stands. A section that is absent keeps its earlier value.
+
+use bytes::{Buf, BufMut};
+use glam::{Quat, Vec3};
+use uuid::Uuid;
+
+use super::compact;
+use crate::{
+    basics::pose::Pose,
+    entity::people::{Joint, Stance},
+    overte::wire::{Parsed, ReadFields, WriteFields},
+};
+
+const LOUDNESS_UNIT: f32 = 1024.0;
+/// Eyes that blink and wander, and a mouth that follows the voice.
+const LIVELY_FACE: u16 = 0x04f0;
+const HAND_CONTROLLERS_SIZE: usize = 24;
+const FAR_GRAB_SIZE: usize = 84;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AvatarData {
+    pub position: Option<Vec3>,
+    /// Half its size, and its offset from the position.
+    pub bounds: Option<[Vec3; 2]>,
+    pub orientation: Option<Quat>,
+    pub scale: Option<f32>,
+    pub look_at: Option<Vec3>,
+    pub loudness: Option<f32>,
+    /// The play area's rotation, scale and position.
+    pub play_area: Option<(Quat, f32, Vec3)>,
+    pub state: Option<u16>,
+    /// With its joint.
+    pub parent: Option<(Uuid, u16)>,
+    /// Here `None` means unchanged.
+    pub joints: Option<Vec<Joint>>,
+    /// For each joint, whether its rotation and its translation are the default ones.
+    pub defaults: Option<Vec<[bool; 2]>>,
+}
+
+impl AvatarData {
+    pub fn parse(body: &mut &[u8]) -> Parsed<Self> {
+        let flags = body.try_get_u16_le()?;
+        let has = |bit: u16| flags >> bit & 1 != 0;
+        let play_area = |body: &mut &[u8]| {
+            Parsed::Ok((
+                compact::quat(body)?,
+                f32::from(body.try_get_i16_le()?) / 1024.0,
+                body.vec3()?,
+            ))
+        };
+        let mut data = Self {
+            position: has(0).then(|| body.vec3()).transpose()?,
+            bounds: has(1)
+                .then(|| Parsed::Ok([body.vec3()?, body.vec3()?]))
+                .transpose()?,
+            orientation: has(2).then(|| compact::quat(body)).transpose()?,
+            scale: has(3).then(|| compact::ratio(body)).transpose()?,
+            look_at: has(4).then(|| body.vec3()).transpose()?,
+            loudness: has(5)
+                .then(|| body.try_get_u8())
+                .transpose()?
+                .map(|byte| compact::gain(byte) * LOUDNESS_UNIT),
+            play_area: has(6).then(|| play_area(body)).transpose()?,
+            state: has(7).then(|| body.try_get_u16_le()).transpose()?,
+            parent: has(8)
+                .then(|| Parsed::Ok((body.uuid()?, body.try_get_u16_le()?)))
+                .transpose()?,
+            ..Self::default()
+        };
+        // The position relative to the parent, the controllers and the face are not used.
+        body.slice(12 * usize::from(has(9)) + HAND_CONTROLLERS_SIZE * usize::from(has(10)))?;
+        if has(11) {
+            body.slice(16)?;
+            let blend_shapes = body.try_get_u8()?;
+            body.slice(4 * usize::from(blend_shapes))?;
+        }
+        data.joints = has(12).then(|| parse_joints(body)).transpose()?;
+        body.slice(FAR_GRAB_SIZE * usize::from(has(12) && has(14)))?;
+        if has(13) {
+            let count = body.try_get_u8()?.into();
+            let pairs = compact::bits(body, count)?
+                .into_iter()
+                .zip(compact::bits(body, count)?);
+            data.defaults = Some(pairs.map(Into::into).collect());
+        }
+        Ok(data)
+    }
+
+    /// Leaves out the sections that Planetfall has nothing to say in.
+    pub fn encode(&self) -> Vec<u8> {
+        let (mut flags, mut out) = (0_u16, vec![0; 2]);
+        let mut note = |bit: u16| flags |= 1 << bit;
+        if let Some(position) = self.position.inspect(|_| note(0)) {
+            out.put_floats::<3>(position);
+        }
+        if let Some(bounds) = self.bounds.inspect(|_| note(1)) {
+            bounds
+                .into_iter()
+                .for_each(|vector| out.put_floats::<3>(vector));
+        }
+        if let Some(orientation) = self.orientation.inspect(|_| note(2)) {
+            compact::put_quat(&mut out, orientation);
+        }
+        if let Some(scale) = self.scale.inspect(|_| note(3)) {
+            compact::put_ratio(&mut out, scale);
+        }
+        if let Some(loudness) = self.loudness.inspect(|_| note(5)) {
+            out.put_u8(compact::gain_byte(loudness / LOUDNESS_UNIT));
+        }
+        if let Some(state) = self.state.inspect(|_| note(7)) {
+            out.put_u16_le(state);
+        }
+        if let Some(joints) = self.joints.as_ref().inspect(|_| note(12)) {
+            put_joints(&mut out, joints);
+        }
+        if let Some(defaults) = self.defaults.as_ref().inspect(|_| note(13)) {
+            out.put_u8(defaults.len() as u8);
+            for part in 0..2 {
+                compact::put_bits(&mut out, defaults.iter().map(|is_default| is_default[part]));
+            }
+        }
+        out[..2].copy_from_slice(&flags.to_le_bytes());
+        out
+    }
+
+    /// A complete update. Of a large skeleton it holds the joints that fit in `room` bytes, from `first` on.
+    pub fn of(stance: &Stance, loudness: f32, first: usize, room: usize) -> Self {
+        let joints = Some(&stance.joints[..])
+            .filter(|joints| (1..=usize::from(u8::MAX)).contains(&joints.len()));
+        let fitting = |joints: &[Joint]| {
+            let (mut kept, mut used) = (joints.to_vec(), 0);
+            for index in (0..kept.len()).map(|step| (first + step) % joints.len()) {
+                used += 6
+                    * (usize::from(kept[index].rotation.is_some())
+                        + usize::from(kept[index].translation.is_some()));
+                if used > room {
+                    kept[index] = Joint::default();
+                }
+            }
+            kept
+        };
+        let is_default = |joint: &Joint| [joint.rotation.is_none(), joint.translation.is_none()];
+        Self {
+            position: Some(stance.pose.position.as_vec3()),
+            bounds: Some([Vec3::new(0.2, 0.7, 0.2) * stance.scale, Vec3::ZERO]),
+            orientation: Some(stance.pose.rotation.as_quat()),
+            scale: Some(stance.scale),
+            loudness: Some(loudness),
+            state: Some(LIVELY_FACE),
+            joints: joints.map(fitting),
+            defaults: joints.map(|joints| joints.iter().map(is_default).collect()),
+            ..Self::default()
+        }
+    }
+
+    /// Lays a later update over this one.
+    pub fn merge(&mut self, later: Self) {
+        self.position = later.position.or(self.position);
+        self.orientation = later.orientation.or(self.orientation);
+        self.scale = later.scale.or(self.scale);
+        self.parent = later.parent.or(self.parent);
+        self.defaults = later.defaults.or(self.defaults.take());
+        if let Some(changes) = later.joints {
+            let joints = self.joints.get_or_insert_default();
+            joints.resize(changes.len(), Joint::default());
+            for (joint, change) in joints.iter_mut().zip(changes) {
+                joint.rotation = change.rotation.or(joint.rotation);
+                joint.translation = change
+                    .translation
+                    .filter(|to| to.is_finite())
+                    .or(joint.translation);
+            }
+        }
+    }
+
+    /// Nothing until the position is known.
+    pub fn stance(&self) -> Option<Stance> {
+        let defaults = self
+            .defaults
+            .iter()
+            .flatten()
+            .chain(std::iter::repeat(&[false; 2]));
+        let joints = self
+            .joints
+            .iter()
+            .flatten()
+            .zip(defaults)
+            .map(|(joint, is_default)| Joint {
+                rotation: joint.rotation.filter(|_| !is_default[0]),
+                translation: joint.translation.filter(|_| !is_default[1]),
+            });
+        Some(Stance {
+            pose: Pose {
+                position: self.position?.into(),
+                rotation: self.orientation.unwrap_or_default().as_dquat(),
+            },
+            parent: self.parent.map(|(id, _)| id).filter(|id| !id.is_nil()),
+            scale: self.scale.unwrap_or(1.0),
+            joints: joints.collect(),
+        })
+    }
+}
+
+fn parse_joints(body: &mut &[u8]) -> Parsed<Vec<Joint>> {
+    let count = body.try_get_u8()?.into();
+    let mut joints = vec![Joint::default(); count];
+    for (joint, is_sent) in joints.iter_mut().zip(compact::bits(body, count)?) {
+        joint.rotation = is_sent.then(|| compact::quat(body)).transpose()?;
+    }
+    let (sent, largest) = (compact::bits(body, count)?, body.try_get_f32_le()?);
+    for (joint, is_sent) in joints.iter_mut().zip(sent) {
+        joint.translation = is_sent.then(|| compact::fixed(body, largest)).transpose()?;
+    }
+    Ok(joints)
+}
+
+fn put_joints(out: &mut Vec<u8>, joints: &[Joint]) {
+    out.put_u8(joints.len() as u8);
+    compact::put_bits(out, joints.iter().map(|joint| joint.rotation.is_some()));
+    joints
+        .iter()
+        .filter_map(|joint| joint.rotation)
+        .for_each(|rotation| compact::put_quat(out, rotation));
+    compact::put_bits(out, joints.iter().map(|joint| joint.translation.is_some()));
+    let translations = joints.iter().filter_map(|joint| joint.translation);
+    let largest = translations.clone().fold(0.001, |largest, translation| {
+        translation.abs().max_element().max(largest)
+    });
+    out.put_f32_le(largest);
+    translations.for_each(|translation| compact::put_fixed(out, translation, largest));
+}

@@ -1,0 +1,245 @@
+//! One connection to an avatar mixer: seeing the others, and being seen.
+
+use std::collections::BTreeMap;
+
+use uuid::Uuid;
+
+use super::{
+    Own,
+    avatar_data::AvatarData,
+    packets::AvatarIdentity,
+    traits::{self, BulkTraits, Trait},
+};
+use crate::{
+    basics::clock::{Micros, SECOND},
+    entity::{Change, people::News, tables::Generation},
+    overte::{
+        entities::{query::Cone, sync::SceneSync},
+        nodes::Channel,
+        packet::PacketType,
+        transport::Delivery,
+        wire::{Parsed, ReadFields, to_the_end},
+    },
+};
+
+const SEND_INTERVAL: Micros = SECOND / 45;
+const QUERY_INTERVAL: Micros = SECOND / 2;
+/// Within this many metres the mixer sends names and joints.
+const VIEW_RADIUS: f32 = 100.0;
+const MAX_PEOPLE: usize = 256;
+const MAX_TRAITS: usize = 256;
+/// Past this, samples of motion are dropped until the rest have been taken.
+const MAX_WAITING_NEWS: usize = 8192;
+const ROOM_FOR_JOINTS: usize = 1100;
+/// Data can overtake the word that its avatar has left.
+const MOURNING: Micros = SECOND;
+
+#[derive(Default)]
+pub struct Crowd {
+    others: BTreeMap<Uuid, Other>,
+    departed: BTreeMap<Uuid, Micros>,
+    pub news: Vec<(Uuid, News)>,
+    unacknowledged: Vec<i64>,
+    sequence: u16,
+    next_send: Micros,
+    next_query: Micros,
+    /// The version of our own appearance that the mixer has.
+    announced: i32,
+}
+
+#[derive(Default)]
+struct Other {
+    data: AvatarData,
+    identity_sequence: Option<i32>,
+    versions: BTreeMap<(u8, Uuid), i32>,
+}
+
+impl Crowd {
+    /// Everyone leaves, and a mixer will be told everything afresh.
+    pub fn reset(&mut self) {
+        let mut news = std::mem::take(&mut self.news);
+        news.extend(self.others.keys().map(|id| (*id, News::Left)));
+        *self = Self {
+            news,
+            ..Self::default()
+        };
+    }
+
+    pub fn dismiss(&mut self, id: Uuid, now: Micros) {
+        if self.others.remove(&id).is_some() {
+            self.departed.insert(id, now);
+            self.news.push((id, News::Left));
+        }
+    }
+
+    fn other(&mut self, id: Uuid, own: &Own) -> Option<&mut Other> {
+        let has_room = self.others.len() < MAX_PEOPLE || self.others.contains_key(&id);
+        let is_wanted = id != own.id && !id.is_nil() && !own.ignored.contains(&id);
+        (has_room && is_wanted).then(|| self.others.entry(id).or_default())
+    }
+
+    pub fn handle(
+        &mut self,
+        kind: PacketType,
+        mut body: &[u8],
+        own: &Own,
+        generation: &'static Generation,
+        now: Micros,
+    ) -> Parsed<()> {
+        match kind {
+            PacketType::BULK_AVATAR_DATA => {
+                while !body.is_empty() {
+                    let (id, data) = (body.uuid()?, AvatarData::parse(&mut body)?);
+                    let has_room = self.news.len() < MAX_WAITING_NEWS;
+                    if !self.departed.contains_key(&id)
+                        && let Some(other) = self.other(id, own)
+                    {
+                        other.data.merge(data);
+                        let stance = other.data.stance().filter(|_| has_room);
+                        self.news
+                            .extend(stance.map(|stance| (id, News::Moved(stance))));
+                    }
+                }
+            }
+            PacketType::AVATAR_IDENTITY => {
+                for identity in to_the_end(body, |body| AvatarIdentity::parse(body, generation))? {
+                    let is_news =
+                        |other: &&mut Other| other.identity_sequence < Some(identity.sequence);
+                    if let Some(other) = self.other(identity.id, own).filter(is_news) {
+                        other.identity_sequence = Some(identity.sequence);
+                        self.news.push((
+                            identity.id,
+                            News::Named(identity.assigned_name.unwrap_or(identity.name)),
+                        ));
+                    }
+                }
+            }
+            PacketType::BULK_TRAITS => {
+                // Even if the rest cannot be read, or the mixer would hold back all later ones.
+                self.unacknowledged
+                    .push(i64::from_le_bytes({ body }.array()?));
+                for (id, traits) in BulkTraits::parse(body)?.avatars {
+                    traits
+                        .into_iter()
+                        .for_each(|each| _ = self.learn(id, each, own, generation));
+                }
+            }
+            PacketType::KILL_AVATAR => self.dismiss(body.uuid()?, now),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn learn(
+        &mut self,
+        id: Uuid,
+        new: Trait,
+        own: &Own,
+        generation: &'static Generation,
+    ) -> Option<()> {
+        let versions = &mut self
+            .other(id, own)
+            .filter(|_| new.kind != Trait::GRAB)?
+            .versions;
+        let key = (new.kind, new.instance);
+        versions
+            .get(&key)
+            .map_or(versions.len() < MAX_TRAITS, |known| *known < new.version)
+            .then_some(())?;
+        versions.insert(key, new.version);
+        let news = match (new.kind, new.bytes) {
+            (Trait::URL, url) => {
+                News::Dressed(String::from_utf8_lossy(&url.unwrap_or_default()).into())
+            }
+            (Trait::SKELETON, bytes) => {
+                News::Skeleton(traits::parse_skeleton(&bytes?).ok()?.into())
+            }
+            (_, None) => News::TookOff(new.instance),
+            (_, Some(record)) => match SceneSync::new(generation).read_record(&record)? {
+                Change::Add(entity) if entity.id == new.instance => News::PutOn(entity),
+                _ => return None,
+            },
+        };
+        self.news.push((id, news));
+        Some(())
+    }
+
+    pub fn poll(&mut self, now: Micros, own: &Own, loudness: f32, mixer: &mut Channel<'_>) {
+        for sequence in self.unacknowledged.drain(..) {
+            mixer.send(
+                PacketType::BULK_TRAITS_ACK,
+                &sequence.to_le_bytes(),
+                Delivery::Reliable,
+            );
+        }
+        self.departed.retain(|_, left_at| now < *left_at + MOURNING);
+        let Some((stance, head)) = &own.stance else {
+            return;
+        };
+        if now >= self.next_query {
+            self.next_query = now + QUERY_INTERVAL;
+            let view = Cone::all_round(head.position.as_vec3(), VIEW_RADIUS);
+            mixer.send(
+                PacketType::AVATAR_QUERY,
+                &Cone::encode_all(&[view]),
+                Delivery::Unreliable,
+            );
+        }
+        let Some((version, appearance)) = &own.appearance else {
+            return;
+        };
+        if std::mem::replace(&mut self.announced, *version) != *version {
+            let identity = AvatarIdentity {
+                id: own.id,
+                sequence: *version,
+                name: appearance.name.clone(),
+                assigned_name: None,
+                flags: AvatarIdentity::LOOKS_AT_OTHERS,
+            };
+            mixer.send(
+                PacketType::AVATAR_IDENTITY,
+                &identity.encode(mixer.seal.generation),
+                Delivery::Message,
+            );
+            let traits = [
+                (Trait::URL, appearance.url.clone().into_bytes()),
+                (
+                    Trait::SKELETON,
+                    traits::encode_skeleton(&appearance.skeleton),
+                ),
+            ];
+            let traits = traits.map(|(kind, bytes)| Trait {
+                kind,
+                version: *version,
+                instance: Uuid::nil(),
+                bytes: Some(bytes),
+            });
+            mixer.send(
+                PacketType::SET_TRAITS,
+                &Trait::encode_own(&traits),
+                Delivery::Message,
+            );
+        }
+        if now >= self.next_send {
+            self.next_send =
+                self.next_send.max(now.saturating_sub(SEND_INTERVAL / 2)) + SEND_INTERVAL;
+            // The mixer passes on nothing that is numbered 0.
+            self.sequence = self.sequence.checked_add(1).unwrap_or(1);
+            let data = AvatarData::of(
+                stance,
+                loudness,
+                usize::from(self.sequence) * 97,
+                ROOM_FOR_JOINTS,
+            );
+            mixer.send(
+                PacketType::AVATAR_DATA,
+                &[&self.sequence.to_le_bytes()[..], &data.encode()].concat(),
+                Delivery::Unreliable,
+            );
+        }
+    }
+
+    pub fn deadline(&self, now: Micros) -> Option<Micros> {
+        Some(self.next_send).filter(|due| *due > now)
+    }
+}

@@ -1,0 +1,251 @@
+//! The servers that bring people together: avatars, audio, messages and the script server.
+
+pub mod audio;
+pub mod avatar_data;
+#[cfg(test)]
+mod captures;
+pub mod codec;
+mod compact;
+mod crowd;
+pub mod packets;
+pub mod traits;
+mod voice;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use uuid::Uuid;
+
+use self::{audio::Heard, crowd::Crowd, voice::Voice};
+use super::{
+    domain::packets::NodeType,
+    nodes::Channel,
+    packet::{Packet, PacketType},
+    transport::Delivery,
+    wire::Parsed,
+};
+use crate::{
+    basics::{clock::Micros, pose::Pose},
+    entity::{
+        feed::{Event, Order},
+        people::{Appearance, Stance},
+        tables::Generation,
+    },
+};
+
+/// For a server that cannot be reached, and for a reader that has stalled.
+const MAX_WAITING: usize = 256;
+
+/// What the visitor has chosen. It outlasts any one connection to a server.
+#[derive(Default)]
+struct Own {
+    id: Uuid,
+    /// With a version that rises.
+    appearance: Option<(i32, Appearance)>,
+    /// With the head.
+    stance: Option<(Stance, Pose)>,
+    ignored: BTreeSet<Uuid>,
+    gains: BTreeMap<Uuid, f32>,
+    channels: BTreeSet<String>,
+}
+
+#[derive(Default)]
+pub struct People {
+    own: Own,
+    crowd: Crowd,
+    voice: Voice,
+    /// The servers that have been told of our choices.
+    briefed: BTreeSet<NodeType>,
+    unsent: Vec<(NodeType, PacketType, Vec<u8>)>,
+    events: VecDeque<Event>,
+}
+
+impl People {
+    pub fn set_id(&mut self, id: Uuid) {
+        self.own.id = id;
+    }
+
+    pub fn head(&self) -> Option<Pose> {
+        self.own.stance.as_ref().map(|(_, head)| *head)
+    }
+
+    pub fn order(&mut self, order: Order, now: Micros) {
+        match order {
+            Order::Appear(appearance) => {
+                let version = self.own.appearance.as_ref().map_or(1, |(last, _)| last + 1);
+                self.own.appearance = Some((version, appearance));
+            }
+            Order::Stand(stance, head) => self.own.stance = Some((stance, head)),
+            Order::Speak(frame) => self.voice.speak(frame),
+            Order::Ignore(person, is_ignored) => {
+                if is_ignored {
+                    self.own.ignored.insert(person);
+                    self.crowd.dismiss(person, now);
+                } else {
+                    self.own.ignored.remove(&person);
+                }
+                for mixer in [NodeType::AVATAR_MIXER, NodeType::AUDIO_MIXER] {
+                    self.update(
+                        mixer,
+                        PacketType::IGNORE,
+                        packets::encode_ignore(person, is_ignored),
+                    );
+                }
+            }
+            Order::SetGain(person, gain) => {
+                self.own.gains.insert(person, gain);
+                self.update(
+                    NodeType::AUDIO_MIXER,
+                    PacketType::SET_GAIN,
+                    packets::encode_gain(person, gain),
+                );
+            }
+            Order::Subscribe(channel, true) => {
+                if self.own.channels.insert(channel.clone()) {
+                    self.update(
+                        NodeType::MESSAGES_MIXER,
+                        PacketType::SUBSCRIBE,
+                        channel.into(),
+                    );
+                }
+            }
+            Order::Subscribe(channel, false) => {
+                if self.own.channels.remove(&channel) {
+                    self.update(
+                        NodeType::MESSAGES_MIXER,
+                        PacketType::UNSUBSCRIBE,
+                        channel.into(),
+                    );
+                }
+            }
+            Order::Send(message) => self.queue(
+                NodeType::MESSAGES_MIXER,
+                PacketType::MESSAGE,
+                packets::encode_message(&message),
+            ),
+            Order::Call(call) => self.queue(
+                NodeType::SCRIPT_SERVER,
+                PacketType::CALL_METHOD,
+                packets::encode_call(&call),
+            ),
+            Order::Change(_) => {}
+        }
+    }
+
+    /// A server that has not been briefed yet will learn it then.
+    fn update(&mut self, server: NodeType, kind: PacketType, body: Vec<u8>) {
+        if self.briefed.contains(&server) {
+            self.unsent.push((server, kind, body));
+        }
+    }
+
+    fn queue(&mut self, server: NodeType, kind: PacketType, body: Vec<u8>) {
+        if self.unsent.iter().filter(|(to, ..)| *to == server).count() < MAX_WAITING {
+            self.unsent.push((server, kind, body));
+        }
+    }
+
+    pub fn forget(&mut self, server: NodeType) {
+        self.briefed.remove(&server);
+        match server {
+            NodeType::AVATAR_MIXER => self.crowd.reset(),
+            NodeType::AUDIO_MIXER => self.voice = Voice::default(),
+            _ => {}
+        }
+    }
+
+    pub fn handle(
+        &mut self,
+        server: NodeType,
+        packet: &Packet,
+        generation: &'static Generation,
+        now: Micros,
+    ) -> Parsed<()> {
+        let event = match (server, packet.kind) {
+            (NodeType::AVATAR_MIXER, kind) => {
+                return self
+                    .crowd
+                    .handle(kind, &packet.body, &self.own, generation, now);
+            }
+            (NodeType::AUDIO_MIXER, PacketType::NOISY_MUTE) => Event::Muted,
+            (NodeType::AUDIO_MIXER, kind) => return self.voice.handle(kind, &packet.body),
+            (NodeType::MESSAGES_MIXER, PacketType::MESSAGE) => {
+                match packets::parse_message(&packet.body)? {
+                    message if self.own.ignored.contains(&message.sender) => return Ok(()),
+                    message => Event::Message(message),
+                }
+            }
+            (NodeType::SCRIPT_SERVER, PacketType::CALL_METHOD) => {
+                Event::Called(packets::parse_call(&packet.body)?)
+            }
+            _ => return Ok(()),
+        };
+        if self.events.len() < MAX_WAITING {
+            self.events.push_back(event);
+        }
+        Ok(())
+    }
+
+    pub fn poll(&mut self, server: NodeType, now: Micros, channel: &mut Channel<'_>) {
+        if self.briefed.insert(server) {
+            self.brief(server, channel);
+        }
+        for (_, kind, body) in self.unsent.extract_if(.., |(to, ..)| *to == server) {
+            channel.send(kind, &body, delivery(kind));
+        }
+        match (server, self.head()) {
+            (NodeType::AVATAR_MIXER, _) => {
+                self.crowd
+                    .poll(now, &self.own, self.voice.loudness, channel)
+            }
+            (NodeType::AUDIO_MIXER, Some(head)) => self.voice.poll(now, head, channel),
+            _ => {}
+        }
+    }
+
+    fn brief(&self, server: NodeType, channel: &mut Channel<'_>) {
+        let mut send = |kind, body: &[u8]| channel.send(kind, body, delivery(kind));
+        if matches!(server, NodeType::AVATAR_MIXER | NodeType::AUDIO_MIXER) {
+            self.own.ignored.iter().for_each(|person| {
+                send(PacketType::IGNORE, &packets::encode_ignore(*person, true))
+            });
+        }
+        if server == NodeType::AUDIO_MIXER {
+            self.own.gains.iter().for_each(|(person, gain)| {
+                send(PacketType::SET_GAIN, &packets::encode_gain(*person, *gain))
+            });
+        }
+        if server == NodeType::MESSAGES_MIXER {
+            self.own
+                .channels
+                .iter()
+                .for_each(|name| send(PacketType::SUBSCRIBE, name.as_bytes()));
+        }
+    }
+
+    pub fn deadline(&self, now: Micros) -> Option<Micros> {
+        self.voice
+            .deadline(now)
+            .into_iter()
+            .chain(self.crowd.deadline(now))
+            .min()
+    }
+
+    pub fn next_event(&mut self) -> Option<Event> {
+        self.events.pop_front().or_else(|| {
+            (!self.crowd.news.is_empty())
+                .then(|| Event::People(std::mem::take(&mut self.crowd.news)))
+        })
+    }
+
+    /// Sound does not wait for a frame, so it is no event.
+    pub fn next_heard(&mut self) -> Option<Heard> {
+        self.voice.heard.pop_front()
+    }
+}
+
+fn delivery(kind: PacketType) -> Delivery {
+    match kind {
+        PacketType::IGNORE | PacketType::SET_GAIN => Delivery::Reliable,
+        _ => Delivery::Message,
+    }
+}

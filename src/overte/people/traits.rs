@@ -1,0 +1,181 @@
+//! The lasting facts about an avatar: its model, its skeleton and what it wears.
+
+use bytes::{Buf, BufMut};
+use uuid::Uuid;
+
+use super::compact;
+use crate::{
+    entity::people::NamedJoint,
+    overte::wire::{Malformed, Parsed, ReadFields, WriteFields, to_the_end},
+};
+
+const END: u8 = 0xff;
+const JOINT_SIZE: usize = 22;
+const CHILD: u8 = 1;
+const NOT_A_BONE: u8 = 2;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Trait {
+    pub kind: u8,
+    pub version: i32,
+    /// Nil for the kinds that an avatar has one of.
+    pub instance: Uuid,
+    /// `None` once it has been deleted.
+    pub bytes: Option<Vec<u8>>,
+}
+
+pub struct BulkTraits {
+    pub sequence: i64,
+    pub avatars: Vec<(Uuid, Vec<Trait>)>,
+}
+
+impl Trait {
+    pub const URL: u8 = 0;
+    pub const SKELETON: u8 = 1;
+    pub const ENTITY: u8 = 2;
+    pub const GRAB: u8 = 3;
+
+    fn parse_value(kind: u8, version: i32, body: &mut &[u8]) -> Parsed<Self> {
+        let instance = match kind {
+            Self::URL | Self::SKELETON => Uuid::nil(),
+            Self::ENTITY | Self::GRAB => body.uuid()?,
+            _ => return Err(Malformed("an avatar has a trait of an unknown kind")),
+        };
+        let size = usize::try_from(body.try_get_i16_le()?).ok();
+        let bytes = size
+            .map(|size| body.slice(size))
+            .transpose()?
+            .map(Vec::from);
+        Ok(Self {
+            kind,
+            version,
+            instance,
+            bytes,
+        })
+    }
+
+    fn put_value(&self, out: &mut Vec<u8>) {
+        if self.kind >= Self::ENTITY {
+            out.put_uuid(self.instance);
+        }
+        match self
+            .bytes
+            .as_ref()
+            .filter(|bytes| bytes.len() <= i16::MAX as usize)
+        {
+            Some(bytes) => out.put_short_bytes(bytes),
+            None => out.put_i16_le(-1),
+        }
+    }
+
+    /// As a client sends them: all under the first one's version.
+    pub fn encode_own(traits: &[Self]) -> Vec<u8> {
+        let mut out = Vec::from(
+            traits
+                .first()
+                .map_or(0, |first| first.version)
+                .to_le_bytes(),
+        );
+        for each in traits {
+            out.put_u8(each.kind);
+            each.put_value(&mut out);
+        }
+        out
+    }
+
+    pub fn parse_own(mut body: &[u8]) -> Parsed<Vec<Self>> {
+        let version = body.try_get_i32_le()?;
+        to_the_end(body, |body| {
+            Self::parse_value(body.try_get_u8()?, version, body)
+        })
+    }
+}
+
+impl BulkTraits {
+    pub fn parse(mut body: &[u8]) -> Parsed<Self> {
+        let sequence = body.try_get_i64_le()?;
+        let avatars = to_the_end(body, |body| {
+            let (id, mut traits) = (body.uuid()?, Vec::new());
+            loop {
+                match body.try_get_u8()? {
+                    END => return Ok((id, traits)),
+                    kind => traits.push(Trait::parse_value(kind, body.try_get_i32_le()?, body)?),
+                }
+            }
+        })?;
+        Ok(Self { sequence, avatars })
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let mut out = Vec::from(self.sequence.to_le_bytes());
+        for (id, traits) in &self.avatars {
+            out.put_uuid(*id);
+            for each in traits {
+                out.put_u8(each.kind);
+                out.put_i32_le(each.version);
+                each.put_value(&mut out);
+            }
+            out.put_u8(END);
+        }
+        out
+    }
+}
+
+pub fn parse_skeleton(mut body: &[u8]) -> Parsed<Vec<NamedJoint>> {
+    let [largest_translation, largest_scale] = body.floats()?;
+    let (count, names_size) = (body.try_get_u8()?, body.try_get_u16_le()?);
+    let records = body.slice(JOINT_SIZE * usize::from(count))?;
+    let names =
+        Vec::from_iter(String::from_utf8_lossy(body.slice(names_size.into())?).encode_utf16());
+    to_the_end(records, |record| {
+        let (start, length) = (
+            usize::from(record.try_get_u16_le()?),
+            usize::from(record.try_get_u8()?),
+        );
+        let kind = record.try_get_u8()?;
+        let translation = compact::fixed(record, largest_translation)?;
+        let (rotation, scale) = (
+            compact::quat(record)?,
+            compact::ratio(record)? * largest_scale,
+        );
+        let (_index, parent) = (record.try_get_u16_le()?, record.try_get_u16_le()?);
+        Ok(NamedJoint {
+            name: String::from_utf16_lossy(names.get(start..start + length).unwrap_or_default()),
+            parent: (kind & CHILD != 0).then_some(parent.into()),
+            is_bone: kind & NOT_A_BONE == 0,
+            rotation,
+            translation,
+            scale,
+        })
+    })
+}
+
+/// Keeps as many joints as the count's one byte allows.
+pub fn encode_skeleton(joints: &[NamedJoint]) -> Vec<u8> {
+    let joints = &joints[..joints.len().min(u8::MAX.into())];
+    let largest = |size: fn(&NamedJoint) -> f32| joints.iter().map(size).fold(0.001, f32::max);
+    let (largest_translation, largest_scale) = (
+        largest(|joint| joint.translation.abs().max_element()),
+        largest(|joint| joint.scale),
+    );
+    let (mut records, mut names) = (Vec::new(), String::new());
+    for (index, joint) in joints.iter().enumerate() {
+        let name = String::from_iter(joint.name.chars().take(64));
+        records.put_u16_le(names.encode_utf16().count() as u16);
+        records.put_u8(name.encode_utf16().count() as u8);
+        records.put_u8(
+            u8::from(joint.parent.is_some()) * CHILD + u8::from(!joint.is_bone) * NOT_A_BONE,
+        );
+        compact::put_fixed(&mut records, joint.translation, largest_translation);
+        compact::put_quat(&mut records, joint.rotation);
+        compact::put_ratio(&mut records, joint.scale / largest_scale);
+        records.put_u16_le(index as u16);
+        records.put_u16_le(joint.parent.map_or(u16::MAX, |parent| parent as u16));
+        names += &name;
+    }
+    let mut out = Vec::new();
+    out.put_floats([largest_translation, largest_scale]);
+    out.put_u8(joints.len() as u8);
+    out.put_u16_le(names.len() as u16);
+    [out, records, names.into_bytes()].concat()
+}

@@ -1,0 +1,158 @@
+//! Floors, rays and falling things, worked out on a thread of their own by rapier.
+
+mod shapes;
+mod simulation;
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{
+        Arc,
+        mpsc::{self, Receiver, RecvTimeoutError, Sender},
+    },
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use glam::{DVec3, Vec3};
+use uuid::Uuid;
+
+pub use self::shapes::is_grabbable;
+use self::simulation::Simulation;
+use crate::{assets::Assets, basics::pose::Pose, entity::Entity};
+
+const STEP: Duration = Duration::from_micros(11_111);
+/// How often it looks again while it waits for models.
+const IDLE_PAUSE: Duration = Duration::from_millis(50);
+/// After a longer stall, the time is lost and not made up.
+const MAX_STEPS_AT_ONCE: u32 = 10;
+
+/// An entity as physics needs it.
+pub struct Thing {
+    pub entity: Arc<Entity>,
+    pub pose: Pose,
+    /// It hangs from something dynamic, and so must not be in its way.
+    pub is_passenger: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Movement {
+    pub pose: Pose,
+    pub velocity: Vec3,
+    pub spin: Vec3,
+}
+
+pub enum Command {
+    /// `None` for one that has gone.
+    Update(Uuid, Option<Thing>),
+    /// Things far from here have no shape if there are very many.
+    Focus(DVec3),
+    /// From a point along a direction. Only the latest under each number is answered.
+    Probe(u64, DVec3, DVec3),
+    /// Lets it fall and collide, starting so.
+    Launch(Uuid, Movement),
+    Hold(Uuid, Pose),
+    /// Someone else moves it now, or nobody does.
+    Yield(Uuid),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Hit {
+    pub id: Uuid,
+    pub point: DVec3,
+    pub normal: Vec3,
+}
+
+/// What a ray meets first.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sighting {
+    /// Of what a visitor cannot walk through, visible or not.
+    pub obstacle: Option<Hit>,
+    /// Of what can be seen and pointed at.
+    pub target: Option<Hit>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Contact {
+    pub entities: [Uuid; 2],
+    pub has_begun: bool,
+    pub point: DVec3,
+    pub penetration: Vec3,
+    pub velocity_change: Vec3,
+}
+
+pub enum Outcome {
+    Sighted(u64, Sighting),
+    /// Something launched, or struck by such a thing.
+    Moved(Uuid, Movement),
+    CameToRest(Uuid, Pose),
+    Touched(Contact),
+}
+
+/// Runs until dropped.
+pub struct Physics {
+    commands: Sender<Vec<Command>>,
+    outcomes: Receiver<Vec<Outcome>>,
+}
+
+impl Physics {
+    /// Single precision is finest near `origin`.
+    pub fn start(assets: Arc<Assets>, origin: DVec3) -> Result<Self> {
+        let ((commands, inbox), (outbox, outcomes)) = (
+            mpsc::channel(),
+            mpsc::sync_channel(MAX_STEPS_AT_ONCE as usize * 4),
+        );
+        std::thread::Builder::new()
+            .name("physics".into())
+            .spawn(move || {
+                if catch_unwind(AssertUnwindSafe(|| {
+                    run(Simulation::new(assets, origin), &inbox, &outbox)
+                }))
+                .is_err()
+                {
+                    tracing::warn!(
+                        "physics has stopped by a fault in Planetfall; please report this world"
+                    );
+                }
+            })?;
+        Ok(Self { commands, outcomes })
+    }
+
+    pub fn send(&self, commands: Vec<Command>) {
+        // If the thread has failed, it has said so.
+        let _ = self.commands.send(commands);
+    }
+
+    pub fn outcomes(&self) -> impl Iterator<Item = Outcome> {
+        self.outcomes.try_iter().flatten()
+    }
+}
+
+fn run(
+    mut simulation: Simulation,
+    inbox: &Receiver<Vec<Command>>,
+    outbox: &mpsc::SyncSender<Vec<Outcome>>,
+) {
+    let mut next_step = Instant::now();
+    loop {
+        let pause = if simulation.is_lively() {
+            next_step.saturating_duration_since(Instant::now())
+        } else {
+            IDLE_PAUSE
+        };
+        let first = match inbox.recv_timeout(pause) {
+            Err(RecvTimeoutError::Disconnected) => return,
+            first => first.ok(),
+        };
+        let was_lively = simulation.is_lively();
+        let mut outcomes = simulation.obey(first.into_iter().chain(inbox.try_iter()).flatten());
+        let now = Instant::now();
+        next_step = next_step.max(now - STEP * if was_lively { MAX_STEPS_AT_ONCE } else { 0 });
+        while next_step <= now && simulation.is_lively() {
+            next_step += STEP;
+            simulation.step(STEP.as_secs_f32(), &mut outcomes);
+        }
+        if !outcomes.is_empty() && outbox.send(outcomes).is_err() {
+            return;
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! What one script has made, and how fast it may make more.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use uuid::Uuid;
+
+use crate::basics::clock::{self, Micros, seconds};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rate {
+    Entities,
+    Edits,
+    Packets,
+    Sounds,
+    Calls,
+    Lines,
+    Downloads,
+    Moves,
+}
+
+impl Rate {
+    /// Each second, and the most at once.
+    pub fn limits(self) -> (f64, f64, &'static str) {
+        match self {
+            Self::Entities => (200.0, 1000.0, "entities"),
+            Self::Edits => (2000.0, 4000.0, "edits"),
+            Self::Packets => (200.0, 400.0, "packets"),
+            Self::Sounds => (20.0, 64.0, "sounds"),
+            Self::Calls => (200.0, 1000.0, "calls to other scripts"),
+            Self::Lines => (20.0, 100.0, "lines of text"),
+            Self::Downloads => (2.0, 200.0, "downloads"),
+            Self::Moves => (10.0, 10.0, "moves of the visitor"),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Allowance {
+    /// For messages.
+    pub name: String,
+    pub is_from_disk: bool,
+    pub entities: BTreeSet<Uuid>,
+    pub sounds: BTreeSet<Uuid>,
+    pub sound_urls: BTreeSet<String>,
+    pub channels: BTreeSet<String>,
+    pub signals: BTreeSet<String>,
+    pub missing: BTreeSet<String>,
+    pub has_thrown: bool,
+    /// When the user last took the visitor into its entity.
+    pub walked_in_at: Option<Micros>,
+    /// What is spent, when that was, and whether running out has been reported.
+    spent: BTreeMap<Rate, (f64, Micros, bool)>,
+}
+
+impl Allowance {
+    pub fn new(name: String, is_from_disk: bool) -> Self {
+        Self {
+            name,
+            is_from_disk,
+            ..Self::default()
+        }
+    }
+
+    /// False if it has run out, which is logged the first time.
+    pub fn spend(&mut self, rate: Rate) -> bool {
+        let (now, (each_second, most, what)) = (clock::now(), rate.limits());
+        let (spent, at, is_reported) = self.spent.entry(rate).or_default();
+        *spent = (*spent - each_second * seconds(now - std::mem::replace(at, now))).max(0.0);
+        let has_some = *spent + 1.0 <= most;
+        *spent += f64::from(u8::from(has_some));
+        if !has_some
+            && !std::mem::replace(is_reported, true)
+            && !matches!(rate, Rate::Entities | Rate::Lines)
+        {
+            tracing::warn!(
+                "the script {} makes more than {each_second} {what} a second; the rest are dropped",
+                self.name
+            );
+        }
+        has_some
+    }
+}

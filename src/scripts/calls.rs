@@ -1,0 +1,422 @@
+//! Everything that a script can ask of the client. assets/scripts builds Overte's API on these.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use anyhow::Context as _;
+use glam::DVec3;
+use serde::de::DeserializeOwned;
+use serde_json::{Value as Json, json};
+use tokio::runtime::Handle;
+use url::Url;
+use uuid::Uuid;
+
+use super::{
+    Effect, Failure, Setup, Surroundings, Tally,
+    allowance::{Allowance, Rate},
+    properties::{self, Vector, pose_json, vector_json},
+    sandbox::Answer,
+    search, source,
+};
+use crate::{
+    assets::{Lookup, sound::Sound},
+    audio::Playing,
+    basics::{
+        clock::{self, Micros, SECOND},
+        lock,
+        pose::{Pose, is_in_range},
+        text::printable,
+    },
+    entity::{
+        Entity, braced,
+        feed::{Admission, MethodCall, Order},
+        people::Message,
+    },
+    world::World,
+};
+
+const READ_PATIENCE: Duration = Duration::from_secs(10);
+/// For this long after the visitor has walked in, an entity counts as a portal.
+const PORTAL_TIME: Micros = 3 * SECOND;
+const MAX_SETTINGS_BYTES: usize = 64 << 10;
+const MAX_MESSAGE_BYTES: usize = 64 << 10;
+/// Of channels, signals, unknown names and sounds playing, for each script.
+const MAX_KEPT: usize = 64;
+const MAX_REPORTED: usize = 1000;
+/// What a sound's length is taken for when there is nothing to play it on.
+const UNHEARD_SECONDS: f64 = 1.0;
+
+/// What one script's call asks of another, to be done once it has returned.
+pub enum Errand {
+    Call(Uuid, String, Vec<String>),
+    Message(Message, bool),
+}
+
+/// What all the scripts share.
+pub struct Context {
+    pub setup: Setup,
+    pub runtime: Handle,
+    pub world: World,
+    pub surroundings: Surroundings,
+    pub velocity: DVec3,
+    pub allowances: BTreeMap<Uuid, Allowance>,
+    /// How many entities the allowances hold.
+    pub made: usize,
+    /// Entities that a script from elsewhere has given a script.
+    pub foreign: BTreeSet<Uuid>,
+    pub shared_self: Option<Entity>,
+    pub effects: Vec<Effect>,
+    pub errands: VecDeque<Errand>,
+    pub tally: Arc<Mutex<Tally>>,
+    pub has_new_settings: bool,
+    /// Stands for the session in a world file.
+    serverless_id: Uuid,
+}
+
+pub fn note_failure(list: &mut Vec<Failure>, script: &str, reason: &str) -> bool {
+    let failure = Failure {
+        script: script.into(),
+        reason: printable(reason).chars().take(300).collect(),
+    };
+    let is_new = list.len() < MAX_REPORTED && !list.contains(&failure);
+    list.extend(is_new.then_some(failure));
+    is_new
+}
+
+impl Context {
+    pub fn new(setup: Setup, runtime: Handle, tally: Arc<Mutex<Tally>>) -> Self {
+        Self {
+            setup,
+            runtime,
+            world: World::default(),
+            surroundings: Surroundings::default(),
+            velocity: DVec3::ZERO,
+            allowances: BTreeMap::new(),
+            made: 0,
+            foreign: BTreeSet::new(),
+            shared_self: None,
+            effects: Vec::new(),
+            errands: VecDeque::new(),
+            tally,
+            has_new_settings: false,
+            serverless_id: Uuid::new_v4(),
+        }
+    }
+
+    pub fn allowance(&mut self, script: Uuid) -> &mut Allowance {
+        self.allowances.entry(script).or_default()
+    }
+
+    pub fn own_id(&self) -> Uuid {
+        self.surroundings
+            .admission
+            .map_or(self.serverless_id, |admission| admission.id)
+    }
+
+    /// A call whose arguments make no sense gives null.
+    pub fn answer(&mut self, script: Uuid, name: &str, arguments: Json) -> Answer {
+        fn with<T: DeserializeOwned, R: Into<Json>>(
+            arguments: Json,
+            call: impl FnOnce(T) -> R,
+        ) -> Json {
+            serde_json::from_value(arguments).map_or(Json::Null, |arguments| call(arguments).into())
+        }
+        Ok(match name {
+            "stop" => return Err(printable(arguments[0].as_str().unwrap_or_default())),
+            "add" => {
+                return serde_json::from_value(arguments)
+                    .map_or(Ok(Json::Null), |arguments| self.add(script, arguments));
+            }
+            "edit" => with(arguments, |arguments| self.edit(script, arguments)),
+            "erase" => with(arguments, |(id,)| self.erase(script, id)),
+            "properties" => with(arguments, |(id, names): (_, Vec<_>)| {
+                self.world.get(id).map_or(json!({}), |entity| {
+                    properties::read(&self.world, entity, &names)
+                })
+            }),
+            "children" => with(arguments, |(id,)| {
+                Vec::from_iter(
+                    self.world
+                        .children(id)
+                        .filter(|id| self.world.get(*id).is_some())
+                        .map(braced),
+                )
+            }),
+            "find" => with(arguments, |(query,)| search::find(&self.world, &query)),
+            "ray" => with(arguments, |arguments| search::ray(&self.world, arguments)),
+            "call" => with(arguments, |(id, method, texts)| {
+                self.run_errand(script, Errand::Call(id, method, texts))
+            }),
+            "callServer" => with(arguments, |(entity, method, arguments)| {
+                self.order(
+                    script,
+                    Order::Call(MethodCall {
+                        entity,
+                        method,
+                        arguments,
+                    }),
+                )
+            }),
+            "visitor" => self.visitor(),
+            "people" => self.people(),
+            "teleport" => with(arguments, |(feet, heading)| {
+                self.teleport(script, feet, heading)
+            }),
+            "travel" => with(arguments, |(link,)| self.travel(script, link)),
+            "subscribe" => with(arguments, |(channel, is_wanted)| {
+                self.subscribe(script, channel, is_wanted)
+            }),
+            "send" => with(arguments, |arguments| self.send(script, arguments)),
+            "setting" => with(arguments, |(key,): (String,)| {
+                self.setup.settings.get(&key).cloned()
+            }),
+            "store" => with(arguments, |(key, value)| self.store(key, value)),
+            "soundLength" => with(arguments, |(url,)| self.sound_length(script, url)),
+            "play" => with(arguments, |arguments| self.play(script, arguments)),
+            "silence" => with(arguments, |(id,)| self.silence(script, id)),
+            "resolve" => with(arguments, |(base, path)| resolve(base, path)),
+            "read" => with(arguments, |(url,): (String,)| self.read(script, &url)),
+            "newID" => braced(Uuid::new_v4()).into(),
+            _ => with(arguments, |(text,)| self.note(script, name, text)),
+        })
+    }
+
+    fn note(&mut self, script: Uuid, kind: &str, text: String) {
+        let (tally, allowance) = (&self.tally, self.allowances.entry(script).or_default());
+        let text = String::from_iter(printable(&text).chars().take(1000));
+        match kind {
+            "listen" if allowance.signals.len() < MAX_KEPT => _ = allowance.signals.insert(text),
+            "print" if allowance.spend(Rate::Lines) => tracing::info!("{}: {text}", allowance.name),
+            "announce" if allowance.spend(Rate::Lines) => self.effects.push(Effect::Announce(text)),
+            "error" if !allowance.has_thrown => {
+                allowance.has_thrown = true;
+                if note_failure(&mut lock(tally).errors, &allowance.name, &text)
+                    && allowance.missing.is_empty()
+                {
+                    tracing::warn!("the script {} threw {text}", allowance.name);
+                }
+            }
+            "missing"
+                if allowance.missing.len() < MAX_KEPT && allowance.missing.insert(text.clone()) =>
+            {
+                let missing = &mut lock(tally).missing;
+                if !missing.contains_key(&text) && missing.len() < MAX_REPORTED {
+                    tracing::warn!(
+                        "the script {} uses {text}, which Planetfall lacks",
+                        allowance.name
+                    );
+                    missing.insert(text.clone(), 0);
+                }
+                missing.entry(text).and_modify(|count| *count += 1);
+            }
+            _ => {}
+        }
+    }
+
+    fn read(&mut self, script: Uuid, address: &str) -> Option<String> {
+        let allowance = self.allowance(script);
+        let is_from_disk = allowance
+            .spend(Rate::Downloads)
+            .then_some(allowance.is_from_disk)?;
+        let read = || {
+            let url = Url::parse(address).context("it is not a complete URL")?;
+            self.setup.check_local(&url, is_from_disk)?;
+            let fetch = async {
+                tokio::time::timeout(READ_PATIENCE, source::fetch(&self.setup.assets, &url)).await
+            };
+            self.runtime
+                .block_on(fetch)
+                .context("it is taking too long")?
+        };
+        let outcome = read();
+        match (&outcome, address.strip_prefix("file:///~/")) {
+            (Err(_), Some(library)) => {
+                self.note(script, "missing", format!("Overte's own {library}"))
+            }
+            (Err(error), None) => self.note(
+                script,
+                "error",
+                format!("an error: cannot load {address}: {error:#}"),
+            ),
+            _ => {}
+        }
+        outcome.ok()
+    }
+
+    fn order(&mut self, script: Uuid, order: Order) {
+        if self.allowance(script).spend(Rate::Packets) {
+            self.effects.push(Effect::Order(order));
+        }
+    }
+
+    fn run_errand(&mut self, script: Uuid, errand: Errand) {
+        if self.allowance(script).spend(Rate::Calls) {
+            self.errands.push_back(errand);
+        }
+    }
+
+    fn visitor(&self) -> Json {
+        let (visitor, address) = (self.surroundings.visitor, &self.setup.address);
+        json!({
+            "id": braced(self.own_id()), "name": self.setup.name, "avatar": self.setup.avatar,
+            "body": pose_json(Pose { position: visitor.hips(), ..visitor.feet }), "head": pose_json(visitor.head),
+            "hands": visitor.hands.map(|hand| hand.map(pose_json)), "velocity": vector_json(self.velocity),
+            "href": address.to_string(), "hostname": address.name(), "isServerless": self.surroundings.admission.is_none(),
+            "mayAdd": self.allows(Admission::ADD), "mayAddTemporary": self.allows(Admission::ADD_TEMPORARY), "mayUnlock": self.allows(Admission::ADJUST_LOCKS),
+        })
+    }
+
+    fn people(&self) -> Json {
+        let describe = |(id, name, pose): &(Uuid, String, Pose)| {
+            let pose = pose_json(*pose);
+            json!({"sessionUUID": braced(*id), "displayName": name, "sessionDisplayName": name, "position": pose["position"], "orientation": pose["rotation"]})
+        };
+        self.surroundings.people.iter().map(describe).collect()
+    }
+
+    fn teleport(&mut self, script: Uuid, feet: Vector, heading: Vector) {
+        if is_in_range(feet.point()) && self.allowance(script).spend(Rate::Moves) {
+            self.effects
+                .push(Effect::Teleport(feet.point(), heading.rotation()));
+        }
+    }
+
+    fn travel(&mut self, script: Uuid, link: Option<String>) {
+        let allowance = self.allowance(script);
+        let is_portal = allowance
+            .walked_in_at
+            .is_some_and(|at| clock::now() < at + PORTAL_TIME);
+        if allowance.spend(Rate::Moves) {
+            self.effects.push(Effect::Travel { link, is_portal });
+        }
+    }
+
+    pub fn subscribe(&mut self, script: Uuid, channel: String, is_wanted: bool) {
+        let channels = &mut self.allowance(script).channels;
+        let is_changed = match is_wanted {
+            true => {
+                channels.len() < MAX_KEPT
+                    && channel.len() <= u8::MAX.into()
+                    && channels.insert(channel.clone())
+            }
+            false => channels.remove(&channel),
+        };
+        let is_shared = self
+            .allowances
+            .iter()
+            .any(|(other, allowance)| *other != script && allowance.channels.contains(&channel));
+        if is_changed && !is_shared {
+            self.order(script, Order::Subscribe(channel, is_wanted));
+        }
+    }
+
+    fn send(&mut self, script: Uuid, (channel, content, stays_here): (String, Json, bool)) {
+        let payload = match content.as_str() {
+            Some(text) => text.into(),
+            None => serde_json::from_value(content.clone()).unwrap_or_default(),
+        };
+        let message = Message {
+            channel,
+            is_text: content.is_string(),
+            payload,
+            sender: self.own_id(),
+        };
+        match stays_here || self.surroundings.admission.is_none() {
+            _ if message.payload.len() + message.channel.len() > MAX_MESSAGE_BYTES => self.note(
+                script,
+                "error",
+                format!("an error: a message is over {MAX_MESSAGE_BYTES} bytes"),
+            ),
+            true => self.run_errand(script, Errand::Message(message, stays_here)),
+            false => self.order(script, Order::Send(message)),
+        }
+    }
+
+    fn store(&mut self, key: String, value: Json) {
+        let mut settings = self.setup.settings.clone();
+        settings.insert(key, value);
+        settings.retain(|_, value| !value.is_null());
+        if settings != self.setup.settings
+            && json!(settings).to_string().len() <= MAX_SETTINGS_BYTES
+        {
+            (self.setup.settings, self.has_new_settings) = (settings, true);
+        }
+    }
+
+    fn sound(&mut self, script: Uuid, address: String) -> Option<Lookup<Sound>> {
+        let (url, allowance) = (Url::parse(&address).ok()?, self.allowance(script));
+        let is_allowed = allowance.sound_urls.contains(&address)
+            || allowance.spend(Rate::Downloads) && allowance.sound_urls.insert(address);
+        let is_from_disk = allowance.is_from_disk;
+        (is_allowed && self.setup.check_local(&url, is_from_disk).is_ok())
+            .then(|| self.setup.assets.sound(&url))
+    }
+
+    fn sound_length(&mut self, script: Uuid, url: String) -> Json {
+        match self.setup.mix.is_some().then(|| self.sound(script, url)) {
+            None => UNHEARD_SECONDS.into(),
+            Some(Some(Lookup::Ready(sound))) => sound.seconds().into(),
+            Some(Some(Lookup::Pending(_))) => "pending".into(),
+            Some(_) => Json::Null,
+        }
+    }
+
+    /// False if the script plays too much.
+    fn play(
+        &mut self,
+        script: Uuid,
+        (id, url, position, [volume, pitch, start], loops): (
+            Uuid,
+            String,
+            Option<Vector>,
+            [f32; 3],
+            bool,
+        ),
+    ) -> bool {
+        let allowance = self.allowance(script);
+        let is_allowed = allowance.sounds.contains(&id)
+            || allowance.sounds.len() < MAX_KEPT
+                && allowance.spend(Rate::Sounds)
+                && allowance.sounds.insert(id);
+        if let Some(mix) = self.setup.mix.clone().filter(|_| is_allowed)
+            && let Some(Lookup::Ready(sound)) = self.sound(script, url)
+        {
+            lock(&mix).players.play(
+                id,
+                &sound,
+                Playing {
+                    position: position.map(Vector::point),
+                    volume,
+                    pitch,
+                    loops,
+                    start,
+                },
+            );
+        }
+        is_allowed
+    }
+
+    pub fn silence(&mut self, script: Uuid, id: Uuid) {
+        if self.allowance(script).sounds.remove(&id)
+            && let Some(mix) = &self.setup.mix
+        {
+            lock(mix).players.stop(id);
+        }
+    }
+}
+
+/// A path that starts with `/~/` is one of Overte's own files.
+fn resolve(base: String, path: String) -> String {
+    let base = if path.starts_with("/~/") {
+        "file:///"
+    } else {
+        &base
+    };
+    match Url::parse(base).and_then(|base| base.join(&path)) {
+        Ok(url) if Url::parse(&path).is_err() => url.into(),
+        _ => path,
+    }
+}

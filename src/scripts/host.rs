@@ -1,0 +1,531 @@
+//! The scripts' thread: it loads, cues and unloads them as the world changes.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+    sync::mpsc::{Receiver, RecvTimeoutError, SyncSender},
+    time::Duration,
+};
+
+use anyhow::{Result, anyhow};
+use futures_util::FutureExt;
+use glam::DVec3;
+use serde_json::{Value as Json, json};
+use tokio::task::JoinHandle;
+use uuid::Uuid;
+
+use super::{
+    Batch, Cue, Effect, Surroundings,
+    allowance::Allowance,
+    calls::{Context, Errand, note_failure},
+    sandbox::Sandbox,
+    search,
+    source::{self, Source},
+};
+use crate::{
+    basics::{
+        clock::{self, MILLISECOND, Micros, seconds},
+        lock,
+        text::printable,
+    },
+    entity::{self, Change, braced, people::Message, prop},
+};
+
+const MAX_SCRIPTS: usize = 1000;
+const DOWNLOAD_POLL: Micros = 5 * MILLISECOND;
+const LONGEST_PAUSE: Micros = 250 * MILLISECOND;
+const STRIDE_TIME: Micros = 100 * MILLISECOND;
+
+pub struct Host {
+    context: Rc<RefCell<Context>>,
+    scripts: BTreeMap<Uuid, Script>,
+    known: BTreeSet<Uuid>,
+    is_whole: bool,
+    has_settled: bool,
+    /// The server's clock minus ours.
+    skew: i64,
+    /// Where the visitor was when entering was last judged.
+    last_place: Option<DVec3>,
+    stride: (DVec3, Micros),
+}
+
+struct Script {
+    /// Its property and its timestamp. A change to either reloads it.
+    version: (String, u64),
+    state: State,
+    holds_visitor: bool,
+}
+
+enum State {
+    /// With what its paths are relative to.
+    Loading(String, JoinHandle<Result<String>>),
+    Running(Sandbox, Option<Micros>),
+    Stopped,
+}
+
+impl Host {
+    pub fn new(context: Context) -> Self {
+        Self {
+            context: Rc::new(RefCell::new(context)),
+            scripts: BTreeMap::new(),
+            known: BTreeSet::new(),
+            is_whole: false,
+            has_settled: false,
+            skew: 0,
+            last_place: None,
+            stride: (DVec3::ZERO, 0),
+        }
+    }
+
+    pub fn run(mut self, inbox: &Receiver<Batch>, outbox: &SyncSender<Effect>) {
+        loop {
+            let batch = match inbox.recv_timeout(Duration::from_micros(self.pause())) {
+                Err(RecvTimeoutError::Disconnected) => break,
+                batch => batch.ok(),
+            };
+            self.turn(batch);
+            if !self.flush(outbox) {
+                break;
+            }
+        }
+        Vec::from_iter(self.scripts.keys().copied())
+            .into_iter()
+            .for_each(|id| self.unload(id));
+        self.flush(outbox);
+    }
+
+    fn pause(&self) -> Micros {
+        let now = clock::now();
+        let pause = |script: &Script| match script.state {
+            State::Loading(..) => Some(DOWNLOAD_POLL),
+            State::Running(_, due) => Some(due?.saturating_sub(now)),
+            State::Stopped => None,
+        };
+        let context = self.context.borrow();
+        let has_work = !context.errands.is_empty() || self.is_whole && context.world.has_touched();
+        self.scripts.values().filter_map(pause).fold(
+            if has_work { MILLISECOND } else { LONGEST_PAUSE },
+            Micros::min,
+        )
+    }
+
+    /// False if nobody is listening any more.
+    fn flush(&self, outbox: &SyncSender<Effect>) -> bool {
+        let mut context = self.context.borrow_mut();
+        lock(&context.tally).running = self
+            .scripts
+            .values()
+            .filter(|script| matches!(script.state, State::Running(..)))
+            .count();
+        let settings = std::mem::take(&mut context.has_new_settings)
+            .then(|| Effect::Settings(context.setup.settings.clone()));
+        context
+            .effects
+            .drain(..)
+            .chain(settings)
+            .all(|effect| outbox.send(effect).is_ok())
+    }
+
+    fn turn(&mut self, batch: Option<Batch>) {
+        let cues = batch.map(|batch| self.take_in(batch));
+        self.context
+            .borrow_mut()
+            .world
+            .advance(clock::now().saturating_add_signed(self.skew));
+        if !self.is_whole {
+            return;
+        }
+        self.follow_world();
+        self.start_what_has_come();
+        self.judge_entering();
+        cues.into_iter().flatten().for_each(|cue| self.cue(cue));
+        let (now, errands) = (
+            clock::now(),
+            std::mem::take(&mut self.context.borrow_mut().errands),
+        );
+        for errand in errands {
+            match errand {
+                Errand::Call(id, method, texts) => {
+                    self.dispatch(id, "call", &json!([method, [braced(id), texts]]))
+                }
+                Errand::Message(message, stays_here) => self.deliver(message, stays_here),
+            }
+        }
+        let is_due = |(_, script): &(&Uuid, &Script)| matches!(script.state, State::Running(_, Some(due)) if due <= now);
+        Vec::from_iter(self.scripts.iter().filter(is_due).map(|(id, _)| *id))
+            .into_iter()
+            .for_each(|id| self.dispatch(id, "tick", &json!([])));
+
+        let mut context = self.context.borrow_mut();
+        let is_loading = self
+            .scripts
+            .values()
+            .any(|script| matches!(script.state, State::Loading(..)));
+        let has_unloaded = context
+            .world
+            .with_role(crate::world::Role::Scripted)
+            .any(|entity| !self.scripts.contains_key(&entity.id));
+        context.place_self();
+        if !self.has_settled && !is_loading && (!has_unloaded || self.scripts.len() >= MAX_SCRIPTS)
+        {
+            self.has_settled = true;
+            context.effects.push(Effect::Settled);
+        }
+    }
+
+    fn take_in(&mut self, batch: Batch) -> Vec<Cue> {
+        self.skew = batch.server_time.wrapping_sub(clock::now()) as i64;
+        self.is_whole |= batch.is_whole;
+        let mut context = self.context.borrow_mut();
+        context.world.advance(batch.server_time);
+        batch
+            .changes
+            .into_iter()
+            .for_each(|change| context.world.apply(change));
+        let before = batch
+            .surroundings
+            .map(|surroundings| std::mem::replace(&mut context.surroundings, surroundings));
+        context.place_self();
+        let after = context.surroundings.clone();
+        drop(context);
+        if let Some(before) = before {
+            for (signal, among, not_among) in [
+                ("AvatarList.avatarAddedEvent", &after, &before),
+                ("AvatarList.avatarRemovedEvent", &before, &after),
+            ] {
+                let is_in = |surroundings: &Surroundings, id: Uuid| {
+                    surroundings.people.iter().any(|(other, ..)| *other == id)
+                };
+                among
+                    .people
+                    .iter()
+                    .filter(|(id, ..)| !is_in(not_among, *id))
+                    .for_each(|(id, ..)| self.emit(signal, &json!([braced(*id)])));
+            }
+        }
+        batch.cues
+    }
+
+    fn follow_world(&mut self) {
+        let touched = Vec::from_iter(std::iter::from_fn(|| {
+            self.context.borrow_mut().world.next_touched()
+        }));
+        for id in touched {
+            let entity = self.context.borrow().world.get(id).cloned();
+            match &entity {
+                Some(_) if self.known.insert(id) => {
+                    self.emit("Entities.addingEntity", &json!([braced(id)]))
+                }
+                None if self.known.remove(&id) => self.forget(id),
+                _ => {}
+            }
+            let version = entity.map(|entity| {
+                (
+                    entity.text(prop::SCRIPT).trim().to_owned(),
+                    entity.integer(prop::SCRIPT_TIMESTAMP),
+                )
+            });
+            let version = version.filter(|(script, _)| !script.is_empty());
+            if version.as_ref() != self.scripts.get(&id).map(|script| &script.version) {
+                self.unload(id);
+                version
+                    .into_iter()
+                    .for_each(|version| self.load(id, version));
+            }
+        }
+    }
+
+    fn forget(&mut self, id: Uuid) {
+        self.emit("Entities.deletingEntity", &json!([braced(id)]));
+        let mut context = self.context.borrow_mut();
+        context.foreign.remove(&id);
+        if context
+            .allowances
+            .values_mut()
+            .any(|allowance| allowance.entities.remove(&id))
+        {
+            context.made -= 1;
+            // No server will say that its lifetime has ended.
+            context.erase_here(id);
+        }
+    }
+
+    fn load(&mut self, id: Uuid, version: (String, u64)) {
+        let context = &mut *self.context.borrow_mut();
+        let (world, assets) = (context.setup.world_url(), context.setup.assets.clone());
+        let source = match Source::of(&version.0, world) {
+            _ if self.scripts.len() >= MAX_SCRIPTS => {
+                if note_failure(
+                    &mut lock(&context.tally).failed,
+                    "others",
+                    &format!("only {MAX_SCRIPTS} scripts run"),
+                ) {
+                    tracing::warn!(
+                        "the world has more than {MAX_SCRIPTS} scripts; the rest do not run"
+                    );
+                }
+                return;
+            }
+            source => source,
+        };
+        // Code that a script from elsewhere has put in an entity is from elsewhere too.
+        let is_trusted = !context.foreign.contains(&id);
+        let (name, base) = match &source {
+            Ok(Source::At(url)) => (printable(url.as_str()), url.to_string()),
+            _ => (
+                format!("of {}", braced(id)),
+                world.map(ToString::to_string).unwrap_or_default(),
+            ),
+        };
+        let is_from_disk = is_trusted && base.starts_with("file:");
+        let text = context.runtime.spawn(async move {
+            match source? {
+                Source::At(url) if url.scheme() == "file" && !is_trusted => {
+                    Err(anyhow!("only a script on this computer may name its files"))
+                }
+                Source::At(url) => source::fetch(&assets, &url).await,
+                Source::Inline(code) => Ok(code),
+            }
+        });
+        context
+            .allowances
+            .insert(id, Allowance::new(name, is_from_disk));
+        self.scripts.insert(
+            id,
+            Script {
+                version,
+                state: State::Loading(base, text),
+                holds_visitor: false,
+            },
+        );
+    }
+
+    fn start_what_has_come(&mut self) {
+        let come = self
+            .scripts
+            .iter_mut()
+            .filter_map(|(id, script)| match &mut script.state {
+                State::Loading(base, text) => {
+                    Some((*id, text.now_or_never()?, std::mem::take(base)))
+                }
+                _ => None,
+            });
+        for (id, text, base) in Vec::from_iter(come) {
+            let context = self.context.clone();
+            let sandbox = || {
+                Sandbox::new(move |name, arguments| {
+                    context.borrow_mut().answer(id, name, arguments)
+                })
+            };
+            match text
+                .map_err(anyhow::Error::from)
+                .flatten()
+                .and_then(|text| Ok((text, sandbox()?)))
+            {
+                Ok((text, sandbox)) => {
+                    self.scripts
+                        .entry(id)
+                        .and_modify(|script| script.state = State::Running(sandbox, None));
+                    self.dispatch(id, "load", &json!([braced(id), base, text]));
+                }
+                Err(error) => self.stop(id, "cannot be loaded", &format!("{error:#}")),
+            }
+        }
+    }
+
+    fn dispatch(&mut self, id: Uuid, order: &str, arguments: &Json) {
+        let Some(State::Running(sandbox, due)) =
+            self.scripts.get_mut(&id).map(|script| &mut script.state)
+        else {
+            return;
+        };
+        let earlier = self.context.borrow().effects.len();
+        match sandbox.dispatch(order, arguments) {
+            Ok(next) => *due = next,
+            Err(reason) => {
+                // What it was making when it was stopped never reaches a frame or the domain.
+                let mut context = self.context.borrow_mut();
+                let unsent = Vec::from_iter(context.effects.extract_if(earlier.., |effect| {
+                    matches!(
+                        effect,
+                        Effect::Change(Change::Add(_))
+                            | Effect::Order(entity::feed::Order::Change(Change::Add(_)))
+                    )
+                }));
+                for effect in unsent {
+                    if let Effect::Change(change) = effect {
+                        context.world.apply(Change::Erase(change.id()));
+                        context.made -=
+                            usize::from(context.allowance(id).entities.remove(&change.id()));
+                    }
+                }
+                drop(context);
+                self.stop(id, "was stopped", &reason);
+            }
+        }
+    }
+
+    fn stop(&mut self, id: Uuid, outcome: &str, reason: &str) {
+        self.scripts
+            .entry(id)
+            .and_modify(|script| script.state = State::Stopped);
+        let name = self.context.borrow_mut().allowance(id).name.clone();
+        if note_failure(
+            &mut lock(&self.context.borrow().tally).failed,
+            &name,
+            reason,
+        ) {
+            tracing::warn!("the script {name} {outcome}: {}", printable(reason));
+        }
+        self.take_back(id, true);
+    }
+
+    fn unload(&mut self, id: Uuid) {
+        if self
+            .scripts
+            .get(&id)
+            .is_some_and(|script| script.holds_visitor)
+        {
+            self.cue(Cue::Method(id, "leaveEntity", vec![json!([])]));
+        }
+        self.dispatch(id, "unload", &json!([]));
+        if let Some(Script {
+            state: State::Loading(_, text),
+            ..
+        }) = self.scripts.remove(&id)
+        {
+            text.abort();
+        }
+        self.take_back(id, false);
+    }
+
+    /// What it added to the domain stays, unless it was stopped in a world file.
+    fn take_back(&mut self, id: Uuid, was_stopped: bool) {
+        let context = &mut *self.context.borrow_mut();
+        let Some((sounds, channels)) = context
+            .allowances
+            .get(&id)
+            .map(|allowance| (allowance.sounds.clone(), allowance.channels.clone()))
+        else {
+            return;
+        };
+        sounds
+            .into_iter()
+            .for_each(|sound| context.silence(id, sound));
+        channels
+            .into_iter()
+            .for_each(|channel| context.subscribe(id, channel, false));
+        let takes_all = was_stopped && context.surroundings.admission.is_none();
+        for made in context.allowances.remove(&id).unwrap_or_default().entities {
+            match context
+                .world
+                .get(made)
+                .is_some_and(|entity| entity.host == entity::Host::Domain && !takes_all)
+            {
+                // It still counts, under no script.
+                true => _ = context.allowance(Uuid::nil()).entities.insert(made),
+                false => {
+                    context.made -= 1;
+                    context.erase_here(made);
+                }
+            }
+        }
+    }
+
+    fn judge_entering(&mut self) {
+        let (mut context, now) = (self.context.borrow_mut(), clock::now());
+        let place = context.surroundings.visitor.hips();
+        if now >= self.stride.1 + STRIDE_TIME {
+            let (from, since) = std::mem::replace(&mut self.stride, (place, now));
+            context.velocity = (place - from) / seconds(now - since);
+        }
+        let walked_from = self
+            .last_place
+            .replace(place)
+            .filter(|_| !context.surroundings.was_carried);
+        let mut cues = Vec::new();
+        for (id, script) in self
+            .scripts
+            .iter_mut()
+            .filter(|(_, script)| matches!(script.state, State::Running(..)))
+        {
+            let holds = search::contains(&context.world, *id, place);
+            if std::mem::replace(&mut script.holds_visitor, holds) != holds {
+                // An entity that came to the visitor is no portal.
+                let is_walked_into = holds
+                    && walked_from.is_some_and(|from| !search::contains(&context.world, *id, from));
+                context.allowance(*id).walked_in_at = is_walked_into.then_some(now);
+                cues.push(Cue::Method(
+                    *id,
+                    if holds { "enterEntity" } else { "leaveEntity" },
+                    vec![json!([])],
+                ));
+            }
+        }
+        drop(context);
+        cues.into_iter().for_each(|cue| self.cue(cue));
+    }
+
+    fn cue(&mut self, cue: Cue) {
+        match cue {
+            Cue::Method(id, method, rest) => {
+                let arguments = Json::from_iter([braced(id).into()].into_iter().chain(rest));
+                self.dispatch(id, "call", &json!([method, arguments]));
+                self.emit(&format!("Entities.{method}"), &arguments);
+            }
+            Cue::Remote(call) => self.dispatch(
+                call.entity,
+                "callRemotely",
+                &json!([call.method, [braced(call.entity), call.arguments]]),
+            ),
+            Cue::Message(message) => self.deliver(message, false),
+        }
+    }
+
+    fn deliver(
+        &mut self,
+        Message {
+            channel,
+            is_text,
+            payload,
+            sender,
+        }: Message,
+        stays_here: bool,
+    ) {
+        if stays_here
+            || self
+                .context
+                .borrow()
+                .allowances
+                .values()
+                .any(|allowance| allowance.channels.contains(&channel))
+        {
+            let (signal, content) = match is_text {
+                true => (
+                    "Messages.messageReceived",
+                    json!(String::from_utf8_lossy(&payload)),
+                ),
+                false => ("Messages.bytes", json!(payload)),
+            };
+            self.emit(
+                signal,
+                &json!([channel, content, braced(sender), stays_here]),
+            );
+        }
+    }
+
+    fn emit(&mut self, signal: &str, arguments: &Json) {
+        let listeners = Vec::from_iter(
+            self.context
+                .borrow()
+                .allowances
+                .iter()
+                .filter(|(_, allowance)| allowance.signals.contains(signal))
+                .map(|(id, _)| *id),
+        );
+        listeners
+            .into_iter()
+            .for_each(|id| self.dispatch(id, "emit", &json!([signal, arguments])));
+    }
+}

@@ -1,0 +1,174 @@
+//! Entity scripts, on a thread of their own. Each has its own QuickJS runtime, and all share a copy of the world.
+
+mod allowance;
+mod calls;
+mod entities;
+mod host;
+mod properties;
+mod sandbox;
+mod search;
+mod source;
+
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    sync::{
+        Arc, Mutex,
+        mpsc::{self, Receiver, SyncSender, TrySendError},
+    },
+};
+
+use anyhow::Result;
+use glam::DVec3;
+use serde::Serialize;
+use serde_json::Value as Json;
+use uuid::Uuid;
+
+pub use self::properties::vector_json;
+use crate::{
+    assets::Assets,
+    audio::Mix,
+    basics::{clock::Micros, lock, pose::Pose},
+    entity::{
+        Change,
+        feed::{Admission, MethodCall, Order},
+        people::{Message, Visitor},
+    },
+    overte::address::Address,
+};
+
+const THREAD_STACK_BYTES: usize = 16 << 20;
+const BATCHES_WAITING: usize = 2;
+const EFFECTS_WAITING: usize = 4096;
+
+pub type Settings = serde_json::Map<String, Json>;
+
+pub struct Setup {
+    pub address: Address,
+    pub assets: Arc<Assets>,
+    pub mix: Option<Arc<Mutex<Mix>>>,
+    pub settings: Settings,
+    pub name: String,
+    pub avatar: String,
+    /// No script may read from these, wherever its world is.
+    pub private_folders: Vec<PathBuf>,
+}
+
+/// What scripts can see besides entities.
+#[derive(Clone, Default, PartialEq)]
+pub struct Surroundings {
+    pub visitor: Visitor,
+    /// A script, and not the user, has just moved the visitor.
+    pub was_carried: bool,
+    pub people: Vec<(Uuid, String, Pose)>,
+    /// `None` in a world file.
+    pub admission: Option<Admission>,
+}
+
+#[derive(Default)]
+pub struct Batch {
+    pub server_time: Micros,
+    pub changes: Vec<Change>,
+    /// No script starts until the whole world has been sent.
+    pub is_whole: bool,
+    pub surroundings: Option<Surroundings>,
+    pub cues: Vec<Cue>,
+}
+
+pub enum Cue {
+    /// Calls an entity's method with its ID and these arguments, and emits the signal of that name.
+    Method(Uuid, &'static str, Vec<Json>),
+    Remote(MethodCall),
+    Message(Message),
+}
+
+pub enum Effect {
+    Change(Change),
+    Order(Order),
+    /// Where the feet go.
+    Teleport(DVec3, glam::DQuat),
+    /// With no link, back to the last place.
+    Travel {
+        link: Option<String>,
+        is_portal: bool,
+    },
+    Announce(String),
+    Settings(Settings),
+    /// Every script so far has been loaded, or has failed to.
+    Settled,
+}
+
+#[derive(Clone, Default, Serialize)]
+pub struct Tally {
+    pub running: usize,
+    pub failed: Vec<Failure>,
+    /// Each unknown call, and how many scripts made it.
+    pub missing: BTreeMap<String, usize>,
+    /// The first that each script threw.
+    pub errors: Vec<Failure>,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+pub struct Failure {
+    pub script: String,
+    pub reason: String,
+}
+
+pub struct Scripts {
+    batches: Option<SyncSender<Batch>>,
+    effects: Receiver<Effect>,
+    tally: Arc<Mutex<Tally>>,
+}
+
+impl Scripts {
+    /// Must be called inside the runtime that is to do the downloading.
+    pub fn start(setup: Setup) -> Result<Self> {
+        let ((batches, inbox), (outbox, effects)) = (
+            mpsc::sync_channel(BATCHES_WAITING),
+            mpsc::sync_channel(EFFECTS_WAITING),
+        );
+        let (tally, runtime) = (
+            Arc::<Mutex<Tally>>::default(),
+            tokio::runtime::Handle::current(),
+        );
+        let shared = tally.clone();
+        let thread = std::thread::Builder::new()
+            .name("scripts".into())
+            .stack_size(THREAD_STACK_BYTES);
+        thread.spawn(move || {
+            // On Linux this is for the one thread, so that a busy script never delays a frame.
+            let _ = rustix::process::nice(5);
+            host::Host::new(calls::Context::new(setup, runtime, shared)).run(&inbox, &outbox);
+        })?;
+        Ok(Self {
+            batches: Some(batches),
+            effects,
+            tally,
+        })
+    }
+
+    /// Gives the batch back while the scripts are busy.
+    pub fn send(&self, batch: Batch) -> Option<Batch> {
+        match self.batches.as_ref()?.try_send(batch) {
+            Err(TrySendError::Full(batch)) => Some(batch),
+            _ => None,
+        }
+    }
+
+    /// An error once the thread has ended and all its effects have been taken.
+    pub fn next_effect(&self) -> Result<Option<Effect>, mpsc::RecvError> {
+        match self.effects.try_recv() {
+            Err(mpsc::TryRecvError::Disconnected) => Err(mpsc::RecvError),
+            effect => Ok(effect.ok()),
+        }
+    }
+
+    /// Every script unloads, and then the thread ends.
+    pub fn finish(&mut self) {
+        self.batches = None;
+    }
+
+    pub fn tally(&self) -> Tally {
+        lock(&self.tally).clone()
+    }
+}

@@ -1,0 +1,184 @@
+//! An entity as scripts see it: in world coordinates, with the parent's frame under `local` names.
+
+use glam::{DQuat, DVec3};
+use serde::Deserialize;
+use serde_json::{Map, Value as Json, json};
+use uuid::Uuid;
+
+use crate::{
+    basics::{clock::seconds, pose::Pose},
+    entity::{
+        Entity, Host, Prop, Value, braced, pose_values, prop, properties_to_json, values_from_json,
+    },
+    world::World,
+};
+
+/// The visitor, as a parent.
+pub const SELF_ID: Uuid = Uuid::from_u128(1);
+const LOCAL_NAMES: [(&str, Prop); 5] = [
+    ("localPosition", prop::POSITION),
+    ("localRotation", prop::ROTATION),
+    ("localVelocity", prop::VELOCITY),
+    ("localAngularVelocity", prop::ANGULAR_VELOCITY),
+    ("localDimensions", prop::DIMENSIONS),
+];
+const RATES: [Prop; 2] = [prop::VELOCITY, prop::ANGULAR_VELOCITY];
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+pub struct Vector {
+    x: f64,
+    y: f64,
+    z: f64,
+    w: f64,
+}
+
+impl Vector {
+    pub fn point(self) -> DVec3 {
+        DVec3::new(self.x, self.y, self.z)
+    }
+
+    pub fn rotation(self) -> DQuat {
+        crate::basics::pose::unit_rotation([self.x, self.y, self.z, self.w])
+    }
+}
+
+pub fn vector_json(DVec3 { x, y, z }: DVec3) -> Json {
+    json!({"x": x, "y": y, "z": z})
+}
+
+pub fn pose_json(Pose { position, rotation }: Pose) -> Json {
+    json!({"position": vector_json(position), "rotation": {"x": rotation.x, "y": rotation.y, "z": rotation.z, "w": rotation.w}})
+}
+
+/// The centre and the half size of the box that holds it, along the world's axes.
+pub fn bounds(entity: &Entity, pose: Pose) -> (DVec3, DVec3) {
+    let size = entity.dimensions().as_dvec3();
+    (
+        pose.transform(entity.centre_offset().as_dvec3() * size),
+        glam::DMat3::from_quat(pose.rotation).abs() * size / 2.0,
+    )
+}
+
+/// All of them, if no name is given. A name in a group brings its whole group.
+pub fn read(world: &World, entity: &Entity, names: &[String]) -> Json {
+    fn group(name: &str) -> &str {
+        name.split('.').next().unwrap_or(name)
+    }
+    let is_wanted =
+        |name: &str| names.is_empty() || names.iter().any(|wanted| group(wanted) == group(name));
+    let mut json = properties_to_json(entity, |prop, _| {
+        is_wanted(prop.name()) && prop != prop::PRIVATE_USER_DATA
+    });
+    let local = properties_to_json(entity, |prop, _| {
+        LOCAL_NAMES.iter().any(|(_, placing)| *placing == prop)
+    });
+    let frame = world.parent_pose(entity);
+    let pose = frame * entity.local_pose();
+    let ((centre, half), placed) = (bounds(entity, pose), pose_json(pose));
+    let in_world = RATES.map(|rate| {
+        (
+            rate.name(),
+            vector_json(frame.rotation * entity.vec3(rate).as_dvec3()),
+        )
+    });
+    let moved = in_world
+        .into_iter()
+        .chain(["position", "rotation"].map(|name| (name, placed[name].clone())));
+    let derived = [
+        (
+            "age",
+            json!(seconds(
+                world
+                    .server_time()
+                    .saturating_sub(entity.integer(prop::CREATED))
+            )),
+        ),
+        (
+            "entityHostType",
+            json!(if entity.host == Host::Local {
+                "local"
+            } else {
+                "domain"
+            }),
+        ),
+        ("localEntity", json!(entity.host == Host::Local)),
+        ("naturalDimensions", local["dimensions"].clone()),
+        (
+            "boundingBox",
+            json!({"brn": vector_json(centre - half), "tfl": vector_json(centre + half), "center": vector_json(centre), "dimensions": vector_json(2.0 * half)}),
+        ),
+    ];
+    let all = LOCAL_NAMES
+        .into_iter()
+        .map(|(name, prop)| (name, local[prop.name()].clone()))
+        .chain(moved.filter(|_| entity.parent().is_some()))
+        .chain(derived);
+    all.filter(|(name, _)| is_wanted(name))
+        .for_each(|(name, value)| json[name] = value);
+    json
+}
+
+/// The values that a script's properties stand for. `own_id` is the visitor's session.
+pub fn write(
+    world: &World,
+    entity: &Entity,
+    mut given: Map<String, Json>,
+    own_id: Uuid,
+) -> Vec<(Prop, Value)> {
+    for kept in [prop::CREATED, prop::SIMULATION_OWNER, prop::LAST_EDITED_BY] {
+        given.remove(kept.name());
+    }
+    if let Some(parent) = given.get_mut("parentID") {
+        match parent.as_str().and_then(|id| id.parse::<Uuid>().ok()) {
+            Some(id) if id == own_id && entity.host == Host::Local => {
+                *parent = braced(SELF_ID).into()
+            }
+            Some(_) => {}
+            None => *parent = braced(Uuid::nil()).into(),
+        }
+    }
+    let read = |object: &Map<String, Json>| values_from_json(entity.kind, object, &mut Vec::new());
+    let mut values = read(&given);
+    let edited = entity.clone().with(values.clone());
+    let (old_frame, frame) = (world.parent_pose(entity), world.parent_pose(&edited));
+    let is_given = |prop: Prop| values.iter().any(|(given, _)| *given == prop);
+    if edited.parent().is_some() || entity.parent().is_some() {
+        // One that changes its parent stays where it is in the world.
+        let (before, said) = (old_frame * entity.local_pose(), edited.local_pose());
+        let pose = Pose {
+            position: if is_given(prop::POSITION) {
+                said.position
+            } else {
+                before.position
+            },
+            rotation: if is_given(prop::ROTATION) {
+                said.rotation
+            } else {
+                before.rotation
+            },
+        };
+        let is_adopted = edited.parent() != entity.parent() && world.get(entity.id).is_some();
+        let rates = RATES.map(|rate| {
+            (
+                rate,
+                Value::numbers(
+                    &(frame.rotation.inverse().as_quat() * edited.vec3(rate)).to_array(),
+                ),
+            )
+        });
+        let placing = pose_values(frame.inverse() * pose)
+            .into_iter()
+            .filter(|(prop, _)| is_given(*prop) || is_adopted);
+        let converted =
+            Vec::from_iter(placing.chain(rates.into_iter().filter(|(rate, _)| is_given(*rate))));
+        values.extend(converted);
+    }
+    values.extend(read(
+        &LOCAL_NAMES
+            .iter()
+            .filter_map(|(name, prop)| Some((prop.name().into(), given.remove(*name)?)))
+            .collect(),
+    ));
+    values
+}

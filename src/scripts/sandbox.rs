@@ -1,0 +1,224 @@
+//! One script's QuickJS runtime. It has no files, processes or network: only the one function that we give it.
+
+use std::{cell::Cell, ptr::null_mut, rc::Rc, time::Duration};
+
+use anyhow::{Result, anyhow};
+use rquickjs::{
+    Context, Ctx, Exception, Function, Runtime, Value,
+    allocator::{Allocator, RustAllocator},
+    context::EvalOptions,
+};
+use serde_json::Value as Json;
+
+use crate::basics::clock::{self, MILLISECOND, Micros};
+
+const MEMORY_EACH: usize = 64 << 20;
+const MEMORY_IN_ALL: usize = 512 << 20;
+const STACK_BYTES: usize = 1 << 20;
+/// Of the processor's time, so that waiting for a download or a busy machine does not count.
+const LONGEST_TURN: Duration = Duration::from_secs(1);
+const MAX_CALL_BYTES: usize = 1 << 20;
+const API: &str = concat!(
+    "(function (native, evaluate) {",
+    include_str!("../../assets/scripts/core.js"),
+    include_str!("../../assets/scripts/math.js"),
+    include_str!("../../assets/scripts/entities.js"),
+    include_str!("../../assets/scripts/visitor.js"),
+    include_str!("../../assets/scripts/sounds.js"),
+    "})"
+);
+
+thread_local! {
+    static MEMORY_IN_USE: Cell<usize> = const { Cell::new(0) };
+}
+
+/// What a call from a script gives: its result, or why the script must stop.
+pub type Answer = Result<Json, String>;
+
+pub struct Sandbox {
+    context: Context,
+    guard: Rc<Guard>,
+}
+
+#[derive(Default)]
+struct Guard {
+    memory: Cell<usize>,
+    turn_began: Cell<Duration>,
+    /// Once set, the script is interrupted in a way that it cannot catch.
+    verdict: std::cell::OnceCell<String>,
+}
+
+impl Guard {
+    fn must_stop(&self) -> bool {
+        if clock::thread_cpu_time().saturating_sub(self.turn_began.get()) > LONGEST_TURN {
+            self.verdict.get_or_init(|| {
+                format!(
+                    "it ran for more than {} s without yielding",
+                    LONGEST_TURN.as_secs()
+                )
+            });
+        }
+        self.verdict.get().is_some()
+    }
+
+    fn admits(&self, bytes: usize) -> bool {
+        let verdict = match bytes {
+            _ if self.memory.get().saturating_add(bytes) > MEMORY_EACH => {
+                format!("it needs more than {} MB of memory", MEMORY_EACH >> 20)
+            }
+            _ if MEMORY_IN_USE.get() + bytes > MEMORY_IN_ALL => format!(
+                "the scripts together need more than {} MB of memory",
+                MEMORY_IN_ALL >> 20
+            ),
+            _ => return true,
+        };
+        self.verdict.get_or_init(|| verdict);
+        false
+    }
+
+    fn count(&self, freed: usize, taken: usize) {
+        self.memory.set(self.memory.get() - freed + taken);
+        MEMORY_IN_USE.set(MEMORY_IN_USE.get() - freed + taken);
+    }
+}
+
+struct Metered(Rc<Guard>);
+
+impl Metered {
+    /// Counts the block that `allocate` gives in place of one of `freed` bytes.
+    fn grant(&self, freed: usize, wanted: usize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
+        let block = if self.0.admits(wanted.saturating_sub(freed)) {
+            allocate()
+        } else {
+            null_mut()
+        };
+        if !block.is_null() {
+            // SAFETY: the inner allocator has just made it.
+            self.0
+                .count(freed, unsafe { RustAllocator::usable_size(block) });
+        }
+        block
+    }
+}
+
+// SAFETY: every block is the inner allocator's, and is passed to it unchanged.
+unsafe impl Allocator for Metered {
+    fn alloc(&mut self, size: usize) -> *mut u8 {
+        self.grant(0, size, || RustAllocator.alloc(size))
+    }
+
+    fn calloc(&mut self, count: usize, size: usize) -> *mut u8 {
+        self.grant(0, count.saturating_mul(size), || {
+            RustAllocator.calloc(count, size)
+        })
+    }
+
+    unsafe fn dealloc(&mut self, block: *mut u8) {
+        // SAFETY: the caller's promise is the inner allocator's need.
+        unsafe {
+            self.0.count(RustAllocator::usable_size(block), 0);
+            RustAllocator.dealloc(block);
+        }
+    }
+
+    unsafe fn realloc(&mut self, block: *mut u8, size: usize) -> *mut u8 {
+        if block.is_null() {
+            return self.alloc(size);
+        }
+        // SAFETY: as above.
+        unsafe {
+            self.grant(RustAllocator::usable_size(block), size, || {
+                RustAllocator.realloc(block, size)
+            })
+        }
+    }
+
+    unsafe fn usable_size(block: *mut u8) -> usize {
+        // SAFETY: as above.
+        unsafe { RustAllocator::usable_size(block) }
+    }
+}
+
+fn evaluate<'js>(context: Ctx<'js>, source: String, name: String) -> rquickjs::Result<Value<'js>> {
+    let mut options = EvalOptions::default();
+    (options.strict, options.filename) = (false, Some(name));
+    context.eval_with_options(source, options)
+}
+
+impl Sandbox {
+    pub fn new(answer: impl Fn(&str, Json) -> Answer + 'static) -> Result<Self> {
+        let guard = Rc::new(Guard::default());
+        let build = || {
+            guard.turn_began.set(clock::thread_cpu_time());
+            let (runtime, watcher, judge) = (
+                Runtime::new_with_alloc(Metered(guard.clone()))?,
+                guard.clone(),
+                guard.clone(),
+            );
+            runtime.set_max_stack_size(STACK_BYTES);
+            runtime.set_interrupt_handler(Some(Box::new(move || watcher.must_stop())));
+            let native = move |context: Ctx<'_>, name: String, arguments: String| {
+                let answered = match serde_json::from_str(&arguments) {
+                    _ if judge.must_stop() => Err(String::new()),
+                    _ if arguments.len() > MAX_CALL_BYTES => Err(format!(
+                        "it made a call of more than {MAX_CALL_BYTES} bytes"
+                    )),
+                    arguments => answer(&name, arguments.unwrap_or_default()),
+                };
+                answered.map(|json| json.to_string()).map_err(|verdict| {
+                    Exception::throw_message(&context, judge.verdict.get_or_init(|| verdict))
+                })
+            };
+            let context = Context::full(&runtime)?;
+            context.with(|context| {
+                let install: Function<'_> =
+                    evaluate(context.clone(), API.into(), "Planetfall".into())?.get()?;
+                install.call::<_, ()>((
+                    Function::new(context.clone(), native)?,
+                    Function::new(context, evaluate)?,
+                ))
+            })?;
+            rquickjs::Result::Ok(context)
+        };
+        let context = build().map_err(|error| {
+            anyhow!(
+                guard
+                    .verdict
+                    .get()
+                    .cloned()
+                    .unwrap_or_else(|| error.to_string())
+            )
+        })?;
+        Ok(Self { context, guard })
+    }
+
+    /// Gives the time at which the script has more to do, or why it must stop.
+    pub fn dispatch(&self, order: &str, arguments: &Json) -> Result<Option<Micros>, String> {
+        self.guard.turn_began.set(clock::thread_cpu_time());
+        let now = clock::now() as f64 / MILLISECOND as f64;
+        let mut due = self.context.with(|context| {
+            let dispatch: Function<'_> = context.globals().get("__dispatch").ok()?;
+            dispatch
+                .call::<_, f64>((order, arguments.to_string(), now))
+                .inspect_err(|_| _ = context.catch())
+                .ok()
+        });
+        let runtime = self.context.runtime();
+        while runtime.is_job_pending() && !self.guard.must_stop() {
+            // A promise that fails is the script's own affair. One that runs may set a timer.
+            self.context.with(|context| {
+                _ = context
+                    .drain_jobs()
+                    .map_err(|error| error.into_value(&context))
+            });
+            due = Some(now);
+        }
+        match (self.guard.verdict.get(), due) {
+            (Some(verdict), _) => Err(verdict.clone()),
+            (None, Some(due)) => Ok(due
+                .is_finite()
+                .then_some((due * MILLISECOND as f64).ceil() as Micros)),
+            (None, None) => Err("it has broken the objects that it runs on".into()),
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Presses, holds and turns, from the states of the inputs.
+
+use std::collections::BTreeMap;
+
+use glam::{Affine3A, Quat, Vec3};
+
+use super::input::{Device, Input};
+use crate::basics::clock::{MILLISECOND, Micros};
+
+/// A client that wants a press captures its input, and then we lose it. This gives it the time to.
+const SETTLING_TIME: Micros = 80 * MILLISECOND;
+/// From the head, for the right one.
+const SHOULDER: Vec3 = Vec3::new(0.15, -0.2, 0.0);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Button {
+    Up,
+    Pressed,
+    /// For this long.
+    Held(Micros),
+    Released(Micros),
+}
+
+/// One input in one frame.
+#[derive(Clone, Copy)]
+pub struct Gesture {
+    pub input: Input,
+    pub is_left: bool,
+    /// It points along -Z.
+    pub ray: Affine3A,
+    pub select: Button,
+    pub grab: Button,
+    /// A thumbstick pushed forward.
+    pub push: Button,
+    /// A thumbstick's or a wheel's new step: sideways, and forward.
+    pub step: glam::Vec2,
+    pub last_tip: Vec3,
+    /// How far it has moved to the right of the head since `select` went down.
+    pub swept: f32,
+}
+
+#[derive(Clone, Copy, Default)]
+enum Switch {
+    /// It was down when the input came to us, so the press is someone else's.
+    #[default]
+    Foreign,
+    Up,
+    Settling(Micros),
+    Down(Micros),
+}
+
+impl Switch {
+    fn follow(&mut self, is_down: bool, now: Micros) -> Button {
+        let button;
+        (*self, button) = match (*self, is_down) {
+            (Self::Foreign | Self::Up, false) => (Self::Up, Button::Up),
+            (Self::Up, true) => (Self::Settling(now), Button::Up),
+            (Self::Settling(since), _) if !is_down || now >= since + SETTLING_TIME => {
+                (Self::Down(since), Button::Pressed)
+            }
+            (Self::Down(since), true) => (Self::Down(since), Button::Held(now - since)),
+            (Self::Down(since), false) => (Self::Up, Button::Released(now - since)),
+            (same, _) => (same, Button::Up),
+        };
+        button
+    }
+}
+
+struct Watched {
+    last: Input,
+    switches: [Switch; 3],
+    selected_at: Vec3,
+}
+
+#[derive(Default)]
+pub struct Gestures(BTreeMap<u64, Watched>);
+
+impl Gestures {
+    /// `head` is relative to the client's root, as the inputs are.
+    pub fn follow(&mut self, inputs: &[Input], head: Affine3A, now: Micros) -> Vec<Gesture> {
+        self.0
+            .retain(|id, _| inputs.iter().any(|input| input.id == *id));
+        let gesture = |input: &Input| {
+            let (place, buttons) = (Vec3::from(input.pose.translation), input.buttons);
+            let watched = self.0.entry(input.id).or_insert(Watched {
+                last: *input,
+                switches: Default::default(),
+                selected_at: place,
+            });
+            let last = std::mem::replace(&mut watched.last, *input);
+            if buttons.select && !last.buttons.select {
+                watched.selected_at = place;
+            }
+            let is_left = input
+                .is_left
+                .unwrap_or_else(|| head.inverse().transform_point3(place).x < 0.0);
+            let shoulder = Vec3::from(
+                head.translation + head.x_axis * if is_left { -SHOULDER.x } else { SHOULDER.x },
+            ) + Vec3::Y * SHOULDER.y;
+            let [select, grab, push] = &mut watched.switches;
+            Gesture {
+                input: *input,
+                is_left,
+                // A line from the shoulder is far steadier than any finger.
+                ray: match input.device {
+                    Device::Hand => Affine3A::from_rotation_translation(
+                        Quat::from_rotation_arc(
+                            Vec3::NEG_Z,
+                            (place - shoulder).normalize_or(Vec3::NEG_Z),
+                        ),
+                        place,
+                    ),
+                    _ => input.pose,
+                },
+                select: select.follow(buttons.select, now),
+                grab: grab.follow(buttons.grab, now),
+                push: push.follow(
+                    input.device == Device::Controller && buttons.stick.y > 0.0,
+                    now,
+                ),
+                step: glam::Vec2::select(
+                    buttons.stick.cmpeq(last.buttons.stick),
+                    glam::Vec2::ZERO,
+                    buttons.stick,
+                ),
+                last_tip: last.tip,
+                swept: (place - watched.selected_at).dot(head.x_axis.into()),
+            }
+        };
+        inputs.iter().map(gesture).collect()
+    }
+}

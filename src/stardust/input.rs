@@ -1,0 +1,177 @@
+//! Pointers, controllers, hands and keys, in the terms that both generations share.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use glam::{Affine3A, Vec2, Vec3};
+
+use super::keys::Key;
+
+/// The radii of the ring that stands for the whole world. A compositor gives input to the nearest
+/// field, so the hole keeps us behind every other client within 20 m. It is all that rays miss.
+pub const BACKDROP_RADII: [f32; 2] = [400.0, 380.0];
+const MAX_WAITING: usize = 64;
+/// An analogue button goes down above the first, and up again below the second.
+const THRESHOLDS: [f32; 2] = [0.85, 0.6];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Device {
+    Pointer,
+    Controller,
+    Hand,
+}
+
+/// Each is a field with an input handler.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Region {
+    Panel,
+    World,
+}
+
+/// Relative to the client's root.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Input {
+    pub id: u64,
+    pub device: Device,
+    pub is_left: Option<bool>,
+    /// It points along -Z. For a hand, this is the palm.
+    pub pose: Affine3A,
+    /// What pokes.
+    pub tip: Vec3,
+    pub buttons: Buttons,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Buttons {
+    pub select: bool,
+    pub grab: bool,
+    /// A thumbstick or a wheel: -1, 0 or 1 on each axis.
+    pub stick: Vec2,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Signal {
+    Key(Key),
+    /// Another client asks us to close.
+    Dismissed,
+    /// Another client has put the panel here, relative to the root.
+    PanelMoved(Affine3A),
+}
+
+pub trait Senses {
+    /// Every input that is ours just now.
+    fn take(&self) -> (Vec<Input>, Vec<Signal>);
+
+    /// Relative to the client's root. False if it must be tried again.
+    fn place_panel(&self, centre: Affine3A, size: Vec3) -> bool;
+
+    fn place_backdrop(&self, centre: Affine3A) -> bool;
+
+    /// Keeps an input from every other client, or gives it back.
+    fn capture(&self, id: u64, is_wanted: bool);
+}
+
+/// What has come since the last frame. `M` is a generation's handle to an input method.
+pub struct Inbox<M> {
+    methods: BTreeMap<u64, Method<M>>,
+    signals: Vec<Signal>,
+}
+
+struct Method<M> {
+    /// For each region that it reaches.
+    handles: [Option<M>; 2],
+    /// One for each change of its buttons, so that a click between two frames is not lost.
+    states: VecDeque<Input>,
+}
+
+impl<M> Default for Inbox<M> {
+    fn default() -> Self {
+        Self {
+            methods: BTreeMap::new(),
+            signals: Vec::new(),
+        }
+    }
+}
+
+impl<M> Inbox<M> {
+    pub fn gain(&mut self, region: Region, id: u64, handle: M) {
+        let method = self.methods.entry(id).or_insert_with(|| Method {
+            handles: [None, None],
+            states: VecDeque::new(),
+        });
+        method.handles[region as usize] = Some(handle);
+    }
+
+    /// `value` looks a name up in the input's datamap. A number is the first of the two.
+    pub fn update(&mut self, region: Region, mut input: Input, value: impl Fn(&str) -> Vec2) {
+        // Each region has its own order of messages, so only one is listened to.
+        let is_listened_to = self
+            .handle(input.id)
+            .is_some_and(|(first, _)| first == region);
+        let is_sound = input.pose.is_finite() && input.tip.is_finite();
+        let Some(Method { states, .. }) = self
+            .methods
+            .get_mut(&input.id)
+            .filter(|_| is_listened_to && is_sound)
+        else {
+            return;
+        };
+        let before = states.back().map(|last| last.buttons).unwrap_or_default();
+        let is_down = |level: f32, was_down: bool| level > THRESHOLDS[usize::from(was_down)];
+        let (stick, grab) = (
+            value("scroll") + value("scroll_discrete"),
+            is_down(value("grab").x + value("grab_strength").x, before.grab),
+        );
+        let axis = |axis: usize| {
+            f32::from(u8::from(is_down(
+                stick[axis].abs(),
+                before.stick[axis] != 0.0,
+            ))) * stick[axis].signum()
+        };
+        input.buttons = Buttons {
+            // A fist pinches too.
+            select: is_down(value("select").x + value("pinch_strength").x, before.select)
+                && !(grab && input.device == Device::Hand),
+            grab,
+            stick: Vec2::new(axis(0), axis(1)),
+        };
+        if input.buttons == before || states.len() >= MAX_WAITING {
+            states.pop_back();
+        }
+        states.push_back(input);
+    }
+
+    pub fn lose(&mut self, region: Region, id: u64) {
+        self.methods
+            .entry(id)
+            .and_modify(|method| method.handles[region as usize] = None);
+        self.methods
+            .retain(|_, method| method.handles.iter().any(Option::is_some));
+    }
+
+    pub fn handle(&self, id: u64) -> Option<(Region, &M)> {
+        let handles = &self.methods.get(&id)?.handles;
+        [Region::Panel, Region::World]
+            .into_iter()
+            .find_map(|region| Some((region, handles[region as usize].as_ref()?)))
+    }
+
+    pub fn signal(&mut self, signal: Signal) {
+        if self.signals.len() < 16 * MAX_WAITING {
+            self.signals.push(signal);
+        }
+    }
+
+    pub fn take(&mut self) -> (Vec<Input>, Vec<Signal>) {
+        let next = |Method { states, .. }: &mut Method<M>| {
+            if states.len() > 1 {
+                states.pop_front()
+            } else {
+                states.front().copied()
+            }
+        };
+        (
+            self.methods.values_mut().filter_map(next).collect(),
+            std::mem::take(&mut self.signals),
+        )
+    }
+}

@@ -1,0 +1,121 @@
+//! Key codes to characters: by the user's own layout where libxkbcommon is installed, else by the US one.
+
+use std::ffi::CString;
+
+use xkbcommon_dl::{
+    XkbCommon, xkb_context_flags, xkb_key_direction, xkb_keymap_compile_flags, xkb_keymap_format,
+    xkb_state, xkbcommon_option,
+};
+
+/// XKB's codes are Linux's plus this.
+pub const XKB_OFFSET: u32 = 8;
+pub const ENTER: u32 = 28;
+pub const SHIFTS: [u32; 2] = [42, 54];
+const KEYPAD_ENTER: u32 = 96;
+const BACKSPACE: u32 = 14;
+const TAB: u32 = 15;
+/// The code of each row's first key, and its characters without and with Shift.
+pub const US_LAYOUT: [(u32, [&str; 2]); 5] = [
+    (2, ["1234567890-=", "!@#$%^&*()_+"]),
+    (16, ["qwertyuiop[]", "QWERTYUIOP{}"]),
+    (30, ["asdfghjkl;'`", "ASDFGHJKL:\"~"]),
+    (43, ["\\zxcvbnm,./", "|ZXCVBNM<>?"]),
+    (57, [" ", " "]),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Key {
+    Character(char),
+    Backspace,
+    Tab,
+    Enter,
+}
+
+#[derive(Default)]
+pub struct Keyboard {
+    layout: Option<Layout>,
+    is_shifted: bool,
+}
+
+struct Layout(&'static XkbCommon, *mut xkb_state);
+
+// SAFETY: nothing else refers to the state, or to the keymap and the context that it keeps alive.
+unsafe impl Send for Layout {}
+
+impl Drop for Layout {
+    fn drop(&mut self) {
+        // SAFETY: this is the one reference to the state.
+        unsafe { (self.0.xkb_state_unref)(self.1) }
+    }
+}
+
+impl Layout {
+    fn compile(keymap: &str) -> Option<Self> {
+        let (xkb, text) = (
+            xkbcommon_option()?,
+            CString::new(keymap.trim_end_matches('\0')).ok()?,
+        );
+        // SAFETY: each pointer is checked before it is used, and each reference made here is released once.
+        unsafe {
+            let context = Some((xkb.xkb_context_new)(
+                xkb_context_flags::XKB_CONTEXT_NO_DEFAULT_INCLUDES,
+            ))
+            .filter(|context| !context.is_null())?;
+            let keymap = (xkb.xkb_keymap_new_from_string)(
+                context,
+                text.as_ptr(),
+                xkb_keymap_format::XKB_KEYMAP_FORMAT_TEXT_V1,
+                xkb_keymap_compile_flags::XKB_KEYMAP_COMPILE_NO_FLAGS,
+            );
+            (xkb.xkb_context_unref)(context);
+            let state = (!keymap.is_null()).then(|| (xkb.xkb_state_new)(keymap))?;
+            (xkb.xkb_keymap_unref)(keymap);
+            (!state.is_null()).then(|| Self(xkb, state))
+        }
+    }
+
+    fn character(&mut self, code: u32, is_down: bool) -> Option<char> {
+        let direction = if is_down {
+            xkb_key_direction::XKB_KEY_DOWN
+        } else {
+            xkb_key_direction::XKB_KEY_UP
+        };
+        // SAFETY: the state is alive, and any key code is allowed.
+        unsafe {
+            let character = (self.0.xkb_state_key_get_utf32)(self.1, code);
+            (self.0.xkb_state_update_key)(self.1, code, direction);
+            char::from_u32(character)
+        }
+    }
+}
+
+impl Keyboard {
+    /// Takes an XKB keymap as text.
+    pub fn set_layout(&mut self, keymap: &str) {
+        self.layout = Layout::compile(keymap);
+    }
+
+    /// `code` is Linux's.
+    pub fn key(&mut self, code: u32, is_down: bool) -> Option<Key> {
+        if SHIFTS.contains(&code) {
+            self.is_shifted = is_down;
+        }
+        let character = match &mut self.layout {
+            Some(layout) => layout.character(code.saturating_add(XKB_OFFSET), is_down),
+            None => US_LAYOUT.iter().find_map(|(first, rows)| {
+                rows[usize::from(self.is_shifted)]
+                    .chars()
+                    .nth(code.checked_sub(*first)? as usize)
+            }),
+        };
+        match code {
+            _ if !is_down => None,
+            ENTER | KEYPAD_ENTER => Some(Key::Enter),
+            BACKSPACE => Some(Key::Backspace),
+            TAB => Some(Key::Tab),
+            _ => character
+                .filter(|character| !character.is_control())
+                .map(Key::Character),
+        }
+    }
+}

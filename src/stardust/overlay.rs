@@ -1,0 +1,177 @@
+//! What is drawn besides the world: texts, and a few plain shapes that are loaded once and moved about.
+
+use std::{collections::BTreeMap, rc::Rc, sync::Arc};
+
+use anyhow::Result;
+use futures_util::FutureExt;
+use glam::{Affine3A, DVec3, Vec3, Vec4};
+use tokio::task::{JoinHandle, spawn_local};
+
+use super::{CallError, Compositor, Label, Loaded, Node, Parent};
+use crate::{
+    assets::{
+        cache::{Cache, Stored},
+        model::Mesh,
+    },
+    scene::{
+        bake::{Baked, Batch},
+        geometry::shapes,
+        glb::{self, Textures},
+        look::Alpha,
+        update::{HIDDEN_SCALE, Parts},
+    },
+};
+
+/// Each fills the unit box round the origin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Shape {
+    Backing,
+    Button,
+    Highlight,
+    Field,
+    Warning,
+    Beam,
+    /// Where a teleport would land.
+    Marker,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Drawing {
+    pub labels: Vec<Label>,
+    /// Relative to the client's root.
+    pub shapes: Vec<(Shape, Affine3A)>,
+}
+
+pub struct Overlay {
+    compositor: Rc<dyn Compositor>,
+    cache: Arc<Cache>,
+    labels: Vec<Label>,
+    pools: BTreeMap<Shape, Pool>,
+    /// Every shape is where it should be.
+    settled: Option<Vec<(Shape, Affine3A)>>,
+}
+
+#[derive(Default)]
+struct Pool {
+    file: Option<Stored>,
+    /// Each with what it was last told.
+    nodes: Vec<(Box<dyn Node>, Affine3A)>,
+    loading: Option<JoinHandle<Result<Loaded, CallError>>>,
+    has_failed: bool,
+}
+
+impl Shape {
+    fn store(self, cache: &Cache) -> Result<Stored> {
+        let (name, color) = match self {
+            Self::Backing => ("Cube", [0.008, 0.01, 0.02]),
+            Self::Button => ("Cube", [0.03, 0.045, 0.09]),
+            Self::Highlight => ("Cube", [0.03, 0.14, 0.4]),
+            Self::Field => ("Cube", [0.0, 0.0, 0.0]),
+            Self::Warning => ("Cube", [0.4, 0.02, 0.015]),
+            Self::Beam => ("Cube", [0.2, 0.6, 1.0]),
+            Self::Marker => ("Cylinder", [0.1, 0.9, 0.5]),
+        };
+        let mut mesh = Mesh::clone(&shapes::named(name, 0.0).unwrap_or_default());
+        mesh.colors = vec![Vec4::from((Vec3::from(color), 1.0)); mesh.positions.len()];
+        let batch = Batch {
+            texture: None,
+            alpha: Alpha::Opaque,
+            mesh,
+            unoccluded: Vec::new(),
+        };
+        let baked = Baked {
+            frame: Default::default(),
+            batches: vec![batch],
+        };
+        cache.store(
+            &glb::write(&baked, Parts::Merged, Textures::Beside, DVec3::ZERO)?,
+            "glb",
+            "",
+        )
+    }
+}
+
+impl Overlay {
+    pub fn new(compositor: Rc<dyn Compositor>, cache: Arc<Cache>) -> Self {
+        Self {
+            compositor,
+            cache,
+            labels: Vec::new(),
+            pools: BTreeMap::new(),
+            settled: None,
+        }
+    }
+
+    /// Makes only the calls that the change needs.
+    pub fn show(&mut self, Drawing { labels, shapes }: &Drawing) {
+        if self.labels != *labels {
+            self.labels.clone_from(labels);
+            self.compositor.show_labels(labels);
+        }
+        if self.settled.as_ref() == Some(shapes) {
+            return;
+        }
+        shapes
+            .iter()
+            .for_each(|(shape, _)| _ = self.pools.entry(*shape).or_default());
+        let (hidden, mut is_settled) = (Affine3A::from_scale(Vec3::splat(HIDDEN_SCALE)), true);
+        for (shape, pool) in &mut self.pools {
+            let mut wanted = shapes
+                .iter()
+                .filter(|(each, _)| each == shape)
+                .map(|(_, placement)| *placement);
+            for (node, placed) in &mut pool.nodes {
+                let placement = wanted.next().unwrap_or(hidden);
+                if placement != *placed && node.place(placement).is_ok() {
+                    *placed = placement;
+                }
+                is_settled &= placement == *placed;
+            }
+            if wanted.next().is_some() && !pool.has_failed {
+                is_settled = false;
+                if let Err(error) = pool.grow(*shape, &self.compositor, &self.cache, hidden) {
+                    tracing::warn!("a part of the panel cannot be drawn: {error:#}");
+                    pool.has_failed = true;
+                }
+            }
+        }
+        self.settled = is_settled.then(|| shapes.clone());
+    }
+}
+
+impl Pool {
+    fn grow(
+        &mut self,
+        shape: Shape,
+        compositor: &Rc<dyn Compositor>,
+        cache: &Cache,
+        hidden: Affine3A,
+    ) -> Result<()> {
+        let Some(task) = &mut self.loading else {
+            let file = self.file.take().map_or_else(|| shape.store(cache), Ok)?;
+            let (compositor, file) = (compositor.clone(), self.file.insert(file).clone());
+            self.loading = Some(spawn_local(async move {
+                compositor.load(file.path(), &[], Parent::Root).await
+            }));
+            return Ok(());
+        };
+        if let Some(outcome) = task.now_or_never() {
+            self.loading = None;
+            match outcome? {
+                Err(CallError::Busy | CallError::Gone) => {}
+                loaded => self.nodes.push((loaded?.model, hidden)),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Overlay {
+    fn drop(&mut self) {
+        self.pools
+            .values()
+            .flat_map(|pool| &pool.loading)
+            .for_each(JoinHandle::abort);
+        self.compositor.show_labels(&[]);
+    }
+}

@@ -1,0 +1,242 @@
+//! The other people. Each is a Model entity, so that it moves, is lit and carries children like any other.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use glam::Vec3;
+use uuid::Uuid;
+
+use super::World;
+use crate::{
+    basics::text::printable,
+    entity::{
+        Change, Entity, Host, Kind, Movement, Value,
+        people::{Joint, NamedJoint, News, Stance},
+        pose_values, prop, values_from_json,
+    },
+};
+
+/// The dimensions of an avatar's entity, at scale 1.
+pub const BODY_SIZE: Vec3 = Vec3::new(0.6, 1.8, 0.4);
+/// What a worn entity names as its parent to mean whoever wears it.
+const WEARER: Uuid = Uuid::from_u128(1);
+const POSTURES_KEPT: usize = 32;
+const MAX_NAME_LENGTH: usize = 32;
+const TAG_HEIGHT: f32 = 1.0;
+
+#[derive(Default)]
+pub struct Person {
+    pub name: String,
+    pub likeness: Arc<Likeness>,
+    url: String,
+    /// Each with its stamp on the clock of the entity's track, oldest first.
+    postures: VecDeque<(f64, Arc<[Joint]>)>,
+    worn: Vec<Uuid>,
+}
+
+/// What a person's look depends on, besides their entity.
+#[derive(Default)]
+pub struct Likeness {
+    /// Empty if they have not said what their joints are called.
+    pub skeleton: Arc<[NamedJoint]>,
+    /// How they stand while the compositor does not move their joints.
+    pub still: Arc<[Joint]>,
+}
+
+impl World {
+    pub fn people(&self) -> impl Iterator<Item = (Uuid, &Person)> {
+        self.people
+            .iter()
+            .filter(|(id, _)| self.get(**id).is_some())
+            .map(|(id, person)| (*id, person))
+    }
+
+    pub fn person(&self, id: Uuid) -> Option<&Person> {
+        self.people.get(&id)
+    }
+
+    pub fn hear(&mut self, id: Uuid, news: News) {
+        if self.get(id).is_some_and(|held| held.host != Host::Person) {
+            return;
+        }
+        let person = self.people.entry(id).or_default();
+        match news {
+            News::Moved(stance) => self.move_person(id, stance),
+            News::Named(name) => {
+                person.name = printable(&name).chars().take(MAX_NAME_LENGTH).collect();
+                self.tag(id);
+            }
+            News::Dressed(url) => {
+                person.url = url.clone();
+                if let Some(entity) = self.get(id) {
+                    self.apply(Change::Edit(
+                        entity.edit([(prop::MODEL_URL, Value::Text(url.into()))], 0),
+                    ));
+                }
+            }
+            News::Skeleton(skeleton) => {
+                person.likeness = Arc::new(Likeness {
+                    skeleton,
+                    still: person.likeness.still.clone(),
+                });
+                self.touched.insert(id);
+            }
+            News::PutOn(entity) => self.put_on(id, entity),
+            News::TookOff(worn) => self.take_off(id, worn),
+            News::Left => {
+                std::mem::take(&mut person.worn)
+                    .into_iter()
+                    .for_each(|worn| self.take_off(id, worn));
+                self.people.remove(&id);
+                self.apply(Change::Erase(id));
+            }
+        }
+    }
+
+    fn move_person(
+        &mut self,
+        id: Uuid,
+        Stance {
+            mut pose,
+            parent,
+            scale,
+            joints,
+        }: Stance,
+    ) {
+        if let Some(carrier) = parent.and_then(|parent| self.pose(parent).ok()) {
+            pose.rotation = carrier.rotation * pose.rotation;
+        }
+        let size = BODY_SIZE * scale.clamp(0.005, 1000.0);
+        let is_resized = self.get(id).is_none_or(|held| held.dimensions() != size);
+        let mut entity = Entity::new(id, Kind::Model).with(pose_values(pose)).with([
+            (
+                prop::MODEL_URL,
+                Value::Text(self.people[&id].url.as_str().into()),
+            ),
+            (prop::DIMENSIONS, Value::numbers(&size.to_array())),
+            (prop::CAN_CAST_SHADOW, Value::Bool(false)),
+        ]);
+        entity.host = Host::Person;
+        if self.get(id).is_some() {
+            self.follow(&Movement {
+                state: entity.clone(),
+                stamp: None,
+                is_latest: true,
+            });
+        }
+        self.apply(Change::Add(entity));
+        if is_resized {
+            self.tag(id);
+        }
+
+        let stamp = self.playhead(id).map_or(0.0, |(newest, _)| newest);
+        let person = self.people.entry(id).or_default();
+        let is_first = person.likeness.still.len() != joints.len();
+        person.postures.retain(|(earlier, _)| *earlier < stamp);
+        person.postures.push_back((stamp, joints));
+        if person.postures.len() > POSTURES_KEPT {
+            person.postures.pop_front();
+        }
+        if is_first {
+            self.freeze(id);
+        }
+    }
+
+    /// Makes a person's present posture the one that they keep while their joints are not moved.
+    pub fn freeze(&mut self, id: Uuid) {
+        if let Some(person) = self.people.get_mut(&id)
+            && let Some((_, still)) = person.postures.back().cloned()
+        {
+            person.likeness = Arc::new(Likeness {
+                skeleton: person.likeness.skeleton.clone(),
+                still,
+            });
+            self.touched.insert(id);
+        }
+    }
+
+    /// The joints at the moment that the person's motion is being played at.
+    pub fn posture(&self, id: Uuid) -> Vec<Joint> {
+        let Some(postures) = self
+            .people
+            .get(&id)
+            .map(|person| &person.postures)
+            .filter(|postures| !postures.is_empty())
+        else {
+            return Vec::new();
+        };
+        let time = self.playhead(id).map_or(f64::MAX, |(_, time)| time);
+        let next = postures.partition_point(|(stamp, _)| *stamp <= time);
+        let ((since, from), (until, to)) = (
+            &postures[next.saturating_sub(1)],
+            &postures[next.min(postures.len() - 1)],
+        );
+        if since == until || from.len() != to.len() {
+            return to.to_vec();
+        }
+        let share = ((time - since) / (until - since)) as f32;
+        let between = |(from, to): (&Joint, &Joint)| Joint {
+            rotation: to
+                .rotation
+                .map(|to| from.rotation.unwrap_or(to).lerp(to, share)),
+            translation: to
+                .translation
+                .map(|to| from.translation.unwrap_or(to).lerp(to, share)),
+        };
+        from.iter().zip(to.iter()).map(between).collect()
+    }
+
+    fn tag(&mut self, id: Uuid) {
+        let Some((entity, name)) = self
+            .get(id)
+            .zip(self.people.get(&id).map(|person| &person.name))
+        else {
+            return;
+        };
+        let tag = serde_json::json!({
+            "text": name, "visible": !name.is_empty(), "parentID": WEARER,
+            "position": [0.0, TAG_HEIGHT * entity.dimensions().y / BODY_SIZE.y, 0.0],
+            "dimensions": [0.08 + 0.055 * name.chars().count() as f32, 0.12, 0.004],
+            "lineHeight": 0.09, "alignment": "center", "topMargin": 0.015,
+            "unlit": true, "billboardMode": "yaw", "canCastShadow": false,
+        });
+        let values = tag
+            .as_object()
+            .map(|tag| values_from_json(Kind::Text, tag, &mut Vec::new()));
+        self.put_on(
+            id,
+            Entity::new(Uuid::new_v5(&id, b"name tag"), Kind::Text)
+                .with(values.unwrap_or_default()),
+        );
+    }
+
+    /// As in Overte, what others wear runs no script. Nor may it be a zone or a portal, or replace another entity.
+    fn put_on(&mut self, wearer: Uuid, mut entity: Entity) {
+        if entity.kind == Kind::Zone
+            || self
+                .get(entity.id)
+                .is_some_and(|held| held.host != Host::Wearer(wearer))
+        {
+            return;
+        }
+        entity.host = Host::Wearer(wearer);
+        for harmless in [prop::SCRIPT, prop::HREF] {
+            entity.set(harmless, Value::Text("".into()));
+        }
+        if entity.parent() == Some(WEARER) {
+            entity.set(prop::PARENT_ID, Value::Id(wearer));
+        }
+        let worn = &mut self.people.entry(wearer).or_default().worn;
+        worn.extend((!worn.contains(&entity.id)).then_some(entity.id));
+        self.apply(Change::Add(entity));
+    }
+
+    fn take_off(&mut self, wearer: Uuid, id: Uuid) {
+        if self
+            .entities
+            .get(&id)
+            .is_some_and(|held| held.entity.host == Host::Wearer(wearer))
+        {
+            self.apply(Change::Erase(id));
+        }
+    }
+}

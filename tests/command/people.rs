@@ -1,0 +1,128 @@
+//! Two clients in one domain.
+
+use std::{
+    io::{BufRead, BufReader, Write},
+    process::Stdio,
+};
+
+use serde_json::json;
+
+use crate::support::*;
+
+fn join(session: &mut Session, address: &str, more: &[&str]) -> Running {
+    let mut command = session.client(&[&[address, "--chat"], more].concat());
+    let client = Running(
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap(),
+    );
+    session.wait_to_read("Welcome");
+    client
+}
+
+fn sees_something(session: &mut Session, wanted: bool) {
+    eventually(&format!("something is ahead: {wanted}"), || {
+        ((session.centre().0 != BLACK) == wanted).then_some(())
+    });
+}
+
+#[test]
+fn two_clients_see_each_other_move_and_chat_and_one_can_ignore_the_other() {
+    for protocol in ["v154", "v133"] {
+        let [mut ada, mut bo] = [(); 2].map(|()| Session::start("0.52", false));
+        let (_domain, address) = ada
+            .home
+            .serve(&ada.home.world(json!([])), &["--protocol", protocol]);
+        let mut adas = join(&mut ada, &address, &["--name", "Ada"]);
+        let mut bos = join(
+            &mut bo,
+            &format!("{address}/0,0,-3/0,1,0,0"),
+            &["--name", "Bo"],
+        );
+        sees_something(&mut ada, true);
+        sees_something(&mut bo, true);
+        bo.ask("head 0.7 0 0 0");
+        sees_something(&mut ada, false);
+        sees_something(&mut bo, false);
+
+        // Bo holds a hand where his head was.
+        bo.ask("head 0.5 0 0 0");
+        bo.ask("left-hand aim 0 0 0 0 1 0");
+        sees_something(&mut ada, true);
+        bo.ask("left-hand taken 1");
+        sees_something(&mut ada, false);
+
+        writeln!(bos.0.stdin.as_mut().unwrap(), "Hello there").unwrap();
+        let mut printed = BufReader::new(adas.0.stdout.take().unwrap()).lines();
+        assert_eq!(printed.next().unwrap().unwrap(), "Bo: Hello there");
+        ada.press(&["Planetfall", "People"]);
+        ada.wait_to_read("Bo: Hello there");
+        ada.ask("type Hello, Bo!");
+        bo.wait_to_read("Ada: Hello, Bo!");
+
+        ada.press(&["Ignore"]);
+        ada.wait_for("models", json!(0));
+        ada.press(&["Notice"]);
+        ada.wait_for("models", json!(2));
+        bos.terminate().succeeded();
+        ada.wait_for("models", json!(0));
+    }
+}
+
+#[test]
+fn a_snapshot_shows_each_corpus_avatar_in_the_pose_that_was_sent() {
+    let Some(shared) = shared() else { return };
+    let (home, models) = (Home::new(), shared.join("corpus/models"));
+    let (_domain, address) = home.serve(&home.world(json!([])), &[]);
+    let map = format!("--map=https://avatars.invalid/={}", models.display());
+    for avatar in [
+        "avatar-glb/default_avatar.glb",
+        "avatar-fst/stickMilad_whiskers_rigged.fst",
+        "gone.fst",
+    ] {
+        let mut session = Session::start("0.52", false);
+        // The right hand is raised to the side, and the left hangs.
+        session.ask("right-hand aim 0.55 0.15 0 1 1 0");
+        let url = format!("https://avatars.invalid/{avatar}");
+        let mut wearer = join(
+            &mut session,
+            &format!("{address}/0,0,-2/0,1,0,0"),
+            &["--avatar", &url, &map, "--offline"],
+        );
+        let seen = eventually("the avatar is posed", || {
+            let seen = home.snapshot(
+                &address,
+                &[
+                    &map,
+                    "--offline",
+                    "--no-sky",
+                    "--after",
+                    "1",
+                    "--eye",
+                    "0,1,0",
+                ],
+            );
+            let holds = |left: u32, right: u32, top: u32, bottom: u32| {
+                (left..right)
+                    .any(|x| (top..bottom).any(|y| seen.picture.get_pixel(x, y).0 != BLACK))
+            };
+            // Two metres away, 50 pixels are a metre. The arms of a default pose would reach both ways.
+            let is_posed = holds(70, 80, 58, 72)
+                && !holds(122, 200, 0, 200)
+                && holds(90, 110, 140, 152)
+                && !holds(0, 200, 156, 200);
+            (is_posed || avatar == "gone.fst" && holds(95, 105, 80, 100)).then_some(seen)
+        });
+        assert_eq!(
+            (&seen.report["people"], &seen.report["entities"]),
+            (&json!(["Visitor"]), &json!(0))
+        );
+        assert_eq!(
+            seen.failed_assets().contains(&url.as_str()),
+            avatar == "gone.fst"
+        );
+        wearer.terminate().succeeded();
+    }
+}

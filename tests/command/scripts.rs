@@ -1,0 +1,298 @@
+//! Entity scripts: their API, their life and their limits.
+
+use serde_json::{Value as Json, json};
+
+use crate::support::*;
+
+fn scripted(number: u32, body: &str) -> Json {
+    json!({"id": id(number), "type": "Box", "visible": false, "collisionless": true, "position": [0, 50, 0], "script": format!("(function () {{ {body} }})")})
+}
+
+/// Makes a local card of this colour.
+fn paint(color: &str) -> String {
+    format!(
+        "Entities.addEntity({{type: 'Box', unlit: true, color: {color}, position: [0, 1.6, -2], dimensions: [1, 1, 0]}}, 'local')"
+    )
+}
+
+fn run(home: &Home, entities: Json, more: &[&str]) -> Snapshot {
+    home.snapshot(&home.world(entities), &[&["--no-sky"], more].concat())
+}
+
+#[test]
+fn the_api_has_overtes_meanings() {
+    let home = Home::new();
+    home.write(
+        "library/shared.js",
+        "var included = Script.resolvePath('near.png');",
+    );
+    home.write(
+        "library/module.js",
+        "module.exports = {data: require('./data.json')};",
+    );
+    home.write("library/data.json", "[7]");
+    home.write("api.js", include_str!("api.js"));
+    let turned = json!({"id": id(2), "type": "Box", "name": "Table", "position": [10, 0, 0], "rotation": [0, 0.70710678, 0, 0.70710678]});
+    let child = json!({"id": id(1), "type": "Box", "parentID": id(2), "position": [1, 0, 0], "script": "api.js"});
+    let seen = run(&home, json!([turned, child]), &["--after", "1"]);
+    assert_eq!(
+        (&seen.report["scripts"], seen.stderr.as_str()),
+        (
+            &json!({"running": 1, "failed": [], "missing": {}, "errors": []}),
+            ""
+        )
+    );
+    assert_color(seen.at(0.0, 0.0), GREEN);
+    assert_color(
+        run(&home, json!([turned, child]), &["--no-scripts"]).at(0.0, 0.0),
+        BLACK,
+    );
+    assert_eq!(home.inspect("world.json", &[]).len(), 2);
+}
+
+#[test]
+fn a_script_reloads_on_a_change_and_takes_what_it_made_with_it() {
+    let mut session = Session::start("0.52", false);
+    let world = |session: &Session, body: &str| session.home.world(json!([scripted(1, body)]));
+    let (_domain, address) = session.home.serve(
+        &world(
+            &session,
+            &format!(
+                "Script.setInterval(function () {{ {} }}, 500);",
+                paint("[255, 0, 0]")
+            ),
+        ),
+        &[],
+    );
+    let _client = Running(session.client(&[&address]).spawn().unwrap());
+    session.wait_to_see(RED);
+    world(&session, &paint("[0, 255, 0]"));
+    session.wait_to_see(GREEN);
+    session.wait_for("triangles", json!(12));
+    session.press(&["Planetfall", "World", "Scripts here: on"]);
+    session.wait_for("triangles", json!(0));
+    session.press(&["Scripts here: off"]);
+    session.wait_to_see(GREEN);
+}
+
+#[test]
+fn each_runaway_script_is_stopped_with_one_message_and_the_world_goes_on() {
+    let runaways = [
+        (
+            "while (true) { try { for (;;) {} } catch (error) {} }",
+            "it ran for more than 1 s without yielding",
+        ),
+        (
+            "(function again() { Promise.resolve().then(again); })();",
+            "it ran for more than 1 s without yielding",
+        ),
+        (
+            "var all = []; for (;;) { try { all.push(new ArrayBuffer(1e6)); } catch (error) {} }",
+            "it needs more than 64 MB of memory",
+        ),
+        (
+            "for (;;) { Entities.addEntity({type: 'Box'}, 'local'); }",
+            "it makes more than 200 entities a second",
+        ),
+        (
+            "Script.update.connect(function () { for (var n = 0; n < 300; n++) Entities.addEntity({type: 'Box'}); });",
+            "it makes more than 200 entities a second",
+        ),
+        (
+            "for (;;) { Script.setTimeout(print, 1e6); }",
+            "it has more than 1000 timers",
+        ),
+    ];
+    let mut entities = Vec::from_iter(
+        (1..)
+            .zip(runaways)
+            .map(|(number, (body, _))| scripted(number, body)),
+    );
+    entities.push(scripted(9, &format!("function deep() {{ deep(); }} try {{ deep(); }} catch (error) {{ Script.setTimeout(function () {{ {} }}, 50); }}", paint("[0, 255, 0]"))));
+    let home = Home::new();
+    let seen = eventually("all six are stopped", || {
+        Some(run(&home, json!(entities), &["--after", "1.5"]))
+            .filter(|seen| seen.report["scripts"]["running"] == 1)
+    });
+    for (number, (_, reason)) in (1..).zip(runaways) {
+        assert_eq!(
+            seen.stderr
+                .matches(&format!(
+                    "the script of {} was stopped: {reason}",
+                    id(number)
+                ))
+                .count(),
+            1,
+            "{}",
+            seen.stderr
+        );
+    }
+    assert_eq!(
+        (
+            seen.stderr.lines().count(),
+            &seen.report["entities"],
+            &seen.report["compositor"]["triangles"]
+        ),
+        (6, &json!(7), &json!(12)),
+        "{}",
+        seen.stderr
+    );
+    assert_color(seen.at(0.0, 0.0), GREEN);
+}
+
+#[test]
+fn an_unknown_call_is_named_once_and_counted() {
+    let entities = json!([
+        scripted(1, "Entities.juggle();"),
+        scripted(2, "Entities.juggle(); "),
+        scripted(3, "Tablet.getTablet();"),
+        scripted(4, "nonsense("),
+        scripted(5, &paint("[0, 255, 0]"))
+    ]);
+    let seen = run(&Home::new(), entities, &[]);
+    assert_eq!(
+        seen.report["scripts"]["missing"],
+        json!({"Entities.juggle": 2, "Tablet": 1})
+    );
+    assert_eq!(
+        (
+            seen.stderr.matches("Entities.juggle").count(),
+            seen.stderr.matches("SyntaxError").count(),
+            seen.stderr.lines().count()
+        ),
+        (1, 1, 3),
+        "{}",
+        seen.stderr
+    );
+    assert_color(seen.at(0.0, 0.0), GREEN);
+}
+
+#[test]
+fn a_script_reads_no_login_and_no_file_outside_its_world() {
+    let home = Home::new();
+    let login = home.write(
+        ".local/state/planetfall/account.json",
+        include_str!("account-1.json"),
+    );
+    let (own, outside) = (home.write("own.json", "1"), Home::new());
+    let reads = |file: &str| {
+        format!(
+            "try {{ Script.require('file://{file}'); throw 'read {file}'; }} catch (error) {{ if (typeof error === 'string') Entities[error]; }}"
+        )
+    };
+    let attempts = [&login, &outside.write("other.json", "1"), &own]
+        .map(|file| reads(file))
+        .concat();
+    // The one from the web also tries through a script of its own making.
+    let child = json!({"type": "Box", "script": format!("(function () {{ {attempts} }})")});
+    outside.write(
+        "remote.js",
+        format!("(function () {{ {attempts} Entities.addEntity({child}, 'local'); }})"),
+    );
+    let web = WebServer::of(outside.path(""));
+    let remote = with(
+        scripted(2, ""),
+        json!({"script": format!("{}/remote.js", web.url)}),
+    );
+    let seen = run(
+        &home,
+        json!([scripted(1, &attempts), remote]),
+        &["--after", "0.5"],
+    );
+    assert_eq!(
+        (
+            &seen.report["scripts"]["running"],
+            &seen.report["scripts"]["missing"]
+        ),
+        (&json!(3), &json!({format!("Entities.read {own}"): 1}))
+    );
+}
+
+#[test]
+fn settings_last_and_are_kept_apart_for_each_place() {
+    let home = Home::new();
+    let body = format!(
+        "var visits = Settings.getValue('visits', 0); Settings.setValue('visits', visits + 1); {}",
+        paint("[255 * visits, 0, 255]")
+    );
+    let world = json!({"Entities": [scripted(1, &body)]}).to_string();
+    let seen = ["a.json", "a.json", "b.json"].map(|name| {
+        home.snapshot(&home.write(name, &world), &["--no-sky"])
+            .at(0.0, 0.0)
+    });
+    assert_eq!(seen, [BLUE, [255, 0, 255], BLUE]);
+}
+
+#[test]
+fn changes_reach_a_domain_only_as_far_as_it_allows() {
+    let body = format!(
+        "this.preload = function () {{ Entities.addEntity({{type: 'Text', text: 'new', position: [1, 2, 3]}}); Entities.editEntity('{}', {{name: 'edited'}}); \
+         Entities.deleteEntity('{}'); Entities.editEntity('{}', {{name: 'edited'}}); {} }};",
+        id(2),
+        id(3),
+        id(4),
+        paint("[0, 255, 0]")
+    );
+    let plain = |number, is_locked: bool| json!({"id": id(number), "type": "Box", "name": "old", "locked": is_locked});
+    for (protocol, more, expected) in [
+        ("v154", &["--writable"][..], "edited new old"),
+        ("v133", &["--writable"], "edited new old"),
+        ("v154", &[], "old old old"),
+    ] {
+        let home = Home::new();
+        let (_domain, address) = home.serve(
+            &home.world(json!([
+                scripted(1, &body),
+                plain(2, false),
+                plain(3, false),
+                plain(4, true)
+            ])),
+            &[&["--protocol", protocol], more].concat(),
+        );
+        assert_color(
+            home.snapshot(&address, &["--after", "0.3"]).at(0.0, 0.0),
+            GREEN,
+        );
+        let entities = home.inspect(&address, &[]);
+        let mut words = Vec::from_iter(
+            entities
+                .iter()
+                .filter_map(|entity| entity["name"].as_str().or(entity["text"].as_str())),
+        );
+        words.sort();
+        assert_eq!(words.join(" "), expected);
+    }
+}
+
+#[test]
+fn a_script_needs_a_yes_to_send_the_visitor_away_unless_they_walked_in() {
+    let (mut session, elsewhere) = (Session::start("0.52", false), Home::new());
+    let (_domain, address) = elsewhere.serve(
+        &elsewhere.world(json!([card(
+            json!({"position": [0, 1.6, -9], "color": GREEN})
+        )])),
+        &[],
+    );
+    let portal = |z: f32| {
+        with(
+            scripted(
+                z as u32 + 1,
+                &format!(
+                    "this.enterEntity = function () {{ Window.location = 'hifi://{address}'; }};"
+                ),
+            ),
+            json!({"position": [0, 1, z], "dimensions": [1, 2, 1]}),
+        )
+    };
+    let world = session.home.world(json!([
+        card(json!({"position": [0, 1.6, -9]})),
+        portal(0.0),
+        portal(3.0)
+    ]));
+    let _client = Running(session.client(&[&world]).spawn().unwrap());
+    session.wait_to_read("A script wants to send you to");
+    session.press(&["Stay"]);
+    session.wait_to_see(RED);
+    session.ask("head 0 0 3 0");
+    session.wait_to_see(GREEN);
+}
