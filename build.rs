@@ -11,7 +11,17 @@ fn main() {
     for input in [TABLES, BRIDGE, "cpp"] {
         println!("cargo::rerun-if-changed={input}");
     }
-    cxx_build::bridge(BRIDGE)
+    let mut build = cxx_build::bridge(BRIDGE);
+    println!("cargo::rerun-if-env-changed=PLANETFALL_SANITIZE");
+    if env::var_os("PLANETFALL_SANITIZE").is_some() {
+        build.flags([
+            "-fsanitize=address,undefined",
+            "-fno-sanitize-recover=all",
+            "-D_GLIBCXX_ASSERTIONS",
+        ]);
+        println!("cargo::rustc-link-lib=asan\ncargo::rustc-link-lib=ubsan");
+    }
+    build
         .files(["cpp/record.cc", "cpp/scene_sync.cc", "cpp/values.cc"])
         .std("c++17")
         .compile("scene_sync");

@@ -2,6 +2,7 @@
 // These files are joined into one function, which is given `native` and `evaluate`.
 
 const MAX_TIMERS = 1000;
+const MAX_ARRAY_LENGTH = 2 ** 24;
 const UPDATE_INTERVAL = 16;
 const { parse, stringify } = JSON;
 
@@ -20,6 +21,19 @@ function attempt(action) {
         }
         host("error", `${error} ${String(error?.stack ?? "").trim().split("\n")[0]}`);
     }
+}
+
+// QuickJS cannot be interrupted inside these, and an array can be far longer than the memory that it takes.
+for (const name of "concat copyWithin fill flat includes indexOf join lastIndexOf reverse shift slice sort splice toLocaleString unshift".split(" ")) {
+    const original = Array.prototype[name];
+    const isTooLong = (array) => array?.length > MAX_ARRAY_LENGTH && typeof array !== "string";
+    const guarded = function (...args) {
+        if (isTooLong(this) || (name === "concat" && args.some(isTooLong))) {
+            host("stop", `it has an array of more than ${MAX_ARRAY_LENGTH} elements`);
+        }
+        return original.apply(this, args);
+    };
+    Object.defineProperty(Array.prototype, name, { value: guarded });
 }
 
 /** Makes a global object that reports whatever is asked of it and is not there. */

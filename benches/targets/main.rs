@@ -40,7 +40,7 @@ mod scene;
 mod scripts;
 #[path = "../../src/stardust/mod.rs"]
 mod stardust;
-#[path = "../../src/testing.rs"]
+#[path = "../../src/testing/mod.rs"]
 #[allow(clippy::duplicate_mod)]
 mod testing;
 #[path = "../../src/world/mod.rs"]

@@ -22,6 +22,8 @@ use crate::{
 
 const ENTITIES_PER_FRAME: usize = 500;
 const SEND_INTERVAL: Micros = 50 * MILLISECOND;
+/// For all our entities together.
+const SENDS_PER_SECOND: Micros = 400;
 /// The server's word on who owns an entity may be this old.
 const BID_TIME: Micros = SECOND;
 const RELEASE_INTERVAL: Micros = SECOND / 2;
@@ -59,6 +61,9 @@ impl Handling {
     /// The answer comes into `sightings` under the same number, a frame or more later.
     pub fn probe(&mut self, number: u64, from: DVec3, direction: DVec3) {
         self.is_needed = true;
+        self.commands.retain(
+            |command| !matches!(command, Command::Probe(earlier, ..) if *earlier == number),
+        );
         self.commands.push(Command::Probe(number, from, direction));
     }
 
@@ -182,10 +187,10 @@ impl Handling {
         self.check_claims(session, now);
 
         let mut updates = Vec::new();
-        for id in session
+        let (ids, is_whole) = session
             .world
-            .take_unseen(Watcher::Physics, ENTITIES_PER_FRAME)
-        {
+            .take_unseen(Watcher::Physics, ENTITIES_PER_FRAME);
+        for id in ids {
             let thing = thing(&session.world, id);
             if thing.is_none() {
                 self.dropped.remove(&id);
@@ -195,10 +200,7 @@ impl Handling {
             updates.push(Command::Update(id, thing));
         }
         // Nothing falls, and no ray is cast, until everything that it could meet has been sent.
-        if !session.world.has_unseen(Watcher::Physics)
-            || updates.len() < ENTITIES_PER_FRAME
-            || self.commands.len() > 4 * ENTITIES_PER_FRAME
-        {
+        if is_whole {
             updates.append(&mut self.commands);
         }
         if let Some(physics) = self.physics.as_ref().filter(|_| !updates.is_empty()) {
@@ -220,8 +222,10 @@ impl Handling {
             Outcome::Moved(id, _) | Outcome::CameToRest(id, _) if is_held(&id) => {}
             Outcome::CameToRest(id, pose) => self.rest(session, id, pose, now),
             Outcome::Moved(id, movement) => {
+                let is_loose = session.world.get(id).is_some_and(|entity| falls(entity))
+                    && rival(session, id).is_none();
                 if !self.owned.contains_key(&id)
-                    && (rival(session, id).is_some() || !self.claim(session, id, RECRUIT, now))
+                    && (!is_loose || !self.claim(session, id, RECRUIT, now))
                 {
                     self.commands.push(Command::Yield(id));
                 }
@@ -238,6 +242,18 @@ impl Handling {
         for (id, _) in Vec::from_iter(self.owned.extract_if(.., is_lost)) {
             session.world.carry(id, false);
             self.commands.push(Command::Yield(id));
+        }
+        let has_stopped_falling = |(id, claim): &(&Uuid, &Claim)| {
+            claim.priority < GRAB && session.world.get(**id).is_some_and(|entity| !falls(entity))
+        };
+        for id in Vec::from_iter(
+            self.owned
+                .iter()
+                .filter(has_stopped_falling)
+                .map(|(id, _)| *id),
+        ) {
+            self.commands.push(Command::Yield(id));
+            self.rest(session, id, session.world.pose(id).unwrap_or_default(), now);
         }
         self.released.retain(|id, (due, tries)| {
             let entity = session.world.get(*id).filter(|entity| {
@@ -269,12 +285,13 @@ impl Handling {
         movement: Movement,
         now: Micros,
     ) -> bool {
+        let interval = SEND_INTERVAL.max(self.owned.len() as Micros * SECOND / SENDS_PER_SECOND);
         let Some((claim, entity)) = self.owned.get_mut(&id).zip(session.world.get(id).cloned())
         else {
             return false;
         };
         if now >= claim.next_send {
-            claim.next_send = now + SEND_INTERVAL;
+            claim.next_send = now + interval;
             send(session, &entity, movement, Some(claim.priority), now);
         }
         let edit = entity.edit(

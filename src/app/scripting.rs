@@ -16,7 +16,9 @@ use crate::{
     entity::{Change, Host, MOTION, braced, feed::Order, people::Visitor, prop},
     overte::address::Address,
     physics::Contact,
-    scripts::{Batch, Cue, Effect, Scripts, Settings, Setup, Surroundings, Tally, vector_json},
+    scripts::{
+        Batch, Cue, Effect, Foreign, Scripts, Settings, Setup, Surroundings, Tally, vector_json,
+    },
     world::{Role, Watcher},
 };
 
@@ -41,6 +43,9 @@ pub struct Scripting {
     unsent: Option<Batch>,
     cues: Vec<Cue>,
     told: Option<Surroundings>,
+    changes_taken: u64,
+    /// It outlasts a switching off and on.
+    foreign: Foreign,
     next_batch: Micros,
     /// When the settings are to be saved, if they have changed.
     save_due: Option<Micros>,
@@ -117,7 +122,11 @@ impl Scripting {
             && session.link == Link::Loaded
             && session.world.with_role(Role::Scripted).next().is_some()
         {
-            self.scripts = Some(Scripts::start(setup(self.choices.script_settings.clone()))?);
+            self.scripts = Some(Scripts::start(
+                setup(self.choices.script_settings.clone()),
+                self.foreign.clone(),
+            )?);
+            self.changes_taken = 0;
             (self.unsettled_since, self.is_finishing, self.told) = (Some(now), false, None);
         }
         Ok(())
@@ -183,9 +192,12 @@ impl Scripting {
             .as_ref()
             .filter(|_| is_due && !self.is_finishing)?;
         let world = &mut session.world;
-        let ids = world.take_unseen(Watcher::Scripts, CHANGES_PER_BATCH);
-        let is_whole = ids.len() < CHANGES_PER_BATCH;
-        self.next_batch = if is_whole { now + BATCH_INTERVAL } else { now };
+        let (ids, is_whole) = world.take_unseen(Watcher::Scripts, CHANGES_PER_BATCH);
+        self.next_batch = if ids.len() < CHANGES_PER_BATCH {
+            now + BATCH_INTERVAL
+        } else {
+            now
+        };
         let changes = Vec::from_iter(ids.into_iter().filter_map(
             |id| match world.as_it_stands(id) {
                 Some(entity) => {
@@ -215,6 +227,7 @@ impl Scripting {
             server_time: session.server_time(now),
             changes,
             is_whole,
+            changes_taken: self.changes_taken,
             surroundings,
             cues: std::mem::take(&mut self.cues),
         })
@@ -225,6 +238,7 @@ impl Scripting {
             match self.scripts.as_ref().map_or(Ok(None), Scripts::next_effect) {
                 Ok(None) => return,
                 Ok(Some(Effect::Change(change))) => {
+                    self.changes_taken += 1;
                     let (id, stirs) = (
                         change.id(),
                         !matches!(&change, Change::Edit(edit) if !edit.sets_any(&MOTION) && !edit.sets_any(&[prop::GRAVITY, prop::DYNAMIC])),

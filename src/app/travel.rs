@@ -1,5 +1,7 @@
 //! What takes a visitor from one place to another: redirects and portals.
 
+use std::collections::BTreeMap;
+
 use anyhow::Error;
 use glam::{DVec3, Vec3};
 use uuid::Uuid;
@@ -12,7 +14,7 @@ use crate::{
     entity::{Kind, prop},
     overte::address::Address,
     overte::domain::{packets::Denial, refusal::Refusal},
-    world::{Role, World},
+    world::{Role, World, approach::Approach},
 };
 
 /// A flat portal counts as this deep, so that a step cannot pass over it.
@@ -97,19 +99,38 @@ pub async fn mend_account(error: &Error, options: &Options) -> bool {
 /// Notices the head entering an entity that has an `href`.
 #[derive(Default)]
 pub struct Portals {
-    /// Unknown until the first look, so that arriving inside a portal does not send the visitor on.
-    last: Option<(DVec3, Option<Uuid>)>,
+    looked_from: Option<DVec3>,
+    inside: Option<Uuid>,
+    approaches: BTreeMap<Uuid, Approach>,
 }
 
 impl Portals {
-    /// Gives the link of a portal that has just been entered.
-    pub fn entered(&mut self, world: &World, head: DVec3) -> Option<String> {
-        if self
-            .last
-            .is_some_and(|(looked_from, _)| looked_from.distance(head) < 0.05)
+    /// Gives the link of a portal that has just been entered, and whether the visitor walked into it.
+    pub fn entered(
+        &mut self,
+        world: &World,
+        head: DVec3,
+        was_carried: bool,
+    ) -> Option<(String, bool)> {
+        if !was_carried
+            && self
+                .looked_from
+                .is_some_and(|looked_from| looked_from.distance(head) < 0.05)
         {
             return None;
         }
+        self.approaches.retain(|id, _| world.get(*id).is_some());
+        let approached = Vec::from_iter(
+            world
+                .with_role(Role::Portal)
+                .map(|portal| portal.id)
+                .filter(|id| {
+                    self.approaches
+                        .entry(*id)
+                        .or_default()
+                        .follow(world, *id, head, was_carried)
+                }),
+        );
         let portal = world.with_role(Role::Portal).find(|entity| {
             let half = entity.dimensions().max(Vec3::splat(LEAST_DEPTH)) / 2.0;
             let centre = entity.centre_offset() * entity.dimensions();
@@ -121,9 +142,16 @@ impl Portals {
             };
             entity.kind != Kind::Zone && world.pose(entity.id).is_ok_and(holds)
         });
-        let (_, before) = self.last.replace((head, portal.map(|portal| portal.id)))?;
+        let before = std::mem::replace(&mut self.inside, portal.map(|portal| portal.id));
+        // Arriving inside a portal does not send the visitor on.
+        self.looked_from.replace(head)?;
         portal
             .filter(|portal| Some(portal.id) != before)
-            .map(|portal| portal.text(prop::HREF).into())
+            .map(|portal| {
+                (
+                    portal.text(prop::HREF).into(),
+                    approached.contains(&portal.id),
+                )
+            })
     }
 }

@@ -2,11 +2,13 @@
 
 use std::{
     collections::VecDeque,
+    os::unix::net::UnixStream,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
 use anyhow::{Context, Result};
+use futures_util::FutureExt;
 use pulseaudio::{
     AsPlaybackSource, Client, PlaybackStream, RecordStream,
     protocol::{
@@ -29,11 +31,12 @@ const PATIENCE: Duration = Duration::from_secs(3);
 const SILENT_SERVER: &str = "the sound server does not answer";
 const MONO_FRAME_BYTES: u32 = 2 * FRAME_SAMPLES as u32;
 const FRAMES_AHEAD: u32 = 5;
+const COOKIE_BYTES: usize = 256;
 
 /// Plays until dropped.
 pub struct Device {
     client: Client,
-    _speakers: PlaybackStream,
+    speakers: PlaybackStream,
 }
 
 fn spec(channels: u8) -> SampleSpec {
@@ -51,10 +54,21 @@ fn low_latency() -> StreamFlags {
     }
 }
 
+fn connect() -> Result<Client> {
+    let socket =
+        UnixStream::connect(pulseaudio::socket_path_from_env().context("it has no socket")?)?;
+    // A server that asks for no cookie still refuses one of the wrong length.
+    let cookie = pulseaudio::cookie_path_from_env().and_then(|path| std::fs::read(path).ok());
+    let cookie = cookie
+        .filter(|cookie| cookie.len() == COOKIE_BYTES)
+        .unwrap_or(vec![0; COOKIE_BYTES]);
+    Ok(Client::new_unix(c"Planetfall", socket, Some(cookie))?)
+}
+
 impl Device {
     pub async fn open(mix: Arc<Mutex<Mix>>) -> Result<Self> {
-        let connect = tokio::task::spawn_blocking(|| Client::from_env(c"Planetfall"));
-        let client = timeout(PATIENCE, connect)
+        let connecting = tokio::task::spawn_blocking(connect);
+        let client = timeout(PATIENCE, connecting)
             .await
             .context(SILENT_SERVER)??
             .context("no PulseAudio or PipeWire server was found")?;
@@ -88,11 +102,16 @@ impl Device {
         )
         .await;
         Ok(Self {
-            _speakers: speakers
+            speakers: speakers
                 .context(SILENT_SERVER)?
                 .context("the sound server has no output")?,
             client,
         })
+    }
+
+    /// Our sound has no end, so the stream ends only with the server.
+    pub fn is_lost(&self) -> bool {
+        self.speakers.source_eof().now_or_never().is_some()
     }
 
     /// Gives `take` each 10 ms of the microphone, until the stream is dropped.

@@ -16,3 +16,5 @@ pub mod wire;
 
 #[cfg(test)]
 mod captures;
+#[cfg(test)]
+mod fuzz;

@@ -17,7 +17,10 @@ use uuid::Uuid;
 use super::{Command, Contact, Hit, Movement, Outcome, Sighting, Thing, shapes};
 use crate::{
     assets::{Assets, Ticket},
-    basics::pose::Pose,
+    basics::{
+        clock::{self, Micros, SECOND},
+        pose::Pose,
+    },
     entity::{Entity, UNSEEN, prop},
 };
 
@@ -30,8 +33,10 @@ const VISITOR: u64 = 8;
 const ABYSS: f32 = -16_384.0;
 /// Below this many metres or radians a second, something that was struck has not moved.
 const STIR: f32 = 0.05;
-/// Falling starts without the shapes that take longer than this many rounds to load.
-const PATIENCE_ROUNDS: u32 = 200;
+/// Falling starts without the shapes that take longer than this to load.
+const PATIENCE: Micros = 30 * SECOND;
+/// A step so short that it only brings the colliders up to date.
+const INSTANT: f32 = 1e-6;
 
 pub struct Simulation {
     assets: Arc<Assets>,
@@ -42,7 +47,8 @@ pub struct Simulation {
     bodies: HashMap<Uuid, (RigidBodyHandle, ColliderHandle)>,
     /// Those whose shape is to be made, now or once a model has come.
     unshaped: BTreeMap<Uuid, Option<Ticket>>,
-    rounds_waited: u32,
+    /// Until when falling waits for the floors. It waits only once.
+    waits_until: Option<Micros>,
     /// Ours to move. Each keeps how it is to start until it has a body.
     launched: BTreeMap<Uuid, Option<Movement>>,
     held: BTreeSet<Uuid>,
@@ -64,7 +70,7 @@ impl Simulation {
             things: HashMap::new(),
             bodies: HashMap::new(),
             unshaped: BTreeMap::new(),
-            rounds_waited: 0,
+            waits_until: Some(clock::now() + PATIENCE),
             launched: BTreeMap::new(),
             held: BTreeSet::new(),
             touching: BTreeSet::new(),
@@ -74,8 +80,7 @@ impl Simulation {
 
     /// Nothing falls until the floors are there.
     pub fn is_lively(&self) -> bool {
-        !(self.launched.is_empty() && self.held.is_empty())
-            && (self.unshaped.is_empty() || self.rounds_waited > PATIENCE_ROUNDS)
+        !(self.launched.is_empty() && self.held.is_empty()) && self.waits_until.is_none()
     }
 
     fn place(&self, pose: Pose) -> rapier3d::math::Pose {
@@ -103,8 +108,13 @@ impl Simulation {
             }
         }
         self.make_shapes();
+        // Everything that can be met is sent before anything is launched or held.
+        let is_asked = !(self.launched.is_empty() && self.held.is_empty());
+        self.waits_until
+            .take_if(|until| is_asked && self.unshaped.is_empty() || clock::now() > *until);
         if !probes.is_empty() && std::mem::take(&mut self.is_stale) && !self.is_lively() {
-            self.world.detect_collisions(&(), &());
+            self.world.integration_parameters.dt = INSTANT;
+            self.world.step();
         }
         probes
             .into_iter()
@@ -120,9 +130,14 @@ impl Simulation {
         let Some(thing) = thing
             .filter(|thing| shapes::is_solid(&thing.entity) || shapes::is_pointable(&thing.entity))
         else {
-            self.remove_body(id);
+            let movement = self.remove_body(id);
             self.unshaped.remove(&id);
-            return self.stop(id);
+            // The next step finds that one which was launched has no body, and lets it rest.
+            self.launched
+                .entry(id)
+                .and_modify(|start| *start = start.or(movement));
+            self.held.remove(&id);
+            return;
         };
         let is_alike = |before: &Thing| {
             before.is_passenger == thing.is_passenger
@@ -218,11 +233,6 @@ impl Simulation {
                 }
             }
         }
-        self.rounds_waited = if self.unshaped.is_empty() {
-            self.rounds_waited
-        } else {
-            self.rounds_waited.saturating_add(1)
-        };
     }
 
     fn add_body(&mut self, id: Uuid, collider: ColliderBuilder) {
@@ -349,6 +359,7 @@ impl Simulation {
                 body.set_position(place, true);
                 body.set_linvel(start.velocity, true);
                 body.set_angvel(start.spin, true);
+                body.wake_up(true);
             }
             let gravity = Some(self.things[&id].entity.vec3(prop::GRAVITY))
                 .filter(|gravity| gravity.is_finite())

@@ -1,10 +1,16 @@
 //! What one script has made, and how fast it may make more.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
+use serde_json::{Map, Value as Json};
 use uuid::Uuid;
 
 use crate::basics::clock::{self, Micros, seconds};
+
+const MAX_WRITTEN_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rate {
@@ -16,6 +22,7 @@ pub enum Rate {
     Lines,
     Downloads,
     Moves,
+    Loads,
 }
 
 impl Rate {
@@ -29,6 +36,7 @@ impl Rate {
             Self::Calls => (200.0, 1000.0, "calls to other scripts"),
             Self::Lines => (20.0, 100.0, "lines of text"),
             Self::Downloads => (2.0, 200.0, "downloads"),
+            Self::Loads => (50.0, 2000.0, "loads"),
             Self::Moves => (10.0, 10.0, "moves of the visitor"),
         }
     }
@@ -46,6 +54,8 @@ pub struct Allowance {
     pub signals: BTreeSet<String>,
     pub missing: BTreeSet<String>,
     pub has_thrown: bool,
+    /// For its files.
+    pub waited: Duration,
     /// When the user last took the visitor into its entity.
     pub walked_in_at: Option<Micros>,
     /// What is spent, when that was, and whether running out has been reported.
@@ -70,7 +80,7 @@ impl Allowance {
         *spent += f64::from(u8::from(has_some));
         if !has_some
             && !std::mem::replace(is_reported, true)
-            && !matches!(rate, Rate::Entities | Rate::Lines)
+            && !matches!(rate, Rate::Entities | Rate::Lines | Rate::Loads)
         {
             tracing::warn!(
                 "the script {} makes more than {each_second} {what} a second; the rest are dropped",
@@ -78,5 +88,39 @@ impl Allowance {
             );
         }
         has_some
+    }
+}
+
+/// How much text scripts have put in each entity. It lies outside their own memory.
+#[derive(Default)]
+pub struct Written {
+    each: BTreeMap<Uuid, BTreeMap<String, usize>>,
+    total: usize,
+}
+
+impl Written {
+    /// Gives why the script must stop, if this is too much.
+    pub fn note(&mut self, entity: Uuid, given: &Map<String, Json>) -> Result<(), String> {
+        if self.total > MAX_WRITTEN_BYTES {
+            return Err(format!(
+                "the scripts together have put {} MB in entities",
+                MAX_WRITTEN_BYTES >> 20
+            ));
+        }
+        let sizes = self.each.entry(entity).or_default();
+        for (name, value) in given {
+            let size = name.len() + value.to_string().len();
+            self.total = self.total + size - sizes.insert(name.clone(), size).unwrap_or(0);
+        }
+        Ok(())
+    }
+
+    pub fn forget(&mut self, entity: Uuid) {
+        self.total -= self
+            .each
+            .remove(&entity)
+            .unwrap_or_default()
+            .values()
+            .sum::<usize>();
     }
 }

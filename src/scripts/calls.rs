@@ -1,9 +1,9 @@
 //! Everything that a script can ask of the client. assets/scripts builds Overte's API on these.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
+    collections::{BTreeMap, VecDeque},
     sync::{Arc, Mutex},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::Context as _;
@@ -15,8 +15,8 @@ use url::Url;
 use uuid::Uuid;
 
 use super::{
-    Effect, Failure, Setup, Surroundings, Tally,
-    allowance::{Allowance, Rate},
+    Effect, Failure, Foreign, Setup, Surroundings, Tally,
+    allowance::{Allowance, Rate, Written},
     properties::{self, Vector, pose_json, vector_json},
     sandbox::Answer,
     search, source,
@@ -38,7 +38,8 @@ use crate::{
     world::World,
 };
 
-const READ_PATIENCE: Duration = Duration::from_secs(10);
+/// How long one script may keep the others waiting for its files, in all.
+const READ_PATIENCE: Duration = Duration::from_secs(20);
 /// For this long after the visitor has walked in, an entity counts as a portal.
 const PORTAL_TIME: Micros = 3 * SECOND;
 const MAX_SETTINGS_BYTES: usize = 64 << 10;
@@ -65,8 +66,10 @@ pub struct Context {
     pub allowances: BTreeMap<Uuid, Allowance>,
     /// How many entities the allowances hold.
     pub made: usize,
-    /// Entities that a script from elsewhere has given a script.
-    pub foreign: BTreeSet<Uuid>,
+    pub foreign: Foreign,
+    /// What all the scripts have spent, since one can make many.
+    pub together: Allowance,
+    pub written: Written,
     pub shared_self: Option<Entity>,
     pub effects: Vec<Effect>,
     pub errands: VecDeque<Errand>,
@@ -87,7 +90,7 @@ pub fn note_failure(list: &mut Vec<Failure>, script: &str, reason: &str) -> bool
 }
 
 impl Context {
-    pub fn new(setup: Setup, runtime: Handle, tally: Arc<Mutex<Tally>>) -> Self {
+    pub fn new(setup: Setup, runtime: Handle, tally: Arc<Mutex<Tally>>, foreign: Foreign) -> Self {
         Self {
             setup,
             runtime,
@@ -96,7 +99,9 @@ impl Context {
             velocity: DVec3::ZERO,
             allowances: BTreeMap::new(),
             made: 0,
-            foreign: BTreeSet::new(),
+            foreign,
+            together: Allowance::new("of this world, counted with the others,".into(), false),
+            written: Written::default(),
             shared_self: None,
             effects: Vec::new(),
             errands: VecDeque::new(),
@@ -108,6 +113,11 @@ impl Context {
 
     pub fn allowance(&mut self, script: Uuid) -> &mut Allowance {
         self.allowances.entry(script).or_default()
+    }
+
+    /// For what leaves the sandbox: it counts against the script, and against them all.
+    pub fn spend(&mut self, script: Uuid, rate: Rate) -> bool {
+        self.allowance(script).spend(rate) && self.together.spend(rate)
     }
 
     pub fn own_id(&self) -> Uuid {
@@ -130,7 +140,10 @@ impl Context {
                 return serde_json::from_value(arguments)
                     .map_or(Ok(Json::Null), |arguments| self.add(script, arguments));
             }
-            "edit" => with(arguments, |arguments| self.edit(script, arguments)),
+            "edit" => {
+                return serde_json::from_value(arguments)
+                    .map_or(Ok(Json::Null), |arguments| self.edit(script, arguments));
+            }
             "erase" => with(arguments, |(id,)| self.erase(script, id)),
             "properties" => with(arguments, |(id, names): (_, Vec<_>)| {
                 self.world.get(id).map_or(json!({}), |entity| {
@@ -218,6 +231,10 @@ impl Context {
 
     fn read(&mut self, script: Uuid, address: &str) -> Option<String> {
         let allowance = self.allowance(script);
+        let (patience, began) = (
+            READ_PATIENCE.saturating_sub(allowance.waited),
+            Instant::now(),
+        );
         let is_from_disk = allowance
             .spend(Rate::Downloads)
             .then_some(allowance.is_from_disk)?;
@@ -225,13 +242,14 @@ impl Context {
             let url = Url::parse(address).context("it is not a complete URL")?;
             self.setup.check_local(&url, is_from_disk)?;
             let fetch = async {
-                tokio::time::timeout(READ_PATIENCE, source::fetch(&self.setup.assets, &url)).await
+                tokio::time::timeout(patience, source::fetch(&self.setup.assets, &url)).await
             };
             self.runtime
                 .block_on(fetch)
                 .context("it is taking too long")?
         };
         let outcome = read();
+        self.allowance(script).waited += began.elapsed();
         match (&outcome, address.strip_prefix("file:///~/")) {
             (Err(_), Some(library)) => {
                 self.note(script, "missing", format!("Overte's own {library}"))
@@ -247,7 +265,7 @@ impl Context {
     }
 
     fn order(&mut self, script: Uuid, order: Order) {
-        if self.allowance(script).spend(Rate::Packets) {
+        if self.spend(script, Rate::Packets) {
             self.effects.push(Effect::Order(order));
         }
     }
@@ -278,7 +296,21 @@ impl Context {
     }
 
     fn teleport(&mut self, script: Uuid, feet: Vector, heading: Vector) {
-        if is_in_range(feet.point()) && self.allowance(script).spend(Rate::Moves) {
+        if is_in_range(feet.point()) && self.spend(script, Rate::Moves) {
+            // At once, so that the script can read it back.
+            let to = Pose {
+                position: feet.point(),
+                rotation: heading.rotation(),
+            }
+            .upright();
+            let visitor = &mut self.surroundings.visitor;
+            let shift = to * visitor.feet.inverse();
+            (visitor.feet, visitor.head, visitor.hands) = (
+                to,
+                shift * visitor.head,
+                visitor.hands.map(|hand| Some(shift * hand?)),
+            );
+            self.surroundings.was_carried = true;
             self.effects
                 .push(Effect::Teleport(feet.point(), heading.rotation()));
         }
@@ -289,7 +321,7 @@ impl Context {
         let is_portal = allowance
             .walked_in_at
             .is_some_and(|at| clock::now() < at + PORTAL_TIME);
-        if allowance.spend(Rate::Moves) {
+        if self.spend(script, Rate::Moves) {
             self.effects.push(Effect::Travel { link, is_portal });
         }
     }

@@ -11,7 +11,7 @@ use super::{
     sandbox::Answer,
 };
 use crate::{
-    basics::pose::Pose,
+    basics::{lock, pose::Pose},
     entity::{
         Change, Entity, Host, Kind, Value, braced, entity_from_json,
         feed::{Admission, Order},
@@ -33,14 +33,14 @@ impl Context {
 
     /// Applies it here at once, so that the script can read it back.
     pub(super) fn change(&mut self, change: Change) {
-        self.world.apply(change.clone());
+        self.world.apply_own(change.clone());
         self.effects.push(Effect::Change(change));
     }
 
     /// False if the script has sent too much.
     fn tell_server(&mut self, script: Uuid, host: Host, change: &Change) -> bool {
         let is_needed = host == Host::Domain && self.surroundings.admission.is_some();
-        let is_allowed = !is_needed || self.allowance(script).spend(Rate::Packets);
+        let is_allowed = !is_needed || self.spend(script, Rate::Packets);
         self.effects.extend(
             (is_needed && is_allowed).then(|| Effect::Order(Order::Change(change.clone()))),
         );
@@ -69,6 +69,7 @@ impl Context {
         );
         entity.natural_size &=
             !given.contains_key("dimensions") && !given.contains_key("localDimensions");
+        self.written.note(entity.id, &given)?;
         let values = properties::write(&self.world, &entity, given, self.own_id());
         let mut entity = entity
             .with(values)
@@ -81,6 +82,7 @@ impl Context {
         }
         let (id, host, change) = (entity.id, entity.host, Change::Add(entity));
         if !self.tell_server(script, host, &change) {
+            self.written.forget(id);
             return Ok(Json::Null);
         }
         self.allowance(script).entities.insert(id);
@@ -92,7 +94,7 @@ impl Context {
 
     fn note_author(&mut self, script: Uuid, entity: Uuid) {
         if !self.allowance(script).is_from_disk {
-            self.foreign.insert(entity);
+            lock(&self.foreign).insert(entity);
         }
     }
 
@@ -114,10 +116,11 @@ impl Context {
         }
     }
 
-    pub(super) fn edit(&mut self, script: Uuid, (id, given): (Uuid, Map<String, Json>)) -> Json {
+    pub(super) fn edit(&mut self, script: Uuid, (id, given): (Uuid, Map<String, Json>)) -> Answer {
         let Some(entity) = self.world.get(id).filter(|_| id != SELF_ID).cloned() else {
-            return Json::Null;
+            return Ok(Json::Null);
         };
+        self.written.note(id, &given)?;
         let mut values = properties::write(&self.world, &entity, given, self.own_id());
         let may_unlock = entity.host == Host::Local || self.allows(Admission::ADJUST_LOCKS);
         values.retain(|(prop, _)| {
@@ -137,7 +140,7 @@ impl Context {
             }
             self.change(change);
         }
-        braced(id).into()
+        Ok(braced(id).into())
     }
 
     pub(super) fn erase(&mut self, script: Uuid, id: Uuid) {

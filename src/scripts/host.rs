@@ -2,7 +2,7 @@
 
 use std::{
     cell::RefCell,
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     rc::Rc,
     sync::mpsc::{Receiver, RecvTimeoutError, SyncSender},
     time::Duration,
@@ -17,7 +17,7 @@ use uuid::Uuid;
 
 use super::{
     Batch, Cue, Effect, Surroundings,
-    allowance::Allowance,
+    allowance::{Allowance, Rate},
     calls::{Context, Errand, note_failure},
     sandbox::Sandbox,
     search,
@@ -30,9 +30,12 @@ use crate::{
         text::printable,
     },
     entity::{self, Change, braced, people::Message, prop},
+    world::approach::Approach,
 };
 
 const MAX_SCRIPTS: usize = 1000;
+/// Each can cost a second, and can leave another like it behind. After these, no more are loaded.
+const MAX_STOPS: usize = 30;
 const DOWNLOAD_POLL: Micros = 5 * MILLISECOND;
 const LONGEST_PAUSE: Micros = 250 * MILLISECOND;
 const STRIDE_TIME: Micros = 100 * MILLISECOND;
@@ -45,8 +48,9 @@ pub struct Host {
     has_settled: bool,
     /// The server's clock minus ours.
     skew: i64,
-    /// Where the visitor was when entering was last judged.
-    last_place: Option<DVec3>,
+    stops: usize,
+    /// Our changes that the world has yet to take, and how many came before them.
+    untaken: (VecDeque<Change>, u64),
     stride: (DVec3, Micros),
 }
 
@@ -55,6 +59,7 @@ struct Script {
     version: (String, u64),
     state: State,
     holds_visitor: bool,
+    approach: Approach,
 }
 
 enum State {
@@ -73,7 +78,8 @@ impl Host {
             is_whole: false,
             has_settled: false,
             skew: 0,
-            last_place: None,
+            stops: 0,
+            untaken: Default::default(),
             stride: (DVec3::ZERO, 0),
         }
     }
@@ -111,7 +117,7 @@ impl Host {
     }
 
     /// False if nobody is listening any more.
-    fn flush(&self, outbox: &SyncSender<Effect>) -> bool {
+    fn flush(&mut self, outbox: &SyncSender<Effect>) -> bool {
         let mut context = self.context.borrow_mut();
         lock(&context.tally).running = self
             .scripts
@@ -120,6 +126,12 @@ impl Host {
             .count();
         let settings = std::mem::take(&mut context.has_new_settings)
             .then(|| Effect::Settings(context.setup.settings.clone()));
+        self.untaken
+            .0
+            .extend(context.effects.iter().filter_map(|effect| match effect {
+                Effect::Change(change) => Some(change.clone()),
+                _ => None,
+            }));
         context
             .effects
             .drain(..)
@@ -179,9 +191,19 @@ impl Host {
         self.is_whole |= batch.is_whole;
         let mut context = self.context.borrow_mut();
         context.world.advance(batch.server_time);
+        let (untaken, earlier) = &mut self.untaken;
+        untaken.drain(..untaken.len().min((batch.changes_taken - *earlier) as usize));
+        *earlier = batch.changes_taken;
+        // The batch is older than these, and must not undo them.
+        let told = BTreeSet::from_iter(batch.changes.iter().map(Change::id));
+        let later = untaken
+            .iter()
+            .filter(|change| told.contains(&change.id()))
+            .cloned();
         batch
             .changes
             .into_iter()
+            .chain(later)
             .for_each(|change| context.world.apply(change));
         let before = batch
             .surroundings
@@ -239,7 +261,8 @@ impl Host {
     fn forget(&mut self, id: Uuid) {
         self.emit("Entities.deletingEntity", &json!([braced(id)]));
         let mut context = self.context.borrow_mut();
-        context.foreign.remove(&id);
+        lock(&context.foreign).remove(&id);
+        context.written.forget(id);
         if context
             .allowances
             .values_mut()
@@ -267,10 +290,16 @@ impl Host {
                 }
                 return;
             }
+            _ if self.stops >= MAX_STOPS => Err(anyhow!(
+                "{MAX_STOPS} of this world's scripts have had to be stopped"
+            )),
+            _ if !context.together.spend(Rate::Loads) => {
+                Err(anyhow!("this world's scripts are changing too fast"))
+            }
             source => source,
         };
         // Code that a script from elsewhere has put in an entity is from elsewhere too.
-        let is_trusted = !context.foreign.contains(&id);
+        let is_trusted = !lock(&context.foreign).contains(&id);
         let (name, base) = match &source {
             Ok(Source::At(url)) => (printable(url.as_str()), url.to_string()),
             _ => (
@@ -297,6 +326,7 @@ impl Host {
                 version,
                 state: State::Loading(base, text),
                 holds_visitor: false,
+                approach: Approach::default(),
             },
         );
     }
@@ -356,11 +386,13 @@ impl Host {
                 for effect in unsent {
                     if let Effect::Change(change) = effect {
                         context.world.apply(Change::Erase(change.id()));
+                        context.written.forget(change.id());
                         context.made -=
                             usize::from(context.allowance(id).entities.remove(&change.id()));
                     }
                 }
                 drop(context);
+                self.stops += 1;
                 self.stop(id, "was stopped", &reason);
             }
         }
@@ -440,10 +472,6 @@ impl Host {
             let (from, since) = std::mem::replace(&mut self.stride, (place, now));
             context.velocity = (place - from) / seconds(now - since);
         }
-        let walked_from = self
-            .last_place
-            .replace(place)
-            .filter(|_| !context.surroundings.was_carried);
         let mut cues = Vec::new();
         for (id, script) in self
             .scripts
@@ -451,10 +479,13 @@ impl Host {
             .filter(|(_, script)| matches!(script.state, State::Running(..)))
         {
             let holds = search::contains(&context.world, *id, place);
+            let is_walked_into = script.approach.follow(
+                &context.world,
+                *id,
+                place,
+                context.surroundings.was_carried,
+            ) && holds;
             if std::mem::replace(&mut script.holds_visitor, holds) != holds {
-                // An entity that came to the visitor is no portal.
-                let is_walked_into = holds
-                    && walked_from.is_some_and(|from| !search::contains(&context.world, *id, from));
                 context.allowance(*id).walked_in_at = is_walked_into.then_some(now);
                 cues.push(Cue::Method(
                     *id,
@@ -463,6 +494,7 @@ impl Host {
                 ));
             }
         }
+        context.surroundings.was_carried = false;
         drop(context);
         cues.into_iter().for_each(|cue| self.cue(cue));
     }

@@ -10,7 +10,7 @@ mod search;
 mod source;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::PathBuf,
     sync::{
         Arc, Mutex,
@@ -42,6 +42,8 @@ const BATCHES_WAITING: usize = 2;
 const EFFECTS_WAITING: usize = 4096;
 
 pub type Settings = serde_json::Map<String, Json>;
+/// Entities that a script from elsewhere has given a script.
+pub type Foreign = Arc<Mutex<BTreeSet<Uuid>>>;
 
 pub struct Setup {
     pub address: Address,
@@ -71,6 +73,8 @@ pub struct Batch {
     pub changes: Vec<Change>,
     /// No script starts until the whole world has been sent.
     pub is_whole: bool,
+    /// How many of the scripts' own changes the world had taken when `changes` were read from it.
+    pub changes_taken: u64,
     pub surroundings: Option<Surroundings>,
     pub cues: Vec<Cue>,
 }
@@ -122,7 +126,7 @@ pub struct Scripts {
 
 impl Scripts {
     /// Must be called inside the runtime that is to do the downloading.
-    pub fn start(setup: Setup) -> Result<Self> {
+    pub fn start(setup: Setup, foreign: Foreign) -> Result<Self> {
         let ((batches, inbox), (outbox, effects)) = (
             mpsc::sync_channel(BATCHES_WAITING),
             mpsc::sync_channel(EFFECTS_WAITING),
@@ -138,7 +142,8 @@ impl Scripts {
         thread.spawn(move || {
             // On Linux this is for the one thread, so that a busy script never delays a frame.
             let _ = rustix::process::nice(5);
-            host::Host::new(calls::Context::new(setup, runtime, shared)).run(&inbox, &outbox);
+            host::Host::new(calls::Context::new(setup, runtime, shared, foreign))
+                .run(&inbox, &outbox);
         })?;
         Ok(Self {
             batches: Some(batches),

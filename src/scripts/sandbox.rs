@@ -17,7 +17,7 @@ const MEMORY_IN_ALL: usize = 512 << 20;
 const STACK_BYTES: usize = 1 << 20;
 /// Of the processor's time, so that waiting for a download or a busy machine does not count.
 const LONGEST_TURN: Duration = Duration::from_secs(1);
-const MAX_CALL_BYTES: usize = 1 << 20;
+const MAX_CALL_BYTES: usize = 512 << 10;
 const API: &str = concat!(
     "(function (native, evaluate) {",
     include_str!("../../assets/scripts/core.js"),

@@ -102,7 +102,23 @@ impl<M> Inbox<M> {
     }
 
     /// `value` looks a name up in the input's datamap. A number is the first of the two.
-    pub fn update(&mut self, region: Region, mut input: Input, value: impl Fn(&str) -> Vec2) {
+    /// `is_behind` says that another handler has it first.
+    pub fn update(
+        &mut self,
+        region: Region,
+        mut input: Input,
+        is_behind: bool,
+        value: impl Fn(&str) -> Vec2,
+    ) {
+        // A pointer goes through every field on its way, and its clicks are for the first.
+        let is_for_another = is_behind && input.device == Device::Pointer;
+        let value = |name: &str| {
+            if is_for_another {
+                Vec2::ZERO
+            } else {
+                value(name)
+            }
+        };
         // Each region has its own order of messages, so only one is listened to.
         let is_listened_to = self
             .handle(input.id)
@@ -162,12 +178,26 @@ impl<M> Inbox<M> {
     }
 
     pub fn take(&mut self) -> (Vec<Input>, Vec<Signal>) {
-        let next = |Method { states, .. }: &mut Method<M>| {
-            if states.len() > 1 {
-                states.pop_front()
-            } else {
-                states.front().copied()
+        // In 0.51 each handler has its own number for a device, and a hand or a controller reaches both.
+        let device = |method: &Method<M>| method.states.front().map(|input| input.device);
+        let reaches_world = |method: &Method<M>| method.handles[Region::World as usize].is_some();
+        let in_world = Vec::from_iter(
+            self.methods
+                .values()
+                .filter(|method| reaches_world(method))
+                .filter_map(device),
+        );
+        let is_copy = |method: &Method<M>| {
+            !reaches_world(method)
+                && device(method)
+                    .is_some_and(|device| device != Device::Pointer && in_world.contains(&device))
+        };
+        let next = |method: &mut Method<M>| {
+            let input = method.states.front().copied().filter(|_| !is_copy(method));
+            if method.states.len() > 1 {
+                method.states.pop_front();
             }
+            input
         };
         (
             self.methods.values_mut().filter_map(next).collect(),

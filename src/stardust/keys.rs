@@ -1,6 +1,6 @@
 //! Key codes to characters: by the user's own layout where libxkbcommon is installed, else by the US one.
 
-use std::ffi::CString;
+use std::{collections::BTreeSet, ffi::CString};
 
 use xkbcommon_dl::{
     XkbCommon, xkb_context_flags, xkb_key_direction, xkb_keymap_compile_flags, xkb_keymap_format,
@@ -34,7 +34,9 @@ pub enum Key {
 #[derive(Default)]
 pub struct Keyboard {
     layout: Option<Layout>,
-    is_shifted: bool,
+    down: BTreeSet<u32>,
+    /// The sender says which modifiers are held, so we need not follow their keys.
+    is_told_modifiers: bool,
 }
 
 struct Layout(&'static XkbCommon, *mut xkb_state);
@@ -74,18 +76,19 @@ impl Layout {
         }
     }
 
-    fn character(&mut self, code: u32, is_down: bool) -> Option<char> {
+    fn character(&self, code: u32) -> Option<char> {
+        // SAFETY: the state is alive, and any key code is allowed.
+        char::from_u32(unsafe { (self.0.xkb_state_key_get_utf32)(self.1, code) })
+    }
+
+    fn follow(&mut self, code: u32, is_down: bool) {
         let direction = if is_down {
             xkb_key_direction::XKB_KEY_DOWN
         } else {
             xkb_key_direction::XKB_KEY_UP
         };
-        // SAFETY: the state is alive, and any key code is allowed.
-        unsafe {
-            let character = (self.0.xkb_state_key_get_utf32)(self.1, code);
-            (self.0.xkb_state_update_key)(self.1, code, direction);
-            char::from_u32(character)
-        }
+        // SAFETY: as above.
+        unsafe { (self.0.xkb_state_update_key)(self.1, code, direction) };
     }
 }
 
@@ -95,15 +98,41 @@ impl Keyboard {
         self.layout = Layout::compile(keymap);
     }
 
+    /// XKB's masks of those that are held, latched and locked.
+    pub fn set_modifiers(&mut self, [held, latched, locked]: [u32; 3], group: u32) {
+        self.is_told_modifiers = true;
+        if let Some(Layout(xkb, state)) = &self.layout {
+            // SAFETY: the state is alive, and any mask is allowed.
+            unsafe { (xkb.xkb_state_update_mask)(*state, held, latched, locked, 0, 0, group) };
+        }
+    }
+
+    pub fn release_all(&mut self) {
+        for code in self.down.clone() {
+            self.key(code, false);
+        }
+    }
+
     /// `code` is Linux's.
     pub fn key(&mut self, code: u32, is_down: bool) -> Option<Key> {
-        if SHIFTS.contains(&code) {
-            self.is_shifted = is_down;
-        }
+        // XKB counts presses, so a repeated one would never be undone.
+        let is_change = if is_down {
+            self.down.insert(code)
+        } else {
+            self.down.remove(&code)
+        };
+        let is_shifted = SHIFTS.iter().any(|shift| self.down.contains(shift));
         let character = match &mut self.layout {
-            Some(layout) => layout.character(code.saturating_add(XKB_OFFSET), is_down),
+            Some(layout) => {
+                let code = code.saturating_add(XKB_OFFSET);
+                let character = layout.character(code);
+                if is_change && !self.is_told_modifiers {
+                    layout.follow(code, is_down);
+                }
+                character
+            }
             None => US_LAYOUT.iter().find_map(|(first, rows)| {
-                rows[usize::from(self.is_shifted)]
+                rows[usize::from(is_shifted)]
                     .chars()
                     .nth(code.checked_sub(*first)? as usize)
             }),

@@ -24,8 +24,16 @@ pub enum Role {
 #[derive(Default)]
 pub struct Journal {
     /// For each watcher, once it has begun to watch.
-    unseen: [Option<BTreeSet<Uuid>>; 2],
+    unseen: [Option<Unseen>; 2],
     roles: BTreeSet<(Role, Uuid)>,
+}
+
+#[derive(Default)]
+struct Unseen {
+    ids: BTreeSet<Uuid>,
+    /// They are taken in a circle from here, so that busy entities cannot starve the rest.
+    next: Uuid,
+    has_gone_round: bool,
 }
 
 fn roles(entity: &Entity) -> impl Iterator<Item = (Role, Uuid)> {
@@ -46,7 +54,7 @@ impl Journal {
         self.unseen
             .iter_mut()
             .flatten()
-            .for_each(|unseen| _ = unseen.insert(id));
+            .for_each(|unseen| _ = unseen.ids.insert(id));
     }
 
     pub fn enter_roles(&mut self, entity: &Entity) {
@@ -67,19 +75,20 @@ impl World {
         ids.filter_map(|(_, id)| self.get(*id))
     }
 
-    /// Up to `most` of the entities that have changed, moved or gone. At first that is all of them.
-    pub fn take_unseen(&mut self, watcher: Watcher, most: usize) -> Vec<Uuid> {
-        let unseen = self.journal.unseen[watcher as usize]
-            .get_or_insert_with(|| self.entities.keys().copied().collect());
-        std::iter::from_fn(|| unseen.pop_first())
-            .take(most)
-            .collect()
-    }
-
-    pub fn has_unseen(&self, watcher: Watcher) -> bool {
-        self.journal.unseen[watcher as usize]
-            .as_ref()
-            .is_none_or(|unseen| !unseen.is_empty())
+    /// Up to `most` of the entities that have changed, moved or gone. At first that is all of them,
+    /// and the flag says whether each of those has been given by now.
+    pub fn take_unseen(&mut self, watcher: Watcher, most: usize) -> (Vec<Uuid>, bool) {
+        let unseen = self.journal.unseen[watcher as usize].get_or_insert_with(|| Unseen {
+            ids: self.entities.keys().copied().collect(),
+            ..Unseen::default()
+        });
+        let mut ids = Vec::from_iter(unseen.ids.extract_if(unseen.next.., |_| true).take(most));
+        unseen.has_gone_round |= ids.len() < most;
+        ids.extend(std::iter::from_fn(|| unseen.ids.pop_first()).take(most - ids.len()));
+        unseen.next = ids.last().map_or(Uuid::nil(), |last| {
+            Uuid::from_u128(last.as_u128().saturating_add(1))
+        });
+        (ids, unseen.has_gone_round)
     }
 
     pub fn stop_watching(&mut self, watcher: Watcher) {

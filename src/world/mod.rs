@@ -1,5 +1,6 @@
 //! The entities of one world: who is whose child, where each stands, and which have changed.
 
+pub mod approach;
 pub mod file;
 mod journal;
 pub mod motion;

@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::World;
 use crate::{
     basics::clock::{Micros, SECOND},
-    entity::{Change, Host, MOTION, Prop, prop},
+    entity::{Change, Host, MOTION, Prop, pose_values, prop},
 };
 
 /// No echo takes this long.
@@ -22,7 +22,7 @@ pub struct OwnEdits {
 }
 
 impl World {
-    pub fn apply_own(&mut self, change: Change) {
+    pub fn apply_own(&mut self, mut change: Change) {
         let now = self.server_time;
         if now.abs_diff(self.own.forgotten_at) > MEMORY {
             self.own.forgotten_at = now;
@@ -30,7 +30,18 @@ impl World {
                 .edited_at
                 .retain(|_, edited_at| now.abs_diff(*edited_at) < MEMORY);
         }
-        if let Change::Edit(edit) = &change {
+        if let Change::Edit(edit) = &mut change {
+            // A new course begins where the old one has led.
+            let held = self
+                .entities
+                .get(&edit.id)
+                .filter(|_| edit.sets_any(&MOTION));
+            let reached = held
+                .and_then(|held| held.moved_to)
+                .into_iter()
+                .flat_map(pose_values);
+            let reached = Vec::from_iter(reached.filter(|(prop, _)| !edit.sets_any(&[*prop])));
+            edit.values.extend(reached);
             self.own.edited_at.extend(
                 edit.values
                     .iter()

@@ -81,7 +81,10 @@ impl World {
                 self.touched.insert(id);
             }
             News::PutOn(entity) => self.put_on(id, entity),
-            News::TookOff(worn) => self.take_off(id, worn),
+            News::TookOff(worn) => {
+                person.worn.retain(|other| *other != worn);
+                self.take_off(id, worn);
+            }
             News::Left => {
                 std::mem::take(&mut person.worn)
                     .into_iter()

@@ -121,3 +121,79 @@ fn a_second_load_drops_what_the_server_no_longer_has() {
         [id(2)]
     );
 }
+
+#[test]
+fn what_a_person_wears_follows_them_runs_no_script_replaces_nothing_and_leaves_with_them() {
+    use crate::entity::people::{News, Stance};
+    let mut world = World::default();
+    world.apply(Change::Add(entity(9, json!({"type": "Box"}))));
+    let hat = |number| {
+        entity(
+            number,
+            json!({"type": "Sphere", "parentID": id(1), "position": [0, 1, 0], "script": "hat.js"}),
+        )
+    };
+    let stance = Stance {
+        pose: Pose::at(glam::DVec3::X),
+        scale: 1.0,
+        ..Stance::default()
+    };
+    [
+        News::PutOn(hat(8)),
+        News::PutOn(hat(9)),
+        News::Moved(stance),
+        News::TookOff(id(9)),
+    ]
+    .into_iter()
+    .for_each(|news| world.hear(id(5), news));
+    assert_eq!(
+        world.pose(id(8)).unwrap().position.to_array(),
+        [1.0, 1.0, 0.0]
+    );
+    assert_eq!(
+        (
+            world.with_role(Role::Scripted).count(),
+            world.get(id(9)).unwrap().parent()
+        ),
+        (0, None)
+    );
+    world.begin_load();
+    world.finish_load();
+    assert!(world.get(id(8)).is_some());
+    world.hear(id(5), News::Left);
+    assert_eq!(world.held(), 0);
+}
+
+#[test]
+fn a_persons_joints_are_played_smoothly_between_packets() {
+    use crate::entity::people::{Joint, News, Stance};
+    let (mut world, mut angles) = (World::default(), Vec::new());
+    world.motion.playback = motion::Playback::Buffered;
+    for frame in 0..200_u16 {
+        let now = 1_000_000_000 + u64::from(frame) * 11_111;
+        world.advance(now);
+        world.advance_motion(now);
+        if frame % 3 == 0 {
+            let joints = [Joint {
+                rotation: Some(glam::Quat::from_rotation_y(f32::from(frame) / 100.0)),
+                translation: None,
+            }]
+            .into();
+            world.hear(
+                id(5),
+                News::Moved(Stance {
+                    scale: 1.0,
+                    joints,
+                    ..Stance::default()
+                }),
+            );
+        }
+        angles.push(world.posture(id(5))[0].rotation.unwrap().to_axis_angle().1);
+    }
+    assert!(
+        angles[100..]
+            .windows(2)
+            .all(|pair| (0.007..0.013).contains(&(pair[1] - pair[0]))),
+        "{angles:?}"
+    );
+}

@@ -3,8 +3,10 @@
 mod assets;
 mod corpus;
 mod directory;
+mod faults;
 mod kinds;
 mod light;
+mod limits;
 mod live;
 mod motion;
 mod panel;

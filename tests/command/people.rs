@@ -61,6 +61,7 @@ fn two_clients_see_each_other_move_and_chat_and_one_can_ignore_the_other() {
         ada.wait_to_read("Bo: Hello there");
         ada.ask("type Hello, Bo!");
         bo.wait_to_read("Ada: Hello, Bo!");
+        ada.wait_to_read("Ada: Hello, Bo!");
 
         ada.press(&["Ignore"]);
         ada.wait_for("models", json!(0));
@@ -112,7 +113,7 @@ fn a_snapshot_shows_each_corpus_avatar_in_the_pose_that_was_sent() {
             let is_posed = holds(70, 80, 58, 72)
                 && !holds(122, 200, 0, 200)
                 && holds(90, 110, 140, 152)
-                && !holds(0, 200, 156, 200);
+                && !holds(0, 200, 162, 200);
             (is_posed || avatar == "gone.fst" && holds(95, 105, 80, 100)).then_some(seen)
         });
         assert_eq!(

@@ -4,8 +4,13 @@ use serde_json::{Value as Json, json};
 
 use crate::support::*;
 
+/// To a script, `id(1)` means the visitor.
+pub fn entity_id(number: u32) -> String {
+    id(100 + number)
+}
+
 fn scripted(number: u32, body: &str) -> Json {
-    json!({"id": id(number), "type": "Box", "visible": false, "collisionless": true, "position": [0, 50, 0], "script": format!("(function () {{ {body} }})")})
+    json!({"id": entity_id(number), "type": "Box", "visible": false, "collisionless": true, "position": [0, 50, 0], "script": format!("(function () {{ {body} }})")})
 }
 
 /// Makes a local card of this colour.
@@ -32,8 +37,8 @@ fn the_api_has_overtes_meanings() {
     );
     home.write("library/data.json", "[7]");
     home.write("api.js", include_str!("api.js"));
-    let turned = json!({"id": id(2), "type": "Box", "name": "Table", "position": [10, 0, 0], "rotation": [0, 0.70710678, 0, 0.70710678]});
-    let child = json!({"id": id(1), "type": "Box", "parentID": id(2), "position": [1, 0, 0], "script": "api.js"});
+    let turned = json!({"id": entity_id(2), "type": "Box", "name": "Table", "position": [10, 0, 0], "rotation": [0, 1, 0, 1]});
+    let child = json!({"id": entity_id(1), "type": "Box", "parentID": entity_id(2), "position": [1, 0, 0], "script": "api.js"});
     let seen = run(&home, json!([turned, child]), &["--after", "1"]);
     assert_eq!(
         (&seen.report["scripts"], seen.stderr.as_str()),
@@ -119,7 +124,7 @@ fn each_runaway_script_is_stopped_with_one_message_and_the_world_goes_on() {
             seen.stderr
                 .matches(&format!(
                     "the script of {} was stopped: {reason}",
-                    id(number)
+                    entity_id(number)
                 ))
                 .count(),
             1,
@@ -228,12 +233,12 @@ fn changes_reach_a_domain_only_as_far_as_it_allows() {
     let body = format!(
         "this.preload = function () {{ Entities.addEntity({{type: 'Text', text: 'new', position: [1, 2, 3]}}); Entities.editEntity('{}', {{name: 'edited'}}); \
          Entities.deleteEntity('{}'); Entities.editEntity('{}', {{name: 'edited'}}); {} }};",
-        id(2),
-        id(3),
-        id(4),
+        entity_id(2),
+        entity_id(3),
+        entity_id(4),
         paint("[0, 255, 0]")
     );
-    let plain = |number, is_locked: bool| json!({"id": id(number), "type": "Box", "name": "old", "locked": is_locked});
+    let plain = |number, is_locked: bool| json!({"id": entity_id(number), "type": "Box", "name": "old", "locked": is_locked});
     for (protocol, more, expected) in [
         ("v154", &["--writable"][..], "edited new old"),
         ("v133", &["--writable"], "edited new old"),

@@ -2,14 +2,14 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::support::*;
+use crate::{scripts::entity_id, support::*};
 
 fn floor() -> Json {
-    json!({"id": id(1), "type": "Box", "visible": false, "locked": true, "position": [0, -0.5, 0], "dimensions": [40, 1, 40]})
+    json!({"id": entity_id(1), "type": "Box", "visible": false, "locked": true, "position": [0, -0.5, 0], "dimensions": [40, 1, 40]})
 }
 
 fn crate_at(position: [f32; 3], more: Json) -> Json {
-    let plain = json!({"id": id(2), "type": "Box", "unlit": true, "color": RED, "dimensions": [0.4, 0.4, 0.4], "dynamic": true, "gravity": [0, -9.8, 0], "restitution": 0});
+    let plain = json!({"id": entity_id(2), "type": "Box", "unlit": true, "color": RED, "dimensions": [0.4, 0.4, 0.4], "dynamic": true, "gravity": [0, -9.8, 0], "restitution": 0});
     with(with(plain, json!({"position": position})), more)
 }
 
@@ -18,7 +18,7 @@ fn in_a_world_file_a_dynamic_entity_falls_lands_and_its_script_hears_of_it() {
     let script = format!(
         "(function () {{ this.collisionWithEntity = function (id, other, contact) {{ \
         if (other === '{}' && Math.abs(contact.contactPoint.y) < 0.1) Entities.editEntity(id, {{color: [0, 255, 0]}}); }}; }})",
-        id(1)
+        entity_id(1)
     );
     let home = Home::new();
     let world = home.world(json!([
@@ -75,7 +75,7 @@ fn what_is_picked_up_and_dropped_moves_for_everyone_and_is_owned_only_meanwhile(
             let entity = onlooker
                 .inspect(&address, &[])
                 .into_iter()
-                .find(|entity| entity["id"] == id(2))
+                .find(|entity| entity["id"] == entity_id(2))
                 .unwrap();
             is_so(
                 ["x", "y"].map(|axis| entity["position"][axis].as_f64().unwrap()),

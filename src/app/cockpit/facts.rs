@@ -50,7 +50,11 @@ impl Cockpit {
             match (venue.session.link, venue.session.admission) {
                 (Link::Nowhere, _) => "Choose a place to go to".into(),
                 (_, None) => format!("A world file of {} entities", world.held()),
-                (_, Some(_)) => format!("Connected, with {} other people", world.people().count()),
+                (_, Some(_)) => match world.people().count() {
+                    0 => "Connected; nobody else is here".into(),
+                    1 => "Connected, with 1 other person".into(),
+                    others => format!("Connected, with {others} other people"),
+                },
             }
         });
         let (assets, scripts) = (

@@ -44,7 +44,10 @@ impl Cockpit {
             .sightings
             .retain(|id, _| gestures.iter().any(|gesture| gesture.input.id == *id));
         match &mut self.tabletop {
-            Some(tabletop) => tabletop.handle(gestures, stage),
+            Some(tabletop) => {
+                self.touch.follow(now, &[], to_world, venue);
+                tabletop.handle(gestures, stage);
+            }
             None => self.touch.follow(now, gestures, to_world, venue),
         }
         let holders = Vec::from_iter(self.holders());

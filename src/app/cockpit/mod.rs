@@ -84,7 +84,7 @@ pub struct Cockpit {
     notice: String,
     /// A script's wish, which waits for the user's answer. `None` inside is the way back.
     question: Option<Option<Trip>>,
-    /// The user has refused one in this world, so later ones do not open the panel.
+    /// The user has refused one in this world, so later ones are dropped.
     has_refused: bool,
     way_back: Vec<Trip>,
     unlisted: Option<String>,
@@ -168,6 +168,7 @@ impl Cockpit {
     pub fn forget_world(&mut self) {
         (self.touch, self.tabletop, self.question, self.has_refused) = Default::default();
         self.shunned.clear();
+        self.chat.clear();
         self.voice.forget_world();
     }
 

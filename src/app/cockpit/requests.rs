@@ -44,6 +44,8 @@ impl Cockpit {
             self.way_back
                 .drain(..self.way_back.len().saturating_sub(WAY_BACK));
             self.notice.clear();
+        } else {
+            self.way_back.pop_if(|last| last.address == trip.address);
         }
         self.has_arrived = true;
         let address = trip.address.to_string();
@@ -103,7 +105,9 @@ impl Cockpit {
         }
         for error in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {
             tracing::warn!("{}", crate::basics::text::printable(&format!("{error:#}")));
-            self.tell_of(format!("{error:#}"), false);
+            // The deeper causes are in the words of libraries.
+            let causes = Vec::from_iter(error.chain().take(2).map(ToString::to_string));
+            self.tell_of(causes.join(": "), false);
         }
         !outcomes.is_empty()
     }
@@ -244,7 +248,8 @@ impl Cockpit {
 
     fn go_back(&mut self) {
         self.way_back
-            .pop()
+            .last()
+            .cloned()
             .into_iter()
             .for_each(|trip| self.set_out(trip));
     }
@@ -291,12 +296,16 @@ impl Cockpit {
             .visitor(stage)
             .filter(|_| venue.complete_at.is_some() && self.tabletop.is_none())
             .map(|visitor| visitor.head.position);
-        let link = head.and_then(|head| venue.portals.entered(&venue.session.world, head));
-        let portal = link.map(|link| Effect::Travel {
-            link: Some(link),
-            is_portal: !std::mem::take(&mut self.was_carried),
+        let was_carried = std::mem::take(&mut self.was_carried);
+        let link = head.and_then(|head| {
+            venue
+                .portals
+                .entered(&venue.session.world, head, was_carried)
         });
-        self.was_carried = false;
+        let portal = link.map(|(link, is_portal)| Effect::Travel {
+            link: Some(link),
+            is_portal,
+        });
         for wish in std::mem::take(&mut venue.scripting.wishes)
             .into_iter()
             .chain(portal)
@@ -335,8 +344,8 @@ impl Cockpit {
 
     /// The question is not replaced while it is on show, or the answer could be to another.
     fn ask(&mut self, trip: Option<Trip>) {
-        self.question.get_or_insert(trip);
         if !self.has_refused {
+            self.question.get_or_insert(trip);
             self.panel.open();
         }
     }

@@ -1,6 +1,9 @@
 //! The speakers, and the switch of the microphone.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
 use futures_util::FutureExt;
@@ -13,10 +16,14 @@ use crate::{
     entity::feed::Order,
 };
 
+const REOPENING_PAUSE: Duration = Duration::from_secs(2);
+
 pub struct Voice {
     output: Option<(Device, Arc<Mutex<Mix>>)>,
     /// Records until it is aborted. It ends by itself only if it fails.
     microphone: Option<JoinHandle<Result<()>>>,
+    /// Waits for a sound server that has gone to come back.
+    reopening: Option<JoinHandle<Device>>,
 }
 
 impl Voice {
@@ -31,6 +38,7 @@ impl Voice {
         Self {
             output,
             microphone: None,
+            reopening: None,
         }
     }
 
@@ -65,8 +73,23 @@ impl Voice {
         self.microphone.take().inspect(JoinHandle::abort);
     }
 
-    /// Why the microphone has just gone off by itself.
+    /// Why the sound or the microphone has just gone off by itself.
     pub fn failure(&mut self) -> Option<anyhow::Error> {
+        let (device, mix) = self.output.as_mut()?;
+        if let Some(Ok(reopened)) = self
+            .reopening
+            .take_if(|task| task.is_finished())
+            .and_then(FutureExt::now_or_never)
+        {
+            *device = reopened;
+        }
+        if self.reopening.is_none() && device.is_lost() {
+            self.reopening = Some(tokio::task::spawn_local(reopen(mix.clone())));
+            self.mute();
+            return Some(anyhow::anyhow!(
+                "The sound server has stopped; sound will return when it does"
+            ));
+        }
         self.microphone
             .take_if(|task| task.is_finished())?
             .now_or_never()?
@@ -83,8 +106,18 @@ impl Voice {
     }
 }
 
+async fn reopen(mix: Arc<Mutex<Mix>>) -> Device {
+    loop {
+        tokio::time::sleep(REOPENING_PAUSE).await;
+        if let Ok(device) = Device::open(mix.clone()).await {
+            return device;
+        }
+    }
+}
+
 impl Drop for Voice {
     fn drop(&mut self) {
+        self.reopening.iter().for_each(JoinHandle::abort);
         self.mute();
     }
 }

@@ -7,7 +7,11 @@ use serde_json::json;
 use super::*;
 use crate::{
     basics::clock::MILLISECOND,
-    entity::{feed::Event, prop},
+    entity::{
+        Change, Value,
+        feed::{Event, Order},
+        prop,
+    },
     overte::{
         atp::packets::{Reply, Request},
         client::{Client, Config},
@@ -36,6 +40,8 @@ struct Pair {
     in_the_air: Vec<(Micros, u16, u16, Vec<u8>)>,
     log: Vec<String>,
     skew: i64,
+    /// How far the domain's time has run on while the client slept.
+    slept: Micros,
 }
 
 fn boxes(numbers: std::ops::Range<u128>, red: u8) -> Content {
@@ -80,6 +86,7 @@ impl Pair {
             in_the_air: vec![],
             log: vec![],
             skew: 0,
+            slept: 0,
         }
     }
 
@@ -114,15 +121,17 @@ impl Pair {
                 .extract_if(.., |(arrival, ..)| *arrival <= self.now)
             {
                 match PORTS.iter().position(|port| *port == to) {
-                    Some(server) => {
-                        self.domain
-                            .handle_datagram(server, at(from), &datagram, self.now)
-                    }
+                    Some(server) => self.domain.handle_datagram(
+                        server,
+                        at(from),
+                        &datagram,
+                        self.now + self.slept,
+                    ),
                     None => self.client.handle_datagram(at(from), &datagram, self.now),
                 }
             }
             self.client.poll(self.now);
-            self.domain.poll(self.now);
+            self.domain.poll(self.now + self.slept);
             while let Some(transmit) = self.client.next_transmit() {
                 self.transmit(CLIENT_PORT, transmit);
             }
@@ -132,6 +141,29 @@ impl Pair {
             while let Some(event) = self.client.next_event() {
                 self.apply(event);
             }
+        }
+    }
+
+    /// As after a crash: a new identity and secret, and no memory of any visitor.
+    fn restart(&mut self, server: usize) {
+        self.domain.servers[server] = Server {
+            id: Uuid::new_v4(),
+            port: PORTS[server],
+            transport: Transport::new(Role::Server, 77),
+        };
+        for visitor in self.domain.visitors.values_mut() {
+            let seal = Seal {
+                secret: Some(Uuid::new_v4()),
+                ..visitor.links[server].seal
+            };
+            visitor.links[server] = Link {
+                seal,
+                address: None,
+                active: false,
+                next_ping: 0,
+                connection_id: 0,
+            };
+            visitor.stream.take_if(|_| server == ENTITIES);
         }
     }
 
@@ -198,7 +230,7 @@ fn each_generation_is_found_and_loaded_with_its_spawn_point_and_clock() {
 #[test]
 fn loading_edits_and_erases_survive_loss_reordering_and_duplicates() {
     for seed in 0..12 {
-        let mut pair = Pair::new(["v154", "v147", "v133"][seed as usize % 3], "/", 0.25, seed);
+        let mut pair = Pair::new(["v154", "v147", "v133"][seed as usize % 3], "/", 0.3, seed);
         pair.run(40);
         pair.assert_holds(boxes(1..101, 1));
         pair.domain.set_content(boxes(30..141, 2), pair.now);
@@ -271,20 +303,120 @@ fn leaving_frees_the_session_at_once() {
 }
 
 #[test]
-fn an_asset_asked_for_before_joining_arrives_through_loss() {
+fn an_asset_arrives_through_loss_and_a_restart_of_its_server() {
     use sha2::Digest;
-    let mut pair = Pair::new("v154", "/", 0.1, 4);
-    let hash = sha2::Sha256::digest(vec![7; 300_000]).into();
-    let request = pair.client.assets.begin(
-        Request::Bytes {
-            hash,
-            from: 0,
-            to: 0,
-        },
-        pair.now,
+    for restarts in [false, true] {
+        let mut pair = Pair::new("v154", "/", 0.1, 4);
+        let hash = sha2::Sha256::digest(vec![7; 300_000]).into();
+        let request = pair.client.assets.begin(
+            Request::Bytes {
+                hash,
+                from: 0,
+                to: 0,
+            },
+            pair.now,
+        );
+        pair.run(1);
+        assert!(pair.client.assets.next_answer().is_none());
+        if restarts {
+            pair.restart(ASSETS);
+        }
+        pair.run(15);
+        assert!(
+            pair.client.assets.next_answer()
+                == Some((request, Some(Reply::Bytes(vec![7; 300_000]))))
+        );
+    }
+}
+
+#[test]
+fn after_the_entity_server_restarts_the_world_is_the_servers_again() {
+    let mut pair = Pair::new("v154", "/", 0.0, 1);
+    pair.run(2);
+    pair.restart(ENTITIES);
+    pair.domain.set_content(boxes(50..111, 2), pair.now);
+    pair.run(4);
+    pair.assert_holds(boxes(50..111, 2));
+}
+
+#[test]
+fn after_an_hour_asleep_the_visitor_is_back_with_the_clock_put_right() {
+    let mut pair = Pair::new("v154", "/", 0.0, 1);
+    pair.run(2);
+    pair.slept = 3600 * SECOND;
+    pair.domain.poll(pair.now + pair.slept);
+    pair.domain
+        .set_content(boxes(50..111, 2), pair.now + pair.slept);
+    pair.run(10);
+    pair.assert_holds(boxes(50..111, 2));
+    assert!(pair.skew.abs_diff((CLOCK_AHEAD + pair.slept) as i64) <= 5 * MILLISECOND);
+}
+
+#[test]
+fn one_who_is_kicked_is_told_why() {
+    let mut pair = Pair::new("v154", "/", 0.0, 1);
+    pair.run(2);
+    pair.blocked.push(CLIENT_PORT);
+    pair.run(7);
+    let denial = Denial {
+        code: 3,
+        reason: "You lack the required permissions".into(),
+        extra: String::new(),
+    };
+    pair.domain.front(at(CLIENT_PORT)).send(
+        PacketType::DENIED,
+        &denial.encode(),
+        Delivery::Unreliable,
     );
-    pair.run(15);
+    let (_, (_, datagram)) = pair.domain.next_transmit().unwrap();
+    pair.client
+        .handle_datagram(at(PORTS[FRONT]), &datagram, pair.now);
+    pair.run(1);
     assert!(
-        pair.client.assets.next_answer() == Some((request, Some(Reply::Bytes(vec![7; 300_000]))))
+        pair.log
+            .last()
+            .unwrap()
+            .contains("You lack the required permissions"),
+        "{:?}",
+        pair.log
     );
+}
+
+#[test]
+fn only_the_owner_moves_an_entity_until_a_stronger_claim_or_their_leaving() {
+    let mut pair = Pair::new("v154", "/", 0.0, 1);
+    pair.run(2);
+    let (id, own) = (
+        crate::testing::id(1),
+        pair.domain.visitors.values().next().unwrap().session_id,
+    );
+    let owned = pair.domain.tree.entities[&id].clone().with([(
+        prop::SIMULATION_OWNER,
+        Value::simulation_owner(Uuid::max(), 127),
+    )]);
+    pair.domain.tree.put(owned.clone());
+    for (priority, x, owner) in [(3, 1.0, Uuid::max()), (128, 9.0, own)] {
+        let values = [
+            (prop::POSITION, Value::numbers(&[9.0, 0.0, 0.0])),
+            (
+                prop::SIMULATION_OWNER,
+                Value::simulation_owner(own, priority),
+            ),
+        ];
+        pair.client.order(
+            Order::Change(Change::Edit(owned.edit(values, pair.now + CLOCK_AHEAD))),
+            pair.now,
+        );
+        pair.run(1);
+        let seen = pair.world.get(id).unwrap();
+        assert_eq!(
+            (
+                seen.vec3(prop::POSITION).x,
+                seen.simulation_owner().unwrap().0
+            ),
+            (x, owner)
+        );
+    }
+    pair.domain.evict(at(CLIENT_PORT));
+    assert_eq!(pair.domain.tree.entities[&id].simulation_owner(), None);
 }

@@ -18,7 +18,7 @@ use crate::{
         nodes::Channel,
         packet::PacketType,
         transport::Delivery,
-        wire::{Parsed, ReadFields, to_the_end},
+        wire::{Parsed, ReadFields},
     },
 };
 
@@ -65,6 +65,10 @@ impl Crowd {
         };
     }
 
+    pub fn holds(&self, id: Uuid) -> bool {
+        self.others.contains_key(&id)
+    }
+
     pub fn dismiss(&mut self, id: Uuid, now: Micros) {
         if self.others.remove(&id).is_some() {
             self.departed.insert(id, now);
@@ -102,7 +106,8 @@ impl Crowd {
                 }
             }
             PacketType::AVATAR_IDENTITY => {
-                for identity in to_the_end(body, |body| AvatarIdentity::parse(body, generation))? {
+                while !body.is_empty() {
+                    let identity = AvatarIdentity::parse(&mut body, generation)?;
                     let is_news =
                         |other: &&mut Other| other.identity_sequence < Some(identity.sequence);
                     if let Some(other) = self.other(identity.id, own).filter(is_news) {
@@ -147,6 +152,8 @@ impl Crowd {
             .map_or(versions.len() < MAX_TRAITS, |known| *known < new.version)
             .then_some(())?;
         versions.insert(key, new.version);
+        // Traits come in order, so what was taken off needs no record.
+        versions.retain(|known, _| *known != key || new.bytes.is_some());
         let news = match (new.kind, new.bytes) {
             (Trait::URL, url) => {
                 News::Dressed(String::from_utf8_lossy(&url.unwrap_or_default()).into())

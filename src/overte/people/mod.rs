@@ -55,6 +55,8 @@ pub struct People {
     voice: Voice,
     /// The servers that have been told of our choices.
     briefed: BTreeSet<NodeType>,
+    /// The people whose gain the audio mixer has.
+    gains_sent: BTreeSet<Uuid>,
     unsent: Vec<(NodeType, PacketType, Vec<u8>)>,
     events: VecDeque<Event>,
 }
@@ -93,11 +95,7 @@ impl People {
             }
             Order::SetGain(person, gain) => {
                 self.own.gains.insert(person, gain);
-                self.update(
-                    NodeType::AUDIO_MIXER,
-                    PacketType::SET_GAIN,
-                    packets::encode_gain(person, gain),
-                );
+                self.gains_sent.remove(&person);
             }
             Order::Subscribe(channel, true) => {
                 if self.own.channels.insert(channel.clone()) {
@@ -148,7 +146,7 @@ impl People {
         self.briefed.remove(&server);
         match server {
             NodeType::AVATAR_MIXER => self.crowd.reset(),
-            NodeType::AUDIO_MIXER => self.voice = Voice::default(),
+            NodeType::AUDIO_MIXER => (self.voice, self.gains_sent) = Default::default(),
             _ => {}
         }
     }
@@ -197,8 +195,28 @@ impl People {
                 self.crowd
                     .poll(now, &self.own, self.voice.loudness, channel)
             }
-            (NodeType::AUDIO_MIXER, Some(head)) => self.voice.poll(now, head, channel),
+            (NodeType::AUDIO_MIXER, Some(head)) => {
+                self.voice.poll(now, head, channel);
+                self.send_gains(channel);
+            }
             _ => {}
+        }
+    }
+
+    /// A mixer keeps a gain with the stream that it mixes for us, so one that comes before the stream is lost.
+    fn send_gains(&mut self, mixer: &mut Channel<'_>) {
+        self.gains_sent.retain(|person| self.crowd.holds(*person));
+        for (person, gain) in &self.own.gains {
+            if self.voice.is_mixed_for
+                && self.crowd.holds(*person)
+                && self.gains_sent.insert(*person)
+            {
+                mixer.send(
+                    PacketType::SET_GAIN,
+                    &packets::encode_gain(*person, *gain),
+                    Delivery::Reliable,
+                );
+            }
         }
     }
 
@@ -207,11 +225,6 @@ impl People {
         if matches!(server, NodeType::AVATAR_MIXER | NodeType::AUDIO_MIXER) {
             self.own.ignored.iter().for_each(|person| {
                 send(PacketType::IGNORE, &packets::encode_ignore(*person, true))
-            });
-        }
-        if server == NodeType::AUDIO_MIXER {
-            self.own.gains.iter().for_each(|(person, gain)| {
-                send(PacketType::SET_GAIN, &packets::encode_gain(*person, *gain))
             });
         }
         if server == NodeType::MESSAGES_MIXER {
@@ -245,7 +258,7 @@ impl People {
 
 fn delivery(kind: PacketType) -> Delivery {
     match kind {
-        PacketType::IGNORE | PacketType::SET_GAIN => Delivery::Reliable,
+        PacketType::IGNORE => Delivery::Reliable,
         _ => Delivery::Message,
     }
 }

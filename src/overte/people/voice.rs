@@ -35,6 +35,7 @@ pub struct Voice {
     next_send: Micros,
     unsent: VecDeque<Vec<i16>>,
     pub heard: VecDeque<Heard>,
+    pub is_mixed_for: bool,
     /// The mean size of the microphone's last samples.
     pub loudness: f32,
 }
@@ -58,7 +59,8 @@ impl Voice {
             PacketType::MIXED_AUDIO | PacketType::SILENT_AUDIO
                 if self.heard.len() < MAX_WAITING_FRAMES =>
             {
-                self.heard.push_back(Heard::parse(kind, body)?)
+                self.heard.push_back(Heard::parse(kind, body)?);
+                self.is_mixed_for = true;
             }
             _ => {}
         }

@@ -116,11 +116,12 @@ impl GlbFile {
         wrap: [Wrap; 2],
         image: impl FnOnce(&mut Self) -> Result<Json>,
     ) -> Result<Json> {
-        if let Some(index) = self.texture_names.iter().position(|known| known == name) {
+        let name = format!("{name} {wrap:?}");
+        if let Some(index) = self.texture_names.iter().position(|known| *known == name) {
             return Ok(json!({"index": index}));
         }
         let image = image(self)?;
-        self.texture_names.push(name.into());
+        self.texture_names.push(name);
         let [wrap_s, wrap_t] = wrap.map(|wrap| match wrap {
             Wrap::Repeat => 10497,
             Wrap::Clamp => 33071,

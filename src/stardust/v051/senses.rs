@@ -38,6 +38,7 @@ pub struct Handlers {
     /// By region.
     regions: [(Field, InputHandler); 2],
     inbox: Shared,
+    keyboard: Arc<Mutex<Keyboard>>,
     captured: RefCell<BTreeMap<u64, (Region, InputMethodRef)>>,
     bus: JoinHandle<()>,
 }
@@ -54,8 +55,8 @@ impl Handlers {
             region(Shape::Sphere(0.001))?,
             region(Shape::Torus(TorusShape { radius_a, radius_b }))?,
         ];
-        let inbox = Shared::default();
-        let offering = offer_on_the_bus(regions[0].0.clone(), inbox.clone());
+        let (inbox, keyboard) = (Shared::default(), Arc::<Mutex<Keyboard>>::default());
+        let offering = offer_on_the_bus(regions[0].0.clone(), inbox.clone(), keyboard.clone());
         let bus = tokio::task::spawn_local(async {
             if let Err(error) = offering.await {
                 tracing::info!("the panel takes no keyboard, for want of a session bus: {error:#}");
@@ -64,6 +65,7 @@ impl Handlers {
         Ok(Self {
             regions,
             inbox,
+            keyboard,
             captured: RefCell::default(),
             bus,
         })
@@ -90,7 +92,13 @@ impl Senses for Handlers {
                         update(&mut inbox, region, &data);
                     }
                     InputHandlerEvent::InputUpdated { data } => update(&mut inbox, region, &data),
-                    InputHandlerEvent::InputLeft { method } => inbox.lose(region, method),
+                    InputHandlerEvent::InputLeft { method } => {
+                        // Keys go where the pointer is, so we will not hear them come up.
+                        if region == Region::Panel {
+                            lock(&self.keyboard).release_all();
+                        }
+                        inbox.lose(region, method);
+                    }
                 }
             }
         }
@@ -170,18 +178,23 @@ fn update(inbox: &mut Inbox<InputMethodRef>, region: Region, data: &InputData) {
             tip: tip.into(),
             buttons: Default::default(),
         },
+        data.order > 0 && !data.captured,
         value,
     );
 }
 
 /// Runs until dropped.
-async fn offer_on_the_bus(field: Field, inbox: Shared) -> anyhow::Result<()> {
+async fn offer_on_the_bus(
+    field: Field,
+    inbox: Shared,
+    keyboard: Arc<Mutex<Keyboard>>,
+) -> anyhow::Result<()> {
     let bus = connect_client().await?;
     let objects = bus.object_server();
     let keys = Keys {
         client: field.client().clone(),
         keymap: None,
-        keyboard: Mutex::default(),
+        keyboard,
         inbox: inbox.clone(),
     };
     objects
@@ -201,7 +214,7 @@ async fn offer_on_the_bus(field: Field, inbox: Shared) -> anyhow::Result<()> {
 struct Keys {
     client: Arc<ClientHandle>,
     keymap: Option<u64>,
-    keyboard: Mutex<Keyboard>,
+    keyboard: Arc<Mutex<Keyboard>>,
     inbox: Shared,
 }
 
@@ -216,13 +229,14 @@ impl Keys {
     }
 
     fn key_state(&self, key: u32, is_down: bool) {
-        if let Some(key) = lock(&self.keyboard).key(key.saturating_sub(XKB_OFFSET), is_down) {
+        let key = lock(&self.keyboard).key(key.saturating_sub(XKB_OFFSET), is_down);
+        if let Some(key) = key {
             lock(&self.inbox).signal(Signal::Key(key));
         }
     }
 
-    fn reset(&mut self) {
-        (self.keymap, self.keyboard) = Default::default();
+    fn reset(&self) {
+        lock(&self.keyboard).release_all();
     }
 }
 

@@ -264,7 +264,12 @@ impl InputHandlerHandler for Receiver {
         };
         let mut inbox = lock(&self.inbox);
         inbox.gain(self.region, input.id, method);
-        inbox.update(self.region, input, value);
+        inbox.update(
+            self.region,
+            input,
+            semantic.order > 0 && !semantic.captured,
+            value,
+        );
     }
 
     async fn input_left(&self, _: Context, method: InputMethod, _: Timestamp) {
@@ -296,7 +301,12 @@ impl KeyboardHandlerHandler for Keys {
         if is_new && let Ok(Some(text)) = tokio::spawn(keymap_text(event.keymap)).await {
             lock(&self.keyboard).set_layout(&text);
         }
-        if let Some(key) = lock(&self.keyboard).key(event.keycode, event.pressed) {
+        let (mut keyboard, held) = (lock(&self.keyboard), event.modifiers);
+        keyboard.set_modifiers(
+            [held.depressed, held.latched, held.locked],
+            held.layout_group,
+        );
+        if let Some(key) = keyboard.key(event.keycode, event.pressed) {
             lock(&self.inbox).signal(Signal::Key(key));
         }
     }

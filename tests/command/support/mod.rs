@@ -1,6 +1,7 @@
 mod corpus;
 mod entities;
 mod http;
+mod mutation;
 mod relay;
 mod session;
 mod shared;
@@ -22,6 +23,7 @@ pub use self::{
     corpus::World,
     entities::*,
     http::{Request, WebServer, directory_of},
+    mutation::mutate,
     relay::Relay,
     session::Session,
     shared::shared,
@@ -298,7 +300,7 @@ pub fn eventually<T>(what: &str, mut ask: impl FnMut() -> Option<T>) -> T {
             return answer;
         }
         assert!(
-            began.elapsed() < Duration::from_secs(60),
+            began.elapsed() < Duration::from_secs(option_env!("QUICK").map_or(60, |_| 15)),
             "gave up waiting until {what}"
         );
         std::thread::sleep(Duration::from_millis(20));

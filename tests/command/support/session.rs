@@ -100,18 +100,22 @@ impl Session {
     }
 
     pub fn wait_for(&mut self, key: &str, value: Json) -> Json {
-        eventually(&format!("{key} is {value}"), || {
-            Some(self.ask("")).filter(|status| status[key] == value)
-        })
+        self.wait_until(&format!("{key} is {value}"), |status| status[key] == value)
     }
 
     /// Waits for a text that starts with these words.
     pub fn wait_to_read(&mut self, start: &str) -> Json {
+        self.wait_until(&format!("\"{start}\" is on show"), |status| {
+            shows(status, start)
+        })
+    }
+
+    fn wait_until(&mut self, what: &str, is_so: impl Fn(&Json) -> bool) -> Json {
         let mut last = Json::Null;
         let found = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-            eventually(&format!("\"{start}\" is on show"), || {
+            eventually(what, || {
                 last = self.ask("");
-                shows(&last, start).then(|| last.clone())
+                is_so(&last).then(|| last.clone())
             })
         }));
         found.unwrap_or_else(|_| panic!("{last}"))

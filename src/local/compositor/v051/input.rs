@@ -19,6 +19,8 @@ use crate::{
 
 /// The node of the first input method.
 const FIRST_METHOD: u64 = 1 << 40;
+/// Each handler has a range of nodes of its own for the methods, as in the real server.
+const METHODS: u64 = DEVICES.len() as u64;
 const MEMBERS: [&str; 7] = [
     "create_field",
     "set_shape",
@@ -85,7 +87,7 @@ impl Client {
                 };
                 lock(&self.room.inputs)
                     .methods
-                    .entry(node.wrapping_sub(FIRST_METHOD) as usize)
+                    .entry((node.wrapping_sub(FIRST_METHOD) % METHODS) as usize)
                     .and_modify(|method| method.captor = captor);
             }
             "export_field" | "export_spatial" => return encode(node),
@@ -101,13 +103,14 @@ fn send(
     method: usize,
     delivery: Option<Delivery>,
 ) -> Result<()> {
-    let id = FIRST_METHOD + method as u64;
+    let id = FIRST_METHOD + handler % (1 << 20) * METHODS + method as u64;
     let (member, body) = match delivery {
         None => ("input_left", encode(id)?),
-        Some(delivery) if delivery.is_first => {
-            ("input_sent", encode((id, input_data(method, &delivery)?))?)
-        }
-        Some(delivery) => ("input_updated", encode(input_data(method, &delivery)?)?),
+        Some(delivery) if delivery.is_first => (
+            "input_sent",
+            encode((id, input_data(id, method, &delivery)?))?,
+        ),
+        Some(delivery) => ("input_updated", encode(input_data(id, method, &delivery)?)?),
     };
     Ok(outbox.signal(
         handler,
@@ -118,7 +121,7 @@ fn send(
     )?)
 }
 
-fn input_data(method: usize, delivery: &Delivery) -> Result<InputData> {
+fn input_data(id: u64, method: usize, delivery: &Delivery) -> Result<InputData> {
     let ((name, device), (_, rotation, position)) = (
         DEVICES[method],
         delivery.pose.to_scale_rotation_translation(),
@@ -132,7 +135,7 @@ fn input_data(method: usize, delivery: &Delivery) -> Result<InputData> {
     let mut datamap = serde_json::Value::from_iter(delivery.levels);
     datamap[delivery.stick.0] = delivery.stick.1.to_array().into();
     Ok(InputData {
-        id: FIRST_METHOD + method as u64,
+        id,
         input: match device {
             Device::Pointer => InputDataType::Pointer(Pointer {
                 origin,

@@ -213,42 +213,47 @@ fn entities_past_the_limit_are_refused() {
 }
 
 #[test]
-fn damaged_sections_never_crash_and_never_spoil_the_next() {
-    let mut random = fastrand::Rng::with_seed(11);
-    let mut sync = SceneSync::new(Generation::newest());
-    let types = &Generation::newest().entity_types;
-    for _ in 0..3000 {
-        let any = |id| Record {
-            id,
-            kind: types[id as usize % types.len()].kind,
-            ..record(1, 1)
-        };
-        let mut bytes = section(&[any(random.u128(10..99)), any(random.u128(10..99))]);
-        for _ in 0..random.usize(1..6) {
-            let at = random.usize(..bytes.len());
-            bytes[at] = [0, 1, 0xff, random.u8(..)][random.usize(..4)];
-        }
-        sync.read_section(
-            &bytes[..if random.bool() {
-                bytes.len()
-            } else {
-                random.usize(..bytes.len())
-            }],
-        );
+fn fuzz_scene_sync() {
+    let samples = Generation::newest()
+        .entity_types
+        .iter()
+        .zip(10..)
+        .map(|(entity_type, id)| {
+            let any = |id, last_edited| Record {
+                id,
+                kind: entity_type.kind,
+                ..record(last_edited, 1)
+            };
+            section(&[
+                any(id, 1),
+                Record {
+                    carries: |slot| slot % 3 == 0,
+                    ..any(id, 2)
+                },
+            ])
+        });
+    let (mut sync, mut round) = (SceneSync::new(Generation::newest()), 0);
+    crate::testing::fuzz(3000, &Vec::from_iter(samples), |bytes| {
+        sync.read_section(bytes);
         sync.release_partial_entities();
-        sync.take_changes();
-    }
-    assert!(sync.next_warning().is_some());
-    assert!(matches!(
-        read(
-            &mut sync,
-            &[Record {
-                id: u128::MAX / 3,
-                ..record(1, 1)
-            }]
-        )[..],
-        [Change::Add(_)]
-    ));
+        let has_read = !sync.take_changes().is_empty() | sync.take_movements().is_some();
+        round += 1;
+        if round % 50 == 0 {
+            // What was damaged has not spoilt what comes next.
+            assert!(matches!(
+                read(
+                    &mut sync,
+                    &[Record {
+                        id: u128::MAX / 3,
+                        ..record(1, 1)
+                    }]
+                )[..],
+                [Change::Add(_)]
+            ));
+            sync = SceneSync::new(Generation::newest());
+        }
+        has_read
+    });
 }
 
 #[test]

@@ -1,11 +1,14 @@
 //! Helpers for the unit tests.
 
+mod fuzz;
+
 use uuid::Uuid;
 
 use crate::entity::{Entity, entity_from_json};
 
-#[path = "../tests/command/support/shared.rs"]
+#[path = "../../tests/command/support/shared.rs"]
 mod shared;
+pub use fuzz::fuzz;
 pub use shared::{shared, skip};
 
 pub fn id(number: u128) -> Uuid {
