@@ -89,10 +89,10 @@ def main(program: str, folders: list[str]) -> None:
 
     outcomes: collections.Counter[str] = collections.Counter()
     for case, report in zip(cases.values(), reports):
-        outcome = "missing" if report["missing"] else "failed" if report["failed"] else "threw" if report["errors"] else "clean"
+        outcome = next((key for key in ["missing", "failed", "ignored", "errors"] if report[key]), "clean")
         outcomes[outcome] += 1
         if outcome != "clean":
-            print(outcome, case.file, list(report["missing"]) or (report["failed"] + report["errors"])[0]["reason"])
+            print(outcome, case.file, report[outcome])
     print(f"{len(cases)} scripts:", ", ".join(f"{count} {outcome} ({count / len(cases):.0%})" for outcome, count in outcomes.most_common()))
 
 

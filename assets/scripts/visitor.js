@@ -13,7 +13,9 @@ const hand = (side) => visitor().hands[side] ?? visitor().body;
 const JOINTS = { Hips: () => visitor().body, Head: () => visitor().head, LeftHand: () => hand(0), RightHand: () => hand(1) };
 const joint = (name) => (JOINTS[Object.keys(JOINTS)[name] ?? name] ?? JOINTS.Hips)();
 
+// Here the size, the display and the place stay as they are while a script lives, so their signals never come.
 const MyAvatar = provide("MyAvatar", {
+    ...signalsOf("MyAvatar", "scaleChanged wentAway wentActive onLoadComplete"),
     SELF_ID,
     scale: 1,
     sensorToWorldScale: 1,
@@ -41,6 +43,7 @@ const MyAvatar = provide("MyAvatar", {
     getRightPalmPosition: () => hand(1).position,
     getLeftPalmRotation: () => hand(0).rotation,
     getRightPalmRotation: () => hand(1).rotation,
+    get jointNames() { return Object.keys(JOINTS); },
     getJointNames: () => Object.keys(JOINTS),
     getJointIndex: (name) => Object.keys(JOINTS).indexOf(name),
     getJointPosition: (name) => joint(name).position,
@@ -58,6 +61,9 @@ provide("Camera", {
 });
 
 provide("HMD", {
+    ...signalsOf("HMD", "displayModeChanged"),
+    // A name asks for one of Overte's display plugins.
+    isHMDAvailable: (name) => !name,
     active: true,
     mounted: true,
     get position() { return visitor().head.position; },
@@ -97,6 +103,7 @@ provide("Settings", {
 
 const travel = (address) => void host("travel", String(address));
 const place = provide("location", {
+    ...signalsOf("location", "hostChanged"),
     get href() { return visitor().href; },
     get hostname() { return visitor().hostname; },
     get placename() { return visitor().hostname; },
@@ -114,10 +121,7 @@ Object.defineProperty(globalThis, "location", placeProperty);
 globalThis.AddressManager = place;
 
 const announce = (text) => void host("announce", String(text).slice(0, 200));
-provide("Window", Object.defineProperty({ displayAnnouncement: announce, alert: announce }, "location", placeProperty));
-
-// Stardust gives a client no way to shake a controller. Overte answers so when there is none.
-provide("Controller", { triggerHapticPulse: () => false, triggerShortHapticPulse: () => false });
+provide("Window", Object.defineProperty({ ...signalsOf("Window", "domainChanged"), displayAnnouncement: announce, alert: announce }, "location", placeProperty));
 
 // A script learns nothing of the login.
 globalThis.Account = provide("AccountServices", { username: "Unknown user", loggedIn: false, isLoggedIn: () => false });

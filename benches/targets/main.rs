@@ -5,6 +5,7 @@
 
 mod baselines;
 mod content;
+mod life;
 mod light;
 mod network;
 mod scale;
@@ -58,6 +59,8 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("links", network::links),
     ("rest", scale::at_rest),
     ("moving", scale::moving),
+    ("crowd", life::fifty_avatars),
+    ("runaway", life::runaway_scripts),
     ("soak", soak::an_hour),
 ];
 
@@ -77,6 +80,7 @@ fn main() {
                 "transforms" => baselines::transforms(file.as_ref(), 500).await,
                 "idle" => baselines::transforms(file.as_ref(), 0).await,
                 "asteroids" => baselines::asteroids().await,
+                "crowd" => life::dance(file).await,
                 _ => soak::run(file).await,
             }
         };

@@ -75,7 +75,7 @@ pub fn megabytes(process: u32, field: &str) -> Option<f64> {
     Some(kibibytes.parse::<f64>().ok()? * 1024.0 / 1e6)
 }
 
-fn frame_cost(frames: &Json, percentile: &str) -> f64 {
+pub fn frame_cost(frames: &Json, percentile: &str) -> f64 {
     frames[format!("cpu_ms_{percentile}")].as_f64().unwrap()
 }
 

@@ -1,7 +1,7 @@
 //! Wires the places together: a source feeds a world, which feeds a scene, which feeds a stage.
 
 pub mod account;
-mod body;
+pub mod body;
 mod chat;
 mod cockpit;
 mod handling;

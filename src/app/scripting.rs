@@ -17,7 +17,8 @@ use crate::{
     overte::address::Address,
     physics::Contact,
     scripts::{
-        Batch, Cue, Effect, Foreign, Scripts, Settings, Setup, Surroundings, Tally, vector_json,
+        Batch, Controls, Cue, Effect, Foreign, Scripts, Settings, Setup, Surroundings, Tally,
+        vector_json,
     },
     world::{Role, Watcher},
 };
@@ -50,6 +51,7 @@ pub struct Scripting {
     /// When the settings are to be saved, if they have changed.
     save_due: Option<Micros>,
     pub was_carried: bool,
+    pub controls: Controls,
     /// What only the cockpit can do.
     pub wishes: Vec<Effect>,
 }
@@ -213,6 +215,7 @@ impl Scripting {
         let surroundings = Surroundings {
             visitor,
             was_carried: std::mem::take(&mut self.was_carried),
+            controls: self.controls,
             people,
             admission: session.admission,
         };

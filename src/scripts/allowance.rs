@@ -53,6 +53,7 @@ pub struct Allowance {
     pub channels: BTreeSet<String>,
     pub signals: BTreeSet<String>,
     pub missing: BTreeSet<String>,
+    pub ignored: BTreeSet<String>,
     pub has_thrown: bool,
     /// For its files.
     pub waited: Duration,

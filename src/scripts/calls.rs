@@ -174,6 +174,7 @@ impl Context {
                 )
             }),
             "visitor" => self.visitor(),
+            "controls" => json!(self.surroundings.controls),
             "people" => self.people(),
             "teleport" => with(arguments, |(feet, heading)| {
                 self.teleport(script, feet, heading)
@@ -211,6 +212,11 @@ impl Context {
                 {
                     tracing::warn!("the script {} threw {text}", allowance.name);
                 }
+            }
+            "ignored"
+                if allowance.ignored.len() < MAX_KEPT && allowance.ignored.insert(text.clone()) =>
+            {
+                *lock(tally).ignored.entry(text).or_default() += 1
             }
             "missing"
                 if allowance.missing.len() < MAX_KEPT && allowance.missing.insert(text.clone()) =>

@@ -44,6 +44,8 @@ const EFFECTS_WAITING: usize = 4096;
 pub type Settings = serde_json::Map<String, Json>;
 /// Entities that a script from elsewhere has given a script.
 pub type Foreign = Arc<Mutex<BTreeSet<Uuid>>>;
+/// For the left hand and the right: the trigger, the grip, and the stick's two axes.
+pub type Controls = [[f32; 4]; 2];
 
 pub struct Setup {
     pub address: Address,
@@ -62,6 +64,7 @@ pub struct Surroundings {
     pub visitor: Visitor,
     /// A script, and not the user, has just moved the visitor.
     pub was_carried: bool,
+    pub controls: Controls,
     pub people: Vec<(Uuid, String, Pose)>,
     /// `None` in a world file.
     pub admission: Option<Admission>,
@@ -108,6 +111,8 @@ pub struct Tally {
     pub failed: Vec<Failure>,
     /// Each unknown call, and how many scripts made it.
     pub missing: BTreeMap<String, usize>,
+    /// The same for the calls that are accepted and do nothing.
+    pub ignored: BTreeMap<String, usize>,
     /// The first that each script threw.
     pub errors: Vec<Failure>,
 }

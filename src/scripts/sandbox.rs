@@ -24,7 +24,9 @@ const API: &str = concat!(
     include_str!("../../assets/scripts/math.js"),
     include_str!("../../assets/scripts/entities.js"),
     include_str!("../../assets/scripts/visitor.js"),
+    include_str!("../../assets/scripts/controller.js"),
     include_str!("../../assets/scripts/sounds.js"),
+    include_str!("../../assets/scripts/ignored.js"),
     "})"
 );
 

@@ -43,7 +43,7 @@ fn the_api_has_overtes_meanings() {
     assert_eq!(
         (&seen.report["scripts"], seen.stderr.as_str()),
         (
-            &json!({"running": 1, "failed": [], "missing": {}, "errors": []}),
+            &json!({"running": 1, "failed": [], "missing": {}, "ignored": {}, "errors": []}),
             ""
         )
     );
@@ -152,12 +152,19 @@ fn an_unknown_call_is_named_once_and_counted() {
         scripted(2, "Entities.juggle(); "),
         scripted(3, "Tablet.getTablet();"),
         scripted(4, "nonsense("),
-        scripted(5, &paint("[0, 255, 0]"))
+        scripted(
+            5,
+            &format!("TextureCache.prefetch('a.png'); {}", paint("[0, 255, 0]"))
+        )
     ]);
     let seen = run(&Home::new(), entities, &[]);
     assert_eq!(
         seen.report["scripts"]["missing"],
         json!({"Entities.juggle": 2, "Tablet": 1})
+    );
+    assert_eq!(
+        seen.report["scripts"]["ignored"],
+        json!({"TextureCache.prefetch": 1})
     );
     assert_eq!(
         (

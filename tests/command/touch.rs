@@ -46,7 +46,7 @@ fn hovering_clicking_and_triggering_reach_scripts() {
     for generation in ["0.52", "0.51"] {
         let mut session = Session::start(generation, false);
         let world = session.home.world(json!([card(
-            json!({"position": [0, 1.6, -2], "locked": true, "script": script})
+            json!({"position": [0, 1.6, -2], "script": script})
         )]));
         let _client = Running(session.client(&[&world]).spawn().unwrap());
         session.wait_to_read("Welcome");
@@ -57,6 +57,19 @@ fn hovering_clicking_and_triggering_reach_scripts() {
         session.ask("right aim 0.2 0 0 5 0 -1");
         session.wait_to_read("hn0.7 co0.7 saright srright ce0.7 he0.7");
     }
+}
+
+#[test]
+fn a_script_reads_the_controllers() {
+    let script = "(function () { Script.setInterval(function () { \
+        Window.displayAnnouncement('Held ' + ['LT', 'RT', 'RightGrip'].map(function (name) { return Controller.getValue(Controller.Standard[name]); })); }, 50); })";
+    let mut session = Session::start("0.52", false);
+    let world = session.home.world(json!([card(json!({"script": script}))]));
+    let _client = Running(session.client(&[&world]).spawn().unwrap());
+    session.ask("right aim 0.2 0 0 0.2 5 0");
+    session.wait_to_read("Held 0,0,0");
+    session.ask("right select 1");
+    session.wait_to_read("Held 0,1,0");
 }
 
 #[test]

@@ -223,6 +223,22 @@ impl Cockpit {
         let beams = self
             .panel
             .take_gestures(&mut gestures, |id| busy.contains(&id));
+        venue.scripting.controls = [true, false].map(|is_left| {
+            let is_it = |gesture: &&Gesture| {
+                gesture.is_left == is_left && gesture.input.device != Device::Pointer
+            };
+            let held = gestures
+                .iter()
+                .find(is_it)
+                .map(|gesture| gesture.input.buttons)
+                .unwrap_or_default();
+            [
+                held.select.into(),
+                held.grab.into(),
+                held.stick.x,
+                -held.stick.y,
+            ]
+        });
         let mut aids = Drawing {
             labels: Vec::new(),
             shapes: beams

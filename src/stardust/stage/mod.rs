@@ -57,6 +57,7 @@ pub struct Stage {
     retiring: Vec<(Vec<NodeKey>, Vec<Shown>)>,
     puppeteer: Puppeteer,
     calls: u64,
+    most_calls: u64,
 }
 
 struct Shown {
@@ -88,6 +89,7 @@ pub struct Usage {
     pub models: usize,
     pub triangles: usize,
     pub calls: u64,
+    pub most_calls_in_a_frame: u64,
 }
 
 /// A node whose swap is over, and why it failed if it did.
@@ -120,6 +122,7 @@ impl Stage {
             retiring: Vec::new(),
             puppeteer: Puppeteer::default(),
             calls: 0,
+            most_calls: 0,
         }
     }
 
@@ -172,6 +175,7 @@ impl Stage {
 
     /// One frame's calls.
     pub fn advance(&mut self, now: Micros) -> Vec<Answer> {
+        let calls_before = self.calls;
         let is_placed = |key: &NodeKey| {
             self.shown
                 .get(key)
@@ -202,6 +206,7 @@ impl Stage {
         let animated = animated.map(|(key, shown)| (key, &mut shown.puppets));
         self.calls += self.puppeteer.advance(animated) as u64;
         self.place_nodes();
+        self.most_calls = self.most_calls.max(self.calls - calls_before);
         answers
     }
 
@@ -341,7 +346,9 @@ impl Stage {
             };
             let Drawable { pose, scale, .. } = shown.drawable;
             let placement = (from_world * pose).to_affine() * Affine3A::from_scale(scale);
-            if budget == 0 || shown.node.place(placement) == Err(CallError::Busy) {
+            if budget == 0
+                || shown.node.place(parts::sound_or_hidden(placement)) == Err(CallError::Busy)
+            {
                 shown.frames_misplaced += 1;
                 return true;
             }
@@ -368,6 +375,7 @@ impl Stage {
             models: self.shown.len(),
             triangles,
             calls: self.calls,
+            most_calls_in_a_frame: self.most_calls,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use glam::{Affine3A, Vec3, Vec4};
+use glam::{Affine3A, Quat, Vec3, Vec4};
 
 use crate::{
     scene::update::{HIDDEN_SCALE, NodeKey, PartPose},
@@ -27,6 +27,20 @@ pub struct Puppeteer {
     turn: usize,
 }
 
+/// A compositor may abort on a transform that it cannot take apart.
+pub fn sound_or_hidden(placement: Affine3A) -> Affine3A {
+    let volume = placement.matrix3.determinant();
+    let (scale, rotation, _) =
+        match placement.is_finite() && volume.is_finite() && volume > HIDDEN_SCALE.powi(3) {
+            true => placement.to_scale_rotation_translation(),
+            false => (Vec3::NAN, Quat::NAN, Vec3::NAN),
+        };
+    match scale.is_finite() && scale.min_element() > 0.0 && rotation.is_finite() {
+        true => placement,
+        false => Affine3A::from_scale(Vec3::splat(HIDDEN_SCALE)),
+    }
+}
+
 impl Puppet {
     pub fn new(part: Box<dyn Part>) -> Self {
         Self {
@@ -38,17 +52,7 @@ impl Puppet {
 
     /// Gives the number of calls made. What the compositor is too busy for is tried again later.
     fn follow(&mut self, pose: &PartPose) -> usize {
-        let is_sound = |placement: &Affine3A| {
-            placement.is_finite() && placement.matrix3.determinant() > HIDDEN_SCALE.powi(3)
-        };
-        let hidden = Affine3A::from_scale(Vec3::splat(HIDDEN_SCALE));
-        let placement = pose.placement.map(|placement| {
-            if is_sound(&placement) {
-                placement
-            } else {
-                hidden
-            }
-        });
+        let placement = pose.placement.map(sound_or_hidden);
         // In even steps to the eye.
         let tint = pose.tint.map(|channel| {
             if channel > 0.0 {

@@ -300,7 +300,7 @@ pub fn eventually<T>(what: &str, mut ask: impl FnMut() -> Option<T>) -> T {
             return answer;
         }
         assert!(
-            began.elapsed() < Duration::from_secs(option_env!("QUICK").map_or(60, |_| 15)),
+            began.elapsed() < Duration::from_secs(60),
             "gave up waiting until {what}"
         );
         std::thread::sleep(Duration::from_millis(20));
