@@ -18,7 +18,7 @@ fn decodes_soundly(bytes: &[u8]) -> bool {
         ("m.mtl", "newmtl a\nKd 1 0 0"),
         ("m.json", MATERIALS),
     ]);
-    let parts = decode_parts(&file("m", bytes.to_vec()), &Wrappers::default(), &read);
+    let parts = decode_parts(&file("m", bytes), &Wrappers::default(), &read);
     parts
         .and_then(parts::into_model)
         .inspect(assert_sound)
@@ -26,7 +26,7 @@ fn decodes_soundly(bytes: &[u8]) -> bool {
 }
 
 fn is_a_picture(bytes: &[u8]) -> bool {
-    let image = images::decode(&file("i", bytes.to_vec()), &reader(&[("other", "")]));
+    let image = images::decode(&file("i", bytes), &reader(&[("other", "")]));
     image
         .inspect(|image| assert!(image.width() > 0 && image.height() > 0))
         .is_ok()
