@@ -48,8 +48,10 @@ pub struct Job {
 pub struct Member {
     pub item: Arc<Item>,
     pub pose: Pose,
-    /// Its last look, and whether that still holds.
-    pub look: Option<(Arc<Look>, bool)>,
+    /// Its last one.
+    pub look: Option<Arc<Look>>,
+    /// Nothing that the look was made from has changed or come since.
+    pub look_holds: bool,
     /// Its last shading, if that was costly.
     pub lit: Option<Arc<Lit>>,
 }
@@ -73,7 +75,7 @@ impl Member {
     fn site<'a>(&'a self, lighting: &'a Lighting) -> Option<Site<'a>> {
         Some(Site::new(
             self.id(),
-            &self.look.as_ref()?.0,
+            self.look.as_ref()?,
             self.pose,
             lighting,
         ))
@@ -98,7 +100,7 @@ impl Workshop {
         let corners = members.iter().filter_map(|member| {
             Some((
                 member.pose.position,
-                f64::from(member.look.as_ref()?.0.radius()),
+                f64::from(member.look.as_ref()?.radius()),
             ))
         });
         Compiled {
@@ -119,20 +121,25 @@ impl Workshop {
         let priority = member.item.entity.dimensions().length()
             / (member.pose.position.distance(visitor) as f32).max(1.0);
         let detail = pressure.detail(priority);
-        if matches!(&member.look, Some((look, true)) if look.detail == detail) {
+        if member.look_holds
+            && member
+                .look
+                .as_ref()
+                .is_some_and(|look| look.detail == detail)
+        {
             return (member, false);
         }
         let look = Look::of(
             &member.item,
-            member.look.as_ref().map(|(look, _)| &**look),
+            member.look.as_deref(),
             &self.assets,
             priority,
             detail,
         );
-        let holds = look.tickets.is_empty();
         (
             Member {
-                look: Some((Arc::new(look), holds)),
+                look_holds: look.tickets.is_empty(),
+                look: Some(Arc::new(look)),
                 ..member
             },
             true,
@@ -149,9 +156,7 @@ impl Workshop {
             ..
         } = *job;
         let (pose, own_look) = match (node, &*members) {
-            (NodeKey::Entity(_), [member]) => {
-                (member.pose, member.look.as_ref().map(|(look, _)| look))
-            }
+            (NodeKey::Entity(_), [member]) => (member.pose, member.look.as_ref()),
             _ => (region_frame(members, lighting.focus), None),
         };
         let radius = own_look.map_or(f32::MAX, |look| look.radius());
@@ -172,7 +177,7 @@ impl Workshop {
         let pieces = members
             .iter()
             .flat_map(|member| &member.look)
-            .flat_map(|(look, _)| &look.pieces);
+            .flat_map(|look| &look.pieces);
         let mut textures = Vec::from_iter(pieces.filter_map(|piece| piece.paint.texture.clone()));
         textures.sort_by(|a, b| a.file.name().cmp(b.file.name()));
         textures.dedup_by(|a, b| a.file == b.file);
@@ -184,11 +189,7 @@ impl Workshop {
                     file,
                     textures: textures
                         .iter()
-                        .map(|texture| texture.file.clone())
-                        .collect(),
-                    texture_pixels: textures
-                        .iter()
-                        .map(|texture| texture.facts.pixel_count)
+                        .map(|texture| (texture.file.clone(), texture.facts.pixel_count))
                         .collect(),
                     triangles,
                     parts: parts.paths(part_count),

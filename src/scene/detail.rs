@@ -75,14 +75,7 @@ impl Pressure {
 
 impl Ledger {
     pub fn note(&mut self, node: NodeKey, drawable: Option<&Drawable>) {
-        let new = drawable.map(|drawable| {
-            let textures = drawable
-                .textures
-                .iter()
-                .cloned()
-                .zip(drawable.texture_pixels.iter().copied());
-            (drawable.triangles, Vec::from_iter(textures))
-        });
+        let new = drawable.map(|drawable| (drawable.triangles, drawable.textures.clone()));
         let (triangles, textures) = self.nodes.remove(&node).unwrap_or_default();
         self.triangles -= triangles;
         for (file, pixels) in textures {
@@ -179,8 +172,7 @@ mod tests {
         let cache = Cache::open(folder.path(), 1 << 20).unwrap();
         let using = |texture: &[u8]| Drawable {
             file: cache.store(b"model", "glb", "").unwrap(),
-            textures: vec![cache.store(texture, "png", "").unwrap()],
-            texture_pixels: vec![200_000_000],
+            textures: vec![(cache.store(texture, "png", "").unwrap(), 200_000_000)],
             triangles: 1,
             parts: Vec::new(),
             pose: Default::default(),

@@ -4,6 +4,7 @@ use std::sync::{Arc, mpsc};
 
 use anyhow::Result;
 use rayon::prelude::*;
+use uuid::Uuid;
 
 use super::{
     Moment, Scene, animation,
@@ -78,7 +79,7 @@ impl Scene {
         let triangles = members
             .iter()
             .flat_map(|member| &member.look)
-            .map(|(look, _)| look.triangles());
+            .map(|look| look.triangles());
         let heavy = members.len() + triangles.sum::<usize>() / TRIANGLES_PER_WEIGHT
             > self.partition.weight_limit();
         let split = heavy
@@ -138,7 +139,7 @@ impl Scene {
                 let tickets = members
                     .iter()
                     .flat_map(|(member, _)| &member.look)
-                    .flat_map(|(look, _)| look.tickets.clone());
+                    .flat_map(|look| look.tickets.clone());
                 self.chunks
                     .compiled(node, tickets.collect(), bounds, self.moment.now);
                 members
@@ -175,7 +176,7 @@ impl Scene {
             return;
         };
         held.lit = member.lit;
-        let Some((look, holds)) = member.look.filter(|_| renewed) else {
+        let Some(look) = member.look.filter(|_| renewed) else {
             return;
         };
         let lacks_lenders = !member.item.has_all(&look.borrowed);
@@ -183,19 +184,23 @@ impl Scene {
             .rig
             .as_ref()
             .is_some_and(|rig| rig.has_clip() || world.children_on_joints(id).next().is_some());
-        held.look = Some((look, holds && Arc::ptr_eq(&held.item, &member.item)));
+        held.look = Some(look);
+        held.look_holds = member.look_holds && Arc::ptr_eq(&held.item, &member.item);
         if lacks_lenders || needs_joints {
-            // What this completes is no edit, and is as old as the job's change.
-            let since = self.chunks.backlog_since().unwrap_or(self.moment.now);
-            let then = Moment {
-                now: since,
-                loading: true,
-                ..self.moment
-            };
-            let moment = std::mem::replace(&mut self.moment, then);
-            self.refresh(world, id);
-            self.hang_children(world, id);
-            self.moment = moment;
+            self.complete(world, id);
         }
+    }
+
+    /// Acts on what a look has revealed. That is no edit, and is as old as the change that began its job.
+    fn complete(&mut self, world: &mut World, id: Uuid) {
+        let present = self.moment;
+        self.moment = Moment {
+            now: self.chunks.backlog_since().unwrap_or(present.now),
+            loading: true,
+            ..present
+        };
+        self.refresh(world, id);
+        self.hang_children(world, id);
+        self.moment = present;
     }
 }

@@ -395,7 +395,7 @@ impl Scene {
             (Some(slot), _) => self
                 .chunks
                 .failure(slot.node)
-                .or_else(|| slot.member.look.as_ref()?.0.problem.clone()),
+                .or_else(|| slot.member.look.as_ref()?.problem.clone()),
             (None, Err(Unplaced::Gone)) => None,
             (None, Err(unplaced)) => self.wanted(world, id, &[]).map(|_| unplaced.to_string()),
             (None, Ok(_)) => self

@@ -181,9 +181,9 @@ impl Scene {
             let look = self
                 .slots
                 .get(id)
-                .and_then(|slot| slot.member.look.as_ref());
+                .and_then(|slot| slot.member.look.as_ref().filter(|_| slot.member.look_holds));
             match look {
-                Some((look, true)) => look.skin().map_or(0, |rig| rig.bones.len()),
+                Some(look) => look.skin().map_or(0, |rig| rig.bones.len()),
                 _ => MAX_BONES / 4,
             }
         };

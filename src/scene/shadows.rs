@@ -47,7 +47,7 @@ impl Scene {
             .iter()
             .filter(|(_, slot)| matches!(slot.node, NodeKey::Region(_)));
         let casters = still.filter_map(|(id, slot)| {
-            Some((*id, slot.member.look.as_ref()?.0.clone(), slot.member.pose))
+            Some((*id, slot.member.look.as_ref()?.clone(), slot.member.pose))
         });
         let lighting = &mut self.surroundings.lighting;
         lighting.survey = Some(Arc::new(Survey::new(lighting.focus, casters)));

@@ -39,7 +39,7 @@ pub struct Slot {
 
 impl Slot {
     pub fn rig(&self) -> Option<&rig::Rig> {
-        self.member.look.as_ref()?.0.rig.as_deref()
+        self.member.look.as_ref()?.rig.as_deref()
     }
 }
 
@@ -50,7 +50,7 @@ impl Scene {
         let borrowed = old
             .as_ref()
             .and_then(|slot| slot.member.look.as_ref())
-            .map_or(&[][..], |(look, _)| &look.borrowed);
+            .map_or(&[][..], |look| &look.borrowed);
         let mut placed = self.placed(world, id, borrowed);
         let wants_to_play = placed
             .as_ref()
@@ -109,6 +109,7 @@ impl Scene {
                         item: Arc::new(item),
                         pose,
                         look: None,
+                        look_holds: false,
                         lit: None,
                     },
                     node,
@@ -191,7 +192,7 @@ impl Scene {
         let is_skinned = member
             .look
             .as_ref()
-            .is_some_and(|(look, _)| look.skin().is_some());
+            .is_some_and(|look| look.skin().is_some());
         let (restyled, moved) = (
             !item.looks_like(&member.item, is_skinned),
             pose != member.pose,
@@ -204,10 +205,10 @@ impl Scene {
             && member
                 .look
                 .as_ref()
-                .is_some_and(|(look, _)| member.item.has_all(&look.borrowed));
+                .is_some_and(|look| member.item.has_all(&look.borrowed));
         if restyled {
             member.item = Arc::new(item);
-            member.look = member.look.take().map(|(look, _)| (look, false));
+            member.look_holds = false;
         }
         member.pose = pose;
         let again = slot

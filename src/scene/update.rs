@@ -15,9 +15,8 @@ pub enum NodeKey {
 #[derive(Clone, Debug)]
 pub struct Drawable {
     pub file: Stored,
-    pub textures: Vec<Stored>,
-    /// How many pixels each of those has.
-    pub texture_pixels: Vec<u64>,
+    /// With how many pixels each has.
+    pub textures: Vec<(Stored, u64)>,
     pub triangles: usize,
     /// The paths of the nodes that can be tinted and moved.
     pub parts: Vec<String>,

@@ -23,6 +23,7 @@ const API: &str = concat!(
     include_str!("../../assets/scripts/core.js"),
     include_str!("../../assets/scripts/math.js"),
     include_str!("../../assets/scripts/entities.js"),
+    include_str!("../../assets/scripts/overlays.js"),
     include_str!("../../assets/scripts/visitor.js"),
     include_str!("../../assets/scripts/controller.js"),
     include_str!("../../assets/scripts/sounds.js"),

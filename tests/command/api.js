@@ -49,6 +49,11 @@
         expect([Entities.findEntities(v(10, 0, -2.5), 1), Entities.findEntitiesByName("table", Vec3.ZERO, 20), Entities.getChildrenIDs(parent)], [[id], [parent], [id]]);
         var hit = Entities.findRayIntersection({origin: v(10, 5, 0), direction: v(0, -1, 0)});
         expect([hit.entityID, hit.distance, hit.surfaceNormal], [parent, 4.95, v(0, 1, 0)]);
+        var overlay = Overlays.addOverlay("web3d", {url: "about:blank", position: v(90, 0, 0)});
+        expect([Overlays.editOverlay(overlay, {url: "about:new"}), Entities.getEntityProperties(overlay).sourceUrl], [true, "about:new"]);
+        Overlays.deleteOverlay(overlay);
+        expect(Entities.getEntityProperties(overlay), {});
+
         var made = Entities.addEntity({type: "Light", position: v(10, 1, 0)}, "local");
         Entities.editEntity(made, {parentID: parent});
         expect(Entities.getEntityProperties(made, "localPosition").localPosition, v(0, 1, 0));

@@ -109,7 +109,6 @@ impl Rig {
             textures: Vec::new(),
             triangles: 1,
             parts: Vec::new(),
-            texture_pixels: Vec::new(),
             scale: glam::Vec3::ONE,
             radius: 1.0,
             pose: Pose::at(DVec3::X * 8000.25),

@@ -1,4 +1,6 @@
-//! The scripts' thread: it loads, cues and unloads them as the world changes.
+//! The scripts' thread: it loads, runs and unloads them as the world changes.
+
+mod cues;
 
 use std::{
     cell::RefCell,
@@ -20,16 +22,15 @@ use super::{
     allowance::{Allowance, Rate},
     calls::{Context, Errand, note_failure},
     sandbox::Sandbox,
-    search,
     source::{self, Source},
 };
 use crate::{
     basics::{
-        clock::{self, MILLISECOND, Micros, seconds},
+        clock::{self, MILLISECOND, Micros},
         lock,
         text::printable,
     },
-    entity::{self, Change, braced, people::Message, prop},
+    entity::{self, Change, braced, prop},
     world::approach::Approach,
 };
 
@@ -38,7 +39,6 @@ const MAX_SCRIPTS: usize = 1000;
 const MAX_STOPS: usize = 30;
 const DOWNLOAD_POLL: Micros = 5 * MILLISECOND;
 const LONGEST_PAUSE: Micros = 250 * MILLISECOND;
-const STRIDE_TIME: Micros = 100 * MILLISECOND;
 
 pub struct Host {
     context: Rc<RefCell<Context>>,
@@ -463,101 +463,5 @@ impl Host {
                 }
             }
         }
-    }
-
-    fn judge_entering(&mut self) {
-        let (mut context, now) = (self.context.borrow_mut(), clock::now());
-        let place = context.surroundings.visitor.hips();
-        if now >= self.stride.1 + STRIDE_TIME {
-            let (from, since) = std::mem::replace(&mut self.stride, (place, now));
-            context.velocity = (place - from) / seconds(now - since);
-        }
-        let mut cues = Vec::new();
-        for (id, script) in self
-            .scripts
-            .iter_mut()
-            .filter(|(_, script)| matches!(script.state, State::Running(..)))
-        {
-            let holds = search::contains(&context.world, *id, place);
-            let is_walked_into = script.approach.follow(
-                &context.world,
-                *id,
-                place,
-                context.surroundings.was_carried,
-            ) && holds;
-            if std::mem::replace(&mut script.holds_visitor, holds) != holds {
-                context.allowance(*id).walked_in_at = is_walked_into.then_some(now);
-                cues.push(Cue::Method(
-                    *id,
-                    if holds { "enterEntity" } else { "leaveEntity" },
-                    vec![json!([])],
-                ));
-            }
-        }
-        context.surroundings.was_carried = false;
-        drop(context);
-        cues.into_iter().for_each(|cue| self.cue(cue));
-    }
-
-    fn cue(&mut self, cue: Cue) {
-        match cue {
-            Cue::Method(id, method, rest) => {
-                let arguments = Json::from_iter([braced(id).into()].into_iter().chain(rest));
-                self.dispatch(id, "call", &json!([method, arguments]));
-                self.emit(&format!("Entities.{method}"), &arguments);
-            }
-            Cue::Remote(call) => self.dispatch(
-                call.entity,
-                "callRemotely",
-                &json!([call.method, [braced(call.entity), call.arguments]]),
-            ),
-            Cue::Message(message) => self.deliver(message, false),
-        }
-    }
-
-    fn deliver(
-        &mut self,
-        Message {
-            channel,
-            is_text,
-            payload,
-            sender,
-        }: Message,
-        stays_here: bool,
-    ) {
-        if stays_here
-            || self
-                .context
-                .borrow()
-                .allowances
-                .values()
-                .any(|allowance| allowance.channels.contains(&channel))
-        {
-            let (signal, content) = match is_text {
-                true => (
-                    "Messages.messageReceived",
-                    json!(String::from_utf8_lossy(&payload)),
-                ),
-                false => ("Messages.bytes", json!(payload)),
-            };
-            self.emit(
-                signal,
-                &json!([channel, content, braced(sender), stays_here]),
-            );
-        }
-    }
-
-    fn emit(&mut self, signal: &str, arguments: &Json) {
-        let listeners = Vec::from_iter(
-            self.context
-                .borrow()
-                .allowances
-                .iter()
-                .filter(|(_, allowance)| allowance.signals.contains(signal))
-                .map(|(id, _)| *id),
-        );
-        listeners
-            .into_iter()
-            .for_each(|id| self.dispatch(id, "emit", &json!([signal, arguments])));
     }
 }
