@@ -11,6 +11,7 @@ use crate::{
     Target,
     app::{
         body::Body,
+        chosen,
         source::{self, Company},
     },
     assets::{fetch::Trust, figure},
@@ -68,7 +69,7 @@ pub async fn dance(address: &str) -> Result<()> {
         Cli::parse_from(["planetfall", "--offline"]).options,
         Address::parse(address)?,
     );
-    let (cache, mut dancers) = (source::open_cache(&options)?, Vec::new());
+    let (cache, mut dancers) = (chosen::open_cache(&options)?, Vec::new());
     for number in 0..PEOPLE {
         let company = Company {
             servers: vec![NodeType::AVATAR_MIXER],

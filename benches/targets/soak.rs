@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::{
     Target,
-    app::source,
+    app::{chosen, source},
     assets::{Assets, fetch::Trust},
     basics::clock::{self, SECOND},
     cli::Cli,
@@ -56,7 +56,7 @@ pub async fn run(empty_world: &str) -> Result<()> {
     let Cli {
         address, options, ..
     } = Cli::parse_from(["", empty_world, "--cache-size", "100MB"]);
-    let cache = source::open_cache(&options)?;
+    let cache = chosen::open_cache(&options)?;
     let source = source::open(
         &address.context("no address")?,
         Trust::Disk,
@@ -127,7 +127,7 @@ pub async fn run(empty_world: &str) -> Result<()> {
             .into_iter()
             .for_each(|(node, failure)| scene.shown(node, failure));
         if frame % READING_INTERVAL == 0 {
-            let files = files_under(&source::cache_dir(&options));
+            let files = files_under(&chosen::cache_dir(&options));
             let readings = [
                 megabytes(std::process::id(), "VmRSS").context("no /proc")?,
                 std::fs::read_dir("/proc/self/fd")?.count() as f64,

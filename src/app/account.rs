@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{source, stored::Stored};
+use super::{chosen, stored::Stored};
 use crate::{
     assets::fetch::{self, Trust},
     basics::text::printable,
@@ -14,14 +14,14 @@ use crate::{
 
 /// Only one that a password may be sent to.
 pub fn directory(options: &Options) -> Result<Directory> {
-    let url = source::directory_url(options)?;
+    let url = chosen::directory_url(options)?;
     let is_nearby = url.host_str() == Some("localhost")
         || fetch::literal_address(&url).is_some_and(|ip| Trust::of_address(ip) != Trust::Public);
     ensure!(
         url.scheme() == "https" || is_nearby,
         "{url} is not https, so the password would cross the internet in the clear"
     );
-    source::directory(options).context("cannot log in")
+    chosen::directory(options).context("cannot log in")
 }
 
 /// Gives what to tell the user.

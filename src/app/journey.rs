@@ -24,11 +24,7 @@ const MAX_REDIRECTS: usize = 3;
 impl Visit<'_> {
     /// Returns once the whole world is on show.
     pub async fn load(&mut self, address: &Address) -> Result<()> {
-        self.options
-            .report
-            .as_deref()
-            .map(output::check)
-            .transpose()?;
+        self.check_report()?;
         self.go(Trip::to(address.clone())).await
     }
 
@@ -46,11 +42,7 @@ impl Visit<'_> {
 
     /// A live visit, with all its travels. A trip that fails leaves the visitor where they were.
     pub async fn roam(&mut self, address: &Address) -> Result<()> {
-        self.options
-            .report
-            .as_deref()
-            .map(output::check)
-            .transpose()?;
+        self.check_report()?;
         let (mut next, mut left) = (Some(Trip::to(address.clone())), None);
         loop {
             let trip = next.take();
@@ -90,6 +82,10 @@ impl Visit<'_> {
                 }
             }
         }
+    }
+
+    fn check_report(&self) -> Result<()> {
+        self.options.report.as_deref().map_or(Ok(()), output::check)
     }
 
     fn way_back(&self) -> Option<Trip> {
@@ -175,16 +171,17 @@ impl Visit<'_> {
         self.vacate().await;
         self.venue = Venue::new(trip, source, cache.clone(), options, self.wants_scene);
 
-        while self.venue.session.link != Link::Loaded
-            || self.venue.session.spawn.is_none()
-            || !self.venue.scripting.has_settled(clock::now())
-        {
+        while self.venue.session.link != Link::Loaded || self.venue.session.spawn.is_none() {
+            self.frame().await?;
+        }
+        while !self.venue.scripting.has_settled(clock::now()) {
             self.frame().await?;
         }
         self.catch_up().await?;
         self.note_completion();
         if self.stage.is_some() {
-            cache.remember(&trip.address.to_string(), "", b"shown");
+            let (cache, address) = (cache.clone(), trip.address.to_string());
+            tokio::task::spawn_blocking(move || cache.remember(&address, "", b"shown"));
         }
         Ok(())
     }

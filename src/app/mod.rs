@@ -3,6 +3,7 @@
 pub mod account;
 pub mod body;
 mod chat;
+pub mod chosen;
 mod cockpit;
 mod handling;
 mod journey;

@@ -27,7 +27,8 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 /// With these permissions, less the umask.
 pub fn write_as(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     let replace = || {
-        // A pipe, a device or a link is written through.
+        let path = &fs::canonicalize(path).unwrap_or_else(|_| path.into());
+        // A pipe, a device or a link to nothing is written through.
         if fs::symlink_metadata(path).is_ok_and(|existing| !existing.is_file()) {
             return fs::write(path, bytes);
         }
@@ -48,4 +49,28 @@ fn folder_of(path: &Path) -> &Path {
     path.parent()
         .filter(|folder| !folder.as_os_str().is_empty())
         .unwrap_or(Path::new("."))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::{MetadataExt, symlink};
+
+    use super::*;
+
+    #[test]
+    fn a_link_stays_and_its_file_is_replaced_whole() {
+        let folder = tempfile::tempdir().unwrap();
+        let [link, file] = ["link", "file"].map(|name| folder.path().join(name));
+        fs::write(&file, "old").unwrap();
+        symlink(&file, &link).unwrap();
+        write_as(&link, b"new", 0o600).unwrap();
+        assert!(link.is_symlink());
+        assert_eq!(
+            (
+                fs::read(&file).unwrap(),
+                file.metadata().unwrap().mode() & 0o777
+            ),
+            (b"new".to_vec(), 0o600)
+        );
+    }
 }

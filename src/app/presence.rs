@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{body::Body, session::Session, source};
+use super::{body::Body, chosen, session::Session};
 use crate::{
     assets::{Assets, Lookup, Ticket, figure, skeleton::Skeleton},
     cli::Options,
@@ -27,7 +27,7 @@ impl Presence {
         let name = options
             .display_name
             .clone()
-            .or_else(|| Some(source::account(options)?.username));
+            .or_else(|| Some(chosen::account(options)?.username));
         Self {
             name: name.unwrap_or(DEFAULT_NAME.into()),
             ..Self::default()

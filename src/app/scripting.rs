@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::future::join_all;
 use serde_json::json;
+use tokio::task::JoinHandle;
 
 use super::{
     chat,
@@ -39,6 +41,9 @@ pub struct Scripting {
     choices: DomainChoices,
     scripts: Option<Scripts>,
     is_finishing: bool,
+    /// Their thread has died, so they stay off for this visit.
+    has_failed: bool,
+    saving: Option<JoinHandle<()>>,
     unsettled_since: Option<Micros>,
     /// It waits for the scripts to take it.
     unsent: Option<Batch>,
@@ -84,10 +89,15 @@ impl Scripting {
     fn save(&mut self) {
         let (key, choices) = (self.key.clone(), self.choices.clone());
         self.save_due = None;
-        tokio::task::spawn_blocking(|| {
-            Domains::update(|stored| _ = stored.domains.insert(key, choices))
-                .inspect_err(|error| tracing::warn!("cannot save this place's settings: {error:#}"))
-        });
+        let earlier = self.saving.take();
+        self.saving = Some(tokio::spawn(async {
+            // So that an older state cannot be written last.
+            join_all(earlier).await;
+            let write = || Domains::update(|stored| _ = stored.domains.insert(key, choices));
+            if let Ok(Err(error)) = tokio::task::spawn_blocking(write).await {
+                tracing::warn!("cannot save this place's settings: {error:#}");
+            }
+        }));
     }
 
     pub fn cue(&mut self, cue: Cue) {
@@ -121,6 +131,7 @@ impl Scripting {
     ) -> Result<()> {
         if self.scripts.is_none()
             && self.is_allowed()
+            && !self.has_failed
             && session.link == Link::Loaded
             && session.world.with_role(Role::Scripted).next().is_some()
         {
@@ -267,7 +278,7 @@ impl Scripting {
                         tracing::warn!(
                             "the scripts have stopped by a fault in Planetfall; please report this world"
                         );
-                        self.choices.no_scripts = true;
+                        self.has_failed = true;
                     }
                     (self.scripts, self.unsent, self.unsettled_since) = (None, None, None);
                     session.world.stop_watching(Watcher::Scripts);
@@ -291,5 +302,6 @@ impl Scripting {
         if self.save_due.is_some() {
             self.save();
         }
+        join_all(self.saving.take()).await;
     }
 }

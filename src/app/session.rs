@@ -8,7 +8,10 @@ use tokio::{
 
 use crate::{
     basics::{clock::Micros, pose::Pose, text::printable},
-    entity::feed::{Admission, Event, Order, Skipped},
+    entity::{
+        Change, SELF_ID,
+        feed::{Admission, Event, Order, Skipped},
+    },
     world::World,
 };
 
@@ -51,7 +54,15 @@ impl Session {
     }
 
     /// While the connection is overwhelmed, orders are lost as packets would be.
-    pub fn order(&self, order: Order) {
+    pub fn order(&self, mut order: Order) {
+        if let Order::Change(change) = &mut order
+            && let Some(own) = self.admission
+        {
+            if let Change::Edit(edit) = change {
+                edit.values.extend(self.world.query_cube_after(edit));
+            }
+            change.rename_parent(SELF_ID, own.id);
+        }
         self.orders
             .iter()
             .zip([order])
@@ -84,7 +95,12 @@ impl Session {
     /// Gives the number of changes in the event.
     fn apply(&mut self, event: Event, now: Micros) -> Result<usize> {
         match event {
-            Event::Changes(changes) => {
+            Event::Changes(mut changes) => {
+                if let Some(own) = self.admission {
+                    changes
+                        .iter_mut()
+                        .for_each(|change| change.rename_parent(own.id, SELF_ID));
+                }
                 return Ok(changes
                     .into_iter()
                     .map(|change| self.world.apply_from_server(change))

@@ -1,16 +1,12 @@
 //! Turns an address into a stream of events, whether it names a domain or a file.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{net::SocketAddrV4, path::Path, sync::Arc};
 
-use anyhow::{Context, Result, bail, ensure};
-use bytesize::ByteSize;
+use anyhow::{Context, Result, bail};
 use tokio::{sync::mpsc, task::JoinHandle};
 use url::Url;
 
-use super::stored::Stored;
+use super::chosen;
 use crate::{
     assets::{
         cache::Cache,
@@ -18,7 +14,7 @@ use crate::{
     },
     basics::{clock, text},
     cli::Options,
-    directory::{self, Directory, account::Account},
+    directory::account::Account,
     entity::{
         Change,
         feed::{Event, Order},
@@ -28,7 +24,7 @@ use crate::{
         atp::library::AssetLibrary,
         domain::packets::NodeType,
         driver::{AssetCall, Connection, Ear, Lines, Plan},
-        ice,
+        stun,
     },
     world::file::WorldFile,
 };
@@ -54,44 +50,6 @@ pub struct Source {
     pub trust: Trust,
     /// Ends, having said goodbye, once `events` is closed.
     pub task: JoinHandle<()>,
-}
-
-pub fn cache_dir(options: &Options) -> PathBuf {
-    let default = || {
-        dirs::cache_dir()
-            .unwrap_or_else(std::env::temp_dir)
-            .join("planetfall")
-    };
-    options.cache_dir.clone().unwrap_or_else(default)
-}
-
-pub fn cache_size(options: &Options) -> ByteSize {
-    options.cache_size.unwrap_or(ByteSize::gb(1))
-}
-
-pub fn directory_url(options: &Options) -> Result<Url> {
-    Ok(options
-        .directory
-        .clone()
-        .unwrap_or(directory::DEFAULT_URL.parse()?))
-}
-
-pub fn directory(options: &Options) -> Result<Directory> {
-    ensure!(
-        !options.offline,
-        "that needs the directory, and --offline allows no HTTP request"
-    );
-    Directory::new(directory_url(options)?, options.timeout)
-}
-
-/// The stored account, if it is with the directory in use.
-pub fn account(options: &Options) -> Option<Account> {
-    let directory = directory_url(options).ok()?;
-    Account::read_or_warn().filter(|account| account.belongs_to(&directory))
-}
-
-pub fn open_cache(options: &Options) -> Result<Arc<Cache>> {
-    Cache::open(&cache_dir(options), cache_size(options).as_u64())
 }
 
 fn fetcher(
@@ -170,7 +128,7 @@ pub async fn connect(
     packets_to_record: usize,
     interests: Vec<NodeType>,
 ) -> Result<Connection> {
-    let account = account(options);
+    let account = chosen::account(options);
     let (route, listed_path) = match &address.place {
         Place::Domain { host, port } => (
             Route::Direct {
@@ -183,7 +141,7 @@ pub async fn connect(
             let token = account
                 .as_ref()
                 .map(|account| account.access_token.as_str());
-            directory(options)?.locate(name, token).await?
+            chosen::directory(options)?.locate(name, token).await?
         }
         Place::WorldFile(_) => bail!("a world file is not a domain"),
     };
@@ -196,15 +154,20 @@ pub async fn connect(
         stun_server: options
             .stun_server
             .as_deref()
-            .unwrap_or(ice::DEFAULT_STUN_SERVER),
+            .unwrap_or(stun::DEFAULT_SERVER),
         may_reach: match origin {
-            Trust::Public => |peer| Trust::of_address((*peer.ip()).into()) == Trust::Public,
+            Trust::Public => is_public,
             _ => |_| true,
         },
+        is_public,
         packets_to_record,
         interests,
     };
     Connection::open(&route, plan).await
+}
+
+fn is_public(peer: SocketAddrV4) -> bool {
+    Trust::of_address((*peer.ip()).into()) == Trust::Public
 }
 
 pub async fn read_world(
@@ -218,7 +181,9 @@ pub async fn read_world(
         .as_ref()
         .map_or_else(|| url.to_string(), |path| path.display().to_string());
     let read = async {
-        let (file, trust) = fetcher(options, cache, origin, None).get_world(url).await?;
+        let (file, trust) = fetcher(options, cache, origin, None)
+            .get_latest(url)
+            .await?;
         let parse = move || {
             let mut world =
                 WorldFile::parse(Arc::unwrap_or_clone(file.bytes), &file.url, clock::now())?;

@@ -6,7 +6,7 @@ use anyhow::Error;
 use glam::{DVec3, Vec3};
 use uuid::Uuid;
 
-use super::{source, stored::Stored};
+use super::{chosen, stored::Stored};
 use crate::{
     assets::fetch::Trust,
     basics::pose::Pose,
@@ -82,14 +82,13 @@ pub fn redirect(error: &Error) -> Option<&str> {
 /// True if the domain refused the account, and the directory has taken its key anew.
 pub async fn mend_account(error: &Error, options: &Options) -> bool {
     let refused = denial(error).filter(|denial| denial.is_about_account());
-    let Some(mut account) = refused.and_then(|_| source::account(options)) else {
+    let Some(mut account) = refused.and_then(|_| chosen::account(options)) else {
         return false;
     };
     let mend = async {
-        source::directory(options)?
-            .restore_key(&mut account)
-            .await?;
-        account.write()
+        let restored = chosen::directory(options)?.restore_key(&mut account).await;
+        // The tokens may be new even if the key was not taken.
+        account.write().and(restored)
     };
     mend.await
         .inspect_err(|error| tracing::warn!("cannot renew the login: {error:#}"))

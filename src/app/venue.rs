@@ -178,6 +178,7 @@ impl Venue {
 
     pub async fn leave(&mut self) {
         self.scripting.finish(&mut self.session).await;
+        self.assets.iter().for_each(|assets| assets.close());
         self.session.leave().await;
     }
 }

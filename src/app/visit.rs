@@ -10,11 +10,12 @@ use anyhow::{Context, Result};
 use glam::DVec3;
 
 use super::{
+    chosen,
     cockpit::Cockpit,
     output,
     report::{self, FrameCosts, Milestones, Report},
     session::Link,
-    source, terminal,
+    terminal,
     venue::{Part, Venue},
 };
 use crate::{
@@ -111,7 +112,7 @@ impl<'a> Visit<'a> {
         let cache = self
             .cache
             .take()
-            .map_or_else(|| source::open_cache(self.options), Ok)?;
+            .map_or_else(|| chosen::open_cache(self.options), Ok)?;
         Ok(self.cache.insert(cache).clone())
     }
 

@@ -1,4 +1,4 @@
-//! Fetching, caching and decoding. Nothing here knows about entities.
+//! Fetching, caching and decoding. Entities appear here only as the IDs that material files name.
 
 pub mod cache;
 pub mod fetch;

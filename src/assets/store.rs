@@ -12,12 +12,15 @@ use std::{
 
 use anyhow::{Result, anyhow};
 use percent_encoding::percent_decode_str;
-use tokio::{runtime::Handle, sync::Semaphore};
+use tokio::{
+    runtime::Handle,
+    sync::{Semaphore, watch},
+};
 use url::Url;
 
 use super::{
     cache::Cache,
-    fetch::Fetcher,
+    fetch::{Fetcher, PART_OF_OVERTE},
     formats::{self, MaterialEntry},
     memory::{Lookup, Memory},
     model::{File, Model, ReadFile, TextureRef, TextureSource},
@@ -32,13 +35,16 @@ use crate::basics::{
 };
 
 const MEMORY_BUDGET_BYTES: usize = 256 << 20;
-const BUILT_IN: &str = "it ships only with Overte's own client";
+/// A decoder keeps its thread while it waits for a file, and reading that file takes another from the same pool.
+const MAX_DECODER_THREADS: usize = 64;
 
 pub struct Assets {
     pub cache: Arc<Cache>,
     fetcher: Fetcher,
     runtime: Handle,
     decoders: Arc<Semaphore>,
+    threads: Semaphore,
+    is_closed: watch::Sender<bool>,
     memory: Mutex<Memory>,
     /// By URL: nothing if it was usable, else why not.
     outcomes: Mutex<BTreeMap<String, Option<Arc<str>>>>,
@@ -82,6 +88,8 @@ impl Assets {
             fetcher,
             runtime: Handle::current(),
             decoders: Arc::new(Semaphore::new(cores)),
+            threads: Semaphore::new(MAX_DECODER_THREADS),
+            is_closed: watch::Sender::new(false),
             memory: Mutex::new(Memory::new(MEMORY_BUDGET_BYTES)),
             outcomes: Mutex::default(),
             begun: AtomicUsize::new(0),
@@ -176,9 +184,9 @@ impl Assets {
         if order
             .urls
             .iter()
-            .all(|url| url.scheme() == "qrc" || url.as_str().starts_with("file:///~"))
+            .all(|url| self.fetcher.is_part_of_overte(url))
         {
-            return Lookup::Failed(BUILT_IN.into());
+            return Lookup::Failed(PART_OF_OVERTE.into());
         }
         let mut memory = lock(&self.memory);
         if let Some(known) = memory.get(&order.key) {
@@ -189,7 +197,7 @@ impl Assets {
         let assets = self.clone();
         self.runtime.spawn(async move {
             let outcome = assets
-                .make(&order, decode)
+                .until_closed(assets.make(&order, decode))
                 .await
                 .map_err(|error| Arc::from(format!("{error:#}")));
             if order.content.is_none() || outcome.is_err() {
@@ -204,6 +212,20 @@ impl Assets {
         Lookup::Pending(ticket)
     }
 
+    /// Gives up whatever is still on its way.
+    pub fn close(&self) {
+        self.is_closed.send_replace(true);
+    }
+
+    async fn until_closed<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut is_closed = self.is_closed.subscribe();
+        tokio::select! {
+            biased;
+            _ = is_closed.wait_for(|is_closed| *is_closed) => Err(anyhow!("its world has been left")),
+            outcome = work => outcome,
+        }
+    }
+
     async fn make<T: Send + 'static>(
         self: &Arc<Self>,
         order: &Order,
@@ -211,6 +233,7 @@ impl Assets {
     ) -> Result<T> {
         let (file, inner_name) = self.source(order).await?;
         let (assets, priority) = (self.clone(), order.priority);
+        let _thread = self.threads.acquire().await?;
         let turn = Mutex::new(self.decoders.clone().acquire_owned().await.ok());
         let work = move || {
             // A decoder that waits for another file lets the next one have its core meanwhile.
@@ -271,17 +294,31 @@ impl Assets {
 
     /// Kept for a while, since one file often serves several assets.
     pub async fn file(&self, url: &Url, priority: f32) -> Result<File> {
-        let key = format!("file {}", &url[..url::Position::AfterQuery]);
-        match lock(&self.memory).get::<File>(&key) {
+        match lock(&self.memory).get::<File>(&file_key(url)) {
             Some(Lookup::Ready(file)) => return Ok(File::clone(&file)),
             Some(Lookup::Failed(reason)) => return Err(anyhow!(reason)),
             _ => {}
         }
-        let file = self.fetcher.get(url, priority).await;
+        self.keep(
+            url,
+            self.until_closed(self.fetcher.get(url, priority)).await,
+        )
+    }
+
+    /// Asks its source, whatever is kept or cached.
+    pub async fn latest_file(&self, url: &Url) -> Result<File> {
+        let latest = self.until_closed(self.fetcher.get_latest(url)).await;
+        self.keep(url, latest.map(|(file, _)| file))
+    }
+
+    fn keep(&self, url: &Url, file: Result<File>) -> Result<File> {
         let outcome = file
             .as_ref()
             .map(|file| (Arc::new(file.clone()) as _, file.bytes.len()));
-        lock(&self.memory).finish(key, outcome.map_err(|error| format!("{error:#}").into()));
+        lock(&self.memory).finish(
+            file_key(url),
+            outcome.map_err(|error| format!("{error:#}").into()),
+        );
         file
     }
 
@@ -295,6 +332,9 @@ impl Assets {
     }
 
     fn note(&self, url: &str, failure: Option<Arc<str>>) {
+        if *self.is_closed.borrow() {
+            return;
+        }
         let mut outcomes = lock(&self.outcomes);
         let outcome = outcomes.entry(url.to_owned()).or_default();
         if let (None, Some(reason)) = (&outcome, failure) {
@@ -324,6 +364,10 @@ impl Assets {
             downloaded_bytes: self.fetcher.downloaded_bytes(),
         }
     }
+}
+
+fn file_key(url: &Url) -> String {
+    format!("file {}", &url[..url::Position::AfterQuery])
 }
 
 /// Old worlds name a texture embedded in a model as `model.fbx/texture.png`.

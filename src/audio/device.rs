@@ -2,21 +2,23 @@
 
 use std::{
     collections::VecDeque,
+    env,
+    ffi::CString,
     os::unix::net::UnixStream,
+    path::PathBuf,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
-use anyhow::{Context, Result};
-use futures_util::FutureExt;
+use anyhow::{Context, Result, bail};
 use pulseaudio::{
-    AsPlaybackSource, Client, PlaybackStream, RecordStream,
+    AsPlaybackSource, Client, ClientError,
     protocol::{
         ChannelMap, PlaybackStreamParams, RecordStreamParams, SampleFormat, SampleSpec,
         stream::{BufferAttr, StreamFlags},
     },
 };
-use tokio::time::timeout;
+use tokio::{task::JoinHandle, time::timeout};
 
 use super::Mix;
 use crate::{
@@ -28,6 +30,7 @@ use crate::{
 };
 
 const PATIENCE: Duration = Duration::from_secs(3);
+const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 const SILENT_SERVER: &str = "the sound server does not answer";
 const MONO_FRAME_BYTES: u32 = 2 * FRAME_SAMPLES as u32;
 const FRAMES_AHEAD: u32 = 5;
@@ -36,7 +39,13 @@ const COOKIE_BYTES: usize = 256;
 /// Plays until dropped.
 pub struct Device {
     client: Client,
-    speakers: PlaybackStream,
+    speakers: JoinHandle<()>,
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        self.speakers.abort();
+    }
 }
 
 fn spec(channels: u8) -> SampleSpec {
@@ -54,9 +63,41 @@ fn low_latency() -> StreamFlags {
     }
 }
 
+/// Where libpulse would look on this computer, in its order.
+fn sockets(variable: impl Fn(&str) -> Option<String>) -> Vec<PathBuf> {
+    if let Some(servers) = variable("PULSE_SERVER") {
+        let path = |server: &str| {
+            let address = server.rsplit('}').next()?;
+            Some(PathBuf::from(address.trim_start_matches("unix:")))
+                .filter(|path| path.is_absolute())
+        };
+        return servers.split_whitespace().filter_map(path).collect();
+    }
+    let own =
+        variable("PULSE_RUNTIME_PATH").or_else(|| Some(variable("XDG_RUNTIME_DIR")? + "/pulse"));
+    own.into_iter()
+        .chain(["/var/run/pulse".into()])
+        .map(|folder| PathBuf::from(folder + "/native"))
+        .collect()
+}
+
+fn device_named_by(variable: &str) -> Option<CString> {
+    CString::new(env::var(variable).ok().filter(|name| !name.is_empty())?).ok()
+}
+
+/// Runs until the server no longer knows a stream, which it may kill without a word that reaches us.
+async fn watch<T, F: Future<Output = Result<T, ClientError>>>(ask: impl Fn() -> F) {
+    while ask().await.is_ok() {
+        tokio::time::sleep(WATCH_INTERVAL).await;
+    }
+}
+
 fn connect() -> Result<Client> {
-    let socket =
-        UnixStream::connect(pulseaudio::socket_path_from_env().context("it has no socket")?)?;
+    let sockets = sockets(|name| env::var(name).ok().filter(|value| !value.is_empty()));
+    let socket = sockets
+        .iter()
+        .find_map(|path| UnixStream::connect(path).ok())
+        .context("it has no socket")?;
     // A server that asks for no cookie still refuses one of the wrong length.
     let cookie = pulseaudio::cookie_path_from_env().and_then(|path| std::fs::read(path).ok());
     let cookie = cookie
@@ -94,6 +135,7 @@ impl Device {
                 ..BufferAttr::default()
             },
             flags: low_latency(),
+            sink_name: device_named_by("PULSE_SINK"),
             ..PlaybackStreamParams::default()
         };
         let speakers = timeout(
@@ -101,24 +143,24 @@ impl Device {
             client.create_playback_stream(parameters, fill.as_playback_source()),
         )
         .await;
+        let speakers = speakers
+            .context(SILENT_SERVER)?
+            .context("the sound server has no output")?;
         Ok(Self {
-            speakers: speakers
-                .context(SILENT_SERVER)?
-                .context("the sound server has no output")?,
+            speakers: tokio::spawn(async move { watch(|| speakers.timing_info()).await }),
             client,
         })
     }
 
-    /// Our sound has no end, so the stream ends only with the server.
     pub fn is_lost(&self) -> bool {
-        self.speakers.source_eof().now_or_never().is_some()
+        self.speakers.is_finished()
     }
 
-    /// Gives `take` each 10 ms of the microphone, until the stream is dropped.
+    /// Gives `take` each 10 ms of the microphone, until it fails or the future is dropped.
     pub fn record(
         &self,
         take: impl Fn(Vec<i16>) + Send + 'static,
-    ) -> impl Future<Output = Result<RecordStream>> + 'static {
+    ) -> impl Future<Output = Result<()>> + 'static {
         let (client, mut bytes) = (self.client.clone(), Vec::new());
         let sink = move |data: &[u8]| {
             bytes.extend_from_slice(data);
@@ -145,13 +187,44 @@ impl Device {
                 ..BufferAttr::default()
             },
             flags: low_latency(),
+            source_name: device_named_by("PULSE_SOURCE"),
             ..RecordStreamParams::default()
         };
         async move {
-            let stream = timeout(PATIENCE, client.create_record_stream(parameters, sink)).await;
-            stream
-                .context(SILENT_SERVER)?
-                .context("the sound server has no microphone")
+            // In a task of its own, so that a stream that opens after we have stopped waiting is closed too.
+            let opening =
+                tokio::spawn(async move { client.create_record_stream(parameters, sink).await });
+            let stream = timeout(PATIENCE, opening).await.context(SILENT_SERVER)??;
+            let stream = stream.context("the sound server has no microphone")?;
+            watch(|| stream.timing_info()).await;
+            bail!("the sound server has closed the microphone")
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_socket_is_sought_where_libpulse_seeks_it() {
+        for (name, value, first) in [
+            ("PULSE_SERVER", "tcp:host {machine}unix:/a /b", ["/a", "/b"]),
+            (
+                "PULSE_RUNTIME_PATH",
+                "/c",
+                ["/c/native", "/var/run/pulse/native"],
+            ),
+            (
+                "XDG_RUNTIME_DIR",
+                "/d",
+                ["/d/pulse/native", "/var/run/pulse/native"],
+            ),
+        ] {
+            assert_eq!(
+                sockets(|asked| (asked == name).then(|| value.into())),
+                first.map(PathBuf::from)
+            );
         }
     }
 }

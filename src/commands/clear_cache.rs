@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 
 use super::print_line;
 use crate::{
-    app::source::cache_dir,
+    app::chosen::cache_dir,
     assets::cache::{self, Freed},
     cli::Options,
 };

@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 
 use super::print_line;
 use crate::{
-    app::{output, source},
+    app::{chosen, output, source},
     assets::fetch::Trust,
     basics::text::printable,
     cli::Options,
@@ -80,7 +80,7 @@ fn descriptors() -> Result<String> {
 }
 
 fn cache(options: &Options) -> Result<String> {
-    let folder = source::cache_dir(options);
+    let folder = chosen::cache_dir(options);
     let check = || {
         std::fs::create_dir_all(&folder)?;
         tempfile::tempfile_in(&folder)?;
@@ -101,7 +101,7 @@ fn cache(options: &Options) -> Result<String> {
     Ok(format!(
         "{}, limited to {}, with {} free",
         folder.display(),
-        source::cache_size(options).display().si(),
+        chosen::cache_size(options).display().si(),
         free.display().si()
     ))
 }
@@ -110,8 +110,8 @@ async fn directory(options: &Options) -> Result<String> {
     if options.offline {
         return Ok("not asked, because of --offline".into());
     }
-    let directory = source::directory(options)?;
-    let account = source::account(options).map_or("not logged in".into(), |account| {
+    let directory = chosen::directory(options)?;
+    let account = chosen::account(options).map_or("not logged in".into(), |account| {
         format!("logged in as {}", account.username)
     });
     Ok(format!(
@@ -132,7 +132,7 @@ async fn world(
             "a world file sends no packets to save"
         );
         let (world, _) =
-            source::read_world(url, Trust::Disk, options, &source::open_cache(options)?).await?;
+            source::read_world(url, Trust::Disk, options, &chosen::open_cache(options)?).await?;
         return Ok(format!("a world file of {} entities", world.entities.len()));
     }
     let connection =

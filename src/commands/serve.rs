@@ -11,7 +11,7 @@ use url::Url;
 
 use super::{print_line, unless_interrupted};
 use crate::{
-    app::source,
+    app::{chosen, source},
     assets::fetch::Trust,
     basics::text::printable,
     cli::Options,
@@ -39,7 +39,7 @@ pub async fn run(
     let Place::WorldFile(url) = &world.place else {
         bail!("serve needs a world file, and {world} is a domain")
     };
-    let cache = source::open_cache(options)?;
+    let cache = chosen::open_cache(options)?;
     let mut last_saved = saved_at(url);
     let (mut file, _) = source::read_world(url, Trust::Disk, options, &cache).await?;
     let mut files = std::mem::take(&mut file.assets);

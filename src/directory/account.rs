@@ -88,7 +88,11 @@ impl Directory {
             ("grant_type", "refresh_token"),
             ("refresh_token", &account.refresh_token),
         ];
-        (account.access_token, account.refresh_token) = self.tokens(&grant).await?;
+        let (access_token, refresh_token) = self.tokens(&grant).await?;
+        account.access_token = access_token;
+        if !refresh_token.is_empty() {
+            account.refresh_token = refresh_token;
+        }
         self.upload_key(account).await
     }
 

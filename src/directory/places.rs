@@ -94,7 +94,6 @@ fn number(value: &Json) -> Option<u64> {
 
 fn route_to(domain: &Json) -> Result<Route> {
     ensure!(domain.is_object(), "it belongs to no domain");
-    ensure!(domain["active"] != false, "its domain is not running");
     let text = |key: &str| {
         domain[key]
             .as_str()
@@ -108,6 +107,8 @@ fn route_to(domain: &Json) -> Result<Route> {
             port: port.filter(|port| *port != 0).unwrap_or(DEFAULT_PORT),
         });
     }
+    // One whose heartbeats have lapsed may still answer at its address, but ICE has forgotten it.
+    ensure!(domain["active"] != false, "its domain is not running");
     let Some(id) = text("id").and_then(|id| Uuid::parse_str(id).ok()) else {
         bail!("the directory has neither an address nor an ID for its domain");
     };
@@ -117,4 +118,21 @@ fn route_to(domain: &Json) -> Result<Route> {
             .into(),
         domain: id,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_is_tried_even_if_the_directory_has_not_heard_from_its_domain() {
+        let domain = serde_json::json!({"active": false, "network_address": "a.example"});
+        assert!(matches!(
+            route_to(&domain),
+            Ok(Route::Direct {
+                port: DEFAULT_PORT,
+                ..
+            })
+        ));
+    }
 }

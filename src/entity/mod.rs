@@ -164,7 +164,27 @@ pub struct Movement {
     pub is_latest: bool,
 }
 
+/// The visitor, as a parent. A domain knows them by their session's ID instead.
+pub const SELF_ID: Uuid = Uuid::from_u128(1);
+
 impl Change {
+    pub fn rename_parent(&mut self, from: Uuid, to: Uuid) {
+        match self {
+            Self::Add(entity) if entity.parent() == Some(from) => {
+                entity.set(prop::PARENT_ID, Value::Id(to))
+            }
+            Self::Edit(edit) => {
+                let is_it =
+                    |value: &&mut (Prop, Value)| **value == (prop::PARENT_ID, Value::Id(from));
+                edit.values
+                    .iter_mut()
+                    .filter(is_it)
+                    .for_each(|(_, value)| *value = Value::Id(to));
+            }
+            _ => {}
+        }
+    }
+
     pub fn id(&self) -> Uuid {
         match self {
             Self::Add(Entity { id, .. }) | Self::Edit(Edit { id, .. }) | Self::Erase(id) => *id,

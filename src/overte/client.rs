@@ -63,8 +63,10 @@ pub struct Client {
     pub people: People,
     admission: Admission,
     events: VecDeque<Event>,
-    /// When we stop waiting for the first sign of the world.
+    /// When we stop waiting for the world to come, or to go on coming.
     give_up_at: Option<Micros>,
+    /// From then on a silence is waited out.
+    has_arrived: bool,
     refusal: Option<Refusal>,
     admitted: bool,
     /// When the path was asked for; `None` once the arrival point is known.
@@ -91,6 +93,7 @@ impl Client {
             admission: Admission::default(),
             events: viewpoint.map(Event::Spawn).into_iter().collect(),
             give_up_at: Some(now.saturating_add(config.timeout)),
+            has_arrived: false,
             refusal: None,
             admitted: false,
             path_asked_at: viewpoint.is_none().then_some(now),
@@ -427,12 +430,17 @@ impl Client {
     }
 
     fn poll_patience(&mut self, now: Micros) {
-        if self
+        let loading = self
             .entities
             .as_ref()
-            .is_some_and(|entities| entities.loading() != Loading::Waiting)
-        {
+            .map_or(Loading::Waiting, EntityStream::loading);
+        self.has_arrived |=
+            matches!(loading, Loading::Complete | Loading::GaveUp) && self.path_asked_at.is_none();
+        if self.has_arrived || loading != Loading::Waiting {
             self.give_up_at = None;
+        } else {
+            self.give_up_at
+                .get_or_insert(now.saturating_add(self.config.timeout));
         }
         if self
             .give_up_at
@@ -440,6 +448,7 @@ impl Client {
             .is_some()
         {
             self.refusal = Some(match (self.membership.session(), &self.entities) {
+                (None, _) if !self.admitted && self.membership.has_token() => Refusal::Unverified,
                 (None, _) => Refusal::NoAnswer(self.config.domain),
                 (_, None) => Refusal::NoEntityServer,
                 _ => Refusal::NoEntities,

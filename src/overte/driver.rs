@@ -22,6 +22,7 @@ use super::{
     domain::{Identity, packets::NodeType},
     ice::{self, Rendezvous},
     people::audio::Heard,
+    stun,
 };
 use crate::{
     basics::clock,
@@ -32,6 +33,7 @@ const SOCKET_BUFFER_BYTES: usize = 1 << 20;
 pub const RECEIVE_BUFFER_BYTES: usize = 2048;
 /// Datagrams read in one go, so that a flood cannot starve the timers.
 const BURST: usize = 64;
+const STUN_PATIENCE: Duration = Duration::from_secs(2);
 
 /// A request to the asset server, and where its reply goes. The sender is dropped if none comes.
 pub type AssetCall = (Request, oneshot::Sender<Reply>);
@@ -42,6 +44,7 @@ pub struct Plan<'a> {
     pub credentials: Option<Credentials>,
     pub stun_server: &'a str,
     pub may_reach: fn(SocketAddrV4) -> bool,
+    pub is_public: fn(SocketAddrV4) -> bool,
     pub packets_to_record: usize,
     pub interests: Vec<NodeType>,
 }
@@ -121,15 +124,36 @@ impl Connection {
             interests: plan.interests.clone(),
             ..Identity::default()
         };
+        // A domain's servers open their way to us by the port that our router gives us.
+        if matches!(route, Route::Ice { .. }) || (plan.is_public)(peer) {
+            let ask = async {
+                Some(
+                    ask_stun(
+                        &socket,
+                        find_server(plan.stun_server, stun::PORT).await.ok()?,
+                    )
+                    .await,
+                )
+            };
+            identity.public = tokio::time::timeout(STUN_PATIENCE, ask)
+                .await
+                .ok()
+                .flatten();
+        }
         let domain = match route {
             Route::Direct { .. } => peer,
             Route::Ice { domain, .. } => {
-                let stun = find_server(plan.stun_server, ice::STUN_PORT).await.ok();
-                let mut rendezvous =
-                    Rendezvous::new(*domain, peer, stun, local, plan.may_reach, clock::now());
+                let mut rendezvous = Rendezvous::new(
+                    *domain,
+                    peer,
+                    identity.public,
+                    local,
+                    plan.may_reach,
+                    clock::now(),
+                );
                 let found =
                     tokio::time::timeout(plan.timeout, meet(&socket, &mut rendezvous)).await;
-                (identity.ice_id, identity.public) = (rendezvous.id, rendezvous.public);
+                identity.ice_id = rendezvous.id;
                 found.ok().with_context(|| match rendezvous.has_candidates() {
                     true => "the domain cannot be reached through its router or yours. Its owner can give it a public address".into(),
                     false => format!("the ICE server at {peer} does not know the domain, which is probably not running"),
@@ -219,6 +243,20 @@ impl Connection {
     }
 }
 
+/// Runs until the server answers.
+async fn ask_stun(socket: &UdpSocket, server: SocketAddrV4) -> SocketAddrV4 {
+    let (request, mut buffer) = (stun::request(), [0; RECEIVE_BUFFER_BYTES]);
+    let mut ticks = tokio::time::interval(Duration::from_micros(ice::TICK));
+    loop {
+        tokio::select! {
+            _ = ticks.tick() => drop(socket.send_to(&request, server).await),
+            Ok(length) = socket.recv(&mut buffer) => if let Ok(public) = stun::mapped_address(&request, &buffer[..length]) {
+                return public;
+            },
+        }
+    }
+}
+
 /// Runs until the domain answers.
 async fn meet(socket: &UdpSocket, rendezvous: &mut Rendezvous) -> SocketAddrV4 {
     let (mut ticks, mut buffer) = (
@@ -255,4 +293,54 @@ fn fingerprint() -> Uuid {
         .chain_update(machine)
         .finalize();
     uuid::Builder::from_random_bytes(std::array::from_fn(|index| digest[index])).into_uuid()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_public_domain_is_told_the_port_that_stun_sees_and_a_private_one_is_not() {
+        let server = bind(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 0))
+            .await
+            .unwrap();
+        let stun_server = server.local_addr().unwrap().to_string();
+        tokio::spawn(async move {
+            let mut request = [0; 20];
+            while let Ok((_, from)) = server.recv_from(&mut request).await {
+                // 192.0.2.1:32853, as RFC 5769 spells it.
+                let mapped = [0, 0x20, 0, 8, 0, 1, 0xa1, 0x47, 0xe1, 0x12, 0xa6, 0x43];
+                server
+                    .send_to(&[&[1, 1, 0, 12], &request[4..], &mapped].concat(), from)
+                    .await
+                    .unwrap();
+            }
+        });
+        for is_public in [true, false] {
+            let plan = Plan {
+                path: "/".into(),
+                timeout: Duration::from_secs(15),
+                credentials: None,
+                stun_server: &stun_server,
+                may_reach: |_| true,
+                is_public: if is_public { |_| true } else { |_| false },
+                packets_to_record: 0,
+                interests: Vec::new(),
+            };
+            let route = Route::Direct {
+                host: "127.0.0.1".into(),
+                port: 9,
+            };
+            // It is never run, so nothing is sent.
+            let mut client = Connection::open(&route, plan).await.unwrap().client;
+            client.poll(clock::now());
+            let (_, request) = client.next_transmit().unwrap();
+            assert_eq!(
+                request
+                    .windows(6)
+                    .any(|bytes| bytes == [192, 0, 2, 1, 0x80, 0x55]),
+                is_public
+            );
+        }
+    }
 }

@@ -1,13 +1,13 @@
-//! Finding a domain that has no address of its own: STUN for ours, then Overte's ICE for its.
+//! Finding a domain that has no address of its own, through Overte's ICE.
 
-use std::net::{Ipv4Addr, SocketAddrV4};
+use std::net::SocketAddrV4;
 
 use bytes::{Buf, BufMut};
 use uuid::Uuid;
 
 use super::{
     packet::{PacketType, Seal, Unchecked},
-    wire::{Malformed, Parsed, ReadFields, Socket, WriteFields},
+    wire::{Parsed, ReadFields, Socket, WriteFields},
 };
 use crate::{
     basics::clock::{MILLISECOND, Micros, SECOND},
@@ -16,13 +16,8 @@ use crate::{
 
 pub const DEFAULT_SERVER: &str = "ice.overte.org";
 pub const PORT: u16 = 7337;
-pub const DEFAULT_STUN_SERVER: &str = "stun1.l.google.com";
-pub const STUN_PORT: u16 = 19302;
 pub const TICK: Micros = 250 * MILLISECOND;
-const STUN_PATIENCE: Micros = 3 * SECOND;
 const QUERY_INTERVAL: Micros = SECOND;
-const STUN_COOKIE: u32 = 0x2112_a442;
-const XOR_MAPPED_ADDRESS: u16 = 0x20;
 /// The transport's word for an unreliable packet.
 const PLAIN_HEADER: [u8; 4] = [0; 4];
 
@@ -30,12 +25,11 @@ const PLAIN_HEADER: [u8; 4] = [0; 4];
 pub struct Rendezvous {
     /// The domain is told this, and expects it in the connect request.
     pub id: Uuid,
-    pub public: Option<SocketAddrV4>,
     /// The address of the domain that answered.
     pub found: Option<SocketAddrV4>,
     domain: Uuid,
     server: SocketAddrV4,
-    stun: Option<(SocketAddrV4, Micros)>,
+    public: Option<SocketAddrV4>,
     local: SocketAddrV4,
     /// The domain's local and public addresses, in the order of their kinds in a ping.
     candidates: [Option<SocketAddrV4>; 2],
@@ -58,18 +52,17 @@ impl Rendezvous {
     pub fn new(
         domain: Uuid,
         server: SocketAddrV4,
-        stun: Option<SocketAddrV4>,
+        public: Option<SocketAddrV4>,
         local: SocketAddrV4,
         may_reach: fn(SocketAddrV4) -> bool,
         now: Micros,
     ) -> Self {
         Self {
             id: Uuid::new_v4(),
-            public: None,
             found: None,
             domain,
             server,
-            stun: stun.map(|stun| (stun, now + STUN_PATIENCE)),
+            public,
             local,
             candidates: [None; 2],
             may_reach,
@@ -81,24 +74,8 @@ impl Rendezvous {
         self.candidates != [None; 2]
     }
 
-    /// The last 12 bytes name the transaction.
-    fn stun_request(&self) -> Vec<u8> {
-        [
-            &[0, 1, 0, 0],
-            &STUN_COOKIE.to_be_bytes(),
-            &self.id.as_bytes()[4..],
-        ]
-        .concat()
-    }
-
     /// What to send now. Call it every `TICK`.
     pub fn poll(&mut self, now: Micros) -> Vec<Datagram> {
-        if let Some((stun, _)) = self
-            .stun
-            .filter(|(_, until)| self.public.is_none() && now < *until)
-        {
-            return vec![(stun, self.stun_request())];
-        }
         let pings = (1..)
             .zip(self.candidates)
             .filter_map(|(kind, to): (u8, _)| {
@@ -131,10 +108,6 @@ impl Rendezvous {
 
     /// Gives the reply, if one is due.
     pub fn handle(&mut self, from: SocketAddrV4, datagram: &[u8]) -> Parsed<Option<Datagram>> {
-        if self.stun.is_some_and(|(stun, _)| stun == from) {
-            self.public = Some(self.mapped_address(datagram)?);
-            return Ok(None);
-        }
         let Unchecked { kind, mut body, .. } =
             Unchecked::parse(datagram.get(PLAIN_HEADER.len()..).unwrap_or_default())?;
         if body.uuid()? != self.domain {
@@ -159,23 +132,6 @@ impl Rendezvous {
             _ => {}
         }
         Ok(None)
-    }
-
-    fn mapped_address(&self, mut reply: &[u8]) -> Parsed<SocketAddrV4> {
-        if reply.slice(20)?[4..] != self.stun_request()[4..] {
-            return Err(Malformed("a STUN reply is for another request"));
-        }
-        loop {
-            let (kind, length) = (reply.try_get_u16()?, usize::from(reply.try_get_u16()?));
-            let mut value = reply.slice(length.next_multiple_of(4))?;
-            if kind == XOR_MAPPED_ADDRESS && value.try_get_u16()? == 1 {
-                let port = value.try_get_u16()? ^ (STUN_COOKIE >> 16) as u16;
-                return Ok(SocketAddrV4::new(
-                    Ipv4Addr::from(value.try_get_u32()? ^ STUN_COOKIE),
-                    port,
-                ));
-            }
-        }
     }
 }
 

@@ -11,6 +11,7 @@ pub mod ice;
 pub mod nodes;
 pub mod packet;
 pub mod people;
+pub mod stun;
 pub mod transport;
 pub mod wire;
 

@@ -187,7 +187,7 @@ impl Context {
             "setting" => with(arguments, |(key,): (String,)| {
                 self.setup.settings.get(&key).cloned()
             }),
-            "store" => with(arguments, |(key, value)| self.store(key, value)),
+            "store" => with(arguments, |(key, value)| self.store(script, key, value)),
             "soundLength" => with(arguments, |(url,)| self.sound_length(script, url)),
             "play" => with(arguments, |arguments| self.play(script, arguments)),
             "silence" => with(arguments, |(id,)| self.silence(script, id)),
@@ -248,7 +248,7 @@ impl Context {
             let url = Url::parse(address).context("it is not a complete URL")?;
             self.setup.check_local(&url, is_from_disk)?;
             let fetch = async {
-                tokio::time::timeout(patience, source::fetch(&self.setup.assets, &url)).await
+                tokio::time::timeout(patience, source::fetch(&self.setup.assets, &url, false)).await
             };
             self.runtime
                 .block_on(fetch)
@@ -373,13 +373,17 @@ impl Context {
         }
     }
 
-    fn store(&mut self, key: String, value: Json) {
+    fn store(&mut self, script: Uuid, key: String, value: Json) {
         let mut settings = self.setup.settings.clone();
         settings.insert(key, value);
         settings.retain(|_, value| !value.is_null());
-        if settings != self.setup.settings
-            && json!(settings).to_string().len() <= MAX_SETTINGS_BYTES
-        {
+        if json!(settings).to_string().len() > MAX_SETTINGS_BYTES {
+            let reason = format!(
+                "an error: a place's settings hold at most {} KiB",
+                MAX_SETTINGS_BYTES >> 10
+            );
+            self.note(script, "error", reason);
+        } else if settings != self.setup.settings {
             (self.setup.settings, self.has_new_settings) = (settings, true);
         }
     }

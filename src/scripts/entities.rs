@@ -3,17 +3,11 @@
 use serde_json::{Map, Value as Json};
 use uuid::Uuid;
 
-use super::{
-    Effect,
-    allowance::Rate,
-    calls::Context,
-    properties::{self, SELF_ID},
-    sandbox::Answer,
-};
+use super::{Effect, allowance::Rate, calls::Context, properties, sandbox::Answer};
 use crate::{
     basics::{lock, pose::Pose},
     entity::{
-        Change, Entity, Host, Kind, Value, braced, entity_from_json,
+        Change, Entity, Host, Kind, SELF_ID, Value, braced, entity_from_json,
         feed::{Admission, Order},
         pose_values, prop,
     },

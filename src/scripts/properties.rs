@@ -8,13 +8,12 @@ use uuid::Uuid;
 use crate::{
     basics::{clock::seconds, pose::Pose},
     entity::{
-        Entity, Host, Prop, Value, braced, pose_values, prop, properties_to_json, values_from_json,
+        Entity, Host, Prop, SELF_ID, Value, braced, pose_values, prop, properties_to_json,
+        values_from_json,
     },
     world::World,
 };
 
-/// The visitor, as a parent.
-pub const SELF_ID: Uuid = Uuid::from_u128(1);
 const LOCAL_NAMES: [(&str, Prop); 5] = [
     ("localPosition", prop::POSITION),
     ("localRotation", prop::ROTATION),
@@ -126,14 +125,17 @@ pub fn write(
     mut given: Map<String, Json>,
     own_id: Uuid,
 ) -> Vec<(Prop, Value)> {
-    for kept in [prop::CREATED, prop::SIMULATION_OWNER, prop::LAST_EDITED_BY] {
+    for kept in [
+        prop::CREATED,
+        prop::SIMULATION_OWNER,
+        prop::LAST_EDITED_BY,
+        prop::PRIVATE_USER_DATA,
+    ] {
         given.remove(kept.name());
     }
     if let Some(parent) = given.get_mut("parentID") {
         match parent.as_str().and_then(|id| id.parse::<Uuid>().ok()) {
-            Some(id) if id == own_id && entity.host == Host::Local => {
-                *parent = braced(SELF_ID).into()
-            }
+            Some(id) if id == own_id && !id.is_nil() => *parent = braced(SELF_ID).into(),
             Some(_) => {}
             None => *parent = braced(Uuid::nil()).into(),
         }

@@ -5,10 +5,10 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use uuid::Uuid;
 
-use super::properties::{SELF_ID, Vector, bounds, vector_json};
+use super::properties::{Vector, bounds, vector_json};
 use crate::{
     basics::pose::Pose,
-    entity::{Entity, Kind, braced, prop},
+    entity::{Entity, Kind, SELF_ID, braced, prop},
     world::{World, zones},
 };
 

@@ -34,8 +34,11 @@ impl Source {
     }
 }
 
-pub async fn fetch(assets: &Assets, url: &Url) -> Result<String> {
-    let file = assets.file(url, f32::MAX).await?;
+pub async fn fetch(assets: &Assets, url: &Url, is_reload: bool) -> Result<String> {
+    let file = match is_reload {
+        true => assets.latest_file(url).await?,
+        false => assets.file(url, f32::MAX).await?,
+    };
     ensure!(
         file.bytes.len() <= MAX_SOURCE_BYTES,
         "it is larger than {} MB",

@@ -74,6 +74,8 @@ pub trait Senses {
 pub struct Inbox<M> {
     methods: BTreeMap<u64, Method<M>>,
     signals: Vec<Signal>,
+    /// Each region has its own number for a device, and a hand or a controller reaches both.
+    has_copies: bool,
 }
 
 struct Method<M> {
@@ -88,11 +90,19 @@ impl<M> Default for Inbox<M> {
         Self {
             methods: BTreeMap::new(),
             signals: Vec::new(),
+            has_copies: false,
         }
     }
 }
 
 impl<M> Inbox<M> {
+    pub fn with_copies() -> Self {
+        Self {
+            has_copies: true,
+            ..Self::default()
+        }
+    }
+
     pub fn gain(&mut self, region: Region, id: u64, handle: M) {
         let method = self.methods.entry(id).or_insert_with(|| Method {
             handles: [None, None],
@@ -110,15 +120,6 @@ impl<M> Inbox<M> {
         is_behind: bool,
         value: impl Fn(&str) -> Vec2,
     ) {
-        // A pointer goes through every field on its way, and its clicks are for the first.
-        let is_for_another = is_behind && input.device == Device::Pointer;
-        let value = |name: &str| {
-            if is_for_another {
-                Vec2::ZERO
-            } else {
-                value(name)
-            }
-        };
         // Each region has its own order of messages, so only one is listened to.
         let is_listened_to = self
             .handle(input.id)
@@ -131,6 +132,10 @@ impl<M> Inbox<M> {
         else {
             return;
         };
+        // A pointer goes through every field on its way, and is for the first.
+        if is_behind && input.device == Device::Pointer {
+            return states.clear();
+        }
         let before = states.back().map(|last| last.buttons).unwrap_or_default();
         let is_down = |level: f32, was_down: bool| level > THRESHOLDS[usize::from(was_down)];
         let (stick, grab) = (
@@ -178,13 +183,12 @@ impl<M> Inbox<M> {
     }
 
     pub fn take(&mut self) -> (Vec<Input>, Vec<Signal>) {
-        // In 0.51 each handler has its own number for a device, and a hand or a controller reaches both.
         let device = |method: &Method<M>| method.states.front().map(|input| input.device);
         let reaches_world = |method: &Method<M>| method.handles[Region::World as usize].is_some();
         let in_world = Vec::from_iter(
             self.methods
                 .values()
-                .filter(|method| reaches_world(method))
+                .filter(|method| self.has_copies && reaches_world(method))
                 .filter_map(device),
         );
         let is_copy = |method: &Method<M>| {
@@ -203,5 +207,41 @@ impl<M> Inbox<M> {
             self.methods.values_mut().filter_map(next).collect(),
             std::mem::take(&mut self.signals),
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn report(inbox: &mut Inbox<()>, region: Region, id: u64, device: Device, is_behind: bool) {
+        let input = Input {
+            id,
+            device,
+            is_left: None,
+            pose: Affine3A::IDENTITY,
+            tip: Vec3::ZERO,
+            buttons: Buttons::default(),
+        };
+        inbox.gain(region, id, ());
+        inbox.update(region, input, is_behind, |_| Vec2::X);
+    }
+
+    #[test]
+    fn a_hand_that_reaches_only_the_panel_is_dropped_only_where_it_is_a_copy() {
+        for (mut inbox, count) in [(Inbox::default(), 2), (Inbox::with_copies(), 1)] {
+            report(&mut inbox, Region::Panel, 1, Device::Hand, false);
+            report(&mut inbox, Region::World, 2, Device::Hand, false);
+            assert_eq!(inbox.take().0.len(), count);
+        }
+    }
+
+    #[test]
+    fn a_pointer_over_another_client_is_gone_and_not_released() {
+        let mut inbox = Inbox::default();
+        report(&mut inbox, Region::World, 1, Device::Pointer, false);
+        assert!(inbox.take().0[0].buttons.select);
+        report(&mut inbox, Region::World, 1, Device::Pointer, true);
+        assert_eq!(inbox.take().0, []);
     }
 }

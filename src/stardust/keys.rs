@@ -11,6 +11,7 @@ use xkbcommon_dl::{
 pub const XKB_OFFSET: u32 = 8;
 pub const ENTER: u32 = 28;
 pub const SHIFTS: [u32; 2] = [42, 54];
+pub const SHIFT_MASK: u32 = 1;
 const KEYPAD_ENTER: u32 = 96;
 const BACKSPACE: u32 = 14;
 const TAB: u32 = 15;
@@ -101,6 +102,10 @@ impl Keyboard {
     /// XKB's masks of those that are held, latched and locked.
     pub fn set_modifiers(&mut self, [held, latched, locked]: [u32; 3], group: u32) {
         self.is_told_modifiers = true;
+        // Its release goes elsewhere if the pointer has left the panel.
+        if (held | latched) & SHIFT_MASK == 0 {
+            self.down.retain(|code| !SHIFTS.contains(code));
+        }
         if let Some(Layout(xkb, state)) = &self.layout {
             // SAFETY: the state is alive, and any mask is allowed.
             unsafe { (xkb.xkb_state_update_mask)(*state, held, latched, locked, 0, 0, group) };

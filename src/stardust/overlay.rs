@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, rc::Rc, sync::Arc};
 use anyhow::Result;
 use futures_util::FutureExt;
 use glam::{Affine3A, DVec3, Vec3, Vec4};
-use tokio::task::{JoinHandle, spawn_local};
+use tokio::task::{JoinHandle, spawn_blocking, spawn_local};
 
 use super::{CallError, Compositor, Label, Loaded, Node, Parent};
 use crate::{
@@ -44,16 +44,14 @@ pub struct Drawing {
 
 pub struct Overlay {
     compositor: Rc<dyn Compositor>,
-    cache: Arc<Cache>,
     labels: Vec<Label>,
     pools: BTreeMap<Shape, Pool>,
     /// Every shape is where it should be.
     settled: Option<Vec<(Shape, Affine3A)>>,
 }
 
-#[derive(Default)]
 struct Pool {
-    file: Option<Stored>,
+    file: Stored,
     /// Each with what it was last told.
     nodes: Vec<(Box<dyn Node>, Affine3A)>,
     loading: Option<JoinHandle<Result<Loaded, CallError>>>,
@@ -61,6 +59,16 @@ struct Pool {
 }
 
 impl Shape {
+    const ALL: [Self; 7] = [
+        Self::Backing,
+        Self::Button,
+        Self::Highlight,
+        Self::Field,
+        Self::Warning,
+        Self::Beam,
+        Self::Marker,
+    ];
+
     fn store(self, cache: &Cache) -> Result<Stored> {
         let (name, color) = match self {
             Self::Backing => ("Cube", [0.008, 0.01, 0.02]),
@@ -92,14 +100,29 @@ impl Shape {
 }
 
 impl Overlay {
-    pub fn new(compositor: Rc<dyn Compositor>, cache: Arc<Cache>) -> Self {
-        Self {
+    pub async fn new(compositor: Rc<dyn Compositor>, cache: Arc<Cache>) -> Result<Self> {
+        let store = move || Shape::ALL.map(|shape| (shape, shape.store(&cache)));
+        let pools = spawn_blocking(store)
+            .await?
+            .into_iter()
+            .filter_map(|(shape, file)| {
+                let file = file.inspect_err(warn_of).ok()?;
+                Some((
+                    shape,
+                    Pool {
+                        file,
+                        nodes: Vec::new(),
+                        loading: None,
+                        has_failed: false,
+                    },
+                ))
+            });
+        Ok(Self {
             compositor,
-            cache,
             labels: Vec::new(),
-            pools: BTreeMap::new(),
+            pools: pools.collect(),
             settled: None,
-        }
+        })
     }
 
     /// Makes only the calls that the change needs.
@@ -111,9 +134,6 @@ impl Overlay {
         if self.settled.as_ref() == Some(shapes) {
             return;
         }
-        shapes
-            .iter()
-            .for_each(|(shape, _)| _ = self.pools.entry(*shape).or_default());
         let (hidden, mut is_settled) = (Affine3A::from_scale(Vec3::splat(HIDDEN_SCALE)), true);
         for (shape, pool) in &mut self.pools {
             let mut wanted = shapes
@@ -129,8 +149,8 @@ impl Overlay {
             }
             if wanted.next().is_some() && !pool.has_failed {
                 is_settled = false;
-                if let Err(error) = pool.grow(*shape, &self.compositor, &self.cache, hidden) {
-                    tracing::warn!("a part of the panel cannot be drawn: {error:#}");
+                if let Err(error) = pool.grow(&self.compositor, hidden) {
+                    warn_of(&error);
                     pool.has_failed = true;
                 }
             }
@@ -139,17 +159,14 @@ impl Overlay {
     }
 }
 
+fn warn_of(error: &anyhow::Error) {
+    tracing::warn!("a part of the panel cannot be drawn: {error:#}");
+}
+
 impl Pool {
-    fn grow(
-        &mut self,
-        shape: Shape,
-        compositor: &Rc<dyn Compositor>,
-        cache: &Cache,
-        hidden: Affine3A,
-    ) -> Result<()> {
+    fn grow(&mut self, compositor: &Rc<dyn Compositor>, hidden: Affine3A) -> Result<()> {
         let Some(task) = &mut self.loading else {
-            let file = self.file.take().map_or_else(|| shape.store(cache), Ok)?;
-            let (compositor, file) = (compositor.clone(), self.file.insert(file).clone());
+            let (compositor, file) = (compositor.clone(), self.file.clone());
             self.loading = Some(spawn_local(async move {
                 compositor.load(file.path(), &[], Parent::Root).await
             }));

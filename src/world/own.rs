@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::World;
 use crate::{
     basics::clock::{Micros, SECOND},
-    entity::{Change, Host, MOTION, Prop, pose_values, prop},
+    entity::{Change, Edit, Entity, Host, MOTION, Prop, Value, pose_values, prop},
 };
 
 /// No echo takes this long.
@@ -22,6 +22,26 @@ pub struct OwnEdits {
 }
 
 impl World {
+    /// A server files an entity under the cube that comes with an edit, or else under its old one.
+    pub fn query_cube_after(&self, edit: &Edit) -> Option<(Prop, Value)> {
+        let moves = edit.sets_any(&[
+            prop::POSITION,
+            prop::DIMENSIONS,
+            prop::REGISTRATION_POINT,
+            prop::PARENT_ID,
+        ]);
+        let held = self.get(edit.id).filter(|_| moves)?;
+        let entity = Entity::clone(held).with(edit.values.clone());
+        let centre = (self.parent_pose(&entity) * entity.local_pose())
+            .position
+            .as_vec3();
+        let reach = (entity.dimensions() * (entity.centre_offset().abs() + 0.5)).length();
+        Some((
+            prop::QUERY_AACUBE,
+            Value::numbers(&(centre - reach).extend(2.0 * reach).to_array()),
+        ))
+    }
+
     pub fn apply_own(&mut self, mut change: Change) {
         let now = self.server_time;
         if now.abs_diff(self.own.forgotten_at) > MEMORY {

@@ -254,3 +254,27 @@ fn an_export_stands_alone_and_opens_in_other_tools() {
         );
     }
 }
+
+#[test]
+fn more_models_than_there_are_threads_may_each_wait_for_a_second_file() {
+    let home = Home::new();
+    write_model(&home);
+    let models = (0..700).map(|number| {
+        with(
+            model(&format!("web/m.gltf?{number}")),
+            json!({"id": id(number + 1)}),
+        )
+    });
+    let report = home.snapshot(&home.world(models.collect()), &EYE).report;
+    assert_eq!(report["compositor"]["triangles"], 1400);
+}
+
+#[test]
+fn a_map_supplies_the_files_of_overtes_own_client() {
+    let home = Home::new();
+    write_model(&home);
+    let world = home.world(json!([model("qrc:///meshes/m.gltf")]));
+    let skipped = |more: &[&str]| home.snapshot(&world, more).report["skipped"].to_string();
+    assert!(skipped(&[]).contains("--map"));
+    assert_eq!(skipped(&["--map", "qrc:///meshes/=web"]), "[]");
+}

@@ -18,7 +18,7 @@ fn room(color: [u8; 3]) -> Json {
     ])
 }
 
-const TO_THE_LEFT: &str = "0 1 0 -4 -1.6 -4";
+const TO_THE_LEFT: &str = "0 0.5 0 -4 -1.6 -4";
 
 #[test]
 fn the_panel_travels_by_place_name_and_the_visitor_teleports_and_comes_back() {

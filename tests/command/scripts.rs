@@ -308,3 +308,43 @@ fn a_script_needs_a_yes_to_send_the_visitor_away_unless_they_walked_in() {
     session.ask("head 0 0 3 0");
     session.wait_to_see(GREEN);
 }
+
+#[test]
+fn a_new_timestamp_fetches_the_script_again() {
+    let mut session = Session::start("0.52", false);
+    let web = WebServer::of(session.home.path(""));
+    let world = |session: &Session, color: &str, stamp: u32| {
+        session
+            .home
+            .write("a.js", format!("(function () {{ {} }})", paint(color)));
+        let more = json!({"script": format!("{}/a.js", web.url), "scriptTimestamp": stamp});
+        session.home.world(json!([with(scripted(1, ""), more)]))
+    };
+    let (_domain, address) = session.home.serve(&world(&session, "[255, 0, 0]", 1), &[]);
+    let _client = Running(session.client(&[&address]).spawn().unwrap());
+    session.wait_to_see(RED);
+    world(&session, "[0, 255, 0]", 2);
+    session.wait_to_see(GREEN);
+}
+
+#[test]
+fn a_domain_is_told_the_visitors_session_as_a_parent_and_no_private_data() {
+    let home = Home::new();
+    let body = "Entities.addEntity({type: 'Box', name: 'worn', unlit: true, color: [0, 255, 0], parentID: MyAvatar.SELF_ID, \
+                privateUserData: 'secret', position: [0, 1.6, -2], dimensions: [1, 1, 0]});";
+    let (_domain, address) = home.serve(&home.world(json!([scripted(1, body)])), &["--writable"]);
+    assert_color(
+        home.snapshot(&address, &["--after", "0.5"]).at(0.0, 0.0),
+        GREEN,
+    );
+    let entities = home.inspect(&address, &[]);
+    let worn = entities
+        .iter()
+        .find(|entity| entity["name"] == "worn")
+        .unwrap();
+    assert!(
+        worn["parentID"].is_string() && worn["parentID"] != id(1),
+        "{worn}"
+    );
+    assert_eq!(worn.get("privateUserData"), None);
+}

@@ -40,12 +40,10 @@ impl SoundServer {
             home,
         };
         eventually("the sound server runs", || {
-            let default = Outcome::of(
-                server
-                    .serving(&mut server.home.program("pactl"))
-                    .arg("get-default-source"),
-            );
-            default.stdout.contains("mouth").then_some(())
+            server
+                .pactl(&["get-default-source"])
+                .contains("mouth")
+                .then_some(())
         });
         Some(server)
     }
@@ -111,15 +109,18 @@ impl SoundServer {
         })
     }
 
-    fn recordings(&self) -> usize {
-        Outcome::of(self.serving(&mut self.home.program("pactl")).args([
-            "list",
-            "short",
-            "source-outputs",
-        ]))
+    fn pactl(&self, arguments: &[&str]) -> String {
+        Outcome::of(
+            self.serving(&mut self.home.program("pactl"))
+                .args(arguments),
+        )
         .stdout
-        .lines()
-        .count()
+    }
+
+    fn recordings(&self) -> usize {
+        self.pactl(&["list", "short", "source-outputs"])
+            .lines()
+            .count()
     }
 }
 
@@ -214,8 +215,22 @@ fn sound_entities_and_scripts_play_and_with_no_device_that_is_said_once() {
             .zip(expected)
             .all(|(heard, expected)| (heard - expected).abs() < 0.02)
     };
-    eventually("both play", || {
-        (near(server.hears(800.0), [0.25, 0.075]) && near(server.hears(1200.0), [0.1, 0.1]))
-            .then_some(())
-    });
+    let both_play = || {
+        eventually("both play", || {
+            (near(server.hears(800.0), [0.25, 0.075]) && near(server.hears(1200.0), [0.1, 0.1]))
+                .then_some(())
+        })
+    };
+    both_play();
+
+    // The last device is unplugged, which kills the stream, and comes back.
+    server.pactl(&["unload-module", "module-null-sink"]);
+    session.wait_to_read("The sound server has stopped");
+    server.pactl(&[
+        "load-module",
+        "module-null-sink",
+        "sink_name=speakers",
+        "norewinds=1",
+    ]);
+    both_play();
 }

@@ -110,6 +110,16 @@ fn what_is_picked_up_and_dropped_moves_for_everyone_and_is_owned_only_meanwhile(
     wait_until("it is held", &|[x, y], is_owned| {
         is_owned && (x - 1.0).abs() < 0.01 && (y - 2.1).abs() < 0.01
     });
+    let cube = onlooker
+        .inspect(&address, &[])
+        .into_iter()
+        .find(|entity| entity["id"] == entity_id(2))
+        .unwrap()["queryAACube"]
+        .clone();
+    assert!(
+        (cube["x"].as_f64().unwrap() + cube["scale"].as_f64().unwrap() / 2.0 - 1.0).abs() < 0.01,
+        "{cube}"
+    );
     session.settle();
     session.ask("right grab 0");
     wait_until("it lies on the floor", &|[_, y], is_owned| {

@@ -7,6 +7,7 @@ mod requests;
 mod tabletop;
 mod touch;
 mod voice;
+mod wishes;
 
 use std::{
     collections::VecDeque,
@@ -20,7 +21,7 @@ use tokio::task::JoinSet;
 
 use self::{console::Console, requests::Done, tabletop::Tabletop, touch::Touch, voice::Voice};
 use super::{
-    source,
+    chosen,
     stored::{Places, Stored},
     travel::{Diversion, Trip},
     venue::Venue,
@@ -50,7 +51,7 @@ const PANEL_OFFSET: Vec3 = Vec3::new(-0.36, -0.3, -0.58);
 const STATUS_OFFSET: Vec3 = Vec3::new(0.0, -0.3, -1.2);
 const NEWS_TIME: Micros = 4 * SECOND;
 /// The field that stands for the world follows the head in steps of this many metres.
-const BACKDROP_STEP: f32 = 3.0;
+const BACKDROP_STEP: f32 = 0.2;
 const BEAM_WIDTH: f32 = 0.003;
 
 pub struct Cockpit {
@@ -107,7 +108,7 @@ impl Cockpit {
             diversion: None,
             senses: compositor.senses().await.context("cannot take input")?,
             gestures: Gestures::default(),
-            overlay: Overlay::new(compositor, cache),
+            overlay: Overlay::new(compositor, cache).await?,
             panel: Panel::default(),
             touch: Touch::default(),
             voice: Voice::open(options).await,
@@ -134,7 +135,7 @@ impl Cockpit {
             unlisted,
             places: Places::read_or_warn().unwrap_or_default(),
             busy_places: Vec::new(),
-            account: source::account(options).map(|account| account.username),
+            account: chosen::account(options).map(|account| account.username),
             chat: VecDeque::new(),
             shunned: Vec::new(),
         };

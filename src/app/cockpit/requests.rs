@@ -1,4 +1,4 @@
-//! Does what the user asks in the panel, and what scripts may ask of the visitor.
+//! Does what the user asks in the panel.
 
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
@@ -7,18 +7,17 @@ use uuid::Uuid;
 use super::Cockpit;
 use crate::{
     app::{
-        account, chat, source,
+        account, chat, chosen,
         stored::{LastAddress, Places, Stored},
         travel::{Cause, Diversion, Trip},
         venue::Venue,
     },
     assets::cache,
-    basics::pose::Pose,
+    basics::text::printable,
     cli::Options,
     directory::places::Listing,
     entity::feed::Order,
-    overte::address::{Address, Place, parse_viewpoint},
-    scripts::Effect,
+    overte::address::{Address, Place},
     stardust::{
         panel::{Destination, Neighbour, Request},
         stage::Stage,
@@ -104,7 +103,7 @@ impl Cockpit {
                 .drain(..self.chat.len().saturating_sub(CHAT_LINES));
         }
         for error in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {
-            tracing::warn!("{}", crate::basics::text::printable(&format!("{error:#}")));
+            tracing::warn!("{}", printable(&format!("{error:#}")));
             // The deeper causes are in the words of libraries.
             let causes = Vec::from_iter(error.chain().take(2).map(ToString::to_string));
             self.tell_of(causes.join(": "), false);
@@ -145,7 +144,7 @@ impl Cockpit {
             Done::LoggedInOrOut(notice) => {
                 (self.notice, self.account) = (
                     notice,
-                    source::account(options).map(|account| account.username),
+                    chosen::account(options).map(|account| account.username),
                 )
             }
         }
@@ -170,7 +169,7 @@ impl Cockpit {
             Request::Bookmark => self.bookmark(venue)?,
             Request::ListPlaces if options.offline => {}
             Request::ListPlaces => {
-                let directory = source::directory(options)?;
+                let directory = chosen::directory(options)?;
                 self.errands.spawn(async move {
                     directory
                         .places(None)
@@ -197,7 +196,7 @@ impl Cockpit {
                 venue.scripting.switch();
             }
             Request::ClearCache => {
-                let folder = source::cache_dir(options);
+                let folder = chosen::cache_dir(options);
                 let clear = move || {
                     Ok(Done::Said(format!(
                         "Freed {}",
@@ -241,12 +240,12 @@ impl Cockpit {
         Ok(())
     }
 
-    fn set_out(&mut self, trip: Trip) {
+    pub(super) fn set_out(&mut self, trip: Trip) {
         self.notice.clear();
         self.diversion = Some(Diversion::Go(trip));
     }
 
-    fn go_back(&mut self) {
+    pub(super) fn go_back(&mut self) {
         self.way_back
             .last()
             .cloned()
@@ -289,64 +288,5 @@ impl Cockpit {
         self.shunned.retain(|shunned| shunned.id != id);
         self.shunned
             .extend((person.is_muted || person.is_ignored).then_some(person));
-    }
-
-    pub(super) fn grant_wishes(&mut self, stage: &mut Stage, venue: &mut Venue) {
-        let head = self
-            .visitor(stage)
-            .filter(|_| venue.complete_at.is_some() && self.tabletop.is_none())
-            .map(|visitor| visitor.head.position);
-        let was_carried = std::mem::take(&mut self.was_carried);
-        let link = head.and_then(|head| {
-            venue
-                .portals
-                .entered(&venue.session.world, head, was_carried)
-        });
-        let portal = link.map(|(link, is_portal)| Effect::Travel {
-            link: Some(link),
-            is_portal,
-        });
-        for wish in std::mem::take(&mut venue.scripting.wishes)
-            .into_iter()
-            .chain(portal)
-        {
-            match wish {
-                Effect::Teleport(position, rotation) => {
-                    self.carry(stage, venue, Pose { position, rotation })
-                }
-                Effect::Announce(text) => self.announce(text),
-                Effect::Travel { link, is_portal } => {
-                    if let Some(feet) = link
-                        .as_deref()
-                        .filter(|link| link.starts_with('/'))
-                        .and_then(parse_viewpoint)
-                    {
-                        self.carry(stage, venue, feet);
-                        continue;
-                    }
-                    match link
-                        .zip(venue.trip.as_ref())
-                        .map(|(link, here)| here.follow(&link))
-                        .transpose()
-                    {
-                        Err(error) => {
-                            self.tell_of(format!("The portal leads nowhere: {error:#}"), false)
-                        }
-                        Ok(Some(trip)) if is_portal => self.set_out(trip),
-                        Ok(None) if is_portal => self.go_back(),
-                        Ok(trip) => self.ask(trip),
-                    }
-                }
-                _ => {}
-            }
-        }
-    }
-
-    /// The question is not replaced while it is on show, or the answer could be to another.
-    fn ask(&mut self, trip: Option<Trip>) {
-        if !self.has_refused {
-            self.question.get_or_insert(trip);
-            self.panel.open();
-        }
     }
 }

@@ -62,10 +62,7 @@ impl Voice {
             .context("There is no microphone, since there is no sound")?;
         let orders = orders.context("Nobody can hear you in a world file")?;
         let recording = device.record(move |frame| _ = orders.try_send(Order::Speak(frame)));
-        self.microphone = Some(tokio::task::spawn_local(async {
-            let _stream = recording.await?;
-            std::future::pending().await
-        }));
+        self.microphone = Some(tokio::task::spawn_local(recording));
         Ok(())
     }
 

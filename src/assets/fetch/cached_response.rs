@@ -3,10 +3,10 @@
 use std::{sync::Arc, time::SystemTime};
 
 use http::{
-    HeaderMap, HeaderValue, Request, Response, StatusCode,
-    header::{CACHE_CONTROL, SET_COOKIE},
+    HeaderMap, HeaderName, HeaderValue, Request, Response,
+    header::{AGE, CACHE_CONTROL, SET_COOKIE},
 };
-use http_cache_semantics::{AfterResponse, BeforeRequest, CacheOptions, CachePolicy};
+use http_cache_semantics::{BeforeRequest, CacheOptions, CachePolicy};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -27,6 +27,7 @@ pub struct CachedResponse {
     pub file: File,
     pub route: Route,
     policy: CachePolicy,
+    headers: Vec<(String, String)>,
 }
 
 /// A record apart from the body, so that revalidating does not write the body again.
@@ -35,6 +36,8 @@ struct Head {
     final_url: String,
     route: Route,
     policy: CachePolicy,
+    #[serde(default)]
+    headers: Vec<(String, String)>,
     body_key: String,
 }
 
@@ -44,8 +47,14 @@ impl CachedResponse {
             shared: false,
             ..CacheOptions::default()
         };
-        let response = response(StatusCode::OK, headers);
+        let mut response = Response::new(());
+        *response.headers_mut() = headers;
+        response.headers_mut().remove(SET_COOKIE);
+        let as_text = |(name, value): (&HeaderName, &HeaderValue)| {
+            Some((name.to_string(), value.to_str().ok()?.into()))
+        };
         Self {
+            headers: response.headers().iter().filter_map(as_text).collect(),
             file,
             route,
             policy: CachePolicy::new_options(&request(), &response, SystemTime::now(), options),
@@ -61,6 +70,7 @@ impl CachedResponse {
             },
             route: head.route,
             policy: head.policy,
+            headers: head.headers,
         })
     }
 
@@ -74,6 +84,7 @@ impl CachedResponse {
             final_url: self.file.url.to_string(),
             route: self.route,
             policy: self.policy.clone(),
+            headers: self.headers.clone(),
             body_key: format!("http body {}", blake3::hash(&self.file.bytes)),
         };
         if has_new_body {
@@ -84,7 +95,10 @@ impl CachedResponse {
     }
 
     pub fn is_fresh(&self) -> bool {
-        !self.route.has_temporary_redirect && !self.policy.is_stale(SystemTime::now())
+        let now = SystemTime::now();
+        // One that was stored while the clock was ahead would not age.
+        let is_from_the_past = self.policy.age(now) > self.policy.age(SystemTime::UNIX_EPOCH);
+        is_from_the_past && !self.route.has_temporary_redirect && !self.policy.is_stale(now)
     }
 
     /// The headers that ask for the content only if it has changed.
@@ -102,20 +116,13 @@ impl CachedResponse {
 
     /// The same content, after the server has said that it has not changed.
     pub fn confirmed(&self, route: Route, headers: HeaderMap) -> Self {
-        let response = response(StatusCode::NOT_MODIFIED, headers);
-        let policy = match self
-            .policy
-            .after_response(&request(), &response, SystemTime::now())
-        {
-            AfterResponse::NotModified(policy, _) => policy,
-            // The server left out its validators, so its answer holds for this once.
-            AfterResponse::Modified(..) => self.policy.clone(),
-        };
-        Self {
-            file: self.file.clone(),
-            route,
-            policy,
-        }
+        let stored = self.headers.iter().filter_map(|(name, value)| {
+            Some((name.parse::<HeaderName>().ok()?, value.parse().ok()?))
+        });
+        let mut merged = HeaderMap::from_iter(stored);
+        merged.remove(AGE);
+        merged.extend(headers);
+        Self::new(self.file.clone(), route, merged)
     }
 
     pub fn with_earned_trust(self) -> (File, Trust) {
@@ -135,12 +142,4 @@ fn head_key(url: &Url) -> String {
 /// Requests differ only in their URL, which is in the key, so a blank one stands for them all.
 fn request() -> Request<()> {
     Request::new(())
-}
-
-fn response(status: StatusCode, mut headers: HeaderMap) -> Response<()> {
-    headers.remove(SET_COOKIE);
-    let mut response = Response::new(());
-    *response.status_mut() = status;
-    *response.headers_mut() = headers;
-    response
 }

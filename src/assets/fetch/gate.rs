@@ -3,10 +3,12 @@
 use std::{
     cmp::Ordering,
     collections::BinaryHeap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
 };
 
 use tokio::sync::oneshot;
+
+use crate::basics::lock;
 
 #[derive(Clone)]
 pub struct Gate(Arc<Mutex<Queue>>);
@@ -59,7 +61,7 @@ impl Gate {
     }
 
     fn queue(&self) -> MutexGuard<'_, Queue> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

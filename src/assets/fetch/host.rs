@@ -1,7 +1,7 @@
 //! One server: its share of the requests, and whether it is worth asking.
 
 use std::{
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
     time::Instant,
 };
 
@@ -11,6 +11,7 @@ use super::{
     Rules,
     gate::{Gate, Slot},
 };
+use crate::basics::lock;
 
 pub struct Host {
     gate: Gate,
@@ -64,6 +65,6 @@ impl Host {
     }
 
     fn health(&self) -> MutexGuard<'_, Health> {
-        self.health.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.health)
     }
 }

@@ -3,11 +3,13 @@
 use std::{
     collections::HashMap,
     hash::Hash,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
 };
 
 use anyhow::{Result, anyhow};
 use tokio::sync::OnceCell;
+
+use crate::basics::lock;
 
 type Outcome<V> = Arc<OnceCell<Result<V, String>>>;
 
@@ -45,7 +47,7 @@ impl<K: Eq + Hash, V> InFlight<K, V> {
     }
 
     fn open(&self) -> MutexGuard<'_, HashMap<K, (Outcome<V>, usize)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

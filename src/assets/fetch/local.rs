@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use percent_encoding::percent_decode_str;
-use url::{Position, Url};
+use url::Url;
 
 use crate::basics::{
     compression::{MAX_FILE_BYTES, over_limit},
@@ -48,8 +48,8 @@ pub fn read_mapped(path: &Path) -> Result<Vec<u8>> {
     read(path).with_context(|| format!("--map leads to {}", printable(&path.to_string_lossy())))
 }
 
-pub fn decode_data(url: &Url) -> Result<Vec<u8>> {
-    let (kind, content) = url[Position::BeforePath..Position::AfterQuery]
+pub fn decode_data(url: &str) -> Result<Vec<u8>> {
+    let (kind, content) = url
         .split_once(',')
         .context("a data: address needs a comma before its content")?;
     let mut bytes: Vec<u8> = percent_decode_str(content).collect();

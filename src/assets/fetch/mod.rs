@@ -27,9 +27,12 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 
-pub use self::transfer::plain_client;
-pub use self::trust::literal_address;
-pub use self::{atp::AssetServer, trust::Trust};
+pub use self::{
+    atp::AssetServer,
+    local::{PART_OF_OVERTE, decode_data},
+    transfer::plain_client,
+    trust::{Trust, literal_address},
+};
 use self::{
     atp::Atp,
     disk::Disk,
@@ -129,10 +132,16 @@ impl Fetcher {
         self.in_flight.share(url.clone(), fetch).await
     }
 
-    /// Gets an address that the user gave, with the trust that a world from there has earned.
-    pub async fn get_world(&self, url: &Url) -> Result<(File, Trust)> {
+    /// Revalidates any cached copy. Also gives the trust that a world from there has earned.
+    pub async fn get_latest(&self, url: &Url) -> Result<(File, Trust)> {
         self.fetch(&without_fragment(url), f32::INFINITY, Freshness::Revalidate)
             .await
+    }
+
+    /// It ships with Overte's own client, and no `--map` says where that is.
+    pub fn is_part_of_overte(&self, url: &Url) -> bool {
+        (url.scheme() == "qrc" || url.as_str().starts_with("file:///~"))
+            && matches!(self.maps.path_of(url), Ok(None))
     }
 
     /// Bytes of content received over HTTP and ATP.
@@ -164,10 +173,10 @@ impl Fetcher {
             (None, "http" | "https") => return self.http.get(url, priority, freshness).await,
             (None, "data") => {
                 let data = url.clone();
-                let decode = self.disk.run(priority, move |_| local::decode_data(&data));
+                let decode = self.disk.run(priority, move |_| decode_data(data.as_str()));
                 file_at(url, decode.await??)
             }
-            (None, "qrc") => bail!(local::PART_OF_OVERTE),
+            (None, "qrc") => bail!(PART_OF_OVERTE),
             (None, scheme) => {
                 bail!("{scheme}: addresses cannot be read; use https:, http:, atp:, file: or data:")
             }
@@ -183,7 +192,7 @@ impl Fetcher {
 /// For a file that the user named, and those that it names. Blocks.
 pub fn read_local_file(url: &Url) -> Result<File> {
     let bytes = match url.scheme() {
-        "data" => local::decode_data(url)?,
+        "data" => decode_data(without_fragment(url).as_str())?,
         "file" => local::read(&local::path_of(url)?)?,
         _ => bail!("it is not on this computer"),
     };

@@ -5,7 +5,7 @@ use std::{
     error::Error,
     net::IpAddr,
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc, Mutex,
         atomic::{AtomicU64, Ordering},
     },
     time::{Duration, Instant, SystemTime},
@@ -14,7 +14,7 @@ use std::{
 use anyhow::{Context, Result, anyhow};
 use http::{
     HeaderMap, StatusCode,
-    header::{LOCATION, RETRY_AFTER},
+    header::{CACHE_CONTROL, CONTENT_ENCODING, HeaderName, LOCATION, RETRY_AFTER},
 };
 use reqwest::{Client, Response, redirect};
 use tokio::{
@@ -29,7 +29,11 @@ use super::{
     host::Host,
     trust::{self, PrivateAddress, PublicResolver},
 };
-use crate::basics::{compression::over_limit, text::printable};
+use crate::basics::{
+    compression::{gunzip_if_packed, over_limit},
+    lock,
+    text::printable,
+};
 
 pub const REQUESTS_PER_HOST: usize = 6;
 const REQUESTS_IN_ALL: usize = 24;
@@ -112,14 +116,27 @@ impl Transfers {
 
         let mut response = self.send(client, request, &host).await?;
         let content = match response.status().as_u16() {
-            200 | 203 => Content::Body(self.read_body(&mut response, &host).await?),
+            200 | 203 => {
+                let mut body = self.read_body(&mut response, &host).await?;
+                // Some hosts send what they store packed, unasked.
+                if lists_any(response.headers(), CONTENT_ENCODING, &["gzip", "x-gzip"]) {
+                    let unpacking = tokio::task::spawn_blocking(|| gunzip_if_packed(body));
+                    body = unpacking.await.map_err(anyhow::Error::from)??;
+                }
+                Content::Body(body)
+            }
             304 => Content::Unchanged,
             status @ (301..=303 | 307 | 308) => {
                 let location = response.headers().get(LOCATION);
                 let location = location.context("it redirects without saying where to")?;
                 Content::Redirect {
                     location: String::from_utf8_lossy(location.as_bytes()).into_owned(),
-                    is_permanent: matches!(status, 301 | 308),
+                    is_permanent: matches!(status, 301 | 308)
+                        && !lists_any(
+                            response.headers(),
+                            CACHE_CONTROL,
+                            &["no-store", "no-cache", "max-age=0"],
+                        ),
                 }
             }
             408 | 429 | 500..=599 => {
@@ -207,7 +224,7 @@ impl Transfers {
     }
 
     fn host(&self, url: &Url) -> Arc<Host> {
-        let mut hosts = self.hosts.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut hosts = lock(&self.hosts);
         let new_host = || Arc::new(Host::new(REQUESTS_PER_HOST, self.rules));
         hosts.entry(url.origin()).or_insert_with(new_host).clone()
     }
@@ -225,6 +242,18 @@ impl Transfers {
         };
         client.get_or_try_init(build).await
     }
+}
+
+fn lists_any(headers: &HeaderMap, name: HeaderName, wanted: &[&str]) -> bool {
+    let values = headers
+        .get_all(name)
+        .into_iter()
+        .flat_map(|value| value.to_str());
+    values.flat_map(|value| value.split(',')).any(|item| {
+        wanted
+            .iter()
+            .any(|wanted| item.trim().eq_ignore_ascii_case(wanted))
+    })
 }
 
 /// For a server that the user has chosen. It follows no redirect.

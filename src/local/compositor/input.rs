@@ -5,7 +5,8 @@ use std::{
     sync::{Arc, Mutex, Weak},
 };
 
-use glam::{Affine3A, Vec2, Vec3, Vec3Swizzles};
+use glam::{Affine3A, Vec2, Vec3};
+use stardust_xr_protocol::field::Shape;
 
 use super::room::Space;
 use crate::{basics::lock, stardust::input::Device};
@@ -23,15 +24,26 @@ pub const DEVICES: [(&str, Device); 5] = [
 ];
 
 #[derive(Clone, Copy)]
-pub enum Volume {
-    Box(Vec3),
-    Sphere(f32),
-    Torus(f32, f32),
+pub enum Routing {
+    /// As in 0.51: a pointer goes to the nearest field that it hits, and the others to their ten nearest.
+    Nearest,
+    /// As in 0.52: a pointer goes to every field that it hits, and the others to those within half a metre.
+    AllInReach,
+}
+
+impl Routing {
+    fn admits(self, device: Device, rank: usize, distance: f32) -> bool {
+        match (self, device) {
+            (Self::Nearest, Device::Pointer) => rank == 0,
+            (Self::Nearest, _) => rank < 10,
+            (Self::AllInReach, _) => device == Device::Pointer || distance < 0.5,
+        }
+    }
 }
 
 pub struct Field {
     pub space: Arc<Space>,
-    pub volume: Mutex<Volume>,
+    pub shape: Mutex<Shape>,
 }
 
 /// It lives as long as its client's object does.
@@ -44,6 +56,7 @@ pub enum Recipient {
     /// With the frame that it wants poses in. `None` says that the input has left.
     Input(
         Arc<Space>,
+        Routing,
         Box<dyn Fn(usize, Option<Delivery>) -> bool + Send + Sync>,
     ),
     /// Takes Linux's key code, and whether it is down. False if it must be tried again.
@@ -82,16 +95,7 @@ pub struct Inputs {
 impl Field {
     fn distance(&self, point: Vec3) -> f32 {
         let point = self.space.global().inverse().transform_point3(point);
-        match *lock(&self.volume) {
-            Volume::Sphere(radius) => point.length() - radius,
-            Volume::Torus(ring, tube) => {
-                Vec2::new(point.xz().length() - ring, point.y).length() - tube
-            }
-            Volume::Box(size) => {
-                let beyond = point.abs() - size / 2.0;
-                beyond.max(Vec3::ZERO).length() + beyond.max_element().min(0.0)
-            }
-        }
+        lock(&self.shape).sample(point).distance
     }
 
     /// How far along the ray it is first inside.
@@ -126,7 +130,6 @@ impl Inputs {
             .count()
     }
 
-    /// A pointer goes to the nearest field that it hits. The others go to every field, nearest first.
     pub fn deliver(&mut self) {
         let mut handlers = self.handlers();
         handlers.retain(|handler| matches!(handler.recipient, Recipient::Input(..)));
@@ -144,10 +147,9 @@ impl Inputs {
                     .filter_map(|handler| Some((distance(handler)?, handler))),
             );
             order.sort_by(|a, b| a.0.total_cmp(&b.0));
-            order.truncate(if device == Device::Pointer { 1 } else { 10 });
             let before = std::mem::take(&mut method.reached);
             for handler in &handlers {
-                let Recipient::Input(space, send) = &handler.recipient else {
+                let Recipient::Input(space, routing, send) = &handler.recipient else {
                     continue;
                 };
                 let was_reached = before
@@ -155,7 +157,8 @@ impl Inputs {
                     .any(|reached| reached.as_ptr() == Arc::as_ptr(handler));
                 let rank = order
                     .iter()
-                    .position(|(_, ranked)| Arc::ptr_eq(ranked, handler));
+                    .position(|(_, ranked)| Arc::ptr_eq(ranked, handler))
+                    .filter(|rank| routing.admits(device, *rank, order[*rank].0));
                 let delivery = rank.map(|rank| Delivery {
                     is_first: !was_reached,
                     pose: space.global().inverse() * method.pose,

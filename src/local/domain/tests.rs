@@ -420,3 +420,42 @@ fn only_the_owner_moves_an_entity_until_a_stronger_claim_or_their_leaving() {
     pair.domain.evict(at(CLIENT_PORT));
     assert_eq!(pair.domain.tree.entities[&id].simulation_owner(), None);
 }
+
+#[test]
+fn a_server_that_dies_in_the_middle_of_a_load_ends_the_wait() {
+    for (blocked, words) in [
+        (CLIENT_PORT, "no answer"),
+        (PORTS[ENTITIES], "entity server"),
+    ] {
+        let mut pair = Pair::new("v154", "/", 0.0, 1);
+        pair.domain.set_content(boxes(1..4000, 1), pair.now);
+        pair.run(1);
+        assert!((1..3999).contains(&pair.world.held()));
+        pair.blocked.push(blocked);
+        pair.run(30);
+        assert!(pair.log.last().unwrap().contains(words), "{:?}", pair.log);
+    }
+}
+
+#[test]
+fn an_edit_or_an_erase_does_not_overtake_its_add() {
+    let mut pair = Pair::new("v154", "/", 0.0, 1);
+    pair.run(2);
+    let [kept, erased] = [500, 501].map(|number| entity(number, json!({"type": "Box"})));
+    let edit = kept.edit(
+        [(prop::NAME, Value::Text("edited".into()))],
+        pair.now + CLOCK_AHEAD,
+    );
+    let ids = [kept.id, erased.id];
+    for change in [
+        Change::Add(kept),
+        Change::Edit(edit),
+        Change::Add(erased),
+        Change::Erase(ids[1]),
+    ] {
+        pair.client.order(Order::Change(change), pair.now);
+    }
+    pair.run(2);
+    let names = ids.map(|id| Some(pair.domain.tree.entities.get(&id)?.text(prop::NAME)));
+    assert_eq!(names, [Some("edited"), None]);
+}

@@ -5,7 +5,7 @@ use bytes::{Buf, BufMut};
 use crate::overte::{
     packet::PacketType,
     transport::Delivery,
-    wire::{Malformed, Parsed, ReadFields},
+    wire::{Malformed, Parsed, ReadFields, WriteFields},
 };
 
 /// The SHA-256 of a file's content.
@@ -40,7 +40,7 @@ impl Request {
         match self {
             Self::Mapping { path } => {
                 body.put_u8(GET_MAPPING);
-                put_text(&mut body, path);
+                body.put_long_bytes(path.as_bytes());
                 (PacketType::ASSET_MAPPING, body, Delivery::Message)
             }
             Self::Size { hash } => {
@@ -60,7 +60,7 @@ impl Request {
         let id = body.try_get_u32_le()?;
         let request = match kind {
             PacketType::ASSET_MAPPING if body.try_get_u8()? == GET_MAPPING => Self::Mapping {
-                path: text(&mut body)?,
+                path: body.long_text()?,
             },
             PacketType::ASSET_INFO => Self::Size {
                 hash: body.array()?,
@@ -106,7 +106,9 @@ impl Reply {
             Self::Mapping { hash, redirect } => {
                 body.put_slice(hash);
                 body.put_u8(redirect.is_some().into());
-                redirect.iter().for_each(|path| put_text(&mut body, path));
+                redirect
+                    .iter()
+                    .for_each(|path| body.put_long_bytes(path.as_bytes()));
             }
             Self::Size(size) => body.put_u64_le(*size),
             Self::Bytes(bytes) => {
@@ -134,7 +136,7 @@ impl Reply {
             (code @ 1.., _) => Self::Error(code),
             (_, PacketType::ASSET_MAPPING_REPLY) => Self::Mapping {
                 hash: body.array()?,
-                redirect: body.flag()?.then(|| text(&mut body)).transpose()?,
+                redirect: body.flag()?.then(|| body.long_text()).transpose()?,
             },
             (_, PacketType::ASSET_INFO_REPLY) => Self::Size(body.try_get_u64_le()?),
             (_, PacketType::ASSET_GET_REPLY) if body.try_get_u64_le()? == body.len() as u64 => {
@@ -144,16 +146,6 @@ impl Reply {
         };
         Ok((id, reply))
     }
-}
-
-fn put_text(body: &mut Vec<u8>, text: &str) {
-    body.put_u32_le(text.len() as u32);
-    body.put_slice(text.as_bytes());
-}
-
-fn text(body: &mut &[u8]) -> Parsed<String> {
-    let length = body.try_get_u32_le()?;
-    Ok(String::from_utf8_lossy(body.slice(length as usize)?).into_owned())
 }
 
 #[cfg(test)]

@@ -107,6 +107,10 @@ impl Membership {
         self.session
     }
 
+    pub fn has_token(&self) -> bool {
+        !self.signed.0.is_nil()
+    }
+
     pub fn generation(&self) -> &'static Generation {
         self.generation
     }

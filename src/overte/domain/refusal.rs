@@ -9,6 +9,8 @@ use crate::{basics::text::printable, entity::tables::Generation};
 pub enum Refusal {
     NoAnswer(SocketAddrV4),
     Denied(Denial),
+    /// A domain that cannot get the account's key from its directory says nothing.
+    Unverified,
     NoEntityServer,
     NoEntities,
 }
@@ -22,6 +24,10 @@ impl fmt::Display for Refusal {
                  running and that UDP gets through, or wait longer with --timeout"
             ),
             Self::Denied(denial) => write!(out, "{} (it said: \"{}\")", advice(denial), printable(&denial.reason)),
+            Self::Unverified => out.write_str(
+                "the domain cannot check your account; it may be offline or use another directory. After \
+                 `planetfall logout` it may admit you anonymously",
+            ),
             Self::NoEntityServer => out.write_str(
                 "the domain let us in but lists no entity server. Try again shortly, or ask its owner \
                  whether its assignment clients are running",

@@ -1,8 +1,9 @@
 //! Our own adds, edits and erases, on their way to the entity server.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 
 use bytes::{Buf, BufMut};
+use uuid::Uuid;
 
 use super::encode;
 use crate::{
@@ -21,6 +22,9 @@ const HISTORY: usize = 256;
 #[derive(Default)]
 pub struct Outgoing {
     waiting: Vec<Change>,
+    unsent: VecDeque<(Uuid, PacketType, Vec<u8>)>,
+    /// Entities whose adds may still be on their way.
+    unconfirmed: HashSet<Uuid>,
     sequence: u16,
     history: VecDeque<(u16, PacketType, Vec<u8>)>,
     asked_again: Vec<u16>,
@@ -28,7 +32,7 @@ pub struct Outgoing {
 
 impl Outgoing {
     pub fn push(&mut self, change: Change) {
-        if self.waiting.len() < MAX_WAITING {
+        if self.waiting.len() + self.unsent.len() < MAX_WAITING {
             self.waiting.push(change);
         }
     }
@@ -47,19 +51,34 @@ impl Outgoing {
         }
         let mut too_large = Vec::new();
         for change in std::mem::take(&mut self.waiting) {
-            for (kind, item) in items(&change, server.seal.generation, &mut too_large) {
-                let mut body = Vec::from(self.sequence.to_le_bytes());
-                body.put_u64_le(server_time);
-                body.extend(item);
-                if kind == PacketType::ENTITY_ADD {
-                    server.send(kind, &body, Delivery::Message);
-                } else {
-                    server.send(kind, &body, Delivery::Unreliable);
-                    self.history.push_front((self.sequence, kind, body));
-                    self.history.truncate(HISTORY);
-                }
-                self.sequence = self.sequence.wrapping_add(1);
+            let items = items(&change, server.seal.generation, &mut too_large);
+            self.unsent.extend(
+                items
+                    .into_iter()
+                    .map(|(kind, item)| (change.id(), kind, item)),
+            );
+        }
+        if server.transport.is_idle(server.to) {
+            self.unconfirmed.clear();
+        }
+        // A server drops for good an edit or an erase that overtakes its add.
+        while let Some((id, kind, item)) = self.unsent.pop_front() {
+            if self.unconfirmed.contains(&id) {
+                self.unsent.push_front((id, kind, item));
+                break;
             }
+            let mut body = Vec::from(self.sequence.to_le_bytes());
+            body.put_u64_le(server_time);
+            body.extend(item);
+            if kind == PacketType::ENTITY_ADD {
+                server.send(kind, &body, Delivery::Message);
+                self.unconfirmed.insert(id);
+            } else {
+                server.send(kind, &body, Delivery::Unreliable);
+                self.history.push_front((self.sequence, kind, body));
+                self.history.truncate(HISTORY);
+            }
+            self.sequence = self.sequence.wrapping_add(1);
         }
         too_large
     }
@@ -70,8 +89,9 @@ fn items(
     generation: &Generation,
     too_large: &mut Vec<&'static str>,
 ) -> Vec<(PacketType, Vec<u8>)> {
-    let is_physics =
-        |(prop, _): &(Prop, Value)| MOTION.contains(prop) || *prop == prop::SIMULATION_OWNER;
+    let is_physics = |(prop, _): &(Prop, Value)| {
+        MOTION.contains(prop) || [prop::SIMULATION_OWNER, prop::QUERY_AACUBE].contains(prop)
+    };
     let (kind, edit) = match change {
         Change::Erase(id) => {
             return vec![(

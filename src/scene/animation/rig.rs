@@ -128,10 +128,16 @@ impl Rig {
                     .enumerate()
                     .map(|(index, (name, _))| (name.as_str(), index)),
             );
-            let tracks = skeleton
-                .joints
-                .iter()
-                .map(|joint| by_name.get(joint.name.as_str()).copied());
+            // In glTF a name may be missing or shared, so a file's own clip is matched by place.
+            let tracks = skeleton.joints.iter().enumerate().map(|(index, joint)| {
+                match clip.tracks.get(index) {
+                    Some((name, _)) if *name == joint.name => Some(index),
+                    _ => by_name
+                        .get(joint.name.as_str())
+                        .copied()
+                        .filter(|_| !joint.name.is_empty()),
+                }
+            });
             (clip.clone(), tracks.collect())
         });
         Self {
@@ -274,4 +280,32 @@ pub fn posed(mesh: &Mesh, bones: &[Bone], joints: &[Affine3A]) -> Mesh {
             .for_each(|corners| corners.swap(1, 2));
     }
     posed
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::assets::skeleton::{Joint, JointPose};
+
+    #[test]
+    fn joints_with_no_name_or_the_same_one_keep_their_own_tracks() {
+        let (names, rest) = (
+            ["", "", "a", "a"],
+            JointPose::new(Vec3::ONE, Default::default(), Vec3::ZERO),
+        );
+        let joints = names.map(|name| Joint {
+            name: name.into(),
+            parent: None,
+            rest,
+        });
+        let skeleton = Skeleton {
+            joints: joints.into(),
+            root: Affine3A::IDENTITY,
+        };
+        let clip = Clip {
+            tracks: names.map(|name| (name.into(), vec![rest])).into(),
+        };
+        let rig = Rig::new(skeleton.into(), Affine3A::IDENTITY, Some(clip.into()));
+        assert_eq!(rig.clip.unwrap().1, [0, 1, 2, 3].map(Some));
+    }
 }

@@ -129,7 +129,7 @@ impl GlbFile {
         });
         let sampler = self.push(
             "samplers",
-            json!({"magFilter": LINEAR, "wrapS": wrap_s, "wrapT": wrap_t}),
+            json!({"magFilter": LINEAR, "minFilter": LINEAR, "wrapS": wrap_s, "wrapT": wrap_t}),
         );
         let source = self.push("images", image);
         Ok(json!({"index": self.push("textures", json!({"source": source, "sampler": sampler}))}))

@@ -98,10 +98,7 @@ static FIGURE: LazyLock<Arc<Model>> = LazyLock::new(|| {
 impl Draft<'_> {
     pub(super) fn person(&mut self, likeness: &Likeness) {
         let url = Some(self.entity.text(prop::MODEL_URL)).filter(|url| !url.is_empty());
-        // A stranger may not name this computer's files, even to a world that may.
-        let url = url
-            .and_then(|url| self.assets.url(url).ok())
-            .filter(|url| url.scheme() != "file");
+        let url = url.and_then(|url| self.assets.url(url).ok());
         let own = url.and_then(|url| self.take(self.assets.model(&url, self.priority)).ok());
         let model = own.as_ref().unwrap_or(&FIGURE);
         let (skeleton, rest) = (&model.skeleton, model.skeleton.at_rest());

@@ -250,10 +250,11 @@ impl Host {
             });
             let version = version.filter(|(script, _)| !script.is_empty());
             if version.as_ref() != self.scripts.get(&id).map(|script| &script.version) {
+                let is_reload = self.scripts.contains_key(&id);
                 self.unload(id);
                 version
                     .into_iter()
-                    .for_each(|version| self.load(id, version));
+                    .for_each(|version| self.load(id, version, is_reload));
             }
         }
     }
@@ -274,7 +275,7 @@ impl Host {
         }
     }
 
-    fn load(&mut self, id: Uuid, version: (String, u64)) {
+    fn load(&mut self, id: Uuid, version: (String, u64), is_reload: bool) {
         let context = &mut *self.context.borrow_mut();
         let (world, assets) = (context.setup.world_url(), context.setup.assets.clone());
         let source = match Source::of(&version.0, world) {
@@ -313,7 +314,7 @@ impl Host {
                 Source::At(url) if url.scheme() == "file" && !is_trusted => {
                     Err(anyhow!("only a script on this computer may name its files"))
                 }
-                Source::At(url) => source::fetch(&assets, &url).await,
+                Source::At(url) => source::fetch(&assets, &url, is_reload).await,
                 Source::Inline(code) => Ok(code),
             }
         });

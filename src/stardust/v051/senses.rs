@@ -55,7 +55,10 @@ impl Handlers {
             region(Shape::Sphere(0.001))?,
             region(Shape::Torus(TorusShape { radius_a, radius_b }))?,
         ];
-        let (inbox, keyboard) = (Shared::default(), Arc::<Mutex<Keyboard>>::default());
+        let (inbox, keyboard) = (
+            Shared::new(Inbox::with_copies().into()),
+            Arc::<Mutex<Keyboard>>::default(),
+        );
         let offering = offer_on_the_bus(regions[0].0.clone(), inbox.clone(), keyboard.clone());
         let bus = tokio::task::spawn_local(async {
             if let Err(error) = offering.await {

@@ -10,7 +10,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use glam::{Affine3A, Vec2, Vec3};
+use glam::{Affine3A, Mat4, Vec2, Vec3};
 use gluon_ipc::{Context, Handler, Interface, RefExt};
 use stardust_xr_fusion::{
     Error,
@@ -41,6 +41,9 @@ use crate::{
 };
 
 const MAX_KEYMAP_BYTES: u32 = 1 << 20;
+/// From the head.
+const RING_HEIGHTS: [f32; 4] = [-1.2, -0.6, 0.0, 0.6];
+const RING_RADII: [f32; 2] = [0.3, 0.9];
 
 type Shared = Arc<Mutex<Inbox<InputMethod>>>;
 
@@ -91,13 +94,27 @@ impl Fixture {
     }
 }
 
+/// A hand or a controller finds only the fields within half a metre of it, so thin rings round the user
+/// bring the world that near. Rays miss them, which leaves other clients their clicks and keys.
+fn backdrop() -> Shape {
+    let torus = |[major_radius, minor_radius]: [f32; 2]| Shape::Torus {
+        major_radius,
+        minor_radius,
+    };
+    let rings = RING_HEIGHTS.into_iter().flat_map(|height| {
+        RING_RADII.map(|radius| Shape::Transform {
+            shape: Box::new(torus([radius, 0.0])),
+            transform: Mat4::from_translation(Vec3::Y * height).into(),
+        })
+    });
+    Shape::Union {
+        shapes: rings.chain([torus(BACKDROP_RADII)]).collect(),
+    }
+}
+
 impl Handlers {
     pub async fn new(client: Connection) -> Result<Self, Error> {
-        let (inbox, panel_centre, [major_radius, minor_radius]) = (
-            Shared::default(),
-            Arc::<Mutex<_>>::default(),
-            BACKDROP_RADII,
-        );
+        let (inbox, panel_centre) = (Shared::default(), Arc::<Mutex<_>>::default());
         let panel = Fixture::new(
             &client,
             Region::Panel,
@@ -105,16 +122,7 @@ impl Handlers {
             &inbox,
         )
         .await?;
-        let world = Fixture::new(
-            &client,
-            Region::World,
-            Shape::Torus {
-                major_radius,
-                minor_radius,
-            },
-            &inbox,
-        )
-        .await?;
+        let world = Fixture::new(&client, Region::World, backdrop(), &inbox).await?;
         let keys = KeyboardHandler::new_node(Keys {
             inbox: inbox.clone(),
             keymap: Default::default(),
@@ -348,5 +356,27 @@ impl PoseableHandler for Mover {
 
     async fn set_relative_pose(&self, _: Context, reference: SpatialRef, pose: Posef) {
         self.put(reference, |_| affine(pose)).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_world_is_near_enough_to_everything_within_reach_and_holds_none_of_it() {
+        let (shape, mut random) = (backdrop(), fastrand::Rng::with_seed(1));
+        let points =
+            std::iter::repeat_with(|| Vec3::from([(); 3].map(|()| random.f32() * 2.4 - 1.2)));
+        for point in points
+            .filter(|point| point.with_y(0.0).length() < 1.2)
+            .take(5000)
+        {
+            let distance = shape.sample(point - Vec3::Y * 0.3).distance;
+            assert!(
+                distance > 0.0 && distance < 0.5,
+                "{point} is {distance} m away"
+            );
+        }
     }
 }

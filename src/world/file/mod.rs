@@ -104,7 +104,7 @@ impl WorldFile {
             .or_else(|| outline.version.as_str()?.parse().ok());
         let mut ids = HashSet::new();
         for (index, raw) in outline.entities.into_iter().flatten().enumerate() {
-            if world.entities.len() == MAX_ENTITIES {
+            if index == MAX_ENTITIES {
                 world.warnings.push(format!(
                     "the world has more than {MAX_ENTITIES} entities; the rest are left out"
                 ));

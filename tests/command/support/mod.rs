@@ -87,6 +87,7 @@ impl Home {
         command
             .env("HOME", self.0.path())
             .env("XDG_RUNTIME_DIR", self.0.path())
+            .env("PULSE_SERVER", self.path("no-sound"))
             // No test may reach the real directory. Nothing can listen on port 0.
             .env("HIFI_METAVERSE_URL", "http://127.0.0.1:0/");
         command

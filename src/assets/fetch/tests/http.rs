@@ -93,7 +93,7 @@ async fn a_stale_copy_is_revalidated() {
             (server.requests().len(), fetcher.downloaded_bytes()),
             (2, 5)
         );
-        assert_eq!(*fetcher.get_world(&url).await.unwrap().0.bytes, b"second");
+        assert_eq!(*fetcher.get_latest(&url).await.unwrap().0.bytes, b"second");
     }
 }
 
@@ -258,4 +258,61 @@ async fn a_dripping_body_is_given_up() {
     });
     let error = outcome(&setup.fetcher(Trust::Public), server.url("/")).await;
     assert_eq!(error, "the download stalled; try again later");
+}
+
+#[tokio::test]
+async fn a_304_adds_its_headers_and_keeps_the_rest() {
+    let setup = Setup::new();
+    let server = Server::start(PUBLIC, |visit| match visit.number {
+        0 => ok("etag: \"1\"\nage: 9999", "first"),
+        1 => head(304, ""),
+        2 if visit.head.contains("if-none-match") => head(304, FRESH),
+        _ => ok("", "second"),
+    });
+    for _ in 0..4 {
+        assert_eq!(
+            outcome(&setup.fetcher(Trust::Public), server.url("/a")).await,
+            "first"
+        );
+    }
+    assert_eq!(server.requests().len(), 3);
+}
+
+#[tokio::test]
+async fn a_redirect_that_may_not_be_stored_is_asked_for_again() {
+    let setup = Setup::new();
+    let server = Server::start(PUBLIC, |visit| match visit.path {
+        "/a" => head(
+            301,
+            &format!(
+                "location: /{}\ncache-control: private, No-Store",
+                visit.number
+            ),
+        ),
+        path => ok(FRESH, path),
+    });
+    for content in ["/0", "/2"] {
+        assert_eq!(
+            outcome(&setup.fetcher(Trust::Public), server.url("/a")).await,
+            content
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_body_that_comes_gzipped_is_unpacked() {
+    let setup = Setup::new();
+    let server = Server::start(PUBLIC, |mut visit| {
+        visit
+            .stream
+            .write_all(head(200, "content-encoding: gzip").as_bytes())
+            .unwrap();
+        let mut packed = flate2::write::GzEncoder::new(visit.stream, Default::default());
+        packed.write_all(b"script").unwrap();
+        String::new()
+    });
+    assert_eq!(
+        outcome(&setup.fetcher(Trust::Public), server.url("/a")).await,
+        "script"
+    );
 }

@@ -73,7 +73,7 @@ async fn only_a_world_from_disk_reads_local_files() {
 
     let fetcher = setup.fetcher(Trust::Disk);
     assert_eq!(outcome(&fetcher, &url).await, "local");
-    assert_eq!(fetcher.get_world(&url).await.unwrap().1, Trust::Disk);
+    assert_eq!(fetcher.get_latest(&url).await.unwrap().1, Trust::Disk);
     assert_eq!(outcome(&fetcher, &folder).await, "it is not a regular file");
     assert_eq!(
         outcome(&fetcher, format!("{folder}x")).await,
@@ -95,7 +95,7 @@ async fn a_map_has_the_last_word_and_earns_no_trust() {
     setup.options.maps = vec![(server.url("/").into(), setup.dir.path().into())];
     let fetcher = setup.fetcher(Trust::Disk);
 
-    let (file, trust) = fetcher.get_world(&server.url("/a")).await.unwrap();
+    let (file, trust) = fetcher.get_latest(&server.url("/a")).await.unwrap();
     assert_eq!(
         (file.url, &file.bytes[..]),
         (server.url("/a"), &b"mapped"[..])

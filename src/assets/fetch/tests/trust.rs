@@ -24,7 +24,7 @@ async fn a_public_world_reaches_nothing_private_by_literal_name_or_redirect() {
         assert_eq!(outcome(&fetcher, &detour).await, PrivateAddress.to_string());
         let error = setup
             .fetcher(Trust::Disk)
-            .get_world(&detour)
+            .get_latest(&detour)
             .await
             .unwrap_err();
         assert_eq!(error.to_string(), PrivateAddress.to_string());
@@ -63,7 +63,10 @@ async fn a_world_earns_the_trust_of_where_it_really_came_from() {
             (&private, Trust::PrivateNetwork),
             (&outward, Trust::Public),
         ] {
-            assert_eq!(fetcher.get_world(&server.url("/")).await.unwrap().1, earned);
+            assert_eq!(
+                fetcher.get_latest(&server.url("/")).await.unwrap().1,
+                earned
+            );
         }
     }
 }

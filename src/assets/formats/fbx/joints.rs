@@ -7,7 +7,7 @@ use ufbx::{Node, Scene};
 use super::affine;
 use crate::assets::{
     formats::check_clip_size,
-    skeleton::{Bone, Clip, Joint, JointPose, Skeleton, Weights},
+    skeleton::{Bone, Clip, Joint, JointPose, Skeleton, Weights, plain_name},
 };
 
 pub struct Joints<'a> {
@@ -105,12 +105,7 @@ impl<'a> Joints<'a> {
 
 /// Overte drops a namespace, as in `mixamorig:Hips`.
 fn name(node: &Node) -> String {
-    node.element
-        .name
-        .rsplit(':')
-        .next()
-        .unwrap_or_default()
-        .into()
+    plain_name(&node.element.name).into()
 }
 
 /// By the file's number for a position. Empty if the mesh has no skin.

@@ -9,6 +9,7 @@ use url::Url;
 use crate::assets::formats::parts::{glow_of_map, linear_color};
 use crate::assets::formats::references::{external_texture, file_name, inside};
 use crate::assets::model::{MapAlpha, Material, TextureRef, TextureSource};
+use crate::assets::skeleton::plain_name;
 
 const DEFAULT_SPECULAR: Vec3 = Vec3::splat(0.02);
 /// Any of these marks a material from Maya's Stingray shader.
@@ -74,13 +75,7 @@ impl<'a> Materials<'a> {
 
         Material {
             // Overte drops a namespace.
-            name: material
-                .element
-                .name
-                .rsplit(':')
-                .next()
-                .unwrap_or_default()
-                .into(),
+            name: plain_name(&material.element.name).into(),
             albedo: linear_color(diffuse * number("DiffuseFactor").unwrap_or(1.0)),
             opacity: number("Opacity")
                 .filter(|opacity| *opacity > 0.0)

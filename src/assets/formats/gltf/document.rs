@@ -4,13 +4,11 @@ use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD_NO_PAD;
-use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use url::Url;
 
 use super::meshopt;
+use crate::assets::fetch::decode_data;
 use crate::assets::formats::content::GLB_MAGIC;
 use crate::assets::formats::json::{self, Lenient};
 use crate::assets::formats::references::resolve_file;
@@ -132,18 +130,10 @@ fn get_or_try<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Result<T>) -> Result
 
 /// The content of a `data:` URI, or `None` for any other kind.
 pub fn data_uri(uri: &str) -> Option<Result<Vec<u8>>> {
-    let (kind, content) = uri.strip_prefix("data:")?.split_once(',')?;
-    let mut bytes: Vec<u8> = percent_decode_str(content).collect();
-    if !kind.ends_with(";base64") {
-        return Some(Ok(bytes));
-    }
-    bytes.retain(|byte| !byte.is_ascii_whitespace() && *byte != b'=');
-    Some(
-        STANDARD_NO_PAD
-            .decode(bytes)
-            .ok()
-            .context("a data: URI in it is not valid base64"),
-    )
+    let is_data = uri
+        .get(..5)
+        .is_some_and(|scheme| scheme.eq_ignore_ascii_case("data:"));
+    is_data.then(|| decode_data(uri).context("a data: URI in it cannot be read"))
 }
 
 /// The JSON chunk and the binary chunk.

@@ -53,7 +53,7 @@ impl<'a> Materials<'a> {
             &json["emissiveTexture"]
         };
         let placement = &leading_slot["extensions"]["KHR_texture_transform"];
-        let material = Material {
+        let mut material = Material {
             name: json["name"].text().into(),
             albedo: color.truncate(),
             // Overte heeds this even in an opaque material.
@@ -85,13 +85,15 @@ impl<'a> Materials<'a> {
                     .map_or(Vec2::ZERO, Vec2::from_array),
             ),
         };
-        (
-            material,
-            placement["texCoord"]
-                .whole()
-                .or(leading_slot["texCoord"].whole())
-                .unwrap_or(0),
-        )
+        // A mesh keeps one set of UVs, and no glow is better than one in the wrong place.
+        let glow = &json["emissiveTexture"];
+        if glow.is_object()
+            && (uv_set(glow) != uv_set(leading_slot)
+                || glow["extensions"]["KHR_texture_transform"] != *placement)
+        {
+            (material.emissive, material.emissive_map) = (Vec3::ZERO, None);
+        }
+        (material, uv_set(leading_slot))
     }
 
     fn texture(&mut self, slot: &Value) -> Option<TextureRef> {
@@ -121,6 +123,11 @@ impl<'a> Materials<'a> {
         });
         Some(TextureRef { wrap, ..image })
     }
+}
+
+fn uv_set(slot: &Value) -> usize {
+    let replaced = &slot["extensions"]["KHR_texture_transform"]["texCoord"];
+    replaced.whole().or(slot["texCoord"].whole()).unwrap_or(0)
 }
 
 fn image(document: &Document, index: usize) -> Option<TextureRef> {

@@ -90,11 +90,18 @@ pub fn build(
     };
 
     let mut builder = MeshBuilder::default();
+    // A mirror in the joints goes into the vertices, which turns the triangles over.
+    let is_mirrored = joints
+        .and_then(<[_]>::first)
+        .is_some_and(|joint| joint.determinant() < 0.0);
+    let mut add = |[a, b, c]: [Option<Corner>; 3]| {
+        builder.add(if is_mirrored { [a, c, b] } else { [a, b, c] })
+    };
     if let Some(draco) = &draco {
         parts.count_triangles(draco.triangles().len())?;
         draco
             .triangles()
-            .for_each(|points| builder.add(points.map(|point| vertices.corner(point))));
+            .for_each(|points| add(points.map(|point| vertices.corner(point))));
         return Ok(builder.finish());
     }
     let indices = primitive
@@ -122,7 +129,7 @@ pub fn build(
             FAN => [0, n + 1, n + 2],
             _ => [3 * n, 3 * n + 1, 3 * n + 2],
         };
-        builder.add(places.map(|place| vertices.corner(point(place)?)));
+        add(places.map(|place| vertices.corner(point(place)?)));
     }
     Ok(builder.finish())
 }

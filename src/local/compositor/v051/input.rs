@@ -8,12 +8,13 @@ use stardust_xr_fusion_051::{
     input::{Finger, Hand, InputData, InputDataType, Joint, Pointer, Tip},
     values::Datamap,
 };
+use stardust_xr_protocol::field::Shape as NewerShape;
 use stardust_xr_wire::messenger::MessageSenderHandle;
 
 use super::{Client, Content, decode, encode, id_of};
 use crate::{
     basics::lock,
-    local::compositor::input::{DEVICES, Delivery, Field, Recipient, Volume},
+    local::compositor::input::{DEVICES, Delivery, Field, Recipient, Routing},
     stardust::input::Device,
 };
 
@@ -31,11 +32,14 @@ const MEMBERS: [&str; 7] = [
     "export_spatial",
 ];
 
-fn volume(shape: Shape) -> Result<Volume> {
+fn newer(shape: Shape) -> Result<NewerShape> {
     Ok(match shape {
-        Shape::Box(size) => Volume::Box(size.into()),
-        Shape::Sphere(radius) => Volume::Sphere(radius),
-        Shape::Torus(torus) => Volume::Torus(torus.radius_a, torus.radius_b),
+        Shape::Box(size) => NewerShape::Box { size },
+        Shape::Sphere(radius) => NewerShape::Sphere { radius },
+        Shape::Torus(torus) => NewerShape::Torus {
+            major_radius: torus.radius_a,
+            minor_radius: torus.radius_b,
+        },
         _ => bail!("a field's shape that the built-in compositor does not support"),
     })
 }
@@ -56,24 +60,25 @@ impl Client {
         {
             "create_field" => {
                 let (id, parent, transform, shape) = decode(data)?;
-                let volume = Mutex::new(volume(shape)?);
+                let shape = Mutex::new(newer(shape)?);
                 self.create(id, parent, transform, |space| {
                     Ok(Content::Field(Arc::new(Field {
                         space: space.clone(),
-                        volume,
+                        shape,
                     })))
                 })?;
             }
-            "set_shape" => *lock(&self.field(node)?.volume) = volume(decode(data)?)?,
+            "set_shape" => *lock(&self.field(node)?.shape) = newer(decode(data)?)?,
             "create_input_handler" => {
                 let (id, parent, transform, field) = decode(data)?;
                 let (field, outbox) = (self.field(field)?, self.outbox.clone());
                 let send =
                     Box::new(move |method, delivery| send(&outbox, id, method, delivery).is_ok());
                 self.create(id, parent, transform, |space| {
-                    Ok(Content::Handler(
-                        lock(&self.room.inputs).add(field, Recipient::Input(space.clone(), send)),
-                    ))
+                    Ok(Content::Handler(lock(&self.room.inputs).add(
+                        field,
+                        Recipient::Input(space.clone(), Routing::Nearest, send),
+                    )))
                 })?;
             }
             name @ ("try_capture" | "release") => {

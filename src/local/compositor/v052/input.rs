@@ -1,6 +1,9 @@
 //! Fields, and the interfaces that clients offer on them: input handlers, keyboards and derezzing.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{
+    Arc, Mutex, Weak,
+    atomic::{AtomicBool, Ordering},
+};
 
 use gluon_ipc::{Context, Handler, Interface, Ref, RefExt};
 use stardust_xr_molecules::{
@@ -31,25 +34,13 @@ use crate::{
     basics::lock,
     local::compositor::{
         Room,
-        input::{self, DEVICES, Delivery, Recipient, Volume},
+        input::{self, DEVICES, Delivery, Recipient, Routing},
     },
-    stardust::input::Device,
+    stardust::{
+        input::Device,
+        keys::{SHIFT_MASK, SHIFTS},
+    },
 };
-
-fn volume(room: &Room, shape: Shape) -> Volume {
-    match shape {
-        Shape::Box { size } => Volume::Box(size.into()),
-        Shape::Sphere { radius } => Volume::Sphere(radius),
-        Shape::Torus {
-            major_radius,
-            minor_radius,
-        } => Volume::Torus(major_radius, minor_radius),
-        _ => {
-            unsupported(room);
-            Volume::Sphere(0.0)
-        }
-    }
-}
 
 fn no_sample(room: &Room) -> FieldSample {
     unsupported(room);
@@ -72,7 +63,7 @@ impl FieldInterfaceHandler for Fields {
     ) -> Result<CreatedField, CreateError> {
         let field = input::Field {
             space: own_space_of(&spatial).ok_or(CreateError::InvalidRef)?,
-            volume: Mutex::new(volume(&self.0, shape)),
+            shape: Mutex::new(shape),
         };
         Ok(CreatedField {
             field: serve(FieldObject(self.0.clone(), Arc::new(field))),
@@ -106,7 +97,7 @@ impl FieldHandler for FieldObject {
     }
 
     async fn set_shape(&self, _: Context, shape: Shape) {
-        *lock(&self.1.volume) = volume(&self.0, shape);
+        *lock(&self.1.shape) = shape;
     }
 
     async fn sample(&self, _: Context, _: SpatialRef, _: Vec3F) -> FieldSample {
@@ -199,15 +190,20 @@ impl QueryableObjectHandler for Queryable {
                 let methods = self.2.clone();
                 Some(Recipient::Input(
                     space,
+                    Routing::AllInReach,
                     Box::new(move |id, delivery| send(&handler, &methods[id], id, delivery)),
                 ))
             }
             KeyboardHandler::ID => {
                 let (handler, keymap): (_, Keymap) =
                     (KeyboardHandler::from_ref(interface), inert(None));
+                let is_shifted = AtomicBool::new(false);
                 Some(Recipient::Keys(Box::new(move |keycode, pressed| {
+                    if SHIFTS.contains(&keycode) {
+                        is_shifted.store(pressed, Ordering::Relaxed);
+                    }
                     let modifiers = ModifierState {
-                        depressed: 0,
+                        depressed: SHIFT_MASK * u32::from(is_shifted.load(Ordering::Relaxed)),
                         latched: 0,
                         locked: 0,
                         layout_group: 0,

@@ -234,7 +234,7 @@ fn materials_and_their_attributes() {
         json!({"scale": [2, 2], "offset": [0, 1], "rotation": std::f32::consts::FRAC_PI_2});
     let slot =
         json!({"index": 0, "texCoord": 1, "extensions": {"KHR_texture_transform": placement}});
-    let material = json!({"name": "leaf", "alphaMode": "MASK", "doubleSided": true, "emissiveTexture": {"index": 1},
+    let material = json!({"name": "leaf", "alphaMode": "MASK", "doubleSided": true, "emissiveTexture": {"index": 1, "texCoord": 1, "extensions": slot["extensions"]},
         "extensions": {"KHR_materials_unlit": {},
             "KHR_materials_pbrSpecularGlossiness": {"diffuseFactor": [0.5, 0, 0, 0.25], "diffuseTexture": slot}}});
     let sample = Sample::square()
@@ -280,4 +280,20 @@ fn materials_and_their_attributes() {
         b"image".to_vec().into(),
     );
     assert_eq!(material.emissive_map.unwrap().source, embedded);
+    let elsewhere = sample.with("/materials/0/emissiveTexture/texCoord", json!(0));
+    assert!(
+        elsewhere.decode().unwrap().parts[0]
+            .material
+            .emissive_map
+            .is_none()
+    );
+}
+
+#[test]
+fn a_mirrored_skin_still_faces_outwards() {
+    let mirrored = skinned().with("/nodes/1/scale", json!([-1, 1, 1]));
+    assert_eq!(
+        mirrored.decode().unwrap().parts[0].mesh.normals,
+        [Vec3::Z; 4]
+    );
 }
