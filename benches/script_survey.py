@@ -5,7 +5,8 @@
 
 Each folder is a checkout of someone's content. Every entity file in it is searched for client scripts that are
 in the same checkout. Each distinct script then runs for five seconds on the entity that names it, with the visitor
-inside that entity, so that it gets preload, enterEntity and its timers. Nothing is fetched from the network.
+inside that entity, so that it gets preload, enterEntity and its timers. Scripts look for their world's zones, so
+those of the same file are there too, bare and centred on the visitor. Nothing is fetched from the network.
 """
 
 import collections
@@ -27,15 +28,20 @@ HAS_AN_INSIDE = {"Zone", "Box", "Sphere", "Shape"}
 class Case(typing.NamedTuple):
     file: pathlib.Path
     entity: Json
+    zones: list[Json]
     map: str
 
 
-def entities_in(folder: pathlib.Path) -> typing.Iterator[Json]:
+def entities_in(folder: pathlib.Path) -> typing.Iterator[tuple[Json, list[Json]]]:
+    """Each with the other zones of its file."""
     for file in sorted(folder.rglob("*.json")):
         try:
-            yield from json.loads(file.read_bytes())["Entities"]
+            entities = json.loads(file.read_bytes())["Entities"]
         except (ValueError, KeyError, TypeError):
             continue
+        zones = [entity for entity in entities if entity.get("type") == "Zone"]
+        for entity in entities:
+            yield entity, [zone for zone in zones if zone is not entity]
 
 
 def cases_in(folder: pathlib.Path) -> typing.Iterator[Case]:
@@ -43,7 +49,7 @@ def cases_in(folder: pathlib.Path) -> typing.Iterator[Case]:
     by_name = collections.defaultdict(list)
     for file in sorted(folder.rglob("*.js")):
         by_name[file.name].append(file)
-    for entity in entities_in(folder):
+    for entity, zones in entities_in(folder):
         url = str(entity.get("script", "")).split("?")[0]
         if not url.startswith(("http://", "https://", "atp:/")):
             continue
@@ -56,7 +62,7 @@ def cases_in(folder: pathlib.Path) -> typing.Iterator[Case]:
         file = max(by_name[urllib.parse.unquote(parts[-1])], key=shared, default=None)
         if file:
             depth = shared(file)
-            yield Case(file, entity, f"--map={'/'.join(parts[:-depth])}/={file.parents[depth - 1]}")
+            yield Case(file, entity, zones, f"--map={'/'.join(parts[:-depth])}/={file.parents[depth - 1]}")
 
 
 def iter_while_equal(pairs: typing.Iterable[tuple[str, str]]) -> typing.Iterator[str]:
@@ -72,8 +78,9 @@ def run(program: str, case: Case) -> Json:
         entity.pop(name, None)
     if entity.get("type") not in HAS_AN_INSIDE:
         entity.update({"shapeType": "box"} if entity.get("type") == "Model" else {"type": "Box"})
+    zones = [{key: zone[key] for key in ["id", "type", "name", "dimensions"] if key in zone} for zone in case.zones]
     with tempfile.TemporaryDirectory() as home:
-        pathlib.Path(home, "world.json").write_text(json.dumps({"Version": 154, "Entities": [entity]}))
+        pathlib.Path(home, "world.json").write_text(json.dumps({"Version": 154, "Entities": [entity, *zones]}))
         command = [program, "export", "world.json", "-o", "out.glb", "--offline", "--after=5", "--report=report.json", case.map]
         subprocess.run(command, cwd=home, env={"HOME": home}, capture_output=True, check=True)
         return json.loads(pathlib.Path(home, "report.json").read_text())["scripts"]

@@ -12,6 +12,9 @@ ignore("Workload", provide("Workload", {}), { getConfig: () => ({}) });
 ignore("TextureCache", provide("TextureCache", {}), { prefetch: (url) => ({ url, release() {} }) });
 
 // No web page runs, the visitor does not fall, and there are no walking keys.
-ignore("Entities", Entities, { webEventReceived: signal() });
-ignore("MyAvatar", MyAvatar, { getGravity: () => -9.8, setGravity() {} });
+ignore("Entities", Entities, { webEventReceived: signal(), emitScriptEvent() {} });
+ignore("MyAvatar", MyAvatar, { getGravity: () => -9.8, setGravity() {}, useAdvancedMovementControls: false });
 ignore("Controller", Controller, { findAction: () => 0, actionEvent: signal() });
+
+// The address is kept on arrival anyway.
+ignore("location", place, { storeCurrentAddress() {} });

@@ -34,6 +34,8 @@ enum Encoding {
         block_bytes: usize,
         meaning: Meaning,
     },
+    /// BC6H: squares of 16 bytes that hold linear light.
+    LinearBlocks { is_signed: bool },
     Bytes {
         pixel_bytes: usize,
         decode: fn(&[u8]) -> [u8; 4],
@@ -48,7 +50,6 @@ enum Encoding {
 enum Meaning {
     Color,
     Grey,
-    LinearColor,
 }
 
 pub fn decode(bytes: &[u8]) -> Result<DynamicImage> {
@@ -81,11 +82,7 @@ pub fn decode(bytes: &[u8]) -> Result<DynamicImage> {
     };
     let is_linear = matches!(
         encoding,
-        Encoding::Linear { .. }
-            | Encoding::Blocks {
-                meaning: Meaning::LinearColor,
-                ..
-            }
+        Encoding::Linear { .. } | Encoding::LinearBlocks { .. }
     );
     let height = height.max(1);
     check_size(
@@ -99,6 +96,7 @@ pub fn decode(bytes: &[u8]) -> Result<DynamicImage> {
         Encoding::Blocks { block_bytes, .. } => {
             columns.div_ceil(4) * rows.div_ceil(4) * block_bytes
         }
+        Encoding::LinearBlocks { .. } => columns.div_ceil(4) * rows.div_ceil(4) * 16,
         Encoding::Bytes { pixel_bytes, .. } | Encoding::Linear { pixel_bytes, .. } => {
             (columns * pixel_bytes).next_multiple_of(4) * rows
         }
@@ -130,15 +128,9 @@ pub fn decode(bytes: &[u8]) -> Result<DynamicImage> {
         .into(),
         Encoding::Blocks {
             decode, meaning, ..
-        } => {
-            let image = DynamicImage::from(stack(
-                faces.map(|face| from_blocks(face, width, height, decode, meaning)),
-            )?);
-            if is_linear {
-                image.into_rgb32f().into()
-            } else {
-                image
-            }
+        } => stack(faces.map(|face| from_blocks(face, width, height, decode, meaning)))?.into(),
+        Encoding::LinearBlocks { is_signed } => {
+            stack(faces.map(|face| Ok(from_linear_blocks(face, width, height, is_signed))))?.into()
         }
     })
 }
@@ -152,8 +144,11 @@ fn compressed(format: u32) -> Result<Encoding> {
         0x83f3 | 0x8c4f => (blocks::decode_bc3, 16, Meaning::Color),
         0x8dbb => (blocks::decode_bc4, 8, Meaning::Grey),
         0x8dbd => (blocks::decode_bc5, 16, Meaning::Color),
-        0x8e8e => (blocks::decode_bc6_signed, 16, Meaning::LinearColor),
-        0x8e8f => (blocks::decode_bc6_unsigned, 16, Meaning::LinearColor),
+        0x8e8e | 0x8e8f => {
+            return Ok(Encoding::LinearBlocks {
+                is_signed: format == 0x8e8e,
+            });
+        }
         0x8e8c | 0x8e8d => (blocks::decode_bc7, 16, Meaning::Color),
         0x8d64 => (blocks::decode_etc1, 8, Meaning::Color),
         0x9270 => (blocks::decode_eacr, 8, Meaning::Grey),
@@ -256,6 +251,24 @@ fn from_blocks(
             [red, green, blue, alpha]
         })
     }))
+}
+
+/// The other decoder cuts these to 8 bits, and gets their finest mode wrong.
+fn from_linear_blocks(face: &[u8], width: u32, height: u32, is_signed: bool) -> Image<Rgb<f32>> {
+    let (mut image, mut pixels) = (Image::new(width, height), [[0.0; 3]; 16]);
+    for (number, block) in (0..).zip(face.chunks_exact(16)) {
+        bcdec_rs::bc6h_float(block, pixels.as_flattened_mut(), 4 * 3, is_signed);
+        let (left, top) = (
+            number % width.div_ceil(4) * 4,
+            number / width.div_ceil(4) * 4,
+        );
+        for (place, light) in (0..).zip(pixels) {
+            if let Some(pixel) = image.get_pixel_mut_checked(left + place % 4, top + place / 4) {
+                *pixel = Rgb(light.map(|channel| channel.max(0.0)));
+            }
+        }
+    }
+    image
 }
 
 /// One face as it is, or six as Overte's vertical strip: +X, -X, +Y, -Y, +Z, -Z.

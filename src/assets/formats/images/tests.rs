@@ -254,3 +254,14 @@ fn svg_has_straight_alpha_and_text_but_no_local_files() {
         path.display()
     )));
 }
+
+#[test]
+fn bc6h_keeps_light_brighter_than_white_in_its_finest_mode() {
+    // Mode 01111 holds the low 10 bits of each channel in order, then its high 6 in reverse.
+    let level = (0x4000_u128 * 64).div_ceil(31);
+    let high = u128::from(((level >> 10) as u8).reverse_bits() >> 2);
+    let block = 0b01111 | (level & 0x3ff) << 5 | high << 39;
+    let bytes = ktx([0, 0, 0x8e8f], [3, 3, 1], &block.to_le_bytes());
+    let image = super::ktx::decode(&bytes).unwrap().into_rgb32f();
+    assert_eq!(image.get_pixel(2, 2).0, [2.0, 0.0, 0.0]);
+}
