@@ -20,7 +20,7 @@ use super::{
 use crate::basics::color::{byte_to_linear, bytes_to_linear, to_srgb_byte};
 
 /// Raise this when the same source would convert differently.
-const RECIPE: u32 = 1;
+const RECIPE: u32 = 2;
 pub const MAX_SIDE: u32 = 2048;
 const MAX_SKY_SIDE: u32 = 8192;
 const MAX_GAIN: f32 = 8.0;

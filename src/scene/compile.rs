@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// Raise this when the same entities would compile differently.
-const RECIPE: u32 = 1;
+const RECIPE: u32 = 2;
 const FADE_STEPS: usize = 4;
 
 pub struct Workshop {

@@ -173,6 +173,7 @@ impl Scene {
 
     /// One frame's work.
     pub fn advance(&mut self, world: &mut World, moment: Moment) -> Vec<Update> {
+        let was_loading = self.moment.loading;
         // Until the first survey, entities that wait their turn count as part of the load.
         let is_first_fill = self.surroundings.lighting.survey.is_none() && world.has_touched();
         self.moment = Moment {
@@ -194,7 +195,7 @@ impl Scene {
         self.collect_jobs(world);
         self.merge_settled(world);
         self.keep_within_budget(world);
-        self.survey_if_due();
+        self.survey_if_due(was_loading);
         self.stop_holding_back();
         self.start_jobs();
         self.animate();

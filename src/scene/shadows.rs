@@ -12,10 +12,11 @@ use crate::basics::clock::{Micros, SECOND};
 const SURVEY_INTERVAL: Micros = SECOND;
 
 impl Scene {
-    /// Shadows and occlusion follow once everything that they depend on is on show.
-    pub(super) fn survey_if_due(&mut self) {
+    /// Shadows and occlusion follow once everything that they depend on is on show. Only the load itself puts
+    /// the first survey off, or a world that changes on every frame would never have one.
+    pub(super) fn survey_if_due(&mut self, was_loading: bool) {
         let Moment { now, loading, .. } = self.moment;
-        if !self.has_first_light() && (loading || self.survey_due.is_none()) {
+        if !self.has_first_light() && (loading || was_loading || self.survey_due.is_none()) {
             self.survey_due = Some(now);
         }
         if self.survey_due.is_none() {

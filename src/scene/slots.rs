@@ -181,9 +181,7 @@ impl Scene {
     fn disturb(&mut self, node: NodeKey) {
         if matches!(node, NodeKey::Region(_)) {
             self.disturbed_at = self.disturbed_at.max(self.moment.now);
-            if self.survey_due.is_none() || self.moment.loading && !self.has_first_light() {
-                self.survey_due = Some(self.disturbed_at);
-            }
+            self.survey_due.get_or_insert(self.disturbed_at);
         }
     }
 

@@ -232,3 +232,20 @@ fn the_world_follows_a_floor_that_is_found_late() {
         session.wait_to_see(GREEN);
     }
 }
+
+#[test]
+fn a_world_that_changes_on_every_frame_still_gets_its_shadows() {
+    let session = Session::start("0.52", false);
+    let script = "(function () { Script.setInterval(function () { Entities.addEntity({type: 'Sphere', lifetime: 1}, 'local'); }, 8); })";
+    let spheres =
+        (0..100).map(|number| json!({"type": "Sphere", "position": [number % 10, 0, number / 10]}));
+    let world = session.home.world(
+        spheres
+            .chain([json!({"type": "Box", "script": script})])
+            .collect(),
+    );
+    Outcome::of(&mut session.client(&[&world, "--after", "0", "--report", "report.json"]))
+        .succeeded();
+    let seconds = &session.home.json("report.json")["seconds"];
+    assert!(seconds["first_light"].is_number(), "{seconds}");
+}
