@@ -14,7 +14,7 @@ use std::{env, path::Path, rc::Rc, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use futures_util::future::LocalBoxFuture;
-use glam::{Affine3A, Vec4};
+use glam::{Affine3A, Vec3, Vec4};
 use stardust_xr_protocol::dir::find_ref_file;
 
 use self::input::Senses;
@@ -22,6 +22,8 @@ use self::input::Senses;
 pub const APP_ID: &str = "org.stardustxr.Planetfall";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const LABEL_CHARACTER_HEIGHT: f32 = 0.035;
+/// The compositor chooses the font, so this allows for a wide one.
+const CHARACTER_ASPECT: f32 = 0.63;
 /// Wrapped and centred is the one layout that every release agrees on.
 const LABEL_BOUNDS: [f32; 2] = [1.2, 0.5];
 
@@ -43,6 +45,23 @@ pub struct Label {
     pub text: String,
     /// Relative to the client's root.
     pub placement: Affine3A,
+}
+
+impl Label {
+    /// A unit box that lies just behind it. The compositor's text is white, as many worlds are.
+    pub fn backing(&self) -> Affine3A {
+        let [widest, tallest] = LABEL_BOUNDS;
+        let length = self.text.chars().count() as f32 * CHARACTER_ASPECT * LABEL_CHARACTER_HEIGHT;
+        let height = ((length / widest).ceil() + 0.5) * 1.2 * LABEL_CHARACTER_HEIGHT;
+        let size = Vec3::new(
+            length.min(widest) + LABEL_CHARACTER_HEIGHT,
+            height.min(tallest),
+            0.001,
+        );
+        self.placement
+            * Affine3A::from_translation(Vec3::NEG_Z * 0.005)
+            * Affine3A::from_scale(size)
+    }
 }
 
 /// What a model hangs from.

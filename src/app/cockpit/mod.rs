@@ -267,6 +267,11 @@ impl Cockpit {
             );
         }
         aids.labels.extend(self.status.clone());
+        aids.shapes.extend(
+            self.status
+                .iter()
+                .map(|label| (Shape::Backing, label.backing())),
+        );
         self.draw(aids);
     }
 

@@ -4,7 +4,7 @@ use glam::{Affine3A, Vec2, Vec3};
 
 use super::Press;
 use crate::stardust::{
-    LABEL_CHARACTER_HEIGHT, Label,
+    CHARACTER_ASPECT, LABEL_CHARACTER_HEIGHT, Label,
     overlay::{Drawing, Shape},
 };
 
@@ -13,8 +13,7 @@ const BUTTON_HEIGHT: f32 = 0.034;
 const LINE_HEIGHT: f32 = 0.021;
 const GAP: f32 = 0.004;
 const CHARACTER_HEIGHT: f32 = 0.015;
-/// The compositor chooses the font, so this allows for a wide one.
-const CHARACTER_WIDTH: f32 = 0.63 * CHARACTER_HEIGHT;
+const CHARACTER_WIDTH: f32 = CHARACTER_ASPECT * CHARACTER_HEIGHT;
 const LAYER: f32 = 0.001;
 pub const LINE_LENGTH: usize = ((WIDTH - 2.0 * GAP) / CHARACTER_WIDTH) as usize;
 

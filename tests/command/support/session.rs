@@ -162,12 +162,15 @@ impl Session {
     /// Holds the device's button until the marker shows, and lets go. `ray` is two points of the room.
     pub fn teleport(&mut self, device: &str, ray: &str) {
         self.ask(&format!("{device} aim {ray}"));
-        let before = self.settle()["fittings"].as_u64().unwrap();
+        // The news, which may come or go meanwhile, is one text on one plate.
+        let aids = |status: &Json| {
+            status["fittings"].as_i64().unwrap() - status["labels"].as_array().unwrap().len() as i64
+        };
+        let aiming = aids(&self.settle()) + if device == "mouse" { 1 } else { 2 };
         self.ask(&format!("{device} select 1"));
-        self.wait_for(
-            "fittings",
-            json!(before + if device == "mouse" { 1 } else { 2 }),
-        );
+        eventually("the marker shows", || {
+            (aids(&self.settle()) == aiming).then_some(())
+        });
         self.ask(&format!("{device} select 0"));
     }
 }
