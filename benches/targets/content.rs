@@ -24,7 +24,10 @@ pub fn fbx_against_assimp() {
         file.extension()
             .is_some_and(|ending| ending.eq_ignore_ascii_case("fbx"))
     });
-    let mut count = 0;
+    // Installed, as assimp is: Linux maps the file that the linker wrote more slowly than a copy of it.
+    let prefix = Home::new();
+    prefix.run(&["install", "--prefix", "."]).succeeded();
+    let (installed, mut count) = (prefix.path("bin/planetfall"), 0);
     let [theirs, converting, exporting] = medians(|| {
         let times = Vec::from_iter(files.iter().filter_map(|file| {
             let (home, file) = (Home::new(), file.to_str().unwrap());
@@ -33,9 +36,19 @@ pub fn fbx_against_assimp() {
                     home.program("assimp")
                         .args(["export", file, "theirs.glb", "-fglb2"]),
                 )?,
-                time(&mut home.command(&["convert", file, "-o", "plain.glb"])).expect(file),
-                time(&mut home.command(&["export", file, "-o", "ours.glb", "--offline"]))
-                    .expect(file),
+                time(
+                    home.program(&installed)
+                        .args(["convert", file, "-o", "plain.glb"]),
+                )
+                .expect(file),
+                time(home.program(&installed).args([
+                    "export",
+                    file,
+                    "-o",
+                    "ours.glb",
+                    "--offline",
+                ]))
+                .expect(file),
             ])
         }));
         count = times.len();

@@ -190,7 +190,7 @@ impl Chunks {
         let chunk = self.0.entry(node).or_default();
         if let (None, Some(failure)) = (&chunk.failure, &failure) {
             tracing::warn!(
-                "{} entities are not drawn as they are now: {}",
+                "{} of the entities are not drawn as they are now: {}",
                 chunk.members.len(),
                 printable(failure)
             );

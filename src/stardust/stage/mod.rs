@@ -240,7 +240,12 @@ impl Stage {
                 *load = Load::Running(
                     now,
                     spawn_local(async move {
-                        compositor.load(file.path(), &parts, Parent::World).await
+                        let load = || compositor.load(file.path(), &parts, Parent::World);
+                        // A reply that is lost in a burst of calls looks like a dead compositor.
+                        match load().await {
+                            Err(CallError::Gone) => load().await,
+                            outcome => outcome,
+                        }
                     }),
                 );
                 self.calls += 1;

@@ -61,6 +61,9 @@ impl Compositor for Recorder {
         if name.starts_with("broken") {
             return pending().boxed_local();
         }
+        if name == "lost once" && self.log.borrow().len() == 1 {
+            return async { Err(CallError::Gone) }.boxed_local();
+        }
         let model = Box::new(Self {
             name,
             log: self.log.clone(),
@@ -203,6 +206,23 @@ async fn a_burst_of_moves_is_spread_over_frames_nearest_first_and_none_is_lost()
             (512, "place model at 1", "place model at 32.9375")
         );
         assert_eq!(rig.frames(0).await.len(), 512);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_load_whose_reply_is_lost_is_tried_again() {
+    with_rig(async |rig| {
+        rig.frames(0).await;
+        rig.show(0, "lost once");
+        assert_eq!(
+            rig.frames(0).await,
+            [
+                "load lost once",
+                "load lost once",
+                "place lost once at 0.25"
+            ]
+        );
     })
     .await;
 }
