@@ -96,7 +96,7 @@ def main(program: str, folders: list[str]) -> None:
 
     outcomes: collections.Counter[str] = collections.Counter()
     for case, report in zip(cases.values(), reports):
-        outcome = next((key for key in ["missing", "failed", "ignored", "errors"] if report[key]), "clean")
+        outcome = next((key for key in ["missing", "failed", "errors", "ignored"] if report[key]), "clean")
         outcomes[outcome] += 1
         if outcome != "clean":
             print(outcome, case.file, report[outcome])
