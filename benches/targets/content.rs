@@ -27,45 +27,32 @@ pub fn fbx_against_assimp() {
     // Installed, as assimp is: Linux maps the file that the linker wrote more slowly than a copy of it.
     let prefix = Home::new();
     prefix.run(&["install", "--prefix", "."]).succeeded();
-    let (installed, mut count) = (prefix.path("bin/planetfall"), 0);
-    let [theirs, converting, exporting] = medians(|| {
-        let times = Vec::from_iter(files.iter().filter_map(|file| {
-            let (home, file) = (Home::new(), file.to_str().unwrap());
-            Some([
-                time(
-                    home.program("assimp")
-                        .args(["export", file, "theirs.glb", "-fglb2"]),
-                )?,
-                time(
-                    home.program(&installed)
-                        .args(["convert", file, "-o", "plain.glb"]),
-                )
-                .expect(file),
-                time(home.program(&installed).args([
-                    "export",
-                    file,
-                    "-o",
-                    "ours.glb",
-                    "--offline",
-                ]))
-                .expect(file),
-            ])
-        }));
-        count = times.len();
-        [0, 1, 2].map(|side| times.iter().map(|times| times[side]).sum())
-    });
-    print_ratio(
-        &format!("{count} FBX files to GLB, assimp / planetfall convert"),
-        [theirs, converting],
-        "s",
-        Target::AtLeast(2.0),
-    );
-    print_ratio(
-        "The same, assimp / planetfall export with textures and light",
-        [theirs, exporting],
-        "s",
-        Target::None,
-    );
+    let installed = prefix.path("bin/planetfall");
+    // Apart, since the disk is still busy with an export's cache while the next program runs.
+    for (command, target) in [("convert", Target::AtLeast(2.0)), ("export", Target::None)] {
+        let mut count = 0;
+        let totals = medians(|| {
+            let times = Vec::from_iter(files.iter().filter_map(|file| {
+                let (home, file) = (Home::new(), file.to_str().unwrap());
+                let (theirs, ours) = (
+                    ["export", file, "theirs.glb", "-fglb2"],
+                    [command, file, "-o", "ours.glb", "--offline"],
+                );
+                Some([
+                    time(home.program("assimp").args(theirs))?,
+                    time(home.program(&installed).args(ours)).expect(file),
+                ])
+            }));
+            count = times.len();
+            [0, 1].map(|side| times.iter().map(|times| times[side]).sum())
+        });
+        print_ratio(
+            &format!("{count} FBX files to GLB, assimp / planetfall {command}"),
+            totals,
+            "s",
+            target,
+        );
+    }
 }
 
 pub fn second_visit() {
