@@ -81,8 +81,12 @@ fn sockets(variable: impl Fn(&str) -> Option<String>) -> Vec<PathBuf> {
         .collect()
 }
 
-fn device_named_by(variable: &str) -> Option<CString> {
-    CString::new(env::var(variable).ok().filter(|name| !name.is_empty())?).ok()
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn device_named_by(name: &str) -> Option<CString> {
+    CString::new(variable(name)?).ok()
 }
 
 /// Runs until the server no longer knows a stream, which it may kill without a word that reaches us.
@@ -93,8 +97,7 @@ async fn watch<T, F: Future<Output = Result<T, ClientError>>>(ask: impl Fn() -> 
 }
 
 fn connect() -> Result<Client> {
-    let sockets = sockets(|name| env::var(name).ok().filter(|value| !value.is_empty()));
-    let socket = sockets
+    let socket = sockets(variable)
         .iter()
         .find_map(|path| UnixStream::connect(path).ok())
         .context("it has no socket")?;

@@ -127,13 +127,8 @@ impl Connection {
         // A domain's servers open their way to us by the port that our router gives us.
         if matches!(route, Route::Ice { .. }) || (plan.is_public)(peer) {
             let ask = async {
-                Some(
-                    ask_stun(
-                        &socket,
-                        find_server(plan.stun_server, stun::PORT).await.ok()?,
-                    )
-                    .await,
-                )
+                let server = find_server(plan.stun_server, stun::PORT).await.ok()?;
+                Some(ask_stun(&socket, server).await)
             };
             identity.public = tokio::time::timeout(STUN_PATIENCE, ask)
                 .await
@@ -250,9 +245,13 @@ async fn ask_stun(socket: &UdpSocket, server: SocketAddrV4) -> SocketAddrV4 {
     loop {
         tokio::select! {
             _ = ticks.tick() => drop(socket.send_to(&request, server).await),
-            Ok(length) = socket.recv(&mut buffer) => if let Ok(public) = stun::mapped_address(&request, &buffer[..length]) {
-                return public;
-            },
+            Ok((length, from)) = socket.recv_from(&mut buffer) => {
+                if from == server.into()
+                    && let Ok(public) = stun::mapped_address(&request, &buffer[..length])
+                {
+                    return public;
+                }
+            }
         }
     }
 }

@@ -377,13 +377,16 @@ impl Context {
         let mut settings = self.setup.settings.clone();
         settings.insert(key, value);
         settings.retain(|_, value| !value.is_null());
+        if settings == self.setup.settings {
+            return;
+        }
         if json!(settings).to_string().len() > MAX_SETTINGS_BYTES {
             let reason = format!(
                 "an error: a place's settings hold at most {} KiB",
                 MAX_SETTINGS_BYTES >> 10
             );
             self.note(script, "error", reason);
-        } else if settings != self.setup.settings {
+        } else {
             (self.setup.settings, self.has_new_settings) = (settings, true);
         }
     }
