@@ -6,7 +6,8 @@
 //! - `draw FILE.png`, and `picture FILE.png` for a large one
 //! - `DEVICE aim X Y Z X Y Z`, from one point at another; `DEVICE find WORDS`, at the text that starts so
 //! - `DEVICE select LEVEL`, `DEVICE grab LEVEL`, `DEVICE stick X Y`, and `DEVICE taken 1` for another client's capture
-//! - `type TEXT`, which ends with Enter, and `derez`; both only in 0.52
+//! - `DEVICE slow 1`, to report in only every other frame
+//! - only in 0.52: `type TEXT`, which ends with Enter; `put X Y Z`, for what is poseable; and `derez`
 
 use std::time::Duration;
 
@@ -58,13 +59,16 @@ pub async fn run(generation: Generation) -> Result<()> {
                     Affine3A::from_rotation_translation(rotation, Vec3::new(*x, *y, *z)),
                 );
             }
-            ("type" | "derez", _) => {
+            ("type" | "put" | "derez", place) => {
                 let handlers = lock(&room.inputs).handlers();
                 handlers
                     .iter()
-                    .for_each(|handler| match (&handler.recipient, verb) {
-                        (Recipient::Keys(send), "type") => type_line(rest, send),
-                        (Recipient::Derez(derez), "derez") => derez(),
+                    .for_each(|handler| match (&handler.recipient, verb, place) {
+                        (Recipient::Keys(send), "type", _) => type_line(rest, send),
+                        (Recipient::Pose(put), "put", [x, y, z]) => {
+                            put(Affine3A::from_translation(Vec3::new(*x, *y, *z)))
+                        }
+                        (Recipient::Derez(derez), "derez", _) => derez(),
                         _ => {}
                     });
             }
@@ -118,6 +122,7 @@ async fn steer(room: &Room, device: &str, line: &str) -> Result<()> {
             ("select", [level]) => method.select = *level,
             ("grab", [level]) => method.grab = *level,
             ("stick", [x, y]) => method.stick = [*x, *y].into(),
+            ("slow", [level]) => method.is_slow = *level > 0.0,
             ("taken", [level]) => method.is_taken = *level > 0.0,
             _ => bail!("\"{line}\" is not understood"),
         }

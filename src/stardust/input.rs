@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, VecDeque};
 
 use glam::{Affine3A, Vec2, Vec3};
 
-use super::keys::Key;
+use super::{
+    keys::Key,
+    panel::{Face, Press},
+};
 
 /// The radii of the ring that stands for the whole world. A compositor gives input to the nearest
 /// field, so the hole keeps us behind every other client within 20 m. It is all that rays miss.
@@ -48,12 +51,13 @@ pub struct Buttons {
     pub stick: Vec2,
 }
 
-#[derive(Debug, PartialEq)]
 pub enum Signal {
     Key(Key),
+    /// One of the toolkit's buttons.
+    Pressed(Press),
     /// Another client asks us to close.
     Dismissed,
-    /// Another client has put the panel here, relative to the root.
+    /// The toolkit or another client has put the panel here, relative to the root.
     PanelMoved(Affine3A),
 }
 
@@ -61,9 +65,13 @@ pub trait Senses {
     /// Every input that is ours just now.
     fn take(&self) -> (Vec<Input>, Vec<Signal>);
 
-    /// Relative to the client's root. False if it must be tried again.
-    fn place_panel(&self, centre: Affine3A, size: Vec3) -> bool;
+    /// Whether Stardust's own toolkit draws the panel, and takes the input that it knows of.
+    fn has_toolkit(&self) -> bool;
 
+    /// False if it must be tried again.
+    fn place_panel(&self, face: &Face) -> bool;
+
+    /// Relative to the client's root.
     fn place_backdrop(&self, centre: Affine3A) -> bool;
 
     /// Keeps an input from every other client, or gives it back.

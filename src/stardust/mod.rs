@@ -17,7 +17,7 @@ use futures_util::future::LocalBoxFuture;
 use glam::{Affine3A, Vec3, Vec4};
 use stardust_xr_protocol::dir::find_ref_file;
 
-use self::input::Senses;
+use self::{input::Senses, overlay::ShapeFiles};
 
 pub const APP_ID: &str = "org.stardustxr.Planetfall";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -128,8 +128,8 @@ pub trait Compositor {
 
     fn show_labels(&self, labels: &[Label]);
 
-    /// Starts to take input, until the result is dropped.
-    fn senses(&self) -> LocalBoxFuture<'_, Result<Box<dyn Senses>, CallError>>;
+    /// Starts to take input, until the result is dropped. A toolkit draws the panel with these files.
+    fn senses(&self, files: ShapeFiles) -> LocalBoxFuture<'_, Result<Box<dyn Senses>, CallError>>;
 
     /// To be awaited after dropping every node and before exiting.
     fn leave(&self) -> LocalBoxFuture<'_, ()>;

@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// Each fills the unit box round the origin.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Shape {
     Backing,
     Button,
@@ -35,11 +35,27 @@ pub enum Shape {
     Marker,
 }
 
+pub type ShapeFiles = BTreeMap<Shape, Stored>;
+
 #[derive(Clone, Default, PartialEq)]
 pub struct Drawing {
     pub labels: Vec<Label>,
-    /// Relative to the client's root.
     pub shapes: Vec<(Shape, Affine3A)>,
+}
+
+impl Drawing {
+    pub fn add(&mut self, other: &Self, placement: Affine3A) {
+        self.labels.extend(other.labels.iter().map(|label| Label {
+            text: label.text.clone(),
+            placement: placement * label.placement,
+        }));
+        self.shapes.extend(
+            other
+                .shapes
+                .iter()
+                .map(|(shape, local)| (*shape, placement * *local)),
+        );
+    }
 }
 
 pub struct Overlay {
@@ -125,7 +141,14 @@ impl Overlay {
         })
     }
 
-    /// Makes only the calls that the change needs.
+    pub fn files(&self) -> ShapeFiles {
+        self.pools
+            .iter()
+            .map(|(shape, pool)| (*shape, pool.file.clone()))
+            .collect()
+    }
+
+    /// The drawing is relative to the client's root. Makes only the calls that the change needs.
     pub fn show(&mut self, Drawing { labels, shapes }: &Drawing) {
         if self.labels != *labels {
             self.labels.clone_from(labels);

@@ -4,6 +4,7 @@ use serde_json::{Value as Json, json};
 
 use crate::support::*;
 
+const CLOSED: [&str; 2] = ["No microphone", "Planetfall"];
 const YELLOW: [u8; 3] = [255, 255, 0];
 
 /// A card of this colour ahead, a blue one to the right, and a yellow one ahead of a spot 4 m to the left.
@@ -22,11 +23,8 @@ const TO_THE_LEFT: &str = "0 0.5 0 -4 -1.6 -4";
 
 #[test]
 fn the_panel_travels_by_place_name_and_the_visitor_teleports_and_comes_back() {
-    for with_bus in [false, true]
-        .into_iter()
-        .filter(|with_bus| !with_bus || has_program("dbus-daemon"))
-    {
-        let (mut session, elsewhere) = (Session::start("0.52", with_bus), Home::new());
+    for mut session in Session::both_of_052() {
+        let elsewhere = Home::new();
         let (_first, first) = session.home.serve(&session.home.world(room(RED)), &[]);
         let (_second, second) = elsewhere.serve(&elsewhere.world(room(GREEN)), &[]);
         let (_directory, option) = directory_of("garden", &second);
@@ -69,12 +67,11 @@ fn the_panel_travels_by_place_name_and_the_visitor_teleports_and_comes_back() {
 
 #[test]
 fn controllers_and_hands_teleport_turn_and_leave_other_clients_input_alone() {
-    for generation in ["0.52", "0.51"] {
-        let mut session = Session::start(generation, false);
+    for mut session in Session::both_of_052().chain([Session::start("0.51", false)]) {
         let world = session.home.world(room(RED));
         let mut client = Running(session.client(&[&world]).spawn().unwrap());
         session.wait_to_read("Welcome");
-        session.wait_for("labels", json!(["Planetfall", "No microphone"]));
+        session.wait_for("labels", json!(CLOSED));
 
         session.ask("right aim 0.2 -0.3 0 0.2 5 -1");
         for (stick, seen) in [("1 0", BLUE), ("-1 0", RED)] {
@@ -116,22 +113,103 @@ fn controllers_and_hands_teleport_turn_and_leave_other_clients_input_alone() {
     }
 }
 
-#[test]
-fn the_panel_is_carried_by_whatever_grabs_it() {
-    let mut session = Session::start("0.52", false);
+/// A client whose panel is closed and hides the red card. Its first button is at (-0.11, 0, -1).
+fn with_the_panel_ahead(session: &mut Session) -> Running {
     let world = session.home.world(room(RED));
-    let _client = Running(session.client(&[&world]).spawn().unwrap());
+    let client = Running(session.client(&[&world]).spawn().unwrap());
     session.wait_to_see(RED);
-    session.ask("right aim 0 0 0 -0.36 -0.3 -0.58");
-    session.settle();
-    session.ask("right grab 1");
-    session.wait_for("captures", json!(1));
-    session.ask("right aim 0 0 0 0 0 -1");
+    session.wait_to_read("Planetfall");
+    session.ask("put 0 0 -1");
     eventually("the panel hides the card", || {
         (session.centre().0 != RED).then_some(())
     });
-    session.ask("right grab 0");
-    session.wait_for("captures", json!(0));
+    client
+}
+
+#[test]
+fn the_panel_is_put_by_other_clients_and_carried_by_whatever_grabs_it() {
+    for mut session in Session::both_of_052() {
+        let _client = with_the_panel_ahead(&mut session);
+        // Each takes it from where the last one left it.
+        for (device, z) in [
+            ("mouse", 0.0),
+            ("right", 0.0),
+            ("left", -0.97),
+            ("right-hand", -0.97),
+        ] {
+            for [from, to] in [[0.0, 0.3], [0.3, 0.0]] {
+                let hold = |session: &mut Session, level| {
+                    session.ask(&format!("{device} grab {level}"));
+                    // A fist pinches too.
+                    if device == "right-hand" {
+                        session.ask(&format!("{device} select {level}"));
+                    }
+                    session.wait_for("captures", json!(level));
+                    session.settle();
+                };
+                session.ask(&format!("{device} aim 0 {from} {z} 0 {from} -2"));
+                session.settle();
+                hold(&mut session, 1);
+                session.ask(&format!("{device} aim 0 {to} {z} 0 {to} -2"));
+                eventually(&format!("{device} has carried it to {to}"), || {
+                    ((session.centre().0 == RED) == (to > 0.0)).then_some(())
+                });
+                hold(&mut session, 0);
+            }
+            session.ask(&format!("{device} taken 1"));
+        }
+    }
+}
+
+#[test]
+fn a_poke_a_click_and_a_near_trigger_each_press_once() {
+    for mut session in Session::both_of_052() {
+        let _client = with_the_panel_ahead(&mut session);
+        let is_open = |session: &mut Session| {
+            session.settle()["labels"]
+                .as_array()
+                .unwrap()
+                .contains(&json!("Close"))
+        };
+        for (device, is_poke) in [
+            ("right-hand", true),
+            ("right", true),
+            ("left", false),
+            ("mouse", false),
+        ] {
+            session.ask(&format!("{device} slow 1"));
+            for text in ["Close", "Planetfall"] {
+                let move_to = |session: &mut Session, z: f32| {
+                    session.ask(&format!("{device} aim -0.11 0 {z} -0.11 0 -2"));
+                    session.settle();
+                };
+                move_to(&mut session, -0.98);
+                match is_poke {
+                    true => move_to(&mut session, -1.01),
+                    false => session.click(device),
+                }
+                session.wait_to_read(text);
+                move_to(&mut session, -0.98);
+                assert_eq!(is_open(&mut session), text == "Close", "{device}");
+            }
+            session.ask(&format!("{device} taken 1"));
+        }
+    }
+}
+
+#[test]
+fn with_a_session_bus_the_buttons_are_those_of_asteroids() {
+    if !has_program("dbus-daemon") {
+        return;
+    }
+    let mut session = Session::start("0.52", true);
+    let mut client = with_the_panel_ahead(&mut session);
+    session.ask("mouse find Planetfall");
+    session.wait_for("outlines", json!(1));
+    session.ask("mouse aim 0 0 0 0 1 -1");
+    session.wait_for("outlines", json!(0));
+    client.terminate().succeeded();
+    session.wait_for("fittings", json!(0));
 }
 
 #[test]
@@ -165,7 +243,7 @@ fn a_miniature_can_be_moved_and_stepped_into() {
     session.ask("right taken 1");
 
     session.ask("head 0 0 0 0");
-    session.wait_for("labels", json!(["Planetfall", "No microphone"]));
+    session.wait_for("labels", json!(CLOSED));
     session.teleport("mouse", "0 0 0 0.6 -0.55 -0.9");
     session.wait_to_see(YELLOW);
     session.ask("head 0 0 0 0 90");

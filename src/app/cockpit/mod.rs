@@ -104,11 +104,15 @@ impl Cockpit {
         options: &Options,
         unlisted: Option<String>,
     ) -> Result<Self> {
+        let overlay = Overlay::new(compositor.clone(), cache).await?;
         let mut cockpit = Self {
             diversion: None,
-            senses: compositor.senses().await.context("cannot take input")?,
+            senses: compositor
+                .senses(overlay.files())
+                .await
+                .context("cannot take input")?,
             gestures: Gestures::default(),
-            overlay: Overlay::new(compositor, cache).await?,
+            overlay,
             panel: Panel::default(),
             touch: Touch::default(),
             voice: Voice::open(options).await,
@@ -207,10 +211,8 @@ impl Cockpit {
             match signal {
                 Signal::Key(key) => self.panel.key(key),
                 Signal::Dismissed => self.panel.requests.push(Request::Leave),
-                Signal::PanelMoved(centre) => {
-                    self.panel.placement =
-                        centre * self.panel.bounds().0.inverse() * self.panel.placement
-                }
+                Signal::Pressed(press) => self.panel.press(press),
+                Signal::PanelMoved(placement) => self.panel.placement = placement,
             }
         }
         let mut gestures = self.gestures.follow(&inputs, head, now);
@@ -223,7 +225,9 @@ impl Cockpit {
         let busy = Vec::from_iter(self.holders());
         let beams = self
             .panel
-            .take_gestures(&mut gestures, |id| busy.contains(&id));
+            .take_gestures(&mut gestures, self.senses.has_toolkit(), |id| {
+                busy.contains(&id)
+            });
         venue.scripting.controls = [true, false].map(|is_left| {
             let is_it = |gesture: &&Gesture| {
                 gesture.is_left == is_left && gesture.input.device != Device::Pointer
@@ -333,16 +337,17 @@ impl Cockpit {
     fn draw(&mut self, aids: Drawing) {
         let wanted = (self.panel.appearance(), aids);
         if self.drawn.as_ref() != Some(&wanted) {
-            self.shown = self.panel.draw();
-            self.shown.labels.extend(wanted.1.labels.clone());
-            self.shown.shapes.extend(&wanted.1.shapes);
-            let ((centre, size), is_same) = (
-                self.panel.bounds(),
-                self.drawn
-                    .as_ref()
-                    .is_some_and(|(panel, _)| *panel == wanted.0),
-            );
-            self.drawn = (is_same || self.senses.place_panel(centre, size)).then_some(wanted);
+            let face = self.panel.face();
+            self.shown = Drawing::default();
+            if !self.senses.has_toolkit() {
+                self.shown.add(&face.drawing, face.placement);
+            }
+            self.shown.add(&wanted.1, Affine3A::IDENTITY);
+            let is_same = self
+                .drawn
+                .as_ref()
+                .is_some_and(|(panel, _)| *panel == wanted.0);
+            self.drawn = (is_same || self.senses.place_panel(&face)).then_some(wanted);
         }
         self.overlay.show(&self.shown);
     }

@@ -8,7 +8,7 @@ use std::{
 use glam::{Affine3A, Vec2, Vec3};
 use stardust_xr_protocol::field::Shape;
 
-use super::room::Space;
+use super::space::Space;
 use crate::{basics::lock, stardust::input::Device};
 
 const MARCH_STEPS: usize = 1000;
@@ -62,11 +62,15 @@ pub enum Recipient {
     /// Takes Linux's key code, and whether it is down. False if it must be tried again.
     Keys(Box<dyn Fn(u32, bool) -> bool + Send + Sync>),
     Derez(Box<dyn Fn() + Send + Sync>),
+    /// Takes a pose in the room.
+    Pose(Box<dyn Fn(Affine3A) + Send + Sync>),
 }
 
 pub struct Delivery {
     pub is_first: bool,
     pub pose: Affine3A,
+    /// From the field; for a pointer, where it comes nearest. Negative inside.
+    pub distance: f32,
     pub order: u32,
     pub is_captured: bool,
     /// Named as a real compositor names them for the device.
@@ -82,7 +86,10 @@ pub struct Method {
     pub stick: Vec2,
     /// Some other client has captured it.
     pub is_taken: bool,
-    pub captor: Weak<Handler>,
+    /// It reports in only every other frame, since a device keeps its own time.
+    pub is_slow: bool,
+    /// The first to have asked has it.
+    captors: Vec<Weak<Handler>>,
     reached: Vec<Weak<Handler>>,
 }
 
@@ -98,16 +105,50 @@ impl Field {
         lock(&self.shape).sample(point).distance
     }
 
-    /// How far along the ray it is first inside.
-    fn march(&self, ray: Affine3A) -> Option<f32> {
-        let at = |length: f32| self.distance(ray.transform_point3(Vec3::NEG_Z * length));
-        let lengths = std::iter::successors(Some(0.0), |length| {
-            Some(length + at(*length).max(SHORTEST_STEP))
-        });
-        lengths
-            .take(MARCH_STEPS)
-            .take_while(|length| *length < LONGEST_RAY)
-            .find(|length| at(*length) < 0.0)
+    /// Lengths along the ray, each with the distance from there.
+    fn march(&self, ray: Affine3A) -> impl Iterator<Item = (f32, f32)> {
+        let at = move |length: f32| {
+            (
+                length,
+                self.distance(ray.transform_point3(Vec3::NEG_Z * length)),
+            )
+        };
+        std::iter::successors(Some(at(0.0)), move |(length, distance)| {
+            Some(at(length + distance.max(SHORTEST_STEP)))
+        })
+        .take(MARCH_STEPS)
+        .take_while(|(length, _)| *length < LONGEST_RAY)
+    }
+
+    /// The length along the ray, and the distance, where it is first inside.
+    fn entry(&self, ray: Affine3A) -> Option<(f32, f32)> {
+        self.march(ray).find(|(_, distance)| *distance < 0.0)
+    }
+
+    fn distance_from(&self, device: Device, pose: Affine3A) -> f32 {
+        match device {
+            Device::Pointer => self.entry(pose).map_or_else(
+                || {
+                    self.march(pose)
+                        .map(|(_, distance)| distance)
+                        .fold(f32::MAX, f32::min)
+                },
+                |(_, distance)| distance,
+            ),
+            _ => self.distance(pose.translation.into()),
+        }
+    }
+}
+
+impl Method {
+    pub fn set_captor(&mut self, handler: &Weak<Handler>, is_wanted: bool) {
+        self.captors
+            .retain(|captor| captor.strong_count() > 0 && !captor.ptr_eq(handler));
+        self.captors.extend(is_wanted.then(|| handler.clone()));
+    }
+
+    fn captor(&self) -> Option<Arc<Handler>> {
+        self.captors.iter().find_map(Weak::upgrade)
     }
 }
 
@@ -126,19 +167,22 @@ impl Inputs {
     pub fn captures(&self) -> usize {
         self.methods
             .values()
-            .filter(|method| method.captor.strong_count() > 0)
+            .filter(|method| method.captor().is_some())
             .count()
     }
 
-    pub fn deliver(&mut self) {
+    pub fn deliver(&mut self, frame: u64) {
         let mut handlers = self.handlers();
         handlers.retain(|handler| matches!(handler.recipient, Recipient::Input(..)));
         for (id, method) in &mut self.methods {
-            let (device, captor) = (DEVICES[*id].1, method.captor.upgrade());
+            if method.is_slow && frame % 2 == 1 {
+                continue;
+            }
+            let (device, captor) = (DEVICES[*id].1, method.captor());
             let distance = |handler: &Arc<Handler>| match (&captor, device) {
                 _ if method.is_taken => None,
                 (Some(captor), _) => Arc::ptr_eq(captor, handler).then_some(0.0),
-                (None, Device::Pointer) => handler.field.march(method.pose),
+                (None, Device::Pointer) => Some(handler.field.entry(method.pose)?.0),
                 (None, _) => Some(handler.field.distance(method.pose.translation.into()).abs()),
             };
             let mut order = Vec::from_iter(
@@ -162,6 +206,7 @@ impl Inputs {
                 let delivery = rank.map(|rank| Delivery {
                     is_first: !was_reached,
                     pose: space.global().inverse() * method.pose,
+                    distance: handler.field.distance_from(device, method.pose),
                     order: rank as u32,
                     is_captured: captor.is_some(),
                     levels: match device {

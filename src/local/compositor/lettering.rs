@@ -3,9 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use glam::{Vec2, Vec4};
-use gltf::material::AlphaMode;
 
-use super::{room::Space, strict::Primitive};
+use super::{space::Space, strict::Primitive};
 use crate::{basics::lock, scene::geometry::typeset::Paragraph};
 
 const AREA: Vec2 = Vec2::new(1.2, 0.5);
@@ -28,20 +27,14 @@ impl Lettering {
             alignment: Vec2::splat(0.5),
         }
         .mesh(None);
-        Primitive {
-            colors: vec![Vec4::ONE; mesh.positions.len()],
-            positions: mesh
-                .positions
+        let corner = (AREA * Vec2::new(-0.5, 0.5)).extend(0.0);
+        Primitive::plain(
+            mesh.positions
                 .iter()
-                .map(|position| position + (AREA * Vec2::new(-0.5, 0.5)).extend(0.0))
+                .map(|position| position + corner)
                 .collect(),
-            uvs: Vec::new(),
-            weights: Vec::new(),
-            indices: mesh.indices,
-            texture: None,
-            alpha_mode: AlphaMode::Opaque,
-            alpha_cutoff: 0.0,
-            double_sided: true,
-        }
+            vec![Vec4::ONE; mesh.positions.len()],
+            mesh.indices,
+        )
     }
 }

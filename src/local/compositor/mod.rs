@@ -6,7 +6,9 @@ pub mod input;
 mod lettering;
 mod raster;
 mod room;
+mod space;
 mod strict;
+mod strokes;
 mod v051;
 mod v052;
 

@@ -16,18 +16,11 @@ use super::{
     input::Inputs,
     lettering::Lettering,
     raster::{self, Lens, Placed},
+    space::Space,
     strict::{Images, LoadedNode, Primitive},
+    strokes::Strokes,
 };
 use crate::basics::{lock, pose::EYE_HEIGHT};
-
-/// A real server hides a node whose three scale factors are all below this.
-const SMALLEST_VISIBLE_SCALE: f32 = 0.0032;
-
-/// A coordinate frame. As in a real server, it keeps its parent alive.
-pub struct Space {
-    parent: Option<Arc<Space>>,
-    transform: Mutex<Affine3A>,
-}
 
 /// Drawn for as long as it lives.
 pub struct Exhibit {
@@ -92,6 +85,7 @@ pub struct Room {
 struct State {
     exhibits: Vec<Weak<Exhibit>>,
     labels: Vec<Weak<Lettering>>,
+    strokes: Vec<Weak<Strokes>>,
     /// Since the last status.
     fewest_triangles: Option<usize>,
     loads: usize,
@@ -107,48 +101,20 @@ pub struct Status {
     /// The fewest drawn in any frame since the last status. A dip is a flicker.
     pub fewest_triangles: usize,
     pub loads: usize,
-    /// The visible models that hang from a root, as those of a panel do.
+    /// The other visible models, such as those of a panel.
     pub fittings: usize,
+    /// The sets of lines that draw something.
+    pub outlines: usize,
     pub captures: usize,
     pub labels: Vec<String>,
     pub startup_tokens: Vec<String>,
     pub faults: Vec<String>,
 }
 
-impl Space {
-    pub fn new(parent: Option<Arc<Self>>, transform: Affine3A) -> Arc<Self> {
-        Arc::new(Self {
-            parent,
-            transform: Mutex::new(transform),
-        })
-    }
-
-    pub fn local(&self) -> Affine3A {
-        *lock(&self.transform)
-    }
-
-    fn lineage(&self) -> impl Iterator<Item = &Self> {
-        std::iter::successors(Some(self), |space| space.parent.as_deref())
-    }
-
-    pub fn global(&self) -> Affine3A {
-        self.lineage()
-            .fold(Affine3A::IDENTITY, |below, space| space.local() * below)
-    }
-
-    pub fn relative_to(&self, other: &Self) -> Affine3A {
-        other.global().inverse() * self.global()
-    }
-
-    fn is_in_a_world(&self) -> bool {
-        self.lineage().count() > 2
-    }
-
-    fn is_visible(&self) -> bool {
-        self.lineage().all(|space| {
-            (0..3).any(|axis| space.local().matrix3.col(axis).length() > SMALLEST_VISIBLE_SCALE)
-        })
-    }
+/// Forgets the others.
+fn living<T>(list: &mut Vec<Weak<T>>) -> impl Iterator<Item = Arc<T>> {
+    list.retain(|item| item.strong_count() > 0);
+    list.iter().filter_map(Weak::upgrade)
 }
 
 impl Room {
@@ -223,9 +189,19 @@ impl Room {
     }
 
     fn labels(&self) -> Vec<Arc<Lettering>> {
-        let mut state = lock(&self.state);
-        state.labels.retain(|label| label.strong_count() > 0);
-        state.labels.iter().filter_map(Weak::upgrade).collect()
+        living(&mut lock(&self.state).labels).collect()
+    }
+
+    pub(super) fn add_strokes(&self, strokes: Strokes) -> Arc<Strokes> {
+        let strokes = Arc::new(strokes);
+        lock(&self.state).strokes.push(Arc::downgrade(&strokes));
+        strokes
+    }
+
+    fn strokes(&self) -> Vec<Arc<Strokes>> {
+        living(&mut lock(&self.state).strokes)
+            .filter(|strokes| !strokes.is_empty())
+            .collect()
     }
 
     /// Where the first text that starts with these words is.
@@ -237,12 +213,7 @@ impl Room {
     }
 
     fn visible(&self) -> Vec<Arc<Exhibit>> {
-        let mut state = lock(&self.state);
-        state.exhibits.retain(|exhibit| exhibit.strong_count() > 0);
-        state
-            .exhibits
-            .iter()
-            .filter_map(Weak::upgrade)
+        living(&mut lock(&self.state).exhibits)
             .filter(|exhibit| exhibit.space.is_visible())
             .collect()
     }
@@ -258,7 +229,8 @@ impl Room {
     }
 
     pub(super) fn tick(&self) {
-        lock(&self.inputs).deliver();
+        let frame = *self.frames.borrow();
+        lock(&self.inputs).deliver(frame);
         let triangles = self.triangles();
         let mut state = lock(&self.state);
         state.fewest_triangles = Some(
@@ -281,7 +253,7 @@ impl Room {
             .iter()
             .map(|label| lock(&label.text).clone())
             .collect();
-        let captures = lock(&self.inputs).captures();
+        let (captures, outlines) = (lock(&self.inputs).captures(), self.strokes().len());
         let mut state = lock(&self.state);
         Status {
             models: state
@@ -294,6 +266,7 @@ impl Room {
             fewest_triangles: state.fewest_triangles.take().unwrap_or(triangles),
             loads: state.loads,
             fittings,
+            outlines,
             captures,
             labels,
             startup_tokens: state.tokens.clone(),
@@ -324,16 +297,22 @@ impl Room {
                     tint,
                 })
         });
-        let texts = Vec::from_iter(
-            self.labels()
-                .iter()
-                .map(|label| (label.primitive(), label.space.relative_to(&self.head))),
-        );
-        let texts = texts.iter().map(|(primitive, to_eye)| Placed {
+        let texts = self
+            .labels()
+            .into_iter()
+            .map(|label| (label.primitive(), label.space.relative_to(&self.head)));
+        let lines = self.strokes().into_iter().map(|strokes| {
+            (
+                strokes.primitive(strokes.space.relative_to(&self.head)),
+                Affine3A::IDENTITY,
+            )
+        });
+        let marks = Vec::from_iter(texts.chain(lines));
+        let marks = marks.iter().map(|(primitive, to_eye)| Placed {
             primitive,
             to_eye: *to_eye,
             tint: Vec4::ONE,
         });
-        raster::draw(placed.chain(texts).collect(), lens)
+        raster::draw(placed.chain(marks).collect(), lens)
     }
 }

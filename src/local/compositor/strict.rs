@@ -40,6 +40,23 @@ pub struct Primitive {
     pub double_sided: bool,
 }
 
+impl Primitive {
+    /// Opaque and untextured, with two sides.
+    pub fn plain(positions: Vec<Vec3>, colors: Vec<Vec4>, indices: Vec<u32>) -> Self {
+        Self {
+            positions,
+            colors,
+            uvs: Vec::new(),
+            weights: Vec::new(),
+            indices,
+            texture: None,
+            alpha_mode: AlphaMode::Opaque,
+            alpha_cutoff: 0.0,
+            double_sided: true,
+        }
+    }
+}
+
 pub struct Texture {
     pub pixels: RgbaImage,
     pub wrap: [WrappingMode; 2],

@@ -2,7 +2,7 @@
 
 use glam::{Affine3A, Vec2, Vec3};
 
-use super::Press;
+use super::{Hotspot, Press};
 use crate::stardust::{
     CHARACTER_ASPECT, LABEL_CHARACTER_HEIGHT, Label,
     overlay::{Drawing, Shape},
@@ -96,10 +96,20 @@ impl Layout {
         self.cells.get(index)?.0.press.clone()
     }
 
-    pub fn draw(&self, placement: Affine3A, hovered: Option<usize>) -> Drawing {
-        let at = |centre: Vec2, layer: f32| {
-            placement * Affine3A::from_translation(centre.extend(layer * LAYER))
+    pub fn hotspots(&self) -> Vec<Hotspot> {
+        let hotspot = |(cell, centre, size): &(Cell, Vec2, Vec2)| {
+            Some(Hotspot {
+                press: cell.press.clone()?,
+                centre: *centre,
+                size: *size,
+            })
         };
+        self.cells.iter().filter_map(hotspot).collect()
+    }
+
+    pub fn draw(&self, hovered: Option<usize>) -> Drawing {
+        let at =
+            |centre: Vec2, layer: f32| Affine3A::from_translation(centre.extend(layer * LAYER));
         let plate = |(centre, size): (Vec2, Vec2), layer| {
             at(centre, layer) * Affine3A::from_scale(size.extend(LAYER))
         };

@@ -4,21 +4,17 @@
 
 mod layout;
 mod pages;
+mod reach;
 
 use glam::{Affine3A, Vec2, Vec3};
 use uuid::Uuid;
 
 use self::layout::Layout;
-use super::{
-    gestures::{Button, Gesture},
-    input::Device,
-    keys::Key,
-    overlay::Drawing,
-};
+pub use self::reach::REACH;
+use super::{keys::Key, overlay::Drawing};
 
 const MAX_TYPED: usize = 1000;
-/// A hand or a controller this near, in metres, pokes and grabs instead of pointing.
-const REACH: f32 = 0.08;
+const THICKNESS: f32 = 0.01;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Facts {
@@ -84,7 +80,7 @@ pub enum Request {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Page {
+pub enum Page {
     #[default]
     Places,
     Saved,
@@ -95,7 +91,7 @@ enum Page {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Field {
+pub enum Field {
     #[default]
     Address,
     Chat,
@@ -104,7 +100,7 @@ enum Field {
 }
 
 #[derive(Clone, PartialEq)]
-enum Press {
+pub enum Press {
     Ask(Request),
     OpenOrClose,
     Show(Page),
@@ -113,7 +109,24 @@ enum Press {
     More,
 }
 
-/// What a drawing of it depends on, in a form that is cheap to compare.
+/// All that it takes to show it. Everything else is relative to the placement.
+#[derive(Clone)]
+pub struct Face {
+    pub placement: Affine3A,
+    pub centre: Vec3,
+    pub size: Vec3,
+    pub drawing: Drawing,
+    pub hotspots: Vec<Hotspot>,
+}
+
+#[derive(Clone)]
+pub struct Hotspot {
+    pub press: Press,
+    pub centre: Vec2,
+    pub size: Vec2,
+}
+
+/// What its face depends on, in a form that is cheap to compare.
 #[derive(PartialEq)]
 pub struct Appearance(Affine3A, Option<usize>, u64);
 
@@ -157,7 +170,7 @@ impl Panel {
         self.layout = Layout::of(self.rows());
     }
 
-    fn press(&mut self, press: Press) {
+    pub fn press(&mut self, press: Press) {
         match press {
             Press::Ask(request) => self.requests.push(request),
             Press::OpenOrClose => {
@@ -211,86 +224,18 @@ impl Panel {
         self.lay_out();
     }
 
-    /// The input that holds it.
-    pub fn holder(&self) -> Option<u64> {
-        self.held.map(|(id, _)| id)
-    }
-
-    /// Takes out the gestures that are meant for it. Gives the beams that reach it, as rays and lengths.
-    pub fn take_gestures(
-        &mut self,
-        gestures: &mut Vec<Gesture>,
-        is_busy: impl Fn(u64) -> bool,
-    ) -> Vec<(Affine3A, f32)> {
-        self.held.take_if(|(id, _)| {
-            !gestures
-                .iter()
-                .any(|gesture| gesture.input.id == *id && matches!(gesture.grab, Button::Held(_)))
-        });
-        self.hovered = None;
-        let mut beams = Vec::new();
-        gestures.retain(|gesture| {
-            let Gesture { input, ray, .. } = *gesture;
-            if let Some((_, grip)) = self.held.filter(|(id, _)| *id == input.id) {
-                self.placement = input.pose * grip;
-                return false;
-            }
-            let Some((point, length)) = self.hit(gesture).filter(|_| !is_busy(input.id)) else {
-                return true;
-            };
-            beams.extend(
-                length
-                    .filter(|_| input.device != Device::Pointer)
-                    .map(|length| (ray, length)),
-            );
-            let to_panel = self.placement.inverse();
-            let is_poked = length.is_none()
-                && to_panel.transform_point3(gesture.last_tip).z > 0.0
-                && to_panel.transform_point3(input.tip).z <= 0.0;
-            let cell = self.layout.button_at(point);
-            self.hovered = self.hovered.or(cell);
-            if gesture.grab == Button::Pressed {
-                self.held = Some((input.id, input.pose.inverse() * self.placement));
-            } else if let Some(press) = cell
-                .filter(|_| is_poked || gesture.select == Button::Pressed)
-                .and_then(|cell| self.layout.press(cell))
-            {
-                self.press(press);
-            }
-            false
-        });
-        beams
-    }
-
-    /// Where on the panel, and from how far unless it is touched.
-    fn hit(&self, Gesture { input, ray, .. }: &Gesture) -> Option<(Vec2, Option<f32>)> {
-        let to_panel = self.placement.inverse();
-        let (tip, ray) = (to_panel.transform_point3(input.tip), to_panel * *ray);
-        if input.device != Device::Pointer
-            && tip.z.abs() < REACH
-            && self.layout.holds(tip.truncate())
-        {
-            return Some((tip.truncate(), None));
-        }
-        let length = ray.translation.z / ray.z_axis.z;
-        let point = ray.transform_point3(Vec3::NEG_Z * length).truncate();
-        (length > 0.0 && self.layout.holds(point)).then_some((point, Some(length)))
-    }
-
-    /// Its centre and its size.
-    pub fn bounds(&self) -> (Affine3A, Vec3) {
-        let (centre, size) = self.layout.bounds();
-        (
-            self.placement * Affine3A::from_translation(centre.extend(0.0)),
-            size.extend(0.01),
-        )
-    }
-
     pub fn appearance(&self) -> Appearance {
         Appearance(self.placement, self.hovered, self.layout.serial)
     }
 
-    pub fn draw(&self) -> Drawing {
-        self.layout.draw(self.placement, self.hovered)
+    pub fn face(&self) -> Face {
+        let (centre, size) = self.layout.bounds();
+        Face {
+            placement: self.placement,
+            centre: centre.extend(0.0),
+            size: size.extend(THICKNESS),
+            drawing: self.layout.draw(self.hovered),
+            hotspots: self.layout.hotspots(),
+        }
     }
 }

@@ -7,7 +7,7 @@ use glam::DVec3;
 use super::*;
 use crate::{
     assets::cache::Cache,
-    stardust::{Label, input::Senses},
+    stardust::{Label, input::Senses, overlay::ShapeFiles},
 };
 
 /// Logs what it is asked. A file's content is its name in the log, and `broken` never loads.
@@ -88,7 +88,7 @@ impl Compositor for Recorder {
 
     fn show_labels(&self, _: &[Label]) {}
 
-    fn senses(&self) -> LocalBoxFuture<'_, Result<Box<dyn Senses>, CallError>> {
+    fn senses(&self, _: ShapeFiles) -> LocalBoxFuture<'_, Result<Box<dyn Senses>, CallError>> {
         pending().boxed_local()
     }
 

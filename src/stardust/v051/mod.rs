@@ -26,7 +26,7 @@ use tokio::{
 
 use super::{
     CallError, Compositor, LABEL_BOUNDS, LABEL_CHARACTER_HEIGHT, Label, Loaded, Node, Parent, Part,
-    input::Senses,
+    input::Senses, overlay::ShapeFiles,
 };
 use crate::scene::update::HIDDEN_SCALE;
 
@@ -213,7 +213,7 @@ impl Compositor for Backend {
             .replace(labels.iter().filter_map(update).collect());
     }
 
-    fn senses(&self) -> LocalBoxFuture<'_, Result<Box<dyn Senses>, CallError>> {
+    fn senses(&self, _: ShapeFiles) -> LocalBoxFuture<'_, Result<Box<dyn Senses>, CallError>> {
         Box::pin(async {
             Ok(Box::new(senses::Handlers::new(&self.client).map_err(classify)?) as _)
         })

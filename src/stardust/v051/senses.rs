@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use glam::{Affine3A, Vec2, Vec3};
+use glam::{Affine3A, Vec2};
 use stardust_xr_fusion_051::{
     ClientHandle,
     fields::{Field, FieldAspect, Shape, TorusShape},
@@ -27,6 +27,7 @@ use crate::{
     stardust::{
         input::{BACKDROP_RADII, Device, Inbox, Input, Region, Senses, Signal},
         keys::{Keyboard, XKB_OFFSET},
+        panel::Face,
     },
 };
 
@@ -108,11 +109,16 @@ impl Senses for Handlers {
         inbox.take()
     }
 
-    fn place_panel(&self, centre: Affine3A, size: Vec3) -> bool {
+    fn has_toolkit(&self) -> bool {
+        false
+    }
+
+    fn place_panel(&self, face: &Face) -> bool {
+        let centre = face.placement * Affine3A::from_translation(face.centre);
         let (field, _) = &self.regions[Region::Panel as usize];
         field
             .set_local_transform(transform(centre))
-            .and(field.set_shape(Shape::Box(size.into())))
+            .and(field.set_shape(Shape::Box(face.size.into())))
             .is_ok()
     }
 

@@ -2,18 +2,22 @@
 
 mod labels;
 mod senses;
+mod toolkit;
+mod typing;
 
 use std::{panic::AssertUnwindSafe, path::Path, sync::Arc};
 
 use anyhow::Result;
 use futures_util::{FutureExt, future::LocalBoxFuture};
-use glam::{Affine3A, Vec3, Vec4};
+use glam::{Affine3A, Mat4, Vec3, Vec4};
 use gluon_ipc::{Liveness, SendError};
 use stardust_xr_fusion::{
     Error,
     client::{Client, DefaultHandler, FrameInfo},
     drawable::{MaterialParameter, Model, ModelExt, ModelPart},
+    fields::Shape,
     spatial::{Spatial, SpatialExt, SpatialRef, Transform},
+    suis::InputMethod,
     tracked::{Tracked, TrackedExt},
     types::{Resource, rgba_linear},
 };
@@ -23,7 +27,13 @@ use tokio::sync::{
     watch,
 };
 
-use super::{Bus, CallError, Compositor, Label, Loaded, Node, Parent, Part, input::Senses};
+use self::toolkit::Toolkit;
+use super::{
+    Bus, CallError, Compositor, Label, Loaded, Node, Parent, Part,
+    input::{Inbox, Senses},
+    overlay::ShapeFiles,
+    panel::Face,
+};
 use crate::scene::update::HIDDEN_SCALE;
 
 pub const SERVICE: &str = "stardust-server";
@@ -32,6 +42,7 @@ pub const SERVICE: &str = "stardust-server";
 const TINTS_IN_FLIGHT: usize = 8;
 
 type Connection = Arc<Client<DefaultHandler>>;
+type SharedInbox = Arc<std::sync::Mutex<Inbox<InputMethod>>>;
 
 pub struct Backend {
     client: Connection,
@@ -41,6 +52,7 @@ pub struct Backend {
     head: OnceCell<SpatialRef>,
     floor: OnceCell<SpatialRef>,
     labels: watch::Sender<Vec<Label>>,
+    toolkit: Option<Toolkit>,
     tints: Arc<Semaphore>,
 }
 
@@ -57,8 +69,16 @@ struct Object {
 
 impl Backend {
     pub async fn connect(bus: Bus) -> Result<Self> {
+        let started = match bus {
+            Bus::IfPresent => Toolkit::start().await,
+            Bus::Never => None,
+        };
+        let (client, toolkit) = match started {
+            Some((client, toolkit)) => (client, Some(toolkit)),
+            None => (Arc::new(call(Client::connect(&[])).await?.0), None),
+        };
         let (labels, shown) = watch::channel(Vec::new());
-        let client = labels::connect_and_show(shown, bus).await?;
+        tokio::task::spawn_local(labels::show(client.clone(), shown));
         let (outer, outer_ref) =
             call(Spatial::new(&client, client.root(), Transform::IDENTITY)).await?;
         let (inner, world_ref) =
@@ -74,6 +94,7 @@ impl Backend {
             head: OnceCell::new(),
             floor: OnceCell::new(),
             labels,
+            toolkit,
             tints: Arc::new(Semaphore::new(TINTS_IN_FLIGHT)),
         })
     }
@@ -84,7 +105,12 @@ impl Backend {
         find: impl Future<Output = Result<SpatialRef, Error>>,
     ) -> Option<Affine3A> {
         let spatial = known.get_or_try_init(|| call(find)).await.ok()?.clone();
-        relative_to_root(&self.client, spatial).await
+        // The full transform, because a launcher may have scaled the root as well as turned it.
+        let asked = self
+            .client
+            .spatial_interface()
+            .get_relative_transform(self.client.root().clone(), spatial);
+        Some(affine(call(asked).await.ok()?.ok()?))
     }
 }
 
@@ -171,9 +197,16 @@ impl Compositor for Backend {
         self.labels.send_replace(labels.into());
     }
 
-    fn senses(&self) -> LocalBoxFuture<'_, Result<Box<dyn Senses>, CallError>> {
+    fn senses(&self, files: ShapeFiles) -> LocalBoxFuture<'_, Result<Box<dyn Senses>, CallError>> {
         Box::pin(async {
-            Ok(Box::new(call(senses::Handlers::new(self.client.clone())).await?) as _)
+            Ok(Box::new(
+                call(senses::Handlers::new(
+                    &self.client,
+                    self.toolkit.as_ref(),
+                    files,
+                ))
+                .await?,
+            ) as _)
         })
     }
 
@@ -218,21 +251,24 @@ impl Part for BoundPart {
     }
 }
 
-/// The full transform, because a launcher may have scaled the root as well as turned it.
-async fn relative_to_root(client: &Connection, spatial: SpatialRef) -> Option<Affine3A> {
-    let asked = client
-        .spatial_interface()
-        .get_relative_transform(client.root().clone(), spatial);
-    let Transform {
+/// Relative to the panel's placement.
+fn panel_field(face: &Face) -> Shape {
+    Shape::Transform {
+        shape: Box::new(Shape::Box {
+            size: face.size.into(),
+        }),
+        transform: Mat4::from_translation(face.centre).into(),
+    }
+}
+
+fn affine(
+    Transform {
         translation,
         rotation,
         scale,
-    } = call(asked).await.ok()?.ok()?;
-    Some(Affine3A::from_scale_rotation_translation(
-        scale.into(),
-        rotation.into(),
-        translation.into(),
-    ))
+    }: Transform,
+) -> Affine3A {
+    Affine3A::from_scale_rotation_translation(scale.into(), rotation.into(), translation.into())
 }
 
 fn transform(placement: Affine3A) -> Transform {

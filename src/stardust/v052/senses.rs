@@ -1,21 +1,13 @@
 //! Input in 0.52, where a client offers interfaces on a field and others find them there.
 
-use std::{
-    any::Any,
-    cell::RefCell,
-    collections::BTreeMap,
-    fs::File,
-    hash::BuildHasher,
-    os::unix::fs::FileExt,
-    sync::{Arc, Mutex},
-};
+use std::{any::Any, cell::RefCell, collections::BTreeMap, hash::BuildHasher};
 
 use glam::{Affine3A, Mat4, Vec2, Vec3};
 use gluon_ipc::{Context, Handler, Interface, RefExt};
+use stardust_xr_asteroids::components::TransformableInner;
 use stardust_xr_fusion::{
     Error,
     fields::{Field, FieldExt, FieldRef, Shape},
-    keymap::{Keymap, KeymapStore, KeymapStoreExt},
     query::{QueryableExt, QueryableObject},
     spatial::{Spatial, SpatialExt, SpatialRef, Transform},
     suis::{
@@ -26,35 +18,45 @@ use stardust_xr_fusion::{
 };
 use stardust_xr_molecules::{
     derezzable::protocol::{Derezzable, DerezzableHandler},
-    keyboard_handler::protocol::{KeyEvent, KeyboardHandler, KeyboardHandlerHandler},
-    transformable::protocol::{Poseable, PoseableHandler},
+    keyboard_handler::protocol::KeyboardHandler,
 };
 use tokio::task::JoinHandle;
 
-use super::{Connection, call, relative_to_root, transform};
+use super::{
+    Connection, SharedInbox, affine, call, panel_field,
+    toolkit::{Projection, Toolkit},
+    transform,
+    typing::Typist,
+};
 use crate::{
     basics::lock,
     stardust::{
-        input::{BACKDROP_RADII, Device, Inbox, Input, Region, Senses, Signal},
-        keys::Keyboard,
+        input::{BACKDROP_RADII, Device, Input, Region, Senses, Signal},
+        overlay::ShapeFiles,
+        panel::Face,
     },
 };
 
-const MAX_KEYMAP_BYTES: u32 = 1 << 20;
 /// From the head.
 const RING_HEIGHTS: [f32; 4] = [-1.2, -0.6, 0.0, 0.6];
 const RING_RADII: [f32; 2] = [0.3, 0.9];
 
-type Shared = Arc<Mutex<Inbox<InputMethod>>>;
-
 pub struct Handlers {
-    /// By region.
-    regions: [Fixture; 2],
-    inbox: Shared,
-    panel_centre: Arc<Mutex<Affine3A>>,
+    panel: Panel,
+    world: Fixture,
+    inbox: SharedInbox,
     /// Each holds its capture until it is aborted.
     captures: RefCell<BTreeMap<u64, JoinHandle<()>>>,
-    _offers: Box<dyn Any>,
+}
+
+enum Panel {
+    Projected(Projection),
+    /// Without asteroids, one field stands for the whole panel.
+    Plain {
+        fixture: Box<Fixture>,
+        mover: TransformableInner,
+        _offers: Box<dyn Any>,
+    },
 }
 
 struct Fixture {
@@ -70,7 +72,7 @@ impl Fixture {
         client: &Connection,
         region: Region,
         shape: Shape,
-        inbox: &Shared,
+        inbox: &SharedInbox,
     ) -> Result<Self, Error> {
         let (spatial, _) = Spatial::new(client, client.root(), Transform::IDENTITY).await?;
         let (field, field_ref) = Field::new(client, &spatial, shape).await?;
@@ -112,68 +114,95 @@ fn backdrop() -> Shape {
     }
 }
 
-impl Handlers {
-    pub async fn new(client: Connection) -> Result<Self, Error> {
-        let (inbox, panel_centre) = (Shared::default(), Arc::<Mutex<_>>::default());
-        let panel = Fixture::new(
-            &client,
+impl Panel {
+    async fn plain(client: &Connection, inbox: &SharedInbox) -> Result<Self, Error> {
+        let fixture = Fixture::new(
+            client,
             Region::Panel,
             Shape::Sphere { radius: 0.001 },
-            &inbox,
+            inbox,
         )
         .await?;
-        let world = Fixture::new(&client, Region::World, backdrop(), &inbox).await?;
-        let keys = KeyboardHandler::new_node(Keys {
-            inbox: inbox.clone(),
-            keymap: Default::default(),
-            keyboard: Mutex::default(),
-        })?;
-        let closer = Derezzable::new_node(Closer(inbox.clone()))?;
-        let mover = Poseable::new_node(Mover {
-            client,
-            inbox: inbox.clone(),
-            centre: panel_centre.clone(),
-        })?;
+        let (keys, closer) = (
+            KeyboardHandler::new_node(Typist::new(inbox.clone()))?,
+            Derezzable::new_node(Closer(inbox.clone()))?,
+        );
+        let Fixture {
+            spatial, queryable, ..
+        } = &fixture;
         let offers = [
-            panel
-                .queryable
+            queryable
                 .add_interface(&keys.1, KeyboardHandler::ID)
                 .await??,
-            panel
-                .queryable
-                .add_interface(&closer.1, Derezzable::ID)
-                .await??,
-            panel
-                .queryable
-                .add_interface(&mover.1, Poseable::ID)
-                .await??,
+            queryable.add_interface(&closer.1, Derezzable::ID).await??,
         ];
-        Ok(Self {
-            regions: [panel, world],
-            inbox,
-            panel_centre,
-            captures: RefCell::default(),
-            _offers: Box::new((keys, closer, mover, offers)),
+        let mut mover = TransformableInner::new(client, spatial.clone(), client.root().clone());
+        mover.poseable(queryable).await?;
+        Ok(Self::Plain {
+            fixture: Box::new(fixture),
+            mover,
+            _offers: Box::new((keys, closer, offers)),
         })
+    }
+}
+
+impl Handlers {
+    pub async fn new(
+        client: &Connection,
+        toolkit: Option<&Toolkit>,
+        files: ShapeFiles,
+    ) -> Result<Self, Error> {
+        let inbox = SharedInbox::default();
+        Ok(Self {
+            panel: match toolkit {
+                Some(toolkit) => Panel::Projected(toolkit.project(files, &inbox)),
+                None => Panel::plain(client, &inbox).await?,
+            },
+            world: Fixture::new(client, Region::World, backdrop(), &inbox).await?,
+            inbox,
+            captures: RefCell::default(),
+        })
+    }
+
+    fn fixture(&self, region: Region) -> &Fixture {
+        match (&self.panel, region) {
+            (Panel::Plain { fixture, .. }, Region::Panel) => fixture,
+            _ => &self.world,
+        }
     }
 }
 
 impl Senses for Handlers {
     fn take(&self) -> (Vec<Input>, Vec<Signal>) {
-        lock(&self.inbox).take()
+        let mut inbox = lock(&self.inbox);
+        if let Panel::Plain { mover, .. } = &self.panel
+            && let Some(moved) = mover.take_pending()
+        {
+            inbox.signal(Signal::PanelMoved(affine(moved)));
+        }
+        inbox.take()
     }
 
-    fn place_panel(&self, centre: Affine3A, size: Vec3) -> bool {
-        let Fixture { spatial, field, .. } = &self.regions[Region::Panel as usize];
-        *lock(&self.panel_centre) = centre;
-        spatial
-            .set_local_transform(transform(centre))
-            .and(field.set_shape(Shape::Box { size: size.into() }))
-            .is_ok()
+    fn has_toolkit(&self) -> bool {
+        matches!(self.panel, Panel::Projected(_))
+    }
+
+    fn place_panel(&self, face: &Face) -> bool {
+        match &self.panel {
+            Panel::Projected(projection) => {
+                projection.show(face);
+                true
+            }
+            Panel::Plain { fixture, .. } => fixture
+                .spatial
+                .set_local_transform(transform(face.placement))
+                .and(fixture.field.set_shape(panel_field(face)))
+                .is_ok(),
+        }
     }
 
     fn place_backdrop(&self, centre: Affine3A) -> bool {
-        self.regions[Region::World as usize]
+        self.world
             .spatial
             .set_local_transform(transform(centre))
             .is_ok()
@@ -185,10 +214,7 @@ impl Senses for Handlers {
             .remove(&id)
             .inspect(JoinHandle::abort);
         if let Some((region, method)) = lock(&self.inbox).handle(id).filter(|_| is_wanted) {
-            let (method, handler) = (
-                method.clone(),
-                self.regions[region as usize].handler.clone(),
-            );
+            let (method, handler) = (method.clone(), self.fixture(region).handler.clone());
             let hold = tokio::task::spawn_local(async move {
                 let _capture = call(method.request_capture(handler)).await;
                 std::future::pending().await
@@ -202,7 +228,7 @@ fn id_of(method: &InputMethod) -> u64 {
     rustc_hash::FxBuildHasher.hash_one(method)
 }
 
-fn affine(pose: Posef) -> Affine3A {
+fn rigid(pose: Posef) -> Affine3A {
     Affine3A::from_rotation_translation(pose.orientation.into(), pose.position.into())
 }
 
@@ -211,7 +237,7 @@ struct Receiver {
     region: Region,
     root: SpatialRef,
     field: FieldRef,
-    inbox: Shared,
+    inbox: SharedInbox,
 }
 
 impl InputHandlerHandler for Receiver {
@@ -266,7 +292,7 @@ impl InputHandlerHandler for Receiver {
             id: id_of(&method),
             device,
             is_left,
-            pose: affine(pose),
+            pose: rigid(pose),
             tip: tip.position.into(),
             buttons: Default::default(),
         };
@@ -286,76 +312,11 @@ impl InputHandlerHandler for Receiver {
 }
 
 #[derive(Handler)]
-struct Keys {
-    inbox: Shared,
-    keymap: Mutex<Option<Keymap>>,
-    keyboard: Mutex<Keyboard>,
-}
-
-async fn keymap_text(keymap: Keymap) -> Option<String> {
-    let store = call(<KeymapStore as KeymapStoreExt>::connect())
-        .await
-        .ok()?;
-    let shared = call(store.get(keymap)).await.ok()??;
-    let mut text = vec![0; shared.size.min(MAX_KEYMAP_BYTES) as usize];
-    File::from(shared.fd).read_exact_at(&mut text, 0).ok()?;
-    String::from_utf8(text).ok()
-}
-
-impl KeyboardHandlerHandler for Keys {
-    async fn key(&self, _: Context, event: KeyEvent, _: Option<Timestamp>) {
-        let is_new =
-            lock(&self.keymap).replace(event.keymap.clone()).as_ref() != Some(&event.keymap);
-        if is_new && let Ok(Some(text)) = tokio::spawn(keymap_text(event.keymap)).await {
-            lock(&self.keyboard).set_layout(&text);
-        }
-        let (mut keyboard, held) = (lock(&self.keyboard), event.modifiers);
-        keyboard.set_modifiers(
-            [held.depressed, held.latched, held.locked],
-            held.layout_group,
-        );
-        if let Some(key) = keyboard.key(event.keycode, event.pressed) {
-            lock(&self.inbox).signal(Signal::Key(key));
-        }
-    }
-}
-
-#[derive(Handler)]
-struct Closer(Shared);
+struct Closer(SharedInbox);
 
 impl DerezzableHandler for Closer {
     async fn derez(&self, _: Context) {
         lock(&self.0).signal(Signal::Dismissed);
-    }
-}
-
-#[derive(Handler)]
-struct Mover {
-    client: Connection,
-    inbox: Shared,
-    centre: Arc<Mutex<Affine3A>>,
-}
-
-impl Mover {
-    /// `place` is given the panel's centre relative to `reference`, and gives the new one.
-    async fn put(&self, reference: SpatialRef, place: impl FnOnce(Affine3A) -> Affine3A) {
-        let client = self.client.clone();
-        if let Ok(Some(frame)) =
-            tokio::spawn(async move { relative_to_root(&client, reference).await }).await
-        {
-            let centre = frame * place(frame.inverse() * *lock(&self.centre));
-            lock(&self.inbox).signal(Signal::PanelMoved(centre));
-        }
-    }
-}
-
-impl PoseableHandler for Mover {
-    async fn offset_relative_pse(&self, _: Context, reference: SpatialRef, offset: Posef) {
-        self.put(reference, |centre| centre * affine(offset)).await;
-    }
-
-    async fn set_relative_pose(&self, _: Context, reference: SpatialRef, pose: Posef) {
-        self.put(reference, |_| affine(pose)).await;
     }
 }
 

@@ -4,20 +4,29 @@ use std::{
     ffi::OsStr,
     io::{BufRead, BufReader, Write},
     process::{Command, Stdio},
+    time::{Duration, Instant},
 };
 
 use serde_json::{Value as Json, json};
 
-use super::{Home, PLANETFALL, Running, close, eventually};
+use super::{Home, PLANETFALL, Running, close, eventually, has_program};
 
 pub struct Session {
     pub home: Home,
     pub compositor: Running,
     environment: Vec<(&'static str, String)>,
-    _bus: Option<Running>,
+    bus: Option<Running>,
 }
 
 impl Session {
+    /// 0.52 with and without a bus, which is to say with and without asteroids.
+    pub fn both_of_052() -> impl Iterator<Item = Self> {
+        [false, true]
+            .into_iter()
+            .filter(|with_bus| !with_bus || has_program("dbus-daemon"))
+            .map(|with_bus| Self::start("0.52", with_bus))
+    }
+
     pub fn start(generation: &str, with_bus: bool) -> Self {
         let home = Home::new();
         let mut environment = vec![
@@ -47,7 +56,7 @@ impl Session {
             home,
             compositor,
             environment,
-            _bus: bus,
+            bus,
         };
         session.ask("");
         session
@@ -59,7 +68,12 @@ impl Session {
         BufReader::new(self.compositor.0.stdout.as_mut().unwrap())
             .read_line(&mut answer)
             .unwrap();
-        let status: Json = serde_json::from_str(&answer).unwrap();
+        let mut status: Json = serde_json::from_str(&answer).unwrap();
+        // asteroids makes its texts in any order.
+        status["labels"]
+            .as_array_mut()
+            .unwrap()
+            .sort_by_key(Json::to_string);
         assert_eq!(status["faults"], json!([]));
         status
     }
@@ -154,9 +168,14 @@ impl Session {
     }
 
     pub fn click(&mut self, device: &str) {
-        for level in [1, 0] {
-            self.ask(&format!("{device} select {level}"));
-        }
+        let before = self.ask("")["labels"].take();
+        self.ask(&format!("{device} select 1"));
+        // asteroids misses a click that is over before a busy client has seen it. Most clicks change a text.
+        let patience = Instant::now() + Duration::from_secs(2 * u64::from(self.bus.is_some()));
+        eventually("the click is over", || {
+            (Instant::now() >= patience || self.ask("")["labels"] != before).then_some(())
+        });
+        self.ask(&format!("{device} select 0"));
     }
 
     /// Holds the device's button until the marker shows, and lets go. `ray` is two points of the room.

@@ -1,6 +1,6 @@
 //! Fields and input handlers.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail};
 use stardust_xr_fusion_051::{
@@ -85,15 +85,12 @@ impl Client {
                 let Content::Handler(handler) = self.node(decode(data)?)?.content else {
                     bail!("only an input handler can capture")
                 };
-                let captor = if name == "release" {
-                    Weak::new()
-                } else {
-                    Arc::downgrade(&handler)
-                };
                 lock(&self.room.inputs)
                     .methods
                     .entry((node.wrapping_sub(FIRST_METHOD) % METHODS) as usize)
-                    .and_modify(|method| method.captor = captor);
+                    .and_modify(|method| {
+                        method.set_captor(&Arc::downgrade(&handler), name == "try_capture")
+                    });
             }
             "export_field" | "export_spatial" => return encode(node),
             _ => bail!("a call that the built-in compositor does not support"),
@@ -161,7 +158,7 @@ fn input_data(id: u64, method: usize, delivery: &Delivery) -> Result<InputData> 
                 ..Hand::default()
             }),
         },
-        distance: 0.0,
+        distance: delivery.distance,
         datamap: Datamap::from_typed(datamap)?,
         order: delivery.order,
         captured: delivery.is_captured,

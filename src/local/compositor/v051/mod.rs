@@ -35,7 +35,8 @@ use super::{
     FRAME_INTERVAL,
     input::{Field, Handler},
     lettering::Lettering,
-    room::{Exhibit, Part, Room, Space},
+    room::{Exhibit, Part, Room},
+    space::Space,
     updated,
 };
 use crate::basics::lock;

@@ -1,4 +1,4 @@
-//! Fields, and the interfaces that clients offer on them: input handlers, keyboards and derezzing.
+//! Fields, and the interfaces that clients offer on them: input handlers, keyboards, posing and derezzing.
 
 use std::sync::{
     Arc, Mutex, Weak,
@@ -9,6 +9,7 @@ use gluon_ipc::{Context, Handler, Interface, Ref, RefExt};
 use stardust_xr_molecules::{
     derezzable::protocol::Derezzable,
     keyboard_handler::protocol::{KeyEvent, KeyboardHandler, ModifierState},
+    transformable::protocol::Poseable,
 };
 use stardust_xr_protocol::{
     field::{
@@ -26,10 +27,10 @@ use stardust_xr_protocol::{
         InputMethodCapture, InputMethodCaptureHandler, InputMethodHandler, Joint, Pointer,
         SemanticData, SpatialData, Thumb, Tip,
     },
-    types::{CreateError, Posef, Timestamp, Vec3F},
+    types::{CreateError, Timestamp, Vec3F},
 };
 
-use super::{inert, own_space_of, serve, space_of, to_transform, unsupported};
+use super::{SpaceRef, inert, own_space_of, serve, space_of, to_pose, unsupported};
 use crate::{
     basics::lock,
     local::compositor::{
@@ -65,6 +66,7 @@ impl FieldInterfaceHandler for Fields {
             space: own_space_of(&spatial).ok_or(CreateError::InvalidRef)?,
             shape: Mutex::new(shape),
         };
+        field.space.note_field();
         Ok(CreatedField {
             field: serve(FieldObject(self.0.clone(), Arc::new(field))),
             field_ref: inert(None),
@@ -225,10 +227,20 @@ impl QueryableObjectHandler for Queryable {
                 let handler = Derezzable::from_ref(interface);
                 Some(Recipient::Derez(Box::new(move || _ = handler.derez())))
             }
+            Poseable::ID => {
+                let (handler, root): (_, SpatialRef) = (
+                    Poseable::from_ref(interface),
+                    serve(SpaceRef(self.0.root.clone())),
+                );
+                Some(Recipient::Pose(Box::new(move |pose| {
+                    _ = handler.set_relative_pose(root.clone(), to_pose(pose))
+                })))
+            }
             _ => None,
         };
         let handler =
             recipient.map(|recipient| lock(&self.0.inputs).add(self.1.clone(), recipient));
+        lock(&self.3).retain(|(_, handler)| handler.strong_count() > 0);
         lock(&self.3).extend(handler.iter().map(|handler| {
             (
                 InputHandler::from_ref(known.clone()),
@@ -249,11 +261,8 @@ fn send(
     let Some(delivery) = delivery else {
         return handler.input_left(method, time).is_ok();
     };
-    let transform = to_transform(delivery.pose);
-    let pose = Posef {
-        position: transform.translation,
-        orientation: transform.rotation,
-    };
+    let Delivery { pose, distance, .. } = delivery;
+    let pose = to_pose(pose);
     let (name, device) = DEVICES[id];
     let chirality = if name.starts_with("left") {
         Chirality::Left
@@ -263,7 +272,7 @@ fn send(
     let joint = Joint {
         pose,
         radius: 0.01,
-        distance: 0.0,
+        distance,
     };
     let finger = Finger {
         tip: joint,
@@ -323,10 +332,7 @@ fn send(
         order: delivery.order,
         captured: delivery.is_captured,
     };
-    let spatial = SpatialData {
-        input,
-        distance: 0.0,
-    };
+    let spatial = SpatialData { input, distance };
     match delivery.is_first {
         true => handler
             .input_gained(method, time, spatial, semantic)
@@ -351,8 +357,11 @@ impl InputMethodHandler for MethodObject {
             .find(|(known, _)| *known == handler)?
             .1
             .clone();
-        lock(&self.0.inputs).methods.get_mut(&self.1)?.captor = captor;
-        Some(serve(Capture(self.0.clone(), self.1)))
+        lock(&self.0.inputs)
+            .methods
+            .get_mut(&self.1)?
+            .set_captor(&captor, true);
+        Some(serve(Capture(self.0.clone(), self.1, captor)))
     }
 
     async fn get_spatial_data(
@@ -367,7 +376,7 @@ impl InputMethodHandler for MethodObject {
 }
 
 #[derive(Handler)]
-struct Capture(Arc<Room>, usize);
+struct Capture(Arc<Room>, usize, Weak<input::Handler>);
 
 impl InputMethodCaptureHandler for Capture {}
 
@@ -376,6 +385,6 @@ impl Drop for Capture {
         lock(&self.0.inputs)
             .methods
             .entry(self.1)
-            .and_modify(|method| method.captor = Weak::new());
+            .and_modify(|method| method.set_captor(&self.2, false));
     }
 }

@@ -1,8 +1,9 @@
-//! The part of Stardust 0.52's protocol that shows models and text and tracks a head.
+//! The part of Stardust 0.52's protocol that shows models, text and lines and tracks a head.
 
+mod drawables;
 mod input;
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use glam::Affine3A;
@@ -14,10 +15,7 @@ use stardust_xr_protocol::{
     dmatex::DmatexInterface,
     field::FieldInterface,
     lines::LinesInterface,
-    model::{
-        MaterialParamError, MaterialParameter, Model, ModelHandler, ModelInterface,
-        ModelInterfaceHandler, ModelPart, ModelPartHandler,
-    },
+    model::ModelInterface,
     query::QueryInterface,
     server::{Server, ServerHandler, ServerInterface, ServerInterfaceHandler},
     sky::SkyInterface,
@@ -26,18 +24,12 @@ use stardust_xr_protocol::{
         SpatialInterfaceHandler, SpatialRef, SpatialRefHandler, SpatialRefOpError, Transform,
     },
     spatial_query::SpatialQueryInterface,
-    text::{Text, TextHandler, TextInterface, TextInterfaceHandler, TextStyle},
+    text::TextInterface,
     tracked::{Tracked, TrackedGuard, TrackedHandler, TrackedStateReceiver},
-    types::{CreateError, Posef, Resource, ResourceLoadError, Timestamp},
+    types::{CreateError, Posef, Timestamp},
 };
 
-use super::{
-    FRAME_INTERVAL,
-    lettering::Lettering,
-    room::{Exhibit, Part, Room, Space},
-    updated,
-};
-use crate::basics::lock;
+use super::{FRAME_INTERVAL, room::Room, space::Space, updated};
 
 const OUT_OF_DESCRIPTORS: &str = "the built-in compositor has run out of file descriptors";
 
@@ -101,6 +93,14 @@ fn to_transform(affine: Affine3A) -> Transform {
     Transform::from_translation_rotation_scale(translation, rotation, scale)
 }
 
+fn to_pose(affine: Affine3A) -> Posef {
+    let (_, rotation, translation) = affine.to_scale_rotation_translation();
+    Posef {
+        position: translation.into(),
+        orientation: rotation.into(),
+    }
+}
+
 #[derive(Handler)]
 struct Entrance(Arc<Room>);
 
@@ -143,11 +143,11 @@ impl ServerHandler for Interfaces {
     }
 
     async fn model_interface(&self, _: Context) -> ModelInterface {
-        serve(Models(self.0.clone()))
+        serve(drawables::Models(self.0.clone()))
     }
 
     async fn text_interface(&self, _: Context) -> TextInterface {
-        serve(Texts(self.0.clone()))
+        serve(drawables::Texts(self.0.clone()))
     }
 
     async fn field_interface(&self, _: Context) -> FieldInterface {
@@ -159,7 +159,7 @@ impl ServerHandler for Interfaces {
     }
 
     async fn lines_interface(&self, _: Context) -> LinesInterface {
-        inert(Some(&self.0))
+        serve(drawables::LineSets(self.0.clone()))
     }
 
     async fn sky_interface(&self, _: Context) -> SkyInterface {
@@ -292,8 +292,10 @@ impl SpatialHandler for SpaceObject {
         Ok(self.get_local_bounding_box(context).await)
     }
 
-    async fn set_parent(&self, _: Context, _: SpatialRef) {
-        unsupported(&self.0);
+    async fn set_parent(&self, _: Context, parent: SpatialRef) {
+        if !space_of(&parent).is_some_and(|parent| self.1.set_parent(parent)) {
+            self.0.fault("a new parent is unknown, or is a descendant");
+        }
     }
 
     async fn set_parent_in_place(&self, _: Context, _: SpatialRef) {
@@ -302,107 +304,6 @@ impl SpatialHandler for SpaceObject {
 
     async fn set_relative_transform(&self, _: Context, _: SpatialRef, _: PartialTransform) {
         unsupported(&self.0);
-    }
-}
-
-#[derive(Handler)]
-struct Models(Arc<Room>);
-
-impl ModelInterfaceHandler for Models {
-    async fn load_model(
-        &self,
-        _: Context,
-        spatial: Spatial,
-        model: Resource,
-    ) -> Result<Model, ResourceLoadError> {
-        let space = own_space_of(&spatial).ok_or(ResourceLoadError::InvalidRef)?;
-        let Resource::Direct { path } = model else {
-            return Err(ResourceLoadError::NotFound);
-        };
-        let room = self.0.clone();
-        match tokio::task::spawn_blocking(move || room.load(space, Path::new(&path))).await {
-            Ok(Ok(exhibit)) => Ok(serve(ModelObject(self.0.clone(), exhibit))),
-            _ => Err(ResourceLoadError::NotFound),
-        }
-    }
-}
-
-#[derive(Handler)]
-struct ModelObject(Arc<Room>, Arc<Exhibit>);
-
-impl ModelHandler for ModelObject {
-    async fn get_part(&self, _: Context, path: String) -> Option<ModelPart> {
-        Some(serve(PartObject(self.0.clone(), self.1.part(&path)?)))
-    }
-
-    async fn enumerate_parts(&self, _: Context) -> Vec<ModelPart> {
-        unsupported(&self.0);
-        Vec::new()
-    }
-}
-
-#[derive(Handler)]
-struct PartObject(Arc<Room>, Arc<Part>);
-
-impl ModelPartHandler for PartObject {
-    async fn get_spatial(&self, _: Context) -> Spatial {
-        serve(SpaceObject(self.0.clone(), self.1.space.clone()))
-    }
-
-    async fn set_material_parameter(
-        &self,
-        _: Context,
-        name: String,
-        value: MaterialParameter,
-    ) -> Option<MaterialParamError> {
-        match (&*name, value) {
-            ("color", MaterialParameter::Color { value }) => {
-                *lock(&self.1.tint) = [value.c.r, value.c.g, value.c.b, value.a].into()
-            }
-            _ => unsupported(&self.0),
-        }
-        None
-    }
-
-    async fn get_part_path(&self, _: Context) -> String {
-        unsupported(&self.0);
-        String::new()
-    }
-
-    async fn apply_holdout_material(&self, _: Context) {
-        unsupported(&self.0);
-    }
-}
-
-#[derive(Handler)]
-struct Texts(Arc<Room>);
-
-impl TextInterfaceHandler for Texts {
-    async fn create_text(
-        &self,
-        _: Context,
-        spatial: Spatial,
-        text: String,
-        style: TextStyle,
-    ) -> Result<Text, ResourceLoadError> {
-        let space = own_space_of(&spatial).ok_or(ResourceLoadError::InvalidRef)?;
-        Ok(serve(TextObject(
-            self.0.clone(),
-            self.0.add_label(space, text, style.character_height),
-        )))
-    }
-}
-
-#[derive(Handler)]
-struct TextObject(Arc<Room>, Arc<Lettering>);
-
-impl TextHandler for TextObject {
-    async fn set_character_height(&self, _: Context, _: f32) {
-        unsupported(&self.0);
-    }
-
-    async fn set_text(&self, _: Context, text: String) {
-        *lock(&self.1.text) = text;
     }
 }
 
@@ -420,13 +321,8 @@ impl TrackedHandler for TrackedObject {
         _: Timestamp,
         relative_to: SpatialRef,
     ) -> (Option<Posef>, bool) {
-        let transform =
-            space_of(&relative_to).map(|other| to_transform(self.0.relative_to(&other)));
         (
-            transform.map(|transform| Posef {
-                position: transform.translation,
-                orientation: transform.rotation,
-            }),
+            space_of(&relative_to).map(|other| to_pose(self.0.relative_to(&other))),
             true,
         )
     }

@@ -1,0 +1,71 @@
+//! Key events to keys, by the keymap that each event names.
+
+use std::{fs::File, os::unix::fs::FileExt};
+
+use gluon_ipc::{Context, Handler};
+use stardust_xr_fusion::{
+    keymap::{Keymap, KeymapStore, KeymapStoreExt},
+    types::Timestamp,
+};
+use stardust_xr_molecules::keyboard_handler::protocol::{KeyEvent, KeyboardHandlerHandler};
+use tokio::sync::mpsc;
+
+use super::{SharedInbox, call};
+use crate::{
+    basics::lock,
+    stardust::{input::Signal, keys::Keyboard},
+};
+
+const MAX_KEYMAP_BYTES: u32 = 1 << 20;
+const MAX_WAITING_EVENTS: usize = 4096;
+
+/// Events wait their turn while a keymap is being fetched.
+#[derive(Handler)]
+pub struct Typist(mpsc::Sender<KeyEvent>);
+
+impl Typist {
+    pub fn new(inbox: SharedInbox) -> Self {
+        let (sender, events) = mpsc::channel(MAX_WAITING_EVENTS);
+        tokio::task::spawn_local(translate(events, inbox));
+        Self(sender)
+    }
+
+    pub fn send(&self, event: KeyEvent) {
+        // The queue fills only if the compositor has stopped answering.
+        let _ = self.0.try_send(event);
+    }
+}
+
+impl KeyboardHandlerHandler for Typist {
+    async fn key(&self, _: Context, event: KeyEvent, _: Option<Timestamp>) {
+        self.send(event);
+    }
+}
+
+async fn translate(mut events: mpsc::Receiver<KeyEvent>, inbox: SharedInbox) {
+    let (mut keyboard, mut keymap) = (Keyboard::default(), None);
+    while let Some(event) = events.recv().await {
+        let is_new = keymap.replace(event.keymap.clone()).as_ref() != Some(&event.keymap);
+        if is_new && let Some(text) = keymap_text(event.keymap).await {
+            keyboard.set_layout(&text);
+        }
+        let held = event.modifiers;
+        keyboard.set_modifiers(
+            [held.depressed, held.latched, held.locked],
+            held.layout_group,
+        );
+        if let Some(key) = keyboard.key(event.keycode, event.pressed) {
+            lock(&inbox).signal(Signal::Key(key));
+        }
+    }
+}
+
+async fn keymap_text(keymap: Keymap) -> Option<String> {
+    let store = call(<KeymapStore as KeymapStoreExt>::connect())
+        .await
+        .ok()?;
+    let shared = call(store.get(keymap)).await.ok()??;
+    let mut text = vec![0; shared.size.min(MAX_KEYMAP_BYTES) as usize];
+    File::from(shared.fd).read_exact_at(&mut text, 0).ok()?;
+    String::from_utf8(text).ok()
+}
