@@ -152,7 +152,11 @@ impl Visit<'_> {
     /// The old world stays until the new one has been found.
     async fn enter(&mut self, trip: &Trip) -> Result<()> {
         let (cache, options, company) = (self.cache()?, self.options, self.company());
-        self.sought = Some(printable(trip.address.name()));
+        let name = match &self.cockpit {
+            Some(cockpit) if cockpit.is_demo(&trip.address) => "the demo".into(),
+            _ => printable(trip.address.name()),
+        };
+        self.sought = Some(name.clone());
         let mut opening = std::pin::pin!(source::open(
             &trip.address,
             trip.origin,
@@ -169,7 +173,7 @@ impl Visit<'_> {
         self.sought = None;
         let source = source?;
         self.vacate().await;
-        self.venue = Venue::new(trip, source, cache.clone(), options, self.wants_scene);
+        self.venue = Venue::new(trip, name, source, cache.clone(), options, self.wants_scene);
 
         while self.venue.session.link != Link::Loaded || self.venue.session.spawn.is_none() {
             self.frame().await?;

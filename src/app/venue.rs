@@ -18,7 +18,7 @@ use super::{
 use crate::{
     assets::{Assets, cache::Cache, fetch::Trust},
     audio::Mix,
-    basics::{clock::Micros, text::printable},
+    basics::clock::Micros,
     cli::Options,
     entity::{
         feed::{Event, Order},
@@ -32,6 +32,7 @@ use crate::{
 pub struct Venue {
     /// How the visitor came. Its trust is what this world has earned, which is all that its links get.
     pub trip: Option<Trip>,
+    name: Option<String>,
     pub session: Session,
     pub assets: Option<Arc<Assets>>,
     pub scene: Option<Scene>,
@@ -56,6 +57,7 @@ pub struct Part<'a> {
 impl Venue {
     pub fn new(
         trip: &Trip,
+        name: String,
         source: Source,
         cache: Arc<Cache>,
         options: &Options,
@@ -66,6 +68,7 @@ impl Venue {
                 origin: source.trust,
                 ..trip.clone()
             }),
+            name: Some(name),
             assets: Some(Assets::new(source.fetcher, cache)),
             ..Self::default()
         };
@@ -83,11 +86,7 @@ impl Venue {
     }
 
     pub fn name(&self) -> String {
-        printable(
-            self.trip
-                .as_ref()
-                .map_or("Nowhere", |trip| trip.address.name()),
-        )
+        self.name.clone().unwrap_or_else(|| "Nowhere".into())
     }
 
     pub fn trust(&self) -> Trust {

@@ -95,8 +95,8 @@ impl<'a> Visit<'a> {
     }
 
     /// Makes it a visit in a user's session: with a panel, input and sound, and a core left for everything else.
-    /// The address `unlisted` is not remembered.
-    pub async fn go_live(&mut self, unlisted: Option<String>) -> Result<()> {
+    /// `demo` is the built-in domain's address, if it is running.
+    pub async fn go_live(&mut self, demo: Option<String>) -> Result<()> {
         let cache = self.cache()?;
         let compositor = self
             .stage
@@ -104,7 +104,7 @@ impl<'a> Visit<'a> {
             .context("there is no compositor")?
             .compositor()
             .clone();
-        self.cockpit = Some(Cockpit::new(compositor, cache, self.options, unlisted).await?);
+        self.cockpit = Some(Cockpit::new(compositor, cache, self.options, demo).await?);
         Ok(())
     }
 

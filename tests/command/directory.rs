@@ -343,6 +343,7 @@ fn walking_into_a_portal_travels_by_place_name_and_a_dead_one_comes_back() {
             json!([
                 card(json!({"position": [0, 1.6, -5], "color": color})),
                 {"type": "Box", "visible": false, "position": [0, 1.5, 2], "dimensions": [2, 3, 0.01], "href": link},
+                {"type": "Box", "visible": false, "position": [0, 1.5, 6], "dimensions": [2, 3, 0.01], "href": "f\u{202e}tp://x"},
             ])
         };
         let elsewhere = Home::new();
@@ -358,5 +359,7 @@ fn walking_into_a_portal_travels_by_place_name_and_a_dead_one_comes_back() {
         let mishap = "The portal to gone failed: cannot find \"gone\": the directory said: \"No such place\"";
         session.wait_to_read(mishap);
         session.wait_to_see(GREEN);
+        session.ask("head 0 0 8 0");
+        session.wait_to_read("The portal leads nowhere: \"f\u{fffd}tp");
     }
 }

@@ -100,9 +100,7 @@ fn a_compositor_that_goes_away_ends_the_visit_in_plain_words() {
     ] {
         let mut session = Session::start(generation, with_bus);
         let mut client = Running(session.client(&["--demo"]).spawn().unwrap());
-        eventually("something is drawn", || {
-            (session.ask("")["models"] != 0).then_some(())
-        });
+        assert_ne!(session.wait_to_read("Welcome to the demo")["models"], 0);
         session.compositor.0.kill().unwrap();
         client
             .outcome()

@@ -32,6 +32,7 @@ use crate::{
     basics::{
         clock::{self, Micros, SECOND},
         pose::Pose,
+        text::printable,
     },
     cli::Options,
     entity::people::Visitor,
@@ -88,7 +89,7 @@ pub struct Cockpit {
     /// The user has refused one in this world, so later ones are dropped.
     has_refused: bool,
     way_back: Vec<Trip>,
-    unlisted: Option<String>,
+    demo: Option<String>,
     places: Places,
     busy_places: Vec<Destination>,
     account: Option<String>,
@@ -102,7 +103,7 @@ impl Cockpit {
         compositor: Rc<dyn Compositor>,
         cache: Arc<Cache>,
         options: &Options,
-        unlisted: Option<String>,
+        demo: Option<String>,
     ) -> Result<Self> {
         let overlay = Overlay::new(compositor.clone(), cache).await?;
         let mut cockpit = Self {
@@ -136,7 +137,7 @@ impl Cockpit {
             question: None,
             has_refused: false,
             way_back: Vec::new(),
-            unlisted,
+            demo,
             places: Places::read_or_warn().unwrap_or_default(),
             busy_places: Vec::new(),
             account: chosen::account(options).map(|account| account.username),
@@ -331,7 +332,10 @@ impl Cockpit {
             footing * Affine3A::from_translation(Vec3::Y * eye_height + STATUS_OFFSET),
             |label| label.placement,
         );
-        self.status = text.map(|text| Label { text, placement });
+        self.status = text.map(|text| Label {
+            text: printable(&text),
+            placement,
+        });
     }
 
     fn draw(&mut self, aids: Drawing) {

@@ -37,6 +37,11 @@ pub enum Done {
 }
 
 impl Cockpit {
+    /// Its address does not last, so it is not remembered.
+    pub fn is_demo(&self, address: &Address) -> bool {
+        self.demo == Some(address.to_string())
+    }
+
     pub fn arrived(&mut self, trip: &Trip, left: Option<Trip>) {
         if trip.cause != Cause::Return {
             self.way_back.extend(left);
@@ -48,7 +53,7 @@ impl Cockpit {
         }
         self.has_arrived = true;
         let address = trip.address.to_string();
-        if self.unlisted.as_ref() != Some(&address) {
+        if !self.is_demo(&trip.address) {
             self.errands.spawn_blocking(move || {
                 LastAddress {
                     address: address.clone(),
@@ -257,8 +262,8 @@ impl Cockpit {
         let address = venue
             .trip
             .as_ref()
-            .map(|trip| trip.address.to_string())
-            .filter(|address| Some(address) != self.unlisted.as_ref());
+            .filter(|trip| !self.is_demo(&trip.address))
+            .map(|trip| trip.address.to_string());
         let address = address.context("This place has no lasting address")?;
         let switch = |places: &mut Places| match places
             .bookmarks

@@ -3,7 +3,7 @@
 use super::Cockpit;
 use crate::{
     app::{travel::Trip, venue::Venue},
-    basics::{pose::Pose, text::printable},
+    basics::pose::Pose,
     overte::address::parse_viewpoint,
     scripts::Effect,
     stardust::stage::Stage,
@@ -48,10 +48,9 @@ impl Cockpit {
                         .map(|(link, here)| here.follow(&link))
                         .transpose()
                     {
-                        Err(error) => self.tell_of(
-                            printable(&format!("The portal leads nowhere: {error:#}")),
-                            false,
-                        ),
+                        Err(error) => {
+                            self.tell_of(format!("The portal leads nowhere: {error:#}"), false)
+                        }
                         Ok(Some(trip)) if is_portal => self.set_out(trip),
                         Ok(None) if is_portal => self.go_back(),
                         Ok(trip) => self.ask(trip),
