@@ -35,8 +35,8 @@ pub fn shapes(count: usize) -> Vec<Json> {
     (0..count).map(shape).collect()
 }
 
-fn visit(entities: Vec<Json>, descriptors: u32, stay: u32) -> Visit {
-    let (session, count) = (Session::start("0.52", false), entities.len());
+fn visit(entities: Vec<Json>, descriptors: u32, stay: u32, with_bus: bool) -> Visit {
+    let (session, count) = (Session::start("0.52", with_bus), entities.len());
     let world = session.home.world(entities.into());
     let (_domain, address) = session.home.serve(&world, &[]);
     let command = format!(
@@ -93,7 +93,8 @@ fn baseline(role: &str, with_bus: bool) -> Json {
 }
 
 pub fn at_rest() {
-    let [small, medium, large] = [1000, 10_000, 100_000].map(|count| visit(shapes(count), 1024, 5));
+    let [small, medium, large] =
+        [1000, 10_000, 100_000].map(|count| visit(shapes(count), 1024, 5, false));
     let resting = |visit: &Visit| frame_cost(&visit.report["frames"], "p50");
     print_ratio(
         "Frame at rest, 100,000 / 1,000 entities",
@@ -110,9 +111,16 @@ pub fn at_rest() {
     );
     if has_program("dbus-daemon") {
         let theirs = frame_cost(&baseline("asteroids", true), "p50");
+        let with_bus = resting(&visit(shapes(1000), 1024, 5, true));
+        print_ratio(
+            "Frame at rest, 1,000 entities, with the panel in asteroids / without",
+            [with_bus, resting(&small)],
+            "ms",
+            Target::None,
+        );
         print_ratio(
             "Frame at rest, 1,000 asteroids models / 1,000 entities",
-            [theirs, resting(&small)],
+            [theirs, with_bus],
             "ms",
             Target::AtLeast(50.0),
         );
@@ -150,7 +158,7 @@ pub fn moving() {
         let rates = json!({"velocity": [0.3, 0, 0.1], "damping": 0, "angularVelocity": [0, 1, 0], "angularDamping": 0});
         *entity = with(entity.take(), rates);
     }
-    let report = visit(entities, 8192, 20).report;
+    let report = visit(entities, 8192, 20, false).report;
     assert!(report["compositor"]["models"].as_u64().unwrap() > 500);
     let costs =
         [&report["frames"], &baseline("transforms", false)].map(|frames| frame_cost(frames, "p99"));
