@@ -43,7 +43,7 @@ fn edits_show_without_a_flicker(generation: &str) {
 
     session.home.world(json!([wall]));
     assert!(session.wait_to_see([0, 0, 255]) >= 12);
-    session.wait_for("labels", json!(["Planetfall", "No microphone"]));
+    session.wait_for("labels", json!(CLOSED_PANEL));
     client.terminate().succeeded();
     session.wait_for("models", json!(0));
 }

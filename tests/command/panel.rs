@@ -4,7 +4,6 @@ use serde_json::{Value as Json, json};
 
 use crate::support::*;
 
-const CLOSED: [&str; 2] = ["No microphone", "Planetfall"];
 const YELLOW: [u8; 3] = [255, 255, 0];
 
 /// A card of this colour ahead, a blue one to the right, and a yellow one ahead of a spot 4 m to the left.
@@ -71,7 +70,7 @@ fn controllers_and_hands_teleport_turn_and_leave_other_clients_input_alone() {
         let world = session.home.world(room(RED));
         let mut client = Running(session.client(&[&world]).spawn().unwrap());
         session.wait_to_read("Welcome");
-        session.wait_for("labels", json!(CLOSED));
+        session.wait_for("labels", json!(CLOSED_PANEL));
 
         session.ask("right aim 0.2 -0.3 0 0.2 5 -1");
         for (stick, seen) in [("1 0", BLUE), ("-1 0", RED)] {
@@ -243,7 +242,7 @@ fn a_miniature_can_be_moved_and_stepped_into() {
     session.ask("right taken 1");
 
     session.ask("head 0 0 0 0");
-    session.wait_for("labels", json!(CLOSED));
+    session.wait_for("labels", json!(CLOSED_PANEL));
     session.teleport("mouse", "0 0 0 0.6 -0.55 -0.9");
     session.wait_to_see(YELLOW);
     session.ask("head 0 0 0 0 90");

@@ -99,7 +99,7 @@ fn what_is_picked_up_and_dropped_moves_for_everyone_and_is_owned_only_meanwhile(
     };
     // Nobody owns it, so it hangs there.
     session.wait_to_see(RED);
-    session.wait_for("labels", json!(["Planetfall", "No microphone"]));
+    session.wait_for("labels", json!(CLOSED_PANEL));
     let resting = session.settle()["fittings"].as_u64().unwrap();
     session.ask("right aim 0 0 0 0 0 -1");
     session.wait_for("fittings", json!(resting + 1));

@@ -25,7 +25,7 @@ pub use self::{
     http::{Request, WebServer, directory_of},
     mutation::mutate,
     relay::Relay,
-    session::Session,
+    session::{CLOSED_PANEL, Session},
     shared::shared,
 };
 

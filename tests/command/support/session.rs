@@ -11,6 +11,9 @@ use serde_json::{Value as Json, json};
 
 use super::{Home, PLANETFALL, Running, close, eventually, has_program};
 
+/// The labels of the closed panel, sorted as `Session::ask` gives them.
+pub const CLOSED_PANEL: [&str; 2] = ["No microphone", "Planetfall"];
+
 pub struct Session {
     pub home: Home,
     pub compositor: Running,
