@@ -93,12 +93,7 @@ fn with_a_session_bus_the_feet_are_at_the_spawn_point_wherever_the_head_is() {
 
 #[test]
 fn a_compositor_that_goes_away_ends_the_visit_in_plain_words() {
-    for (generation, with_bus) in [
-        ("0.52", false),
-        ("0.52", has_program("dbus-daemon")),
-        ("0.51", false),
-    ] {
-        let mut session = Session::start(generation, with_bus);
+    for mut session in Session::both_of_052().chain([Session::start("0.51", false)]) {
         let mut client = Running(session.client(&["--demo"]).spawn().unwrap());
         assert_ne!(session.wait_to_read("Welcome to the demo")["models"], 0);
         session.compositor.0.kill().unwrap();

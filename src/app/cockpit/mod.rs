@@ -10,6 +10,7 @@ mod voice;
 mod wishes;
 
 use std::{
+    cell::LazyCell,
     collections::VecDeque,
     rc::Rc,
     sync::{Arc, Mutex},
@@ -341,7 +342,8 @@ impl Cockpit {
     fn draw(&mut self, aids: Drawing) {
         let wanted = (self.panel.appearance(), aids);
         if self.drawn.as_ref() != Some(&wanted) {
-            let face = self.panel.face();
+            // A toolkit needs none while only a beam moves.
+            let face = LazyCell::new(|| self.panel.face());
             self.shown = Drawing::default();
             if !self.senses.has_toolkit() {
                 self.shown.add(&face.drawing, face.placement);

@@ -120,23 +120,24 @@ impl Field {
         .take_while(|(length, _)| *length < LONGEST_RAY)
     }
 
-    /// The length along the ray, and the distance, where it is first inside.
-    fn entry(&self, ray: Affine3A) -> Option<(f32, f32)> {
-        self.march(ray).find(|(_, distance)| *distance < 0.0)
+    /// How far along the ray it is first inside.
+    fn entry(&self, ray: Affine3A) -> Option<f32> {
+        self.march(ray)
+            .find_map(|(length, distance)| (distance < 0.0).then_some(length))
     }
 
     fn distance_from(&self, device: Device, pose: Affine3A) -> f32 {
-        match device {
-            Device::Pointer => self.entry(pose).map_or_else(
-                || {
-                    self.march(pose)
-                        .map(|(_, distance)| distance)
-                        .fold(f32::MAX, f32::min)
-                },
-                |(_, distance)| distance,
-            ),
-            _ => self.distance(pose.translation.into()),
+        if device != Device::Pointer {
+            return self.distance(pose.translation.into());
         }
+        let mut least = f32::MAX;
+        for (_, distance) in self.march(pose) {
+            least = least.min(distance);
+            if least < 0.0 {
+                break;
+            }
+        }
+        least
     }
 }
 
@@ -182,7 +183,7 @@ impl Inputs {
             let distance = |handler: &Arc<Handler>| match (&captor, device) {
                 _ if method.is_taken => None,
                 (Some(captor), _) => Arc::ptr_eq(captor, handler).then_some(0.0),
-                (None, Device::Pointer) => Some(handler.field.entry(method.pose)?.0),
+                (None, Device::Pointer) => handler.field.entry(method.pose),
                 (None, _) => Some(handler.field.distance(method.pose.translation.into()).abs()),
             };
             let mut order = Vec::from_iter(
