@@ -5,14 +5,20 @@ use std::{
     time::Duration,
 };
 
+use anyhow::{Result, anyhow};
 use bytesize::ByteSize;
 use clap::{Args, CommandFactory, Parser, Subcommand, error::ErrorKind};
 use glam::DVec3;
 use url::Url;
 
 use crate::{
+    app::{
+        config::Config,
+        stored::{Settings, StateFile},
+    },
+    base::text::printable,
     entity::tables::Generation,
-    local::compositor,
+    headless,
     overte::address::{Address, DEFAULT_PORT, parse_numbers},
 };
 
@@ -63,10 +69,6 @@ pub struct Options {
     /// The directory service, for place names and accounts [default: Overte's own]
     #[arg(long, global = true, value_name = "URL", env = "HIFI_METAVERSE_URL", value_parser = directory_url)]
     pub directory: Option<Url>,
-
-    /// From the settings.
-    #[arg(skip)]
-    pub stun_server: Option<String>,
 
     /// Make no HTTP request: use only the cache and --map
     #[arg(long, global = true)]
@@ -209,7 +211,9 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     /// Run the built-in compositor by itself, for the tests
     #[command(hide = true)]
-    Compositor { generation: compositor::Generation },
+    Compositor {
+        generation: headless::StardustVersion,
+    },
 }
 
 #[derive(Parser)]
@@ -255,20 +259,69 @@ impl Cli {
     }
 }
 
+impl Options {
+    /// The settings fill in what the command line and the environment have left open.
+    pub fn into_config(self, settings: Settings) -> anyhow::Result<Config> {
+        for name in settings.others.keys().filter(|name| *name != "version") {
+            tracing::warn!(
+                "{} has the unknown setting \"{}\"",
+                Settings::NAME,
+                printable(name)
+            );
+        }
+        let directory = setting("directory", settings.directory, directory_url)?;
+        let cache_size = setting("cache_size", settings.cache_size, str::parse)?;
+        let avatar = setting("avatar", settings.avatar, avatar_url)?;
+        let default = Config::default();
+        Ok(Config {
+            cache_dir: self.cache_dir.unwrap_or(default.cache_dir),
+            cache_size: self.cache_size.or(cache_size).unwrap_or(default.cache_size),
+            directory_url: self
+                .directory
+                .or(directory)
+                .unwrap_or(default.directory_url),
+            stun_server: settings.stun_server.unwrap_or(default.stun_server),
+            offline: self.offline,
+            map: self.map,
+            after: self.after,
+            timeout: self.timeout,
+            no_scripts: self.no_scripts,
+            no_audio: self.no_audio || settings.no_audio,
+            no_sky: self.no_sky || settings.no_sky,
+            display_name: self.display_name.or(settings.name),
+            avatar: self.avatar.or(avatar),
+            chat: self.chat,
+            tabletop: self.tabletop,
+            panel: self.panel,
+            raw_motion: self.raw_motion,
+            report: self.report,
+        })
+    }
+}
+
+fn setting<T>(
+    name: &str,
+    text: Option<String>,
+    parse: impl Fn(&str) -> Parsed<T>,
+) -> anyhow::Result<Option<T>> {
+    let value = text.as_deref().map(parse).transpose();
+    value.map_err(|reason| anyhow!("{name} in {} is wrong: {reason}", Settings::NAME))
+}
+
 type Parsed<T> = Result<T, String>;
 
 fn address(text: &str) -> Parsed<Address> {
     Address::parse(text).map_err(|error| format!("{error:#}"))
 }
 
-pub fn directory_url(text: &str) -> Parsed<Url> {
+fn directory_url(text: &str) -> Parsed<Url> {
     Url::parse(text.trim())
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https"))
         .ok_or_else(|| format!("expected a URL, as in {}", crate::directory::DEFAULT_URL))
 }
 
-pub fn avatar_url(text: &str) -> Parsed<Url> {
+fn avatar_url(text: &str) -> Parsed<Url> {
     Url::parse(text.trim())
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https" | "atp"))

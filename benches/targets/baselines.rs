@@ -4,16 +4,13 @@ use std::{cell::RefCell, path::Path};
 
 use anyhow::{Context as _, Result};
 use glam::{Affine3A, Vec3};
+use planetfall::internal;
+use planetfall::internal::{Bus, FrameCosts};
 use serde::{Deserialize, Serialize};
 use stardust_xr_asteroids::{
     ClientState, Context, CustomElement, Element, Migrate, Reify, Tasker, client, elements,
 };
 use stardust_xr_fusion::client::FrameInfo;
-
-use crate::{
-    app::report::FrameCosts,
-    stardust::{self, Bus},
-};
 
 const WARM_UP_FRAMES: usize = 600;
 const FRAMES: usize = 900;
@@ -37,14 +34,14 @@ fn note_frame(number: usize) {
 
 /// Moves this many models on every frame, and does nothing else.
 pub async fn transforms(file: &Path, count: usize) -> Result<()> {
-    let compositor = stardust::connect(Bus::IfPresent)
+    let compositor = internal::connect(Bus::IfPresent)
         .await?
         .context("no session")?;
     let mut models = Vec::new();
     for _ in 0..count {
         models.push(
             compositor
-                .load(file, &[], stardust::Parent::World)
+                .load(file, &[], internal::Parent::World)
                 .await?
                 .model,
         );

@@ -3,32 +3,23 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::Parser;
 use glam::{DQuat, DVec3};
+use planetfall::internal::{
+    Address, AvatarBody, AvatarProfile, Config, DomainCommand, NodeType, Pose, SKELETON, Trust,
+    Visitor, WantedServers,
+};
 use serde_json::{Value as Json, json};
 
+use planetfall::internal;
+
 use crate::{
-    Target,
-    app::{
-        body::Body,
-        chosen,
-        source::{self, Company},
-    },
-    assets::{fetch::Trust, figure},
-    basics::{clock, pose::Pose},
-    cli::Cli,
-    entity::{
-        feed::Order,
-        people::{Appearance, Visitor},
-    },
-    overte::{address::Address, domain::packets::NodeType},
-    print_ratio,
+    Target, print_ratio,
     scale::{frame_cost, shapes},
     support::*,
 };
 
 const PEOPLE: usize = 50;
-/// The stage's own limits: for joints, and for whole objects.
+/// The presenter's own limits: for joints, and for whole objects.
 const CALL_BUDGET: f64 = 512.0 + 512.0;
 
 fn report(session: &Session, address: &str, stay: u32) -> Json {
@@ -65,37 +56,39 @@ pub fn fifty_avatars() {
 
 /// Each joins on its own, then circles the origin, 2 to 14 m from it, and waves both hands.
 pub async fn dance(address: &str) -> Result<()> {
-    let (options, address) = (
-        Cli::parse_from(["planetfall", "--offline"]).options,
-        Address::parse(address)?,
-    );
-    let (cache, mut dancers) = (chosen::open_cache(&options)?, Vec::new());
+    let config = Config {
+        offline: true,
+        ..Config::default()
+    };
+    let address = Address::parse(address)?;
+    let cache = config.open_cache()?;
+    let mut dancers = Vec::new();
     for number in 0..PEOPLE {
-        let company = Company {
+        let wanted = WantedServers {
             servers: vec![NodeType::AVATAR_MIXER],
-            ear: None,
+            audio_sink: None,
         };
         let (source, body) = (
-            source::open(&address, Trust::Disk, &options, &cache, company).await?,
-            Body::new(figure::SKELETON.clone()),
+            internal::open(&address, Trust::Disk, &config, &cache, wanted).await?,
+            AvatarBody::new(SKELETON.clone()),
         );
-        let appearance = Appearance {
+        let appearance = AvatarProfile {
             name: format!("Dancer {number}"),
             url: String::new(),
             skeleton: body.named_joints(),
         };
         source
-            .orders
+            .commands
             .as_ref()
             .unwrap()
-            .try_send(Order::Appear(appearance))
+            .try_send(DomainCommand::Appear(appearance))
             .unwrap_or_else(|_| panic!("no room"));
         dancers.push((source, body));
     }
-    let began = clock::now();
+    let began = internal::now();
     loop {
         for (number, (source, body)) in (0..).map(f64::from).zip(&mut dancers) {
-            let phase = number + clock::seconds(clock::now() - began);
+            let phase = number + internal::seconds(internal::now() - began);
             let rotation = DQuat::from_rotation_y(0.2 * phase + number);
             let mut visitor = Visitor::standing_at(Pose {
                 position: rotation * DVec3::X * (2.0 + number / 4.0),
@@ -111,10 +104,10 @@ pub async fn dance(address: &str) -> Result<()> {
                 )
             });
             let _ = source
-                .orders
+                .commands
                 .as_ref()
                 .unwrap()
-                .try_send(Order::Stand(body.stance(&visitor), visitor.head));
+                .try_send(DomainCommand::Stand(body.stance(&visitor), visitor.head));
             while source.events.try_recv().is_ok() {}
         }
         tokio::time::sleep(Duration::from_millis(22)).await;

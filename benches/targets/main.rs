@@ -1,8 +1,5 @@
 //! The speed and memory targets, each as a ratio within one run. `cargo bench -- WORD` runs those with WORD in their name.
 
-// The product offers no library, so its modules are compiled in, and most of them go unused.
-#![allow(dead_code, unused_imports)]
-
 mod baselines;
 mod content;
 mod life;
@@ -10,42 +7,11 @@ mod light;
 mod network;
 mod scale;
 mod soak;
+#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/command/support/mod.rs"]
 mod support;
 
-#[path = "../../src/app/mod.rs"]
-mod app;
-#[path = "../../src/assets/mod.rs"]
-mod assets;
-#[path = "../../src/audio/mod.rs"]
-mod audio;
-#[path = "../../src/basics/mod.rs"]
-mod basics;
-#[path = "../../src/cli.rs"]
-mod cli;
-#[path = "../../src/commands/mod.rs"]
-mod commands;
-#[path = "../../src/directory/mod.rs"]
-mod directory;
-#[path = "../../src/entity/mod.rs"]
-mod entity;
-#[path = "../../src/local/mod.rs"]
-mod local;
-#[path = "../../src/overte/mod.rs"]
-mod overte;
-#[path = "../../src/physics/mod.rs"]
-mod physics;
-#[path = "../../src/scene/mod.rs"]
-mod scene;
-#[path = "../../src/scripts/mod.rs"]
-mod scripts;
-#[path = "../../src/stardust/mod.rs"]
-mod stardust;
-#[path = "../../src/testing/mod.rs"]
-#[allow(clippy::duplicate_mod)]
-mod testing;
-#[path = "../../src/world/mod.rs"]
-mod world;
+use planetfall::internal;
 
 const ROUNDS: usize = 5;
 
@@ -84,7 +50,7 @@ fn main() {
                 _ => soak::run(file).await,
             }
         };
-        return commands::block_on(client).unwrap();
+        return internal::block_on(client).unwrap();
     }
     let words = Vec::from_iter(
         std::env::args()

@@ -7,19 +7,10 @@ use std::{
 };
 
 use flate2::{Decompress, FlushDecompress};
+use planetfall::internal::{EntityStream, Generation, LINKS, PacketType};
 use serde_json::Value as Json;
 
-use crate::{
-    Target,
-    entity::tables::Generation,
-    medians,
-    overte::{entities::EntityStream, packet::PacketType},
-    print_ratio,
-    scale::shapes,
-    seconds,
-    support::*,
-    world::motion::link::LINKS,
-};
+use crate::{Target, medians, print_ratio, scale::shapes, seconds, support::*};
 
 const STREAMS: usize = 300;
 const HEADER_BYTES: usize = 11;

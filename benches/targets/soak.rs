@@ -1,24 +1,20 @@
-//! An hour of edits, adds and erases on a simulated clock, through the world, the scene and the stage.
+//! An hour of edits, adds and erases on a simulated clock, through the world, the scene and the presenter.
 
 use anyhow::{Context, Result};
-use clap::Parser;
 use glam::DVec3;
+use planetfall::internal::{
+    Assets, Bus, Change, Config, FrameContext, Movement, Playback, Presenter, SECOND, Scene,
+    SceneSettings, Trust, World,
+};
 use serde_json::json;
+use uuid::Uuid;
+
+use planetfall::internal;
 
 use crate::{
-    Target,
-    app::{chosen, source},
-    assets::{Assets, fetch::Trust},
-    basics::clock::{self, SECOND},
-    cli::Cli,
-    entity::{Change, Movement},
-    print_ratio,
+    Target, print_ratio,
     scale::{megabytes, shapes},
-    scene::{Moment, Scene, Settings},
-    stardust::{self, Bus, stage::Stage},
     support::*,
-    testing::entity,
-    world::{World, motion::Playback},
 };
 
 const ENTITIES: usize = 1000;
@@ -51,31 +47,37 @@ pub fn an_hour() {
     }
 }
 
+fn entity(number: u128, mut json: serde_json::Value) -> internal::Entity {
+    json["id"] = Uuid::from_u128(number).to_string().into();
+    internal::entity_from_json(&json, &mut Vec::new()).unwrap()
+}
+
 /// In each simulated second, four entities are moved, two recoloured, and two replaced by new ones.
 pub async fn run(empty_world: &str) -> Result<()> {
-    let Cli {
-        address, options, ..
-    } = Cli::parse_from(["", empty_world, "--cache-size", "100MB"]);
-    let cache = chosen::open_cache(&options)?;
-    let source = source::open(
-        &address.context("no address")?,
+    let config = Config {
+        cache_size: bytesize::ByteSize::mb(100),
+        ..Config::default()
+    };
+    let cache = config.open_cache()?;
+    let source = internal::open(
+        &internal::Address::parse(empty_world)?,
         Trust::Disk,
-        &options,
+        &config,
         &cache,
         Default::default(),
     )
     .await?;
-    let settings = Settings {
+    let settings = SceneSettings {
         threads: 1,
         write_files: true,
         sky: true,
         fades: true,
         final_only_until: 0,
-        moving_nodes: stardust::moving_nodes(),
+        moving_nodes: internal::moving_nodes(),
     };
     let mut scene = Scene::new(Assets::new(source.fetcher, cache), settings, DVec3::Y)?;
-    let mut stage = Stage::new(
-        stardust::connect(Bus::IfPresent)
+    let mut presenter = Presenter::new(
+        internal::connect(Bus::IfPresent)
             .await?
             .context("no session")?,
         0,
@@ -87,9 +89,9 @@ pub async fn run(empty_world: &str) -> Result<()> {
         .iter()
         .for_each(|(number, json)| world.apply(Change::Add(entity(*number, json.clone()))));
 
-    let (began, mut quarters) = (clock::now(), [[0.0_f64; 3]; 4]);
+    let (began, mut quarters) = (internal::now(), [[0.0_f64; 3]; 4]);
     for frame in 0..4 * QUARTER_HOUR {
-        stage.next_frame().await?;
+        presenter.next_frame().await?;
         let now = began + frame * SECOND / FRAMES_PER_SECOND;
         world.advance(now);
         world.advance_motion(now);
@@ -97,7 +99,7 @@ pub async fn run(empty_world: &str) -> Result<()> {
             let (number, json) = &mut entities[random.usize(..ENTITIES)];
             match kind {
                 0 => {
-                    world.apply(Change::Erase(crate::testing::id(*number)));
+                    world.apply(Change::Erase(Uuid::from_u128(*number)));
                     *number = random.u128(1..);
                 }
                 1 => json["color"] = json!([random.u8(..), random.u8(..), random.u8(..)]),
@@ -112,22 +114,22 @@ pub async fn run(empty_world: &str) -> Result<()> {
             }
             world.apply(Change::Add(entity(*number, json.clone())));
         }
-        let moment = Moment {
+        let moment = FrameContext {
             now,
             server_time: now,
             visitor: DVec3::Y,
-            ..Moment::default()
+            ..FrameContext::default()
         };
         scene
             .advance(&mut world, moment)
             .into_iter()
-            .for_each(|update| stage.submit(update));
-        stage
+            .for_each(|update| presenter.submit(update));
+        presenter
             .advance(now)
             .into_iter()
             .for_each(|(node, failure)| scene.shown(node, failure));
         if frame % READING_INTERVAL == 0 {
-            let files = files_under(&chosen::cache_dir(&options));
+            let files = files_under(&config.cache_dir);
             let readings = [
                 megabytes(std::process::id(), "VmRSS").context("no /proc")?,
                 std::fs::read_dir("/proc/self/fd")?.count() as f64,

@@ -4,24 +4,23 @@ use std::io::ErrorKind;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{chosen, stored::Stored};
+use super::{config::Config, stored::StateFile};
 use crate::{
     assets::fetch::{self, Trust},
-    basics::text::printable,
-    cli::Options,
+    base::text::printable,
     directory::{Directory, account::Account},
 };
 
 /// Only one that a password may be sent to.
-pub fn directory(options: &Options) -> Result<Directory> {
-    let url = chosen::directory_url(options)?;
+pub fn directory(config: &Config) -> Result<Directory> {
+    let url = &config.directory_url;
     let is_nearby = url.host_str() == Some("localhost")
-        || fetch::literal_address(&url).is_some_and(|ip| Trust::of_address(ip) != Trust::Public);
+        || fetch::literal_address(url).is_some_and(|ip| Trust::of_address(ip) != Trust::Public);
     ensure!(
         url.scheme() == "https" || is_nearby,
         "{url} is not https, so the password would cross the internet in the clear"
     );
-    chosen::directory(options).context("cannot log in")
+    config.directory().context("cannot log in")
 }
 
 /// Gives what to tell the user.

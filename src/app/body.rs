@@ -5,9 +5,9 @@ use std::{f64::consts::PI, sync::Arc};
 use glam::{Affine3A, DQuat, DVec3, Mat3, Quat, Vec3};
 
 use crate::{
-    assets::skeleton::Skeleton,
-    basics::pose::Pose,
-    entity::people::{Joint, NamedJoint, Stance, Visitor},
+    base::pose::Pose,
+    entity::people::{AvatarJoint, AvatarPose, NamedJoint, Visitor},
+    model::skeleton::Skeleton,
 };
 
 /// The eyes are this share of the head joint's height above it.
@@ -18,7 +18,7 @@ const SCALES: [f32; 2] = [0.2, 5.0];
 /// A hand's pose is its palm's, this many metres beyond the wrist.
 const PALM: f32 = 0.06;
 
-pub struct Body {
+pub struct AvatarBody {
     skeleton: Arc<Skeleton>,
     rest: Vec<Affine3A>,
     rest_rotations: Vec<Quat>,
@@ -30,7 +30,7 @@ pub struct Body {
 /// How far each joint has turned from its rest. One that has not follows its parent.
 type Turns = Vec<Option<Quat>>;
 
-impl Body {
+impl AvatarBody {
     pub fn new(skeleton: Arc<Skeleton>) -> Self {
         Self {
             rest: skeleton.at_rest(),
@@ -43,7 +43,7 @@ impl Body {
 
     pub fn named_joints(&self) -> Vec<NamedJoint> {
         let (joints, hips) = (&self.skeleton.joints, self.skeleton.find("Hips"));
-        let named = |(index, joint): (usize, &crate::assets::skeleton::Joint)| NamedJoint {
+        let named = |(index, joint): (usize, &crate::model::skeleton::Joint)| NamedJoint {
             name: joint.name.clone(),
             parent: joint.parent,
             is_bone: std::iter::successors(Some(index), |index| {
@@ -66,7 +66,7 @@ impl Body {
         Some([upper?, lower?, end?])
     }
 
-    pub fn stance(&mut self, visitor: &Visitor) -> Stance {
+    pub fn stance(&mut self, visitor: &Visitor) -> AvatarPose {
         let facing = visitor.feet.rotation;
         let heading = self
             .heading
@@ -78,13 +78,13 @@ impl Body {
             .zip(self.skeleton.find("Head"))
             .filter(|(_, head)| self.place(*head).y > 0.0)
         else {
-            return Stance {
+            return AvatarPose {
                 pose: Pose {
                     position: visitor.hips(),
                     rotation: heading,
                 },
                 scale: 1.0,
-                ..Stance::default()
+                ..AvatarPose::default()
             };
         };
         let height = (visitor.head.position.y - visitor.feet.position.y) as f32;
@@ -129,7 +129,7 @@ impl Body {
                 turns[foot] = Some(Quat::IDENTITY);
             }
         }
-        let mut joints = vec![Joint::default(); turns.len()];
+        let mut joints = vec![AvatarJoint::default(); turns.len()];
         for (index, joint) in self.skeleton.joints.iter().enumerate() {
             turns[index] = turns[index].or_else(|| *turns.get(joint.parent?)?);
             joints[index].rotation = turns[index]
@@ -142,7 +142,7 @@ impl Body {
         joints[hips].translation =
             Some(above.inverse().transform_point3(self.place(hips) + crouch))
                 .filter(|place| place.is_finite());
-        Stance {
+        AvatarPose {
             pose,
             parent: None,
             scale,

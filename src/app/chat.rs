@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 use uuid::Uuid;
 
 use crate::{
-    basics::{
+    base::{
         clock::{self, MILLISECOND},
         text::printable,
     },

@@ -6,15 +6,15 @@ use anyhow::{Error, Result};
 
 use super::{
     output,
-    session::Link,
-    source::{self, Company},
-    travel::{self, Cause, Diversion, Trip},
+    replica::ConnectionState,
+    source::{self, WantedServers},
+    travel::{self, Cause, Diversion, TravelRequest},
     venue::Venue,
     visit::{Diverted, Visit},
 };
 use crate::{
     audio::Mix,
-    basics::{clock, text::printable},
+    base::{clock, text::printable},
     overte::{address::Address, domain::packets::NodeType},
     stardust::CallError,
 };
@@ -25,16 +25,16 @@ impl Visit<'_> {
     /// Returns once the whole world is on show.
     pub async fn load(&mut self, address: &Address) -> Result<()> {
         self.check_report()?;
-        self.go(Trip::to(address.clone())).await
+        self.go(TravelRequest::to(address.clone())).await
     }
 
     /// Stays for `--after`, or if that is not given and the visit is live, until interrupted.
     pub async fn stay(&mut self) -> Result<()> {
-        if self.options.after.is_none() && self.cockpit.is_none() {
+        if self.config.after.is_none() && self.cockpit.is_none() {
             return Ok(());
         }
         let began = *self.staying_since.get_or_insert_with(Instant::now);
-        while self.options.after.is_none_or(|stay| began.elapsed() < stay) {
+        while self.config.after.is_none_or(|stay| began.elapsed() < stay) {
             self.frame().await?;
         }
         self.catch_up().await
@@ -43,7 +43,7 @@ impl Visit<'_> {
     /// A live visit, with all its travels. A trip that fails leaves the visitor where they were.
     pub async fn roam(&mut self, address: &Address) -> Result<()> {
         self.check_report()?;
-        let (mut next, mut left) = (Some(Trip::to(address.clone())), None);
+        let (mut next, mut left) = (Some(TravelRequest::to(address.clone())), None);
         loop {
             let trip = next.take();
             left = self.way_back().or(left);
@@ -85,16 +85,16 @@ impl Visit<'_> {
     }
 
     fn check_report(&self) -> Result<()> {
-        self.options.report.as_deref().map_or(Ok(()), output::check)
+        self.config.report.as_deref().map_or(Ok(()), output::check)
     }
 
-    fn way_back(&self) -> Option<Trip> {
+    fn way_back(&self) -> Option<TravelRequest> {
         let here = self
             .venue
             .trip
             .clone()
             .filter(|_| self.venue.complete_at.is_some())?;
-        Some(Trip {
+        Some(TravelRequest {
             arrival: self.visitor().map(|visitor| visitor.feet),
             cause: Cause::Return,
             ..here
@@ -102,7 +102,7 @@ impl Visit<'_> {
     }
 
     /// Follows redirects, and tries once more if the account can be mended.
-    async fn go(&mut self, mut trip: Trip) -> Result<()> {
+    async fn go(&mut self, mut trip: TravelRequest) -> Result<()> {
         let (mut refusals, mut mended) = (Vec::new(), false);
         loop {
             let Err(error) = self.enter(&trip).await else {
@@ -115,43 +115,43 @@ impl Visit<'_> {
                     printable(trip.address.name()),
                     printable(link)
                 );
-                trip = Trip {
+                trip = TravelRequest {
                     origin: self.venue.trust(),
                     cause: trip.cause,
                     ..trip.follow(link)?
                 };
                 refusals.push(error.to_string());
             } else if std::mem::replace(&mut mended, true)
-                || !travel::mend_account(&error, self.options).await
+                || !travel::mend_account(&error, self.config).await
             {
                 return Err(refusals.into_iter().take(1).fold(error, Error::context));
             }
         }
     }
 
-    fn company(&self) -> Company {
+    fn company(&self) -> WantedServers {
         let mix = self.cockpit.as_ref().and_then(|cockpit| cockpit.mix());
         let servers = [
             (NodeType::AVATAR_MIXER, self.stage.is_some()),
             (NodeType::MESSAGES_MIXER, self.stage.is_some()),
             (
                 NodeType::SCRIPT_SERVER,
-                self.stage.is_some() && !self.options.no_scripts,
+                self.stage.is_some() && !self.config.no_scripts,
             ),
             (NodeType::AUDIO_MIXER, mix.is_some()),
         ];
-        Company {
+        WantedServers {
             servers: servers
                 .into_iter()
                 .filter_map(|(server, is_wanted)| is_wanted.then_some(server))
                 .collect(),
-            ear: mix.map(Mix::ear),
+            audio_sink: mix.map(Mix::audio_sink),
         }
     }
 
     /// The old world stays until the new one has been found.
-    async fn enter(&mut self, trip: &Trip) -> Result<()> {
-        let (cache, options, company) = (self.cache()?, self.options, self.company());
+    async fn enter(&mut self, trip: &TravelRequest) -> Result<()> {
+        let (cache, config, company) = (self.cache()?, self.config, self.company());
         let name = match &self.cockpit {
             Some(cockpit) if cockpit.is_demo(&trip.address) => "the demo".into(),
             _ => printable(trip.address.name()),
@@ -160,7 +160,7 @@ impl Visit<'_> {
         let mut opening = std::pin::pin!(source::open(
             &trip.address,
             trip.origin,
-            options,
+            config,
             &cache,
             company
         ));
@@ -173,9 +173,11 @@ impl Visit<'_> {
         self.sought = None;
         let source = source?;
         self.vacate().await;
-        self.venue = Venue::new(trip, name, source, cache.clone(), options, self.wants_scene);
+        self.venue = Venue::new(trip, name, source, cache.clone(), config, self.wants_scene);
 
-        while self.venue.session.link != Link::Loaded || self.venue.session.spawn.is_none() {
+        while self.venue.session.link != ConnectionState::Loaded
+            || self.venue.session.spawn.is_none()
+        {
             self.frame().await?;
         }
         while !self.venue.scripting.has_settled(clock::now()) {
@@ -185,7 +187,7 @@ impl Visit<'_> {
         self.note_completion();
         if self.stage.is_some() {
             let (cache, address) = (cache.clone(), trip.address.to_string());
-            tokio::task::spawn_blocking(move || cache.remember(&address, "", b"shown"));
+            tokio::task::spawn_blocking(move || cache.put(&address, "", b"shown"));
         }
         Ok(())
     }

@@ -3,15 +3,15 @@
 pub mod account;
 pub mod body;
 mod chat;
-pub mod chosen;
 mod cockpit;
-mod handling;
+pub mod config;
 mod journey;
 pub mod output;
+mod ownership;
 mod presence;
+mod replica;
 pub mod report;
 mod scripting;
-mod session;
 mod sounds;
 pub mod source;
 pub mod stored;

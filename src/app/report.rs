@@ -5,7 +5,9 @@ use std::{collections::VecDeque, time::Duration};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use crate::{assets::Tally, basics::clock, entity::feed::Skipped, scripts, stardust::stage::Usage};
+use crate::{
+    assets::AssetStats, base::clock, entity::feed::Skipped, scripts, stardust::presenter::Usage,
+};
 
 /// About twenty minutes of frames. Percentiles are of these latest ones.
 const FRAMES_KEPT: usize = 100_000;
@@ -15,7 +17,7 @@ pub struct Report {
     pub entities: usize,
     pub skipped: Vec<Skipped>,
     pub assets: Json,
-    pub scripts: scripts::Tally,
+    pub scripts: scripts::ScriptStats,
     pub people: Vec<String>,
     pub compositor: Usage,
     pub frames: Json,
@@ -36,14 +38,14 @@ pub struct Milestones {
     pub recompiling: f64,
 }
 
-pub fn assets(tally: &Tally) -> Json {
+pub fn assets(stats: &AssetStats) -> Json {
     let failed = Vec::from_iter(
-        tally
+        stats
             .failed
             .iter()
             .map(|(url, reason)| json!({"url": url, "reason": reason})),
     );
-    json!({"ready": tally.ready, "failed": failed, "downloaded_bytes": tally.downloaded_bytes})
+    json!({"ready": stats.ready, "failed": failed, "downloaded_bytes": stats.downloaded_bytes})
 }
 
 /// The frame thread's CPU time from one frame to the next.

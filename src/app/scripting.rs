@@ -9,18 +9,18 @@ use tokio::task::JoinHandle;
 
 use super::{
     chat,
-    handling::Handling,
-    session::{Link, Session},
-    stored::{DomainChoices, Domains, Stored},
+    ownership::PhysicsOwnership,
+    replica::{ConnectionState, Replica},
+    stored::{DomainChoices, Domains, StateFile},
 };
 use crate::{
-    basics::clock::{self, MILLISECOND, Micros, SECOND},
-    entity::{Change, Host, MOTION, braced, feed::Order, people::Visitor, prop},
+    base::clock::{self, MILLISECOND, Micros, SECOND},
+    entity::{Change, Host, MOTION, braced, feed::DomainCommand, people::Visitor, prop},
     overte::address::Address,
     physics::Contact,
     scripts::{
-        Batch, Controls, Cue, Effect, Foreign, Scripts, Settings, Setup, Surroundings, Tally,
-        vector_json,
+        Controls, Effect, Foreign, ScriptEvent, ScriptInput, ScriptSettings, ScriptStats, Scripts,
+        Setup, VisitState, vector_json,
     },
     world::{Role, Watcher},
 };
@@ -32,8 +32,8 @@ const MAX_WAITING_CUES: usize = 1000;
 const BATCH_INTERVAL: Micros = 33 * MILLISECOND;
 const SAVE_INTERVAL: Micros = 2 * SECOND;
 /// A picture does not wait longer for scripts to load.
-const SETTLING_PATIENCE: Micros = 15 * SECOND;
-const UNLOADING_PATIENCE: Duration = Duration::from_millis(1500);
+const SETTLING_TIMEOUT: Micros = 15 * SECOND;
+const UNLOADING_TIMEOUT: Duration = Duration::from_millis(1500);
 
 #[derive(Default)]
 pub struct Scripting {
@@ -46,9 +46,9 @@ pub struct Scripting {
     saving: Option<JoinHandle<()>>,
     unsettled_since: Option<Micros>,
     /// It waits for the scripts to take it.
-    unsent: Option<Batch>,
-    cues: Vec<Cue>,
-    told: Option<Surroundings>,
+    unsent: Option<ScriptInput>,
+    cues: Vec<ScriptEvent>,
+    told: Option<VisitState>,
     changes_taken: u64,
     /// It outlasts a switching off and on.
     foreign: Foreign,
@@ -100,7 +100,7 @@ impl Scripting {
         }));
     }
 
-    pub fn cue(&mut self, cue: Cue) {
+    pub fn cue(&mut self, cue: ScriptEvent) {
         self.cues
             .extend((self.scripts.is_some() && self.cues.len() < MAX_WAITING_CUES).then_some(cue));
     }
@@ -112,27 +112,27 @@ impl Scripting {
     /// Whether the scripts that the world came with have all had their first turn.
     pub fn has_settled(&self, now: Micros) -> bool {
         self.unsettled_since
-            .is_none_or(|since| now > since + SETTLING_PATIENCE)
+            .is_none_or(|since| now > since + SETTLING_TIMEOUT)
     }
 
-    pub fn tally(&self) -> Tally {
+    pub fn stats(&self) -> ScriptStats {
         self.scripts
             .as_ref()
-            .map(Scripts::tally)
+            .map(Scripts::stats)
             .unwrap_or_default()
     }
 
     /// Starts the thread once there is a script to run.
     pub fn start_if_needed(
         &mut self,
-        session: &Session,
+        session: &Replica,
         now: Micros,
-        setup: impl FnOnce(Settings) -> Setup,
+        setup: impl FnOnce(ScriptSettings) -> Setup,
     ) -> Result<()> {
         if self.scripts.is_none()
             && self.is_allowed()
             && !self.has_failed
-            && session.link == Link::Loaded
+            && session.link == ConnectionState::Loaded
             && session.world.with_role(Role::Scripted).next().is_some()
         {
             self.scripts = Some(Scripts::start(
@@ -148,8 +148,8 @@ impl Scripting {
     pub fn advance(
         &mut self,
         now: Micros,
-        session: &mut Session,
-        handling: &mut Handling,
+        session: &mut Replica,
+        handling: &mut PhysicsOwnership,
         visitor: Visitor,
     ) {
         for Contact {
@@ -167,7 +167,7 @@ impl Scripting {
                 "contactPoint": point, "penetration": penetration, "velocityChange": change,
             });
             for (id, other) in [(a, b), (b, a)] {
-                self.cue(Cue::Method(
+                self.cue(ScriptEvent::Method(
                     id,
                     "collisionWithEntity",
                     vec![braced(other).into(), contact.clone()],
@@ -197,9 +197,9 @@ impl Scripting {
     fn next_batch(
         &mut self,
         now: Micros,
-        session: &mut Session,
+        session: &mut Replica,
         visitor: Visitor,
-    ) -> Option<Batch> {
+    ) -> Option<ScriptInput> {
         let is_due = now >= self.next_batch || !self.cues.is_empty();
         self.scripts
             .as_ref()
@@ -223,7 +223,7 @@ impl Scripting {
             .people()
             .filter_map(|(id, person)| Some((id, person.name.clone(), world.pose(id).ok()?)))
             .collect();
-        let surroundings = Surroundings {
+        let surroundings = VisitState {
             visitor,
             was_carried: std::mem::take(&mut self.was_carried),
             controls: self.controls,
@@ -237,17 +237,22 @@ impl Scripting {
             || surroundings.is_some()
             || !self.cues.is_empty()
             || self.unsettled_since.is_some();
-        has_news.then(|| Batch {
+        has_news.then(|| ScriptInput {
             server_time: session.server_time(now),
             changes,
             is_whole,
             changes_taken: self.changes_taken,
-            surroundings,
-            cues: std::mem::take(&mut self.cues),
+            visit: surroundings,
+            events: std::mem::take(&mut self.cues),
         })
     }
 
-    fn take_effects(&mut self, now: Micros, session: &mut Session, handling: &mut Handling) {
+    fn take_effects(
+        &mut self,
+        now: Micros,
+        session: &mut Replica,
+        handling: &mut PhysicsOwnership,
+    ) {
         for _ in 0..EFFECTS_PER_FRAME {
             match self.scripts.as_ref().map_or(Ok(None), Scripts::next_effect) {
                 Ok(None) => return,
@@ -264,7 +269,7 @@ impl Scripting {
                         handling.poke(session, id, now);
                     }
                 }
-                Ok(Some(Effect::Order(Order::Subscribe(channel, false))))
+                Ok(Some(Effect::Order(DomainCommand::Subscribe(channel, false))))
                     if channel == chat::CHANNEL => {}
                 Ok(Some(Effect::Order(order))) => session.order(order),
                 Ok(Some(Effect::Settings(settings))) => {
@@ -288,17 +293,17 @@ impl Scripting {
     }
 
     /// Lets every script unload, so that it can tidy up in the domain.
-    pub async fn finish(&mut self, session: &mut Session) {
+    pub async fn finish(&mut self, session: &mut Replica) {
         self.scripts.iter_mut().for_each(Scripts::finish);
         self.is_finishing = true;
         let unload = async {
             while self.scripts.is_some() {
-                self.take_effects(clock::now(), session, &mut Handling::default());
+                self.take_effects(clock::now(), session, &mut PhysicsOwnership::default());
                 tokio::time::sleep(Duration::from_millis(1)).await;
             }
         };
         // A script that takes longer is left to its thread, which nobody listens to.
-        let _ = tokio::time::timeout(UNLOADING_PATIENCE, unload).await;
+        let _ = tokio::time::timeout(UNLOADING_TIMEOUT, unload).await;
         if self.save_due.is_some() {
             self.save();
         }

@@ -7,12 +7,13 @@ use std::{
 
 use uuid::Uuid;
 
-use super::session::Session;
+use super::replica::Replica;
 use crate::{
-    assets::{Assets, Lookup},
-    audio::{Mix, Playing},
-    basics::{
+    assets::{Assets, sound::Playing},
+    audio::Mix,
+    base::{
         clock::{MILLISECOND, Micros},
+        load::Lookup,
         lock,
         pose::Pose,
     },
@@ -33,7 +34,7 @@ impl Sounds {
     pub fn advance(
         &mut self,
         now: Micros,
-        session: &Session,
+        session: &Replica,
         assets: &Arc<Assets>,
         mix: &Mutex<Mix>,
         head: Pose,
@@ -45,7 +46,7 @@ impl Sounds {
         let world = &session.world;
         let ours = world.with_role(Role::Sound).filter(|entity| {
             let is_local = entity.flag(prop::LOCAL_ONLY)
-                || session.orders.is_none()
+                || session.commands.is_none()
                 || entity.host != crate::entity::Host::Domain;
             is_local
                 && entity.flag(prop::PLAYING)

@@ -6,25 +6,23 @@ use anyhow::{Context, Result, bail};
 use tokio::{sync::mpsc, task::JoinHandle};
 use url::Url;
 
-use super::chosen;
+use super::config::Config;
 use crate::{
     assets::{
         cache::Cache,
         fetch::{AssetServer, FetchOptions, Fetcher, Trust},
     },
-    basics::{clock, text},
-    cli::Options,
+    base::{clock, text},
     directory::account::Account,
     entity::{
         Change,
-        feed::{Event, Order},
+        feed::{DomainCommand, Event},
     },
     overte::{
         address::{Address, Place, Route, parse_viewpoint},
         atp::library::AssetLibrary,
         domain::packets::NodeType,
-        driver::{AssetCall, Connection, Ear, Lines, Plan},
-        stun,
+        driver::{AssetCall, AudioSink, Channels, Connection, Plan},
     },
     world::file::WorldFile,
 };
@@ -36,15 +34,15 @@ const ORDERS_WAITING: usize = 4096;
 
 /// What is wanted of a domain besides its entities and assets.
 #[derive(Default)]
-pub struct Company {
+pub struct WantedServers {
     pub servers: Vec<NodeType>,
-    pub ear: Option<Ear>,
+    pub audio_sink: Option<AudioSink>,
 }
 
 pub struct Source {
     pub events: mpsc::Receiver<Event>,
     /// A world file takes none.
-    pub orders: Option<mpsc::Sender<Order>>,
+    pub commands: Option<mpsc::Sender<DomainCommand>>,
     /// For this world's assets, with the trust that it has earned.
     pub fetcher: Fetcher,
     pub trust: Trust,
@@ -53,15 +51,15 @@ pub struct Source {
 }
 
 fn fetcher(
-    options: &Options,
+    config: &Config,
     cache: &Arc<Cache>,
     trust: Trust,
     server: Option<AssetServer>,
 ) -> Fetcher {
     Fetcher::new(
         FetchOptions {
-            offline: options.offline,
-            maps: options.map.clone(),
+            offline: config.offline,
+            maps: config.map.clone(),
         },
         cache.clone(),
         trust,
@@ -73,29 +71,32 @@ fn fetcher(
 pub async fn open(
     address: &Address,
     origin: Trust,
-    options: &Options,
+    config: &Config,
     cache: &Arc<Cache>,
-    Company { servers, ear }: Company,
+    WantedServers {
+        servers,
+        audio_sink,
+    }: WantedServers,
 ) -> Result<Source> {
-    let (orders, order_queue) = mpsc::channel(ORDERS_WAITING);
+    let (commands, command_queue) = mpsc::channel(ORDERS_WAITING);
     let (sender, events) = mpsc::channel(QUEUE_LENGTH);
     let (calls, asset_calls) = mpsc::unbounded_channel();
     let (trust, asset_host, task) = match &address.place {
         Place::Domain { .. } | Place::Listed(_) => {
-            let connection = connect(address, origin, options, 0, servers).await?;
+            let connection = connect(address, origin, config, 0, servers).await?;
             (
                 Trust::of_address((*connection.domain.ip()).into()),
                 Some(address.name().to_owned()),
-                tokio::spawn(connection.run(Lines {
+                tokio::spawn(connection.run(Channels {
                     events: sender,
                     calls: asset_calls,
-                    orders: order_queue,
-                    ear,
+                    commands: command_queue,
+                    audio_sink,
                 })),
             )
         }
         Place::WorldFile(url) => {
-            let (mut world, trust) = read_world(url, origin, options, cache).await?;
+            let (mut world, trust) = read_world(url, origin, config, cache).await?;
             let assets = std::mem::take(&mut world.assets);
             let asset_host =
                 (!assets.is_empty()).then(|| url.host_str().unwrap_or_default().to_owned());
@@ -109,11 +110,11 @@ pub async fn open(
     };
     Ok(Source {
         events,
-        orders: Some(orders).filter(|_| !matches!(address.place, Place::WorldFile(_))),
+        commands: Some(commands).filter(|_| !matches!(address.place, Place::WorldFile(_))),
         task,
         trust,
         fetcher: fetcher(
-            options,
+            config,
             cache,
             trust,
             asset_host.map(|host| AssetServer { host, calls }),
@@ -124,11 +125,11 @@ pub async fn open(
 pub async fn connect(
     address: &Address,
     origin: Trust,
-    options: &Options,
+    config: &Config,
     packets_to_record: usize,
     interests: Vec<NodeType>,
 ) -> Result<Connection> {
-    let account = chosen::account(options);
+    let account = config.account();
     let (route, listed_path) = match &address.place {
         Place::Domain { host, port } => (
             Route::Direct {
@@ -141,7 +142,7 @@ pub async fn connect(
             let token = account
                 .as_ref()
                 .map(|account| account.access_token.as_str());
-            chosen::directory(options)?.locate(name, token).await?
+            config.directory()?.locate(name, token).await?
         }
         Place::WorldFile(_) => bail!("a world file is not a domain"),
     };
@@ -149,12 +150,9 @@ pub async fn connect(
         path: listed_path
             .filter(|_| address.path == "/")
             .unwrap_or(address.path.clone()),
-        timeout: options.timeout,
+        timeout: config.timeout,
         credentials: account.as_ref().map(Account::credentials),
-        stun_server: options
-            .stun_server
-            .as_deref()
-            .unwrap_or(stun::DEFAULT_SERVER),
+        stun_server: &config.stun_server,
         may_reach: match origin {
             Trust::Public => is_public,
             _ => |_| true,
@@ -173,7 +171,7 @@ fn is_public(peer: SocketAddrV4) -> bool {
 pub async fn read_world(
     url: &Url,
     origin: Trust,
-    options: &Options,
+    config: &Config,
     cache: &Arc<Cache>,
 ) -> Result<(WorldFile, Trust)> {
     let path = url.to_file_path().ok().filter(|_| url.scheme() == "file");
@@ -181,9 +179,7 @@ pub async fn read_world(
         .as_ref()
         .map_or_else(|| url.to_string(), |path| path.display().to_string());
     let read = async {
-        let (file, trust) = fetcher(options, cache, origin, None)
-            .get_latest(url)
-            .await?;
+        let (file, trust) = fetcher(config, cache, origin, None).get_latest(url).await?;
         let parse = move || {
             let mut world =
                 WorldFile::parse(Arc::unwrap_or_clone(file.bytes), &file.url, clock::now())?;

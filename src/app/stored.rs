@@ -3,16 +3,15 @@
 use std::{collections::BTreeMap, fs, io, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use bytesize::ByteSize;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value as Json;
 
 use super::output;
-use crate::{basics::text, cli::Options, directory::account::Account, overte::address::Address};
+use crate::{base::text, directory::account::Account, overte::address::Address};
 
 const FORMAT_VERSION: u64 = 1;
 
-pub trait Stored: DeserializeOwned {
+pub trait StateFile: DeserializeOwned {
     const NAME: &str;
 
     fn folder() -> Option<PathBuf> {
@@ -118,34 +117,34 @@ pub struct DomainChoices {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Settings {
-    directory: Option<String>,
-    stun_server: Option<String>,
-    cache_size: Option<String>,
-    no_sky: bool,
-    no_audio: bool,
-    name: Option<String>,
-    avatar: Option<String>,
+    pub directory: Option<String>,
+    pub stun_server: Option<String>,
+    pub cache_size: Option<String>,
+    pub no_sky: bool,
+    pub no_audio: bool,
+    pub name: Option<String>,
+    pub avatar: Option<String>,
     #[serde(flatten)]
-    others: serde_json::Map<String, Json>,
+    pub others: serde_json::Map<String, Json>,
 }
 
-impl Stored for LastAddress {
+impl StateFile for LastAddress {
     const NAME: &str = "last-address.json";
 }
 
-impl Stored for Places {
+impl StateFile for Places {
     const NAME: &str = "places.json";
 }
 
-impl Stored for Domains {
+impl StateFile for Domains {
     const NAME: &str = "domains.json";
 }
 
-impl Stored for Account {
+impl StateFile for Account {
     const NAME: &str = "account.json";
 }
 
-impl Stored for Settings {
+impl StateFile for Settings {
     const NAME: &str = "settings.json";
 
     fn folder() -> Option<PathBuf> {
@@ -158,46 +157,5 @@ impl LastAddress {
         Address::parse(&Self::read_or_warn()?.address)
             .inspect_err(|error| tracing::warn!("cannot go back to the last address: {error:#}"))
             .ok()
-    }
-}
-
-impl Settings {
-    /// Fills in what the command line and the environment have left open.
-    pub fn apply_to(self, options: &mut Options) -> Result<()> {
-        for name in self.others.keys().filter(|name| *name != "version") {
-            tracing::warn!(
-                "{} has the unknown setting \"{}\"",
-                Self::NAME,
-                text::printable(name)
-            );
-        }
-        let wrong = |name: &'static str| {
-            move |reason: String| anyhow::anyhow!("{name} in {} is wrong: {reason}", Self::NAME)
-        };
-        let directory = self
-            .directory
-            .as_deref()
-            .map(crate::cli::directory_url)
-            .transpose()
-            .map_err(wrong("directory"))?;
-        let cache_size = self
-            .cache_size
-            .map(|size| size.parse::<ByteSize>())
-            .transpose()
-            .map_err(wrong("cache_size"))?;
-        options.directory = options.directory.take().or(directory);
-        options.cache_size = options.cache_size.or(cache_size);
-        options.stun_server = self.stun_server;
-        let avatar = self
-            .avatar
-            .as_deref()
-            .map(crate::cli::avatar_url)
-            .transpose()
-            .map_err(wrong("avatar"))?;
-        options.avatar = options.avatar.take().or(avatar);
-        options.display_name = options.display_name.take().or(self.name);
-        options.no_audio |= self.no_audio;
-        options.no_sky |= self.no_sky;
-        Ok(())
     }
 }

@@ -6,14 +6,15 @@ use anyhow::Error;
 use glam::{DVec3, Vec3};
 use uuid::Uuid;
 
-use super::{chosen, stored::Stored};
+use super::{config::Config, stored::StateFile};
 use crate::{
     assets::fetch::Trust,
-    basics::pose::Pose,
-    cli::Options,
+    base::pose::Pose,
     entity::{Kind, prop},
-    overte::address::Address,
-    overte::domain::{packets::Denial, refusal::Refusal},
+    overte::{
+        address::Address,
+        domain::{packets::Denial, refusal::Refusal},
+    },
     world::{Role, World, approach::Approach},
 };
 
@@ -21,7 +22,7 @@ use crate::{
 const LEAST_DEPTH: f32 = 0.5;
 
 #[derive(Clone)]
-pub struct Trip {
+pub struct TravelRequest {
     pub address: Address,
     /// The trust of whoever gave the address. The user's own is `Trust::Disk`.
     pub origin: Trust,
@@ -40,11 +41,11 @@ pub enum Cause {
 
 /// What ends a stay or a trip before its time.
 pub enum Diversion {
-    Go(Trip),
+    Go(TravelRequest),
     Leave,
 }
 
-impl Trip {
+impl TravelRequest {
     pub fn to(address: Address) -> Self {
         Self {
             address,
@@ -80,13 +81,13 @@ pub fn redirect(error: &Error) -> Option<&str> {
 }
 
 /// True if the domain refused the account, and the directory has taken its key anew.
-pub async fn mend_account(error: &Error, options: &Options) -> bool {
+pub async fn mend_account(error: &Error, config: &Config) -> bool {
     let refused = denial(error).filter(|denial| denial.is_about_account());
-    let Some(mut account) = refused.and_then(|_| chosen::account(options)) else {
+    let Some(mut account) = refused.and_then(|_| config.account()) else {
         return false;
     };
     let mend = async {
-        let restored = chosen::directory(options)?.restore_key(&mut account).await;
+        let restored = config.directory()?.restore_key(&mut account).await;
         // The tokens may be new even if the key was not taken.
         account.write().and(restored)
     };

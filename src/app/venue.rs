@@ -6,40 +6,40 @@ use anyhow::Result;
 
 use super::{
     chat,
-    handling::Handling,
+    config::Config,
+    ownership::PhysicsOwnership,
     presence::Presence,
+    replica::{ConnectionState, Replica},
     scripting::Scripting,
-    session::{Link, Session},
     sounds::Sounds,
     source::Source,
-    stored::{Places, Settings, Stored},
-    travel::{Portals, Trip},
+    stored::{Places, Settings, StateFile},
+    travel::{Portals, TravelRequest},
 };
 use crate::{
     assets::{Assets, cache::Cache, fetch::Trust},
     audio::Mix,
-    basics::clock::Micros,
-    cli::Options,
+    base::clock::Micros,
     entity::{
-        feed::{Event, Order},
+        feed::{DomainCommand, Event},
         people::Visitor,
     },
     scene::Scene,
-    scripts::{Cue, Setup},
+    scripts::{ScriptEvent, Setup},
 };
 
 #[derive(Default)]
 pub struct Venue {
     /// How the visitor came. Its trust is what this world has earned, which is all that its links get.
-    pub trip: Option<Trip>,
+    pub trip: Option<TravelRequest>,
     name: Option<String>,
-    pub session: Session,
+    pub session: Replica,
     pub assets: Option<Arc<Assets>>,
     pub scene: Option<Scene>,
     pub complete_at: Option<Micros>,
     pub portals: Portals,
     pub scripting: Scripting,
-    pub handling: Handling,
+    pub handling: PhysicsOwnership,
     pub presence: Presence,
     sounds: Sounds,
     /// Chat that has not been shown yet.
@@ -49,22 +49,22 @@ pub struct Venue {
 
 /// How much of a world's life a visit takes part in.
 pub struct Part<'a> {
-    pub options: &'a Options,
+    pub config: &'a Config,
     pub is_seen: bool,
     pub mix: Option<&'a Arc<Mutex<Mix>>>,
 }
 
 impl Venue {
     pub fn new(
-        trip: &Trip,
+        trip: &TravelRequest,
         name: String,
         source: Source,
         cache: Arc<Cache>,
-        options: &Options,
+        config: &Config,
         has_life: bool,
     ) -> Self {
         let mut venue = Self {
-            trip: Some(Trip {
+            trip: Some(TravelRequest {
                 origin: source.trust,
                 ..trip.clone()
             }),
@@ -74,14 +74,14 @@ impl Venue {
         };
         if has_life {
             (venue.scripting, venue.presence) =
-                (Scripting::of(&trip.address), Presence::new(options));
+                (Scripting::of(&trip.address), Presence::new(config));
         }
         venue
             .session
-            .attach(source.events, source.orders, source.task);
+            .attach(source.events, source.commands, source.task);
         venue
             .session
-            .order(Order::Subscribe(chat::CHANNEL.into(), true));
+            .order(DomainCommand::Subscribe(chat::CHANNEL.into(), true));
         venue
     }
 
@@ -99,7 +99,7 @@ impl Venue {
         now: Micros,
         visitor: Visitor,
         Part {
-            options,
+            config,
             is_seen,
             mix,
         }: Part<'_>,
@@ -114,15 +114,15 @@ impl Venue {
                         chat::read(&message, &self.session.world, visitor.hips())
                             .filter(|_| is_seen),
                     );
-                    self.scripting.cue(Cue::Message(message));
+                    self.scripting.cue(ScriptEvent::Message(message));
                 }
-                Event::Called(call) => self.scripting.cue(Cue::Remote(call)),
+                Event::Called(call) => self.scripting.cue(ScriptEvent::Remote(call)),
                 _ => self.was_told_to_mute = true,
             }
         }
         self.presence
-            .advance(&self.session, assets, options, visitor, is_seen);
-        if !options.no_scripts {
+            .advance(&self.session, assets, config, visitor, is_seen);
+        if !config.no_scripts {
             self.scripting
                 .start_if_needed(&self.session, now, |settings| Setup {
                     address: trip.address.clone(),
@@ -130,7 +130,7 @@ impl Venue {
                     mix: mix.cloned(),
                     settings,
                     name: self.presence.name.clone(),
-                    avatar: options.avatar.iter().map(url::Url::as_str).collect(),
+                    avatar: config.avatar.iter().map(url::Url::as_str).collect(),
                     private_folders: [Places::path(), Settings::path()]
                         .into_iter()
                         .filter_map(|file| Some(file.ok()?.parent()?.into()))
@@ -140,7 +140,7 @@ impl Venue {
         self.scripting
             .advance(now, &mut self.session, &mut self.handling, visitor);
         // A picture must not depend on how long loading took.
-        if self.complete_at.is_some() || is_seen && self.session.link == Link::Loaded {
+        if self.complete_at.is_some() || is_seen && self.session.link == ConnectionState::Loaded {
             self.handling
                 .advance(now, &mut self.session, assets, visitor.head.position)?;
         }
@@ -154,15 +154,15 @@ impl Venue {
     /// What it is still waiting for.
     pub fn activity(&self) -> Option<String> {
         let (place, entities, (done, wanted)) =
-            (self.name(), self.session.world.held(), self.progress());
+            (self.name(), self.session.world.len(), self.progress());
         match self.session.link {
-            Link::Nowhere => None,
-            Link::Connecting => Some(format!("Connecting to {place}")),
-            Link::Reconnecting => Some(format!("Lost {place}; trying again")),
+            ConnectionState::Nowhere => None,
+            ConnectionState::Connecting => Some(format!("Connecting to {place}")),
+            ConnectionState::Reconnecting => Some(format!("Lost {place}; trying again")),
             _ if done < wanted => Some(format!(
                 "Loading {place}: {entities} entities, {done} of {wanted} assets"
             )),
-            link if link == Link::Loading || self.complete_at.is_none() => {
+            link if link == ConnectionState::Loading || self.complete_at.is_none() => {
                 Some(format!("Loading {place}: {entities} entities"))
             }
             _ => None,

@@ -10,41 +10,41 @@ use anyhow::{Context, Result};
 use glam::DVec3;
 
 use super::{
-    chosen,
     cockpit::Cockpit,
+    config::Config,
     output,
+    replica::ConnectionState,
     report::{self, FrameCosts, Milestones, Report},
-    session::Link,
     terminal,
     venue::{Part, Venue},
 };
 use crate::{
     assets::cache::Cache,
-    basics::{
+    base::{
         clock::{self, MILLISECOND, Micros, SECOND},
         pose::{EYE_HEIGHT, Pose},
     },
-    cli::Options,
     entity::people::Visitor,
-    scene::{Moment, Scene, Settings, update::Update},
-    stardust::{CallError, stage::Stage},
+    model::update::Update,
+    scene::{FrameContext, Scene, SceneSettings},
+    stardust::{CallError, presenter::Presenter},
     world::{World, motion::Playback},
 };
 
 /// A compositor sends no frames while the headset sleeps, but the world must still keep up.
-const FRAME_PATIENCE: Duration = Duration::from_millis(100);
+const FRAME_TIMEOUT: Duration = Duration::from_millis(100);
 const FRAME_WITHOUT_COMPOSITOR: Duration = Duration::from_millis(1);
 /// With no user to wait for it, a compositor that stays silent this long has hung.
 const STALL_LIMIT: Micros = 30 * SECOND;
 const STATUS_INTERVAL: Micros = 250 * MILLISECOND;
 /// How long a world that has been shown before may take to come whole from the cache.
-const RETURN_PATIENCE: Micros = SECOND;
+const RETURN_TIMEOUT: Micros = SECOND;
 
 /// How far down the pipeline a visit goes.
 pub enum Depth {
     Entities,
     Looks,
-    Picture(Box<Stage>),
+    Picture(Box<Presenter>),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -52,9 +52,9 @@ pub enum Depth {
 pub(super) struct Diverted;
 
 pub struct Visit<'a> {
-    pub(super) options: &'a Options,
+    pub(super) config: &'a Config,
     pub(super) venue: Venue,
-    pub(super) stage: Option<Stage>,
+    pub(super) stage: Option<Presenter>,
     pub(super) cockpit: Option<Cockpit>,
     pub(super) wants_scene: bool,
     /// The name of a place that is being looked up.
@@ -71,9 +71,9 @@ pub struct Visit<'a> {
 }
 
 impl<'a> Visit<'a> {
-    pub fn new(options: &'a Options, depth: Depth, eye: Option<DVec3>) -> Self {
+    pub fn new(config: &'a Config, depth: Depth, eye: Option<DVec3>) -> Self {
         Self {
-            options,
+            config,
             venue: Venue::default(),
             cockpit: None,
             wants_scene: !matches!(depth, Depth::Entities),
@@ -104,7 +104,7 @@ impl<'a> Visit<'a> {
             .context("there is no compositor")?
             .compositor()
             .clone();
-        self.cockpit = Some(Cockpit::new(compositor, cache, self.options, demo).await?);
+        self.cockpit = Some(Cockpit::new(compositor, cache, self.config, demo).await?);
         Ok(())
     }
 
@@ -112,7 +112,7 @@ impl<'a> Visit<'a> {
         let cache = self
             .cache
             .take()
-            .map_or_else(|| chosen::open_cache(self.options), Ok)?;
+            .map_or_else(|| self.config.open_cache(), Ok)?;
         Ok(self.cache.insert(cache).clone())
     }
 
@@ -154,14 +154,14 @@ impl<'a> Visit<'a> {
             tokio::time::sleep(FRAME_WITHOUT_COMPOSITOR).await;
             return Ok(true);
         };
-        let ready = tokio::time::timeout(FRAME_PATIENCE, stage.next_frame())
+        let ready = tokio::time::timeout(FRAME_TIMEOUT, stage.next_frame())
             .await
             .ok()
             .transpose()?
             .is_some();
         if ready {
             self.last_frame = clock::now();
-        } else if self.options.after.is_some() && clock::now() > self.last_frame + STALL_LIMIT {
+        } else if self.config.after.is_some() && clock::now() > self.last_frame + STALL_LIMIT {
             return Err(CallError::Hung(STALL_LIMIT / SECOND).into());
         }
         Ok(ready)
@@ -175,7 +175,7 @@ impl<'a> Visit<'a> {
         }
 
         self.venue.session.advance(now)?;
-        self.venue.session.world.motion.playback = match self.options.raw_motion {
+        self.venue.session.world.motion.playback = match self.config.raw_motion {
             _ if !self.wants_scene || !is_live && self.venue.complete_at.is_none() => {
                 Playback::Paused
             }
@@ -195,7 +195,7 @@ impl<'a> Visit<'a> {
             .zip(self.stage.as_mut())
             .filter(|_| compositor_ready)
         {
-            cockpit.advance(now, stage, &mut self.venue, self.options, activity);
+            cockpit.advance(now, stage, &mut self.venue, self.config, activity);
         }
         if let Some(visitor) = self.visitor() {
             let mix = self.cockpit.as_ref().and_then(Cockpit::mix);
@@ -203,7 +203,7 @@ impl<'a> Visit<'a> {
                 now,
                 visitor,
                 Part {
-                    options: self.options,
+                    config: self.config,
                     is_seen: is_live,
                     mix,
                 },
@@ -277,15 +277,15 @@ impl<'a> Visit<'a> {
             std::thread::available_parallelism().map_or(1, NonZero::get),
             self.cockpit.is_some(),
         );
-        let settings = Settings {
+        let settings = SceneSettings {
             threads: (cores - usize::from(is_live)).max(1),
             write_files: self.stage.is_some(),
-            sky: self.stage.is_some() && !self.options.no_sky,
+            sky: self.stage.is_some() && !self.config.no_sky,
             fades: is_live,
             final_only_until: assets
                 .cache
-                .recall(&trip.address.to_string())
-                .map_or(0, |_| now + RETURN_PATIENCE),
+                .get(&trip.address.to_string())
+                .map_or(0, |_| now + RETURN_TIMEOUT),
             moving_nodes: crate::stardust::moving_nodes(),
         };
         self.venue.scene = Some(Scene::new(
@@ -306,14 +306,17 @@ impl<'a> Visit<'a> {
         else {
             return;
         };
-        let moment = Moment {
+        let moment = FrameContext {
             now,
             server_time: session.server_time(now),
             running: complete_at.map_or(0.0, |complete_at| {
                 clock::seconds(now.saturating_sub(complete_at))
             }),
             visitor: visitor.head.position,
-            loading: matches!(session.link, Link::Connecting | Link::Loading),
+            loading: matches!(
+                session.link,
+                ConnectionState::Connecting | ConnectionState::Loading
+            ),
         };
         for update in scene.advance(&mut session.world, moment) {
             match (&mut self.stage, update) {
@@ -364,7 +367,7 @@ impl<'a> Visit<'a> {
         self.venue.scene.as_ref()
     }
 
-    pub fn stage(&self) -> Option<&Stage> {
+    pub fn stage(&self) -> Option<&Presenter> {
         self.stage.as_ref()
     }
 
@@ -377,7 +380,7 @@ impl<'a> Visit<'a> {
             ..
         } = &self.venue;
         Report {
-            entities: self.world().entities().count(),
+            entities: self.world().domain_entities().count(),
             skipped: session
                 .unreadable
                 .iter()
@@ -391,16 +394,20 @@ impl<'a> Visit<'a> {
             assets: report::assets(
                 &assets
                     .as_ref()
-                    .map(|assets| assets.tally())
+                    .map(|assets| assets.stats())
                     .unwrap_or_default(),
             ),
-            scripts: scripting.tally(),
+            scripts: scripting.stats(),
             people: self
                 .world()
                 .people()
                 .map(|(_, person)| person.name.clone())
                 .collect(),
-            compositor: self.stage.as_ref().map(Stage::usage).unwrap_or_default(),
+            compositor: self
+                .stage
+                .as_ref()
+                .map(Presenter::usage)
+                .unwrap_or_default(),
             frames: self.frame_costs.summary(),
             seconds: Milestones {
                 recompiling: complete_at
@@ -415,7 +422,7 @@ impl<'a> Visit<'a> {
     pub async fn end(mut self, outcome: Result<()>) -> Result<()> {
         terminal::show_progress(None, (0, 0));
         let reported = self
-            .options
+            .config
             .report
             .as_deref()
             .map(|path| output::write(path, &serde_json::to_vec_pretty(&self.report())?));

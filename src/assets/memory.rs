@@ -3,34 +3,18 @@
 use std::{
     any::Any,
     collections::HashMap,
-    sync::{
-        Arc, Weak,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, Weak},
 };
 
+use anyhow::Result;
 use lru::LruCache;
+
+use crate::base::load::{LoadHandle, Lookup};
 
 type Shared = Arc<dyn Any + Send + Sync>;
 
-pub enum Lookup<T> {
-    Ready(Arc<T>),
-    Pending(Ticket),
-    Failed(Arc<str>),
-}
-
-/// Tells when asking again will give an answer.
-#[derive(Clone, Debug, Default)]
-pub struct Ticket(Arc<AtomicBool>);
-
-impl Ticket {
-    pub fn is_due(&self) -> bool {
-        self.0.load(Ordering::Acquire)
-    }
-}
-
 enum Entry {
-    Loading(Ticket),
+    Loading(LoadHandle),
     Ready(Weak<dyn Any + Send + Sync>),
     Failed(Arc<str>),
 }
@@ -57,16 +41,16 @@ impl Memory {
     pub fn get<T: Any + Send + Sync>(&mut self, key: &str) -> Option<Lookup<T>> {
         self.recent.promote(key);
         Some(match self.entries.get(key)? {
-            Entry::Loading(ticket) => Lookup::Pending(ticket.clone()),
+            Entry::Loading(load) => Lookup::Pending(load.clone()),
             Entry::Ready(asset) => Lookup::Ready(asset.upgrade()?.downcast().ok()?),
             Entry::Failed(reason) => Lookup::Failed(reason.clone()),
         })
     }
 
-    pub fn begin(&mut self, key: String) -> Ticket {
-        let ticket = Ticket::default();
-        self.entries.insert(key, Entry::Loading(ticket.clone()));
-        ticket
+    pub fn begin(&mut self, key: String) -> LoadHandle {
+        let load = LoadHandle::default();
+        self.entries.insert(key, Entry::Loading(load.clone()));
+        load
     }
 
     /// Takes the asset and its size in bytes, or why there is none.
@@ -83,8 +67,8 @@ impl Memory {
             }
             Err(reason) => Entry::Failed(reason),
         };
-        if let Some(Entry::Loading(ticket)) = self.entries.insert(key, entry) {
-            ticket.0.store(true, Ordering::Release);
+        if let Some(Entry::Loading(load)) = self.entries.insert(key, entry) {
+            load.finish();
         }
         // The newest always stays, however large, or whoever asked for it could never collect it.
         while self.recent_bytes > self.budget_bytes
@@ -108,11 +92,11 @@ mod tests {
     #[test]
     fn the_least_recently_used_goes_first_unless_it_is_in_use() {
         let mut memory = Memory::new(20);
-        let ticket = memory.begin("held".into());
-        assert!(!ticket.is_due());
+        let load = memory.begin("held".into());
+        assert!(!load.is_done());
         let held = Arc::new(0_u8);
         memory.finish("held".into(), Ok((held.clone(), 10)));
-        assert!(ticket.is_due());
+        assert!(load.is_done());
         for key in ["used", "idle", "new"] {
             memory.get::<u8>("used");
             memory.finish(key.into(), Ok((Arc::new(0_u8), 10)));

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     cache::Cache,
+    file::{File, ReadFile},
     formats::decode_image,
-    model::{File, ReadFile},
 };
 
 /// Samples along each edge of a cube face.
@@ -19,7 +19,7 @@ const SAMPLES: u32 = 48;
 const GAMMA: f32 = 2.2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Layout {
+pub enum SkyLayout {
     Equirectangular,
     VerticalStrip,
     HorizontalCross,
@@ -45,7 +45,7 @@ pub fn equirectangular_direction(uv: Vec2) -> Vec3 {
     vec3(-across * out, up, ahead * out)
 }
 
-impl Layout {
+impl SkyLayout {
     pub fn of([width, height]: [u32; 2]) -> Result<Self> {
         Ok(match () {
             _ if width == 2 * height => Self::Equirectangular,
@@ -137,13 +137,13 @@ impl Irradiance {
         let key = super::texture::recipe_key("irradiance", source);
         if let Some(known) = key
             .as_ref()
-            .and_then(|key| serde_json::from_slice(&cache.recall(key)?).ok())
+            .and_then(|key| serde_json::from_slice(&cache.get(key)?).ok())
         {
             return Ok(known);
         }
         let irradiance = Self::of(&decode_image(source, read)?)?;
         if let Some(key) = key {
-            cache.remember(
+            cache.put(
                 &key,
                 source.url.host_str().unwrap_or_default(),
                 &serde_json::to_vec(&irradiance)?,
@@ -155,7 +155,7 @@ impl Irradiance {
     fn of(image: &DynamicImage) -> Result<Self> {
         // Each harmonic's normalisation, times what the cosine lobe leaves of its band.
         const SCALES: [f32; 9] = [1.0, 2.0, 2.0, 2.0, 3.75, 3.75, 3.75, 0.3125, 0.9375];
-        let layout = Layout::of([image.width(), image.height()])?;
+        let layout = SkyLayout::of([image.width(), image.height()])?;
         let (mut sums, mut total) = ([Vec3::ZERO; 9], 0.0);
         for (face, cell) in
             (0..6).flat_map(|face| (0..SAMPLES * SAMPLES).map(move |cell| (face, cell)))

@@ -3,13 +3,13 @@
 use std::io::Cursor;
 
 use anyhow::{Context, Result, ensure};
-use glam::Vec2;
+use glam::{DVec3, Vec2};
 use symphonia::core::{
     formats::{TrackType, probe::Hint},
     io::MediaSourceStream,
 };
 
-use super::model::File;
+use super::file::File;
 
 /// About twelve minutes of stereo at 44.1 kHz.
 const MAX_SAMPLES: usize = 64 << 20;
@@ -20,6 +20,17 @@ pub struct Sound {
     pub channels: usize,
     /// Interleaved, and never empty.
     pub samples: Vec<i16>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Playing {
+    /// `None` is heard alike everywhere.
+    pub position: Option<DVec3>,
+    pub volume: f32,
+    pub pitch: f32,
+    pub loops: bool,
+    /// In seconds.
+    pub start: f32,
 }
 
 impl Sound {

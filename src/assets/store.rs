@@ -21,17 +21,24 @@ use url::Url;
 use super::{
     cache::Cache,
     fetch::{Fetcher, PART_OF_OVERTE},
+    file::{File, ReadFile},
     formats::{self, MaterialEntry},
-    memory::{Lookup, Memory},
-    model::{File, Model, ReadFile, TextureRef, TextureSource},
+    memory::Memory,
     panorama::Irradiance,
-    skeleton::{Clip, JointPose},
     sound::Sound,
-    texture::{self, Purpose, Texture},
+    texture::{self, Purpose},
 };
-use crate::basics::{
-    lock,
-    text::{self, printable},
+use crate::{
+    base::{
+        load::Lookup,
+        lock,
+        text::{self, printable},
+    },
+    model::{
+        Model, TextureRef, TextureSource,
+        skeleton::{Clip, JointPose},
+        texture::Texture,
+    },
 };
 
 const MEMORY_BUDGET_BYTES: usize = 256 << 20;
@@ -53,7 +60,7 @@ pub struct Assets {
 }
 
 #[derive(Default)]
-pub struct Tally {
+pub struct AssetStats {
     pub ready: usize,
     /// Each URL with its reason.
     pub failed: Vec<(String, Arc<str>)>,
@@ -169,7 +176,7 @@ impl Assets {
             },
             move |file, read| {
                 let texture = texture::prepare(file, purpose, longest_side, wrap, &cache, read)?;
-                let bytes = texture.facts.file_bytes;
+                let bytes = texture.info.file_bytes;
                 Ok((texture, bytes))
             },
         )
@@ -192,7 +199,7 @@ impl Assets {
         if let Some(known) = memory.get(&order.key) {
             return known;
         }
-        let ticket = memory.begin(order.key.clone());
+        let load = memory.begin(order.key.clone());
         self.begun.fetch_add(1, Ordering::Relaxed);
         let assets = self.clone();
         self.runtime.spawn(async move {
@@ -209,7 +216,7 @@ impl Assets {
             );
             assets.finished.fetch_add(1, Ordering::Release);
         });
-        Lookup::Pending(ticket)
+        Lookup::Pending(load)
     }
 
     /// Gives up whatever is still on its way.
@@ -351,14 +358,14 @@ impl Assets {
         )
     }
 
-    pub fn tally(&self) -> Tally {
+    pub fn stats(&self) -> AssetStats {
         let outcomes = lock(&self.outcomes);
         let failed = Vec::from_iter(
             outcomes
                 .iter()
                 .filter_map(|(url, reason)| Some((url.clone(), reason.clone()?))),
         );
-        Tally {
+        AssetStats {
             ready: outcomes.len() - failed.len(),
             failed,
             downloaded_bytes: self.fetcher.downloaded_bytes(),

@@ -9,15 +9,20 @@ use image::{
         png::{CompressionType, FilterType, PngEncoder},
     },
 };
-use serde::{Deserialize, Serialize};
 
 use super::{
-    cache::{Cache, Stored},
+    cache::Cache,
+    file::{File, ReadFile},
     formats::decode_image,
-    model::{File, ReadFile, Wrap},
-    panorama::Layout,
+    panorama::SkyLayout,
 };
-use crate::basics::color::{byte_to_linear, bytes_to_linear, to_srgb_byte};
+use crate::{
+    base::color::{byte_to_linear, bytes_to_linear, to_srgb_byte},
+    model::{
+        Wrap,
+        texture::{Texture, TextureInfo, Transparency},
+    },
+};
 
 /// Raise this when the same source would convert differently.
 const RECIPE: u32 = 2;
@@ -36,35 +41,6 @@ pub enum Purpose {
     /// An emissive map, made clear where it is dark so that it can lie over the lit surface.
     Glow,
     Sky,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Transparency {
-    None,
-    CutOut,
-    Blended,
-}
-
-#[derive(Debug)]
-pub struct Texture {
-    pub file: Stored,
-    pub wrap: [Wrap; 2],
-    pub facts: Facts,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Facts {
-    /// Of the source, before any scaling.
-    pub size: [u32; 2],
-    pub transparency: Transparency,
-    pub file_bytes: usize,
-    /// Of the file.
-    pub pixel_count: u64,
-    /// How many times brighter the file is than its source. Vertex colours can only darken, so a
-    /// dark image is stored bright to let strong light show on it.
-    pub gain: f32,
-    /// The file's average colour, linear.
-    pub mean: [f32; 3],
 }
 
 /// Names a result made from this file. A texmeta file has none: the files it names may have changed.
@@ -92,13 +68,13 @@ pub fn prepare(
     );
     let earlier = key
         .as_ref()
-        .and_then(|key| cache.recall(key))
+        .and_then(|key| cache.get(key))
         .and_then(|record| {
-            let (name, facts): (String, Facts) = serde_json::from_slice(&record).ok()?;
+            let (name, info): (String, TextureInfo) = serde_json::from_slice(&record).ok()?;
             Some(Texture {
                 file: cache.reopen(&name)?,
                 wrap,
-                facts,
+                info,
             })
         });
     if let Some(texture) = earlier {
@@ -112,7 +88,7 @@ pub fn prepare(
     match purpose {
         Purpose::Surface => gain = brighten(&mut pixels),
         Purpose::Glow => darkness_to_alpha(&mut pixels),
-        Purpose::Sky => Layout::of(size).map(drop)?,
+        Purpose::Sky => SkyLayout::of(size).map(drop)?,
     }
     let mean = mean_color(&pixels).to_array();
     let transparency = transparency(&pixels);
@@ -124,7 +100,7 @@ pub fn prepare(
         bytes.extend(wrap.map(|mode| mode as u8));
     }
     let host = source.url.host_str().unwrap_or_default();
-    let facts = Facts {
+    let info = TextureInfo {
         size,
         transparency,
         file_bytes: bytes.len(),
@@ -134,9 +110,9 @@ pub fn prepare(
     };
     let file = cache.store(&bytes, extension, host)?;
     if let Some(key) = key {
-        cache.remember(&key, host, &serde_json::to_vec(&(file.name(), &facts))?);
+        cache.put(&key, host, &serde_json::to_vec(&(file.name(), &info))?);
     }
-    Ok(Texture { file, wrap, facts })
+    Ok(Texture { file, wrap, info })
 }
 
 fn shrink(image: DynamicImage, max_side: u32) -> DynamicImage {

@@ -22,14 +22,14 @@ use tokio::{task::JoinHandle, time::timeout};
 
 use super::Mix;
 use crate::{
-    basics::lock,
+    base::lock,
     overte::people::{
         audio::{FRAME_SAMPLES, SAMPLE_RATE},
         codec::to_integer,
     },
 };
 
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 const SILENT_SERVER: &str = "the sound server does not answer";
 const MONO_FRAME_BYTES: u32 = 2 * FRAME_SAMPLES as u32;
@@ -37,12 +37,12 @@ const FRAMES_AHEAD: u32 = 5;
 const COOKIE_BYTES: usize = 256;
 
 /// Plays until dropped.
-pub struct Device {
+pub struct AudioDevice {
     client: Client,
     speakers: JoinHandle<()>,
 }
 
-impl Drop for Device {
+impl Drop for AudioDevice {
     fn drop(&mut self) {
         self.speakers.abort();
     }
@@ -109,10 +109,10 @@ fn connect() -> Result<Client> {
     Ok(Client::new_unix(c"Planetfall", socket, Some(cookie))?)
 }
 
-impl Device {
+impl AudioDevice {
     pub async fn open(mix: Arc<Mutex<Mix>>) -> Result<Self> {
         let connecting = tokio::task::spawn_blocking(connect);
-        let client = timeout(PATIENCE, connecting)
+        let client = timeout(TIMEOUT, connecting)
             .await
             .context(SILENT_SERVER)??
             .context("no PulseAudio or PipeWire server was found")?;
@@ -142,7 +142,7 @@ impl Device {
             ..PlaybackStreamParams::default()
         };
         let speakers = timeout(
-            PATIENCE,
+            TIMEOUT,
             client.create_playback_stream(parameters, fill.as_playback_source()),
         )
         .await;
@@ -197,7 +197,7 @@ impl Device {
             // In a task of its own, so that a stream that opens after we have stopped waiting is closed too.
             let opening =
                 tokio::spawn(async move { client.create_record_stream(parameters, sink).await });
-            let stream = timeout(PATIENCE, opening).await.context(SILENT_SERVER)??;
+            let stream = timeout(TIMEOUT, opening).await.context(SILENT_SERVER)??;
             let stream = stream.context("the sound server has no microphone")?;
             watch(|| stream.timing_info()).await;
             bail!("the sound server has closed the microphone")

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use crate::{
+    base::playout::Playout,
     overte::people::{
         audio::{FRAME_SAMPLES, Heard},
         codec::Decoder,
     },
-    world::motion::pacing::Playout,
 };
 
 const FRAME_TIME: f64 = 0.01;

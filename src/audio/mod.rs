@@ -11,16 +11,13 @@ use std::sync::{Arc, Mutex};
 use glam::{Vec2, Vec3};
 
 use self::jitter::JitterBuffer;
-pub use self::{
-    device::Device,
-    players::{Players, Playing},
-};
+pub use self::{device::AudioDevice, players::Players};
 use crate::{
-    basics::{
+    base::{
         clock::{self, seconds},
         lock,
     },
-    overte::driver::Ear,
+    overte::driver::AudioSink,
 };
 
 /// Nearer than this many metres, a sound grows no louder. Each doubling beyond it halves it.
@@ -34,7 +31,7 @@ pub struct Mix {
 }
 
 impl Mix {
-    pub fn ear(mix: &Arc<Mutex<Self>>) -> Ear {
+    pub fn audio_sink(mix: &Arc<Mutex<Self>>) -> AudioSink {
         let mix = mix.clone();
         Box::new(move |heard| lock(&mix).voices.receive(heard, seconds(clock::now())))
     }

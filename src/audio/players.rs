@@ -2,29 +2,18 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use glam::{DVec3, Vec2};
+use glam::Vec2;
 use uuid::Uuid;
 
 use super::ear_gains;
 use crate::{
-    assets::sound::Sound,
-    basics::pose::Pose,
+    assets::sound::{Playing, Sound},
+    base::pose::Pose,
     overte::people::audio::{FRAME_SAMPLES, SAMPLE_RATE},
 };
 
 const MAX_AUDIBLE: usize = 64;
 const INAUDIBLE: f32 = 0.001;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Playing {
-    /// `None` is heard alike everywhere.
-    pub position: Option<DVec3>,
-    pub volume: f32,
-    pub pitch: f32,
-    pub loops: bool,
-    /// In seconds.
-    pub start: f32,
-}
 
 #[derive(Default)]
 pub struct Players {

@@ -3,9 +3,12 @@ use std::{f32::consts::TAU, ffi::c_void, sync::Arc};
 use glam::DVec3;
 use uuid::Uuid;
 
-use super::{Players, Playing, jitter::JitterBuffer};
+use super::{Players, jitter::JitterBuffer};
 use crate::{
-    assets::{model::File, sound::Sound},
+    assets::{
+        file::File,
+        sound::{Playing, Sound},
+    },
     overte::people::{
         audio::{FRAME_SAMPLES, Heard},
         codec::{Decoder, Encoder, OPUS, PCM, to_integer},

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use anyhow::{Result, ensure};
 
 use super::{block_on, print_line};
-use crate::{app::account, cli::Options};
+use crate::app::{account, config::Config};
 
 /// Without a terminal, each answer is a line of standard input.
 fn ask(what: &str, is_secret: bool) -> Result<String> {
@@ -23,8 +23,8 @@ fn ask(what: &str, is_secret: bool) -> Result<String> {
     Ok(answer.into())
 }
 
-pub fn log_in(name: Option<String>, options: &Options) -> Result<()> {
-    let directory = account::directory(options)?;
+pub fn log_in(name: Option<String>, config: &Config) -> Result<()> {
+    let directory = account::directory(config)?;
     let name = name.map_or_else(|| ask("user name", false), Ok)?;
     print_line(block_on(account::log_in(
         directory,

@@ -7,13 +7,12 @@ use bytesize::ByteSize;
 
 use super::print_line;
 use crate::{
-    app::chosen::cache_dir,
+    app::config::Config,
     assets::cache::{self, Freed},
-    cli::Options,
 };
 
-pub fn run(options: &Options, older_than: Option<Duration>, host: Option<&str>) -> Result<()> {
-    let folder = cache_dir(options);
+pub fn run(config: &Config, older_than: Option<Duration>, host: Option<&str>) -> Result<()> {
+    let folder = config.cache_dir.clone();
     let Freed {
         files,
         bytes,

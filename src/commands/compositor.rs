@@ -16,9 +16,9 @@ use glam::{Affine3A, EulerRot, Quat, Vec3};
 
 use super::print_line;
 use crate::{
-    basics::lock,
-    local::compositor::{
-        Generation, Lens, LocalCompositor, Room,
+    base::lock,
+    headless::{
+        Lens, LocalCompositor, Room, StardustVersion,
         input::{DEVICES, Recipient},
     },
     stardust::keys::{ENTER, SHIFTS, US_LAYOUT},
@@ -26,7 +26,7 @@ use crate::{
 
 const KEY_RETRIES: usize = 1000;
 
-pub async fn run(generation: Generation) -> Result<()> {
+pub async fn run(generation: StardustVersion) -> Result<()> {
     let instance = std::env::var("STARDUST_INSTANCE").unwrap_or_else(|_| "stardust-0".into());
     let compositor = LocalCompositor::start(generation, &instance).await?;
     let room = &compositor.room;

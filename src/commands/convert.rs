@@ -7,8 +7,7 @@ use url::Url;
 
 use crate::{
     app::output,
-    assets::{fetch::read_local_file, formats::decode_model},
-    scene::glb::plain,
+    assets::{convert, fetch::read_local_file, formats::decode_model},
 };
 
 pub fn run(model: &Path, file: &Path) -> Result<()> {
@@ -17,12 +16,12 @@ pub fn run(model: &Path, file: &Path) -> Result<()> {
         Url::from_file_path(std::path::absolute(path)?)
             .map_err(|()| anyhow!("its path cannot be a URL"))
     };
-    let convert = || {
+    let bytes = || {
         let model = decode_model(&read_local_file(&url(model)?)?, &read_local_file)?;
-        plain::write(&model, &url(file)?, &read_local_file)
+        convert::write(&model, &url(file)?, &read_local_file)
     };
     output::write(
         file,
-        &convert().with_context(|| format!("cannot convert {}", model.display()))?,
+        &bytes().with_context(|| format!("cannot convert {}", model.display()))?,
     )
 }

@@ -6,16 +6,17 @@ use anyhow::Result;
 
 use super::{block_on, print_line, show, snapshot};
 use crate::{
-    basics::clock,
-    cli::{Camera, Options},
+    app::config::Config,
+    base::clock,
+    cli::Camera,
     entity::tables::Generation,
-    local::domain::{
-        Content,
-        driver::{Hosted, host},
-    },
     overte::{
         address::{Address, Place},
         atp::library::AssetLibrary,
+    },
+    server::{
+        DomainContent,
+        driver::{Hosted, host},
     },
     stardust::{self, Bus},
     world::file::WorldFile,
@@ -25,13 +26,13 @@ const WORLD: &[u8] = include_bytes!("../../assets/demo/world.json");
 const SKY: &[u8] = include_bytes!("../../assets/demo/sky.svg");
 const PICTURE: &str = "planetfall-demo.png";
 
-pub fn run(options: &Options) -> Result<()> {
+pub fn run(config: &Config) -> Result<()> {
     let shown = block_on(async {
         let Some(compositor) = stardust::connect(Bus::IfPresent).await? else {
             return Ok(false);
         };
         let (_domain, address) = start_domain().await?;
-        show::run(compositor, &address, options, show::Remember::No)
+        show::run(compositor, &address, config, show::Remember::No)
             .await
             .map(|()| true)
     })?;
@@ -41,7 +42,7 @@ pub fn run(options: &Options) -> Result<()> {
     let _runtime_dir = snapshot::isolate()?;
     block_on(async {
         let (_domain, address) = start_domain().await?;
-        snapshot::run(&address, Path::new(PICTURE), &Camera::default(), options).await
+        snapshot::run(&address, Path::new(PICTURE), &Camera::default(), config).await
     })?;
     print_line(format!(
         "No Stardust session is running, so the demo world was drawn to {PICTURE}"
@@ -54,7 +55,7 @@ async fn start_domain() -> Result<(Hosted, Address)> {
     let domain = host(
         Generation::newest(),
         0,
-        Content {
+        DomainContent {
             entities: world.entities,
             paths: world.paths,
             is_writable: true,

@@ -8,13 +8,14 @@ use tokio::sync::mpsc;
 
 use super::print_line;
 use crate::{
-    app::{chosen, output, source},
+    app::{config::Config, output, source},
     assets::fetch::Trust,
-    basics::text::printable,
-    cli::Options,
+    base::text::printable,
     entity::{Change, feed::Event},
-    overte::address::{Address, Place},
-    overte::driver::Lines,
+    overte::{
+        address::{Address, Place},
+        driver::Channels,
+    },
     stardust::{self, Bus},
 };
 
@@ -24,7 +25,7 @@ const ENOUGH_DESCRIPTORS: u64 = 1024;
 pub async fn run(
     address: Option<&Address>,
     packets_file: Option<&Path>,
-    options: &Options,
+    config: &Config,
 ) -> Result<()> {
     packets_file.map(output::check).transpose()?;
     let mut problems = 0;
@@ -37,10 +38,10 @@ pub async fn run(
     };
     tell("compositor", compositor().await)?;
     tell("descriptors", descriptors())?;
-    tell("cache", cache(options))?;
-    tell("directory", directory(options).await)?;
+    tell("cache", cache(config))?;
+    tell("directory", directory(config).await)?;
     if let Some(address) = address {
-        tell("world", world(address, packets_file, options).await)?;
+        tell("world", world(address, packets_file, config).await)?;
     }
     ensure!(problems == 0, "{problems} of the checks found a problem");
     Ok(())
@@ -79,8 +80,8 @@ fn descriptors() -> Result<String> {
     ))
 }
 
-fn cache(options: &Options) -> Result<String> {
-    let folder = chosen::cache_dir(options);
+fn cache(config: &Config) -> Result<String> {
+    let folder = config.cache_dir.clone();
     let check = || {
         std::fs::create_dir_all(&folder)?;
         tempfile::tempfile_in(&folder)?;
@@ -101,17 +102,17 @@ fn cache(options: &Options) -> Result<String> {
     Ok(format!(
         "{}, limited to {}, with {} free",
         folder.display(),
-        chosen::cache_size(options).display().si(),
+        config.cache_size.display().si(),
         free.display().si()
     ))
 }
 
-async fn directory(options: &Options) -> Result<String> {
-    if options.offline {
+async fn directory(config: &Config) -> Result<String> {
+    if config.offline {
         return Ok("not asked, because of --offline".into());
     }
-    let directory = chosen::directory(options)?;
-    let account = chosen::account(options).map_or("not logged in".into(), |account| {
+    let directory = config.directory()?;
+    let account = config.account().map_or("not logged in".into(), |account| {
         format!("logged in as {}", account.username)
     });
     Ok(format!(
@@ -121,29 +122,25 @@ async fn directory(options: &Options) -> Result<String> {
     ))
 }
 
-async fn world(
-    address: &Address,
-    packets_file: Option<&Path>,
-    options: &Options,
-) -> Result<String> {
+async fn world(address: &Address, packets_file: Option<&Path>, config: &Config) -> Result<String> {
     if let Place::WorldFile(url) = &address.place {
         ensure!(
             packets_file.is_none(),
             "a world file sends no packets to save"
         );
         let (world, _) =
-            source::read_world(url, Trust::Disk, options, &chosen::open_cache(options)?).await?;
+            source::read_world(url, Trust::Disk, config, &config.open_cache()?).await?;
         return Ok(format!("a world file of {} entities", world.entities.len()));
     }
     let connection =
-        source::connect(address, Trust::Disk, options, PACKETS_SAVED, Vec::new()).await?;
+        source::connect(address, Trust::Disk, config, PACKETS_SAVED, Vec::new()).await?;
     let ((sender, mut events), (_calls, asset_calls)) =
         (mpsc::channel(16), mpsc::unbounded_channel());
-    let task = tokio::spawn(connection.run(Lines {
+    let task = tokio::spawn(connection.run(Channels {
         events: sender,
         calls: asset_calls,
-        orders: mpsc::channel(1).1,
-        ear: None,
+        commands: mpsc::channel(1).1,
+        audio_sink: None,
     }));
     let (mut protocol, mut entities, mut problems, mut packets) =
         ("unknown", 0, Vec::new(), Vec::<Json>::new());

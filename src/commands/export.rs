@@ -7,20 +7,20 @@ use anyhow::{Context, Result};
 use super::to_the_end;
 use crate::{
     app::{
+        config::Config,
         output,
         visit::{Depth, Visit},
     },
-    cli::Options,
-    overte::address::Address,
-    scene::{
+    model::{
         glb::{self, Textures},
-        update::Parts,
+        update::PartLayout,
     },
+    overte::address::Address,
 };
 
-pub async fn run(address: &Address, file: &Path, options: &Options) -> Result<()> {
+pub async fn run(address: &Address, file: &Path, config: &Config) -> Result<()> {
     output::check(file)?;
-    let mut visit = Visit::new(options, Depth::Looks, None);
+    let mut visit = Visit::new(config, Depth::Looks, None);
     let outcome = to_the_end(async {
         visit.load(address).await?;
         visit.stay().await?;
@@ -35,7 +35,7 @@ pub async fn run(address: &Address, file: &Path, options: &Options) -> Result<()
             file,
             &glb::write(
                 &baked,
-                Parts::Merged,
+                PartLayout::Merged,
                 Textures::Embedded,
                 baked.frame.position,
             )

@@ -7,16 +7,16 @@ use anyhow::{Context, Result};
 use super::to_the_end;
 use crate::{
     app::{
+        config::Config,
         terminal,
         visit::{Depth, Visit},
     },
-    cli::Options,
     overte::address::{Address, format_viewpoint},
     world,
 };
 
-pub async fn run(address: &Address, options: &Options) -> Result<()> {
-    let mut visit = Visit::new(options, Depth::Entities, None);
+pub async fn run(address: &Address, config: &Config) -> Result<()> {
+    let mut visit = Visit::new(config, Depth::Entities, None);
     let outcome = to_the_end(async {
         visit.load(address).await?;
         visit.stay().await?;
@@ -35,7 +35,7 @@ fn print(visit: &Visit<'_>) -> io::Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     world::file::write(
         &mut out,
-        visit.world().entities(),
+        visit.world().domain_entities(),
         &format_viewpoint(visit.spawn()),
     )?;
     writeln!(out)?;

@@ -20,20 +20,19 @@ use anyhow::{Result, anyhow, bail};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    app::stored::{LastAddress, Settings, Stored},
+    app::stored::{LastAddress, Settings, StateFile},
     cli::{Cli, Command},
     entity::tables::Generation,
     stardust,
 };
 
 /// Long enough for idle threads to end, and not so long that a stuck download delays the exit.
-const SHUTDOWN_PATIENCE: Duration = Duration::from_millis(500);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(500);
 
-pub fn run(mut cli: Cli) -> Result<()> {
-    Settings::read()?
-        .unwrap_or_default()
-        .apply_to(&mut cli.options)?;
-    let options = &cli.options;
+pub fn run(cli: Cli) -> Result<()> {
+    let config = &cli
+        .options
+        .into_config(Settings::read()?.unwrap_or_default())?;
     match cli.command {
         Some(Command::Snapshot {
             address,
@@ -41,11 +40,11 @@ pub fn run(mut cli: Cli) -> Result<()> {
             camera,
         }) => {
             let _runtime_dir = snapshot::isolate()?;
-            block_on(snapshot::run(&address, &output, &camera, options))
+            block_on(snapshot::run(&address, &output, &camera, config))
         }
-        Some(Command::Inspect { address }) => block_on(inspect::run(&address, options)),
+        Some(Command::Inspect { address }) => block_on(inspect::run(&address, config)),
         Some(Command::Export { address, output }) => {
-            block_on(export::run(&address, &output, options))
+            block_on(export::run(&address, &output, config))
         }
         Some(Command::Convert { model, output }) => convert::run(&model, &output),
         Some(Command::Serve {
@@ -60,10 +59,10 @@ pub fn run(mut cli: Cli) -> Result<()> {
             protocol.unwrap_or_else(Generation::newest),
             assets.as_deref(),
             writable,
-            options,
+            config,
         )),
-        Some(Command::Places { search }) => block_on(places::run(search.as_deref(), options)),
-        Some(Command::Login { name }) => account::log_in(name, options),
+        Some(Command::Places { search }) => block_on(places::run(search.as_deref(), config)),
+        Some(Command::Login { name }) => account::log_in(name, config),
         Some(Command::Logout) => account::log_out(),
         Some(Command::Doctor {
             address,
@@ -71,14 +70,14 @@ pub fn run(mut cli: Cli) -> Result<()> {
         }) => block_on(doctor::run(
             address.as_ref(),
             save_packets.as_deref(),
-            options,
+            config,
         )),
         Some(Command::Install { prefix, root }) => install::run(prefix, root),
         Some(Command::Completions { shell }) => {
             Ok(std::io::stdout().write_all(&install::completions(shell))?)
         }
         Some(Command::Compositor { generation }) => block_on(compositor::run(generation)),
-        None if cli.clear_cache => clear_cache::run(options, cli.older_than, cli.host.as_deref()),
+        None if cli.clear_cache => clear_cache::run(config, cli.older_than, cli.host.as_deref()),
         None => match cli
             .address
             .or_else(|| (!cli.demo).then(LastAddress::recall)?)
@@ -87,9 +86,9 @@ pub fn run(mut cli: Cli) -> Result<()> {
                 let Some(compositor) = stardust::connect(stardust::Bus::IfPresent).await? else {
                     bail!(stardust::no_session_message());
                 };
-                show::run(compositor, &address, options, show::Remember::Yes).await
+                show::run(compositor, &address, config, show::Remember::Yes).await
             }),
-            None => demo::run(options),
+            None => demo::run(config),
         },
     }
 }
@@ -101,7 +100,7 @@ pub fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
         .enable_all()
         .build()?;
     let outcome = tokio::task::LocalSet::new().block_on(&runtime, future);
-    runtime.shutdown_timeout(SHUTDOWN_PATIENCE);
+    runtime.shutdown_timeout(SHUTDOWN_TIMEOUT);
     outcome
 }
 

@@ -3,13 +3,13 @@
 use anyhow::Result;
 
 use super::print_line;
-use crate::{app::chosen, basics::text::printable, cli::Options, directory::places::Listing};
+use crate::{app::config::Config, base::text::printable, directory::places::Listing};
 
 const DESCRIPTION_LENGTH: usize = 80;
 
 /// One line for each: the people there, the name and the description, with tabs between.
-pub async fn run(search: Option<&str>, options: &Options) -> Result<()> {
-    let places = chosen::directory(options)?.places(search).await?;
+pub async fn run(search: Option<&str>, config: &Config) -> Result<()> {
+    let places = config.directory()?.places(search).await?;
     if places.is_empty() {
         tracing::warn!("the directory lists no such place as online");
     }

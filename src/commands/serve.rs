@@ -11,16 +11,15 @@ use url::Url;
 
 use super::{print_line, unless_interrupted};
 use crate::{
-    app::{chosen, source},
+    app::{config::Config, source},
     assets::fetch::Trust,
-    basics::text::printable,
-    cli::Options,
+    base::text::printable,
     entity::{Value, tables::Generation},
-    local::domain::{Content, driver::host},
     overte::{
         address::{Address, Place},
         atp::library::AssetLibrary,
     },
+    server::{DomainContent, driver::host},
     world::file::{URL_PROPERTIES, WorldFile},
 };
 
@@ -34,14 +33,14 @@ pub async fn run(
     generation: &'static Generation,
     assets: Option<&Path>,
     is_writable: bool,
-    options: &Options,
+    config: &Config,
 ) -> Result<()> {
     let Place::WorldFile(url) = &world.place else {
         bail!("serve needs a world file, and {world} is a domain")
     };
-    let cache = chosen::open_cache(options)?;
+    let cache = config.open_cache()?;
     let mut last_saved = saved_at(url);
-    let (mut file, _) = source::read_world(url, Trust::Disk, options, &cache).await?;
+    let (mut file, _) = source::read_world(url, Trust::Disk, config, &cache).await?;
     let mut files = std::mem::take(&mut file.assets);
     if let Some(folder) = assets {
         read_folder(folder, "", &mut files)
@@ -61,7 +60,7 @@ pub async fn run(
             tokio::time::sleep(WATCH_INTERVAL).await;
             let saved = saved_at(url);
             if saved.is_some() && std::mem::replace(&mut last_saved, saved) != saved {
-                match source::read_world(url, Trust::Disk, options, &cache).await {
+                match source::read_world(url, Trust::Disk, config, &cache).await {
                     Ok((file, _)) => domain
                         .replace_content
                         .send(content(file, assets, is_writable))
@@ -85,7 +84,7 @@ fn saved_at(url: &Url) -> Option<(SystemTime, u64)> {
 }
 
 /// A domain may not name local files, so those inside the assets folder get their `atp:` names.
-fn content(mut file: WorldFile, assets: Option<&Path>, is_writable: bool) -> Content {
+fn content(mut file: WorldFile, assets: Option<&Path>, is_writable: bool) -> DomainContent {
     file.warnings
         .iter()
         .for_each(|warning| tracing::warn!("{}", printable(warning)));
@@ -118,7 +117,7 @@ fn content(mut file: WorldFile, assets: Option<&Path>, is_writable: bool) -> Con
             "the world names local files, which visitors will refuse; serve their folder with --assets"
         );
     }
-    Content {
+    DomainContent {
         entities: file.entities,
         paths: file.paths,
         is_writable,

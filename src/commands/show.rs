@@ -6,11 +6,13 @@ use anyhow::Result;
 
 use super::unless_interrupted;
 use crate::{
-    app::visit::{Depth, Visit},
-    basics::clock::{MILLISECOND, Micros},
-    cli::Options,
+    app::{
+        config::Config,
+        visit::{Depth, Visit},
+    },
+    base::clock::{MILLISECOND, Micros},
     overte::address::Address,
-    stardust::{Compositor, stage::Stage},
+    stardust::{Compositor, presenter::Presenter},
 };
 
 const TEXTURE_GRACE: Micros = 400 * MILLISECOND;
@@ -24,12 +26,12 @@ pub enum Remember {
 pub async fn run(
     compositor: Rc<dyn Compositor>,
     address: &Address,
-    options: &Options,
+    config: &Config,
     remember: Remember,
 ) -> Result<()> {
     let mut visit = Visit::new(
-        options,
-        Depth::Picture(Box::new(Stage::new(compositor, TEXTURE_GRACE))),
+        config,
+        Depth::Picture(Box::new(Presenter::new(compositor, TEXTURE_GRACE))),
         None,
     );
     let outcome = unless_interrupted(async {

@@ -9,20 +9,21 @@ use tempfile::TempDir;
 use super::to_the_end;
 use crate::{
     app::{
+        config::Config,
         output,
         visit::{Depth, Visit},
     },
-    basics::pose::{EYE_HEIGHT, Pose},
-    cli::{Camera, Options},
-    local::compositor::{Generation, Lens, LocalCompositor, Room},
+    base::pose::{EYE_HEIGHT, Pose},
+    cli::Camera,
+    headless::{Lens, LocalCompositor, Room, StardustVersion},
     overte::address::Address,
-    stardust::{self, Bus, stage::Stage},
+    stardust::{self, Bus, presenter::Presenter},
 };
 
 const INSTANCE: &str = "stardust-0";
 /// A Unix socket's whole path must fit in 108 bytes.
 const LONGEST_TEMPORARY_PATH: usize = 50;
-const DELIVERY_PATIENCE: Duration = Duration::from_secs(10);
+const DELIVERY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Points the Stardust libraries, which look only at the environment, at a private folder.
 /// No other thread may be running.
@@ -43,9 +44,9 @@ pub fn isolate() -> Result<TempDir> {
     Ok(folder)
 }
 
-pub async fn run(address: &Address, file: &Path, camera: &Camera, options: &Options) -> Result<()> {
+pub async fn run(address: &Address, file: &Path, camera: &Camera, config: &Config) -> Result<()> {
     output::check(file)?;
-    let local = LocalCompositor::start(Generation::V052, INSTANCE)
+    let local = LocalCompositor::start(StardustVersion::V052, INSTANCE)
         .await
         .context("cannot start the built-in compositor")?;
     let compositor = stardust::connect(Bus::Never)
@@ -53,8 +54,8 @@ pub async fn run(address: &Address, file: &Path, camera: &Camera, options: &Opti
         .context("the built-in compositor is not listening")?;
     // It loads a model's textures with the model, so they need no grace.
     let mut visit = Visit::new(
-        options,
-        Depth::Picture(Box::new(Stage::new(compositor, 0))),
+        config,
+        Depth::Picture(Box::new(Presenter::new(compositor, 0))),
         camera.eye,
     );
     let outcome = to_the_end(async {
@@ -89,7 +90,7 @@ async fn wait_for_delivery(room: &Room, triangles: usize) -> Result<()> {
     let mut frames = room.frames.subscribe();
     let delivered =
         async { while frames.changed().await.is_ok() && room.status().triangles != triangles {} };
-    let in_time = tokio::time::timeout(DELIVERY_PATIENCE, delivered)
+    let in_time = tokio::time::timeout(DELIVERY_TIMEOUT, delivered)
         .await
         .is_ok();
     match room.status().faults.first() {

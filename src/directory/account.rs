@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use url::{Url, form_urlencoded};
 
 use super::Directory;
-use crate::overte::credentials::{Credentials, Key};
+use crate::overte::credentials::{AccountKey, Credentials};
 
 #[derive(Serialize, Deserialize)]
 pub struct Account {
@@ -16,7 +16,7 @@ pub struct Account {
     pub username: String,
     pub access_token: String,
     pub refresh_token: String,
-    pub private_key: Key,
+    pub private_key: AccountKey,
 }
 
 impl Account {
@@ -73,7 +73,7 @@ impl Directory {
                 .context("the directory's reply holds no user name")?,
             access_token,
             refresh_token,
-            private_key: tokio::task::spawn_blocking(Key::generate).await??,
+            private_key: tokio::task::spawn_blocking(AccountKey::generate).await??,
         };
         self.upload_key(&account).await?;
         Ok(account)

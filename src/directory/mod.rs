@@ -10,7 +10,7 @@ use reqwest::{Client, Method, RequestBuilder};
 use serde_json::Value as Json;
 use url::Url;
 
-use crate::{assets::fetch, basics::text::printable};
+use crate::{assets::fetch, base::text::printable};
 
 pub const DEFAULT_URL: &str = "https://mv.overte.org/server";
 const MAX_REPLY_BYTES: usize = 32 << 20;

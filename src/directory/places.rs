@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::Directory;
 use crate::{
-    basics::text::printable,
+    base::text::printable,
     overte::{
         address::{DEFAULT_PORT, Route},
         ice,

@@ -5,16 +5,16 @@ use uuid::Uuid;
 
 use super::{
     Change, Movement,
-    people::{Appearance, Message, News, Stance},
+    people::{AvatarPose, AvatarProfile, AvatarUpdate, Message},
 };
-use crate::basics::{clock::Micros, pose::Pose};
+use crate::base::{clock::Micros, pose::Pose};
 
 #[derive(Debug)]
 pub enum Event {
     /// Admitted to a domain that speaks this protocol generation.
     Connected(&'static str),
     Admitted(Admission),
-    People(Vec<(Uuid, News)>),
+    People(Vec<(Uuid, AvatarUpdate)>),
     Message(Message),
     /// From a script on the server.
     Called(MethodCall),
@@ -46,11 +46,11 @@ pub enum Event {
 
 /// What a domain is to be told. A world file takes no notice.
 #[derive(Debug)]
-pub enum Order {
+pub enum DomainCommand {
     /// Makes the visitor visible.
-    Appear(Appearance),
+    Appear(AvatarProfile),
     /// With the pose of the head.
-    Stand(Stance, Pose),
+    Stand(AvatarPose, Pose),
     /// 10 ms from the microphone.
     Speak(Vec<i16>),
     Ignore(Uuid, bool),

@@ -15,7 +15,7 @@ pub use self::{
     json::{braced, entity_from_json, entity_to_json, properties_to_json, values_from_json},
     value::Value,
 };
-use crate::basics::{
+use crate::base::{
     clock::{Micros, SECOND},
     color,
     pose::{Pose, unit_rotation},

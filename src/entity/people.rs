@@ -6,14 +6,14 @@ use glam::{DVec3, Quat, Vec3};
 use uuid::Uuid;
 
 use super::Entity;
-use crate::basics::pose::{EYE_HEIGHT, Pose};
+use crate::base::pose::{EYE_HEIGHT, Pose};
 
 /// From the feet, in metres, for an avatar of the usual size.
 pub const HIPS_HEIGHT: f64 = 0.95;
 
 /// `None` stands for the default pose.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Joint {
+pub struct AvatarJoint {
     /// In the frame of the whole model, which faces +Z.
     pub rotation: Option<Quat>,
     /// Relative to the parent joint, in the model file's units.
@@ -33,18 +33,18 @@ pub struct NamedJoint {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Stance {
+pub struct AvatarPose {
     /// Where the hips are in the default pose, facing -Z.
     pub pose: Pose,
     /// The entity that the rotation is relative to.
     pub parent: Option<Uuid>,
     pub scale: f32,
-    pub joints: Arc<[Joint]>,
+    pub joints: Arc<[AvatarJoint]>,
 }
 
 #[derive(Debug)]
-pub enum News {
-    Moved(Stance),
+pub enum AvatarUpdate {
+    Moved(AvatarPose),
     Named(String),
     /// An empty URL stands for the viewer's own figure.
     Dressed(String),
@@ -56,7 +56,7 @@ pub enum News {
 
 /// How the visitor appears to others.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Appearance {
+pub struct AvatarProfile {
     pub name: String,
     pub url: String,
     pub skeleton: Vec<NamedJoint>,

@@ -7,7 +7,7 @@ use glam::DVec3;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::basics::pose::{Pose, is_in_range, unit_rotation};
+use crate::base::pose::{Pose, is_in_range, unit_rotation};
 
 pub const DEFAULT_PORT: u16 = 40102;
 const WORLD_FILE_ENDINGS: [&str; 3] = [".json", ".gz", ".zip"];

@@ -139,7 +139,7 @@ fn datagram(whole: &[u8]) -> Json {
     };
     assert_eq!(header.encode(&packet), whole);
     let packet = Unchecked::parse(&packet).unwrap();
-    let position = |part: super::transport::header::Part| {
+    let position = |part: super::transport::header::MessagePart| {
         [["first", "only"], ["middle", "last"]][part.index.min(1) as usize][usize::from(part.last)]
     };
     let decoded = json!({

@@ -20,25 +20,25 @@ use super::{
         refusal::Refusal,
     },
     entities::{EntityStream, Loading, outgoing::Outgoing},
-    nodes::{Node, Ping, SILENCE_LIMIT},
+    nodes::{Ping, SILENCE_LIMIT, ServerNode},
     packet::{Packet, PacketType, Unchecked},
     people::People,
-    transport::{Delivery, Role, Transmit, Transport},
+    transport::{Delivery, Transmit, Transport, TransportRole},
     wire::{Malformed, Parsed, ReadFields},
 };
 use crate::{
-    basics::clock::{MILLISECOND, Micros, SECOND},
-    entity::feed::{Admission, Event, Order},
+    base::clock::{MILLISECOND, Micros, SECOND},
+    entity::feed::{Admission, DomainCommand, Event},
 };
 
 /// Every timer but the transport's is this coarse or coarser.
 const TICK: Micros = 20 * MILLISECOND;
 /// A domain answers a path that it does not know with silence.
-const PATH_PATIENCE: Micros = 3 * SECOND;
+const PATH_TIMEOUT: Micros = 3 * SECOND;
 const ROUND_TRIP_TOLERANCE: Micros = SECOND / 50;
 const SKEW_TOLERANCE: u64 = 2 * MILLISECOND;
 
-pub struct Config {
+pub struct ClientConfig {
     pub domain: SocketAddrV4,
     /// Our address on the local network. Two clients that claim the same one evict each other.
     pub local: SocketAddrV4,
@@ -52,10 +52,10 @@ pub struct Config {
 }
 
 pub struct Client {
-    config: Config,
+    config: ClientConfig,
     transport: Transport,
     membership: Membership,
-    nodes: BTreeMap<NodeType, Node>,
+    nodes: BTreeMap<NodeType, ServerNode>,
     connection_ids: HashMap<Uuid, u64>,
     entities: Option<EntityStream>,
     outgoing: Outgoing,
@@ -79,10 +79,10 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(config: Config, now: Micros) -> Self {
+    pub fn new(config: ClientConfig, now: Micros) -> Self {
         let viewpoint = parse_viewpoint(&config.path);
         Self {
-            transport: Transport::new(Role::Client, config.seed),
+            transport: Transport::new(TransportRole::Client, config.seed),
             membership: Membership::new(config.domain, config.local, config.identity.clone()),
             nodes: BTreeMap::new(),
             connection_ids: HashMap::new(),
@@ -112,7 +112,7 @@ impl Client {
             || self
                 .nodes
                 .values()
-                .flat_map(Node::addresses)
+                .flat_map(ServerNode::addresses)
                 .any(|address| address == from);
         let check = |packet: &Unchecked<'_>| {
             let Some(source) = packet.source else {
@@ -256,13 +256,13 @@ impl Client {
             .unwrap_or_default();
         self.nodes.insert(
             entry.kind,
-            Node::new(entry, *self.config.domain.ip(), connection_id, now),
+            ServerNode::new(entry, *self.config.domain.ip(), connection_id, now),
         );
     }
 
     /// The next list brings back any that are still there, and the raised connection ID then tells
     /// them to drop their state too.
-    fn remove_nodes(&mut self, doomed: impl Fn(&Node) -> bool) {
+    fn remove_nodes(&mut self, doomed: impl Fn(&ServerNode) -> bool) {
         let kinds = Vec::from_iter(
             self.nodes
                 .values()
@@ -364,7 +364,7 @@ impl Client {
             now,
             server.and_then(|(node, session)| node.channel(session, &mut self.transport)),
         );
-        self.poll_patience(now);
+        self.poll_timeout(now);
         self.transport.poll(now);
     }
 
@@ -394,9 +394,9 @@ impl Client {
         }
     }
 
-    pub fn order(&mut self, order: Order, now: Micros) {
+    pub fn order(&mut self, order: DomainCommand, now: Micros) {
         match order {
-            Order::Change(change) => self.outgoing.push(change),
+            DomainCommand::Change(change) => self.outgoing.push(change),
             other => self.people.order(other, now),
         }
     }
@@ -407,9 +407,9 @@ impl Client {
         };
         // Until the query is acknowledged, the silence is the network's and not the domain's.
         let patience = if self.transport.is_idle(self.config.domain) {
-            PATH_PATIENCE
+            PATH_TIMEOUT
         } else {
-            3 * PATH_PATIENCE
+            3 * PATH_TIMEOUT
         };
         if now < asked_at + patience {
             return;
@@ -429,7 +429,7 @@ impl Client {
         }
     }
 
-    fn poll_patience(&mut self, now: Micros) {
+    fn poll_timeout(&mut self, now: Micros) {
         let loading = self
             .entities
             .as_ref()

@@ -14,15 +14,15 @@ const KEY_BITS: usize = 2048;
 
 /// Stored as PKCS#1 DER in base64.
 #[derive(Clone)]
-pub struct Key(PrivateKey);
+pub struct AccountKey(PrivateKey);
 
 #[derive(Clone)]
 pub struct Credentials {
     pub username: String,
-    pub key: Key,
+    pub key: AccountKey,
 }
 
-impl Key {
+impl AccountKey {
     pub fn generate() -> Result<Self> {
         Ok(Self(PrivateKey::new(
             &mut rsa::rand_core::UnwrapErr(getrandom::SysRng),
@@ -36,7 +36,7 @@ impl Key {
     }
 }
 
-impl Serialize for Key {
+impl Serialize for AccountKey {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         BASE64_STANDARD
             .encode(
@@ -49,7 +49,7 @@ impl Serialize for Key {
     }
 }
 
-impl<'de> Deserialize<'de> for Key {
+impl<'de> Deserialize<'de> for AccountKey {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let der = BASE64_STANDARD
             .decode(String::deserialize(deserializer)?)

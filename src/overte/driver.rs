@@ -16,8 +16,8 @@ use uuid::Uuid;
 
 use super::{
     address::Route,
-    atp::packets::{Reply, Request},
-    client::{Client, Config},
+    atp::packets::{AssetReply, AssetRequest},
+    client::{Client, ClientConfig},
     credentials::Credentials,
     domain::{Identity, packets::NodeType},
     ice::{self, Rendezvous},
@@ -25,18 +25,18 @@ use super::{
     stun,
 };
 use crate::{
-    basics::clock,
-    entity::feed::{Event, Order},
+    base::clock,
+    entity::feed::{DomainCommand, Event},
 };
 
 const SOCKET_BUFFER_BYTES: usize = 1 << 20;
 pub const RECEIVE_BUFFER_BYTES: usize = 2048;
 /// Datagrams read in one go, so that a flood cannot starve the timers.
 const BURST: usize = 64;
-const STUN_PATIENCE: Duration = Duration::from_secs(2);
+const STUN_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A request to the asset server, and where its reply goes. The sender is dropped if none comes.
-pub type AssetCall = (Request, oneshot::Sender<Reply>);
+pub type AssetCall = (AssetRequest, oneshot::Sender<AssetReply>);
 
 pub struct Plan<'a> {
     pub path: String,
@@ -50,14 +50,14 @@ pub struct Plan<'a> {
 }
 
 /// Takes the audio mixer's packets the moment they come.
-pub type Ear = Box<dyn Fn(Heard) + Send + Sync>;
+pub type AudioSink = Box<dyn Fn(Heard) + Send + Sync>;
 
 /// How a connection and the rest of the client reach each other.
-pub struct Lines {
+pub struct Channels {
     pub events: mpsc::Sender<Event>,
     pub calls: mpsc::UnboundedReceiver<AssetCall>,
-    pub orders: mpsc::Receiver<Order>,
-    pub ear: Option<Ear>,
+    pub commands: mpsc::Receiver<DomainCommand>,
+    pub audio_sink: Option<AudioSink>,
 }
 
 pub struct Connection {
@@ -130,10 +130,7 @@ impl Connection {
                 let server = find_server(plan.stun_server, stun::PORT).await.ok()?;
                 Some(ask_stun(&socket, server).await)
             };
-            identity.public = tokio::time::timeout(STUN_PATIENCE, ask)
-                .await
-                .ok()
-                .flatten();
+            identity.public = tokio::time::timeout(STUN_TIMEOUT, ask).await.ok().flatten();
         }
         let domain = match route {
             Route::Direct { .. } => peer,
@@ -155,7 +152,7 @@ impl Connection {
                 })?
             }
         };
-        let config = Config {
+        let config = ClientConfig {
             domain,
             local,
             path: plan.path,
@@ -172,12 +169,12 @@ impl Connection {
     }
 
     /// Runs until the receiver of `events` is dropped, then says goodbye.
-    pub async fn run(mut self, lines: Lines) {
-        let Lines {
+    pub async fn run(mut self, lines: Channels) {
+        let Channels {
             events,
             mut calls,
-            mut orders,
-            ear,
+            mut commands,
+            audio_sink,
         } = lines;
         let mut callers = HashMap::new();
         loop {
@@ -188,8 +185,10 @@ impl Connection {
                     let _ = oneshot::Sender::send(caller, reply);
                 }
             }
-            while let Some((heard, ear)) = self.client.people.next_heard().zip(ear.as_ref()) {
-                ear(heard);
+            while let Some((heard, audio_sink)) =
+                self.client.people.next_heard().zip(audio_sink.as_ref())
+            {
+                audio_sink(heard);
             }
             while let Ok(room) = events.try_reserve()
                 && let Some(event) = self.client.next_event()
@@ -204,12 +203,12 @@ impl Connection {
                 Some((request, caller)) = calls.recv() => {
                     callers.insert(self.client.assets.begin(request, clock::now()), caller);
                 }
-                Some(order) = orders.recv() => self.client.order(order, clock::now()),
+                Some(order) = commands.recv() => self.client.order(order, clock::now()),
                 () = tokio::time::sleep(wait) => {}
                 () = events.closed() => break,
             }
         }
-        while let Ok(order) = orders.try_recv() {
+        while let Ok(order) = commands.try_recv() {
             self.client.order(order, clock::now());
         }
         self.client.poll(clock::now());

@@ -9,7 +9,7 @@ use super::{
     address::{Address, parse_viewpoint},
     atp::{
         library::AssetLibrary,
-        packets::{Reply, Request},
+        packets::{AssetReply, AssetRequest},
     },
     domain::packets::{self, CheckIn, ConnectRequest, Denial, DomainList, NodeEntry, NodeType},
     packet::{Packet, PacketType, Seal},
@@ -21,12 +21,12 @@ use super::{
         packets::{AvatarIdentity, encode_call, encode_message},
         traits::{BulkTraits, Trait, encode_skeleton},
     },
-    transport::{Delivery, Role, Transport},
+    transport::{Delivery, Transport, TransportRole},
 };
 use crate::{
     entity::{
         feed::MethodCall,
-        people::{Joint, Message, NamedJoint, Stance},
+        people::{AvatarJoint, AvatarPose, Message, NamedJoint},
         tables::Generation,
     },
     testing::{fuzz, id},
@@ -47,7 +47,7 @@ fn fuzz_transport() {
         secret: None,
     };
     let (mut ends, mut samples) = (
-        [Role::Client, Role::Server].map(|role| Transport::new(role, 1)),
+        [TransportRole::Client, TransportRole::Server].map(|role| Transport::new(role, 1)),
         Vec::new(),
     );
     let mut now = 0;
@@ -55,7 +55,8 @@ fn fuzz_transport() {
     let mut exchange = |ends: &mut [Transport; 2], samples: &mut Vec<Vec<u8>>, intruder: &[u8]| {
         now += 20_000;
         if now % 4_000_000 == 0 {
-            *ends = [Role::Client, Role::Server].map(|role| Transport::new(role, 1));
+            *ends =
+                [TransportRole::Client, TransportRole::Server].map(|role| Transport::new(role, 1));
         }
         let mut is_accepted = false;
         for end in 0..2 {
@@ -169,13 +170,13 @@ fn fuzz_atp() {
         sha2::Sha256::digest([7; 99]).into(),
     );
     let requests = [
-        Request::Bytes {
+        AssetRequest::Bytes {
             hash,
             from: 1,
             to: 50,
         },
-        Request::Size { hash },
-        Request::Mapping { path: "/a".into() },
+        AssetRequest::Size { hash },
+        AssetRequest::Mapping { path: "/a".into() },
     ];
     let samples = requests.iter().flat_map(|request| {
         [
@@ -190,9 +191,9 @@ fn fuzz_atp() {
             let Some((kind, body)) = bytes.split_first() else {
                 return false;
             };
-            let answered = Request::parse(PacketType(*kind), body)
+            let answered = AssetRequest::parse(PacketType(*kind), body)
                 .map(|(id, request)| library.answer(&request).encode(id, &request));
-            answered.is_ok() || Reply::parse(PacketType(*kind), body).is_ok()
+            answered.is_ok() || AssetReply::parse(PacketType(*kind), body).is_ok()
         },
     );
 }
@@ -200,15 +201,15 @@ fn fuzz_atp() {
 #[test]
 fn fuzz_people() {
     let generation = Generation::newest();
-    let joint = Joint {
+    let joint = AvatarJoint {
         rotation: Some(Quat::from_rotation_x(1.0)),
         translation: Some(Vec3::ONE),
     };
     let data = AvatarData::of(
-        &Stance {
+        &AvatarPose {
             scale: 1.0,
             joints: [joint; 9].into(),
-            ..Stance::default()
+            ..AvatarPose::default()
         },
         9.0,
         0,

@@ -10,7 +10,7 @@ use super::{
     wire::{Parsed, ReadFields, Socket, WriteFields},
 };
 use crate::{
-    basics::clock::{MILLISECOND, Micros, SECOND},
+    base::clock::{MILLISECOND, Micros, SECOND},
     entity::tables::Generation,
 };
 
@@ -37,7 +37,7 @@ pub struct Rendezvous {
     next_query: Micros,
 }
 
-pub type Datagram = (SocketAddrV4, Vec<u8>);
+pub type IceDatagram = (SocketAddrV4, Vec<u8>);
 
 fn wrapped(kind: PacketType, body: &[u8]) -> Vec<u8> {
     let seal = Seal {
@@ -75,7 +75,7 @@ impl Rendezvous {
     }
 
     /// What to send now. Call it every `TICK`.
-    pub fn poll(&mut self, now: Micros) -> Vec<Datagram> {
+    pub fn poll(&mut self, now: Micros) -> Vec<IceDatagram> {
         let pings = (1..)
             .zip(self.candidates)
             .filter_map(|(kind, to): (u8, _)| {
@@ -107,7 +107,7 @@ impl Rendezvous {
     }
 
     /// Gives the reply, if one is due.
-    pub fn handle(&mut self, from: SocketAddrV4, datagram: &[u8]) -> Parsed<Option<Datagram>> {
+    pub fn handle(&mut self, from: SocketAddrV4, datagram: &[u8]) -> Parsed<Option<IceDatagram>> {
         let Unchecked { kind, mut body, .. } =
             Unchecked::parse(datagram.get(PLAIN_HEADER.len()..).unwrap_or_default())?;
         if body.uuid()? != self.domain {

@@ -13,7 +13,7 @@ use super::{
     transport::{Delivery, Transport},
     wire::Parsed,
 };
-use crate::basics::clock::{MILLISECOND, Micros, SECOND};
+use crate::base::clock::{MILLISECOND, Micros, SECOND};
 
 pub const PUNCH_INTERVAL: Micros = 250 * MILLISECOND;
 pub const SILENCE_LIMIT: Micros = 10 * SECOND;
@@ -52,7 +52,7 @@ impl Ping {
     }
 }
 
-pub struct Node {
+pub struct ServerNode {
     pub entry: NodeEntry,
     /// Raised each time either side removes the other, so that both drop their state.
     pub connection_id: u64,
@@ -68,7 +68,7 @@ pub struct Node {
     pub round_trip: Micros,
 }
 
-impl Node {
+impl ServerNode {
     pub fn new(entry: NodeEntry, domain_host: Ipv4Addr, connection_id: u64, now: Micros) -> Self {
         Self {
             connection_id,

@@ -18,7 +18,7 @@ use uuid::Uuid;
 
 pub use self::shapes::is_grabbable;
 use self::simulation::Simulation;
-use crate::{assets::Assets, basics::pose::Pose, entity::Entity};
+use crate::{assets::Assets, base::pose::Pose, entity::Entity};
 
 const STEP: Duration = Duration::from_micros(11_111);
 /// How often it looks again while it waits for models.
@@ -27,7 +27,7 @@ const IDLE_PAUSE: Duration = Duration::from_millis(50);
 const MAX_STEPS_AT_ONCE: u32 = 10;
 
 /// An entity as physics needs it.
-pub struct Thing {
+pub struct BodyInput {
     pub entity: Arc<Entity>,
     pub pose: Pose,
     /// It hangs from something dynamic, and so must not be in its way.
@@ -35,21 +35,21 @@ pub struct Thing {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Movement {
+pub struct BodyState {
     pub pose: Pose,
     pub velocity: Vec3,
     pub spin: Vec3,
 }
 
-pub enum Command {
+pub enum PhysicsCommand {
     /// `None` for one that has gone.
-    Update(Uuid, Option<Thing>),
+    Update(Uuid, Option<BodyInput>),
     /// Things far from here have no shape if there are very many.
     Focus(DVec3),
     /// From a point along a direction. Only the latest under each number is answered.
     Probe(u64, DVec3, DVec3),
     /// Lets it fall and collide, starting so.
-    Launch(Uuid, Movement),
+    Launch(Uuid, BodyState),
     Hold(Uuid, Pose),
     /// Someone else moves it now, or nobody does.
     Yield(Uuid),
@@ -64,7 +64,7 @@ pub struct Hit {
 
 /// What a ray meets first.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Sighting {
+pub struct RayHits {
     /// Of what a visitor cannot walk through, visible or not.
     pub obstacle: Option<Hit>,
     /// Of what can be seen and pointed at.
@@ -81,16 +81,16 @@ pub struct Contact {
 }
 
 pub enum Outcome {
-    Sighted(u64, Sighting),
+    Sighted(u64, RayHits),
     /// Something launched, or struck by such a thing.
-    Moved(Uuid, Movement),
+    Moved(Uuid, BodyState),
     CameToRest(Uuid, Pose),
     Touched(Contact),
 }
 
 /// Runs until dropped.
 pub struct Physics {
-    commands: Sender<Vec<Command>>,
+    commands: Sender<Vec<PhysicsCommand>>,
     outcomes: Receiver<Vec<Outcome>>,
 }
 
@@ -117,7 +117,7 @@ impl Physics {
         Ok(Self { commands, outcomes })
     }
 
-    pub fn send(&self, commands: Vec<Command>) {
+    pub fn send(&self, commands: Vec<PhysicsCommand>) {
         // If the thread has failed, it has said so.
         let _ = self.commands.send(commands);
     }
@@ -129,12 +129,12 @@ impl Physics {
 
 fn run(
     mut simulation: Simulation,
-    inbox: &Receiver<Vec<Command>>,
+    inbox: &Receiver<Vec<PhysicsCommand>>,
     outbox: &mpsc::SyncSender<Vec<Outcome>>,
 ) {
     let mut next_step = Instant::now();
     loop {
-        let pause = if simulation.is_lively() {
+        let pause = if simulation.is_active() {
             next_step.saturating_duration_since(Instant::now())
         } else {
             IDLE_PAUSE
@@ -143,11 +143,11 @@ fn run(
             Err(RecvTimeoutError::Disconnected) => return,
             first => first.ok(),
         };
-        let was_lively = simulation.is_lively();
-        let mut outcomes = simulation.obey(first.into_iter().chain(inbox.try_iter()).flatten());
+        let was_active = simulation.is_active();
+        let mut outcomes = simulation.apply(first.into_iter().chain(inbox.try_iter()).flatten());
         let now = Instant::now();
-        next_step = next_step.max(now - STEP * if was_lively { MAX_STEPS_AT_ONCE } else { 0 });
-        while next_step <= now && simulation.is_lively() {
+        next_step = next_step.max(now - STEP * if was_active { MAX_STEPS_AT_ONCE } else { 0 });
+        while next_step <= now && simulation.is_active() {
             next_step += STEP;
             simulation.step(STEP.as_secs_f32(), &mut outcomes);
         }

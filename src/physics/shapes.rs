@@ -6,15 +6,11 @@ use glam::{Affine3A, Quat, Vec3};
 use rapier3d::{math::Pose, prelude::SharedShape};
 
 use crate::{
-    assets::{
-        Assets, Lookup, Ticket,
-        model::{Mesh, Model},
-    },
+    assets::Assets,
+    base::load::{LoadHandle, Lookup},
     entity::{Entity, Host, Kind, prop},
-    scene::{
-        geometry::shapes,
-        look::{fit, shape_of},
-    },
+    model::{Mesh, Model, geometry::shapes},
+    world::shape::{fit, shape_of},
 };
 
 const MAX_TRIANGLES: usize = 500_000;
@@ -65,7 +61,7 @@ pub fn shape(
     entity: &Entity,
     assets: &Arc<Assets>,
     priority: f32,
-) -> Result<Option<SharedShape>, Ticket> {
+) -> Result<Option<SharedShape>, LoadHandle> {
     let (size, offset) = (
         entity.dimensions().max(Vec3::splat(LEAST_THICKNESS)),
         entity.centre_offset(),
@@ -88,7 +84,7 @@ pub fn shape(
         .map(|url| assets.model(&url, priority))
     {
         Some(Lookup::Ready(model)) => Ok(Some(model)),
-        Some(Lookup::Pending(ticket)) => Err(ticket),
+        Some(Lookup::Pending(load)) => Err(load),
         _ => Ok(None),
     };
     let name = match (entity.kind, entity.choice(prop::SHAPE)) {

@@ -14,11 +14,12 @@ use rapier3d::prelude::{
 };
 use uuid::Uuid;
 
-use super::{Command, Contact, Hit, Movement, Outcome, Sighting, Thing, shapes};
+use super::{BodyInput, BodyState, Contact, Hit, Outcome, PhysicsCommand, RayHits, shapes};
 use crate::{
-    assets::{Assets, Ticket},
-    basics::{
+    assets::Assets,
+    base::{
         clock::{self, Micros, SECOND},
+        load::LoadHandle,
         pose::Pose,
     },
     entity::{Entity, UNSEEN, prop},
@@ -34,7 +35,7 @@ const ABYSS: f32 = -16_384.0;
 /// Below this many metres or radians a second, something that was struck has not moved.
 const STIR: f32 = 0.05;
 /// Falling starts without the shapes that take longer than this to load.
-const PATIENCE: Micros = 30 * SECOND;
+const TIMEOUT: Micros = 30 * SECOND;
 /// A step so short that it only brings the colliders up to date.
 const INSTANT: f32 = 1e-6;
 
@@ -43,14 +44,14 @@ pub struct Simulation {
     origin: DVec3,
     focus: DVec3,
     world: PhysicsWorld,
-    things: HashMap<Uuid, Thing>,
+    inputs: HashMap<Uuid, BodyInput>,
     bodies: HashMap<Uuid, (RigidBodyHandle, ColliderHandle)>,
     /// Those whose shape is to be made, now or once a model has come.
-    unshaped: BTreeMap<Uuid, Option<Ticket>>,
+    unshaped: BTreeMap<Uuid, Option<LoadHandle>>,
     /// Until when falling waits for the floors. It waits only once.
     waits_until: Option<Micros>,
     /// Ours to move. Each keeps how it is to start until it has a body.
-    launched: BTreeMap<Uuid, Option<Movement>>,
+    launched: BTreeMap<Uuid, Option<BodyState>>,
     held: BTreeSet<Uuid>,
     touching: BTreeSet<[Uuid; 2]>,
     /// Colliders have changed since rays could last find them.
@@ -67,10 +68,10 @@ impl Simulation {
             origin,
             focus: origin,
             world,
-            things: HashMap::new(),
+            inputs: HashMap::new(),
             bodies: HashMap::new(),
             unshaped: BTreeMap::new(),
-            waits_until: Some(clock::now() + PATIENCE),
+            waits_until: Some(clock::now() + TIMEOUT),
             launched: BTreeMap::new(),
             held: BTreeSet::new(),
             touching: BTreeSet::new(),
@@ -79,7 +80,7 @@ impl Simulation {
     }
 
     /// Nothing falls until the floors are there.
-    pub fn is_lively(&self) -> bool {
+    pub fn is_active(&self) -> bool {
         !(self.launched.is_empty() && self.held.is_empty()) && self.waits_until.is_none()
     }
 
@@ -90,21 +91,21 @@ impl Simulation {
         )
     }
 
-    pub fn obey(&mut self, commands: impl Iterator<Item = Command>) -> Vec<Outcome> {
+    pub fn apply(&mut self, commands: impl Iterator<Item = PhysicsCommand>) -> Vec<Outcome> {
         let mut probes = BTreeMap::new();
         for command in commands {
             match command {
-                Command::Update(id, thing) => self.update(id, thing),
-                Command::Focus(focus) => self.refocus(focus),
-                Command::Probe(number, from, direction) => {
+                PhysicsCommand::Update(id, input) => self.update(id, input),
+                PhysicsCommand::Focus(focus) => self.refocus(focus),
+                PhysicsCommand::Probe(number, from, direction) => {
                     _ = probes.insert(number, (from, direction))
                 }
-                Command::Launch(id, movement) => {
+                PhysicsCommand::Launch(id, movement) => {
                     self.held.remove(&id);
                     self.launched.insert(id, Some(movement));
                 }
-                Command::Hold(id, pose) => self.hold(id, pose),
-                Command::Yield(id) => self.stop(id),
+                PhysicsCommand::Hold(id, pose) => self.hold(id, pose),
+                PhysicsCommand::Yield(id) => self.stop(id),
             }
         }
         self.make_shapes();
@@ -112,7 +113,7 @@ impl Simulation {
         let is_asked = !(self.launched.is_empty() && self.held.is_empty());
         self.waits_until
             .take_if(|until| is_asked && self.unshaped.is_empty() || clock::now() > *until);
-        if !probes.is_empty() && std::mem::take(&mut self.is_stale) && !self.is_lively() {
+        if !probes.is_empty() && std::mem::take(&mut self.is_stale) && !self.is_active() {
             self.world.integration_parameters.dt = INSTANT;
             self.world.step();
         }
@@ -124,11 +125,11 @@ impl Simulation {
             .collect()
     }
 
-    fn update(&mut self, id: Uuid, thing: Option<Thing>) {
+    fn update(&mut self, id: Uuid, input: Option<BodyInput>) {
         self.is_stale = true;
-        let before = self.things.remove(&id);
-        let Some(thing) = thing
-            .filter(|thing| shapes::is_solid(&thing.entity) || shapes::is_pointable(&thing.entity))
+        let before = self.inputs.remove(&id);
+        let Some(input) = input
+            .filter(|input| shapes::is_solid(&input.entity) || shapes::is_pointable(&input.entity))
         else {
             let movement = self.remove_body(id);
             self.unshaped.remove(&id);
@@ -139,57 +140,57 @@ impl Simulation {
             self.held.remove(&id);
             return;
         };
-        let is_alike = |before: &Thing| {
-            before.is_passenger == thing.is_passenger
+        let is_alike = |before: &BodyInput| {
+            before.is_passenger == input.is_passenger
                 && before
                     .entity
-                    .differs_only_in(&thing.entity, |prop| UNSEEN.contains(prop))
+                    .differs_only_in(&input.entity, |prop| UNSEEN.contains(prop))
         };
         let (place, is_ours) = (
-            self.place(thing.pose),
+            self.place(input.pose),
             self.launched.contains_key(&id) || self.held.contains(&id),
         );
         match self.bodies.get(&id) {
             _ if !before.as_ref().is_some_and(is_alike) => _ = self.unshaped.insert(id, None),
             Some((body, _))
-                if !is_ours && before.is_some_and(|before| before.pose != thing.pose) =>
+                if !is_ours && before.is_some_and(|before| before.pose != input.pose) =>
             {
                 self.world.bodies[*body].set_position(place, false)
             }
             _ => {}
         }
-        self.things.insert(id, thing);
+        self.inputs.insert(id, input);
     }
 
-    fn remove_body(&mut self, id: Uuid) -> Option<Movement> {
+    fn remove_body(&mut self, id: Uuid) -> Option<BodyState> {
         let movement = self.movement(id);
         self.world.remove_body(self.bodies.remove(&id)?.0);
         movement
     }
 
-    fn movement(&self, id: Uuid) -> Option<Movement> {
+    fn movement(&self, id: Uuid) -> Option<BodyState> {
         let body = &self.world.bodies[self.bodies.get(&id)?.0];
         let pose = Pose {
             position: self.origin + body.translation().as_dvec3(),
             rotation: body.rotation().as_dquat(),
         };
-        Some(Movement {
+        Some(BodyState {
             pose,
             velocity: body.linvel(),
             spin: body.angvel(),
         })
     }
 
-    fn gap(&self, thing: &Thing) -> f64 {
-        thing.pose.position.distance(self.focus)
-            - f64::from(thing.entity.dimensions().length() / 2.0)
+    fn gap(&self, input: &BodyInput) -> f64 {
+        input.pose.position.distance(self.focus)
+            - f64::from(input.entity.dimensions().length() / 2.0)
     }
 
     fn refocus(&mut self, focus: DVec3) {
-        if self.things.len() > MAX_SHAPES && focus.distance(self.focus) > REFOCUS_DISTANCE {
+        if self.inputs.len() > MAX_SHAPES && focus.distance(self.focus) > REFOCUS_DISTANCE {
             self.focus = focus;
             self.unshaped.extend(
-                self.things
+                self.inputs
                     .keys()
                     .filter(|id| !self.bodies.contains_key(id))
                     .map(|id| (*id, None)),
@@ -201,7 +202,7 @@ impl Simulation {
         let is_crowded = self.bodies.len() + self.unshaped.len() > MAX_SHAPES + MAX_SHAPES / 10;
         if is_crowded {
             let mut ranked =
-                Vec::from_iter(self.things.iter().map(|(id, thing)| (self.gap(thing), *id)));
+                Vec::from_iter(self.inputs.iter().map(|(id, input)| (self.gap(input), *id)));
             ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
             for (_, id) in ranked.into_iter().skip(MAX_SHAPES) {
                 self.unshaped.remove(&id);
@@ -210,17 +211,17 @@ impl Simulation {
         }
         for (id, _) in Vec::from_iter(
             self.unshaped
-                .extract_if(.., |_, ticket| ticket.as_ref().is_none_or(Ticket::is_due)),
+                .extract_if(.., |_, load| load.as_ref().is_none_or(LoadHandle::is_done)),
         ) {
-            let thing = &self.things[&id];
-            let priority = 1.0 / self.gap(thing).max(1.0) as f32;
+            let input = &self.inputs[&id];
+            let priority = 1.0 / self.gap(input).max(1.0) as f32;
             // A shape that parry cannot make costs only its own entity.
             let shape = catch_unwind(AssertUnwindSafe(|| {
-                shapes::shape(&thing.entity, &self.assets, priority)
+                shapes::shape(&input.entity, &self.assets, priority)
             }))
             .unwrap_or(Ok(None));
             match shape {
-                Err(ticket) => _ = self.unshaped.insert(id, Some(ticket)),
+                Err(load) => _ = self.unshaped.insert(id, Some(load)),
                 Ok(shape) => {
                     let movement = self.remove_body(id);
                     self.launched
@@ -236,11 +237,11 @@ impl Simulation {
     }
 
     fn add_body(&mut self, id: Uuid, collider: ColliderBuilder) {
-        let Thing {
+        let BodyInput {
             entity,
             pose,
             is_passenger,
-        } = &self.things[&id];
+        } = &self.inputs[&id];
         let within = |prop, least: f32, most: f32| entity.number(prop).max(least).min(most);
         // Overte's damping is the share that is lost in a second.
         let damping = |prop| -(1.0 - within(prop, 0.0, 0.999_999)).ln();
@@ -296,13 +297,13 @@ impl Simulation {
         self.launched.remove(&id);
         self.held.remove(&id);
         self.unshaped
-            .extend(self.things.contains_key(&id).then_some((id, None)));
+            .extend(self.inputs.contains_key(&id).then_some((id, None)));
     }
 
     fn entity_of(&self, collider: ColliderHandle) -> Option<&Entity> {
         Some(
             &self
-                .things
+                .inputs
                 .get(&Uuid::from_u128(
                     self.world.colliders.get(collider)?.user_data,
                 ))?
@@ -310,7 +311,7 @@ impl Simulation {
         )
     }
 
-    fn sight(&self, from: DVec3, direction: DVec3) -> Sighting {
+    fn sight(&self, from: DVec3, direction: DVec3) -> RayHits {
         let ray = Ray::new((from - self.origin).as_vec3(), direction.as_vec3());
         let first = |counts: &dyn Fn(&Entity) -> bool| {
             let counts = |collider, _: &_| self.entity_of(collider).is_some_and(counts);
@@ -331,7 +332,7 @@ impl Simulation {
                 && entity.integer(prop::COLLISION_MASK) & VISITOR != 0
                 && !self.held.contains(&entity.id)
         };
-        Sighting {
+        RayHits {
             obstacle: first(&blocks),
             target: first(&shapes::is_pointable),
         }
@@ -361,7 +362,7 @@ impl Simulation {
                 body.set_angvel(start.spin, true);
                 body.wake_up(true);
             }
-            let gravity = Some(self.things[&id].entity.vec3(prop::GRAVITY))
+            let gravity = Some(self.inputs[&id].entity.vec3(prop::GRAVITY))
                 .filter(|gravity| gravity.is_finite())
                 .unwrap_or_default();
             body.reset_forces(false);

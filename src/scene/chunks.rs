@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use glam::DVec3;
 use uuid::Uuid;
 
-use super::update::NodeKey;
 use crate::{
-    assets::Ticket,
-    basics::{
+    base::{
         clock::{MILLISECOND, Micros, seconds},
+        load::LoadHandle,
         text::printable,
     },
+    model::update::NodeKey,
 };
 
 /// While more is known to be coming, a node rests for this many times what compiling it took.
@@ -30,7 +30,7 @@ struct Chunk {
     /// The time of its oldest change that is in no job yet, and its distance from the visitor.
     stale: Option<(Micros, f64)>,
     /// The assets that it lacks, and since when it has.
-    waiting: Option<(Micros, Vec<Ticket>)>,
+    waiting: Option<(Micros, Vec<LoadHandle>)>,
     in_progress: Option<Progress>,
     rests_until: Micros,
     failure: Option<String>,
@@ -71,13 +71,13 @@ impl Chunk {
     }
 
     fn is_due(&self, loading: bool, now: Micros) -> bool {
-        let mut tickets = self.waiting.iter().flat_map(|(_, tickets)| tickets);
+        let mut loads = self.waiting.iter().flat_map(|(_, loads)| loads);
         let rested = now >= self.rests_until;
         match (self.stale, &self.waiting) {
             _ if self.in_progress.is_some() || loading && !rested => false,
             (Some(_), _) => true,
-            (None, Some(_)) if rested => tickets.any(Ticket::is_due),
-            (None, Some(_)) => tickets.all(Ticket::is_due),
+            (None, Some(_)) if rested => loads.any(LoadHandle::is_done),
+            (None, Some(_)) => loads.all(LoadHandle::is_done),
             (None, None) => false,
         }
     }
@@ -174,7 +174,7 @@ impl Chunks {
     pub fn compiled(
         &mut self,
         node: NodeKey,
-        tickets: Vec<Ticket>,
+        loads: Vec<LoadHandle>,
         bounds: [DVec3; 2],
         now: Micros,
     ) {
@@ -182,7 +182,7 @@ impl Chunks {
         chunk.bounds = Some(bounds);
         if let Some(progress) = &chunk.in_progress {
             chunk.rests_until = now + (REST_FACTOR * (now - progress.began)).max(MIN_REST);
-            chunk.waiting = (!tickets.is_empty()).then_some((progress.oldest_change, tickets));
+            chunk.waiting = (!loads.is_empty()).then_some((progress.oldest_change, loads));
         }
     }
 
@@ -221,7 +221,7 @@ impl Chunks {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::basics::clock::SECOND;
+    use crate::base::clock::SECOND;
 
     #[test]
     fn the_nearest_node_goes_first_until_a_far_one_has_waited() {

@@ -9,10 +9,13 @@ use std::{
 use lru::LruCache;
 use meshopt::{SimplifyOptions, VertexDataAdapter};
 
-use super::update::{Drawable, NodeKey};
 use crate::{
-    assets::{cache::Stored, model::Mesh, texture::MAX_SIDE},
-    basics::lock,
+    assets::texture::MAX_SIDE,
+    base::{file::CachedFile, lock},
+    model::{
+        Mesh,
+        update::{Drawable, NodeKey},
+    },
 };
 
 const TRIANGLE_BUDGET: usize = 4_000_000;
@@ -20,7 +23,7 @@ const TRIANGLE_BUDGET: usize = 4_000_000;
 const PIXEL_BUDGET: u64 = 250_000_000;
 /// A world with this many entities is thinned from the start, before its triangles can be counted.
 const CROWD: usize = 10_000;
-const MOST_PRESSURE: u8 = 8;
+const MAX_BIAS: u8 = 8;
 /// At the first step of pressure, for an entity that is as wide as it is far.
 const GENEROUS_TRIANGLES: f32 = 65_536.0;
 const GENEROUS_SIDE: f32 = 4096.0;
@@ -30,7 +33,7 @@ const MESHES_REMEMBERED: NonZero<usize> = NonZero::new(512).unwrap();
 
 /// Each step quarters what entities are allowed. At 0 nothing is reduced.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub struct Pressure {
+pub struct LodBias {
     triangles: u8,
     pixels: u8,
 }
@@ -44,16 +47,16 @@ pub struct Detail {
 
 /// What the compiled nodes come to.
 #[derive(Default)]
-pub struct Ledger {
-    pub pressure: Pressure,
-    nodes: HashMap<NodeKey, (usize, Vec<(Stored, u64)>)>,
+pub struct DetailBudget {
+    pub bias: LodBias,
+    nodes: HashMap<NodeKey, (usize, Vec<(CachedFile, u64)>)>,
     /// How many nodes use each texture.
     users: HashMap<String, usize>,
     triangles: usize,
     pixels: u64,
 }
 
-impl Pressure {
+impl LodBias {
     /// `apparent_size` is an entity's width over its distance.
     pub fn detail(self, apparent_size: f32) -> Detail {
         let size = apparent_size.clamp(0.0, 2.0);
@@ -73,7 +76,7 @@ impl Pressure {
     }
 }
 
-impl Ledger {
+impl DetailBudget {
     pub fn note(&mut self, node: NodeKey, drawable: Option<&Drawable>) {
         let new = drawable.map(|drawable| (drawable.triangles, drawable.textures.clone()));
         let (triangles, textures) = self.nodes.remove(&node).unwrap_or_default();
@@ -100,16 +103,16 @@ impl Ledger {
 
     /// True if the pressure has risen. The totals count only once the last rise has taken effect everywhere.
     pub fn review(&mut self, entities: usize, has_taken_effect: impl Fn() -> bool) -> bool {
-        let Pressure { triangles, pixels } = self.pressure;
+        let LodBias { triangles, pixels } = self.bias;
         let raised = |steps: u8, is_over: bool| {
-            (steps + u8::from(is_over && (steps == 0 || has_taken_effect()))).min(MOST_PRESSURE)
+            (steps + u8::from(is_over && (steps == 0 || has_taken_effect()))).min(MAX_BIAS)
         };
-        let pressure = Pressure {
+        let bias = LodBias {
             triangles: raised(triangles, self.triangles > TRIANGLE_BUDGET)
                 .max((entities > CROWD).into()),
             pixels: raised(pixels, self.pixels > PIXEL_BUDGET),
         };
-        std::mem::replace(&mut self.pressure, pressure) != pressure
+        std::mem::replace(&mut self.bias, bias) != bias
     }
 }
 
@@ -179,13 +182,13 @@ mod tests {
             scale: Vec3::ONE,
             radius: 1.0,
         };
-        let mut ledger = Ledger::default();
+        let mut ledger = DetailBudget::default();
         (0..2).for_each(|region| ledger.note(NodeKey::Region(region), Some(&using(b"shared"))));
         assert!(!ledger.review(2, || true));
         ledger.note(NodeKey::Region(1), Some(&using(b"other")));
         let mut side = |has_taken_effect| {
             ledger.review(2, || has_taken_effect);
-            ledger.pressure.detail(0.125).texture_side
+            ledger.bias.detail(0.125).texture_side
         };
         assert_eq!(
             [side(false), side(false), side(true)],

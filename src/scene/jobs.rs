@@ -7,33 +7,39 @@ use rayon::prelude::*;
 use uuid::Uuid;
 
 use super::{
-    Moment, Scene, animation,
-    bake::Baked,
-    compile::{self, Compiled, Job, Member, Workshop},
-    light::Lighting,
-    slots::Slot,
-    update::{NodeKey, Parts, Swap, Update},
+    FrameContext, Scene, animation,
+    bake::{
+        baker::{self, BakeInput, Baker, Compiled, Job},
+        light::LightInput,
+    },
+    slots::Instance,
 };
-use crate::world::World;
+use crate::{
+    model::{
+        baked::Baked,
+        update::{NodeKey, PartLayout, Swap, Update},
+    },
+    world::World,
+};
 
 /// This many triangles weigh as much as one more entity when regions are sized.
 const TRIANGLES_PER_WEIGHT: usize = 500;
 
 pub struct Workers {
-    workshop: Arc<Workshop>,
+    baker: Arc<Baker>,
     pool: rayon::ThreadPool,
     finished: (mpsc::Sender<Vec<Compiled>>, mpsc::Receiver<Vec<Compiled>>),
     running: usize,
 }
 
 impl Workers {
-    pub fn new(workshop: Workshop, threads: usize) -> Result<Self> {
+    pub fn new(baker: Baker, threads: usize) -> Result<Self> {
         let pool = rayon::ThreadPoolBuilder::new()
             .num_threads(threads)
             .thread_name(|_| "compile".into())
             .build()?;
         Ok(Self {
-            workshop: Arc::new(workshop),
+            baker: Arc::new(baker),
             pool,
             finished: mpsc::channel(),
             running: 0,
@@ -41,24 +47,24 @@ impl Workers {
     }
 
     fn start(&mut self, group: Vec<Job>) {
-        let (workshop, finished) = (self.workshop.clone(), self.finished.0.clone());
+        let (baker, finished) = (self.baker.clone(), self.finished.0.clone());
         self.running += 1;
         // The scene may be gone by the end, and then nobody needs the result.
         self.pool.spawn(move || {
             _ = finished.send(
                 group
                     .into_par_iter()
-                    .map(|job| workshop.compile(job))
+                    .map(|job| baker.compile(job))
                     .collect(),
             )
         });
     }
 
     /// Waits for the result.
-    pub fn bake(&self, mut members: Vec<Member>, lighting: &Lighting) -> Baked {
-        let frame = compile::region_frame(&members, lighting.focus);
+    pub fn bake(&self, mut members: Vec<BakeInput>, lighting: &LightInput) -> Baked {
+        let frame = baker::region_frame(&members, lighting.focus);
         self.pool
-            .install(|| compile::bake(&mut members, lighting, frame))
+            .install(|| baker::bake(&mut members, lighting, frame))
     }
 }
 
@@ -78,8 +84,8 @@ impl Scene {
         let members = Vec::from_iter(self.chunks.members(node).map(|id| &self.slots[&id].member));
         let triangles = members
             .iter()
-            .flat_map(|member| &member.look)
-            .map(|look| look.triangles());
+            .flat_map(|member| &member.appearance)
+            .map(|appearance| appearance.triangles());
         let heavy = members.len() + triangles.sum::<usize>() / TRIANGLES_PER_WEIGHT
             > self.partition.weight_limit();
         let split = heavy
@@ -97,9 +103,9 @@ impl Scene {
     fn job(&mut self, node: NodeKey) -> Job {
         let lighting = self.surroundings.lighting.clone();
         let is_held_back = self.settings.final_only_until > 0;
-        let is_rough = lighting.survey.is_none() && !is_held_back;
+        let is_rough = lighting.occluders.is_none() && !is_held_back;
         let gains_shadows = self.chunks.begin(node, is_rough, self.moment.now);
-        let member = |slot: &Slot| Member {
+        let member = |slot: &Instance| BakeInput {
             pose: if matches!(node, NodeKey::Entity(_)) {
                 slot.shaded_at
             } else {
@@ -109,15 +115,15 @@ impl Scene {
         };
         let members = Vec::from_iter(self.chunks.members(node).map(|id| member(&self.slots[&id])));
         let (parts, fade_in) = match (node, &members[..]) {
-            (NodeKey::Entity(_), [member]) => (animation::parts(&member.item.entity), false),
-            _ => (Parts::Merged, gains_shadows && self.settings.fades),
+            (NodeKey::Entity(_), [member]) => (animation::parts(&member.input.entity), false),
+            _ => (PartLayout::Merged, gains_shadows && self.settings.fades),
         };
         Job {
             node,
             parts,
             members,
             lighting,
-            pressure: self.ledger.pressure,
+            bias: self.ledger.bias,
             fade_in,
             write_files: self.settings.write_files && !is_held_back,
         }
@@ -136,12 +142,12 @@ impl Scene {
             } in group
             {
                 self.compile_time += took;
-                let tickets = members
+                let loads = members
                     .iter()
-                    .flat_map(|(member, _)| &member.look)
-                    .flat_map(|look| look.tickets.clone());
+                    .flat_map(|(member, _)| &member.appearance)
+                    .flat_map(|appearance| appearance.loads.clone());
                 self.chunks
-                    .compiled(node, tickets.collect(), bounds, self.moment.now);
+                    .compiled(node, loads.collect(), bounds, self.moment.now);
                 members
                     .into_iter()
                     .for_each(|(member, renewed)| self.take_back(world, member, renewed));
@@ -170,22 +176,23 @@ impl Scene {
     }
 
     /// Keeps a member's look and shading for next time.
-    fn take_back(&mut self, world: &mut World, member: Member, renewed: bool) {
+    fn take_back(&mut self, world: &mut World, member: BakeInput, renewed: bool) {
         let id = member.id();
         let Some(held) = self.slots.get_mut(&id).map(|slot| &mut slot.member) else {
             return;
         };
         held.lit = member.lit;
-        let Some(look) = member.look.filter(|_| renewed) else {
+        let Some(appearance) = member.appearance.filter(|_| renewed) else {
             return;
         };
-        let lacks_lenders = !member.item.has_all(&look.borrowed);
-        let needs_joints = look
+        let lacks_lenders = !member.input.has_all(&appearance.dependencies);
+        let needs_joints = appearance
             .rig
             .as_ref()
             .is_some_and(|rig| rig.has_clip() || world.children_on_joints(id).next().is_some());
-        held.look = Some(look);
-        held.look_holds = member.look_holds && Arc::ptr_eq(&held.item, &member.item);
+        held.appearance = Some(appearance);
+        held.is_appearance_current =
+            member.is_appearance_current && Arc::ptr_eq(&held.input, &member.input);
         if lacks_lenders || needs_joints {
             self.complete(world, id);
         }
@@ -194,7 +201,7 @@ impl Scene {
     /// Acts on what a look has revealed. That is no edit, and is as old as the change that began its job.
     fn complete(&mut self, world: &mut World, id: Uuid) {
         let present = self.moment;
-        self.moment = Moment {
+        self.moment = FrameContext {
             now: self.chunks.backlog_since().unwrap_or(present.now),
             loading: true,
             ..present

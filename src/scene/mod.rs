@@ -7,21 +7,17 @@
 mod animation;
 pub mod bake;
 mod chunks;
-mod compile;
+
 mod detail;
-pub mod geometry;
-pub mod glb;
-mod item;
+
 mod jobs;
-mod light;
-pub mod look;
+
 mod moving;
 mod partition;
 mod people;
 mod shadows;
 mod slots;
 mod surroundings;
-pub mod update;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -35,22 +31,23 @@ use uuid::Uuid;
 
 use self::{
     animation::{particles::Emitter, rig::Playhead},
-    bake::Baked,
+    bake::{baker::Baker, input::RenderInput},
     chunks::Chunks,
-    compile::Workshop,
-    detail::Ledger,
-    item::Item,
+    detail::DetailBudget,
     jobs::Workers,
     partition::Partition,
     people::Cast,
-    slots::Slot,
-    surroundings::{SKY, Surroundings, limiting_zones},
-    update::{Drawable, NodeKey, PartPose, Update},
+    slots::Instance,
+    surroundings::{Lighting, SKY, limiting_zones},
 };
 use crate::{
     assets::Assets,
-    basics::clock::Micros,
+    base::clock::Micros,
     entity::{Kind, braced, feed::Skipped},
+    model::{
+        baked::Baked,
+        update::{Drawable, NodeKey, PartPose, Update},
+    },
     world::{Unplaced, World},
 };
 
@@ -60,7 +57,7 @@ const NOTICED_STEP: f64 = 0.05;
 const MAX_EMITTERS: usize = 3;
 
 #[derive(Clone, Copy)]
-pub struct Settings {
+pub struct SceneSettings {
     pub threads: usize,
     /// Without files the scene only gathers looks, for `bake_whole`.
     pub write_files: bool,
@@ -75,7 +72,7 @@ pub struct Settings {
 
 /// What a frame knows.
 #[derive(Clone, Copy, Default)]
-pub struct Moment {
+pub struct FrameContext {
     pub now: Micros,
     pub server_time: Micros,
     /// Seconds that particles and animations have been running.
@@ -86,14 +83,14 @@ pub struct Moment {
 }
 
 pub struct Scene {
-    settings: Settings,
+    settings: SceneSettings,
     workers: Workers,
-    moment: Moment,
-    slots: HashMap<Uuid, Slot>,
+    moment: FrameContext,
+    slots: HashMap<Uuid, Instance>,
     chunks: Chunks,
     partition: Partition,
-    surroundings: Surroundings,
-    ledger: Ledger,
+    surroundings: Lighting,
+    ledger: DetailBudget,
     pressed_at: Micros,
     /// Entities with a node of their own until they settle.
     restless: BTreeSet<Uuid>,
@@ -131,21 +128,21 @@ pub struct Scene {
 }
 
 impl Scene {
-    pub fn new(assets: Arc<Assets>, settings: Settings, visitor: DVec3) -> Result<Self> {
+    pub fn new(assets: Arc<Assets>, settings: SceneSettings, visitor: DVec3) -> Result<Self> {
         Ok(Self {
             settings,
             workers: Workers::new(
-                Workshop {
+                Baker {
                     assets: assets.clone(),
                 },
                 settings.threads,
             )?,
-            moment: Moment::default(),
+            moment: FrameContext::default(),
             slots: HashMap::new(),
             chunks: Chunks::default(),
             partition: Partition::default(),
-            surroundings: Surroundings::new(assets, visitor),
-            ledger: Ledger::default(),
+            surroundings: Lighting::new(assets, visitor),
+            ledger: DetailBudget::default(),
             pressed_at: 0,
             restless: BTreeSet::new(),
             settling_due: 0,
@@ -172,11 +169,11 @@ impl Scene {
     }
 
     /// One frame's work.
-    pub fn advance(&mut self, world: &mut World, moment: Moment) -> Vec<Update> {
+    pub fn advance(&mut self, world: &mut World, moment: FrameContext) -> Vec<Update> {
         let was_loading = self.moment.loading;
         // Until the first survey, entities that wait their turn count as part of the load.
-        let is_first_fill = self.surroundings.lighting.survey.is_none() && world.has_touched();
-        self.moment = Moment {
+        let is_first_fill = self.surroundings.lighting.occluders.is_none() && world.has_touched();
+        self.moment = FrameContext {
             loading: moment.loading || is_first_fill,
             ..moment
         };
@@ -234,13 +231,13 @@ impl Scene {
     }
 
     fn keep_within_budget(&mut self, world: &World) {
-        let Moment { now, visitor, .. } = self.moment;
+        let FrameContext { now, visitor, .. } = self.moment;
         let has_taken_effect = || {
             self.chunks
                 .backlog_since()
                 .is_none_or(|since| since > self.pressed_at)
         };
-        if self.ledger.review(world.held(), has_taken_effect) {
+        if self.ledger.review(world.len(), has_taken_effect) {
             let backlog = self.chunks.backlog_since();
             self.pressed_at = now;
             self.chunks
@@ -249,7 +246,7 @@ impl Scene {
     }
 
     fn follow_surroundings(&mut self, world: &World) {
-        let Moment { now, visitor, .. } = self.moment;
+        let FrameContext { now, visitor, .. } = self.moment;
         // Light that waited for its image is as overdue as the wait.
         let since = self.surroundings.waiting_since().unwrap_or(now);
         let shift = self.surroundings.update(world, visitor, now);
@@ -274,11 +271,11 @@ impl Scene {
         }
         let lighting = &self.surroundings.lighting;
         if lighting
-            .survey
+            .occluders
             .as_ref()
-            .is_some_and(|survey| survey.origin != lighting.focus)
+            .is_some_and(|occluders| occluders.origin != lighting.focus)
         {
-            self.survey(since);
+            self.occluders(since);
         }
         shift.lamps.iter().for_each(|lamp| {
             self.chunks
@@ -323,7 +320,7 @@ impl Scene {
     }
 
     fn animate(&mut self) {
-        let Moment {
+        let FrameContext {
             server_time,
             running,
             visitor,
@@ -334,7 +331,7 @@ impl Scene {
             .iter()
             .filter_map(|id| self.slots.get_key_value(id))
         {
-            let tint = animation::pulse(&slot.member.item.entity, server_time);
+            let tint = animation::pulse(&slot.member.input.entity, server_time);
             self.updates.extend(tint.map(|tint| {
                 Update::Parts(
                     NodeKey::Entity(*id),
@@ -346,11 +343,11 @@ impl Scene {
             }));
         }
         for (id, emitter) in &mut self.emitters {
-            if let Some(Slot { member, .. }) = self.slots.get(id) {
+            if let Some(Instance { member, .. }) = self.slots.get(id) {
                 let mut sprites =
-                    emitter.sprites(&member.item.entity, member.pose, visitor, running);
+                    emitter.sprites(&member.input.entity, member.pose, visitor, running);
                 let pulse =
-                    animation::pulse(&member.item.entity, server_time).unwrap_or(glam::Vec4::ONE);
+                    animation::pulse(&member.input.entity, server_time).unwrap_or(glam::Vec4::ONE);
                 sprites.iter_mut().for_each(|sprite| sprite.tint *= pulse);
                 self.updates
                     .push(Update::Parts(NodeKey::Entity(*id), sprites));
@@ -388,7 +385,7 @@ impl Scene {
 
     /// Whether the whole world has been shown in its lights, though perhaps not yet with shadows.
     pub fn has_first_light(&self) -> bool {
-        self.surroundings.lighting.survey.is_some()
+        self.surroundings.lighting.occluders.is_some()
     }
 
     pub fn skipped(&self, world: &World) -> Vec<Skipped> {
@@ -396,14 +393,14 @@ impl Scene {
             (Some(slot), _) => self
                 .chunks
                 .failure(slot.node)
-                .or_else(|| slot.member.look.as_ref()?.problem.clone()),
+                .or_else(|| slot.member.appearance.as_ref()?.problem.clone()),
             (None, Err(Unplaced::Gone)) => None,
             (None, Err(unplaced)) => self.wanted(world, id, &[]).map(|_| unplaced.to_string()),
             (None, Ok(_)) => self
                 .wanted(world, id, &[])
                 .map(|_| format!("only the nearest {MAX_EMITTERS} particle effects run")),
         };
-        let mut skipped = Vec::from_iter(world.entities().filter_map(|entity| {
+        let mut skipped = Vec::from_iter(world.domain_entities().filter_map(|entity| {
             Some(Skipped {
                 reason: reason(entity.id)?,
                 id: braced(entity.id),
@@ -415,13 +412,13 @@ impl Scene {
     }
 
     /// An entity that is meant to be seen from where the visitor is.
-    fn wanted(&self, world: &World, id: Uuid, borrowed: &[Uuid]) -> Option<Item> {
-        let fits = |item: &Item| {
+    fn wanted(&self, world: &World, id: Uuid, dependencies: &[Uuid]) -> Option<RenderInput> {
+        let fits = |input: &RenderInput| {
             self.largest_shown
-                .is_none_or(|largest| item.entity.dimensions().max_element() <= largest)
+                .is_none_or(|largest| input.entity.dimensions().max_element() <= largest)
         };
-        Item::of(world, id, borrowed)
-            .filter(|item| self.surroundings.admits(&item.entity) && fits(item))
+        RenderInput::of(world, id, dependencies)
+            .filter(|input| self.surroundings.admits(&input.entity) && fits(input))
     }
 
     /// A miniature has no sky, nor any backdrop that would fill the room. `None` brings them back.
@@ -434,7 +431,7 @@ impl Scene {
             .filter(|_| before != largest)
         {
             let large = world
-                .everything()
+                .iter()
                 .filter(|entity| entity.dimensions().max_element() > limit);
             large
                 .map(|entity| entity.id)

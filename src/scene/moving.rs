@@ -9,12 +9,12 @@ use super::{
         self,
         rig::{MAX_BONES, Rig},
     },
-    slots::Slot,
+    slots::Instance,
     surroundings::SKY,
-    update::{NodeKey, PartPose, Update},
 };
 use crate::{
-    basics::clock::{Micros, SECOND},
+    base::clock::{Micros, SECOND},
+    model::update::{NodeKey, PartPose, Update},
     world::World,
 };
 
@@ -32,7 +32,7 @@ impl Scene {
         let now = self.moment.now;
         let mut stalest = None;
         for id in world.take_moved() {
-            let has_node = |slot: &&mut Slot| slot.node == NodeKey::Entity(id);
+            let has_node = |slot: &&mut Instance| slot.node == NodeKey::Entity(id);
             let Some((slot, pose)) = self
                 .slots
                 .get_mut(&id)
@@ -145,7 +145,11 @@ impl Scene {
             self.refresh(world, id);
         }
         for (id, playhead) in &mut self.players {
-            let Some((rig, entity)) = self.slots.get(id).and_then(Slot::rig).zip(world.get(*id))
+            let Some((rig, entity)) = self
+                .slots
+                .get(id)
+                .and_then(Instance::rig)
+                .zip(world.get(*id))
             else {
                 continue;
             };
@@ -167,7 +171,11 @@ impl Scene {
         if world.children_on_joints(id).next().is_none() {
             return;
         }
-        let rig = self.slots.get(&id).and_then(Slot::rig).zip(world.get(id));
+        let rig = self
+            .slots
+            .get(&id)
+            .and_then(Instance::rig)
+            .zip(world.get(id));
         let anchors = rig.map(|(rig, entity)| rig.anchors(&rig.joints(entity, 0.0)));
         for child in world.set_joints_quietly(id, anchors.unwrap_or_default()) {
             self.surroundings.note(world, child, true, self.moment.now);
@@ -178,12 +186,14 @@ impl Scene {
     /// Whether the compositor can move one more model's joints. One that is not compiled yet counts as large.
     pub(super) fn has_room_to_play(&self) -> bool {
         let bones = |id| {
-            let look = self
-                .slots
-                .get(id)
-                .and_then(|slot| slot.member.look.as_ref().filter(|_| slot.member.look_holds));
-            match look {
-                Some(look) => look.skin().map_or(0, |rig| rig.bones.len()),
+            let appearance = self.slots.get(id).and_then(|slot| {
+                slot.member
+                    .appearance
+                    .as_ref()
+                    .filter(|_| slot.member.is_appearance_current)
+            });
+            match appearance {
+                Some(appearance) => appearance.skin().map_or(0, |rig| rig.bones.len()),
                 _ => MAX_BONES / 4,
             }
         };

@@ -6,7 +6,7 @@
 
 use glam::DVec3;
 
-use super::update::NodeKey;
+use crate::model::update::NodeKey;
 
 const FIRST_WEIGHT_LIMIT: usize = 400;
 /// The limit rises each time this many regions have been made.

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use uuid::Uuid;
 
-use super::{Scene, moving::move_joints, slots::Slot};
+use super::{Scene, moving::move_joints, slots::Instance};
 use crate::{
-    basics::clock::{Micros, SECOND},
+    base::clock::{Micros, SECOND},
     world::World,
 };
 
@@ -51,7 +51,7 @@ impl Scene {
             let rig = self
                 .slots
                 .get(id)
-                .and_then(Slot::rig)
+                .and_then(Instance::rig)
                 .filter(|_| turn % part.frames_between == 0);
             if let Some((rig, retarget)) = rig.and_then(|rig| Some((rig, rig.retarget.as_ref()?))) {
                 let joints = retarget.joints(&world.posture(*id));

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use super::{
-    Moment, Scene,
-    light::{self, occlusion::Survey},
-    update::NodeKey,
+    FrameContext, Scene,
+    bake::light::{self, occlusion::Occluders},
 };
-use crate::basics::clock::{Micros, SECOND};
+use crate::{
+    base::clock::{Micros, SECOND},
+    model::update::NodeKey,
+};
 
 const SURVEY_INTERVAL: Micros = SECOND;
 
@@ -15,7 +17,7 @@ impl Scene {
     /// Shadows and occlusion follow once everything that they depend on is on show. Only the load itself puts
     /// the first survey off, or a world that changes on every frame would never have one.
     pub(super) fn survey_if_due(&mut self, was_loading: bool) {
-        let Moment { now, loading, .. } = self.moment;
+        let FrameContext { now, loading, .. } = self.moment;
         if !self.has_first_light() && (loading || was_loading || self.survey_due.is_none()) {
             self.survey_due = Some(now);
         }
@@ -38,20 +40,24 @@ impl Scene {
             self.survey_due = backlog
                 .filter(|since| *since <= self.disturbed_at)
                 .map(|_| self.disturbed_at);
-            self.survey(due);
+            self.occluders(due);
         }
     }
 
-    pub(super) fn survey(&mut self, since: Micros) {
+    pub(super) fn occluders(&mut self, since: Micros) {
         let still = self
             .slots
             .iter()
             .filter(|(_, slot)| matches!(slot.node, NodeKey::Region(_)));
         let casters = still.filter_map(|(id, slot)| {
-            Some((*id, slot.member.look.as_ref()?.clone(), slot.member.pose))
+            Some((
+                *id,
+                slot.member.appearance.as_ref()?.clone(),
+                slot.member.pose,
+            ))
         });
         let lighting = &mut self.surroundings.lighting;
-        lighting.survey = Some(Arc::new(Survey::new(lighting.focus, casters)));
+        lighting.occluders = Some(Arc::new(Occluders::new(lighting.focus, casters)));
         self.surveyed_at = self.moment.now;
         self.chunks.relight(
             lighting.focus,
@@ -62,7 +68,7 @@ impl Scene {
     }
 
     pub(super) fn stop_holding_back(&mut self) {
-        let Moment { now, visitor, .. } = self.moment;
+        let FrameContext { now, visitor, .. } = self.moment;
         let until = self.settings.final_only_until;
         if until > 0 && (now >= until || self.has_first_light()) {
             self.settings.final_only_until = 0;

@@ -7,19 +7,18 @@ use uuid::Uuid;
 use super::{
     Scene,
     animation::{self, rig},
-    compile::Member,
-    item::Item,
+    bake::{baker::BakeInput, input::RenderInput},
     moving::RESHADE_DISTANCE,
     set_membership,
     surroundings::SKY,
-    update::{NodeKey, Parts, Update},
 };
 use crate::{
-    basics::{
+    base::{
         clock::{Micros, SECOND},
         pose::Pose,
     },
     entity::{Entity, Kind},
+    model::update::{NodeKey, PartLayout, Update},
     world::World,
 };
 
@@ -29,17 +28,17 @@ const SETTLE_TIME: Micros = 5 * SECOND;
 /// A billboard is shaded again once it has turned this many radians.
 const RESHADE_ANGLE: f64 = 0.4;
 
-pub struct Slot {
-    pub member: Member,
+pub struct Instance {
+    pub member: BakeInput,
     pub node: NodeKey,
     pub changed_at: Option<Micros>,
     /// The pose that it is shaded for while it has a node of its own.
     pub shaded_at: Pose,
 }
 
-impl Slot {
+impl Instance {
     pub fn rig(&self) -> Option<&rig::Rig> {
-        self.member.look.as_ref()?.rig.as_deref()
+        self.member.appearance.as_ref()?.rig.as_deref()
     }
 }
 
@@ -47,41 +46,44 @@ impl Scene {
     /// Brings the books up to date with one entity.
     pub(super) fn refresh(&mut self, world: &World, id: Uuid) {
         let old = self.slots.remove(&id);
-        let borrowed = old
+        let dependencies = old
             .as_ref()
-            .and_then(|slot| slot.member.look.as_ref())
-            .map_or(&[][..], |look| &look.borrowed);
-        let mut placed = self.placed(world, id, borrowed);
+            .and_then(|slot| slot.member.appearance.as_ref())
+            .map_or(&[][..], |appearance| &appearance.dependencies);
+        let mut placed = self.placed(world, id, dependencies);
         let wants_to_play = placed
             .as_ref()
-            .is_some_and(|(item, _)| self.wants_to_play(&item.entity, old.as_ref()));
+            .is_some_and(|(input, _)| self.wants_to_play(&input.entity, old.as_ref()));
         let plays = wants_to_play && (self.players.contains_key(&id) || self.has_room_to_play());
         match placed.as_mut().filter(|_| plays) {
-            Some((item, _)) => {
-                item.plays = Some(self.settings.moving_nodes.min(rig::MAX_BONES));
+            Some((input, _)) => {
+                input.plays = Some(self.settings.moving_nodes.min(rig::MAX_BONES));
                 self.players.entry(id).or_default();
             }
             None => _ = self.players.remove(&id),
         }
-        if let Some((item, _)) = placed.as_mut().filter(|(item, _)| item.person.is_some()) {
-            item.plays = self.cast.most_bones(id);
+        if let Some((input, _)) = placed.as_mut().filter(|(input, _)| input.person.is_some()) {
+            input.plays = self.cast.most_bones(id);
         }
         set_membership(&mut self.understudies, id, wants_to_play && !plays);
-        for lender in old.iter().flat_map(|slot| slot.member.item.lenders()) {
-            self.loans.remove(&(lender, id));
+        for dependency in old
+            .iter()
+            .flat_map(|slot| slot.member.input.dependency_ids())
+        {
+            self.loans.remove(&(dependency, id));
         }
-        let animated = |item: &Item| {
-            animation::follows_visitor(&item.entity)
-                || animation::parts(&item.entity) == Parts::Tinted
+        let animated = |input: &RenderInput| {
+            animation::follows_visitor(&input.entity)
+                || animation::parts(&input.entity) == PartLayout::Tinted
         };
         let has_room = self.lively.contains(&id) || self.lively.len() < MAX_LIVELY;
         set_membership(
             &mut self.lively,
             id,
-            has_room && placed.as_ref().is_some_and(|(item, _)| animated(item)),
+            has_room && placed.as_ref().is_some_and(|(input, _)| animated(input)),
         );
 
-        let Some((item, pose)) = placed else {
+        let Some((input, pose)) = placed else {
             if let Some(old) = old {
                 self.restless.remove(&id);
                 self.chunks.remove(old.node, id, self.moment.now);
@@ -89,9 +91,10 @@ impl Scene {
             }
             return;
         };
-        self.loans.extend(item.lenders().map(|lender| (lender, id)));
+        self.loans
+            .extend(input.dependency_ids().map(|dependency| (dependency, id)));
         let slot = match old {
-            Some(old) => self.change(id, old, item, pose),
+            Some(old) => self.change(id, old, input, pose),
             None => {
                 if world.is_moving(id) && self.has_room_to_move() && !self.keeps_a_node(id) {
                     self.restless.insert(id);
@@ -104,12 +107,12 @@ impl Scene {
                     self.moment.now,
                 );
                 self.disturb(node);
-                Slot {
-                    member: Member {
-                        item: Arc::new(item),
+                Instance {
+                    member: BakeInput {
+                        input: Arc::new(input),
                         pose,
-                        look: None,
-                        look_holds: false,
+                        appearance: None,
+                        is_appearance_current: false,
                         lit: None,
                     },
                     node,
@@ -121,38 +124,43 @@ impl Scene {
         self.slots.insert(id, slot);
     }
 
-    fn placed(&self, world: &World, id: Uuid, borrowed: &[Uuid]) -> Option<(Item, Pose)> {
+    fn placed(
+        &self,
+        world: &World,
+        id: Uuid,
+        dependencies: &[Uuid],
+    ) -> Option<(RenderInput, Pose)> {
         if id == SKY {
             return self
                 .surroundings
                 .sky
                 .clone()
                 .filter(|_| self.settings.sky && self.largest_shown.is_none())
-                .map(|(sky, pose)| (Item::alone(sky), pose));
+                .map(|(sky, pose)| (RenderInput::alone(sky), pose));
         }
-        let item = self.wanted(world, id, borrowed).filter(|item| {
-            item.entity.kind != Kind::ParticleEffect || self.emitters.contains_key(&id)
+        let input = self.wanted(world, id, dependencies).filter(|input| {
+            input.entity.kind != Kind::ParticleEffect || self.emitters.contains_key(&id)
         })?;
-        let pose = animation::pose_for(&item.entity, world.pose(id).ok()?, self.moment.visitor);
-        Some((item, pose))
+        let pose = animation::pose_for(&input.entity, world.pose(id).ok()?, self.moment.visitor);
+        Some((input, pose))
     }
 
     /// Only once it has loaded. Joints that were set once are posed in the file; those that a script
     /// keeps setting are played.
-    fn wants_to_play(&self, entity: &Entity, old: Option<&Slot>) -> bool {
+    fn wants_to_play(&self, entity: &Entity, old: Option<&Instance>) -> bool {
         let Some((old, rig)) = old
-            .zip(old.and_then(Slot::rig))
+            .zip(old.and_then(Instance::rig))
             .filter(|_| self.settings.write_files)
         else {
             return false;
         };
-        let item = &old.member.item;
+        let input = &old.member.input;
         let is_being_posed = || {
-            item.plays.is_some()
+            input.plays.is_some()
                 || !self.moment.loading
                     && rig::PLAYED
                         .iter()
-                        .any(|prop| item.entity.get(*prop) != entity.get(*prop))
+                        .any(|prop| input.entity.get(*prop) != entity.get(*prop))
         };
         rig.has_clip() && rig::is_running(entity) || rig::is_overridden(entity) && is_being_posed()
     }
@@ -185,14 +193,14 @@ impl Scene {
         }
     }
 
-    fn change(&mut self, id: Uuid, mut slot: Slot, item: Item, pose: Pose) -> Slot {
+    fn change(&mut self, id: Uuid, mut slot: Instance, input: RenderInput, pose: Pose) -> Instance {
         let (now, member) = (self.moment.now, &mut slot.member);
         let is_skinned = member
-            .look
+            .appearance
             .as_ref()
-            .is_some_and(|look| look.skin().is_some());
+            .is_some_and(|appearance| appearance.skin().is_some());
         let (restyled, moved) = (
-            !item.looks_like(&member.item, is_skinned),
+            !input.looks_like(&member.input, is_skinned),
             pose != member.pose,
         );
         if !restyled && !moved {
@@ -201,12 +209,12 @@ impl Scene {
         // Fetching a lender that its look asked for is no sign of restlessness.
         let edited = !self.moment.loading
             && member
-                .look
+                .appearance
                 .as_ref()
-                .is_some_and(|look| member.item.has_all(&look.borrowed));
+                .is_some_and(|appearance| member.input.has_all(&appearance.dependencies));
         if restyled {
-            member.item = Arc::new(item);
-            member.look_holds = false;
+            member.input = Arc::new(input);
+            member.is_appearance_current = false;
         }
         member.pose = pose;
         let again = slot
@@ -239,7 +247,7 @@ impl Scene {
             self.disturb(slot.node);
             self.disturb(node);
         }
-        Slot { node, ..slot }
+        Instance { node, ..slot }
     }
 
     pub(super) fn merge_settled(&mut self, world: &World) {

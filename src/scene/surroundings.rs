@@ -8,18 +8,20 @@ use std::{
 use glam::{DVec3, Vec3};
 use uuid::Uuid;
 
-use super::light::{
-    Lighting,
+use super::bake::light::{
+    LightInput,
     environment::{Ambient, AmbientImage, Environment, Haze, KeyLight},
     lamp::Lamp,
 };
 use crate::{
-    assets::{Assets, Lookup, Ticket, model::Model},
-    basics::{
+    assets::Assets,
+    base::{
         clock::{Micros, SECOND},
+        load::{LoadHandle, Lookup},
         pose::Pose,
     },
     entity::{Entity, Kind, Prop, Value, prop},
+    model::Model,
     world::{World, zones},
 };
 
@@ -28,15 +30,15 @@ use crate::{
 const QUIET_TIME: Micros = 2 * SECOND;
 const NOTICED_STEP: f64 = 0.02;
 /// How far the visitor may stray from the focus before the world is baked for a new one.
-const FOCUS_LEASH: f64 = 14.0;
+const RECENTRE_DISTANCE: f64 = 14.0;
 /// The sky is drawn as an entity with this ID, which no real one has.
 pub const SKY: Uuid = Uuid::nil();
 
 type Placed = (Arc<Entity>, Pose);
 
-pub struct Surroundings {
+pub struct Lighting {
     assets: Arc<Assets>,
-    pub lighting: Lighting,
+    pub lighting: LightInput,
     /// A zone holding only the sky's properties, and how it is turned.
     pub sky: Option<Placed>,
     /// The zone that the sky turns with.
@@ -51,14 +53,14 @@ pub struct Surroundings {
     judged_at: Option<DVec3>,
     lamps_stale: bool,
     /// The assets that the zones still lack, and since when.
-    waiting: Option<(Micros, Vec<Ticket>)>,
+    waiting: Option<(Micros, Vec<LoadHandle>)>,
     /// Compound zones' models, kept so that they never have to be waited for again.
     hulls: Vec<Arc<Model>>,
 }
 
 /// What an update changed.
 #[derive(Default)]
-pub struct Shift {
+pub struct LightingChange {
     pub entered_or_left: BTreeSet<Uuid>,
     pub everything: bool,
     pub sky: bool,
@@ -66,7 +68,7 @@ pub struct Shift {
     pub lamps: Vec<Lamp>,
 }
 
-impl Surroundings {
+impl Lighting {
     pub fn new(assets: Arc<Assets>, visitor: DVec3) -> Self {
         let environment = Environment {
             key: None,
@@ -77,12 +79,12 @@ impl Surroundings {
         };
         Self {
             assets,
-            lighting: Lighting {
+            lighting: LightInput {
                 focus: visitor,
                 environment: Arc::new(environment),
                 environment_hash: [0; 32].into(),
                 lamps: [].into(),
-                survey: None,
+                occluders: None,
             },
             sky: None,
             sky_zone: None,
@@ -139,7 +141,7 @@ impl Surroundings {
         self.waiting.as_ref().map(|(since, _)| *since)
     }
 
-    pub fn update(&mut self, world: &World, visitor: DVec3, now: Micros) -> Shift {
+    pub fn update(&mut self, world: &World, visitor: DVec3, now: Micros) -> LightingChange {
         for (id, (_, held_back)) in Vec::from_iter(
             self.agitated
                 .extract_if(.., |_, (changed_at, _)| now >= *changed_at + QUIET_TIME),
@@ -148,29 +150,29 @@ impl Surroundings {
                 self.note(world, id, true, now);
             }
         }
-        let mut shift = Shift::default();
+        let mut shift = LightingChange::default();
         let asset_came = self
             .waiting
             .iter()
-            .flat_map(|(_, tickets)| tickets)
-            .any(Ticket::is_due);
+            .flat_map(|(_, loads)| loads)
+            .any(LoadHandle::is_done);
         if asset_came
             || self
                 .judged_at
                 .is_none_or(|judged_at| judged_at.distance(visitor) > NOTICED_STEP)
         {
-            let mut tickets = Vec::new();
+            let mut loads = Vec::new();
             let zones_edited = self.judged_at.replace(visitor).is_none();
-            shift.entered_or_left = self.find_zones(visitor, &mut tickets);
+            shift.entered_or_left = self.find_zones(visitor, &mut loads);
             if asset_came
                 || zones_edited
                 || self.waiting.is_some()
                 || !shift.entered_or_left.is_empty()
             {
-                self.choose_components(&mut shift, &mut tickets);
+                self.choose_components(&mut shift, &mut loads);
             }
             self.waiting =
-                (!tickets.is_empty()).then(|| (self.waiting_since().unwrap_or(now), tickets));
+                (!loads.is_empty()).then(|| (self.waiting_since().unwrap_or(now), loads));
             shift.everything |= self.follow(visitor);
         }
         if std::mem::take(&mut self.lamps_stale) || !shift.entered_or_left.is_empty() {
@@ -196,7 +198,7 @@ impl Surroundings {
     }
 
     /// Gives the zones entered or left.
-    fn find_zones(&mut self, visitor: DVec3, tickets: &mut Vec<Ticket>) -> BTreeSet<Uuid> {
+    fn find_zones(&mut self, visitor: DVec3, loads: &mut Vec<LoadHandle>) -> BTreeSet<Uuid> {
         let mut hulls = Vec::new();
         let mut holds = |(zone, pose): &&Placed| {
             zones::contains(zone, *pose, visitor, |point| {
@@ -204,7 +206,7 @@ impl Surroundings {
                     .filter(|url| !url.is_empty())
                     .and_then(|url| self.assets.url(url).ok());
                 // It is a box until its model has loaded.
-                let model = url.and_then(|url| ready(self.assets.model(&url, f32::MAX), tickets));
+                let model = url.and_then(|url| ready(self.assets.model(&url, f32::MAX), loads));
                 model
                     .inspect(|model| hulls.push(model.clone()))
                     .is_none_or(|model| is_in_a_part(&model, point))
@@ -254,14 +256,13 @@ impl Surroundings {
             })
     }
 
-    fn choose_components(&mut self, shift: &mut Shift, tickets: &mut Vec<Ticket>) {
+    fn choose_components(&mut self, shift: &mut LightingChange, loads: &mut Vec<LoadHandle>) {
         let mut ambient = |(zone, pose): &Placed| {
             let url = [prop::AMBIENT_LIGHT_AMBIENT_URL, prop::SKYBOX_URL]
                 .into_iter()
                 .map(|prop| zone.text(prop))
                 .find(|url| !url.is_empty());
-            let measured =
-                |url| ready(self.assets.irradiance(&self.assets.url(url).ok()?), tickets);
+            let measured = |url| ready(self.assets.irradiance(&self.assets.url(url).ok()?), loads);
             Ambient::of(
                 zone,
                 *pose,
@@ -319,8 +320,8 @@ impl Surroundings {
             .environment
             .haze
             .as_ref()
-            .map_or(FOCUS_LEASH, |haze| {
-                f64::from(haze.range / 12.0).clamp(2.0, FOCUS_LEASH)
+            .map_or(RECENTRE_DISTANCE, |haze| {
+                f64::from(haze.range / 12.0).clamp(2.0, RECENTRE_DISTANCE)
             });
         let strayed = visitor.distance(self.lighting.focus) > leash;
         if strayed {
@@ -346,10 +347,10 @@ fn is_admitted(entity: &Entity, inside: &[Uuid]) -> bool {
             .any(|zone| inside.contains(zone))
 }
 
-fn ready<T>(lookup: Lookup<T>, tickets: &mut Vec<Ticket>) -> Option<Arc<T>> {
+fn ready<T>(lookup: Lookup<T>, loads: &mut Vec<LoadHandle>) -> Option<Arc<T>> {
     match lookup {
         Lookup::Ready(asset) => return Some(asset),
-        Lookup::Pending(ticket) => tickets.push(ticket),
+        Lookup::Pending(load) => loads.push(load),
         Lookup::Failed(_) => {}
     }
     None

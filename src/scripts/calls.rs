@@ -15,31 +15,31 @@ use url::Url;
 use uuid::Uuid;
 
 use super::{
-    Effect, Failure, Foreign, Setup, Surroundings, Tally,
-    allowance::{Allowance, Rate, Written},
+    Effect, Foreign, ScriptFailure, ScriptStats, Setup, VisitState,
     properties::{self, Vector, pose_json, vector_json},
-    sandbox::Answer,
+    quota::{Quota, Rate, Written},
+    sandbox::CallResult,
     search, source,
 };
 use crate::{
-    assets::{Lookup, sound::Sound},
-    audio::Playing,
-    basics::{
+    assets::sound::{Playing, Sound},
+    base::{
         clock::{self, Micros, SECOND},
+        load::Lookup,
         lock,
         pose::{Pose, is_in_range},
         text::printable,
     },
     entity::{
         Entity, braced,
-        feed::{Admission, MethodCall, Order},
+        feed::{Admission, DomainCommand, MethodCall},
         people::Message,
     },
     world::World,
 };
 
 /// How long one script may keep the others waiting for its files, in all.
-const READ_PATIENCE: Duration = Duration::from_secs(20);
+const READ_TIMEOUT: Duration = Duration::from_secs(20);
 /// For this long after the visitor has walked in, an entity counts as a portal.
 const PORTAL_TIME: Micros = 3 * SECOND;
 const MAX_SETTINGS_BYTES: usize = 64 << 10;
@@ -51,7 +51,7 @@ const MAX_REPORTED: usize = 1000;
 const UNHEARD_SECONDS: f64 = 1.0;
 
 /// What one script's call asks of another, to be done once it has returned.
-pub enum Errand {
+pub enum DeferredCall {
     Call(Uuid, String, Vec<String>),
     Message(Message, bool),
 }
@@ -61,26 +61,26 @@ pub struct Context {
     pub setup: Setup,
     pub runtime: Handle,
     pub world: World,
-    pub surroundings: Surroundings,
+    pub visit: VisitState,
     pub velocity: DVec3,
-    pub allowances: BTreeMap<Uuid, Allowance>,
+    pub quotas: BTreeMap<Uuid, Quota>,
     /// How many entities the allowances hold.
     pub made: usize,
     pub foreign: Foreign,
     /// What all the scripts have spent, since one can make many.
-    pub together: Allowance,
+    pub together: Quota,
     pub written: Written,
     pub shared_self: Option<Entity>,
     pub effects: Vec<Effect>,
-    pub errands: VecDeque<Errand>,
-    pub tally: Arc<Mutex<Tally>>,
+    pub deferred_calls: VecDeque<DeferredCall>,
+    pub stats: Arc<Mutex<ScriptStats>>,
     pub has_new_settings: bool,
     /// Stands for the session in a world file.
     serverless_id: Uuid,
 }
 
-pub fn note_failure(list: &mut Vec<Failure>, script: &str, reason: &str) -> bool {
-    let failure = Failure {
+pub fn note_failure(list: &mut Vec<ScriptFailure>, script: &str, reason: &str) -> bool {
+    let failure = ScriptFailure {
         script: script.into(),
         reason: printable(reason).chars().take(300).collect(),
     };
@@ -90,44 +90,49 @@ pub fn note_failure(list: &mut Vec<Failure>, script: &str, reason: &str) -> bool
 }
 
 impl Context {
-    pub fn new(setup: Setup, runtime: Handle, tally: Arc<Mutex<Tally>>, foreign: Foreign) -> Self {
+    pub fn new(
+        setup: Setup,
+        runtime: Handle,
+        stats: Arc<Mutex<ScriptStats>>,
+        foreign: Foreign,
+    ) -> Self {
         Self {
             setup,
             runtime,
             world: World::default(),
-            surroundings: Surroundings::default(),
+            visit: VisitState::default(),
             velocity: DVec3::ZERO,
-            allowances: BTreeMap::new(),
+            quotas: BTreeMap::new(),
             made: 0,
             foreign,
-            together: Allowance::new("of this world, counted with the others,".into(), false),
+            together: Quota::new("of this world, counted with the others,".into(), false),
             written: Written::default(),
             shared_self: None,
             effects: Vec::new(),
-            errands: VecDeque::new(),
-            tally,
+            deferred_calls: VecDeque::new(),
+            stats,
             has_new_settings: false,
             serverless_id: Uuid::new_v4(),
         }
     }
 
-    pub fn allowance(&mut self, script: Uuid) -> &mut Allowance {
-        self.allowances.entry(script).or_default()
+    pub fn quota(&mut self, script: Uuid) -> &mut Quota {
+        self.quotas.entry(script).or_default()
     }
 
     /// For what leaves the sandbox: it counts against the script, and against them all.
     pub fn spend(&mut self, script: Uuid, rate: Rate) -> bool {
-        self.allowance(script).spend(rate) && self.together.spend(rate)
+        self.quota(script).spend(rate) && self.together.spend(rate)
     }
 
     pub fn own_id(&self) -> Uuid {
-        self.surroundings
+        self.visit
             .admission
             .map_or(self.serverless_id, |admission| admission.id)
     }
 
     /// A call whose arguments make no sense gives null.
-    pub fn answer(&mut self, script: Uuid, name: &str, arguments: Json) -> Answer {
+    pub fn answer(&mut self, script: Uuid, name: &str, arguments: Json) -> CallResult {
         fn with<T: DeserializeOwned, R: Into<Json>>(
             arguments: Json,
             call: impl FnOnce(T) -> R,
@@ -161,12 +166,12 @@ impl Context {
             "find" => with(arguments, |(query,)| search::find(&self.world, &query)),
             "ray" => with(arguments, |arguments| search::ray(&self.world, arguments)),
             "call" => with(arguments, |(id, method, texts)| {
-                self.run_errand(script, Errand::Call(id, method, texts))
+                self.defer(script, DeferredCall::Call(id, method, texts))
             }),
             "callServer" => with(arguments, |(entity, method, arguments)| {
                 self.order(
                     script,
-                    Order::Call(MethodCall {
+                    DomainCommand::Call(MethodCall {
                         entity,
                         method,
                         arguments,
@@ -174,7 +179,7 @@ impl Context {
                 )
             }),
             "visitor" => self.visitor(),
-            "controls" => json!(self.surroundings.controls),
+            "controls" => json!(self.visit.controls),
             "people" => self.people(),
             "teleport" => with(arguments, |(feet, heading)| {
                 self.teleport(script, feet, heading)
@@ -199,33 +204,29 @@ impl Context {
     }
 
     fn note(&mut self, script: Uuid, kind: &str, text: String) {
-        let (tally, allowance) = (&self.tally, self.allowances.entry(script).or_default());
+        let (stats, quota) = (&self.stats, self.quotas.entry(script).or_default());
         let text = String::from_iter(printable(&text).chars().take(1000));
         match kind {
-            "listen" if allowance.signals.len() < MAX_KEPT => _ = allowance.signals.insert(text),
-            "print" if allowance.spend(Rate::Lines) => tracing::info!("{}: {text}", allowance.name),
-            "announce" if allowance.spend(Rate::Lines) => self.effects.push(Effect::Announce(text)),
-            "error" if !allowance.has_thrown => {
-                allowance.has_thrown = true;
-                if note_failure(&mut lock(tally).errors, &allowance.name, &text)
-                    && allowance.missing.is_empty()
+            "listen" if quota.signals.len() < MAX_KEPT => _ = quota.signals.insert(text),
+            "print" if quota.spend(Rate::Lines) => tracing::info!("{}: {text}", quota.name),
+            "announce" if quota.spend(Rate::Lines) => self.effects.push(Effect::Announce(text)),
+            "error" if !quota.has_thrown => {
+                quota.has_thrown = true;
+                if note_failure(&mut lock(stats).errors, &quota.name, &text)
+                    && quota.missing.is_empty()
                 {
-                    tracing::warn!("the script {} threw {text}", allowance.name);
+                    tracing::warn!("the script {} threw {text}", quota.name);
                 }
             }
-            "ignored"
-                if allowance.ignored.len() < MAX_KEPT && allowance.ignored.insert(text.clone()) =>
-            {
-                *lock(tally).ignored.entry(text).or_default() += 1
+            "ignored" if quota.ignored.len() < MAX_KEPT && quota.ignored.insert(text.clone()) => {
+                *lock(stats).ignored.entry(text).or_default() += 1
             }
-            "missing"
-                if allowance.missing.len() < MAX_KEPT && allowance.missing.insert(text.clone()) =>
-            {
-                let missing = &mut lock(tally).missing;
+            "missing" if quota.missing.len() < MAX_KEPT && quota.missing.insert(text.clone()) => {
+                let missing = &mut lock(stats).missing;
                 if !missing.contains_key(&text) && missing.len() < MAX_REPORTED {
                     tracing::warn!(
                         "the script {} uses {text}, which Planetfall lacks",
-                        allowance.name
+                        quota.name
                     );
                     missing.insert(text.clone(), 0);
                 }
@@ -236,14 +237,9 @@ impl Context {
     }
 
     fn read(&mut self, script: Uuid, address: &str) -> Option<String> {
-        let allowance = self.allowance(script);
-        let (patience, began) = (
-            READ_PATIENCE.saturating_sub(allowance.waited),
-            Instant::now(),
-        );
-        let is_from_disk = allowance
-            .spend(Rate::Downloads)
-            .then_some(allowance.is_from_disk)?;
+        let quota = self.quota(script);
+        let (patience, began) = (READ_TIMEOUT.saturating_sub(quota.waited), Instant::now());
+        let is_from_disk = quota.spend(Rate::Downloads).then_some(quota.is_from_disk)?;
         let read = || {
             let url = Url::parse(address).context("it is not a complete URL")?;
             self.setup.check_local(&url, is_from_disk)?;
@@ -255,7 +251,7 @@ impl Context {
                 .context("it is taking too long")?
         };
         let outcome = read();
-        self.allowance(script).waited += began.elapsed();
+        self.quota(script).waited += began.elapsed();
         match (&outcome, address.strip_prefix("file:///~/")) {
             (Err(_), Some(library)) => {
                 self.note(script, "missing", format!("Overte's own {library}"))
@@ -270,25 +266,25 @@ impl Context {
         outcome.ok()
     }
 
-    fn order(&mut self, script: Uuid, order: Order) {
+    fn order(&mut self, script: Uuid, order: DomainCommand) {
         if self.spend(script, Rate::Packets) {
             self.effects.push(Effect::Order(order));
         }
     }
 
-    fn run_errand(&mut self, script: Uuid, errand: Errand) {
-        if self.allowance(script).spend(Rate::Calls) {
-            self.errands.push_back(errand);
+    fn defer(&mut self, script: Uuid, call: DeferredCall) {
+        if self.quota(script).spend(Rate::Calls) {
+            self.deferred_calls.push_back(call);
         }
     }
 
     fn visitor(&self) -> Json {
-        let (visitor, address) = (self.surroundings.visitor, &self.setup.address);
+        let (visitor, address) = (self.visit.visitor, &self.setup.address);
         json!({
             "id": braced(self.own_id()), "name": self.setup.name, "avatar": self.setup.avatar,
             "body": pose_json(Pose { position: visitor.hips(), ..visitor.feet }), "head": pose_json(visitor.head),
             "hands": visitor.hands.map(|hand| hand.map(pose_json)), "velocity": vector_json(self.velocity),
-            "href": address.to_string(), "hostname": address.name(), "isServerless": self.surroundings.admission.is_none(),
+            "href": address.to_string(), "hostname": address.name(), "isServerless": self.visit.admission.is_none(),
             "mayAdd": self.allows(Admission::ADD), "mayAddTemporary": self.allows(Admission::ADD_TEMPORARY), "mayUnlock": self.allows(Admission::ADJUST_LOCKS),
         })
     }
@@ -298,7 +294,7 @@ impl Context {
             let pose = pose_json(*pose);
             json!({"sessionUUID": braced(*id), "displayName": name, "sessionDisplayName": name, "position": pose["position"], "orientation": pose["rotation"]})
         };
-        self.surroundings.people.iter().map(describe).collect()
+        self.visit.people.iter().map(describe).collect()
     }
 
     fn teleport(&mut self, script: Uuid, feet: Vector, heading: Vector) {
@@ -309,22 +305,22 @@ impl Context {
                 rotation: heading.rotation(),
             }
             .upright();
-            let visitor = &mut self.surroundings.visitor;
+            let visitor = &mut self.visit.visitor;
             let shift = to * visitor.feet.inverse();
             (visitor.feet, visitor.head, visitor.hands) = (
                 to,
                 shift * visitor.head,
                 visitor.hands.map(|hand| Some(shift * hand?)),
             );
-            self.surroundings.was_carried = true;
+            self.visit.was_carried = true;
             self.effects
                 .push(Effect::Teleport(feet.point(), heading.rotation()));
         }
     }
 
     fn travel(&mut self, script: Uuid, link: Option<String>) {
-        let allowance = self.allowance(script);
-        let is_portal = allowance
+        let quota = self.quota(script);
+        let is_portal = quota
             .walked_in_at
             .is_some_and(|at| clock::now() < at + PORTAL_TIME);
         if self.spend(script, Rate::Moves) {
@@ -333,7 +329,7 @@ impl Context {
     }
 
     pub fn subscribe(&mut self, script: Uuid, channel: String, is_wanted: bool) {
-        let channels = &mut self.allowance(script).channels;
+        let channels = &mut self.quota(script).channels;
         let is_changed = match is_wanted {
             true => {
                 channels.len() < MAX_KEPT
@@ -343,11 +339,11 @@ impl Context {
             false => channels.remove(&channel),
         };
         let is_shared = self
-            .allowances
+            .quotas
             .iter()
-            .any(|(other, allowance)| *other != script && allowance.channels.contains(&channel));
+            .any(|(other, quota)| *other != script && quota.channels.contains(&channel));
         if is_changed && !is_shared {
-            self.order(script, Order::Subscribe(channel, is_wanted));
+            self.order(script, DomainCommand::Subscribe(channel, is_wanted));
         }
     }
 
@@ -362,14 +358,14 @@ impl Context {
             payload,
             sender: self.own_id(),
         };
-        match stays_here || self.surroundings.admission.is_none() {
+        match stays_here || self.visit.admission.is_none() {
             _ if message.payload.len() + message.channel.len() > MAX_MESSAGE_BYTES => self.note(
                 script,
                 "error",
                 format!("an error: a message is over {MAX_MESSAGE_BYTES} bytes"),
             ),
-            true => self.run_errand(script, Errand::Message(message, stays_here)),
-            false => self.order(script, Order::Send(message)),
+            true => self.defer(script, DeferredCall::Message(message, stays_here)),
+            false => self.order(script, DomainCommand::Send(message)),
         }
     }
 
@@ -392,10 +388,10 @@ impl Context {
     }
 
     fn sound(&mut self, script: Uuid, address: String) -> Option<Lookup<Sound>> {
-        let (url, allowance) = (Url::parse(&address).ok()?, self.allowance(script));
-        let is_allowed = allowance.sound_urls.contains(&address)
-            || allowance.spend(Rate::Downloads) && allowance.sound_urls.insert(address);
-        let is_from_disk = allowance.is_from_disk;
+        let (url, quota) = (Url::parse(&address).ok()?, self.quota(script));
+        let is_allowed = quota.sound_urls.contains(&address)
+            || quota.spend(Rate::Downloads) && quota.sound_urls.insert(address);
+        let is_from_disk = quota.is_from_disk;
         (is_allowed && self.setup.check_local(&url, is_from_disk).is_ok())
             .then(|| self.setup.assets.sound(&url))
     }
@@ -421,11 +417,11 @@ impl Context {
             bool,
         ),
     ) -> bool {
-        let allowance = self.allowance(script);
-        let is_allowed = allowance.sounds.contains(&id)
-            || allowance.sounds.len() < MAX_KEPT
-                && allowance.spend(Rate::Sounds)
-                && allowance.sounds.insert(id);
+        let quota = self.quota(script);
+        let is_allowed = quota.sounds.contains(&id)
+            || quota.sounds.len() < MAX_KEPT
+                && quota.spend(Rate::Sounds)
+                && quota.sounds.insert(id);
         if let Some(mix) = self.setup.mix.clone().filter(|_| is_allowed)
             && let Some(Lookup::Ready(sound)) = self.sound(script, url)
         {
@@ -445,7 +441,7 @@ impl Context {
     }
 
     pub fn silence(&mut self, script: Uuid, id: Uuid) {
-        if self.allowance(script).sounds.remove(&id)
+        if self.quota(script).sounds.remove(&id)
             && let Some(mix) = &self.setup.mix
         {
             lock(mix).players.stop(id);

@@ -3,12 +3,12 @@
 use serde_json::{Map, Value as Json};
 use uuid::Uuid;
 
-use super::{Effect, allowance::Rate, calls::Context, properties, sandbox::Answer};
+use super::{Effect, calls::Context, properties, quota::Rate, sandbox::CallResult};
 use crate::{
-    basics::{lock, pose::Pose},
+    base::{lock, pose::Pose},
     entity::{
         Change, Entity, Host, Kind, SELF_ID, Value, braced, entity_from_json,
-        feed::{Admission, Order},
+        feed::{Admission, DomainCommand},
         pose_values, prop,
     },
 };
@@ -20,7 +20,7 @@ const LONGEST_TEMPORARY_LIFE: f32 = 3600.0;
 
 impl Context {
     pub(super) fn allows(&self, permissions: u32) -> bool {
-        self.surroundings
+        self.visit
             .admission
             .is_none_or(|admission| admission.allows_any(permissions))
     }
@@ -33,10 +33,10 @@ impl Context {
 
     /// False if the script has sent too much.
     fn tell_server(&mut self, script: Uuid, host: Host, change: &Change) -> bool {
-        let is_needed = host == Host::Domain && self.surroundings.admission.is_some();
+        let is_needed = host == Host::Domain && self.visit.admission.is_some();
         let is_allowed = !is_needed || self.spend(script, Rate::Packets);
         self.effects.extend(
-            (is_needed && is_allowed).then(|| Effect::Order(Order::Change(change.clone()))),
+            (is_needed && is_allowed).then(|| Effect::Order(DomainCommand::Change(change.clone()))),
         );
         is_allowed
     }
@@ -45,7 +45,7 @@ impl Context {
         &mut self,
         script: Uuid,
         (given, is_local): (Map<String, Json>, bool),
-    ) -> Answer {
+    ) -> CallResult {
         let kind = Json::from_iter(given.get("type").map(|kind| ("type", kind.clone())));
         let is_allowed = is_local || self.allows(Admission::ADD | Admission::ADD_TEMPORARY);
         let Some(mut entity) = entity_from_json(&kind, &mut Vec::new())
@@ -79,7 +79,7 @@ impl Context {
             self.written.forget(id);
             return Ok(Json::Null);
         }
-        self.allowance(script).entities.insert(id);
+        self.quota(script).entities.insert(id);
         self.made += 1;
         self.note_author(script, id);
         self.change(change);
@@ -87,18 +87,18 @@ impl Context {
     }
 
     fn note_author(&mut self, script: Uuid, entity: Uuid) {
-        if !self.allowance(script).is_from_disk {
+        if !self.quota(script).is_from_disk {
             lock(&self.foreign).insert(entity);
         }
     }
 
     fn count_one_more(&mut self, script: Uuid) -> Result<(), String> {
         let (each_second, ..) = Rate::Entities.limits();
-        match self.allowance(script) {
-            allowance if allowance.entities.len() >= MOST_FOR_EACH => {
+        match self.quota(script) {
+            quota if quota.entities.len() >= MOST_FOR_EACH => {
                 Err(format!("it has made {MOST_FOR_EACH} entities"))
             }
-            allowance => match allowance.spend(Rate::Entities) {
+            quota => match quota.spend(Rate::Entities) {
                 false => Err(format!(
                     "it makes more than {each_second} entities a second"
                 )),
@@ -110,7 +110,11 @@ impl Context {
         }
     }
 
-    pub(super) fn edit(&mut self, script: Uuid, (id, given): (Uuid, Map<String, Json>)) -> Answer {
+    pub(super) fn edit(
+        &mut self,
+        script: Uuid,
+        (id, given): (Uuid, Map<String, Json>),
+    ) -> CallResult {
         let Some(entity) = self.world.get(id).filter(|_| id != SELF_ID).cloned() else {
             return Ok(Json::Null);
         };
@@ -126,7 +130,7 @@ impl Context {
         });
         let change = Change::Edit(entity.edit(values.clone(), self.world.server_time()));
         if !values.is_empty()
-            && self.allowance(script).spend(Rate::Edits)
+            && self.quota(script).spend(Rate::Edits)
             && self.tell_server(script, entity.host, &change)
         {
             if values.iter().any(|(prop, _)| *prop == prop::SCRIPT) {
@@ -148,8 +152,8 @@ impl Context {
         };
         // What a domain had before, it must erase itself.
         let is_ours = host == Host::Local
-            || self.surroundings.admission.is_none()
-            || self.allowance(script).entities.contains(&id);
+            || self.visit.admission.is_none()
+            || self.quota(script).entities.contains(&id);
         if self.tell_server(script, host, &Change::Erase(id)) && is_ours {
             self.erase_here(id);
         }
@@ -165,7 +169,7 @@ impl Context {
 
     /// Keeps a stand-in for the visitor, which their local entities can hang from.
     pub(super) fn place_self(&mut self) {
-        let visitor = self.surroundings.visitor;
+        let visitor = self.visit.visitor;
         let mut stand_in = Entity::new(SELF_ID, Kind::Empty).with(pose_values(Pose {
             position: visitor.hips(),
             ..visitor.feet

@@ -1,10 +1,10 @@
 //! Entity scripts, on a thread of their own. Each has its own QuickJS runtime, and all share a copy of the world.
 
-mod allowance;
 mod calls;
 mod entities;
 mod host;
 mod properties;
+mod quota;
 mod sandbox;
 mod search;
 mod source;
@@ -28,10 +28,10 @@ pub use self::properties::vector_json;
 use crate::{
     assets::Assets,
     audio::Mix,
-    basics::{clock::Micros, lock, pose::Pose},
+    base::{clock::Micros, lock, pose::Pose},
     entity::{
         Change,
-        feed::{Admission, MethodCall, Order},
+        feed::{Admission, DomainCommand, MethodCall},
         people::{Message, Visitor},
     },
     overte::address::Address,
@@ -41,7 +41,7 @@ const THREAD_STACK_BYTES: usize = 16 << 20;
 const BATCHES_WAITING: usize = 2;
 const EFFECTS_WAITING: usize = 4096;
 
-pub type Settings = serde_json::Map<String, Json>;
+pub type ScriptSettings = serde_json::Map<String, Json>;
 /// Entities that a script from elsewhere has given a script.
 pub type Foreign = Arc<Mutex<BTreeSet<Uuid>>>;
 /// For the left hand and the right: the trigger, the grip, and the stick's two axes.
@@ -51,7 +51,7 @@ pub struct Setup {
     pub address: Address,
     pub assets: Arc<Assets>,
     pub mix: Option<Arc<Mutex<Mix>>>,
-    pub settings: Settings,
+    pub settings: ScriptSettings,
     pub name: String,
     pub avatar: String,
     /// No script may read from these, wherever its world is.
@@ -60,7 +60,7 @@ pub struct Setup {
 
 /// What scripts can see besides entities.
 #[derive(Clone, Default, PartialEq)]
-pub struct Surroundings {
+pub struct VisitState {
     pub visitor: Visitor,
     /// A script, and not the user, has just moved the visitor.
     pub was_carried: bool,
@@ -71,18 +71,18 @@ pub struct Surroundings {
 }
 
 #[derive(Default)]
-pub struct Batch {
+pub struct ScriptInput {
     pub server_time: Micros,
     pub changes: Vec<Change>,
     /// No script starts until the whole world has been sent.
     pub is_whole: bool,
     /// How many of the scripts' own changes the world had taken when `changes` were read from it.
     pub changes_taken: u64,
-    pub surroundings: Option<Surroundings>,
-    pub cues: Vec<Cue>,
+    pub visit: Option<VisitState>,
+    pub events: Vec<ScriptEvent>,
 }
 
-pub enum Cue {
+pub enum ScriptEvent {
     /// Calls an entity's method with its ID and these arguments, and emits the signal of that name.
     Method(Uuid, &'static str, Vec<Json>),
     Remote(MethodCall),
@@ -91,7 +91,7 @@ pub enum Cue {
 
 pub enum Effect {
     Change(Change),
-    Order(Order),
+    Order(DomainCommand),
     /// Where the feet go.
     Teleport(DVec3, glam::DQuat),
     /// With no link, back to the last place.
@@ -100,33 +100,33 @@ pub enum Effect {
         is_portal: bool,
     },
     Announce(String),
-    Settings(Settings),
+    Settings(ScriptSettings),
     /// Every script so far has been loaded, or has failed to.
     Settled,
 }
 
 #[derive(Clone, Default, Serialize)]
-pub struct Tally {
+pub struct ScriptStats {
     pub running: usize,
-    pub failed: Vec<Failure>,
+    pub failed: Vec<ScriptFailure>,
     /// Each unknown call, and how many scripts made it.
     pub missing: BTreeMap<String, usize>,
     /// The same for the calls that are accepted and do nothing.
     pub ignored: BTreeMap<String, usize>,
     /// The first that each script threw.
-    pub errors: Vec<Failure>,
+    pub errors: Vec<ScriptFailure>,
 }
 
 #[derive(Clone, PartialEq, Serialize)]
-pub struct Failure {
+pub struct ScriptFailure {
     pub script: String,
     pub reason: String,
 }
 
 pub struct Scripts {
-    batches: Option<SyncSender<Batch>>,
+    batches: Option<SyncSender<ScriptInput>>,
     effects: Receiver<Effect>,
-    tally: Arc<Mutex<Tally>>,
+    stats: Arc<Mutex<ScriptStats>>,
 }
 
 impl Scripts {
@@ -136,29 +136,29 @@ impl Scripts {
             mpsc::sync_channel(BATCHES_WAITING),
             mpsc::sync_channel(EFFECTS_WAITING),
         );
-        let (tally, runtime) = (
-            Arc::<Mutex<Tally>>::default(),
+        let (stats, runtime) = (
+            Arc::<Mutex<ScriptStats>>::default(),
             tokio::runtime::Handle::current(),
         );
-        let shared = tally.clone();
+        let shared = stats.clone();
         let thread = std::thread::Builder::new()
             .name("scripts".into())
             .stack_size(THREAD_STACK_BYTES);
         thread.spawn(move || {
             // On Linux this is for the one thread, so that a busy script never delays a frame.
             let _ = rustix::process::nice(5);
-            host::Host::new(calls::Context::new(setup, runtime, shared, foreign))
+            host::ScriptHost::new(calls::Context::new(setup, runtime, shared, foreign))
                 .run(&inbox, &outbox);
         })?;
         Ok(Self {
             batches: Some(batches),
             effects,
-            tally,
+            stats,
         })
     }
 
     /// Gives the batch back while the scripts are busy.
-    pub fn send(&self, batch: Batch) -> Option<Batch> {
+    pub fn send(&self, batch: ScriptInput) -> Option<ScriptInput> {
         match self.batches.as_ref()?.try_send(batch) {
             Err(TrySendError::Full(batch)) => Some(batch),
             _ => None,
@@ -178,7 +178,7 @@ impl Scripts {
         self.batches = None;
     }
 
-    pub fn tally(&self) -> Tally {
-        lock(&self.tally).clone()
+    pub fn stats(&self) -> ScriptStats {
+        lock(&self.stats).clone()
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value as Json, json};
 use uuid::Uuid;
 
 use crate::{
-    basics::{clock::seconds, pose::Pose},
+    base::{clock::seconds, pose::Pose},
     entity::{
         Entity, Host, Prop, SELF_ID, Value, braced, pose_values, prop, properties_to_json,
         values_from_json,
@@ -38,7 +38,7 @@ impl Vector {
     }
 
     pub fn rotation(self) -> DQuat {
-        crate::basics::pose::unit_rotation([self.x, self.y, self.z, self.w])
+        crate::base::pose::unit_rotation([self.x, self.y, self.z, self.w])
     }
 }
 

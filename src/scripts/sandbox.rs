@@ -10,7 +10,7 @@ use rquickjs::{
 };
 use serde_json::Value as Json;
 
-use crate::basics::clock::{self, MILLISECOND, Micros};
+use crate::base::clock::{self, MILLISECOND, Micros};
 
 const MEMORY_EACH: usize = 64 << 20;
 const MEMORY_IN_ALL: usize = 512 << 20;
@@ -36,7 +36,7 @@ thread_local! {
 }
 
 /// What a call from a script gives: its result, or why the script must stop.
-pub type Answer = Result<Json, String>;
+pub type CallResult = Result<Json, String>;
 
 pub struct Sandbox {
     context: Context,
@@ -149,7 +149,7 @@ fn evaluate<'js>(context: Ctx<'js>, source: String, name: String) -> rquickjs::R
 }
 
 impl Sandbox {
-    pub fn new(answer: impl Fn(&str, Json) -> Answer + 'static) -> Result<Self> {
+    pub fn new(answer: impl Fn(&str, Json) -> CallResult + 'static) -> Result<Self> {
         let guard = Rc::new(Guard::default());
         let build = || {
             guard.turn_began.set(clock::thread_cpu_time());

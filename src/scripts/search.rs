@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::properties::{Vector, bounds, vector_json};
 use crate::{
-    basics::pose::Pose,
+    base::pose::Pose,
     entity::{Entity, Kind, SELF_ID, braced, prop},
     world::{World, zones},
 };
@@ -15,7 +15,7 @@ use crate::{
 /// A box with rounded corners, which may be all box or all ball.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Query {
+pub struct SearchQuery {
     centre: Vector,
     radius: f64,
     half_size: Vector,
@@ -27,13 +27,13 @@ pub struct Query {
 
 fn placed(world: &World) -> impl Iterator<Item = (&Entity, Pose)> {
     world
-        .everything()
+        .iter()
         .filter(|entity| entity.id != SELF_ID)
         .filter_map(|entity| Some((&**entity, world.pose(entity.id).ok()?)))
 }
 
 /// Nearest first.
-pub fn find(world: &World, query: &Query) -> Json {
+pub fn find(world: &World, query: &SearchQuery) -> Json {
     let is_named = |entity: &Entity, name: &str| match query.minds_case {
         true => entity.text(prop::NAME) == name,
         false => entity.text(prop::NAME).eq_ignore_ascii_case(name),

@@ -6,16 +6,16 @@ use anyhow::{Context, Result, ensure};
 use url::Url;
 
 use super::Setup;
-use crate::{assets::Assets, basics::text, overte::address::Place};
+use crate::{assets::Assets, base::text, overte::address::Place};
 
 const MAX_SOURCE_BYTES: usize = 8 << 20;
 
-pub enum Source {
+pub enum ScriptSource {
     Inline(String),
     At(Url),
 }
 
-impl Source {
+impl ScriptSource {
     /// `world` is what a relative URL is relative to.
     pub fn of(property: &str, world: Option<&Url>) -> Result<Self> {
         let property = property.trim();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use glam::{Affine3A, Quat, Vec3};
 
 use super::input::{Device, Input};
-use crate::basics::clock::{MILLISECOND, Micros};
+use crate::base::clock::{MILLISECOND, Micros};
 
 /// A client that wants a press captures its input, and then we lose it. This gives it the time to.
 const SETTLING_TIME: Micros = 80 * MILLISECOND;

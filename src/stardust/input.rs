@@ -6,7 +6,7 @@ use glam::{Affine3A, Vec2, Vec3};
 
 use super::{
     keys::Key,
-    panel::{Face, Press},
+    panel::{PanelView, Press},
 };
 
 /// The radii of the ring that stands for the whole world. A compositor gives input to the nearest
@@ -61,7 +61,7 @@ pub enum Signal {
     PanelMoved(Affine3A),
 }
 
-pub trait Senses {
+pub trait InputSource {
     /// Every input that is ours just now.
     fn take(&self) -> (Vec<Input>, Vec<Signal>);
 
@@ -69,7 +69,7 @@ pub trait Senses {
     fn has_toolkit(&self) -> bool;
 
     /// False if it must be tried again.
-    fn place_panel(&self, face: &Face) -> bool;
+    fn place_panel(&self, view: &PanelView) -> bool;
 
     /// Relative to the client's root.
     fn place_backdrop(&self, centre: Affine3A) -> bool;

@@ -5,8 +5,8 @@ pub mod input;
 pub mod keys;
 pub mod overlay;
 pub mod panel;
-pub mod stage;
-pub mod standing;
+pub mod presenter;
+pub mod tracking;
 mod v051;
 mod v052;
 
@@ -17,7 +17,7 @@ use futures_util::future::LocalBoxFuture;
 use glam::{Affine3A, Vec3, Vec4};
 use stardust_xr_protocol::dir::find_ref_file;
 
-use self::{input::Senses, overlay::ShapeFiles};
+use self::{input::InputSource, overlay::ShapeFiles};
 
 pub const APP_ID: &str = "org.stardustxr.Planetfall";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -78,14 +78,14 @@ pub trait Node {
 }
 
 /// One node of a model's file.
-pub trait Part: Node {
+pub trait PartNode: Node {
     /// Multiplies its colours. Linear, with straight alpha.
     fn tint(&self, color: Vec4) -> Result<(), CallError>;
 }
 
 pub struct Loaded {
     pub model: Box<dyn Node>,
-    pub parts: Vec<Box<dyn Part>>,
+    pub parts: Vec<Box<dyn PartNode>>,
 }
 
 /// How many objects may be kept for motion. In Stardust 0.52 each costs descriptors, on both sides.
@@ -129,7 +129,10 @@ pub trait Compositor {
     fn show_labels(&self, labels: &[Label]);
 
     /// Starts to take input, until the result is dropped. A toolkit draws the panel with these files.
-    fn senses(&self, files: ShapeFiles) -> LocalBoxFuture<'_, Result<Box<dyn Senses>, CallError>>;
+    fn take_input(
+        &self,
+        files: ShapeFiles,
+    ) -> LocalBoxFuture<'_, Result<Box<dyn InputSource>, CallError>>;
 
     /// To be awaited after dropping every node and before exiting.
     fn leave(&self) -> LocalBoxFuture<'_, ()>;
@@ -152,10 +155,10 @@ pub async fn connect(bus: Bus) -> Result<Option<Rc<dyn Compositor>>> {
             |socket: &std::path::PathBuf| wanted.as_ref().is_none_or(|name| socket.ends_with(name));
         if find_ref_file(v052::SERVICE).filter(is_wanted).is_some() {
             return Ok(Some(
-                Rc::new(v052::Backend::connect(bus).await?) as Rc<dyn Compositor>
+                Rc::new(v052::Backend052::connect(bus).await?) as Rc<dyn Compositor>
             ));
         }
-        Ok(v051::Backend::connect()
+        Ok(v051::Backend051::connect()
             .await?
             .map(|backend| Rc::new(backend) as _))
     };

@@ -1,24 +1,21 @@
 //! What is drawn besides the world: texts, and a few plain shapes that are loaded once and moved about.
 
-use std::{collections::BTreeMap, rc::Rc, sync::Arc};
+use std::{collections::BTreeMap, rc::Rc};
 
 use anyhow::Result;
 use futures_util::FutureExt;
 use glam::{Affine3A, DVec3, Vec3, Vec4};
-use tokio::task::{JoinHandle, spawn_blocking, spawn_local};
+use tokio::task::{JoinHandle, spawn_local};
 
 use super::{CallError, Compositor, Label, Loaded, Node, Parent};
 use crate::{
-    assets::{
-        cache::{Cache, Stored},
-        model::Mesh,
-    },
-    scene::{
-        bake::{Baked, Batch},
+    base::file::CachedFile,
+    model::{
+        Mesh,
+        baked::{Alpha, Baked, Batch},
         geometry::shapes,
         glb::{self, Textures},
-        look::Alpha,
-        update::{HIDDEN_SCALE, Parts},
+        update::{HIDDEN_SCALE, PartLayout},
     },
 };
 
@@ -35,7 +32,7 @@ pub enum Shape {
     Marker,
 }
 
-pub type ShapeFiles = BTreeMap<Shape, Stored>;
+pub type ShapeFiles = BTreeMap<Shape, CachedFile>;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Drawing {
@@ -67,7 +64,7 @@ pub struct Overlay {
 }
 
 struct Pool {
-    file: Stored,
+    file: CachedFile,
     /// Each with what it was last told.
     nodes: Vec<(Box<dyn Node>, Affine3A)>,
     loading: Option<JoinHandle<Result<Loaded, CallError>>>,
@@ -75,7 +72,7 @@ struct Pool {
 }
 
 impl Shape {
-    const ALL: [Self; 7] = [
+    pub const ALL: [Self; 7] = [
         Self::Backing,
         Self::Button,
         Self::Highlight,
@@ -85,7 +82,7 @@ impl Shape {
         Self::Marker,
     ];
 
-    fn store(self, cache: &Cache) -> Result<Stored> {
+    pub fn glb(self) -> Result<Vec<u8>> {
         let (name, color) = match self {
             Self::Backing => ("Cube", [0.008, 0.01, 0.02]),
             Self::Button => ("Cube", [0.03, 0.045, 0.09]),
@@ -107,38 +104,27 @@ impl Shape {
             frame: Default::default(),
             batches: vec![batch],
         };
-        cache.store(
-            &glb::write(&baked, Parts::Merged, Textures::Beside, DVec3::ZERO)?,
-            "glb",
-            "",
-        )
+        glb::write(&baked, PartLayout::Merged, Textures::Beside, DVec3::ZERO)
     }
 }
 
 impl Overlay {
-    pub async fn new(compositor: Rc<dyn Compositor>, cache: Arc<Cache>) -> Result<Self> {
-        let store = move || Shape::ALL.map(|shape| (shape, shape.store(&cache)));
-        let pools = spawn_blocking(store)
-            .await?
-            .into_iter()
-            .filter_map(|(shape, file)| {
-                let file = file.inspect_err(warn_of).ok()?;
-                Some((
-                    shape,
-                    Pool {
-                        file,
-                        nodes: Vec::new(),
-                        loading: None,
-                        has_failed: false,
-                    },
-                ))
-            });
-        Ok(Self {
+    pub fn new(compositor: Rc<dyn Compositor>, files: ShapeFiles) -> Self {
+        let pool = |file| Pool {
+            file,
+            nodes: Vec::new(),
+            loading: None,
+            has_failed: false,
+        };
+        Self {
             compositor,
             labels: Vec::new(),
-            pools: pools.collect(),
+            pools: files
+                .into_iter()
+                .map(|(shape, file)| (shape, pool(file)))
+                .collect(),
             settled: None,
-        })
+        }
     }
 
     pub fn files(&self) -> ShapeFiles {
@@ -182,7 +168,7 @@ impl Overlay {
     }
 }
 
-fn warn_of(error: &anyhow::Error) {
+pub fn warn_of(error: &anyhow::Error) {
     tracing::warn!("a part of the panel cannot be drawn: {error:#}");
 }
 

@@ -5,7 +5,7 @@ mod mutation;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::basics::clock::thread_cpu_time;
+use crate::base::clock::thread_cpu_time;
 
 const MAX_KEPT: usize = 500;
 const MAX_KEPT_BYTES: usize = 1 << 16;

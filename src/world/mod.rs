@@ -6,6 +6,7 @@ mod journal;
 pub mod motion;
 mod own;
 pub mod people;
+pub mod shape;
 #[cfg(test)]
 mod tests;
 pub mod zones;
@@ -20,7 +21,7 @@ use uuid::Uuid;
 pub use self::journal::{Role, Watcher};
 use self::{journal::Journal, motion::Motion, own::OwnEdits, people::Person};
 use crate::{
-    basics::{
+    base::{
         clock::Micros,
         pose::{Pose, is_in_range},
     },
@@ -323,7 +324,7 @@ impl World {
     }
 
     /// The domain's own.
-    pub fn entities(&self) -> impl Iterator<Item = &Entity> {
+    pub fn domain_entities(&self) -> impl Iterator<Item = &Entity> {
         self.entities
             .values()
             .filter(|held| held.life != Life::Ended && held.entity.host == Host::Domain)
@@ -331,7 +332,7 @@ impl World {
     }
 
     /// Whoever keeps them.
-    pub fn everything(&self) -> impl Iterator<Item = &Arc<Entity>> {
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Entity>> {
         self.entities
             .values()
             .filter(|held| held.life == Life::Running)
@@ -354,7 +355,7 @@ impl World {
     }
 
     /// How many entities are held, in constant time, for progress.
-    pub fn held(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.entities.len()
     }
 

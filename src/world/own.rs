@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::World;
 use crate::{
-    basics::clock::{Micros, SECOND},
+    base::clock::{Micros, SECOND},
     entity::{Change, Edit, Entity, Host, MOTION, Prop, Value, pose_values, prop},
 };
 

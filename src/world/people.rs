@@ -7,10 +7,10 @@ use uuid::Uuid;
 
 use super::World;
 use crate::{
-    basics::text::printable,
+    base::text::printable,
     entity::{
         Change, Entity, Host, Kind, Movement, Value,
-        people::{Joint, NamedJoint, News, Stance},
+        people::{AvatarJoint, AvatarPose, AvatarUpdate, NamedJoint},
         pose_values, prop, values_from_json,
     },
 };
@@ -26,20 +26,20 @@ const TAG_HEIGHT: f32 = 1.0;
 #[derive(Default)]
 pub struct Person {
     pub name: String,
-    pub likeness: Arc<Likeness>,
+    pub likeness: Arc<AvatarAppearance>,
     url: String,
     /// Each with its stamp on the clock of the entity's track, oldest first.
-    postures: VecDeque<(f64, Arc<[Joint]>)>,
+    postures: VecDeque<(f64, Arc<[AvatarJoint]>)>,
     worn: Vec<Uuid>,
 }
 
 /// What a person's look depends on, besides their entity.
 #[derive(Default)]
-pub struct Likeness {
+pub struct AvatarAppearance {
     /// Empty if they have not said what their joints are called.
     pub skeleton: Arc<[NamedJoint]>,
     /// How they stand while the compositor does not move their joints.
-    pub still: Arc<[Joint]>,
+    pub still: Arc<[AvatarJoint]>,
 }
 
 impl World {
@@ -54,18 +54,18 @@ impl World {
         self.people.get(&id)
     }
 
-    pub fn hear(&mut self, id: Uuid, news: News) {
+    pub fn hear(&mut self, id: Uuid, news: AvatarUpdate) {
         if self.get(id).is_some_and(|held| held.host != Host::Person) {
             return;
         }
         let person = self.people.entry(id).or_default();
         match news {
-            News::Moved(stance) => self.move_person(id, stance),
-            News::Named(name) => {
+            AvatarUpdate::Moved(stance) => self.move_person(id, stance),
+            AvatarUpdate::Named(name) => {
                 person.name = printable(&name).chars().take(MAX_NAME_LENGTH).collect();
                 self.tag(id);
             }
-            News::Dressed(url) => {
+            AvatarUpdate::Dressed(url) => {
                 person.url = url.clone();
                 if let Some(entity) = self.get(id) {
                     self.apply(Change::Edit(
@@ -73,19 +73,19 @@ impl World {
                     ));
                 }
             }
-            News::Skeleton(skeleton) => {
-                person.likeness = Arc::new(Likeness {
+            AvatarUpdate::Skeleton(skeleton) => {
+                person.likeness = Arc::new(AvatarAppearance {
                     skeleton,
                     still: person.likeness.still.clone(),
                 });
                 self.touched.insert(id);
             }
-            News::PutOn(entity) => self.put_on(id, entity),
-            News::TookOff(worn) => {
+            AvatarUpdate::PutOn(entity) => self.put_on(id, entity),
+            AvatarUpdate::TookOff(worn) => {
                 person.worn.retain(|other| *other != worn);
                 self.take_off(id, worn);
             }
-            News::Left => {
+            AvatarUpdate::Left => {
                 std::mem::take(&mut person.worn)
                     .into_iter()
                     .for_each(|worn| self.take_off(id, worn));
@@ -98,12 +98,12 @@ impl World {
     fn move_person(
         &mut self,
         id: Uuid,
-        Stance {
+        AvatarPose {
             mut pose,
             parent,
             scale,
             joints,
-        }: Stance,
+        }: AvatarPose,
     ) {
         if let Some(carrier) = parent.and_then(|parent| self.pose(parent).ok()) {
             pose.rotation = carrier.rotation * pose.rotation;
@@ -149,7 +149,7 @@ impl World {
         if let Some(person) = self.people.get_mut(&id)
             && let Some((_, still)) = person.postures.back().cloned()
         {
-            person.likeness = Arc::new(Likeness {
+            person.likeness = Arc::new(AvatarAppearance {
                 skeleton: person.likeness.skeleton.clone(),
                 still,
             });
@@ -158,7 +158,7 @@ impl World {
     }
 
     /// The joints at the moment that the person's motion is being played at.
-    pub fn posture(&self, id: Uuid) -> Vec<Joint> {
+    pub fn posture(&self, id: Uuid) -> Vec<AvatarJoint> {
         let Some(postures) = self
             .people
             .get(&id)
@@ -177,7 +177,7 @@ impl World {
             return to.to_vec();
         }
         let share = ((time - since) / (until - since)) as f32;
-        let between = |(from, to): (&Joint, &Joint)| Joint {
+        let between = |(from, to): (&AvatarJoint, &AvatarJoint)| AvatarJoint {
             rotation: to
                 .rotation
                 .map(|to| from.rotation.unwrap_or(to).lerp(to, share)),

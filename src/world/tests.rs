@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    basics::clock::SECOND,
+    base::clock::SECOND,
     testing::{entity, id},
 };
 
@@ -105,7 +105,7 @@ fn a_lifetime_ends_on_the_servers_clock_and_takes_the_children() {
         (world.pose(id(1)), world.pose(id(2))),
         (Err(Unplaced::Gone), Err(Unplaced::Gone))
     );
-    assert_eq!(world.entities().count(), 1);
+    assert_eq!(world.domain_entities().count(), 1);
 }
 
 #[test]
@@ -114,17 +114,17 @@ fn a_second_load_drops_what_the_server_no_longer_has() {
     (1..=2).for_each(|number| add(&mut world, number, json!({})));
     world.begin_load();
     add(&mut world, 2, json!({}));
-    assert_eq!(world.entities().count(), 2);
+    assert_eq!(world.domain_entities().count(), 2);
     world.finish_load();
     assert_eq!(
-        Vec::from_iter(world.entities().map(|entity| entity.id)),
+        Vec::from_iter(world.domain_entities().map(|entity| entity.id)),
         [id(2)]
     );
 }
 
 #[test]
 fn what_a_person_wears_follows_them_runs_no_script_replaces_nothing_and_leaves_with_them() {
-    use crate::entity::people::{News, Stance};
+    use crate::entity::people::{AvatarPose, AvatarUpdate};
     let mut world = World::default();
     world.apply(Change::Add(entity(9, json!({"type": "Box"}))));
     let hat = |number| {
@@ -133,16 +133,16 @@ fn what_a_person_wears_follows_them_runs_no_script_replaces_nothing_and_leaves_w
             json!({"type": "Sphere", "parentID": id(1), "position": [0, 1, 0], "script": "hat.js"}),
         )
     };
-    let stance = Stance {
+    let stance = AvatarPose {
         pose: Pose::at(glam::DVec3::X),
         scale: 1.0,
-        ..Stance::default()
+        ..AvatarPose::default()
     };
     [
-        News::PutOn(hat(8)),
-        News::PutOn(hat(9)),
-        News::Moved(stance),
-        News::TookOff(id(9)),
+        AvatarUpdate::PutOn(hat(8)),
+        AvatarUpdate::PutOn(hat(9)),
+        AvatarUpdate::Moved(stance),
+        AvatarUpdate::TookOff(id(9)),
     ]
     .into_iter()
     .for_each(|news| world.hear(id(5), news));
@@ -160,13 +160,13 @@ fn what_a_person_wears_follows_them_runs_no_script_replaces_nothing_and_leaves_w
     world.begin_load();
     world.finish_load();
     assert!(world.get(id(8)).is_some());
-    world.hear(id(5), News::Left);
-    assert_eq!(world.held(), 0);
+    world.hear(id(5), AvatarUpdate::Left);
+    assert_eq!(world.len(), 0);
 }
 
 #[test]
 fn a_persons_joints_are_played_smoothly_between_packets() {
-    use crate::entity::people::{Joint, News, Stance};
+    use crate::entity::people::{AvatarJoint, AvatarPose, AvatarUpdate};
     let (mut world, mut angles) = (World::default(), Vec::new());
     world.motion.playback = motion::Playback::Buffered;
     for frame in 0..200_u16 {
@@ -174,17 +174,17 @@ fn a_persons_joints_are_played_smoothly_between_packets() {
         world.advance(now);
         world.advance_motion(now);
         if frame % 3 == 0 {
-            let joints = [Joint {
+            let joints = [AvatarJoint {
                 rotation: Some(glam::Quat::from_rotation_y(f32::from(frame) / 100.0)),
                 translation: None,
             }]
             .into();
             world.hear(
                 id(5),
-                News::Moved(Stance {
+                AvatarUpdate::Moved(AvatarPose {
                     scale: 1.0,
                     joints,
-                    ..Stance::default()
+                    ..AvatarPose::default()
                 }),
             );
         }

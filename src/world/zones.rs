@@ -3,7 +3,7 @@
 use glam::{DVec3, Vec3};
 
 use crate::{
-    basics::pose::Pose,
+    base::pose::Pose,
     entity::{Entity, prop},
 };
 

@@ -5,7 +5,7 @@ use std::{
     sync::mpsc::{self, Receiver, SyncSender},
 };
 
-use crate::{cli::Options, stardust::panel::Request};
+use crate::{app::config::Config, stardust::panel::PanelRequest};
 
 const MAX_WAITING: usize = 256;
 
@@ -13,11 +13,11 @@ const MAX_WAITING: usize = 256;
 pub struct Console(Option<(Receiver<String>, SyncSender<String>)>);
 
 impl Console {
-    pub fn open(options: &Options) -> Self {
+    pub fn open(config: &Config) -> Self {
         // Reading from the background would have the terminal stop the whole program.
         let is_foreground =
             || rustix::termios::tcgetpgrp(io::stdin()) == Ok(rustix::process::getpgrp());
-        if !(options.chat
+        if !(config.chat
             || io::stdin().is_terminal() && io::stdout().is_terminal() && is_foreground())
         {
             return Self(None);
@@ -40,15 +40,15 @@ impl Console {
         Self(Some((typed, heard)))
     }
 
-    pub fn requests(&self) -> impl Iterator<Item = Request> {
+    pub fn requests(&self) -> impl Iterator<Item = PanelRequest> {
         let lines = self
             .0
             .iter()
             .flat_map(|(typed, _)| typed.try_iter())
             .filter(|line| !line.trim().is_empty());
         lines.take(1).map(|line| match line.trim() {
-            "/microphone" => Request::Microphone,
-            _ => Request::Say(line),
+            "/microphone" => PanelRequest::Microphone,
+            _ => PanelRequest::Say(line),
         })
     }
 

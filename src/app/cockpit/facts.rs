@@ -2,10 +2,9 @@
 
 use super::Cockpit;
 use crate::{
-    app::{session::Link, venue::Venue},
-    cli::Options,
+    app::{config::Config, replica::ConnectionState, venue::Venue},
     overte::address::{Address, Place},
-    stardust::panel::{Destination, Facts, Neighbour},
+    stardust::panel::{Destination, PanelState, PersonRow},
 };
 
 fn destination(address: &str) -> Destination {
@@ -34,12 +33,12 @@ fn failure(url: &str, reason: &str) -> String {
 }
 
 impl Cockpit {
-    pub(super) fn facts(&self, venue: &Venue, options: &Options) -> Facts {
+    pub(super) fn facts(&self, venue: &Venue, config: &Config) -> PanelState {
         let microphone = self.voice.is_recording();
         if !self.panel.is_open() {
-            return Facts {
+            return PanelState {
                 microphone,
-                ..Facts::default()
+                ..PanelState::default()
             };
         }
         let (world, here) = (
@@ -48,8 +47,8 @@ impl Cockpit {
         );
         let state = self.activity.clone().unwrap_or_else(|| {
             match (venue.session.link, venue.session.admission) {
-                (Link::Nowhere, _) => "Choose a place to go to".into(),
-                (_, None) => format!("A world file of {} entities", world.held()),
+                (ConnectionState::Nowhere, _) => "Choose a place to go to".into(),
+                (_, None) => format!("A world file of {} entities", world.len()),
                 (_, Some(_)) => match world.people().count() {
                     0 => "Connected; nobody else is here".into(),
                     1 => "Connected, with 1 other person".into(),
@@ -61,15 +60,15 @@ impl Cockpit {
             venue
                 .assets
                 .as_ref()
-                .map(|assets| assets.tally())
+                .map(|assets| assets.stats())
                 .unwrap_or_default(),
-            venue.scripting.tally(),
+            venue.scripting.stats(),
         );
         let failures = assets
             .failed
             .iter()
             .map(|(url, reason)| failure(url, reason));
-        Facts {
+        PanelState {
             place: venue.name(),
             state,
             notice: self.notice.clone(),
@@ -94,7 +93,7 @@ impl Cockpit {
             can_go_back: !self.way_back.is_empty(),
             is_bookmarked: here.is_some_and(|here| self.places.bookmarks.contains(&here)),
             is_tabletop: self.wants_tabletop,
-            runs_scripts: venue.scripting.is_allowed() && !options.no_scripts,
+            runs_scripts: venue.scripting.is_allowed() && !config.no_scripts,
             account: self.account.clone(),
             failures: failures
                 .chain(
@@ -110,13 +109,13 @@ impl Cockpit {
     }
 
     /// By name, so that a row does not move from under the finger.
-    pub(super) fn neighbours(&self, venue: &Venue) -> Vec<Neighbour> {
+    pub(super) fn neighbours(&self, venue: &Venue) -> Vec<PersonRow> {
         let others = venue
             .session
             .world
             .people()
             .filter(|(id, _)| self.shunned.iter().all(|shunned| shunned.id != *id));
-        let others = others.map(|(id, person)| Neighbour {
+        let others = others.map(|(id, person)| PersonRow {
             id,
             name: person.name.clone(),
             is_muted: false,

@@ -5,7 +5,7 @@ use glam::{Affine3A, DQuat, DVec3, Quat, Vec3};
 use super::{Cockpit, beam};
 use crate::{
     app::venue::Venue,
-    basics::{
+    base::{
         clock::{MILLISECOND, Micros},
         pose::Pose,
     },
@@ -14,7 +14,7 @@ use crate::{
         gestures::{Button, Gesture},
         input::Device,
         overlay::{Drawing, Shape},
-        stage::Stage,
+        presenter::Presenter,
     },
 };
 
@@ -34,7 +34,7 @@ impl Cockpit {
         &mut self,
         now: Micros,
         gestures: &[Gesture],
-        stage: &mut Stage,
+        stage: &mut Presenter,
         venue: &mut Venue,
         aids: &mut Drawing,
     ) {
@@ -140,7 +140,7 @@ impl Cockpit {
     }
 
     /// Puts the visitor there at life size.
-    pub(super) fn step_in(&mut self, stage: &mut Stage, venue: &mut Venue, feet: Pose) {
+    pub(super) fn step_in(&mut self, stage: &mut Presenter, venue: &mut Venue, feet: Pose) {
         (self.wants_tabletop, self.tabletop) = (false, None);
         venue
             .scene
@@ -150,7 +150,7 @@ impl Cockpit {
     }
 
     /// A move that the user did not make.
-    pub(super) fn carry(&mut self, stage: &mut Stage, venue: &mut Venue, feet: Pose) {
+    pub(super) fn carry(&mut self, stage: &mut Presenter, venue: &mut Venue, feet: Pose) {
         (self.was_carried, venue.scripting.was_carried) = (true, true);
         match &mut self.tabletop {
             Some(tabletop) => tabletop.left_at = feet.upright(),
@@ -159,7 +159,7 @@ impl Cockpit {
     }
 
     /// To the right, about the head. A miniature turns about its middle.
-    pub(super) fn turn(&mut self, stage: &mut Stage, steps: f32) {
+    pub(super) fn turn(&mut self, stage: &mut Presenter, steps: f32) {
         let turn = DQuat::from_rotation_y(-f64::from(steps) * SNAP_DEGREES.to_radians());
         match &self.tabletop {
             Some(tabletop) => tabletop.turn_and_scale(stage, turn, 1.0),

@@ -20,30 +20,29 @@ use anyhow::{Context, Result};
 use glam::{Affine3A, DQuat, Quat, Vec3};
 use tokio::task::JoinSet;
 
-use self::{console::Console, requests::Done, tabletop::Tabletop, touch::Touch, voice::Voice};
+use self::{console::Console, requests::Done, tabletop::Tabletop, touch::Touch, voice::AudioIo};
 use super::{
-    chosen,
-    stored::{Places, Stored},
-    travel::{Diversion, Trip},
+    config::Config,
+    stored::{Places, StateFile},
+    travel::{Diversion, TravelRequest},
     venue::Venue,
 };
 use crate::{
     assets::cache::Cache,
     audio::Mix,
-    basics::{
+    base::{
         clock::{self, Micros, SECOND},
         pose::Pose,
         text::printable,
     },
-    cli::Options,
     entity::people::Visitor,
     stardust::{
         Compositor, Label,
         gestures::{Gesture, Gestures},
-        input::{Device, Senses, Signal},
+        input::{Device, InputSource, Signal},
         overlay::{Drawing, Overlay, Shape},
-        panel::{Appearance, Destination, Neighbour, Panel, Request},
-        stage::Stage,
+        panel::{Destination, Panel, PanelRequest, PanelRevision, PersonRow},
+        presenter::Presenter,
     },
 };
 
@@ -58,12 +57,12 @@ const BEAM_WIDTH: f32 = 0.003;
 
 pub struct Cockpit {
     pub diversion: Option<Diversion>,
-    senses: Box<dyn Senses>,
+    senses: Box<dyn InputSource>,
     gestures: Gestures,
     overlay: Overlay,
     panel: Panel,
     touch: Touch,
-    voice: Voice,
+    voice: AudioIo,
     console: Console,
     errands: JoinSet<Result<Done>>,
     wants_tabletop: bool,
@@ -74,7 +73,7 @@ pub struct Cockpit {
     /// What the panel, the backdrop and the drawing were last made for.
     seated_at: Option<Affine3A>,
     backdrop_at: Option<Vec3>,
-    drawn: Option<(Appearance, Drawing)>,
+    drawn: Option<(PanelRevision, Drawing)>,
     shown: Drawing,
     is_in_use: bool,
     has_arrived: bool,
@@ -86,41 +85,50 @@ pub struct Cockpit {
     status: Option<Label>,
     notice: String,
     /// A script's wish, which waits for the user's answer. `None` inside is the way back.
-    question: Option<Option<Trip>>,
+    question: Option<Option<TravelRequest>>,
     /// The user has refused one in this world, so later ones are dropped.
     has_refused: bool,
-    way_back: Vec<Trip>,
+    way_back: Vec<TravelRequest>,
     demo: Option<String>,
     places: Places,
     busy_places: Vec<Destination>,
     account: Option<String>,
     chat: VecDeque<String>,
     /// People who are muted or ignored.
-    shunned: Vec<Neighbour>,
+    shunned: Vec<PersonRow>,
 }
 
 impl Cockpit {
     pub async fn new(
         compositor: Rc<dyn Compositor>,
         cache: Arc<Cache>,
-        options: &Options,
+        config: &Config,
         demo: Option<String>,
     ) -> Result<Self> {
-        let overlay = Overlay::new(compositor.clone(), cache).await?;
+        let store = move |shape: Shape| {
+            let file = shape.glb().and_then(|bytes| cache.store(&bytes, "glb", ""));
+            Some((
+                shape,
+                file.inspect_err(crate::stardust::overlay::warn_of).ok()?,
+            ))
+        };
+        let files =
+            tokio::task::spawn_blocking(move || Shape::ALL.into_iter().filter_map(store).collect());
+        let overlay = Overlay::new(compositor.clone(), files.await?);
         let mut cockpit = Self {
             diversion: None,
             senses: compositor
-                .senses(overlay.files())
+                .take_input(overlay.files())
                 .await
                 .context("cannot take input")?,
             gestures: Gestures::default(),
             overlay,
             panel: Panel::default(),
             touch: Touch::default(),
-            voice: Voice::open(options).await,
-            console: Console::open(options),
+            voice: AudioIo::open(config).await,
+            console: Console::open(config),
             errands: JoinSet::new(),
-            wants_tabletop: options.tabletop,
+            wants_tabletop: config.tabletop,
             tabletop: None,
             hands: [None; 2],
             captured: Vec::new(),
@@ -128,7 +136,7 @@ impl Cockpit {
             backdrop_at: None,
             drawn: None,
             shown: Drawing::default(),
-            is_in_use: options.panel,
+            is_in_use: config.panel,
             has_arrived: false,
             was_carried: false,
             activity: None,
@@ -141,11 +149,11 @@ impl Cockpit {
             demo,
             places: Places::read_or_warn().unwrap_or_default(),
             busy_places: Vec::new(),
-            account: chosen::account(options).map(|account| account.username),
+            account: config.account().map(|account| account.username),
             chat: VecDeque::new(),
             shunned: Vec::new(),
         };
-        if options.panel {
+        if config.panel {
             cockpit.panel.open();
         }
         Ok(cockpit)
@@ -180,7 +188,7 @@ impl Cockpit {
     }
 
     /// Over a miniature, the visitor stays in the world where they were.
-    pub fn visitor(&self, stage: &Stage) -> Option<Visitor> {
+    pub fn visitor(&self, stage: &Presenter) -> Option<Visitor> {
         if let Some(tabletop) = &self.tabletop {
             return Some(Visitor::standing_at(tabletop.left_at));
         }
@@ -198,12 +206,12 @@ impl Cockpit {
     pub fn advance(
         &mut self,
         now: Micros,
-        stage: &mut Stage,
+        stage: &mut Presenter,
         venue: &mut Venue,
-        options: &Options,
+        config: &Config,
         activity: Option<Option<String>>,
     ) {
-        let Some(standing) = stage.standing() else {
+        let Some(standing) = stage.tracking() else {
             return;
         };
         let head = standing.feet * standing.head;
@@ -212,7 +220,7 @@ impl Cockpit {
         for signal in signals {
             match signal {
                 Signal::Key(key) => self.panel.key(key),
-                Signal::Dismissed => self.panel.requests.push(Request::Leave),
+                Signal::Dismissed => self.panel.requests.push(PanelRequest::Leave),
                 Signal::Pressed(press) => self.panel.press(press),
                 Signal::PanelMoved(placement) => self.panel.placement = placement,
             }
@@ -262,10 +270,10 @@ impl Cockpit {
 
         self.is_in_use |= self.panel.is_open();
         self.panel.requests.extend(self.console.requests());
-        let is_asked = self.answer_requests(stage, venue, options);
+        let is_asked = self.answer_requests(stage, venue, config);
         if is_asked || activity.is_some() {
             self.activity = activity.unwrap_or(self.activity.take());
-            self.panel.tell(self.facts(venue, options));
+            self.panel.tell(self.facts(venue, config));
             self.update_status(
                 now,
                 standing.feet * stage.footing().to_affine(),
@@ -340,10 +348,10 @@ impl Cockpit {
     }
 
     fn draw(&mut self, aids: Drawing) {
-        let wanted = (self.panel.appearance(), aids);
+        let wanted = (self.panel.revision(), aids);
         if self.drawn.as_ref() != Some(&wanted) {
             // A toolkit needs none while only a beam moves.
-            let face = LazyCell::new(|| self.panel.face());
+            let face = LazyCell::new(|| self.panel.view());
             self.shown = Drawing::default();
             if !self.senses.has_toolkit() {
                 self.shown.add(&face.drawing, face.placement);

@@ -7,20 +7,20 @@ use uuid::Uuid;
 use super::Cockpit;
 use crate::{
     app::{
-        account, chat, chosen,
-        stored::{LastAddress, Places, Stored},
-        travel::{Cause, Diversion, Trip},
+        account, chat,
+        config::Config,
+        stored::{LastAddress, Places, StateFile},
+        travel::{Cause, Diversion, TravelRequest},
         venue::Venue,
     },
     assets::cache,
-    basics::text::printable,
-    cli::Options,
+    base::text::printable,
     directory::places::Listing,
-    entity::feed::Order,
+    entity::feed::DomainCommand,
     overte::address::{Address, Place},
     stardust::{
-        panel::{Destination, Neighbour, Request},
-        stage::Stage,
+        panel::{Destination, PanelRequest, PersonRow},
+        presenter::Presenter,
     },
 };
 
@@ -42,7 +42,7 @@ impl Cockpit {
         self.demo == Some(address.to_string())
     }
 
-    pub fn arrived(&mut self, trip: &Trip, left: Option<Trip>) {
+    pub fn arrived(&mut self, trip: &TravelRequest, left: Option<TravelRequest>) {
         if trip.cause != Cause::Return {
             self.way_back.extend(left);
             self.way_back
@@ -75,19 +75,19 @@ impl Cockpit {
     /// True if anything came of it.
     pub(super) fn answer_requests(
         &mut self,
-        stage: &mut Stage,
+        stage: &mut Presenter,
         venue: &mut Venue,
-        options: &Options,
+        config: &Config,
     ) -> bool {
         let mut outcomes = Vec::new();
         for request in std::mem::take(&mut self.panel.requests) {
-            outcomes.push(self.answer(request, stage, venue, options));
+            outcomes.push(self.answer(request, stage, venue, config));
         }
         while let Some(done) = self.errands.try_join_next() {
             outcomes.push(
                 done.map_err(anyhow::Error::from)
                     .flatten()
-                    .map(|done| self.take(done, options)),
+                    .map(|done| self.take(done, config)),
             );
         }
         outcomes.extend(self.voice.failure().map(Err));
@@ -122,7 +122,7 @@ impl Cockpit {
             match venue
                 .assets
                 .as_ref()
-                .map_or(0, |assets| assets.tally().failed.len())
+                .map_or(0, |assets| assets.stats().failed.len())
             {
                 _ if !self.notice.is_empty() => self.notice.clone(),
                 0 => format!("Welcome to {place}"),
@@ -131,7 +131,7 @@ impl Cockpit {
         );
     }
 
-    fn take(&mut self, done: Done, options: &Options) {
+    fn take(&mut self, done: Done, config: &Config) {
         match done {
             Done::Listed(places) => {
                 let destination = |Listing { name, people, .. }| Destination {
@@ -147,34 +147,33 @@ impl Cockpit {
             Done::Saved(places) => self.places = places,
             Done::Said(notice) => self.notice = notice,
             Done::LoggedInOrOut(notice) => {
-                (self.notice, self.account) = (
-                    notice,
-                    chosen::account(options).map(|account| account.username),
-                )
+                (self.notice, self.account) =
+                    (notice, config.account().map(|account| account.username))
             }
         }
     }
 
     fn answer(
         &mut self,
-        request: Request,
-        stage: &mut Stage,
+        request: PanelRequest,
+        stage: &mut Presenter,
         venue: &mut Venue,
-        options: &Options,
+        config: &Config,
     ) -> Result<()> {
         match request {
-            Request::Go(address) => self.set_out(Trip::to(Address::parse(&address)?)),
-            Request::Back => self.go_back(),
-            Request::Answer(is_accepted) => match self.question.take().filter(|_| is_accepted) {
+            PanelRequest::Go(address) => self.set_out(TravelRequest::to(Address::parse(&address)?)),
+            PanelRequest::Back => self.go_back(),
+            PanelRequest::Answer(is_accepted) => match self.question.take().filter(|_| is_accepted)
+            {
                 Some(Some(trip)) => self.set_out(trip),
                 Some(None) => self.go_back(),
                 None => self.has_refused = true,
             },
-            Request::Leave => self.diversion = Some(Diversion::Leave),
-            Request::Bookmark => self.bookmark(venue)?,
-            Request::ListPlaces if options.offline => {}
-            Request::ListPlaces => {
-                let directory = chosen::directory(options)?;
+            PanelRequest::Leave => self.diversion = Some(Diversion::Leave),
+            PanelRequest::Bookmark => self.bookmark(venue)?,
+            PanelRequest::ListPlaces if config.offline => {}
+            PanelRequest::ListPlaces => {
+                let directory = config.directory()?;
                 self.errands.spawn(async move {
                     directory
                         .places(None)
@@ -183,7 +182,7 @@ impl Cockpit {
                         .context("cannot list the busy places")
                 });
             }
-            Request::Respawn => self.step_in(
+            PanelRequest::Respawn => self.step_in(
                 stage,
                 venue,
                 venue
@@ -191,17 +190,17 @@ impl Cockpit {
                     .spawn
                     .context("There is no world to go to the start of")?,
             ),
-            Request::Turn(steps) => self.turn(stage, steps),
-            Request::Tabletop => self.wants_tabletop ^= true,
-            Request::Scripts => {
+            PanelRequest::Turn(steps) => self.turn(stage, steps),
+            PanelRequest::Tabletop => self.wants_tabletop ^= true,
+            PanelRequest::Scripts => {
                 ensure!(
-                    !options.no_scripts,
+                    !config.no_scripts,
                     "Planetfall was started with --no-scripts"
                 );
                 venue.scripting.switch();
             }
-            Request::ClearCache => {
-                let folder = chosen::cache_dir(options);
+            PanelRequest::ClearCache => {
+                let folder = config.cache_dir.clone();
                 let clear = move || {
                     Ok(Done::Said(format!(
                         "Freed {}",
@@ -212,40 +211,42 @@ impl Cockpit {
                 };
                 self.errands.spawn_blocking(clear);
             }
-            Request::LogIn { name, password } => {
-                let logging_in = account::log_in(account::directory(options)?, name, password);
+            PanelRequest::LogIn { name, password } => {
+                let logging_in = account::log_in(account::directory(config)?, name, password);
                 self.errands
                     .spawn(async { logging_in.await.map(Done::LoggedInOrOut) });
                 self.notice = "Logging in".into();
             }
-            Request::LogOut => self.take(Done::LoggedInOrOut(account::log_out()?.into()), options),
-            Request::Microphone => self.voice.switch(venue.session.orders.clone())?,
-            Request::Say(text) => {
+            PanelRequest::LogOut => {
+                self.take(Done::LoggedInOrOut(account::log_out()?.into()), config)
+            }
+            PanelRequest::Microphone => self.voice.switch(venue.session.commands.clone())?,
+            PanelRequest::Say(text) => {
                 let own = venue
                     .session
                     .admission
                     .context("Nobody can read it, since this is no domain")?;
                 let place = self.visitor(stage).unwrap_or_default().hips();
-                venue.session.order(Order::Send(chat::compose(
+                venue.session.order(DomainCommand::Send(chat::compose(
                     &text,
                     &venue.presence.name,
                     own.id,
                     place,
                 )));
             }
-            Request::Mute(id) => self.shun(venue, id, |person| {
+            PanelRequest::Mute(id) => self.shun(venue, id, |person| {
                 person.is_muted ^= true;
-                Order::SetGain(id, if person.is_muted { 0.0 } else { 1.0 })
+                DomainCommand::SetGain(id, if person.is_muted { 0.0 } else { 1.0 })
             }),
-            Request::Ignore(id) => self.shun(venue, id, |person| {
+            PanelRequest::Ignore(id) => self.shun(venue, id, |person| {
                 person.is_ignored ^= true;
-                Order::Ignore(id, person.is_ignored)
+                DomainCommand::Ignore(id, person.is_ignored)
             }),
         }
         Ok(())
     }
 
-    pub(super) fn set_out(&mut self, trip: Trip) {
+    pub(super) fn set_out(&mut self, trip: TravelRequest) {
         self.notice.clear();
         self.diversion = Some(Diversion::Go(trip));
     }
@@ -281,7 +282,12 @@ impl Cockpit {
         Ok(())
     }
 
-    fn shun(&mut self, venue: &Venue, id: Uuid, switch: impl FnOnce(&mut Neighbour) -> Order) {
+    fn shun(
+        &mut self,
+        venue: &Venue,
+        id: Uuid,
+        switch: impl FnOnce(&mut PersonRow) -> DomainCommand,
+    ) {
         let Some(mut person) = self
             .neighbours(venue)
             .into_iter()

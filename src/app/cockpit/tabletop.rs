@@ -6,13 +6,13 @@ use glam::{DAffine3, DQuat, DVec3};
 
 use super::Cockpit;
 use crate::{
-    app::{session::Link, venue::Venue},
-    basics::pose::Pose,
+    app::{replica::ConnectionState, venue::Venue},
+    base::pose::Pose,
     entity::{Kind, prop},
     stardust::{
         gestures::{Button, Gesture},
         input::Device,
-        stage::Stage,
+        presenter::Presenter,
     },
     world::World,
 };
@@ -39,7 +39,7 @@ pub struct Tabletop {
 
 /// The middle of what there is to see, at the height of `floor`, and how far it spreads.
 fn extent(world: &World, floor: DVec3) -> (DVec3, f64) {
-    let seen = world.entities().filter(|entity| {
+    let seen = world.domain_entities().filter(|entity| {
         entity.flag(prop::VISIBLE)
             && !matches!(entity.kind, Kind::Zone | Kind::Light | Kind::ParticleEffect)
     });
@@ -70,8 +70,8 @@ fn extent(world: &World, floor: DVec3) -> (DVec3, f64) {
 
 impl Cockpit {
     /// Makes it as the user wants it, and fits it again once the whole world has come.
-    pub(super) fn follow_tabletop(&mut self, stage: &mut Stage, venue: &mut Venue) {
-        let is_whole = venue.session.link == Link::Loaded;
+    pub(super) fn follow_tabletop(&mut self, stage: &mut Presenter, venue: &mut Venue) {
+        let is_whole = venue.session.link == ConnectionState::Loaded;
         match (self.wants_tabletop, &self.tabletop) {
             (false, Some(tabletop)) => self.step_in(stage, venue, tabletop.left_at),
             (true, tabletop)
@@ -82,7 +82,7 @@ impl Cockpit {
                 let Some((left_at, standing)) = self
                     .visitor(stage)
                     .map(|visitor| visitor.feet)
-                    .zip(stage.standing())
+                    .zip(stage.tracking())
                 else {
                     return;
                 };
@@ -122,13 +122,13 @@ impl Tabletop {
         self.grips.keys().copied()
     }
 
-    pub fn turn_and_scale(&self, stage: &mut Stage, turn: DQuat, factor: f64) {
+    pub fn turn_and_scale(&self, stage: &mut Presenter, turn: DQuat, factor: f64) {
         let middle = stage.view().transform_point3(self.centre);
         self.shift(stage, [middle; 2], turn, factor);
     }
 
     /// Takes what is at one point of the room to another, turned and scaled about it.
-    fn shift(&self, stage: &mut Stage, [from, to]: [DVec3; 2], turn: DQuat, factor: f64) {
+    fn shift(&self, stage: &mut Presenter, [from, to]: [DVec3; 2], turn: DQuat, factor: f64) {
         let scale = stage.view().x_axis.length();
         let factor = (scale * factor).clamp(SCALES[0], SCALES[1]) / scale;
         let view = DAffine3::from_scale_rotation_translation(DVec3::splat(factor), turn, to)
@@ -140,7 +140,7 @@ impl Tabletop {
     }
 
     /// One grip moves and turns it. Two scale it too.
-    pub fn handle(&mut self, gestures: &[Gesture], stage: &mut Stage) {
+    pub fn handle(&mut self, gestures: &[Gesture], stage: &mut Presenter) {
         let (to_room, before) = (
             stage.view() * stage.to_world(),
             std::mem::take(&mut self.grips),

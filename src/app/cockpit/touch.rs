@@ -8,13 +8,13 @@ use uuid::Uuid;
 
 use crate::{
     app::venue::Venue,
-    basics::{
+    base::{
         clock::{MILLISECOND, Micros, seconds},
         pose::Pose,
     },
     entity::{Entity, braced, prop},
-    physics::{Hit, Movement, is_grabbable},
-    scripts::{Cue, vector_json},
+    physics::{BodyState, Hit, is_grabbable},
+    scripts::{ScriptEvent, vector_json},
     stardust::{
         gestures::{Button, Gesture},
         input::Device,
@@ -54,7 +54,7 @@ struct Held {
     is_near: bool,
     /// Relative to the input.
     grip: Pose,
-    movement: Movement,
+    movement: BodyState,
     moved_at: Micros,
 }
 
@@ -189,14 +189,14 @@ impl Finger {
         methods.iter().for_each(|method| {
             venue
                 .scripting
-                .cue(Cue::Method(hit.id, method, vec![event.clone()]))
+                .cue(ScriptEvent::Method(hit.id, method, vec![event.clone()]))
         });
     }
 
     /// Overte's controller scripts call these with the hand and the session.
     fn call(&self, venue: &mut Venue, id: Uuid, method: &'static str) {
         let session = braced(venue.session.admission.unwrap_or_default().id);
-        venue.scripting.cue(Cue::Method(
+        venue.scripting.cue(ScriptEvent::Method(
             id,
             method,
             vec![Json::from_iter([
@@ -295,9 +295,9 @@ impl Finger {
                 id,
                 is_near,
                 grip: hand.inverse() * pose,
-                movement: Movement {
+                movement: BodyState {
                     pose,
-                    ..Movement::default()
+                    ..BodyState::default()
                 },
                 moved_at: now,
             });
@@ -332,7 +332,7 @@ impl Finger {
             pose.rotation * movement.pose.rotation.inverse(),
             (1.0 - (-elapsed / SWING_TIME).exp()) as f32,
         );
-        *movement = Movement {
+        *movement = BodyState {
             velocity: movement.velocity.lerp(
                 ((pose.position - movement.pose.position) / elapsed).as_vec3(),
                 share,

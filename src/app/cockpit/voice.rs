@@ -10,27 +10,27 @@ use futures_util::FutureExt;
 use tokio::{sync::mpsc::Sender, task::JoinHandle};
 
 use crate::{
-    audio::{Device, Mix},
-    basics::lock,
-    cli::Options,
-    entity::feed::Order,
+    app::config::Config,
+    audio::{AudioDevice, Mix},
+    base::lock,
+    entity::feed::DomainCommand,
 };
 
 const REOPENING_PAUSE: Duration = Duration::from_secs(2);
 
-pub struct Voice {
-    output: Option<(Device, Arc<Mutex<Mix>>)>,
+pub struct AudioIo {
+    output: Option<(AudioDevice, Arc<Mutex<Mix>>)>,
     /// Records until it is aborted. It ends by itself only if it fails.
     microphone: Option<JoinHandle<Result<()>>>,
     /// Waits for a sound server that has gone to come back.
-    reopening: Option<JoinHandle<Device>>,
+    reopening: Option<JoinHandle<AudioDevice>>,
 }
 
-impl Voice {
-    pub async fn open(options: &Options) -> Self {
+impl AudioIo {
+    pub async fn open(config: &Config) -> Self {
         let (mix, mut output) = (Arc::<Mutex<Mix>>::default(), None);
-        if !options.no_audio {
-            match Device::open(mix.clone()).await {
+        if !config.no_audio {
+            match AudioDevice::open(mix.clone()).await {
                 Ok(device) => output = Some((device, mix)),
                 Err(error) => tracing::warn!("there will be no sound: {error}"),
             }
@@ -51,7 +51,7 @@ impl Voice {
         self.output.as_ref().map(|_| self.microphone.is_some())
     }
 
-    pub fn switch(&mut self, orders: Option<Sender<Order>>) -> Result<()> {
+    pub fn switch(&mut self, commands: Option<Sender<DomainCommand>>) -> Result<()> {
         if self.microphone.is_some() {
             self.mute();
             return Ok(());
@@ -60,8 +60,9 @@ impl Voice {
             .output
             .as_ref()
             .context("There is no microphone, since there is no sound")?;
-        let orders = orders.context("Nobody can hear you in a world file")?;
-        let recording = device.record(move |frame| _ = orders.try_send(Order::Speak(frame)));
+        let commands = commands.context("Nobody can hear you in a world file")?;
+        let recording =
+            device.record(move |frame| _ = commands.try_send(DomainCommand::Speak(frame)));
         self.microphone = Some(tokio::task::spawn_local(recording));
         Ok(())
     }
@@ -103,16 +104,16 @@ impl Voice {
     }
 }
 
-async fn reopen(mix: Arc<Mutex<Mix>>) -> Device {
+async fn reopen(mix: Arc<Mutex<Mix>>) -> AudioDevice {
     loop {
         tokio::time::sleep(REOPENING_PAUSE).await;
-        if let Ok(device) = Device::open(mix.clone()).await {
+        if let Ok(device) = AudioDevice::open(mix.clone()).await {
             return device;
         }
     }
 }
 
-impl Drop for Voice {
+impl Drop for AudioIo {
     fn drop(&mut self) {
         self.reopening.iter().for_each(JoinHandle::abort);
         self.mute();

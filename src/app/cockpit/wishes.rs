@@ -2,15 +2,15 @@
 
 use super::Cockpit;
 use crate::{
-    app::{travel::Trip, venue::Venue},
-    basics::pose::Pose,
+    app::{travel::TravelRequest, venue::Venue},
+    base::pose::Pose,
     overte::address::parse_viewpoint,
     scripts::Effect,
-    stardust::stage::Stage,
+    stardust::presenter::Presenter,
 };
 
 impl Cockpit {
-    pub(super) fn grant_wishes(&mut self, stage: &mut Stage, venue: &mut Venue) {
+    pub(super) fn grant_wishes(&mut self, stage: &mut Presenter, venue: &mut Venue) {
         let head = self
             .visitor(stage)
             .filter(|_| venue.complete_at.is_some() && self.tabletop.is_none())
@@ -62,7 +62,7 @@ impl Cockpit {
     }
 
     /// The question is not replaced while it is on show, or the answer could be to another.
-    fn ask(&mut self, trip: Option<Trip>) {
+    fn ask(&mut self, trip: Option<TravelRequest>) {
         if !self.has_refused {
             self.question.get_or_insert(trip);
             self.panel.open();

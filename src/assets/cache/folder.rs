@@ -14,11 +14,11 @@ use std::{
 use tempfile::TempDir;
 
 use super::{
-    PinnedFile, Stored,
-    layout::{self, Layout},
+    layout::{self, CacheLayout},
     lease::{Lease, Pin},
     removal,
 };
+use crate::base::file::CachedFile;
 
 /// The folder is measured again each time this fraction of the limit has been written.
 const MEASURE_EVERY: u64 = 16;
@@ -26,7 +26,7 @@ const MEASURE_EVERY: u64 = 16;
 const SPARE_ROOM_BYTES: u64 = 32_000_000;
 
 pub struct Folder {
-    layout: Layout,
+    layout: CacheLayout,
     lease: Lease,
     limit_bytes: u64,
     /// What may be written before the folder is measured again.
@@ -39,7 +39,7 @@ pub struct Folder {
 
 impl Folder {
     pub fn open(dir: &Path, limit_bytes: u64) -> io::Result<Self> {
-        let layout = Layout::under(&std::path::absolute(dir)?);
+        let layout = CacheLayout::under(&std::path::absolute(dir)?);
         let lease = making_room(&layout, 0, || {
             layout.create()?;
             Lease::begin(&layout)
@@ -66,7 +66,7 @@ impl Folder {
         &self.layout.root
     }
 
-    pub fn store(self: &Arc<Self>, name: &str, bytes: &[u8], host: &str) -> io::Result<Stored> {
+    pub fn store(self: &Arc<Self>, name: &str, bytes: &[u8], host: &str) -> io::Result<CachedFile> {
         let pin = self.pin(name)?;
         let path = self.layout.files.join(name);
         if read_and_touch(&path).is_none_or(|present| present != bytes) {
@@ -76,7 +76,7 @@ impl Folder {
         Ok(self.stored(name, pin))
     }
 
-    pub fn reopen(self: &Arc<Self>, name: &str) -> Option<Stored> {
+    pub fn reopen(self: &Arc<Self>, name: &str) -> Option<CachedFile> {
         if !layout::is_entry_name(name) {
             return None;
         }
@@ -86,7 +86,7 @@ impl Folder {
             .then(|| self.stored(name, pin))
     }
 
-    pub fn remember(&self, key: &str, host: &str, value: &[u8]) -> io::Result<()> {
+    pub fn put(&self, key: &str, host: &str, value: &[u8]) -> io::Result<()> {
         let name = layout::record_name(key);
         let path = self.layout.records.join(&name);
         // A value that cannot stay would push everything else out on its way.
@@ -103,7 +103,7 @@ impl Folder {
         outcome
     }
 
-    pub fn recall(&self, key: &str) -> Option<Vec<u8>> {
+    pub fn get(&self, key: &str) -> Option<Vec<u8>> {
         let name = layout::record_name(key);
         let mut value = read_and_touch(&self.layout.records.join(&name))?;
         let expected = value.split_off(value.len().checked_sub(blake3::OUT_LEN)?);
@@ -124,13 +124,8 @@ impl Folder {
         making_room(&self.layout, 0, || self.lease.pin(&self.layout, name))
     }
 
-    fn stored(self: &Arc<Self>, name: &str, pin: Pin) -> Stored {
-        Stored(Arc::new(PinnedFile {
-            name: name.to_owned(),
-            path: self.layout.files.join(name),
-            _pin: pin,
-            _folder: self.clone(),
-        }))
+    fn stored(self: &Arc<Self>, name: &str, pin: Pin) -> CachedFile {
+        CachedFile::new(name, self.layout.files.join(name), (pin, self.clone()))
     }
 
     fn mark_host(&self, name: &str, host: &str) {
@@ -179,7 +174,7 @@ impl Drop for Folder {
 
 /// Tries once more after evicting, if the disk is full.
 pub(super) fn making_room<T>(
-    layout: &Layout,
+    layout: &CacheLayout,
     bytes: u64,
     mut attempt: impl FnMut() -> io::Result<T>,
 ) -> io::Result<T> {

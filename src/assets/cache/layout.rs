@@ -12,7 +12,7 @@ const HASH_DIGITS: usize = 64;
 const HOST_DIGITS: usize = 16;
 const LONGEST_EXTENSION: usize = 16;
 
-pub struct Layout {
+pub struct CacheLayout {
     pub root: PathBuf,
     /// `<hash of content>.<extension>`, for the compositor.
     pub files: PathBuf,
@@ -24,7 +24,7 @@ pub struct Layout {
     pub leases: PathBuf,
 }
 
-impl Layout {
+impl CacheLayout {
     pub fn under(dir: &Path) -> Self {
         let root = dir.join(VERSIONED_FOLDER);
         Self {

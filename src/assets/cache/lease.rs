@@ -11,7 +11,7 @@ use std::{
     sync::atomic::{AtomicU64, Ordering},
 };
 
-use super::layout::{self, Layout};
+use super::layout::{self, CacheLayout};
 
 const LEASE_DIGITS: usize = 32;
 /// Stands where a pin has the name of an entry.
@@ -27,7 +27,7 @@ pub struct Lease {
 pub struct Pin(PathBuf);
 
 impl Lease {
-    pub fn begin(layout: &Layout) -> io::Result<Self> {
+    pub fn begin(layout: &CacheLayout) -> io::Result<Self> {
         let _removal = layout.lock_for_removal()?;
         sweep(layout)?;
         let path = layout
@@ -44,7 +44,7 @@ impl Lease {
     }
 
     /// The entry need not exist yet. If it does once this returns, it stays.
-    pub fn pin(&self, layout: &Layout, name: &str) -> io::Result<Pin> {
+    pub fn pin(&self, layout: &CacheLayout, name: &str) -> io::Result<Pin> {
         let _pinning = layout.lock_for_pinning()?;
         let path = self.unique_path(name);
         File::create_new(&path)?;
@@ -79,7 +79,7 @@ impl Drop for Pin {
 
 /// Removes what dead processes left, and gives the names that live ones have pinned.
 /// The caller holds the lock for removal.
-pub fn sweep(layout: &Layout) -> io::Result<HashSet<String>> {
+pub fn sweep(layout: &CacheLayout) -> io::Result<HashSet<String>> {
     let mut pinned = HashSet::new();
     for (name, lease) in layout::children(&layout.leases)? {
         let path = lease.path();

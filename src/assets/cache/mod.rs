@@ -10,15 +10,15 @@ mod removal;
 mod tests;
 
 use std::{
-    fmt,
-    path::{Path, PathBuf},
+    path::Path,
     sync::{Arc, PoisonError, RwLock},
 };
 
 use anyhow::{Context, Result, ensure};
 
+use self::folder::Folder;
 pub use self::removal::{Freed, clear};
-use self::{folder::Folder, lease::Pin};
+use crate::base::file::CachedFile;
 
 const NO_TEMPORARY_FOLDER: &str = "cannot write to the cache or to a temporary folder; \
     free some disk space, or name another folder with --cache-dir";
@@ -29,17 +29,6 @@ pub struct Cache {
     /// neighbours.
     overflow: RwLock<Option<Arc<Folder>>>,
     limit_bytes: u64,
-}
-
-/// A file that no process evicts or clears while a clone of this lives.
-#[derive(Clone)]
-pub struct Stored(Arc<PinnedFile>);
-
-struct PinnedFile {
-    name: String,
-    path: PathBuf,
-    _pin: Pin,
-    _folder: Arc<Folder>,
 }
 
 impl Cache {
@@ -56,8 +45,8 @@ impl Cache {
     }
 
     /// Writes `<hash>.<extension>`, unless it is there and intact. The files that it names must
-    /// be held as [`Stored`] already; they are then in the same folder.
-    pub fn store(&self, bytes: &[u8], extension: &str, host: &str) -> Result<Stored> {
+    /// be held as [`CachedFile`] already; they are then in the same folder.
+    pub fn store(&self, bytes: &[u8], extension: &str, host: &str) -> Result<CachedFile> {
         let name = format!("{}.{extension}", blake3::hash(bytes));
         ensure!(
             layout::is_entry_name(&name),
@@ -80,19 +69,19 @@ impl Cache {
     }
 
     /// A file stored earlier, if it is still there and intact.
-    pub fn reopen(&self, name: &str) -> Option<Stored> {
+    pub fn reopen(&self, name: &str) -> Option<CachedFile> {
         let overflow = self.overflow.read().unwrap_or_else(PoisonError::into_inner);
         overflow.as_ref().unwrap_or(&self.home).reopen(name)
     }
 
-    pub fn remember(&self, key: &str, host: &str, value: &[u8]) {
-        if let Err(error) = self.home.remember(key, host, value) {
+    pub fn put(&self, key: &str, host: &str, value: &[u8]) {
+        if let Err(error) = self.home.put(key, host, value) {
             tracing::debug!("cannot write a record to the cache: {error}");
         }
     }
 
-    pub fn recall(&self, key: &str) -> Option<Vec<u8>> {
-        self.home.recall(key)
+    pub fn get(&self, key: &str) -> Option<Vec<u8>> {
+        self.home.get(key)
     }
 
     fn start_overflow(&self, cause: &std::io::Error) -> std::io::Result<Arc<Folder>> {
@@ -116,27 +105,4 @@ fn warn_of_temporary_folder(dir: &Path, cause: &std::io::Error) {
          (--cache-dir names another place)",
         dir.display()
     );
-}
-
-impl Stored {
-    /// Absolute.
-    pub fn path(&self) -> &Path {
-        &self.0.path
-    }
-
-    pub fn name(&self) -> &str {
-        &self.0.name
-    }
-}
-
-impl PartialEq for Stored {
-    fn eq(&self, other: &Self) -> bool {
-        self.path() == other.path()
-    }
-}
-
-impl fmt::Debug for Stored {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.debug_tuple("Stored").field(&self.path()).finish()
-    }
 }

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result};
 
 use super::{
-    layout::{self, Layout},
+    layout::{self, CacheLayout},
     lease,
 };
 
@@ -30,7 +30,7 @@ struct Entry {
 
 /// Removes the entries that have not been used for `older_than` and that came from `host`.
 pub fn clear(dir: &Path, older_than: Option<Duration>, host: Option<&str>) -> Result<Freed> {
-    let layout = Layout::under(dir);
+    let layout = CacheLayout::under(dir);
     if !layout::is_real_folder(&layout.root) {
         return Ok(Freed::default());
     }
@@ -49,19 +49,19 @@ pub fn clear(dir: &Path, older_than: Option<Duration>, host: Option<&str>) -> Re
 }
 
 /// Evicts until at most `target` bytes remain. False if pins keep it above that.
-pub fn shrink_to(layout: &Layout, target: u64) -> io::Result<bool> {
+pub fn shrink_to(layout: &CacheLayout, target: u64) -> io::Result<bool> {
     let entries = entries(layout)?;
     let total: u64 = entries.iter().map(|entry| entry.bytes).sum();
     let excess = total.saturating_sub(target);
     Ok(excess == 0 || remove(layout, entries, excess)?.bytes >= excess)
 }
 
-pub fn evict(layout: &Layout, wanted_bytes: u64) -> io::Result<Freed> {
+pub fn evict(layout: &CacheLayout, wanted_bytes: u64) -> io::Result<Freed> {
     remove(layout, entries(layout)?, wanted_bytes)
 }
 
 /// Least recently used first.
-fn entries(layout: &Layout) -> io::Result<Vec<Entry>> {
+fn entries(layout: &CacheLayout) -> io::Result<Vec<Entry>> {
     let mut entries = Vec::new();
     for folder in [&layout.files, &layout.records] {
         for (name, file) in layout::regular_files(folder)? {
@@ -82,7 +82,7 @@ fn entries(layout: &Layout) -> io::Result<Vec<Entry>> {
 }
 
 fn remove(
-    layout: &Layout,
+    layout: &CacheLayout,
     candidates: impl IntoIterator<Item = Entry>,
     wanted_bytes: u64,
 ) -> io::Result<Freed> {
@@ -109,7 +109,7 @@ fn remove(
     Ok(freed)
 }
 
-fn remove_orphaned_markers(layout: &Layout) -> io::Result<()> {
+fn remove_orphaned_markers(layout: &CacheLayout) -> io::Result<()> {
     let is_gone =
         |name: &str| !layout.files.join(name).exists() && !layout.records.join(name).exists();
     for (name, marker) in &layout::regular_files(&layout.hosts)? {

@@ -2,13 +2,14 @@ use std::{
     fs::{self, File},
     io::{BufRead, BufReader, ErrorKind, Read},
     os::unix::fs::{MetadataExt, symlink},
+    path::PathBuf,
     process::{Command, Stdio},
     time::{Duration, SystemTime},
 };
 
 use tempfile::{TempDir, tempdir};
 
-use super::{layout::Layout, *};
+use super::{layout::CacheLayout, *};
 
 const ROOMY: u64 = 1_000_000;
 const DAY: Duration = Duration::from_secs(24 * 3600);
@@ -64,21 +65,21 @@ fn an_intact_file_is_reused_and_a_damaged_one_replaced() {
 #[test]
 fn records_outlive_the_process_unless_damaged() {
     let (dir, cache) = open(ROOMY);
-    cache.remember("key", "a", b"old");
-    cache.remember("key", "a", b"new");
+    cache.put("key", "a", b"old");
+    cache.put("key", "a", b"new");
     drop(cache);
     let cache = Cache::open(dir.path(), ROOMY).unwrap();
-    assert_eq!(cache.recall("key").unwrap(), b"new");
-    assert_eq!(cache.recall("other"), None);
+    assert_eq!(cache.get("key").unwrap(), b"new");
+    assert_eq!(cache.get("other"), None);
 
-    let path = Layout::under(dir.path())
+    let path = CacheLayout::under(dir.path())
         .records
         .join(layout::record_name("key"));
     let mut flipped = fs::read(&path).unwrap();
     flipped[0] ^= 1;
     for damaged in [&flipped[..], b"short", b""] {
         fs::write(&path, damaged).unwrap();
-        assert_eq!(cache.recall("key"), None);
+        assert_eq!(cache.get("key"), None);
     }
 }
 
@@ -87,19 +88,19 @@ fn the_least_recently_used_goes_first_whether_file_or_record() {
     let (_dir, cache) = open(4500);
     let shown = cache.store(&[0; 1000], "png", "a").unwrap();
     let reused = store_unpinned(&cache, 1, "a");
-    cache.remember("idle", "a", &[2; 1000]);
+    cache.put("idle", "a", &[2; 1000]);
     let idle = store_unpinned(&cache, 3, "a");
     store_unpinned(&cache, 1, "a");
 
-    cache.remember("new", "a", &[4; 1000]);
-    assert_eq!(cache.recall("idle"), None);
+    cache.put("new", "a", &[4; 1000]);
+    assert_eq!(cache.get("idle"), None);
     assert!(idle.exists());
     store_unpinned(&cache, 5, "a");
     assert!(!idle.exists());
 
-    cache.remember("too large to keep", "a", &[6; 5000]);
+    cache.put("too large to keep", "a", &[6; 5000]);
     assert!(shown.path().exists() && reused.exists());
-    assert_eq!(cache.recall("new").unwrap(), [4; 1000]);
+    assert_eq!(cache.get("new").unwrap(), [4; 1000]);
 }
 
 #[test]
@@ -108,7 +109,7 @@ fn what_pins_kept_over_the_limit_goes_at_the_end() {
     let shown: Vec<_> = (0..5)
         .map(|fill| cache.store(&[fill; 1000], "glb", "a").unwrap())
         .collect();
-    let layout = Layout::under(dir.path());
+    let layout = CacheLayout::under(dir.path());
     drop(cache);
     assert_eq!(count(&layout.files), 5);
     drop(shown);
@@ -151,7 +152,7 @@ fn pins_bind_other_processes_until_their_own_is_killed() {
         .unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
     assert!(lines.any(|line| line.unwrap().ends_with("holding a pin")));
-    let leases = Layout::under(dir.path()).leases;
+    let leases = CacheLayout::under(dir.path()).leases;
     let lease = fs::read_dir(&leases).unwrap().next().unwrap().unwrap();
     fs::write(lease.path().join("partial.99"), b"half").unwrap();
     assert_eq!(clear(dir.path(), None, None).unwrap(), freed(0, 0, 1));
@@ -187,7 +188,7 @@ fn clearing_chooses_by_age_and_host() {
     store_unpinned(&cache, 2, "a.example");
     store_unpinned(&cache, 3, "b.example:8080");
     store_unpinned(&cache, 4, "[::1]");
-    cache.remember("key", "B.example", &[0; 68]);
+    cache.put("key", "B.example", &[0; 68]);
     let long_ago = SystemTime::now() - 3 * DAY;
     File::open(&old).unwrap().set_modified(long_ago).unwrap();
 
@@ -205,7 +206,7 @@ fn clearing_leaves_what_is_not_ours() {
     let (dir, cache) = open(ROOMY);
     store_unpinned(&cache, 1, "a");
     drop(cache);
-    let layout = Layout::under(dir.path());
+    let layout = CacheLayout::under(dir.path());
     let (elsewhere, like_ours) = (tempdir().unwrap(), format!("{}.glb", "0".repeat(64)));
     let abandoned = layout.leases.join("0".repeat(32));
     fs::create_dir(&abandoned).unwrap();
@@ -260,7 +261,7 @@ fn a_model_that_overflows_still_has_its_textures_beside_it() {
     let model = cache.store(b"model", "glb", "a").unwrap();
 
     assert!(!model.path().starts_with(dir.path()));
-    let beside_model = |texture: &Stored| fs::read(model.path().with_file_name(texture.name()));
+    let beside_model = |texture: &CachedFile| fs::read(model.path().with_file_name(texture.name()));
     assert_eq!(beside_model(&before).unwrap(), b"first texture");
     assert_eq!(beside_model(&refused).unwrap(), b"second texture");
 }
@@ -274,6 +275,6 @@ fn a_full_disk_is_tried_again_after_evicting() {
         true => Err(ErrorKind::StorageFull.into()),
         false => Ok(()),
     };
-    folder::making_room(&Layout::under(dir.path()), 10, write).unwrap();
+    folder::making_room(&CacheLayout::under(dir.path()), 10, write).unwrap();
     assert!(shown.path().exists());
 }

@@ -17,14 +17,14 @@ use url::Url;
 use super::{
     Rules,
     disk::{Disk, WRITE_PRIORITY},
-    host::Host,
+    host::HostLimiter,
     in_flight::InFlight,
 };
 use crate::{
-    assets::model::File,
-    basics::compression::over_limit,
+    assets::file::File,
+    base::compression::over_limit,
     overte::{
-        atp::packets::{AssetHash, NOT_FOUND, Reply, Request},
+        atp::packets::{AssetHash, AssetReply, AssetRequest, NOT_FOUND},
         driver::AssetCall,
     },
 };
@@ -49,7 +49,7 @@ type Content = Option<Arc<Vec<u8>>>;
 
 pub struct Atp {
     server: AssetServer,
-    host: Host,
+    host: HostLimiter,
     disk: Disk,
     in_flight: InFlight<AssetHash, Content>,
     downloaded: Arc<AtomicU64>,
@@ -60,7 +60,7 @@ impl Atp {
     pub fn new(server: AssetServer, disk: Disk, downloaded: Arc<AtomicU64>, rules: Rules) -> Self {
         Self {
             server,
-            host: Host::new(CALLS_AT_ONCE, rules),
+            host: HostLimiter::new(CALLS_AT_ONCE, rules),
             disk,
             in_flight: InFlight::default(),
             downloaded,
@@ -95,21 +95,21 @@ impl Atp {
             path.starts_with('/'),
             "an atp: address needs a path that starts with a slash, or a hash"
         );
-        let request = Request::Mapping { path: path.into() };
+        let request = AssetRequest::Mapping { path: path.into() };
         match self.call(request, priority).await?.context(ABSENT)? {
-            Reply::Mapping { hash, redirect } => Ok((hash, redirect)),
+            AssetReply::Mapping { hash, redirect } => Ok((hash, redirect)),
             _ => bail!(UNEXPECTED),
         }
     }
 
     async fn content(&self, hash: AssetHash, priority: f32) -> Result<Content> {
-        let work = self.recall_or_download(hash, priority);
+        let work = self.cached_or_downloaded(hash, priority);
         self.in_flight.share(hash, work).await
     }
 
-    async fn recall_or_download(&self, hash: AssetHash, priority: f32) -> Result<Content> {
+    async fn cached_or_downloaded(&self, hash: AssetHash, priority: f32) -> Result<Content> {
         let key = move || format!("atp {}", hex::encode(hash));
-        let cached = self.disk.run(priority, move |cache| cache.recall(&key()));
+        let cached = self.disk.run(priority, move |cache| cache.get(&key()));
         if let Some(bytes) = cached.await? {
             return Ok(Some(Arc::new(bytes)));
         }
@@ -122,15 +122,15 @@ impl Atp {
                 Sha256::digest(&bytes)[..] == hash,
                 "its content does not match its hash; the domain's copy is damaged"
             );
-            cache.remember(&key(), &host, &bytes);
+            cache.put(&key(), &host, &bytes);
             Ok(Some(Arc::new(bytes)))
         });
         keep.await?
     }
 
     async fn download(&self, hash: AssetHash, priority: f32) -> Result<Option<Vec<u8>>> {
-        let size = match self.call(Request::Size { hash }, priority).await? {
-            Some(Reply::Size(size)) => size,
+        let size = match self.call(AssetRequest::Size { hash }, priority).await? {
+            Some(AssetReply::Size(size)) => size,
             Some(_) => bail!(UNEXPECTED),
             None => return Ok(None),
         };
@@ -153,13 +153,13 @@ impl Atp {
         to: u64,
         priority: f32,
     ) -> Result<Option<Vec<u8>>> {
-        let request = Request::Bytes {
+        let request = AssetRequest::Bytes {
             hash,
             from: from as i64,
             to: to as i64,
         };
         match self.call(request, priority).await? {
-            Some(Reply::Bytes(bytes)) if bytes.len() as u64 == to - from => {
+            Some(AssetReply::Bytes(bytes)) if bytes.len() as u64 == to - from => {
                 self.downloaded.fetch_add(to - from, Ordering::Relaxed);
                 Ok(Some(bytes))
             }
@@ -169,7 +169,7 @@ impl Atp {
     }
 
     /// `None` if the server does not have what was asked about.
-    async fn call(&self, request: Request, priority: f32) -> Result<Option<Reply>> {
+    async fn call(&self, request: AssetRequest, priority: f32) -> Result<Option<AssetReply>> {
         let _slot = self.host.enter(priority).await?;
         let asked = Instant::now();
         let (answer, answered) = oneshot::channel();
@@ -181,8 +181,10 @@ impl Atp {
         };
         self.host.note_answer();
         match reply {
-            Reply::Error(NOT_FOUND) => Ok(None),
-            Reply::Error(code) => bail!("the domain's asset server refused it, with error {code}"),
+            AssetReply::Error(NOT_FOUND) => Ok(None),
+            AssetReply::Error(code) => {
+                bail!("the domain's asset server refused it, with error {code}")
+            }
             reply => Ok(Some(reply)),
         }
     }

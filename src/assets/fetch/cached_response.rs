@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::Trust;
-use crate::assets::{cache::Cache, model::File};
+use crate::assets::{cache::Cache, file::File};
 
 /// How a response was reached.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Route {
+pub struct CachedRoute {
     /// No redirect leads from a public address to a private one, so this covers every step.
     pub starts_private: bool,
     pub ends_private: bool,
@@ -25,7 +25,7 @@ pub struct Route {
 #[derive(Clone)]
 pub struct CachedResponse {
     pub file: File,
-    pub route: Route,
+    pub route: CachedRoute,
     policy: CachePolicy,
     headers: Vec<(String, String)>,
 }
@@ -34,7 +34,7 @@ pub struct CachedResponse {
 #[derive(Serialize, Deserialize)]
 struct Head {
     final_url: String,
-    route: Route,
+    route: CachedRoute,
     policy: CachePolicy,
     #[serde(default)]
     headers: Vec<(String, String)>,
@@ -42,7 +42,7 @@ struct Head {
 }
 
 impl CachedResponse {
-    pub fn new(file: File, route: Route, headers: HeaderMap) -> Self {
+    pub fn new(file: File, route: CachedRoute, headers: HeaderMap) -> Self {
         let options = CacheOptions {
             shared: false,
             ..CacheOptions::default()
@@ -61,12 +61,12 @@ impl CachedResponse {
         }
     }
 
-    pub fn recall(cache: &Cache, url: &Url) -> Option<Self> {
-        let head: Head = serde_json::from_slice(&cache.recall(&head_key(url))?).ok()?;
+    pub fn get(cache: &Cache, url: &Url) -> Option<Self> {
+        let head: Head = serde_json::from_slice(&cache.get(&head_key(url))?).ok()?;
         Some(Self {
             file: File {
                 url: head.final_url.parse().ok()?,
-                bytes: Arc::new(cache.recall(&head.body_key)?),
+                bytes: Arc::new(cache.get(&head.body_key)?),
             },
             route: head.route,
             policy: head.policy,
@@ -74,11 +74,11 @@ impl CachedResponse {
         })
     }
 
-    pub fn remember(&self, cache: &Cache, url: &Url, has_new_body: bool) {
+    pub fn put(&self, cache: &Cache, url: &Url, has_new_body: bool) {
         let host = url.host_str().unwrap_or_default();
         if !self.policy.is_storable() {
             // An empty head takes the place of any earlier one.
-            return cache.remember(&head_key(url), host, &[]);
+            return cache.put(&head_key(url), host, &[]);
         }
         let head = Head {
             final_url: self.file.url.to_string(),
@@ -88,10 +88,10 @@ impl CachedResponse {
             body_key: format!("http body {}", blake3::hash(&self.file.bytes)),
         };
         if has_new_body {
-            cache.remember(&head.body_key, host, &self.file.bytes);
+            cache.put(&head.body_key, host, &self.file.bytes);
         }
         let head = serde_json::to_vec(&head).unwrap_or_default();
-        cache.remember(&head_key(url), host, &head);
+        cache.put(&head_key(url), host, &head);
     }
 
     pub fn is_fresh(&self) -> bool {
@@ -115,7 +115,7 @@ impl CachedResponse {
     }
 
     /// The same content, after the server has said that it has not changed.
-    pub fn confirmed(&self, route: Route, headers: HeaderMap) -> Self {
+    pub fn confirmed(&self, route: CachedRoute, headers: HeaderMap) -> Self {
         let stored = self.headers.iter().filter_map(|(name, value)| {
             Some((name.parse::<HeaderName>().ok()?, value.parse().ok()?))
         });

@@ -8,7 +8,7 @@ use std::{
 
 use tokio::sync::oneshot;
 
-use crate::basics::lock;
+use crate::base::lock;
 
 #[derive(Clone)]
 pub struct Gate(Arc<Mutex<Queue>>);

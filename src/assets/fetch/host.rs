@@ -11,9 +11,9 @@ use super::{
     Rules,
     gate::{Gate, Slot},
 };
-use crate::basics::lock;
+use crate::base::lock;
 
-pub struct Host {
+pub struct HostLimiter {
     gate: Gate,
     health: Mutex<Health>,
     rules: Rules,
@@ -27,7 +27,7 @@ struct Health {
     down: Option<(Instant, String)>,
 }
 
-impl Host {
+impl HostLimiter {
     pub fn new(slots: usize, rules: Rules) -> Self {
         Self {
             gate: Gate::new(slots),

@@ -7,13 +7,13 @@ use url::Url;
 
 use super::{
     Rules, Trust,
-    cached_response::{CachedResponse, Route},
+    cached_response::{CachedResponse, CachedRoute},
     disk::{Disk, WRITE_PRIORITY},
     file_at,
-    transfer::{Answer, Content, Failure, Request, Transfers},
+    transfer::{HttpReply, HttpRequest, ResponseBody, TransferError, Transfers},
     without_fragment,
 };
-use crate::{assets::model::File, basics::text::printable};
+use crate::{assets::file::File, base::text::printable};
 
 const RETRIES: u32 = 4;
 const MAX_REDIRECTS: usize = 10;
@@ -64,7 +64,7 @@ impl Http {
         let key = url.clone();
         let recall = self
             .disk
-            .run(priority, move |cache| CachedResponse::recall(cache, &key));
+            .run(priority, move |cache| CachedResponse::get(cache, &key));
         let is_allowed =
             |cached: &CachedResponse| self.trust != Trust::Public || !cached.route.starts_private;
         let mut cached = recall.await?.filter(is_allowed);
@@ -81,14 +81,15 @@ impl Http {
             (Ok(download), _) => {
                 let key = url.clone();
                 let keep = self.disk.run(WRITE_PRIORITY, move |cache| {
-                    download
-                        .response
-                        .remember(cache, &key, download.has_new_body);
+                    download.response.put(cache, &key, download.has_new_body);
                     download.response.with_earned_trust()
                 });
                 keep.await
             }
-            (Err(Failure::Passing(error, _) | Failure::Unavailable(error)), Some(stale)) => {
+            (
+                Err(TransferError::Passing(error, _) | TransferError::Unavailable(error)),
+                Some(stale),
+            ) => {
                 tracing::info!(
                     "using an earlier copy of {}: {error:#}",
                     printable(url.as_str())
@@ -97,9 +98,9 @@ impl Http {
             }
             (
                 Err(
-                    Failure::Passing(error, _)
-                    | Failure::Unavailable(error)
-                    | Failure::Final(error),
+                    TransferError::Passing(error, _)
+                    | TransferError::Unavailable(error)
+                    | TransferError::Final(error),
                 ),
                 _,
             ) => Err(error),
@@ -111,13 +112,13 @@ impl Http {
         url: &Url,
         cached: Option<&CachedResponse>,
         priority: f32,
-    ) -> Result<Download, Failure> {
+    ) -> Result<Download, TransferError> {
         let mut url = url.clone();
-        let mut route = Route::default();
+        let mut route = CachedRoute::default();
         let mut public_only = self.trust == Trust::Public;
         for _ in 0..=MAX_REDIRECTS {
             let cached = cached.filter(|cached| cached.file.url == url);
-            let request = Request {
+            let request = HttpRequest {
                 url: &url,
                 conditions: cached.map(CachedResponse::conditions).unwrap_or_default(),
                 public_only,
@@ -127,13 +128,13 @@ impl Http {
             route.starts_private |= answer.is_from_private;
             route.ends_private = answer.is_from_private;
             match answer.content {
-                Content::Body(bytes) => {
+                ResponseBody::Body(bytes) => {
                     return Ok(Download {
                         response: CachedResponse::new(file_at(&url, bytes), route, answer.headers),
                         has_new_body: true,
                     });
                 }
-                Content::Unchanged => {
+                ResponseBody::Unchanged => {
                     let cached = cached.context("the server sent no content")?;
                     // A copy is trusted no further than the host that it first came from.
                     route.ends_private &= cached.route.ends_private;
@@ -142,7 +143,7 @@ impl Http {
                         has_new_body: false,
                     });
                 }
-                Content::Redirect {
+                ResponseBody::Redirect {
                     location,
                     is_permanent,
                 } => {
@@ -156,10 +157,13 @@ impl Http {
         Err(anyhow!("it redirects more than {MAX_REDIRECTS} times").into())
     }
 
-    async fn ask_with_retries(&self, request: &Request<'_>) -> Result<Answer, Failure> {
+    async fn ask_with_retries(
+        &self,
+        request: &HttpRequest<'_>,
+    ) -> Result<HttpReply, TransferError> {
         for retry in 0..RETRIES {
             let asked_wait = match self.transfers.ask(request).await {
-                Err(Failure::Passing(_, asked_wait)) => asked_wait.unwrap_or_default(),
+                Err(TransferError::Passing(_, asked_wait)) => asked_wait.unwrap_or_default(),
                 outcome => return outcome,
             };
             // Jitter keeps requests that failed together from returning together.

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Result, anyhow};
 use tokio::sync::OnceCell;
 
-use crate::basics::lock;
+use crate::base::lock;
 
 type Outcome<V> = Arc<OnceCell<Result<V, String>>>;
 

@@ -11,7 +11,7 @@ use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::basics::{
+use crate::base::{
     compression::{MAX_FILE_BYTES, over_limit},
     text::printable,
 };

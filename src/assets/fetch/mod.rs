@@ -40,8 +40,8 @@ use self::{
     in_flight::InFlight,
     maps::Maps,
 };
-use super::{cache::Cache, model::File};
-use crate::basics::compression::MAX_FILE_BYTES;
+use super::{cache::Cache, file::File};
+use crate::base::compression::MAX_FILE_BYTES;
 
 #[derive(Clone, Debug, Default)]
 pub struct FetchOptions {

@@ -26,10 +26,10 @@ use url::{Origin, Url};
 use super::{
     Rules, Trust,
     gate::Gate,
-    host::Host,
+    host::HostLimiter,
     trust::{self, PrivateAddress, PublicResolver},
 };
-use crate::basics::{
+use crate::base::{
     compression::{gunzip_if_packed, over_limit},
     lock,
     text::printable,
@@ -42,20 +42,20 @@ const LEAST_PROGRESS_BYTES: usize = 16 * 1024;
 const IDLE_CONNECTION_LIFE: Duration = Duration::from_secs(20);
 const USER_AGENT: &str = concat!("Planetfall/", env!("CARGO_PKG_VERSION"));
 
-pub struct Request<'a> {
+pub struct HttpRequest<'a> {
     pub url: &'a Url,
     pub conditions: HeaderMap,
     pub public_only: bool,
     pub priority: f32,
 }
 
-pub struct Answer {
+pub struct HttpReply {
     pub is_from_private: bool,
     pub headers: HeaderMap,
-    pub content: Content,
+    pub content: ResponseBody,
 }
 
-pub enum Content {
+pub enum ResponseBody {
     Body(Vec<u8>),
     Unchanged,
     Redirect {
@@ -64,7 +64,7 @@ pub enum Content {
     },
 }
 
-pub enum Failure {
+pub enum TransferError {
     /// Worth another try, after as long as the server asked for if it did.
     Passing(anyhow::Error, Option<Duration>),
     /// Not worth another try, but an earlier copy would do.
@@ -72,7 +72,7 @@ pub enum Failure {
     Final(anyhow::Error),
 }
 
-impl From<anyhow::Error> for Failure {
+impl From<anyhow::Error> for TransferError {
     fn from(error: anyhow::Error) -> Self {
         Self::Final(error)
     }
@@ -82,7 +82,7 @@ pub struct Transfers {
     /// Two pools, so that a connection to a private address is never reused for a stranger.
     open_client: OnceCell<Client>,
     public_client: OnceCell<Client>,
-    hosts: Mutex<HashMap<Origin, Arc<Host>>>,
+    hosts: Mutex<HashMap<Origin, Arc<HostLimiter>>>,
     gate: Gate,
     downloaded: Arc<AtomicU64>,
     rules: Rules,
@@ -100,7 +100,7 @@ impl Transfers {
         }
     }
 
-    pub async fn ask(&self, request: &Request<'_>) -> Result<Answer, Failure> {
+    pub async fn ask(&self, request: &HttpRequest<'_>) -> Result<HttpReply, TransferError> {
         let is_private = |ip: IpAddr| (self.rules.trust_of_address)(ip) != Trust::Public;
         // An address in the URL never reaches the resolver.
         if request.public_only && trust::literal_address(request.url).is_some_and(is_private) {
@@ -111,7 +111,7 @@ impl Transfers {
         let _host_slot = host
             .enter(request.priority)
             .await
-            .map_err(Failure::Unavailable)?;
+            .map_err(TransferError::Unavailable)?;
         let _slot = self.gate.enter(request.priority).await;
 
         let mut response = self.send(client, request, &host).await?;
@@ -123,13 +123,13 @@ impl Transfers {
                     let unpacking = tokio::task::spawn_blocking(|| gunzip_if_packed(body));
                     body = unpacking.await.map_err(anyhow::Error::from)??;
                 }
-                Content::Body(body)
+                ResponseBody::Body(body)
             }
-            304 => Content::Unchanged,
+            304 => ResponseBody::Unchanged,
             status @ (301..=303 | 307 | 308) => {
                 let location = response.headers().get(LOCATION);
                 let location = location.context("it redirects without saying where to")?;
-                Content::Redirect {
+                ResponseBody::Redirect {
                     location: String::from_utf8_lossy(location.as_bytes()).into_owned(),
                     is_permanent: matches!(status, 301 | 308)
                         && !lists_any(
@@ -141,14 +141,14 @@ impl Transfers {
             }
             408 | 429 | 500..=599 => {
                 let wait = retry_after(response.headers(), SystemTime::now());
-                return Err(Failure::Passing(refusal(response.status()), wait));
+                return Err(TransferError::Passing(refusal(response.status()), wait));
             }
             _ => return Err(refusal(response.status()).into()),
         };
         let peer = response
             .remote_addr()
             .context("cannot tell which address answered")?;
-        Ok(Answer {
+        Ok(HttpReply {
             is_from_private: is_private(peer.ip()),
             headers: std::mem::take(response.headers_mut()),
             content,
@@ -158,9 +158,9 @@ impl Transfers {
     async fn send(
         &self,
         client: &Client,
-        request: &Request<'_>,
-        host: &Host,
-    ) -> Result<Response, Failure> {
+        request: &HttpRequest<'_>,
+        host: &HostLimiter,
+    ) -> Result<Response, TransferError> {
         let asked = Instant::now();
         let sending = client
             .get(request.url.clone())
@@ -183,10 +183,14 @@ impl Transfers {
         let name = request.url.host_str().unwrap_or_default();
         let reason = format!("cannot reach {name}: {cause}; check the address and the network");
         host.note_silence(asked, &reason);
-        Err(Failure::Passing(anyhow!(reason), None))
+        Err(TransferError::Passing(anyhow!(reason), None))
     }
 
-    async fn read_body(&self, response: &mut Response, host: &Host) -> Result<Vec<u8>, Failure> {
+    async fn read_body(
+        &self,
+        response: &mut Response,
+        host: &HostLimiter,
+    ) -> Result<Vec<u8>, TransferError> {
         let limit = self.rules.max_bytes;
         if response
             .content_length()
@@ -203,11 +207,11 @@ impl Transfers {
                 Ok(Ok(None)) => return Ok(body),
                 Ok(Err(error)) => {
                     let error = anyhow!("the download was cut short: {}", describe(&error));
-                    return Err(Failure::Passing(error, None));
+                    return Err(TransferError::Passing(error, None));
                 }
                 Err(_) => {
                     let error = anyhow!("the download stalled; try again later");
-                    return Err(Failure::Unavailable(error));
+                    return Err(TransferError::Unavailable(error));
                 }
             };
             host.note_answer();
@@ -223,9 +227,9 @@ impl Transfers {
         }
     }
 
-    fn host(&self, url: &Url) -> Arc<Host> {
+    fn host(&self, url: &Url) -> Arc<HostLimiter> {
         let mut hosts = lock(&self.hosts);
-        let new_host = || Arc::new(Host::new(REQUESTS_PER_HOST, self.rules));
+        let new_host = || Arc::new(HostLimiter::new(REQUESTS_PER_HOST, self.rules));
         hosts.entry(url.origin()).or_insert_with(new_host).clone()
     }
 

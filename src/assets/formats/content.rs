@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 
-use crate::assets::model::File;
-use crate::basics::{compression::gunzip_if_packed, text};
+use crate::{
+    assets::file::File,
+    base::{compression::gunzip_if_packed, text},
+};
 
 pub const BINARY_FBX_MAGIC: &[u8] = b"Kaydara FBX Binary";
 pub const GLB_MAGIC: &[u8] = b"glTF";

@@ -8,7 +8,7 @@ use draco_core::{
 use glam::Vec4;
 
 use super::parts::{MAX_TRIANGLES, too_many_triangles};
-use crate::basics::compression::MAX_FILE_BYTES;
+use crate::base::compression::MAX_FILE_BYTES;
 
 pub struct DracoMesh(draco_core::Mesh);
 

@@ -7,13 +7,19 @@ use rustc_hash::FxHashMap;
 use serde_json::Value;
 use url::Url;
 
-use super::json::{self, Lenient};
-use super::materials::{self, MaterialEntry};
-use super::parts::Parts;
-use super::references::{resolve, resolve_file};
-use super::{Wrappers, content, decode_parts, selects_part};
-use crate::assets::model::{File, MaterialLayer, Part, ReadFile};
-use crate::basics::text;
+use super::{
+    Wrappers, content, decode_parts,
+    json::{self, Lenient},
+    materials::{self, MaterialEntry},
+    parts::PartList,
+    references::{resolve, resolve_file},
+    selects_part,
+};
+use crate::{
+    assets::file::{File, ReadFile},
+    base::text,
+    model::{MaterialLayer, Part},
+};
 
 const DEEPEST_NESTING: usize = 8;
 /// Real files give a part one or two. Past this the lowest are dropped.
@@ -21,7 +27,7 @@ const MOST_LAYERS: usize = 16;
 
 type Settings<'a> = FxHashMap<&'a str, &'a str>;
 
-pub fn decode(file: &File, outer: &Wrappers, read: ReadFile<'_>) -> Result<Parts> {
+pub fn decode(file: &File, outer: &Wrappers, read: ReadFile<'_>) -> Result<PartList> {
     ensure!(
         !outer.urls.contains(&file.url),
         "its FST files name each other in a circle"

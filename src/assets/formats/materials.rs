@@ -6,12 +6,13 @@ use serde_json::Value;
 use url::Url;
 use uuid::Uuid;
 
-use super::json::{self, Lenient};
-use super::parts::{glow_of_map, linear_color, repaired};
-use super::{content, references};
-use crate::assets::model::{
-    Cull, MapAlpha, Material, MaterialLayer, TextureRef, TextureSource, Wrap,
+use super::{
+    content,
+    json::{self, Lenient},
+    parts::{glow_of_map, linear_color, repaired},
+    references,
 };
+use crate::model::{Cull, MapAlpha, Material, MaterialLayer, TextureRef, TextureSource, Wrap};
 
 const FALLTHROUGH: &str = "fallthrough";
 

@@ -3,7 +3,7 @@
 use glam::{Vec2, Vec3, Vec4};
 use rustc_hash::FxHashMap;
 
-use crate::assets::{model::Mesh, skeleton::Weights};
+use crate::model::{Mesh, skeleton::Weights};
 
 /// Far beyond any real coordinate, and small enough to multiply by another.
 pub const LARGEST_NUMBER: f32 = 1e15;

@@ -25,12 +25,13 @@ use anyhow::{Result, anyhow, bail, ensure};
 use image::DynamicImage;
 use url::Url;
 
-use self::content::ModelFormat;
-pub use self::materials::{MaterialEntry, parse_materials};
-pub use self::overrides::{parse_texture_overrides, selects_part};
-use self::parts::Parts;
-use super::model::{File, Model, ReadFile};
-use super::skeleton::Clip;
+use self::{content::ModelFormat, parts::PartList};
+pub use self::{
+    materials::{MaterialEntry, parse_materials},
+    overrides::{parse_texture_overrides, selects_part},
+};
+use super::file::{File, ReadFile};
+use crate::model::{Model, skeleton::Clip};
 
 /// Decodes FBX, OBJ, glTF or FST. Textures are named, not read.
 ///
@@ -78,7 +79,7 @@ struct Wrappers {
     texture_folder: Option<Url>,
 }
 
-fn decode_parts(file: &File, wrappers: &Wrappers, read: ReadFile<'_>) -> Result<Parts> {
+fn decode_parts(file: &File, wrappers: &Wrappers, read: ReadFile<'_>) -> Result<PartList> {
     let file = &content::unpack(file)?;
     let texture_folder = wrappers.texture_folder.as_ref();
     match content::model_format(&file.bytes)? {

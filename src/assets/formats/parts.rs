@@ -6,22 +6,26 @@ use anyhow::{Result, ensure};
 use glam::{Affine2, Affine3A, Vec3};
 
 use super::mesh::{LARGEST_NUMBER, is_sane};
-use crate::assets::model::{Material, Mesh, Model, Part};
-use crate::assets::skeleton::{Bone, Skeleton};
-use crate::basics::color::to_linear;
+use crate::{
+    base::color::to_linear,
+    model::{
+        Material, Mesh, Model, Part,
+        skeleton::{Bone, Skeleton},
+    },
+};
 
 pub const MAX_TRIANGLES: usize = 5_000_000;
 const MAX_PARTS: usize = 100_000;
 const BRIGHTEST_EMISSION: f32 = 10_000.0;
 
 #[derive(Default)]
-pub struct Parts {
+pub struct PartList {
     pub parts: Vec<Part>,
     pub skeleton: Skeleton,
     triangles: usize,
 }
 
-impl Parts {
+impl PartList {
     /// Call this before building or repeating triangles, so that no count is trusted unchecked.
     pub fn count_triangles(&mut self, triangles: usize) -> Result<()> {
         self.triangles = self.triangles.saturating_add(triangles);
@@ -60,11 +64,11 @@ pub fn too_many_triangles() -> String {
 
 /// Measures the parts, and empties any that its transform throws out of range.
 pub fn into_model(
-    Parts {
+    PartList {
         mut parts,
         skeleton,
         ..
-    }: Parts,
+    }: PartList,
 ) -> Result<Model> {
     let (mut min, mut max) = (Vec3::INFINITY, Vec3::NEG_INFINITY);
     for part in &mut parts {

@@ -3,7 +3,7 @@
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use url::Url;
 
-use crate::assets::model::{TextureRef, TextureSource};
+use crate::model::{TextureRef, TextureSource};
 
 /// Ordinary in a file name, but special in a URL.
 const SPECIAL: &AsciiSet = &CONTROLS.add(b'#').add(b'%').add(b'?').add(b' ');

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use percent_encoding::percent_decode_str;
 use sha2::{Digest, Sha256};
 
-use super::packets::{AssetHash, INVALID_RANGE, NOT_FOUND, Reply, Request};
+use super::packets::{AssetHash, AssetReply, AssetRequest, INVALID_RANGE, NOT_FOUND};
 
 #[derive(Default)]
 pub struct AssetLibrary {
@@ -24,24 +24,24 @@ impl AssetLibrary {
         library
     }
 
-    pub fn answer(&self, request: &Request) -> Reply {
+    pub fn answer(&self, request: &AssetRequest) -> AssetReply {
         let reply = match request {
-            Request::Mapping { path } => self.map(path),
-            Request::Size { hash } => self
+            AssetRequest::Mapping { path } => self.map(path),
+            AssetRequest::Size { hash } => self
                 .files
                 .get(hash)
-                .map(|file| Reply::Size(file.len() as u64)),
-            Request::Bytes { hash, from, to } => self.files.get(hash).map(|file| {
-                range(file, *from, *to).map_or(Reply::Error(INVALID_RANGE), |bytes| {
-                    Reply::Bytes(bytes.to_vec())
+                .map(|file| AssetReply::Size(file.len() as u64)),
+            AssetRequest::Bytes { hash, from, to } => self.files.get(hash).map(|file| {
+                range(file, *from, *to).map_or(AssetReply::Error(INVALID_RANGE), |bytes| {
+                    AssetReply::Bytes(bytes.to_vec())
                 })
             }),
         };
-        reply.unwrap_or(Reply::Error(NOT_FOUND))
+        reply.unwrap_or(AssetReply::Error(NOT_FOUND))
     }
 
     /// A file with a baked form under `/.baked/<its hash>/` is redirected there.
-    fn map(&self, url: &str) -> Option<Reply> {
+    fn map(&self, url: &str) -> Option<AssetReply> {
         let path = percent_decode_str(url.split(['?', '#']).next()?).decode_utf8_lossy();
         let hash = *self.mappings.get(&*path)?;
         let (stem, _) = path
@@ -60,7 +60,7 @@ impl AssetLibrary {
             self.mappings
                 .get_key_value(&format!("/.baked/{}/{name}", hex::encode(hash)))
         });
-        Some(Reply::Mapping {
+        Some(AssetReply::Mapping {
             hash: baked.map_or(hash, |(_, hash)| *hash),
             redirect: baked.map(|(path, _)| path.clone()),
         })

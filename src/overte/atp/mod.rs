@@ -5,9 +5,9 @@ pub mod packets;
 
 use std::collections::{BTreeMap, VecDeque};
 
-use self::packets::{Reply, Request};
+use self::packets::{AssetReply, AssetRequest};
 use super::{nodes::Channel, packet::PacketType, wire::Parsed};
-use crate::basics::clock::{Micros, SECOND};
+use crate::base::clock::{Micros, SECOND};
 
 /// A server that has not activated our socket loses its reply, and the protocol has no timeout.
 const RETRY_AFTER_QUIET: Micros = 2 * SECOND;
@@ -16,16 +16,16 @@ const GIVE_UP_AFTER_QUIET: Micros = 20 * SECOND;
 #[derive(Default)]
 pub struct AssetRequests {
     /// Each with whether it has been sent.
-    open: BTreeMap<u32, (Request, bool)>,
+    open: BTreeMap<u32, (AssetRequest, bool)>,
     /// No reply means that the server never answered.
-    answered: VecDeque<(u32, Option<Reply>)>,
+    answered: VecDeque<(u32, Option<AssetReply>)>,
     last_id: u32,
     quiet_since: Micros,
     last_retry: Micros,
 }
 
 impl AssetRequests {
-    pub fn begin(&mut self, request: Request, now: Micros) -> u32 {
+    pub fn begin(&mut self, request: AssetRequest, now: Micros) -> u32 {
         if self.open.is_empty() {
             self.quiet_since = now;
         }
@@ -34,7 +34,7 @@ impl AssetRequests {
         self.last_id
     }
 
-    pub fn next_answer(&mut self) -> Option<(u32, Option<Reply>)> {
+    pub fn next_answer(&mut self) -> Option<(u32, Option<AssetReply>)> {
         self.answered.pop_front()
     }
 
@@ -44,7 +44,7 @@ impl AssetRequests {
     }
 
     pub fn handle(&mut self, kind: PacketType, body: &[u8]) -> Parsed<()> {
-        let (id, reply) = Reply::parse(kind, body)?;
+        let (id, reply) = AssetReply::parse(kind, body)?;
         if self.open.remove(&id).is_some() {
             self.answered.push_back((id, Some(reply)));
         }

@@ -16,14 +16,14 @@ pub const INVALID_RANGE: u8 = 2;
 const GET_MAPPING: u8 = 0;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Request {
+pub enum AssetRequest {
     Mapping { path: String },
     Size { hash: AssetHash },
     Bytes { hash: AssetHash, from: i64, to: i64 },
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Reply {
+pub enum AssetReply {
     /// `redirect` is the path of the baked file that `hash` names instead of the one asked for.
     Mapping {
         hash: AssetHash,
@@ -34,7 +34,7 @@ pub enum Reply {
     Error(u8),
 }
 
-impl Request {
+impl AssetRequest {
     pub fn encode(&self, id: u32) -> (PacketType, Vec<u8>, Delivery) {
         let mut body = id.to_le_bytes().to_vec();
         match self {
@@ -76,22 +76,22 @@ impl Request {
     }
 }
 
-impl Reply {
-    pub fn encode(&self, id: u32, request: &Request) -> (PacketType, Vec<u8>, Delivery) {
+impl AssetReply {
+    pub fn encode(&self, id: u32, request: &AssetRequest) -> (PacketType, Vec<u8>, Delivery) {
         let id = &id.to_le_bytes()[..];
         // Only the reply with the bytes puts the hash before the ID.
         let (kind, mut body, delivery) = match request {
-            Request::Mapping { .. } => (
+            AssetRequest::Mapping { .. } => (
                 PacketType::ASSET_MAPPING_REPLY,
                 id.to_vec(),
                 Delivery::Message,
             ),
-            Request::Size { hash } => (
+            AssetRequest::Size { hash } => (
                 PacketType::ASSET_INFO_REPLY,
                 [id, hash].concat(),
                 Delivery::Reliable,
             ),
-            Request::Bytes { hash, .. } => (
+            AssetRequest::Bytes { hash, .. } => (
                 PacketType::ASSET_GET_REPLY,
                 [hash, id].concat(),
                 Delivery::Message,
@@ -154,7 +154,7 @@ mod tests {
 
     #[test]
     fn layouts_match_bytes_written_out_from_the_reference() {
-        let request = Request::Mapping {
+        let request = AssetRequest::Mapping {
             path: "/a.glb".into(),
         };
         assert_eq!(
@@ -163,7 +163,7 @@ mod tests {
         );
 
         let (hash, id) = ("ab".repeat(32), "07000000");
-        let redirect = Reply::Mapping {
+        let redirect = AssetReply::Mapping {
             hash: [0xab; 32],
             redirect: Some("/b".into()),
         };
@@ -171,23 +171,27 @@ mod tests {
             (
                 50,
                 format!("{hash}{id}0002000000000000006869"),
-                Reply::Bytes(b"hi".to_vec()),
+                AssetReply::Bytes(b"hi".to_vec()),
             ),
-            (50, format!("{hash}{id}02"), Reply::Error(INVALID_RANGE)),
+            (
+                50,
+                format!("{hash}{id}02"),
+                AssetReply::Error(INVALID_RANGE),
+            ),
             (
                 54,
                 format!("{id}{hash}000001000000000000"),
-                Reply::Size(256),
+                AssetReply::Size(256),
             ),
             (62, format!("{id}00{hash}01020000002f62"), redirect),
-            (62, format!("{id}01"), Reply::Error(NOT_FOUND)),
+            (62, format!("{id}01"), AssetReply::Error(NOT_FOUND)),
         ] {
             assert_eq!(
-                Reply::parse(PacketType(kind), &hex::decode(body).unwrap()),
+                AssetReply::parse(PacketType(kind), &hex::decode(body).unwrap()),
                 Ok((7, reply))
             );
         }
         let short = hex::decode(format!("{hash}{id}0003000000000000006869")).unwrap();
-        assert!(Reply::parse(PacketType(50), &short).is_err());
+        assert!(AssetReply::parse(PacketType(50), &short).is_err());
     }
 }

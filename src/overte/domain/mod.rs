@@ -15,7 +15,7 @@ use super::{
     wire::Socket,
 };
 use crate::{
-    basics::clock::{MILLISECOND, Micros, SECOND},
+    base::clock::{MILLISECOND, Micros, SECOND},
     entity::tables::Generation,
 };
 

@@ -4,7 +4,7 @@ use bytes::{Buf, BufMut};
 use uuid::Uuid;
 
 use crate::{
-    basics::clock::Micros,
+    base::clock::Micros,
     overte::wire::{Malformed, Parsed, ReadFields, Socket, WriteFields, to_the_end},
 };
 

@@ -3,7 +3,7 @@
 use std::{fmt, net::SocketAddrV4};
 
 use super::packets::Denial;
-use crate::{basics::text::printable, entity::tables::Generation};
+use crate::{base::text::printable, entity::tables::Generation};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Refusal {

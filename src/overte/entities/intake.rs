@@ -1,6 +1,6 @@
 //! How many packets a second to ask the entity server for: as many as the frame loop absorbs.
 
-use crate::basics::clock::{MILLISECOND, Micros, SECOND};
+use crate::base::clock::{MILLISECOND, Micros, SECOND};
 
 /// What a server allows by default: ten packets in each of its 90 ticks.
 const FIRST_RATE: u32 = 900;

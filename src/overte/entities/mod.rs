@@ -21,7 +21,7 @@ use super::{
     wire::{Malformed, Parsed, ReadFields},
 };
 use crate::{
-    basics::clock::{MILLISECOND, Micros, SECOND},
+    base::clock::{MILLISECOND, Micros, SECOND},
     entity::{Change, Movement, tables::Generation},
 };
 
@@ -35,7 +35,7 @@ const QUERY_INTERVAL: Micros = 3 * SECOND;
 const NACK_INTERVAL: Micros = 200 * MILLISECOND;
 const NUMBERS_PER_NACK: usize = 600;
 /// With nothing new for this long, the load is taken as finished without the server's word.
-const COMPLETION_PATIENCE: Micros = 10 * SECOND;
+const COMPLETION_TIMEOUT: Micros = 10 * SECOND;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Loading {
@@ -212,7 +212,7 @@ impl EntityStream {
         if let Some(end) = initial_end {
             self.initial_results_end(end);
         }
-        if self.loading == Loading::Receiving && now > self.last_progress + COMPLETION_PATIENCE {
+        if self.loading == Loading::Receiving && now > self.last_progress + COMPLETION_TIMEOUT {
             self.finish_loading(Loading::GaveUp);
         }
         if initial_end.is_some() || self.loading == Loading::GaveUp {

@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::encode;
 use crate::{
-    basics::clock::Micros,
+    base::clock::Micros,
     entity::{Change, Edit, MOTION, Prop, Value, prop, tables::Generation},
     overte::{nodes::Channel, packet::PacketType, transport::Delivery, wire::WriteFields},
 };

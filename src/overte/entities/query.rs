@@ -34,11 +34,7 @@ pub struct Cone {
 }
 
 impl Query {
-    pub fn everything(
-        connection_id: u16,
-        packets_per_second: i32,
-        report_completion: bool,
-    ) -> Self {
+    pub fn iter(connection_id: u16, packets_per_second: i32, report_completion: bool) -> Self {
         Self {
             connection_id,
             cones: Vec::new(),
@@ -60,7 +56,7 @@ impl Query {
         Self {
             cones: vec![cone],
             lod_adjust: NOTHING_TOO_SMALL,
-            ..Self::everything(connection_id, packets_per_second, report_completion)
+            ..Self::iter(connection_id, packets_per_second, report_completion)
         }
     }
 

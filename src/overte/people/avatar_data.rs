@@ -6,8 +6,8 @@ use uuid::Uuid;
 
 use super::compact;
 use crate::{
-    basics::pose::Pose,
-    entity::people::{Joint, Stance},
+    base::pose::Pose,
+    entity::people::{AvatarJoint, AvatarPose},
     overte::wire::{Parsed, ReadFields, WriteFields},
 };
 
@@ -32,7 +32,7 @@ pub struct AvatarData {
     /// With its joint.
     pub parent: Option<(Uuid, u16)>,
     /// Here `None` means unchanged.
-    pub joints: Option<Vec<Joint>>,
+    pub joints: Option<Vec<AvatarJoint>>,
     /// For each joint, whether its rotation and its translation are the default ones.
     pub defaults: Option<Vec<[bool; 2]>>,
 }
@@ -124,22 +124,23 @@ impl AvatarData {
     }
 
     /// A complete update. Of a large skeleton it holds the joints that fit in `room` bytes, from `first` on.
-    pub fn of(stance: &Stance, loudness: f32, first: usize, room: usize) -> Self {
+    pub fn of(stance: &AvatarPose, loudness: f32, first: usize, room: usize) -> Self {
         let joints = Some(&stance.joints[..])
             .filter(|joints| (1..=usize::from(u8::MAX)).contains(&joints.len()));
-        let fitting = |joints: &[Joint]| {
+        let fitting = |joints: &[AvatarJoint]| {
             let (mut kept, mut used) = (joints.to_vec(), 0);
             for index in (0..kept.len()).map(|step| (first + step) % joints.len()) {
                 used += 6
                     * (usize::from(kept[index].rotation.is_some())
                         + usize::from(kept[index].translation.is_some()));
                 if used > room {
-                    kept[index] = Joint::default();
+                    kept[index] = AvatarJoint::default();
                 }
             }
             kept
         };
-        let is_default = |joint: &Joint| [joint.rotation.is_none(), joint.translation.is_none()];
+        let is_default =
+            |joint: &AvatarJoint| [joint.rotation.is_none(), joint.translation.is_none()];
         Self {
             position: Some(stance.pose.position.as_vec3()),
             bounds: Some([Vec3::new(0.2, 0.7, 0.2) * stance.scale, Vec3::ZERO]),
@@ -162,7 +163,7 @@ impl AvatarData {
         self.defaults = later.defaults.or(self.defaults.take());
         if let Some(changes) = later.joints {
             let joints = self.joints.get_or_insert_default();
-            joints.resize(changes.len(), Joint::default());
+            joints.resize(changes.len(), AvatarJoint::default());
             for (joint, change) in joints.iter_mut().zip(changes) {
                 joint.rotation = change.rotation.or(joint.rotation);
                 joint.translation = change
@@ -174,7 +175,7 @@ impl AvatarData {
     }
 
     /// Nothing until the position is known.
-    pub fn stance(&self) -> Option<Stance> {
+    pub fn stance(&self) -> Option<AvatarPose> {
         let defaults = self
             .defaults
             .iter()
@@ -185,11 +186,11 @@ impl AvatarData {
             .iter()
             .flatten()
             .zip(defaults)
-            .map(|(joint, is_default)| Joint {
+            .map(|(joint, is_default)| AvatarJoint {
                 rotation: joint.rotation.filter(|_| !is_default[0]),
                 translation: joint.translation.filter(|_| !is_default[1]),
             });
-        Some(Stance {
+        Some(AvatarPose {
             pose: Pose {
                 position: self.position?.into(),
                 rotation: self.orientation.unwrap_or_default().as_dquat(),
@@ -201,9 +202,9 @@ impl AvatarData {
     }
 }
 
-fn parse_joints(body: &mut &[u8]) -> Parsed<Vec<Joint>> {
+fn parse_joints(body: &mut &[u8]) -> Parsed<Vec<AvatarJoint>> {
     let count = body.try_get_u8()?.into();
-    let mut joints = vec![Joint::default(); count];
+    let mut joints = vec![AvatarJoint::default(); count];
     for (joint, is_sent) in joints.iter_mut().zip(compact::bits(body, count)?) {
         joint.rotation = is_sent.then(|| compact::quat(body)).transpose()?;
     }
@@ -214,7 +215,7 @@ fn parse_joints(body: &mut &[u8]) -> Parsed<Vec<Joint>> {
     Ok(joints)
 }
 
-fn put_joints(out: &mut Vec<u8>, joints: &[Joint]) {
+fn put_joints(out: &mut Vec<u8>, joints: &[AvatarJoint]) {
     out.put_u8(joints.len() as u8);
     compact::put_bits(out, joints.iter().map(|joint| joint.rotation.is_some()));
     joints

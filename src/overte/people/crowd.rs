@@ -11,8 +11,8 @@ use super::{
     traits::{self, BulkTraits, Trait},
 };
 use crate::{
-    basics::clock::{Micros, SECOND},
-    entity::{Change, people::News, tables::Generation},
+    base::clock::{Micros, SECOND},
+    entity::{Change, people::AvatarUpdate, tables::Generation},
     overte::{
         entities::{query::Cone, sync::SceneSync},
         nodes::Channel,
@@ -38,7 +38,7 @@ const MOURNING: Micros = SECOND;
 pub struct Crowd {
     others: BTreeMap<Uuid, Other>,
     departed: BTreeMap<Uuid, Micros>,
-    pub news: Vec<(Uuid, News)>,
+    pub news: Vec<(Uuid, AvatarUpdate)>,
     unacknowledged: Vec<i64>,
     sequence: u16,
     next_send: Micros,
@@ -58,7 +58,7 @@ impl Crowd {
     /// Everyone leaves, and a mixer will be told everything afresh.
     pub fn reset(&mut self) {
         let mut news = std::mem::take(&mut self.news);
-        news.extend(self.others.keys().map(|id| (*id, News::Left)));
+        news.extend(self.others.keys().map(|id| (*id, AvatarUpdate::Left)));
         *self = Self {
             news,
             ..Self::default()
@@ -72,7 +72,7 @@ impl Crowd {
     pub fn dismiss(&mut self, id: Uuid, now: Micros) {
         if self.others.remove(&id).is_some() {
             self.departed.insert(id, now);
-            self.news.push((id, News::Left));
+            self.news.push((id, AvatarUpdate::Left));
         }
     }
 
@@ -101,7 +101,7 @@ impl Crowd {
                         other.data.merge(data);
                         let stance = other.data.stance().filter(|_| has_room);
                         self.news
-                            .extend(stance.map(|stance| (id, News::Moved(stance))));
+                            .extend(stance.map(|stance| (id, AvatarUpdate::Moved(stance))));
                     }
                 }
             }
@@ -114,7 +114,7 @@ impl Crowd {
                         other.identity_sequence = Some(identity.sequence);
                         self.news.push((
                             identity.id,
-                            News::Named(identity.assigned_name.unwrap_or(identity.name)),
+                            AvatarUpdate::Named(identity.assigned_name.unwrap_or(identity.name)),
                         ));
                     }
                 }
@@ -156,14 +156,14 @@ impl Crowd {
         versions.retain(|known, _| *known != key || new.bytes.is_some());
         let news = match (new.kind, new.bytes) {
             (Trait::URL, url) => {
-                News::Dressed(String::from_utf8_lossy(&url.unwrap_or_default()).into())
+                AvatarUpdate::Dressed(String::from_utf8_lossy(&url.unwrap_or_default()).into())
             }
             (Trait::SKELETON, bytes) => {
-                News::Skeleton(traits::parse_skeleton(&bytes?).ok()?.into())
+                AvatarUpdate::Skeleton(traits::parse_skeleton(&bytes?).ok()?.into())
             }
-            (_, None) => News::TookOff(new.instance),
+            (_, None) => AvatarUpdate::TookOff(new.instance),
             (_, Some(record)) => match SceneSync::new(generation).read_record(&record)? {
-                Change::Add(entity) if entity.id == new.instance => News::PutOn(entity),
+                Change::Add(entity) if entity.id == new.instance => AvatarUpdate::PutOn(entity),
                 _ => return None,
             },
         };

@@ -24,10 +24,10 @@ use super::{
     wire::Parsed,
 };
 use crate::{
-    basics::{clock::Micros, pose::Pose},
+    base::{clock::Micros, pose::Pose},
     entity::{
-        feed::{Event, Order},
-        people::{Appearance, Stance},
+        feed::{DomainCommand, Event},
+        people::{AvatarPose, AvatarProfile},
         tables::Generation,
     },
 };
@@ -40,9 +40,9 @@ const MAX_WAITING: usize = 256;
 struct Own {
     id: Uuid,
     /// With a version that rises.
-    appearance: Option<(i32, Appearance)>,
+    appearance: Option<(i32, AvatarProfile)>,
     /// With the head.
-    stance: Option<(Stance, Pose)>,
+    stance: Option<(AvatarPose, Pose)>,
     ignored: BTreeSet<Uuid>,
     gains: BTreeMap<Uuid, f32>,
     channels: BTreeSet<String>,
@@ -70,15 +70,15 @@ impl People {
         self.own.stance.as_ref().map(|(_, head)| *head)
     }
 
-    pub fn order(&mut self, order: Order, now: Micros) {
+    pub fn order(&mut self, order: DomainCommand, now: Micros) {
         match order {
-            Order::Appear(appearance) => {
+            DomainCommand::Appear(appearance) => {
                 let version = self.own.appearance.as_ref().map_or(1, |(last, _)| last + 1);
                 self.own.appearance = Some((version, appearance));
             }
-            Order::Stand(stance, head) => self.own.stance = Some((stance, head)),
-            Order::Speak(frame) => self.voice.speak(frame),
-            Order::Ignore(person, is_ignored) => {
+            DomainCommand::Stand(stance, head) => self.own.stance = Some((stance, head)),
+            DomainCommand::Speak(frame) => self.voice.speak(frame),
+            DomainCommand::Ignore(person, is_ignored) => {
                 if is_ignored {
                     self.own.ignored.insert(person);
                     self.crowd.dismiss(person, now);
@@ -93,11 +93,11 @@ impl People {
                     );
                 }
             }
-            Order::SetGain(person, gain) => {
+            DomainCommand::SetGain(person, gain) => {
                 self.own.gains.insert(person, gain);
                 self.gains_sent.remove(&person);
             }
-            Order::Subscribe(channel, true) => {
+            DomainCommand::Subscribe(channel, true) => {
                 if self.own.channels.insert(channel.clone()) {
                     self.update(
                         NodeType::MESSAGES_MIXER,
@@ -106,7 +106,7 @@ impl People {
                     );
                 }
             }
-            Order::Subscribe(channel, false) => {
+            DomainCommand::Subscribe(channel, false) => {
                 if self.own.channels.remove(&channel) {
                     self.update(
                         NodeType::MESSAGES_MIXER,
@@ -115,17 +115,17 @@ impl People {
                     );
                 }
             }
-            Order::Send(message) => self.queue(
+            DomainCommand::Send(message) => self.queue(
                 NodeType::MESSAGES_MIXER,
                 PacketType::MESSAGE,
                 packets::encode_message(&message),
             ),
-            Order::Call(call) => self.queue(
+            DomainCommand::Call(call) => self.queue(
                 NodeType::SCRIPT_SERVER,
                 PacketType::CALL_METHOD,
                 packets::encode_call(&call),
             ),
-            Order::Change(_) => {}
+            DomainCommand::Change(_) => {}
         }
     }
 

@@ -9,7 +9,7 @@ use super::{
     codec::{Encoder, OPUS, PCM},
 };
 use crate::{
-    basics::{
+    base::{
         clock::{MILLISECOND, Micros},
         pose::Pose,
     },
@@ -24,7 +24,7 @@ use crate::{
 const FRAME_TIME: Micros = 10 * MILLISECOND;
 const OFFER_INTERVAL: Micros = 250 * MILLISECOND;
 /// A microphone delivers in bursts. After a longer pause it has been turned off.
-const MICROPHONE_PATIENCE: Micros = 100 * MILLISECOND;
+const MICROPHONE_TIMEOUT: Micros = 100 * MILLISECOND;
 const MAX_WAITING_FRAMES: usize = 50;
 const BODY_SIZE: Vec3 = Vec3::new(0.4, 1.7, 0.4);
 
@@ -82,7 +82,7 @@ impl Voice {
         while !self.unsent.is_empty() || now >= self.next_send {
             let samples = self.unsent.pop_front();
             self.next_send = match samples {
-                Some(_) => now + MICROPHONE_PATIENCE,
+                Some(_) => now + MICROPHONE_TIMEOUT,
                 None => self.next_send.max(now.saturating_sub(2 * FRAME_TIME)) + FRAME_TIME,
             };
             self.loudness = samples

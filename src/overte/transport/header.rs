@@ -32,11 +32,11 @@ pub struct Header {
     pub reliable: bool,
     pub obfuscation: u8,
     pub sequence: u32,
-    pub part: Option<Part>,
+    pub part: Option<MessagePart>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Part {
+pub struct MessagePart {
     pub message: u32,
     pub index: u32,
     pub last: bool,
@@ -70,7 +70,7 @@ impl Datagram {
             let word = bytes.try_get_u32_le()?;
             // The top two bits: 0 only, 1 last, 2 first, 3 middle.
             let (message, last) = (word & MESSAGE_NUMBER_MASK, word >> 30 < 2);
-            header.part = Some(Part {
+            header.part = Some(MessagePart {
                 message,
                 index: bytes.try_get_u32_le()?,
                 last,

@@ -12,12 +12,12 @@ use std::{
 };
 
 use self::{
-    header::{Control, Datagram, Header, Part, SEQUENCE_MASK},
+    header::{Control, Datagram, Header, MessagePart, SEQUENCE_MASK},
     receiver::Receiver,
     sender::{Parcel, Sender},
 };
 use super::packet::{Packet, PacketType, Seal, Unchecked};
-use crate::basics::clock::Micros;
+use crate::base::clock::Micros;
 
 /// The smallest datagram limit of any release, less the largest header.
 const MESSAGE_PART_SIZE: usize = 1392 - 32;
@@ -32,7 +32,7 @@ pub enum Delivery {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum TransportRole {
     Client,
     /// Scrambles its later resends, as Overte's servers do.
     Server,
@@ -42,7 +42,7 @@ pub type Transmit = (SocketAddrV4, Vec<u8>);
 
 /// Call `receive` and `send` as things happen, then `poll`, then drain `next_transmit`.
 pub struct Transport {
-    role: Role,
+    role: TransportRole,
     random: fastrand::Rng,
     links: BTreeMap<SocketAddrV4, Link>,
     outbox: VecDeque<Transmit>,
@@ -57,7 +57,7 @@ struct Link {
 }
 
 impl Transport {
-    pub fn new(role: Role, seed: u64) -> Self {
+    pub fn new(role: TransportRole, seed: u64) -> Self {
         Self {
             role,
             random: fastrand::Rng::with_seed(seed),
@@ -73,7 +73,7 @@ impl Transport {
             // Never 0: Overte's arithmetic is off by two across the wrap.
             sender: Sender::new(
                 self.random.u32(1..SEQUENCE_MASK / 2),
-                self.role == Role::Server,
+                self.role == TransportRole::Server,
             ),
             receiver: None,
         });
@@ -107,7 +107,7 @@ impl Transport {
                 let count = body.len().div_ceil(MESSAGE_PART_SIZE).max(1);
                 let mut chunks = body.chunks(MESSAGE_PART_SIZE);
                 let parts = (0..count).map(|index| {
-                    let part = Part {
+                    let part = MessagePart {
                         message: link.message_number,
                         index: index as u32,
                         last: index + 1 == count,

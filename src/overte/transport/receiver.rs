@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::header::{Part, SEQUENCE_MASK, sequence_distance};
+use super::header::{MessagePart, SEQUENCE_MASK, sequence_distance};
 use crate::overte::packet::Packet;
 
 /// A sender's largest window. Anything further ahead is not from an honest peer.
@@ -50,7 +50,12 @@ impl Receiver {
     }
 
     /// Gives a single packet at once, a message when its last part arrives, and a duplicate never.
-    pub fn receive(&mut self, sequence: u32, part: Option<Part>, packet: Packet) -> Option<Packet> {
+    pub fn receive(
+        &mut self,
+        sequence: u32,
+        part: Option<MessagePart>,
+        packet: Packet,
+    ) -> Option<Packet> {
         let in_window = (1..=MAX_WINDOW).contains(&sequence_distance(self.contiguous, sequence));
         if !in_window || !self.ahead.insert(sequence) {
             return None;
@@ -64,7 +69,7 @@ impl Receiver {
         }
     }
 
-    fn assemble(&mut self, part: Part, mut packet: Packet) -> Option<Packet> {
+    fn assemble(&mut self, part: MessagePart, mut packet: Packet) -> Option<Packet> {
         if self.buffered_bytes > MAX_BUFFERED_BYTES {
             tracing::warn!(
                 "a server sent over {} MiB of unfinished messages; they were dropped",

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::header::{Control, Header, Part, SEQUENCE_MASK, sequence_distance};
-use crate::basics::clock::{MILLISECOND, Micros, SECOND};
+use super::header::{Control, Header, MessagePart, SEQUENCE_MASK, sequence_distance};
+use crate::base::clock::{MILLISECOND, Micros, SECOND};
 
 const HANDSHAKE_INTERVAL: Micros = 100 * MILLISECOND;
 const FIRST_TIMEOUT: Micros = 250 * MILLISECOND;
@@ -16,7 +16,7 @@ const DUPLICATE_ACKS_BEFORE_RESEND: u32 = 3;
 const MAX_INTERLEAVED: usize = 16;
 
 /// One packet, or the parts of one message, not yet sent.
-pub type Parcel = VecDeque<(Option<Part>, Vec<u8>)>;
+pub type Parcel = VecDeque<(Option<MessagePart>, Vec<u8>)>;
 
 pub struct Sender {
     obfuscate_resends: bool,
@@ -36,7 +36,7 @@ pub struct Sender {
 }
 
 struct InFlight {
-    part: Option<Part>,
+    part: Option<MessagePart>,
     packet: Vec<u8>,
     sent_at: Micros,
     sends: u32,

@@ -1,7 +1,7 @@
 use std::net::Ipv4Addr;
 
 use super::*;
-use crate::{basics::clock::MILLISECOND, entity::tables::Generation};
+use crate::{base::clock::MILLISECOND, entity::tables::Generation};
 
 const PEER: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::LOCALHOST, 9);
 const KIND: PacketType = PacketType::ASSET_GET_REPLY;
@@ -39,8 +39,8 @@ fn reliable(sequence: u32, body: &[u8]) -> Vec<u8> {
 fn messages_arrive_once_and_whole_through_loss_reordering_and_duplicates() {
     let mut random = fastrand::Rng::with_seed(1);
     let mut ends = [
-        Transport::new(Role::Server, 1),
-        Transport::new(Role::Client, 2),
+        Transport::new(TransportRole::Server, 1),
+        Transport::new(TransportRole::Client, 2),
     ];
     let mut sent: Vec<Vec<u8>> = (0..40)
         .map(|n| (0..n * 700).map(|_| random.u8(..)).collect())
@@ -85,7 +85,7 @@ fn messages_arrive_once_and_whole_through_loss_reordering_and_duplicates() {
 
 #[test]
 fn acknowledges_the_last_contiguous_number_across_the_wrap() {
-    let mut transport = Transport::new(Role::Client, 1);
+    let mut transport = Transport::new(TransportRole::Client, 1);
     assert_eq!(deliver(&mut transport, &reliable(5, b"early"), 0), None);
     assert_eq!(replies(&mut transport), ["00000380"]);
 
@@ -111,7 +111,7 @@ fn acknowledges_the_last_contiguous_number_across_the_wrap() {
 
 #[test]
 fn a_forged_packet_is_neither_delivered_nor_acknowledged() {
-    let mut transport = Transport::new(Role::Client, 1);
+    let mut transport = Transport::new(TransportRole::Client, 1);
     deliver(&mut transport, &Control::Handshake(1).encode(), 0);
     replies(&mut transport);
     let mut forged = reliable(1, b"body");
@@ -122,7 +122,7 @@ fn a_forged_packet_is_neither_delivered_nor_acknowledged() {
 
 #[test]
 fn no_data_leaves_before_the_handshake_is_answered() {
-    let mut transport = Transport::new(Role::Client, 1);
+    let mut transport = Transport::new(TransportRole::Client, 1);
     transport.send(PEER, &seal(), KIND, b"x", Delivery::Reliable);
     transport.poll(0);
     let (_, handshake) = transport.next_transmit().unwrap();

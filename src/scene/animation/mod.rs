@@ -8,14 +8,14 @@ use std::f64::consts::{FRAC_PI_2, TAU};
 
 use glam::{DQuat, DVec3, Vec3, Vec4};
 
-use super::update::Parts;
 use crate::{
-    basics::{
+    base::{
         clock::{Micros, SECOND},
         color::to_linear,
         pose::Pose,
     },
     entity::{Entity, Kind, prop},
+    model::update::PartLayout,
 };
 
 /// Shapes whose Y axis, not their Z, lies along the line of sight when they are billboards.
@@ -29,11 +29,11 @@ pub fn follows_visitor(entity: &Entity) -> bool {
 }
 
 /// How an entity with a node of its own is divided, so that the compositor can animate it.
-pub fn parts(entity: &Entity) -> Parts {
+pub fn parts(entity: &Entity) -> PartLayout {
     match entity.kind {
-        Kind::ParticleEffect => Parts::Sprites(particles::sprite_count(entity)),
-        _ if pulse(entity, 0).is_some() => Parts::Tinted,
-        _ => Parts::Merged,
+        Kind::ParticleEffect => PartLayout::Sprites(particles::sprite_count(entity)),
+        _ if pulse(entity, 0).is_some() => PartLayout::Tinted,
+        _ => PartLayout::Merged,
     }
 }
 

@@ -8,12 +8,13 @@ use glam::{Affine3A, DVec3, Quat, Vec2, Vec3, Vec4, vec3};
 
 use super::facing;
 use crate::{
-    basics::{
+    base::{
         color::to_linear,
         pose::{Pose, unit_rotation},
     },
     entity::{Entity, Prop, prop},
-    scene::{light::environment::raw_color, update::PartPose},
+    model::update::PartPose,
+    scene::bake::light::environment::raw_color,
 };
 
 const MAX_SPRITES: usize = 32;

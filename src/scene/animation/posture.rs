@@ -5,12 +5,12 @@ use std::sync::Arc;
 use glam::{Affine3A, Quat};
 
 use crate::{
-    assets::{
-        model::Mesh,
+    entity::people::AvatarJoint,
+    model::{
+        Mesh,
         skeleton::{JointPose, Skeleton, plain_name},
     },
-    entity::people::Joint,
-    world::people::Likeness,
+    world::people::AvatarAppearance,
 };
 
 pub struct Retarget {
@@ -22,14 +22,14 @@ pub struct Retarget {
     count: usize,
     /// Translations are in a file's own units, so they fit no other model.
     translates: bool,
-    pub still: Arc<[Joint]>,
+    pub still: Arc<[AvatarJoint]>,
 }
 
 impl Retarget {
     /// Joints go by name where the person has given names, and else by number on their own model.
-    pub fn new(skeleton: Arc<Skeleton>, likeness: &Likeness, is_their_model: bool) -> Self {
+    pub fn new(skeleton: Arc<Skeleton>, likeness: &AvatarAppearance, is_their_model: bool) -> Self {
         let (theirs, rest) = (&likeness.skeleton, skeleton.rest_rotations());
-        let source = |(index, joint): (usize, &crate::assets::skeleton::Joint)| {
+        let source = |(index, joint): (usize, &crate::model::skeleton::Joint)| {
             let is_namesake = |source: &usize| {
                 theirs
                     .get(*source)
@@ -64,7 +64,7 @@ impl Retarget {
     }
 
     /// From each joint to the model.
-    pub fn joints(&self, posture: &[Joint]) -> Vec<Affine3A> {
+    pub fn joints(&self, posture: &[AvatarJoint]) -> Vec<Affine3A> {
         let mut rotations = Vec::with_capacity(self.rest.len());
         let poses = self
             .skeleton

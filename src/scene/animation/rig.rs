@@ -6,12 +6,12 @@ use glam::{Affine3A, Mat3A, Quat, Vec3};
 
 use super::posture::Retarget;
 use crate::{
-    assets::{
-        model::Mesh,
+    base::pose::{Pose, unit_rotation},
+    entity::{Entity, Kind, Prop, Value, prop},
+    model::{
+        Mesh,
         skeleton::{Bone, Clip, JointPose, Skeleton, Weights},
     },
-    basics::pose::{Pose, unit_rotation},
-    entity::{Entity, Kind, Prop, Value, prop},
 };
 
 /// What one skin may have in a Stardust compositor.
@@ -285,7 +285,7 @@ pub fn posed(mesh: &Mesh, bones: &[Bone], joints: &[Affine3A]) -> Mesh {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::assets::skeleton::{Joint, JointPose};
+    use crate::model::skeleton::{Joint, JointPose};
 
     #[test]
     fn joints_with_no_name_or_the_same_one_keep_their_own_tracks() {

@@ -1,6 +1,6 @@
 //! The scripts' thread: it loads, runs and unloads them as the world changes.
 
-mod cues;
+mod events;
 
 use std::{
     cell::RefCell,
@@ -18,19 +18,19 @@ use tokio::task::JoinHandle;
 use uuid::Uuid;
 
 use super::{
-    Batch, Cue, Effect, Surroundings,
-    allowance::{Allowance, Rate},
-    calls::{Context, Errand, note_failure},
+    Effect, ScriptEvent, ScriptInput, VisitState,
+    calls::{Context, DeferredCall, note_failure},
+    quota::{Quota, Rate},
     sandbox::Sandbox,
-    source::{self, Source},
+    source::{self, ScriptSource},
 };
 use crate::{
-    basics::{
+    base::{
         clock::{self, MILLISECOND, Micros},
         lock,
         text::printable,
     },
-    entity::{self, Change, braced, prop},
+    entity::{self, Change, braced, feed::DomainCommand, prop},
     world::approach::Approach,
 };
 
@@ -40,7 +40,7 @@ const MAX_STOPS: usize = 30;
 const DOWNLOAD_POLL: Micros = 5 * MILLISECOND;
 const LONGEST_PAUSE: Micros = 250 * MILLISECOND;
 
-pub struct Host {
+pub struct ScriptHost {
     context: Rc<RefCell<Context>>,
     scripts: BTreeMap<Uuid, Script>,
     known: BTreeSet<Uuid>,
@@ -69,7 +69,7 @@ enum State {
     Stopped,
 }
 
-impl Host {
+impl ScriptHost {
     pub fn new(context: Context) -> Self {
         Self {
             context: Rc::new(RefCell::new(context)),
@@ -84,7 +84,7 @@ impl Host {
         }
     }
 
-    pub fn run(mut self, inbox: &Receiver<Batch>, outbox: &SyncSender<Effect>) {
+    pub fn run(mut self, inbox: &Receiver<ScriptInput>, outbox: &SyncSender<Effect>) {
         loop {
             let batch = match inbox.recv_timeout(Duration::from_micros(self.pause())) {
                 Err(RecvTimeoutError::Disconnected) => break,
@@ -109,7 +109,8 @@ impl Host {
             State::Stopped => None,
         };
         let context = self.context.borrow();
-        let has_work = !context.errands.is_empty() || self.is_whole && context.world.has_touched();
+        let has_work =
+            !context.deferred_calls.is_empty() || self.is_whole && context.world.has_touched();
         self.scripts.values().filter_map(pause).fold(
             if has_work { MILLISECOND } else { LONGEST_PAUSE },
             Micros::min,
@@ -119,7 +120,7 @@ impl Host {
     /// False if nobody is listening any more.
     fn flush(&mut self, outbox: &SyncSender<Effect>) -> bool {
         let mut context = self.context.borrow_mut();
-        lock(&context.tally).running = self
+        lock(&context.stats).running = self
             .scripts
             .values()
             .filter(|script| matches!(script.state, State::Running(..)))
@@ -139,8 +140,8 @@ impl Host {
             .all(|effect| outbox.send(effect).is_ok())
     }
 
-    fn turn(&mut self, batch: Option<Batch>) {
-        let cues = batch.map(|batch| self.take_in(batch));
+    fn turn(&mut self, batch: Option<ScriptInput>) {
+        let events = batch.map(|batch| self.take_in(batch));
         self.context
             .borrow_mut()
             .world
@@ -151,17 +152,20 @@ impl Host {
         self.follow_world();
         self.start_what_has_come();
         self.judge_entering();
-        cues.into_iter().flatten().for_each(|cue| self.cue(cue));
-        let (now, errands) = (
+        events
+            .into_iter()
+            .flatten()
+            .for_each(|event| self.event(event));
+        let (now, deferred_calls) = (
             clock::now(),
-            std::mem::take(&mut self.context.borrow_mut().errands),
+            std::mem::take(&mut self.context.borrow_mut().deferred_calls),
         );
-        for errand in errands {
-            match errand {
-                Errand::Call(id, method, texts) => {
+        for call in deferred_calls {
+            match call {
+                DeferredCall::Call(id, method, texts) => {
                     self.dispatch(id, "call", &json!([method, [braced(id), texts]]))
                 }
-                Errand::Message(message, stays_here) => self.deliver(message, stays_here),
+                DeferredCall::Message(message, stays_here) => self.deliver(message, stays_here),
             }
         }
         let is_due = |(_, script): &(&Uuid, &Script)| matches!(script.state, State::Running(_, Some(due)) if due <= now);
@@ -186,7 +190,7 @@ impl Host {
         }
     }
 
-    fn take_in(&mut self, batch: Batch) -> Vec<Cue> {
+    fn take_in(&mut self, batch: ScriptInput) -> Vec<ScriptEvent> {
         self.skew = batch.server_time.wrapping_sub(clock::now()) as i64;
         self.is_whole |= batch.is_whole;
         let mut context = self.context.borrow_mut();
@@ -206,18 +210,18 @@ impl Host {
             .chain(later)
             .for_each(|change| context.world.apply(change));
         let before = batch
-            .surroundings
-            .map(|surroundings| std::mem::replace(&mut context.surroundings, surroundings));
+            .visit
+            .map(|visit| std::mem::replace(&mut context.visit, visit));
         context.place_self();
-        let after = context.surroundings.clone();
+        let after = context.visit.clone();
         drop(context);
         if let Some(before) = before {
             for (signal, among, not_among) in [
                 ("AvatarList.avatarAddedEvent", &after, &before),
                 ("AvatarList.avatarRemovedEvent", &before, &after),
             ] {
-                let is_in = |surroundings: &Surroundings, id: Uuid| {
-                    surroundings.people.iter().any(|(other, ..)| *other == id)
+                let is_in = |visit: &VisitState, id: Uuid| {
+                    visit.people.iter().any(|(other, ..)| *other == id)
                 };
                 among
                     .people
@@ -226,7 +230,7 @@ impl Host {
                     .for_each(|(id, ..)| self.emit(signal, &json!([braced(*id)])));
             }
         }
-        batch.cues
+        batch.events
     }
 
     fn follow_world(&mut self) {
@@ -265,9 +269,9 @@ impl Host {
         lock(&context.foreign).remove(&id);
         context.written.forget(id);
         if context
-            .allowances
+            .quotas
             .values_mut()
-            .any(|allowance| allowance.entities.remove(&id))
+            .any(|quota| quota.entities.remove(&id))
         {
             context.made -= 1;
             // No server will say that its lifetime has ended.
@@ -278,10 +282,10 @@ impl Host {
     fn load(&mut self, id: Uuid, version: (String, u64), is_reload: bool) {
         let context = &mut *self.context.borrow_mut();
         let (world, assets) = (context.setup.world_url(), context.setup.assets.clone());
-        let source = match Source::of(&version.0, world) {
+        let source = match ScriptSource::of(&version.0, world) {
             _ if self.scripts.len() >= MAX_SCRIPTS => {
                 if note_failure(
-                    &mut lock(&context.tally).failed,
+                    &mut lock(&context.stats).failed,
                     "others",
                     &format!("only {MAX_SCRIPTS} scripts run"),
                 ) {
@@ -302,7 +306,7 @@ impl Host {
         // Code that a script from elsewhere has put in an entity is from elsewhere too.
         let is_trusted = !lock(&context.foreign).contains(&id);
         let (name, base) = match &source {
-            Ok(Source::At(url)) => (printable(url.as_str()), url.to_string()),
+            Ok(ScriptSource::At(url)) => (printable(url.as_str()), url.to_string()),
             _ => (
                 format!("of {}", braced(id)),
                 world.map(ToString::to_string).unwrap_or_default(),
@@ -311,16 +315,14 @@ impl Host {
         let is_from_disk = is_trusted && base.starts_with("file:");
         let text = context.runtime.spawn(async move {
             match source? {
-                Source::At(url) if url.scheme() == "file" && !is_trusted => {
+                ScriptSource::At(url) if url.scheme() == "file" && !is_trusted => {
                     Err(anyhow!("only a script on this computer may name its files"))
                 }
-                Source::At(url) => source::fetch(&assets, &url, is_reload).await,
-                Source::Inline(code) => Ok(code),
+                ScriptSource::At(url) => source::fetch(&assets, &url, is_reload).await,
+                ScriptSource::Inline(code) => Ok(code),
             }
         });
-        context
-            .allowances
-            .insert(id, Allowance::new(name, is_from_disk));
+        context.quotas.insert(id, Quota::new(name, is_from_disk));
         self.scripts.insert(
             id,
             Script {
@@ -381,7 +383,7 @@ impl Host {
                     matches!(
                         effect,
                         Effect::Change(Change::Add(_))
-                            | Effect::Order(entity::feed::Order::Change(Change::Add(_)))
+                            | Effect::Order(DomainCommand::Change(Change::Add(_)))
                     )
                 }));
                 for effect in unsent {
@@ -389,7 +391,7 @@ impl Host {
                         context.world.apply(Change::Erase(change.id()));
                         context.written.forget(change.id());
                         context.made -=
-                            usize::from(context.allowance(id).entities.remove(&change.id()));
+                            usize::from(context.quota(id).entities.remove(&change.id()));
                     }
                 }
                 drop(context);
@@ -403,9 +405,9 @@ impl Host {
         self.scripts
             .entry(id)
             .and_modify(|script| script.state = State::Stopped);
-        let name = self.context.borrow_mut().allowance(id).name.clone();
+        let name = self.context.borrow_mut().quota(id).name.clone();
         if note_failure(
-            &mut lock(&self.context.borrow().tally).failed,
+            &mut lock(&self.context.borrow().stats).failed,
             &name,
             reason,
         ) {
@@ -420,7 +422,7 @@ impl Host {
             .get(&id)
             .is_some_and(|script| script.holds_visitor)
         {
-            self.cue(Cue::Method(id, "leaveEntity", vec![json!([])]));
+            self.event(ScriptEvent::Method(id, "leaveEntity", vec![json!([])]));
         }
         self.dispatch(id, "unload", &json!([]));
         if let Some(Script {
@@ -437,9 +439,9 @@ impl Host {
     fn take_back(&mut self, id: Uuid, was_stopped: bool) {
         let context = &mut *self.context.borrow_mut();
         let Some((sounds, channels)) = context
-            .allowances
+            .quotas
             .get(&id)
-            .map(|allowance| (allowance.sounds.clone(), allowance.channels.clone()))
+            .map(|quota| (quota.sounds.clone(), quota.channels.clone()))
         else {
             return;
         };
@@ -449,15 +451,15 @@ impl Host {
         channels
             .into_iter()
             .for_each(|channel| context.subscribe(id, channel, false));
-        let takes_all = was_stopped && context.surroundings.admission.is_none();
-        for made in context.allowances.remove(&id).unwrap_or_default().entities {
+        let takes_all = was_stopped && context.visit.admission.is_none();
+        for made in context.quotas.remove(&id).unwrap_or_default().entities {
             match context
                 .world
                 .get(made)
                 .is_some_and(|entity| entity.host == entity::Host::Domain && !takes_all)
             {
                 // It still counts, under no script.
-                true => _ = context.allowance(Uuid::nil()).entities.insert(made),
+                true => _ = context.quota(Uuid::nil()).entities.insert(made),
                 false => {
                     context.made -= 1;
                     context.erase_here(made);

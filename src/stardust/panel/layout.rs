@@ -26,7 +26,7 @@ pub struct Cell {
 }
 
 #[derive(Default)]
-pub struct Layout {
+pub struct PanelLayout {
     /// Each with its centre and size.
     cells: Vec<(Cell, Vec2, Vec2)>,
     top: f32,
@@ -36,7 +36,7 @@ pub struct Layout {
 
 const BOTTOM: f32 = -BUTTON_HEIGHT / 2.0 - GAP;
 
-impl Layout {
+impl PanelLayout {
     /// The last row lies on the origin, and the others above it.
     pub fn of(rows: Vec<Vec<Cell>>) -> Self {
         let mut layout = Self {

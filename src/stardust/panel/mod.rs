@@ -9,7 +9,7 @@ mod reach;
 use glam::{Affine3A, Vec2, Vec3};
 use uuid::Uuid;
 
-use self::layout::Layout;
+use self::layout::PanelLayout;
 pub use self::reach::REACH;
 use super::{keys::Key, overlay::Drawing};
 
@@ -17,7 +17,7 @@ const MAX_TYPED: usize = 1000;
 const THICKNESS: f32 = 0.01;
 
 #[derive(Clone, Default, PartialEq)]
-pub struct Facts {
+pub struct PanelState {
     pub place: String,
     pub state: String,
     /// The last error, or the outcome of the last request.
@@ -36,7 +36,7 @@ pub struct Facts {
     pub account: Option<String>,
     pub failures: Vec<String>,
     pub chat: Vec<String>,
-    pub people: Vec<Neighbour>,
+    pub people: Vec<PersonRow>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -46,7 +46,7 @@ pub struct Destination {
 }
 
 #[derive(Clone, PartialEq)]
-pub struct Neighbour {
+pub struct PersonRow {
     pub id: Uuid,
     pub name: String,
     pub is_muted: bool,
@@ -55,7 +55,7 @@ pub struct Neighbour {
 
 /// Where something is on or off, its request switches it.
 #[derive(Clone, PartialEq)]
-pub enum Request {
+pub enum PanelRequest {
     Go(String),
     Back,
     Bookmark,
@@ -91,7 +91,7 @@ pub enum Page {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Field {
+pub enum TextField {
     #[default]
     Address,
     Chat,
@@ -101,17 +101,17 @@ pub enum Field {
 
 #[derive(Clone, PartialEq)]
 pub enum Press {
-    Ask(Request),
+    Ask(PanelRequest),
     OpenOrClose,
     Show(Page),
-    Focus(Field),
+    Focus(TextField),
     Submit,
     More,
 }
 
 /// All that it takes to show it. Everything else is relative to the placement.
 #[derive(Clone)]
-pub struct Face {
+pub struct PanelView {
     pub placement: Affine3A,
     pub centre: Vec3,
     pub size: Vec3,
@@ -128,24 +128,24 @@ pub struct Hotspot {
 
 /// What its face depends on, in a form that is cheap to compare.
 #[derive(PartialEq)]
-pub struct Appearance(Affine3A, Option<usize>, u64);
+pub struct PanelRevision(Affine3A, Option<usize>, u64);
 
 #[derive(Default)]
 pub struct Panel {
     /// Of the middle of its bar, relative to the client's root. It faces +Z.
     pub placement: Affine3A,
-    facts: Facts,
+    state: PanelState,
     is_open: bool,
     page: Page,
-    focus: Field,
+    focus: TextField,
     typed: [String; 4],
     /// How many times "More" has been pressed on this page.
     leaf: usize,
-    layout: Layout,
+    layout: PanelLayout,
     hovered: Option<usize>,
     /// The input that holds it, and the panel relative to that.
     held: Option<(u64, Affine3A)>,
-    pub requests: Vec<Request>,
+    pub requests: Vec<PanelRequest>,
 }
 
 impl Panel {
@@ -159,15 +159,15 @@ impl Panel {
         }
     }
 
-    pub fn tell(&mut self, facts: Facts) {
-        if facts != self.facts || self.layout.is_empty() {
-            self.facts = facts;
+    pub fn tell(&mut self, state: PanelState) {
+        if state != self.state || self.layout.is_empty() {
+            self.state = state;
             self.lay_out();
         }
     }
 
     fn lay_out(&mut self) {
-        self.layout = Layout::of(self.rows());
+        self.layout = PanelLayout::of(self.rows());
     }
 
     pub fn press(&mut self, press: Press) {
@@ -179,10 +179,11 @@ impl Panel {
             }
             Press::Show(page) => {
                 (self.page, self.leaf) = (page, 0);
-                self.typed[Field::Password as usize].clear();
+                self.typed[TextField::Password as usize].clear();
                 self.focus = page.field().unwrap_or_default();
-                self.requests
-                    .extend((self.is_open && page == Page::Places).then_some(Request::ListPlaces));
+                self.requests.extend(
+                    (self.is_open && page == Page::Places).then_some(PanelRequest::ListPlaces),
+                );
             }
             Press::Focus(field) => self.focus = field,
             Press::Submit => self.submit(),
@@ -196,10 +197,10 @@ impl Panel {
         let take =
             |text: &mut String| Some(std::mem::take(text)).filter(|text| !text.trim().is_empty());
         match self.focus {
-            Field::Address => self.requests.extend(take(address).map(Request::Go)),
-            Field::Chat => self.requests.extend(take(chat).map(Request::Say)),
-            _ if password.is_empty() => self.focus = Field::Password,
-            _ => self.requests.push(Request::LogIn {
+            TextField::Address => self.requests.extend(take(address).map(PanelRequest::Go)),
+            TextField::Chat => self.requests.extend(take(chat).map(PanelRequest::Say)),
+            _ if password.is_empty() => self.focus = TextField::Password,
+            _ => self.requests.push(PanelRequest::LogIn {
                 name: name.clone(),
                 password: std::mem::take(password),
             }),
@@ -216,21 +217,21 @@ impl Panel {
                 typed.extend((typed.len() < MAX_TYPED).then_some(character))
             }
             (Key::Backspace, _) => _ = typed.pop(),
-            (Key::Tab, Field::Name) => self.focus = Field::Password,
-            (Key::Tab, Field::Password) => self.focus = Field::Name,
+            (Key::Tab, TextField::Name) => self.focus = TextField::Password,
+            (Key::Tab, TextField::Password) => self.focus = TextField::Name,
             (Key::Tab, _) => {}
             (Key::Enter, _) => self.submit(),
         }
         self.lay_out();
     }
 
-    pub fn appearance(&self) -> Appearance {
-        Appearance(self.placement, self.hovered, self.layout.serial)
+    pub fn revision(&self) -> PanelRevision {
+        PanelRevision(self.placement, self.hovered, self.layout.serial)
     }
 
-    pub fn face(&self) -> Face {
+    pub fn view(&self) -> PanelView {
         let (centre, size) = self.layout.bounds();
-        Face {
+        PanelView {
             placement: self.placement,
             centre: centre.extend(0.0),
             size: size.extend(THICKNESS),

@@ -1,10 +1,10 @@
 //! What each page of the panel says and offers.
 
 use super::{
-    Destination, Field, Page, Panel, Press, Request,
+    Destination, Page, Panel, PanelRequest, Press, TextField,
     layout::{Cell, LINE_LENGTH},
 };
-use crate::{basics::text::printable, stardust::overlay::Shape};
+use crate::{base::text::printable, stardust::overlay::Shape};
 
 const LIST_LENGTH: usize = 4;
 const NOTICE_LINES: usize = 5;
@@ -29,12 +29,12 @@ fn button(label: &str, press: Press) -> Cell {
     }
 }
 
-fn ask(label: &str, request: Request) -> Cell {
+fn ask(label: &str, request: PanelRequest) -> Cell {
     button(label, Press::Ask(request))
 }
 
 fn destination(Destination { title, address }: &Destination) -> Row {
-    vec![ask(title, Request::Go(address.clone()))]
+    vec![ask(title, PanelRequest::Go(address.clone()))]
 }
 
 /// Broken at spaces, and within words that fit no line.
@@ -56,11 +56,11 @@ fn lines(paragraph: &str) -> impl DoubleEndedIterator<Item = Row> + use<> {
 
 impl Page {
     /// The one that takes the keyboard at first.
-    pub(super) fn field(self) -> Option<Field> {
+    pub(super) fn field(self) -> Option<TextField> {
         match self {
-            Self::Places => Some(Field::Address),
-            Self::People => Some(Field::Chat),
-            Self::Account => Some(Field::Name),
+            Self::Places => Some(TextField::Address),
+            Self::People => Some(TextField::Chat),
+            Self::Account => Some(TextField::Name),
             _ => None,
         }
     }
@@ -68,13 +68,13 @@ impl Page {
 
 impl Panel {
     pub(super) fn rows(&self) -> Vec<Row> {
-        let facts = &self.facts;
-        let microphone = match facts.microphone {
+        let state = &self.state;
+        let microphone = match state.microphone {
             Some(true) => Cell {
                 shape: Some(Shape::Warning),
-                ..ask("Microphone on", Request::Microphone)
+                ..ask("Microphone on", PanelRequest::Microphone)
             },
-            Some(false) => ask("Microphone off", Request::Microphone),
+            Some(false) => ask("Microphone off", PanelRequest::Microphone),
             None => text("No microphone"),
         };
         let bar = vec![
@@ -87,17 +87,17 @@ impl Panel {
         if !self.is_open {
             return vec![bar];
         }
-        let mut rows = vec![vec![text(&facts.place)]];
+        let mut rows = vec![vec![text(&state.place)]];
         rows.extend(
-            lines(&facts.state)
+            lines(&state.state)
                 .take(2)
-                .chain(lines(&facts.notice).take(NOTICE_LINES)),
+                .chain(lines(&state.notice).take(NOTICE_LINES)),
         );
-        rows.extend(match (&facts.question, self.page) {
+        rows.extend(match (&state.question, self.page) {
             (Some(place), _) => {
                 let answers = vec![
-                    ask("Go there", Request::Answer(true)),
-                    ask("Stay", Request::Answer(false)),
+                    ask("Go there", PanelRequest::Answer(true)),
+                    ask("Stay", PanelRequest::Answer(false)),
                 ];
                 lines(&format!("A script wants to send you to {place}"))
                     .take(NOTICE_LINES)
@@ -109,7 +109,7 @@ impl Panel {
             (_, Page::People) => self.people(),
             (_, Page::World) => self.world(),
             (_, Page::Failures) => self.leaf_of(
-                facts
+                state
                     .failures
                     .iter()
                     .map(|failure| lines(failure).take(3).collect()),
@@ -117,9 +117,9 @@ impl Panel {
             ),
             (_, Page::Account) => {
                 vec![
-                    vec![self.field(Field::Name, "User name")],
+                    vec![self.field(TextField::Name, "User name")],
                     vec![
-                        self.field(Field::Password, "Password"),
+                        self.field(TextField::Password, "Password"),
                         button("Log in", Press::Submit),
                     ],
                 ]
@@ -147,11 +147,11 @@ impl Panel {
         rows
     }
 
-    fn field(&self, field: Field, hint: &str) -> Cell {
+    fn field(&self, field: TextField, hint: &str) -> Cell {
         let typed = &self.typed[field as usize];
         let shown = match field {
             _ if typed.is_empty() => hint.into(),
-            Field::Password => "•".repeat(typed.chars().count()),
+            TextField::Password => "•".repeat(typed.chars().count()),
             _ => typed.clone(),
         };
         let cursor = if field == self.focus { "_" } else { "" };
@@ -182,28 +182,31 @@ impl Panel {
 
     fn places(&self) -> Vec<Row> {
         let mut rows = self.leaf_of(
-            self.facts
+            self.state
                 .busy_places
                 .iter()
                 .map(|place| vec![destination(place)]),
             LIST_LENGTH,
         );
-        let back = self.facts.can_go_back.then(|| ask("Back", Request::Back));
+        let back = self
+            .state
+            .can_go_back
+            .then(|| ask("Back", PanelRequest::Back));
         let bookmark = ask(
-            if self.facts.is_bookmarked {
+            if self.state.is_bookmarked {
                 "Drop bookmark"
             } else {
                 "Bookmark"
             },
-            Request::Bookmark,
+            PanelRequest::Bookmark,
         );
         rows.push(vec![
-            self.field(Field::Address, "Type an address"),
+            self.field(TextField::Address, "Type an address"),
             button("Go", Press::Submit),
         ]);
         rows.push(
             back.into_iter()
-                .chain([bookmark, ask("Leave", Request::Leave)])
+                .chain([bookmark, ask("Leave", PanelRequest::Leave)])
                 .collect(),
         );
         rows
@@ -219,8 +222,8 @@ impl Panel {
             )
         };
         [
-            section("Bookmarks", &self.facts.bookmarks),
-            section("Recent places", &self.facts.recent),
+            section("Bookmarks", &self.state.bookmarks),
+            section("Recent places", &self.state.recent),
         ]
         .into_iter()
         .flatten()
@@ -228,7 +231,7 @@ impl Panel {
     }
 
     fn people(&self) -> Vec<Row> {
-        let people = self.facts.people.iter().map(|person| {
+        let people = self.state.people.iter().map(|person| {
             vec![vec![
                 Cell {
                     weight: 2.0,
@@ -236,7 +239,7 @@ impl Panel {
                 },
                 ask(
                     if person.is_muted { "Unmute" } else { "Mute" },
-                    Request::Mute(person.id),
+                    PanelRequest::Mute(person.id),
                 ),
                 ask(
                     if person.is_ignored {
@@ -244,12 +247,12 @@ impl Panel {
                     } else {
                         "Ignore"
                     },
-                    Request::Ignore(person.id),
+                    PanelRequest::Ignore(person.id),
                 ),
             ]]
         });
         let mut chat = Vec::from_iter(
-            self.facts
+            self.state
                 .chat
                 .iter()
                 .flat_map(|line| lines(line))
@@ -258,7 +261,7 @@ impl Panel {
         );
         chat.reverse();
         let entry = vec![
-            self.field(Field::Chat, "Type a message"),
+            self.field(TextField::Chat, "Type a message"),
             button("Send", Press::Submit),
         ];
         self.leaf_of(people, LIST_LENGTH)
@@ -269,43 +272,43 @@ impl Panel {
     }
 
     fn world(&self) -> Vec<Row> {
-        let facts = &self.facts;
-        let account = match &facts.account {
-            Some(name) => ask(&format!("Log out {name}"), Request::LogOut),
+        let state = &self.state;
+        let account = match &state.account {
+            Some(name) => ask(&format!("Log out {name}"), PanelRequest::LogOut),
             None => button("Account", Press::Show(Page::Account)),
         };
-        let failures = (!facts.failures.is_empty()).then(|| {
+        let failures = (!state.failures.is_empty()).then(|| {
             button(
-                &format!("What failed to load ({})", facts.failures.len()),
+                &format!("What failed to load ({})", state.failures.len()),
                 Press::Show(Page::Failures),
             )
         });
         vec![
             Vec::from_iter(failures),
             vec![
-                ask("Turn left", Request::Turn(-1.0)),
-                ask("Respawn", Request::Respawn),
-                ask("Turn right", Request::Turn(1.0)),
+                ask("Turn left", PanelRequest::Turn(-1.0)),
+                ask("Respawn", PanelRequest::Respawn),
+                ask("Turn right", PanelRequest::Turn(1.0)),
             ],
             vec![
                 ask(
-                    if facts.is_tabletop {
+                    if state.is_tabletop {
                         "Life size"
                     } else {
                         "Tabletop"
                     },
-                    Request::Tabletop,
+                    PanelRequest::Tabletop,
                 ),
                 ask(
-                    if facts.runs_scripts {
+                    if state.runs_scripts {
                         "Scripts here: on"
                     } else {
                         "Scripts here: off"
                     },
-                    Request::Scripts,
+                    PanelRequest::Scripts,
                 ),
             ],
-            vec![ask("Clear cache", Request::ClearCache), account],
+            vec![ask("Clear cache", PanelRequest::ClearCache), account],
         ]
     }
 }

@@ -1,6 +1,6 @@
 //! The back end for Stardust 0.51, where everything goes through one socket.
 
-mod senses;
+mod input;
 
 use std::{cell::RefCell, mem::ManuallyDrop, path::Path, sync::Arc, time::Duration};
 
@@ -25,10 +25,10 @@ use tokio::{
 };
 
 use super::{
-    CallError, Compositor, LABEL_BOUNDS, LABEL_CHARACTER_HEIGHT, Label, Loaded, Node, Parent, Part,
-    input::Senses, overlay::ShapeFiles,
+    CallError, Compositor, LABEL_BOUNDS, LABEL_CHARACTER_HEIGHT, Label, Loaded, Node, Parent,
+    PartNode, input::InputSource, overlay::ShapeFiles,
 };
-use crate::scene::update::HIDDEN_SCALE;
+use crate::model::update::HIDDEN_SCALE;
 
 /// The server can miss the end of a load that coincides with the question, so it is asked again.
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(1);
@@ -36,7 +36,7 @@ const ASK_AGAIN_AFTER: Duration = Duration::from_secs(1);
 const FRAMES_BEFORE_LEAVING: usize = 4;
 const LEAVING_TIMEOUT: Duration = Duration::from_secs(3);
 
-pub struct Backend {
+pub struct Backend051 {
     client: Arc<ClientHandle>,
     frames: Mutex<watch::Receiver<()>>,
     /// It goes with the connection. To destroy it would be one more change just before leaving.
@@ -48,7 +48,7 @@ pub struct Backend {
 
 struct Object<T>(T);
 
-impl Backend {
+impl Backend051 {
     /// Nothing if no server is listening.
     pub async fn connect() -> Result<Option<Self>> {
         let Ok(mut connection) = Client::connect().await else {
@@ -132,7 +132,7 @@ impl Backend {
     }
 }
 
-impl Compositor for Backend {
+impl Compositor for Backend051 {
     fn generation(&self) -> &'static str {
         "0.51"
     }
@@ -213,9 +213,12 @@ impl Compositor for Backend {
             .replace(labels.iter().filter_map(update).collect());
     }
 
-    fn senses(&self, _: ShapeFiles) -> LocalBoxFuture<'_, Result<Box<dyn Senses>, CallError>> {
+    fn take_input(
+        &self,
+        _: ShapeFiles,
+    ) -> LocalBoxFuture<'_, Result<Box<dyn InputSource>, CallError>> {
         Box::pin(async {
-            Ok(Box::new(senses::Handlers::new(&self.client).map_err(classify)?) as _)
+            Ok(Box::new(input::InputHandlers051::new(&self.client).map_err(classify)?) as _)
         })
     }
 
@@ -251,7 +254,7 @@ impl<T: SpatialAspect> Node for Object<T> {
     }
 }
 
-impl Part for Object<ModelPart> {
+impl PartNode for Object<ModelPart> {
     fn tint(&self, color: Vec4) -> Result<(), CallError> {
         self.0
             .set_material_parameter(

@@ -1,7 +1,7 @@
 //! The back end for Stardust 0.52, where every object is a socket of its own.
 
+mod input;
 mod labels;
-mod senses;
 mod toolkit;
 mod typing;
 
@@ -29,12 +29,12 @@ use tokio::sync::{
 
 use self::toolkit::Toolkit;
 use super::{
-    Bus, CallError, Compositor, Label, Loaded, Node, Parent, Part,
-    input::{Inbox, Senses},
+    Bus, CallError, Compositor, Label, Loaded, Node, Parent, PartNode,
+    input::{Inbox, InputSource},
     overlay::ShapeFiles,
-    panel::Face,
+    panel::PanelView,
 };
-use crate::scene::update::HIDDEN_SCALE;
+use crate::model::update::HIDDEN_SCALE;
 
 pub const SERVICE: &str = "stardust-server";
 
@@ -44,7 +44,7 @@ const TINTS_IN_FLIGHT: usize = 8;
 type Connection = Arc<Client<DefaultHandler>>;
 type SharedInbox = Arc<std::sync::Mutex<Inbox<InputMethod>>>;
 
-pub struct Backend {
+pub struct Backend052 {
     client: Connection,
     frames: Mutex<Receiver<FrameInfo>>,
     world: [Object; 2],
@@ -67,7 +67,7 @@ struct Object {
     _model: Option<Model>,
 }
 
-impl Backend {
+impl Backend052 {
     pub async fn connect(bus: Bus) -> Result<Self> {
         let started = match bus {
             Bus::IfPresent => Toolkit::start().await,
@@ -114,7 +114,7 @@ impl Backend {
     }
 }
 
-impl Compositor for Backend {
+impl Compositor for Backend052 {
     fn generation(&self) -> &'static str {
         "0.52"
     }
@@ -197,10 +197,13 @@ impl Compositor for Backend {
         self.labels.send_replace(labels.into());
     }
 
-    fn senses(&self, files: ShapeFiles) -> LocalBoxFuture<'_, Result<Box<dyn Senses>, CallError>> {
+    fn take_input(
+        &self,
+        files: ShapeFiles,
+    ) -> LocalBoxFuture<'_, Result<Box<dyn InputSource>, CallError>> {
         Box::pin(async {
             Ok(Box::new(
-                call(senses::Handlers::new(
+                call(input::InputHandlers052::new(
                     &self.client,
                     self.toolkit.as_ref(),
                     files,
@@ -230,7 +233,7 @@ impl Node for BoundPart {
     }
 }
 
-impl Part for BoundPart {
+impl PartNode for BoundPart {
     fn tint(&self, color: Vec4) -> Result<(), CallError> {
         let turn = self
             .tints
@@ -252,12 +255,12 @@ impl Part for BoundPart {
 }
 
 /// Relative to the panel's placement.
-fn panel_field(face: &Face) -> Shape {
+fn panel_field(view: &PanelView) -> Shape {
     Shape::Transform {
         shape: Box::new(Shape::Box {
-            size: face.size.into(),
+            size: view.size.into(),
         }),
-        transform: Mat4::from_translation(face.centre).into(),
+        transform: Mat4::from_translation(view.centre).into(),
     }
 }
 

@@ -25,12 +25,12 @@ use tokio::{sync::mpsc, task::spawn_local};
 
 use super::{Connection, SharedInbox, labels, panel_field, transform, typing::Typist};
 use crate::{
-    basics::lock,
+    base::lock,
     stardust::{
         APP_ID, LABEL_CHARACTER_HEIGHT, Label,
         input::Signal,
         overlay::{Shape, ShapeFiles},
-        panel::{Face, Hotspot, Press, REACH},
+        panel::{Hotspot, PanelView, Press, REACH},
     },
 };
 
@@ -48,7 +48,7 @@ tokio::task_local! {
 pub struct Toolkit(Arc<Mutex<Option<Shown>>>);
 
 struct Shown {
-    face: Option<Face>,
+    view: Option<PanelView>,
     files: ShapeFiles,
     inbox: SharedInbox,
     typist: Typist,
@@ -71,7 +71,7 @@ impl Toolkit {
 
     pub fn project(&self, files: ShapeFiles, inbox: &SharedInbox) -> Projection {
         *lock(&self.0) = Some(Shown {
-            face: None,
+            view: None,
             files,
             inbox: inbox.clone(),
             typist: Typist::new(inbox.clone()),
@@ -87,8 +87,8 @@ impl Toolkit {
 }
 
 impl Projection {
-    pub fn show(&self, face: &Face) {
-        self.0.edit(|shown| shown.face = Some(face.clone()));
+    pub fn show(&self, view: &PanelView) {
+        self.0.edit(|shown| shown.view = Some(view.clone()));
     }
 }
 
@@ -121,9 +121,9 @@ impl App {
     }
 
     fn put(&mut self, pose: Posef) {
-        self.toolkit.edit(|Shown { face, inbox, .. }| {
+        self.toolkit.edit(|Shown { view, inbox, .. }| {
             // Moved here too, so that it does not lag a frame behind the hand.
-            if let Some(Face { placement, .. }) = face {
+            if let Some(PanelView { placement, .. }) = view {
                 let (scale, ..) = placement.to_scale_rotation_translation();
                 *placement = Affine3A::from_scale_rotation_translation(
                     scale,
@@ -164,7 +164,7 @@ impl Reify for App {
         let shown = lock(&self.toolkit.0);
         let panel = shown
             .as_ref()
-            .and_then(|shown| Some(panel(shown.face.as_ref()?, &shown.files)));
+            .and_then(|shown| Some(panel(shown.view.as_ref()?, &shown.files)));
         Spatial::default().build().maybe_child(panel)
     }
 }
@@ -174,10 +174,10 @@ fn placed<T: Transformable>(mut element: T, placement: Affine3A) -> T {
     element
 }
 
-fn panel(face: &Face, files: &ShapeFiles) -> impl Element<App> + use<> {
+fn panel(view: &PanelView, files: &ShapeFiles) -> impl Element<App> + use<> {
     // A model cannot change its file, so each is known by its shape and its number among those.
     let mut counts = BTreeMap::<Shape, usize>::new();
-    let plates = face.drawing.shapes.iter().filter_map(|(shape, placement)| {
+    let plates = view.drawing.shapes.iter().filter_map(|(shape, placement)| {
         let number = *counts
             .entry(*shape)
             .and_modify(|count| *count += 1)
@@ -185,7 +185,7 @@ fn panel(face: &Face, files: &ShapeFiles) -> impl Element<App> + use<> {
         let model = Model::direct(files.get(shape)?.path()).ok()?;
         Some(((*shape, number), placed(model, *placement).build()))
     });
-    placed(Entity::new(panel_field(face)), face.placement)
+    placed(Entity::new(panel_field(view)), view.placement)
         .component(Grabbable::new(App::put).max_distance(REACH))
         .component(Poseable::new(App::put))
         .component(KeyboardHandler::new().on_key(|app: &mut App, event, _| app.key(event)))
@@ -194,8 +194,8 @@ fn panel(face: &Face, files: &ShapeFiles) -> impl Element<App> + use<> {
         }))
         .build()
         .stable_children(plates)
-        .children(face.drawing.labels.iter().map(text))
-        .children(face.hotspots.iter().map(button))
+        .children(view.drawing.labels.iter().map(text))
+        .children(view.hotspots.iter().map(button))
 }
 
 fn text(label: &Label) -> impl Element<App> + use<> {

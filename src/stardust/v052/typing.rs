@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 
 use super::{SharedInbox, call};
 use crate::{
-    basics::lock,
+    base::lock,
     stardust::{input::Signal, keys::Keyboard},
 };
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::Value as Json;
 use zip::ZipArchive;
 
-use crate::basics::{
+use crate::base::{
     compression::{MAX_FILE_BYTES, over_limit, read_at_most},
     text,
 };

@@ -16,7 +16,7 @@ use uuid::Uuid;
 
 pub use self::relative_urls::URL_PROPERTIES;
 use crate::{
-    basics::{clock::Micros, compression::gunzip_if_packed, text},
+    base::{clock::Micros, compression::gunzip_if_packed, text},
     entity::{
         Entity, MAX_ENTITIES, Value, entity_from_json, feed::Skipped, prop, tables::Generation,
     },

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use glam::{DQuat, DVec3};
 
-use super::{pacing::LONGEST_INTERVAL, physics::Body};
-use crate::basics::pose::Pose;
+use super::physics::Body;
+use crate::base::{playout::LONGEST_INTERVAL, pose::Pose};
 
 const MAX_SAMPLES: usize = 32;
 /// A step is a teleport if it is longer than this, and several times what the speed explains.

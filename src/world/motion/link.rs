@@ -2,8 +2,8 @@
 
 use glam::DVec3;
 
-use super::{pacing::Playout, physics::Body, track::Track};
-use crate::basics::pose::Pose;
+use super::{physics::Body, track::Track};
+use crate::base::{playout::Playout, pose::Pose};
 
 const SAMPLE_RATE: f64 = 45.0;
 const FRAME: f64 = 1.0 / 90.0;
@@ -64,7 +64,7 @@ pub const LINKS: [Link; 5] = [
 ];
 
 #[derive(Debug, Default)]
-pub struct Playback {
+pub struct LinkResult {
     /// The mean distance in millimetres from where the thing truly was at the time being played, to a tenth.
     pub path_error: f64,
     pub frozen_frames: usize,
@@ -99,7 +99,7 @@ impl Link {
     }
 
     /// Without pacing, the same buffer is played a fixed 100 ms behind the first sample's arrival.
-    pub fn play(self, seed: u64, is_paced: bool) -> Playback {
+    pub fn play(self, seed: u64, is_paced: bool) -> LinkResult {
         let at = |time| Body {
             pose: Pose::at(place_at(time)),
             ..Body::default()
@@ -107,7 +107,7 @@ impl Link {
         let mut deliveries = self.deliveries(seed).into_iter().peekable();
         let (began, first_stamp) = *deliveries.peek().unwrap();
         let mut track = Track::new(at(0.0), 0.0, 0.0);
-        let (mut playback, mut newest, mut frames) = (Playback::default(), f64::MIN, 0.0);
+        let (mut playback, mut newest, mut frames) = (LinkResult::default(), f64::MIN, 0.0);
         for now in (0..(DURATION / FRAME) as usize).map(|frame| began + frame as f64 * FRAME) {
             let (before, time_before) = (track.pose(), track.clock.time);
             if !is_paced {
@@ -133,7 +133,7 @@ impl Link {
                 playback.bend = playback.bend.max(bend.abs());
             }
         }
-        Playback {
+        LinkResult {
             path_error: (playback.path_error / frames * 1e4).round() / 10.0,
             delay: playback.delay / frames,
             ..playback

@@ -1,9 +1,8 @@
 //! Motion: a jitter buffer for streams of poses, and Overte's own stepping where no packets come.
 
 mod buffer;
-#[cfg(test)]
 pub mod link;
-pub mod pacing;
+
 pub mod physics;
 #[cfg(test)]
 mod tests;
@@ -16,7 +15,7 @@ use uuid::Uuid;
 use self::{physics::Body, track::Track};
 use super::World;
 use crate::{
-    basics::{
+    base::{
         clock::{Micros, seconds},
         pose::{Pose, is_in_range},
     },

@@ -3,7 +3,7 @@
 use glam::{DQuat, DVec3};
 
 use crate::{
-    basics::pose::Pose,
+    base::pose::Pose,
     entity::{Entity, prop},
 };
 

@@ -6,11 +6,10 @@ use serde_json::{Value as Json, json};
 use super::{
     buffer::{Buffer, Sample},
     link::LINKS,
-    pacing::Playout,
     *,
 };
 use crate::{
-    basics::clock::SECOND,
+    base::{clock::SECOND, playout::Playout},
     entity::Change,
     testing::{entity, id},
 };

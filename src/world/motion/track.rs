@@ -4,10 +4,12 @@ use glam::{DQuat, DVec3};
 
 use super::{
     buffer::{Buffer, Sample, TELEPORT_DISTANCE},
-    pacing::{LONGEST_INTERVAL, Playout},
     physics::{Body, Flight},
 };
-use crate::basics::pose::{Pose, is_in_range};
+use crate::base::{
+    playout::{LONGEST_INTERVAL, Playout},
+    pose::{Pose, is_in_range},
+};
 
 const MAX_LEAD: f64 = 0.5;
 /// A latest sample that is older than this tells of a wrong clock, not of a slow link.

@@ -6,11 +6,11 @@ use tokio::sync::mpsc;
 
 use super::*;
 use crate::overte::{
-    atp::packets::{AssetHash, INVALID_RANGE, NOT_FOUND, Reply, Request},
+    atp::packets::{AssetHash, AssetReply, AssetRequest, INVALID_RANGE, NOT_FOUND},
     driver::AssetCall,
 };
 
-type Asked = Arc<Mutex<Vec<Request>>>;
+type Asked = Arc<Mutex<Vec<AssetRequest>>>;
 
 fn hash_of(content: &str) -> AssetHash {
     Sha256::digest(content).into()
@@ -18,7 +18,7 @@ fn hash_of(content: &str) -> AssetHash {
 
 fn connect(
     setup: &Setup,
-    respond: impl Fn(&Request) -> Option<Reply> + Send + 'static,
+    respond: impl Fn(&AssetRequest) -> Option<AssetReply> + Send + 'static,
 ) -> (Fetcher, Asked) {
     let (calls, mut received) = mpsc::unbounded_channel::<AssetCall>();
     let asked = Asked::default();
@@ -39,22 +39,27 @@ fn connect(
 }
 
 /// An asset server that holds `files`, and whose every path leads to `mapped`.
-fn serve(request: &Request, files: &[&str], mapped: &str, redirect: Option<&str>) -> Option<Reply> {
+fn serve(
+    request: &AssetRequest,
+    files: &[&str],
+    mapped: &str,
+    redirect: Option<&str>,
+) -> Option<AssetReply> {
     let file = |hash: &AssetHash| files.iter().find(|file| hash_of(file) == *hash);
     let reply = match request {
-        Request::Mapping { .. } => Some(Reply::Mapping {
+        AssetRequest::Mapping { .. } => Some(AssetReply::Mapping {
             hash: hash_of(mapped),
             redirect: redirect.map(str::to_owned),
         }),
-        Request::Size { hash } => file(hash).map(|file| Reply::Size(file.len() as u64)),
-        Request::Bytes { hash, from, to } => file(hash).map(|file| {
+        AssetRequest::Size { hash } => file(hash).map(|file| AssetReply::Size(file.len() as u64)),
+        AssetRequest::Bytes { hash, from, to } => file(hash).map(|file| {
             let range = file.get(*from as usize..*to as usize);
-            range.map_or(Reply::Error(INVALID_RANGE), |range| {
-                Reply::Bytes(range.into())
+            range.map_or(AssetReply::Error(INVALID_RANGE), |range| {
+                AssetReply::Bytes(range.into())
             })
         }),
     };
-    reply.or(Some(Reply::Error(NOT_FOUND)))
+    reply.or(Some(AssetReply::Error(NOT_FOUND)))
 }
 
 #[tokio::test]
@@ -62,16 +67,16 @@ async fn a_large_file_comes_in_ranges_and_only_once() {
     let setup = Setup::new();
     let content = "0123456789".repeat(60_000);
     let (hash, served) = (hash_of(&content), content.clone());
-    let respond = move |request: &Request| serve(request, &[&served], &served, None);
+    let respond = move |request: &AssetRequest| serve(request, &[&served], &served, None);
 
     let (fetcher, asked) = connect(&setup, respond.clone());
     let spellings = ["atp:/a b.png?skybox", "atp:///a%20b.png"];
     let files = join_all(spellings.map(|url| outcome(&fetcher, url))).await;
     assert!(files.iter().all(|file| *file == content));
-    let mapping = || Request::Mapping {
+    let mapping = || AssetRequest::Mapping {
         path: "/a%20b.png".into(),
     };
-    let range = |from, to| Request::Bytes { hash, from, to };
+    let range = |from, to| AssetRequest::Bytes { hash, from, to };
     let ranges = [
         range(0, 262_144),
         range(262_144, 524_288),
@@ -79,7 +84,7 @@ async fn a_large_file_comes_in_ranges_and_only_once() {
     ];
     assert_eq!(
         asked.lock().unwrap()[..3],
-        [mapping(), mapping(), Request::Size { hash }]
+        [mapping(), mapping(), AssetRequest::Size { hash }]
     );
     assert_eq!(asked.lock().unwrap()[3..], ranges);
     assert_eq!(fetcher.downloaded_bytes(), 600_000);
@@ -143,17 +148,29 @@ async fn wrong_answers_are_refused_and_not_cached() {
     let setup = Setup::new();
     let url = format!("atp:{}", hex::encode(hash_of("model")));
     for (size, range, error) in [
-        (5, Reply::Bytes(b"modem".into()), "does not match its hash"),
         (
             5,
-            Reply::Bytes(b"mod".into()),
+            AssetReply::Bytes(b"modem".into()),
+            "does not match its hash",
+        ),
+        (
+            5,
+            AssetReply::Bytes(b"mod".into()),
             "other than what was asked for",
         ),
-        (5, Reply::Error(INVALID_RANGE), "refused it, with error 2"),
-        (u64::MAX, Reply::Size(0), "larger than the limit of 512 MB"),
+        (
+            5,
+            AssetReply::Error(INVALID_RANGE),
+            "refused it, with error 2",
+        ),
+        (
+            u64::MAX,
+            AssetReply::Size(0),
+            "larger than the limit of 512 MB",
+        ),
     ] {
         let (fetcher, _) = connect(&setup, move |request| match request {
-            Request::Size { .. } => Some(Reply::Size(size)),
+            AssetRequest::Size { .. } => Some(AssetReply::Size(size)),
             _ => Some(range.clone()),
         });
         let text = outcome(&fetcher, &url).await;

@@ -5,16 +5,18 @@ use draco_core::GeometryAttributeType as Kind;
 use glam::{Vec2, Vec3, Vec4, Vec4Swizzles};
 
 use super::joints;
-use crate::assets::formats::draco::{DracoMesh, Values};
-use crate::assets::formats::mesh::{Corner, MeshesByMaterial};
-use crate::assets::formats::parts::{Parts, linear_color};
+use crate::assets::formats::{
+    draco::{DracoMesh, Values},
+    mesh::{Corner, MeshesByMaterial},
+    parts::{PartList, linear_color},
+};
 
 /// The ID of the Draco attribute in which Overte's baker puts the material slot.
 const MATERIAL_ATTRIBUTE: usize = 1000;
 /// The same for the number that a position had before baking, by which a skin names it.
 const POINT_ATTRIBUTE: usize = 1002;
 
-pub fn from_polygons(mesh: &ufbx::Mesh, parts: &mut Parts) -> Result<MeshesByMaterial> {
+pub fn from_polygons(mesh: &ufbx::Mesh, parts: &mut PartList) -> Result<MeshesByMaterial> {
     parts.count_triangles(mesh.num_triangles)?;
     let mut meshes = MeshesByMaterial::default();
     let mut indices = vec![0; mesh.max_face_triangles * 3];
@@ -68,7 +70,11 @@ fn corner(mesh: &ufbx::Mesh, index: usize) -> Option<Corner> {
     })
 }
 
-pub fn from_draco(bytes: &[u8], mesh: &ufbx::Mesh, parts: &mut Parts) -> Result<MeshesByMaterial> {
+pub fn from_draco(
+    bytes: &[u8],
+    mesh: &ufbx::Mesh,
+    parts: &mut PartList,
+) -> Result<MeshesByMaterial> {
     let draco = DracoMesh::decode(bytes)?;
     parts.count_triangles(draco.triangles().len())?;
     let [positions, normals, uvs, colors] =

@@ -5,9 +5,9 @@ use glam::{Affine3A, Quat, Vec3};
 use ufbx::{Node, Scene};
 
 use super::affine;
-use crate::assets::{
-    formats::check_clip_size,
-    skeleton::{Bone, Clip, Joint, JointPose, Skeleton, Weights, plain_name},
+use crate::{
+    assets::formats::check_clip_size,
+    model::skeleton::{Bone, Clip, Joint, JointPose, Skeleton, Weights, plain_name},
 };
 
 pub struct Joints<'a> {

@@ -6,10 +6,13 @@ use glam::{Affine2, Vec2, Vec3, Vec3Swizzles};
 use rustc_hash::FxHashMap;
 use url::Url;
 
-use crate::assets::formats::parts::{glow_of_map, linear_color};
-use crate::assets::formats::references::{external_texture, file_name, inside};
-use crate::assets::model::{MapAlpha, Material, TextureRef, TextureSource};
-use crate::assets::skeleton::plain_name;
+use crate::{
+    assets::formats::{
+        parts::{glow_of_map, linear_color},
+        references::{external_texture, file_name, inside},
+    },
+    model::{MapAlpha, Material, TextureRef, TextureSource, skeleton::plain_name},
+};
 
 const DEFAULT_SPECULAR: Vec3 = Vec3::splat(0.02);
 /// Any of these marks a material from Maya's Stingray shader.
@@ -20,7 +23,7 @@ const STINGRAY_PROPERTIES: [&str; 4] = [
     "Maya|roughness",
 ];
 
-pub struct Materials<'a> {
+pub struct FbxMaterials<'a> {
     model: &'a Url,
     texture_folder: Option<&'a Url>,
     from_old_blender: bool,
@@ -28,7 +31,7 @@ pub struct Materials<'a> {
     embedded: FxHashMap<*const u8, TextureSource>,
 }
 
-impl<'a> Materials<'a> {
+impl<'a> FbxMaterials<'a> {
     pub fn new(scene: &ufbx::Scene, model: &'a Url, texture_folder: Option<&'a Url>) -> Self {
         let from_old_blender = is_blender_before_2_80(&scene.metadata.creator);
         Self {

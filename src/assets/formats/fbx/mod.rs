@@ -7,8 +7,7 @@ mod outline;
 #[cfg(test)]
 pub mod tests;
 
-use std::f32::consts::FRAC_PI_2;
-use std::sync::Arc;
+use std::{f32::consts::FRAC_PI_2, sync::Arc};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use glam::{Affine3A, Vec3};
@@ -16,22 +15,22 @@ use percent_encoding::percent_decode_str;
 use ufbx::{AllocatorOpts, CoordinateAxis, ErrorType, LoadOpts, SceneRoot};
 use url::Url;
 
-use self::joints::Joints;
-use self::material::Materials;
-use self::outline::Outline;
-use super::content::{self, ModelFormat};
-use super::parts::Parts;
-use super::references::file_name;
-use crate::assets::{model::File, skeleton::Clip};
+use self::{joints::Joints, material::FbxMaterials, outline::Outline};
+use super::{
+    content::{self, ModelFormat},
+    parts::PartList,
+    references::file_name,
+};
+use crate::{assets::file::File, model::skeleton::Clip};
 
 /// For each of the parser's two pools. A model at the triangle limit fits.
 const MEMORY_LIMIT: usize = 1_500_000_000;
 const DEEPEST_NODE: u32 = 512;
 
-pub fn decode(file: &File, texture_folder: Option<&Url>) -> Result<Parts> {
+pub fn decode(file: &File, texture_folder: Option<&Url>) -> Result<PartList> {
     let scene = load(&file.bytes, Wanted::Geometry)?;
     let outline = Outline::of(&file.bytes, scene.meshes.len());
-    let mut materials = Materials::new(&scene, &file.url, texture_folder);
+    let mut materials = FbxMaterials::new(&scene, &file.url, texture_folder);
     let to_metres = to_metres_with_y_up(&scene.settings);
 
     // Overte draws a mesh once, at the last node that uses it, and orders meshes by ID as text.
@@ -46,7 +45,7 @@ pub fn decode(file: &File, texture_folder: Option<&Url>) -> Result<Parts> {
         .collect();
     meshes.sort_by_key(|(_, node, listed)| listed.map_or(&*node.element.name, |listed| &listed.id));
 
-    let (joints, mut parts) = (Joints::of(&scene), Parts::default());
+    let (joints, mut parts) = (Joints::of(&scene), PartList::default());
     parts.skeleton = joints.skeleton(to_metres);
     for (mesh, node, listed) in meshes {
         let baked = listed.and_then(|listed| listed.baked.as_ref());

@@ -22,10 +22,10 @@ pub struct Outline<'a> {
 
 pub struct Geometry<'a> {
     pub id: String,
-    pub baked: Option<Baked<'a>>,
+    pub baked: Option<DracoGeometry<'a>>,
 }
 
-pub struct Baked<'a> {
+pub struct DracoGeometry<'a> {
     pub draco: &'a [u8],
     /// The material in each slot. Early bakes have no list, and use their node's materials.
     pub material_ids: Option<Vec<String>>,
@@ -108,7 +108,7 @@ impl<'a> Outline<'a> {
     }
 }
 
-fn baked<'a>(geometry: &Record<'a>) -> Option<Baked<'a>> {
+fn baked<'a>(geometry: &Record<'a>) -> Option<DracoGeometry<'a>> {
     let mesh = geometry.child(b"DracoMesh")?;
     let Value::Bytes(draco) = mesh.values().next()? else {
         return None;
@@ -119,7 +119,7 @@ fn baked<'a>(geometry: &Record<'a>) -> Option<Baked<'a>> {
     let list = mesh
         .child(b"MaterialList")
         .filter(|_| matches!(version, Some(Value::Whole(2..))));
-    Some(Baked {
+    Some(DracoGeometry {
         draco,
         material_ids: list.map(|list| list.values().map(Value::into_text).collect()),
     })

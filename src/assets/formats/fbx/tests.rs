@@ -1,8 +1,12 @@
 use glam::{Vec3, vec2, vec3};
 
-use super::super::embedded_texture;
-use super::super::tests::{candidates, decode_first, draco_triangles, file, message};
-use crate::assets::model::{MapAlpha, Material, Model, TextureSource};
+use crate::{
+    assets::formats::{
+        embedded_texture,
+        tests::{candidates, decode_first, draco_triangles, file, message},
+    },
+    model::{MapAlpha, Material, Model, TextureSource},
+};
 
 /// Mesh 9 is a triangle. Mesh 10 is a quad with material "b" and then a triangle with "a".
 pub fn text_file(settings: &str, properties_of_b: &str, connections: &str) -> String {

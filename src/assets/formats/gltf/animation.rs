@@ -4,9 +4,9 @@ use anyhow::Result;
 use glam::{Quat, Vec4, Vec4Swizzles};
 
 use super::{accessor::Accessor, document::Document, nodes::Nodes};
-use crate::assets::{
-    formats::{check_clip_size, json::Lenient},
-    skeleton::{Clip, JointPose},
+use crate::{
+    assets::formats::{check_clip_size, json::Lenient},
+    model::skeleton::{Clip, JointPose},
 };
 
 struct Channel<'a> {

@@ -1,20 +1,30 @@
 //! A glTF file's JSON and the bytes that it points into.
 
-use std::cell::{Cell, OnceCell};
-use std::sync::Arc;
+use std::{
+    cell::{Cell, OnceCell},
+    sync::Arc,
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use url::Url;
 
 use super::meshopt;
-use crate::assets::fetch::decode_data;
-use crate::assets::formats::content::GLB_MAGIC;
-use crate::assets::formats::json::{self, Lenient};
-use crate::assets::formats::references::resolve_file;
-use crate::assets::model::{File, ReadFile};
-use crate::basics::compression::{MAX_FILE_BYTES, over_limit};
-use crate::basics::text;
+use crate::{
+    assets::{
+        fetch::decode_data,
+        file::{File, ReadFile},
+        formats::{
+            content::GLB_MAGIC,
+            json::{self, Lenient},
+            references::resolve_file,
+        },
+    },
+    base::{
+        compression::{MAX_FILE_BYTES, over_limit},
+        text,
+    },
+};
 
 const GLB_HEADER_BYTES: usize = 12;
 const OLD_VERSION: &str = "it is glTF 1, and only glTF 2 can be read";

@@ -8,19 +8,23 @@ use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use super::document::{Document, data_uri};
-use crate::assets::formats::json::Lenient;
-use crate::assets::formats::references::{file_name, inside, resolve_file};
-use crate::assets::model::{Cull, MapAlpha, Material, TextureRef, TextureSource, Wrap};
+use crate::{
+    assets::formats::{
+        json::Lenient,
+        references::{file_name, inside, resolve_file},
+    },
+    model::{Cull, MapAlpha, Material, TextureRef, TextureSource, Wrap},
+};
 
 const CLAMP_TO_EDGE: usize = 33071;
 const MIRRORED_REPEAT: usize = 33648;
 
-pub struct Materials<'a> {
+pub struct GltfMaterials<'a> {
     document: &'a Document<'a>,
     images: FxHashMap<usize, Option<TextureRef>>,
 }
 
-impl<'a> Materials<'a> {
+impl<'a> GltfMaterials<'a> {
     pub fn new(document: &'a Document<'a>) -> Self {
         Self {
             document,

@@ -18,21 +18,20 @@ use anyhow::Result;
 use glam::Affine3A;
 use rustc_hash::FxHashMap;
 
-use self::document::Document;
-use self::material::Materials;
-use self::nodes::Nodes;
-use super::json::Lenient;
-use super::parts::Parts;
-use crate::assets::model::{File, Mesh, ReadFile};
-use crate::assets::skeleton::Clip;
+use self::{document::Document, material::GltfMaterials, nodes::Nodes};
+use super::{json::Lenient, parts::PartList};
+use crate::{
+    assets::file::{File, ReadFile},
+    model::{Mesh, skeleton::Clip},
+};
 
 /// Like Overte, this draws every node, whichever scene it is in.
-pub fn decode(file: &File, read: ReadFile<'_>) -> Result<Parts> {
+pub fn decode(file: &File, read: ReadFile<'_>) -> Result<PartList> {
     let document = Document::open(file, read)?;
     let json = &document.json;
     let nodes = Nodes::arrange(json["nodes"].items())?;
-    let mut materials = Materials::new(&document);
-    let mut parts = Parts::default();
+    let mut materials = GltfMaterials::new(&document);
+    let mut parts = PartList::default();
     parts.skeleton = nodes.skeleton(json["nodes"].items());
     // Each mesh and whether joints posed it, by mesh, primitive and skin.
     let mut built: FxHashMap<_, (Arc<Mesh>, bool)> = FxHashMap::default();

@@ -4,10 +4,11 @@ use anyhow::{Result, ensure};
 use glam::{Affine3A, Mat4, Quat, Vec3, Vec4};
 use serde_json::Value;
 
-use super::accessor::Accessor;
-use super::document::Document;
-use crate::assets::formats::json::Lenient;
-use crate::assets::skeleton::{Bone, Joint, JointPose, Skeleton};
+use super::{accessor::Accessor, document::Document};
+use crate::{
+    assets::formats::json::Lenient,
+    model::skeleton::{Bone, Joint, JointPose, Skeleton},
+};
 
 const MOST_SWEEPS: usize = 512;
 

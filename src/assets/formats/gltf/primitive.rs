@@ -4,13 +4,16 @@ use anyhow::Result;
 use glam::{Mat4, Vec4, Vec4Swizzles};
 use serde_json::Value;
 
-use super::accessor::Accessor;
-use super::document::Document;
-use crate::assets::formats::draco::{DracoMesh, Values};
-use crate::assets::formats::json::Lenient;
-use crate::assets::formats::mesh::{Corner, MeshBuilder};
-use crate::assets::formats::parts::Parts;
-use crate::assets::{model::Mesh, skeleton::Weights};
+use super::{accessor::Accessor, document::Document};
+use crate::{
+    assets::formats::{
+        draco::{DracoMesh, Values},
+        json::Lenient,
+        mesh::{Corner, MeshBuilder},
+        parts::PartList,
+    },
+    model::{Mesh, skeleton::Weights},
+};
 
 const TRIANGLES: usize = 4;
 const STRIP: usize = 5;
@@ -47,7 +50,7 @@ pub fn build(
     primitive: &Value,
     uv_set: usize,
     joints: Option<&[Mat4]>,
-    parts: &mut Parts,
+    parts: &mut PartList,
 ) -> Result<Mesh> {
     let mode = primitive["mode"].whole().unwrap_or(TRIANGLES);
     let attributes = &primitive["attributes"];

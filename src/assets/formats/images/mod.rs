@@ -10,10 +10,15 @@ use std::io::Cursor;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits};
 
-use super::json::{self, Lenient};
-use super::{content, references};
-use crate::assets::model::{File, ReadFile};
-use crate::basics::text;
+use super::{
+    content,
+    json::{self, Lenient},
+    references,
+};
+use crate::{
+    assets::file::{File, ReadFile},
+    base::text,
+};
 
 const LONGEST_SIDE: u32 = 16_384;
 /// Room for the largest image at four bytes a pixel.

@@ -2,13 +2,15 @@
 
 use anyhow::{Context, Result, anyhow};
 use image::{DynamicImage, RgbaImage};
-use resvg::tiny_skia::{Pixmap, Transform};
-use resvg::usvg::{
-    Font, FontData, FontFamily, FontKey, FontResolver, FontStyle, ImageHrefResolver, Options,
-    Resolvers, Tree,
+use resvg::{
+    tiny_skia::{Pixmap, Transform},
+    usvg::{
+        Font, FontData, FontFamily, FontKey, FontResolver, FontStyle, ImageHrefResolver, Options,
+        Resolvers, Tree,
+    },
 };
 
-use crate::basics::text;
+use crate::base::text;
 
 const SHORTEST_LONG_SIDE: f32 = 1024.0;
 const LONGEST_LONG_SIDE: f32 = 2048.0;

@@ -5,11 +5,18 @@ use rustc_hash::FxHashMap;
 use url::Url;
 
 use super::{numbers, statements};
-use crate::assets::formats::content;
-use crate::assets::formats::parts::{glow_of_map, linear_color};
-use crate::assets::formats::references::{external_texture, file_name, is_relative, resolve_path};
-use crate::assets::model::{MapAlpha, Material, ReadFile};
-use crate::basics::text;
+use crate::{
+    assets::{
+        file::ReadFile,
+        formats::{
+            content,
+            parts::{glow_of_map, linear_color},
+            references::{external_texture, file_name, is_relative, resolve_path},
+        },
+    },
+    base::text,
+    model::{MapAlpha, Material},
+};
 
 const DEFAULT_DIFFUSE: Vec3 = Vec3::splat(0.9);
 /// The values of `illum` that describe glass, which Overte never makes metallic.

@@ -10,10 +10,14 @@ use rustc_hash::FxHashMap;
 use url::Url;
 
 use self::library::Library;
-use super::mesh::{Corner, MeshesByMaterial};
-use super::parts::{Parts, linear_color};
-use crate::assets::model::{File, ReadFile};
-use crate::basics::text;
+use super::{
+    mesh::{Corner, MeshesByMaterial},
+    parts::{PartList, linear_color},
+};
+use crate::{
+    assets::file::{File, ReadFile},
+    base::text,
+};
 
 /// The format has no units, so Overte goes by the comment that Maya writes.
 const UNIT_COMMENTS: [(&str, f32); 2] = [
@@ -30,9 +34,9 @@ struct Vertices {
     uvs: Vec<Vec2>,
 }
 
-pub fn decode(file: &File, texture_folder: Option<&Url>, read: ReadFile<'_>) -> Result<Parts> {
+pub fn decode(file: &File, texture_folder: Option<&Url>, read: ReadFile<'_>) -> Result<PartList> {
     let text = join_continued_lines(text::decode(&file.bytes)?);
-    let mut parts = Parts::default();
+    let mut parts = PartList::default();
     let mut vertices = Vertices::default();
     let mut meshes = MeshesByMaterial::default();
     let mut library_names = Vec::new();
@@ -166,9 +170,11 @@ fn numbers<const N: usize>(text: &str) -> [Option<f32>; N] {
 mod tests {
     use glam::{vec2, vec3};
 
-    use super::super::tests::{candidates, decode_first};
     use super::*;
-    use crate::assets::model::MapAlpha;
+    use crate::{
+        assets::formats::tests::{candidates, decode_first},
+        model::MapAlpha,
+    };
 
     #[test]
     fn faces_gather_by_material_in_order_of_first_use() {

@@ -6,9 +6,14 @@ use anyhow::{Result, anyhow};
 use glam::Vec3;
 use url::Url;
 
-use super::super::{decode_image, decode_model, embedded_texture};
 use super::{assert_sound, triangles};
-use crate::assets::model::{File, Model, TextureSource};
+use crate::{
+    assets::{
+        file::File,
+        formats::{decode_image, decode_model, embedded_texture},
+    },
+    model::{Model, TextureSource},
+};
 
 fn read(url: &Url) -> Result<File> {
     let path = url

@@ -10,7 +10,10 @@ use flate2::{Compression, write::GzEncoder};
 use url::Url;
 
 use super::decode_model;
-use crate::assets::model::{File, Model, TextureRef, TextureSource};
+use crate::{
+    assets::file::File,
+    model::{Model, TextureRef, TextureSource},
+};
 
 pub fn file(path: &str, bytes: impl AsRef<[u8]>) -> File {
     File {

@@ -4,8 +4,10 @@ use glam::{Vec2, Vec3, Vec4, vec2, vec3};
 use serde_json::json;
 
 use self::sample::{F32, I16, SQUARE, Sample, U8, draco, meshopt, skinned, sparse};
-use crate::assets::formats::tests::{candidates, decode_first, message, triangles};
-use crate::assets::model::{Cull, MapAlpha, TextureSource, Wrap};
+use crate::{
+    assets::formats::tests::{candidates, decode_first, message, triangles},
+    model::{Cull, MapAlpha, TextureSource, Wrap},
+};
 
 pub fn samples() -> Vec<Vec<u8>> {
     vec![

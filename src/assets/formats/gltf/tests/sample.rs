@@ -4,8 +4,10 @@ use anyhow::Result;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
-use crate::assets::formats::tests::{decode_first, draco_triangles};
-use crate::assets::model::Model;
+use crate::{
+    assets::formats::tests::{decode_first, draco_triangles},
+    model::Model,
+};
 
 pub const SQUARE: [[f32; 3]; 4] = [
     [0.0, 0.0, 0.0],

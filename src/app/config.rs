@@ -1,0 +1,85 @@
+//! What the command line, the environment and the settings have chosen.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{Result, ensure};
+use bytesize::ByteSize;
+use url::Url;
+
+use super::stored::StateFile;
+use crate::{
+    assets::cache::Cache,
+    directory::{Directory, account::Account},
+};
+
+#[derive(Clone)]
+pub struct Config {
+    pub cache_dir: PathBuf,
+    pub cache_size: ByteSize,
+    pub directory_url: Url,
+    pub stun_server: String,
+    pub offline: bool,
+    /// URL prefixes that are read from folders.
+    pub map: Vec<(String, PathBuf)>,
+    /// How long to stay after loading has finished.
+    pub after: Option<Duration>,
+    pub timeout: Duration,
+    pub no_scripts: bool,
+    pub no_audio: bool,
+    pub no_sky: bool,
+    pub display_name: Option<String>,
+    pub avatar: Option<Url>,
+    pub chat: bool,
+    pub tabletop: bool,
+    pub panel: bool,
+    pub raw_motion: bool,
+    pub report: Option<PathBuf>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            cache_dir: dirs::cache_dir()
+                .unwrap_or_else(std::env::temp_dir)
+                .join("planetfall"),
+            cache_size: ByteSize::gb(1),
+            directory_url: crate::directory::DEFAULT_URL
+                .parse()
+                .expect("the default is a URL"),
+            stun_server: crate::overte::stun::DEFAULT_SERVER.into(),
+            offline: false,
+            map: Vec::new(),
+            after: None,
+            timeout: Duration::from_secs(15),
+            no_scripts: false,
+            no_audio: false,
+            no_sky: false,
+            display_name: None,
+            avatar: None,
+            chat: false,
+            tabletop: false,
+            panel: false,
+            raw_motion: false,
+            report: None,
+        }
+    }
+}
+
+impl Config {
+    pub fn directory(&self) -> Result<Directory> {
+        ensure!(
+            !self.offline,
+            "that needs the directory, and --offline allows no HTTP request"
+        );
+        Directory::new(self.directory_url.clone(), self.timeout)
+    }
+
+    /// The stored account, if it is with the directory in use.
+    pub fn account(&self) -> Option<Account> {
+        Account::read_or_warn().filter(|account| account.belongs_to(&self.directory_url))
+    }
+
+    pub fn open_cache(&self) -> Result<Arc<Cache>> {
+        Cache::open(&self.cache_dir, self.cache_size.as_u64())
+    }
+}

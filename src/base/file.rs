@@ -1,0 +1,52 @@
+//! A file in the cache that is in use.
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+/// A file that no process evicts or clears while a clone of this lives.
+#[derive(Clone)]
+pub struct CachedFile(Arc<PinnedFile>);
+
+struct PinnedFile {
+    name: String,
+    path: PathBuf,
+    _pin: Box<dyn Send + Sync>,
+}
+
+impl CachedFile {
+    /// `pin` keeps the file in place until it is dropped.
+    pub fn new(name: &str, path: PathBuf, pin: impl Send + Sync + 'static) -> Self {
+        Self(Arc::new(PinnedFile {
+            name: name.to_owned(),
+            path,
+            _pin: Box::new(pin),
+        }))
+    }
+
+    /// The path is absolute.
+    pub fn path(&self) -> &Path {
+        &self.0.path
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+}
+
+impl PartialEq for CachedFile {
+    fn eq(&self, other: &Self) -> bool {
+        self.path() == other.path()
+    }
+}
+
+impl fmt::Debug for CachedFile {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter
+            .debug_tuple("CachedFile")
+            .field(&self.path())
+            .finish()
+    }
+}

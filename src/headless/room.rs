@@ -1,0 +1,318 @@
+//! What clients have put in the built-in compositor, whichever protocol they spoke.
+
+use std::{
+    borrow::Cow,
+    path::Path,
+    sync::{Arc, Mutex, Weak},
+};
+
+use anyhow::Result;
+use glam::{Affine3A, Vec3, Vec4};
+use image::RgbImage;
+use serde::Serialize;
+use tokio::sync::watch;
+
+use super::{
+    input::Inputs,
+    lettering::Lettering,
+    raster::{self, Lens, PlacedModel},
+    space::Space,
+    strict::{Images, LoadedNode, Primitive},
+    strokes::Strokes,
+};
+use crate::base::{lock, pose::EYE_HEIGHT};
+
+/// Drawn for as long as it lives.
+pub struct Exhibit {
+    space: Arc<Space>,
+    parts: Vec<Arc<LoadedPart>>,
+}
+
+pub struct LoadedPart {
+    pub space: Arc<Space>,
+    /// As in a real server, it reaches only the first primitive.
+    pub tint: Mutex<Vec4>,
+    path: String,
+    joints: Vec<usize>,
+    primitives: Vec<Primitive>,
+}
+
+impl Exhibit {
+    pub fn part(&self, path: &str) -> Option<Arc<LoadedPart>> {
+        self.parts.iter().find(|part| part.path == path).cloned()
+    }
+
+    /// A part's primitives as its joints hold them, relative to the part.
+    fn posed<'a>(&self, part: &'a LoadedPart) -> Cow<'a, [Primitive]> {
+        if part.joints.is_empty() {
+            return Cow::Borrowed(&part.primitives);
+        }
+        let joints = Vec::from_iter(
+            part.joints
+                .iter()
+                .map(|joint| self.parts[*joint].space.relative_to(&part.space)),
+        );
+        let mut primitives = part.primitives.clone();
+        for Primitive {
+            positions, weights, ..
+        } in &mut primitives
+        {
+            for (position, (bones, shares)) in positions.iter_mut().zip(weights) {
+                let pulls = bones.iter().zip(shares);
+                *position = pulls
+                    .map(|(bone, share)| {
+                        joints[usize::from(*bone)].transform_point3(*position) * *share
+                    })
+                    .sum();
+            }
+        }
+        Cow::Owned(primitives)
+    }
+}
+
+pub struct Room {
+    /// Where the head was at the start.
+    pub root: Arc<Space>,
+    pub head: Arc<Space>,
+    pub floor: Arc<Space>,
+    pub frames: watch::Sender<u64>,
+    pub inputs: Mutex<Inputs>,
+    images: Images,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    exhibits: Vec<Weak<Exhibit>>,
+    labels: Vec<Weak<Lettering>>,
+    strokes: Vec<Weak<Strokes>>,
+    /// Since the last status.
+    fewest_triangles: Option<usize>,
+    loads: usize,
+    tokens: Vec<String>,
+    faults: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Status {
+    /// This and the triangles are of worlds, which hang from a node of their own.
+    pub models: usize,
+    pub triangles: usize,
+    /// The fewest drawn in any frame since the last status. A dip is a flicker.
+    pub fewest_triangles: usize,
+    pub loads: usize,
+    /// The other visible models, such as those of a panel.
+    pub fittings: usize,
+    /// The sets of lines that draw something.
+    pub outlines: usize,
+    pub captures: usize,
+    pub labels: Vec<String>,
+    pub startup_tokens: Vec<String>,
+    pub faults: Vec<String>,
+}
+
+/// Forgets the others.
+fn living<T>(list: &mut Vec<Weak<T>>) -> impl Iterator<Item = Arc<T>> {
+    list.retain(|item| item.strong_count() > 0);
+    list.iter().filter_map(Weak::upgrade)
+}
+
+impl Room {
+    pub(super) fn new() -> Self {
+        Self {
+            root: Space::new(None, Affine3A::IDENTITY),
+            head: Space::new(None, Affine3A::IDENTITY),
+            floor: Space::new(
+                None,
+                Affine3A::from_translation(Vec3::NEG_Y * EYE_HEIGHT as f32),
+            ),
+            frames: watch::Sender::new(0),
+            inputs: Mutex::default(),
+            images: Images::default(),
+            state: Mutex::default(),
+        }
+    }
+
+    pub(super) fn fault(&self, fault: impl Into<String>) {
+        lock(&self.state).faults.push(fault.into());
+    }
+
+    pub(super) fn note_token(&self, token: Option<String>) {
+        lock(&self.state).tokens.extend(token);
+    }
+
+    pub fn place(&self, space: &Space, transform: Affine3A) {
+        if !transform.is_finite() || transform.matrix3.determinant() <= 0.0 {
+            self.fault("a transform is not finite, or has a zero or negative scale");
+        }
+        *lock(&space.transform) = transform;
+    }
+
+    /// Blocks while it reads the file.
+    pub(super) fn load(&self, space: Arc<Space>, file: &Path) -> Result<Arc<Exhibit>> {
+        let nodes = LoadedNode::read_all(file, &self.images)
+            .inspect_err(|error| self.fault(format!("{}: {error:#}", file.display())))?;
+        let mut parts = Vec::<Arc<LoadedPart>>::new();
+        for node in nodes {
+            let parent = node.parent.map_or(&space, |parent| &parts[parent].space);
+            parts.push(Arc::new(LoadedPart {
+                space: Space::new(Some(parent.clone()), node.transform),
+                tint: Mutex::new(Vec4::ONE),
+                path: node.path,
+                joints: node.joints,
+                primitives: node.primitives,
+            }));
+        }
+        let exhibit = Arc::new(Exhibit { parts, space });
+        let mut state = lock(&self.state);
+        state.exhibits.push(Arc::downgrade(&exhibit));
+        state.loads += usize::from(exhibit.space.is_in_a_world());
+        Ok(exhibit)
+    }
+
+    pub(super) fn add_label(
+        &self,
+        space: Arc<Space>,
+        text: String,
+        character_height: f32,
+    ) -> Arc<Lettering> {
+        if character_height == 0.0 || text.is_empty() {
+            self.fault("a text is empty or has no height");
+        }
+        let label = Arc::new(Lettering {
+            space,
+            text: Mutex::new(text),
+            character_height,
+        });
+        lock(&self.state).labels.push(Arc::downgrade(&label));
+        label
+    }
+
+    fn labels(&self) -> Vec<Arc<Lettering>> {
+        living(&mut lock(&self.state).labels).collect()
+    }
+
+    pub(super) fn add_strokes(&self, strokes: Strokes) -> Arc<Strokes> {
+        let strokes = Arc::new(strokes);
+        lock(&self.state).strokes.push(Arc::downgrade(&strokes));
+        strokes
+    }
+
+    fn strokes(&self) -> Vec<Arc<Strokes>> {
+        living(&mut lock(&self.state).strokes)
+            .filter(|strokes| !strokes.is_empty())
+            .collect()
+    }
+
+    /// Where the first text that starts with these words is.
+    pub fn find_label(&self, start: &str) -> Option<Affine3A> {
+        self.labels()
+            .iter()
+            .find(|label| lock(&label.text).starts_with(start))
+            .map(|label| label.space.global())
+    }
+
+    fn visible(&self) -> Vec<Arc<Exhibit>> {
+        living(&mut lock(&self.state).exhibits)
+            .filter(|exhibit| exhibit.space.is_visible())
+            .collect()
+    }
+
+    fn triangles(&self) -> usize {
+        self.visible()
+            .iter()
+            .filter(|exhibit| exhibit.space.is_in_a_world())
+            .flat_map(|exhibit| &exhibit.parts)
+            .flat_map(|part| &part.primitives)
+            .map(|primitive| primitive.indices.len() / 3)
+            .sum()
+    }
+
+    pub(super) fn tick(&self) {
+        let frame = *self.frames.borrow();
+        lock(&self.inputs).deliver(frame);
+        let triangles = self.triangles();
+        let mut state = lock(&self.state);
+        state.fewest_triangles = Some(
+            state
+                .fewest_triangles
+                .map_or(triangles, |fewest| fewest.min(triangles)),
+        );
+        self.frames.send_modify(|frame| *frame += 1);
+    }
+
+    pub fn status(&self) -> Status {
+        let triangles = self.triangles();
+        let fittings = self
+            .visible()
+            .iter()
+            .filter(|exhibit| !exhibit.space.is_in_a_world())
+            .count();
+        let labels = self
+            .labels()
+            .iter()
+            .map(|label| lock(&label.text).clone())
+            .collect();
+        let (captures, outlines) = (lock(&self.inputs).captures(), self.strokes().len());
+        let mut state = lock(&self.state);
+        Status {
+            models: state
+                .exhibits
+                .iter()
+                .filter_map(Weak::upgrade)
+                .filter(|exhibit| exhibit.space.is_in_a_world())
+                .count(),
+            triangles,
+            fewest_triangles: state.fewest_triangles.take().unwrap_or(triangles),
+            loads: state.loads,
+            fittings,
+            outlines,
+            captures,
+            labels,
+            startup_tokens: state.tokens.clone(),
+            faults: state.faults.clone(),
+        }
+    }
+
+    /// What the head sees.
+    pub fn draw(&self, lens: Lens) -> RgbImage {
+        let exhibits = self.visible();
+        let parts = Vec::from_iter(exhibits.iter().flat_map(|exhibit| {
+            let visible = exhibit.parts.iter().filter(|part| part.space.is_visible());
+            visible.map(|part| (part, exhibit.posed(part)))
+        }));
+        let placed = parts.iter().flat_map(|(part, primitives)| {
+            let (to_eye, tints) = (
+                part.space.relative_to(&self.head),
+                [*lock(&part.tint)]
+                    .into_iter()
+                    .chain(std::iter::repeat(Vec4::ONE)),
+            );
+            primitives
+                .iter()
+                .zip(tints)
+                .map(move |(primitive, tint)| PlacedModel {
+                    primitive,
+                    to_eye,
+                    tint,
+                })
+        });
+        let texts = self
+            .labels()
+            .into_iter()
+            .map(|label| (label.primitive(), label.space.relative_to(&self.head)));
+        let lines = self.strokes().into_iter().map(|strokes| {
+            (
+                strokes.primitive(strokes.space.relative_to(&self.head)),
+                Affine3A::IDENTITY,
+            )
+        });
+        let marks = Vec::from_iter(texts.chain(lines));
+        let marks = marks.iter().map(|(primitive, to_eye)| PlacedModel {
+            primitive,
+            to_eye: *to_eye,
+            tint: Vec4::ONE,
+        });
+        raster::draw(placed.chain(marks).collect(), lens)
+    }
+}

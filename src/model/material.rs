@@ -1,0 +1,120 @@
+//! Materials as model files and Material entities describe them.
+
+use std::sync::Arc;
+
+use glam::{Affine2, Vec3};
+use url::Url;
+
+/// Colours are linear.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Material {
+    pub name: String,
+    pub albedo: Vec3,
+    pub opacity: f32,
+    /// May exceed 1. Multiplies the emissive map, if there is one.
+    pub emissive: Vec3,
+    pub metallic: f32,
+    pub unlit: bool,
+    pub albedo_map: Option<TextureRef>,
+    pub emissive_map: Option<TextureRef>,
+    pub map_alpha: MapAlpha,
+    pub cull: Cull,
+    pub uv_transform: Affine2,
+}
+
+impl Default for Material {
+    fn default() -> Self {
+        Self {
+            name: String::new(),
+            albedo: Vec3::ONE,
+            opacity: 1.0,
+            emissive: Vec3::ZERO,
+            metallic: 0.0,
+            unlit: false,
+            albedo_map: None,
+            emissive_map: None,
+            map_alpha: MapAlpha::Ignored,
+            cull: Cull::Back,
+            uv_transform: Affine2::IDENTITY,
+        }
+    }
+}
+
+/// A material that lies over another. Where it has `None`, the one below shows through.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct MaterialLayer {
+    pub name: String,
+    pub albedo: Option<Vec3>,
+    pub opacity: Option<f32>,
+    pub emissive: Option<Vec3>,
+    pub metallic: Option<f32>,
+    pub unlit: Option<bool>,
+    pub albedo_map: Option<Option<TextureRef>>,
+    pub emissive_map: Option<Option<TextureRef>>,
+    pub map_alpha: Option<MapAlpha>,
+    pub cull: Option<Cull>,
+    pub uv_transform: Option<Affine2>,
+}
+
+impl MaterialLayer {
+    pub fn over(&self, below: Material) -> Material {
+        Material {
+            name: below.name,
+            albedo: self.albedo.unwrap_or(below.albedo),
+            opacity: self.opacity.unwrap_or(below.opacity),
+            emissive: self.emissive.unwrap_or(below.emissive),
+            metallic: self.metallic.unwrap_or(below.metallic),
+            unlit: self.unlit.unwrap_or(below.unlit),
+            albedo_map: self.albedo_map.clone().unwrap_or(below.albedo_map),
+            emissive_map: self.emissive_map.clone().unwrap_or(below.emissive_map),
+            map_alpha: self.map_alpha.unwrap_or(below.map_alpha),
+            cull: self.cull.unwrap_or(below.cull),
+            uv_transform: self.uv_transform.unwrap_or(below.uv_transform),
+        }
+    }
+}
+
+/// What the alpha of the albedo map and of the vertex colours does.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum MapAlpha {
+    Ignored,
+    /// Cuts out or blends, as the image's own alpha suggests.
+    Automatic,
+    /// Cuts out below this value.
+    Mask(f32),
+    Blend,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cull {
+    Back,
+    Front,
+    None,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TextureRef {
+    /// What an entity's `textures` property calls it. Empty if it cannot be replaced.
+    pub name: String,
+    pub source: TextureSource,
+    /// Along u and v.
+    pub wrap: [Wrap; 2],
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TextureSource {
+    /// The places to look, most likely first. Never empty.
+    Files(Vec<Url>),
+    /// An image inside a model. Its URL is the model's, with a fragment that tells it from the others.
+    Embedded(Url, Arc<Vec<u8>>),
+    /// The picture of an Image entity.
+    Entity(uuid::Uuid),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Wrap {
+    #[default]
+    Repeat,
+    Clamp,
+    Mirror,
+}

@@ -1,0 +1,44 @@
+//! Meshes, materials and skeletons: what every model file is decoded into, and what a compositor is sent.
+
+pub mod baked;
+pub mod figure;
+pub mod geometry;
+pub mod glb;
+mod material;
+mod mesh;
+pub mod skeleton;
+pub mod texture;
+pub mod update;
+
+use std::sync::Arc;
+
+use glam::{Affine3A, Vec3};
+
+use self::skeleton::{Bone, Skeleton};
+pub use self::{
+    material::{Cull, MapAlpha, Material, MaterialLayer, TextureRef, TextureSource, Wrap},
+    mesh::Mesh,
+};
+
+/// A model in its rest pose, in metres with +Y up.
+#[derive(Clone, Debug, Default)]
+pub struct Model {
+    /// In Overte's order, because Material entities select parts by number.
+    pub parts: Vec<Part>,
+    pub skeleton: Arc<Skeleton>,
+    /// The box that an entity's dimensions are fitted to.
+    pub min: Vec3,
+    pub max: Vec3,
+}
+
+#[derive(Clone, Debug)]
+pub struct Part {
+    pub mesh: Arc<Mesh>,
+    /// From the mesh to the model. It may mirror.
+    pub transform: Affine3A,
+    /// What the mesh's weights refer to. Empty if no joint moves it.
+    pub bones: Vec<Bone>,
+    pub material: Material,
+    /// From an FST's material map, with priorities 1, 2 and so on.
+    pub layers: Vec<MaterialLayer>,
+}

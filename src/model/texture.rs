@@ -1,0 +1,35 @@
+//! An image that is ready for a compositor.
+
+use serde::{Deserialize, Serialize};
+
+use super::Wrap;
+use crate::base::file::CachedFile;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Transparency {
+    None,
+    CutOut,
+    Blended,
+}
+
+#[derive(Debug)]
+pub struct Texture {
+    pub file: CachedFile,
+    pub wrap: [Wrap; 2],
+    pub info: TextureInfo,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TextureInfo {
+    /// Of the source, before any scaling.
+    pub size: [u32; 2],
+    pub transparency: Transparency,
+    pub file_bytes: usize,
+    /// Of the file.
+    pub pixel_count: u64,
+    /// How many times brighter the file is than its source. Vertex colours can only darken, so a
+    /// dark image is stored bright to let strong light show on it.
+    pub gain: f32,
+    /// The file's average colour, linear.
+    pub mean: [f32; 3],
+}

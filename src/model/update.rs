@@ -1,0 +1,78 @@
+//! What the scene asks of a compositor.
+
+use glam::{Affine3A, Vec3, Vec4};
+use uuid::Uuid;
+
+use crate::base::{file::CachedFile, pose::Pose};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum NodeKey {
+    Region(u32),
+    Entity(Uuid),
+}
+
+/// A file and where it stands in the world. While it exists, its files stay in the cache.
+#[derive(Clone, Debug)]
+pub struct Drawable {
+    pub file: CachedFile,
+    /// With how many pixels each has.
+    pub textures: Vec<(CachedFile, u64)>,
+    pub triangles: usize,
+    /// The paths of the nodes that can be tinted and moved.
+    pub parts: Vec<String>,
+    pub pose: Pose,
+    pub scale: Vec3,
+    /// From its origin to its furthest point, roughly.
+    pub radius: f32,
+}
+
+/// Nodes whose content must change in the same instant, because entities moved between them.
+/// A node is in no other swap until this one has been answered.
+pub type Swap = Vec<(NodeKey, Option<Drawable>)>;
+
+pub enum Update {
+    Swap(Swap),
+    Move(NodeKey, Pose),
+    /// One for each part. The last serves for any parts beyond it.
+    Parts(NodeKey, Vec<PartPose>),
+}
+
+/// How a file is divided into nodes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PartLayout {
+    Merged,
+    /// One for each surface, because a tint reaches only a node's first.
+    Tinted,
+    /// This many copies, hidden until they are placed.
+    Sprites(usize),
+    /// A skin with this many bones.
+    Bones(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PartPose {
+    /// Relative to the model. `None` leaves it where the file has it.
+    pub placement: Option<Affine3A>,
+    /// Linear, with straight alpha.
+    pub tint: Vec4,
+}
+
+/// A compositor does not draw a node this small.
+pub const HIDDEN_SCALE: f32 = 1e-4;
+
+pub fn part_name(index: usize) -> String {
+    format!("part {index}")
+}
+
+/// The node that a skin's bones hang on.
+pub const RIG_NAME: &str = "rig";
+
+impl PartLayout {
+    pub fn paths(self, count: usize) -> Vec<String> {
+        let path = |index| match self {
+            Self::Bones(_) => format!("{RIG_NAME}/{}", part_name(index)),
+            _ => part_name(index),
+        };
+        (0..count).map(path).collect()
+    }
+}

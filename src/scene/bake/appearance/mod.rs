@@ -1,0 +1,296 @@
+//! What one entity looks like, in its own frame and before any light.
+
+mod image;
+mod lines;
+mod materials;
+mod model;
+mod person;
+mod shape;
+mod sky;
+mod stand_ins;
+mod surface;
+mod text;
+mod voxels;
+
+use std::{
+    any::Any,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+};
+
+use bytemuck::cast_slice;
+use glam::{Affine3A, Vec3, Vec3A};
+use obvhs::aabb::Aabb;
+use uuid::Uuid;
+
+pub use self::surface::Surface;
+use super::input::RenderInput;
+use crate::{
+    assets::Assets,
+    base::{
+        load::{LoadHandle, Lookup},
+        pose::Pose,
+    },
+    entity::{Entity, Kind, prop},
+    model::Mesh,
+    scene::{
+        animation::rig::Rig,
+        detail::{Detail, simplified},
+    },
+};
+
+#[derive(Default)]
+pub struct Appearance {
+    pub primitives: Vec<Primitive>,
+    /// The assets that it still lacks.
+    pub loads: Vec<LoadHandle>,
+    /// The entities that its materials name.
+    pub dependencies: Vec<Uuid>,
+    /// Why it is not drawn as its author meant.
+    pub problem: Option<String>,
+    pub casts_shadows: bool,
+    /// A model's joints.
+    pub rig: Option<Arc<Rig>>,
+    /// What it was allowed.
+    pub detail: Detail,
+    bounds: Aabb,
+    /// Hashes of what blocks light, and of everything that is drawn.
+    shape_hash: u64,
+    hash: u64,
+    /// Its pieces are a finished look, though perhaps the entity's previous one.
+    finished: bool,
+    /// Keeps the assets that it uses in memory, so that an edit never has to wait for them.
+    assets: Vec<Arc<dyn Any + Send + Sync>>,
+}
+
+#[derive(Clone)]
+pub struct Primitive {
+    pub mesh: Arc<Mesh>,
+    /// From the mesh to the entity's registration point, in metres.
+    pub transform: Affine3A,
+    pub surface: Surface,
+}
+
+/// A look in the making.
+struct AppearanceBuilder<'a> {
+    input: &'a RenderInput,
+    entity: &'a Entity,
+    assets: &'a Arc<Assets>,
+    priority: f32,
+    appearance: Appearance,
+}
+
+/// Why an asset is not to be had.
+enum Absent {
+    Pending,
+    Failed(Arc<str>),
+}
+
+impl Appearance {
+    /// Until everything that a change needs has loaded, the `last` finished look stays on show.
+    pub fn of(
+        input: &RenderInput,
+        last: Option<&Self>,
+        assets: &Arc<Assets>,
+        priority: f32,
+        detail: Detail,
+    ) -> Self {
+        let mut builder = AppearanceBuilder {
+            input,
+            entity: &input.entity,
+            assets,
+            priority,
+            appearance: Self {
+                detail,
+                ..Self::default()
+            },
+        };
+        if catch_unwind(AssertUnwindSafe(|| builder.draw())).is_err() {
+            return Self {
+                problem: Some("Planetfall failed on it; please report this entity".into()),
+                ..Self::default()
+            };
+        }
+        let mut appearance = builder.appearance;
+        appearance.finished =
+            appearance.loads.is_empty() && input.has_all(&appearance.dependencies);
+        if let Some(last) = last.filter(|last| last.finished && !appearance.finished) {
+            (appearance.primitives, appearance.finished) = (last.primitives.clone(), true);
+            appearance.rig = last.rig.clone();
+        }
+        appearance.primitives.shrink_to_fit();
+        appearance.casts_shadows = input.entity.flag(prop::CAN_CAST_SHADOW);
+        appearance.measure();
+        appearance
+    }
+
+    fn measure(&mut self) {
+        let (mut shape, mut surface) = (blake3::Hasher::new(), blake3::Hasher::new());
+        let (mut bounds, is_skinned) = (Aabb::empty(), self.skin().is_some());
+        for Primitive {
+            mesh,
+            transform,
+            surface: own,
+        } in &self.primitives
+        {
+            for position in mesh
+                .positions
+                .iter()
+                .map(|position| transform.transform_point3a((*position).into()))
+            {
+                if position.is_finite() {
+                    bounds.extend(position);
+                }
+            }
+            shape
+                .update(cast_slice(&mesh.positions))
+                .update(cast_slice(&mesh.indices))
+                .update(cast_slice(&transform.to_cols_array()));
+            shape.update(&[own.is_solid().into(), self.casts_shadows.into()]);
+            surface
+                .update(cast_slice(&mesh.normals))
+                .update(cast_slice(&mesh.uvs))
+                .update(cast_slice(&mesh.colors));
+            for weights in mesh.weights.iter().filter(|_| is_skinned) {
+                surface
+                    .update(cast_slice(&weights.bones))
+                    .update(cast_slice(&weights.shares));
+            }
+            own.hash_into(&mut surface);
+        }
+        self.bounds = if bounds.valid() {
+            bounds
+        } else {
+            Aabb::default()
+        };
+        self.shape_hash = short_hash(&shape);
+        self.hash = short_hash(surface.update(&self.shape_hash.to_le_bytes()));
+    }
+
+    /// The rig, if the compositor is to move its bones.
+    pub fn skin(&self) -> Option<&Rig> {
+        self.rig.as_deref().filter(|rig| !rig.bones.is_empty())
+    }
+
+    pub fn fingerprint_at(&self, pose: Pose) -> u64 {
+        placed_hash(self.hash, pose)
+    }
+
+    /// Unchanged by a new colour, which casts the same shadow.
+    pub fn shape_fingerprint_at(&self, pose: Pose) -> u64 {
+        placed_hash(self.shape_hash, pose)
+    }
+
+    pub fn bounds_at(&self, pose: Pose) -> Aabb {
+        let placement = pose.to_affine();
+        let (centre, half): (_, Vec3A) = (
+            placement.transform_point3a(self.bounds.center()),
+            placement.matrix3.abs() * self.bounds.diagonal() / 2.0,
+        );
+        Aabb::new(centre - half, centre + half)
+    }
+
+    /// From the registration point to its furthest corner.
+    pub fn radius(&self) -> f32 {
+        self.bounds.min.abs().max(self.bounds.max.abs()).length()
+    }
+
+    pub fn is_solid(&self) -> bool {
+        self.primitives
+            .iter()
+            .any(|primitive| primitive.surface.is_solid())
+    }
+
+    pub fn triangles(&self) -> usize {
+        self.primitives
+            .iter()
+            .map(|primitive| primitive.mesh.indices.len() / 3)
+            .sum()
+    }
+}
+
+fn short_hash(hasher: &blake3::Hasher) -> u64 {
+    let hash = hasher.finalize();
+    u64::from_le_bytes(std::array::from_fn(|index| hash.as_bytes()[index]))
+}
+
+fn placed_hash(hash: u64, pose: Pose) -> u64 {
+    let mut hasher = blake3::Hasher::new();
+    short_hash(
+        hasher
+            .update(&hash.to_le_bytes())
+            .update(cast_slice(&pose.position.to_array()))
+            .update(cast_slice(&pose.rotation.to_array())),
+    )
+}
+
+impl AppearanceBuilder<'_> {
+    fn draw(&mut self) {
+        match self.entity.kind {
+            Kind::Box | Kind::Sphere | Kind::Shape => self.shape(),
+            Kind::Material => self.material_sample(),
+            Kind::Model => match &self.input.person {
+                Some(likeness) => self.person(likeness),
+                None => self.model(),
+            },
+            Kind::Text => self.text(),
+            Kind::Image => self.image(),
+            Kind::Web => self.web(),
+            Kind::Canvas => self.canvas(),
+            Kind::Line => self.line(),
+            Kind::PolyLine => self.poly_line(),
+            Kind::Grid => self.grid(),
+            Kind::Gizmo => self.gizmo(),
+            Kind::PolyVox => self.voxels(),
+            Kind::ParticleEffect => return self.sprite(),
+            Kind::ProceduralParticleEffect => self.shader_particles(),
+            Kind::Zone => self.sky(),
+            Kind::Light | Kind::Sound | Kind::Empty | Kind::Script => {}
+        }
+        if self.entity.choice(prop::PRIMITIVE_MODE) == "lines" {
+            self.keep_only_edges();
+        } else if matches!(
+            self.entity.kind,
+            Kind::Sphere | Kind::Shape | Kind::Model | Kind::PolyVox
+        ) {
+            self.simplify();
+        }
+        self.note_omissions();
+    }
+
+    fn simplify(&mut self) {
+        let total = self.appearance.triangles();
+        if let Some(allowed) = self
+            .appearance
+            .detail
+            .triangles
+            .filter(|allowed| total > *allowed)
+        {
+            for primitive in &mut self.appearance.primitives {
+                primitive.mesh = simplified(
+                    &primitive.mesh,
+                    primitive.mesh.indices.len() / 3 * allowed / total,
+                );
+            }
+        }
+    }
+
+    fn take<T: Any + Send + Sync>(&mut self, lookup: Lookup<T>) -> Result<Arc<T>, Absent> {
+        match lookup {
+            Lookup::Ready(asset) => {
+                self.appearance.assets.push(asset.clone());
+                Ok(asset)
+            }
+            Lookup::Pending(load) => {
+                self.appearance.loads.push(load);
+                Err(Absent::Pending)
+            }
+            Lookup::Failed(reason) => Err(Absent::Failed(reason)),
+        }
+    }
+
+    /// From a unit box round the origin to a box of `size`, placed by the registration point.
+    fn unit_box(&self, size: Vec3) -> Affine3A {
+        Affine3A::from_scale(size) * Affine3A::from_translation(self.entity.centre_offset())
+    }
+}

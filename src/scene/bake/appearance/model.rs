@@ -1,0 +1,129 @@
+//! Model entities: a file stretched to fill the entity's box.
+
+use std::sync::Arc;
+
+use glam::Affine3A;
+
+use super::{
+    Absent, AppearanceBuilder,
+    materials::{Restyle, restyle},
+};
+use crate::{
+    assets::formats::parse_texture_overrides,
+    entity::prop,
+    model::{MapAlpha, Material, Mesh, Model, Part, TextureSource, skeleton::Clip},
+    scene::animation::rig::{self, Rig},
+    world::shape::fit,
+};
+
+impl AppearanceBuilder<'_> {
+    pub(super) fn model(&mut self) {
+        let url = self.entity.text(prop::MODEL_URL);
+        if url.trim().is_empty() {
+            return;
+        }
+        let restyles = self.restyles();
+        let model = self
+            .assets
+            .url(url)
+            .map_err(Absent::Failed)
+            .and_then(|url| self.take(self.assets.model(&url, self.priority)));
+        let model = match model {
+            Ok(model) => model,
+            Err(absent) => return self.stand_in(absent, "model", self.entity.dimensions()),
+        };
+        let fit = fit(self.entity, &model);
+        let clip = self.clip();
+        let is_posed = clip.is_some() || rig::is_overridden(self.entity);
+        let mut rig = Rig::new(model.skeleton.clone(), fit, clip);
+        let meshes = self
+            .input
+            .plays
+            .filter(|_| is_posed)
+            .and_then(|most_bones| skinned_meshes(&model, &mut rig, most_bones))
+            .unwrap_or_else(|| {
+                let joints = is_posed.then(|| rig.joints(self.entity, 0.0));
+                model
+                    .parts
+                    .iter()
+                    .map(|part| still_mesh(part, joints.as_deref()))
+                    .collect()
+            });
+        self.add_parts(&model, meshes, fit, &restyles);
+        self.appearance.rig = Some(Arc::new(rig));
+    }
+
+    pub(super) fn add_parts(
+        &mut self,
+        model: &Model,
+        meshes: Vec<PlacedMesh>,
+        fit: Affine3A,
+        restyles: &[Restyle<'_>],
+    ) {
+        let overrides = parse_texture_overrides(self.entity.text(prop::TEXTURES));
+        let tint = self.entity.color(prop::COLOR);
+        for (index, (part, (mesh, transform))) in model.parts.iter().zip(meshes).enumerate() {
+            let own = self.with_overrides(part.material.clone(), &overrides);
+            let (mut material, mapping) = restyle(own, &part.layers, index, restyles);
+            material.albedo *= tint;
+            material.emissive *= tint;
+            self.add(&mesh, fit * transform, &material, mapping);
+        }
+    }
+
+    /// An animation that cannot be had leaves the model at rest.
+    fn clip(&mut self) -> Option<Arc<Clip>> {
+        let url =
+            Some(self.entity.text(prop::ANIMATION_URL)).filter(|url| !url.trim().is_empty())?;
+        let url = self.assets.url(url).ok()?;
+        self.take(self.assets.clip(&url, self.priority)).ok()
+    }
+
+    fn with_overrides(&self, mut material: Material, overrides: &[(String, String)]) -> Material {
+        for (map, is_albedo) in [
+            (&mut material.albedo_map, true),
+            (&mut material.emissive_map, false),
+        ] {
+            if let Some(map) = map
+                && let Some((_, url)) = overrides
+                    .iter()
+                    .find(|(name, url)| *name == map.name && !name.is_empty() && !url.is_empty())
+                && let Ok(url) = self.assets.url(url)
+            {
+                map.source = TextureSource::Files(vec![url]);
+                if is_albedo {
+                    material.map_alpha = MapAlpha::Automatic;
+                }
+            }
+        }
+        material
+    }
+}
+
+/// A part's mesh, and the transform from that to the model.
+pub type PlacedMesh = (Arc<Mesh>, Affine3A);
+
+pub fn still_mesh(part: &Part, joints: Option<&[Affine3A]>) -> PlacedMesh {
+    match joints.filter(|_| !part.bones.is_empty()) {
+        Some(joints) => (
+            Arc::new(rig::posed(&part.mesh, &part.bones, joints)),
+            Affine3A::IDENTITY,
+        ),
+        None => (part.mesh.clone(), part.transform),
+    }
+}
+
+/// Nothing if the compositor could not move them.
+fn skinned_meshes(model: &Model, rig: &mut Rig, most_bones: usize) -> Option<Vec<PlacedMesh>> {
+    let adopt = |part: &Part| {
+        (
+            Arc::new(rig.adopt(&part.mesh, part.transform, &part.bones)),
+            part.transform,
+        )
+    };
+    let meshes = Vec::from_iter(model.parts.iter().map(adopt));
+    if rig.bones.len() > most_bones {
+        rig.bones.clear();
+    }
+    (!rig.bones.is_empty()).then_some(meshes)
+}

@@ -1,0 +1,153 @@
+//! Avatars: a model at its own size with its hips at the origin, or else a simple figure.
+
+use std::{
+    f32::consts::PI,
+    sync::{Arc, LazyLock},
+};
+
+use glam::{Affine3A, Vec2, Vec3, vec3};
+
+use super::{
+    AppearanceBuilder,
+    model::{PlacedMesh, still_mesh},
+};
+use crate::{
+    entity::prop,
+    model::{
+        Material, Mesh, Model, Part, figure,
+        geometry::add_sheet,
+        skeleton::{Bone, Weights},
+    },
+    scene::animation::{
+        posture::{self, Retarget},
+        rig::{self, Rig},
+    },
+    world::people::{AvatarAppearance, BODY_SIZE},
+};
+
+const BODY: Vec3 = vec3(0.35, 0.5, 0.75);
+const VISOR: Vec3 = vec3(0.02, 0.03, 0.05);
+/// Each egg's joint, centre and radii. Those of limbs are the left ones.
+const EGGS: [(&str, Vec3, Vec3, Vec3); 10] = [
+    ("Hips", Vec3::ZERO, vec3(0.17, 0.13, 0.11), BODY),
+    ("Spine", vec3(0.0, 0.16, 0.0), vec3(0.19, 0.24, 0.12), BODY),
+    ("Head", vec3(0.0, 0.08, 0.0), vec3(0.1, 0.125, 0.11), BODY),
+    (
+        "Head",
+        vec3(0.0, 0.095, 0.07),
+        vec3(0.08, 0.035, 0.055),
+        VISOR,
+    ),
+    ("Arm", vec3(0.13, 0.0, 0.0), vec3(0.17, 0.05, 0.05), BODY),
+    (
+        "ForeArm",
+        vec3(0.13, 0.0, 0.0),
+        vec3(0.15, 0.04, 0.04),
+        BODY,
+    ),
+    ("Hand", vec3(0.07, 0.0, 0.0), vec3(0.08, 0.025, 0.05), BODY),
+    (
+        "UpLeg",
+        vec3(0.0, -0.2, 0.0),
+        vec3(0.075, 0.25, 0.075),
+        BODY,
+    ),
+    ("Leg", vec3(0.0, -0.2, 0.0), vec3(0.055, 0.24, 0.055), BODY),
+    ("Foot", vec3(0.0, -0.03, 0.05), vec3(0.05, 0.04, 0.12), BODY),
+];
+
+static FIGURE: LazyLock<Arc<Model>> = LazyLock::new(|| {
+    let (skeleton, mut ball) = (figure::SKELETON.clone(), Mesh::default());
+    add_sheet(&mut ball, [10, 6], |uv| {
+        let (round, down) = (
+            Vec2::from_angle(2.0 * PI * uv.x),
+            Vec2::from_angle(PI * uv.y),
+        );
+        let point = vec3(round.y * down.y, down.x, round.x * down.y);
+        (point, point)
+    });
+    let (rest, ball) = (skeleton.at_rest(), Arc::new(ball));
+    let eggs = [("", 1.0), ("Left", 1.0), ("Right", -1.0)]
+        .into_iter()
+        .flat_map(|side| EGGS.map(|egg| (side, egg)));
+    let parts = eggs.filter_map(|((side, mirror), (name, centre, radii, albedo))| {
+        let joint = skeleton.find(&format!("{side}{name}"))?;
+        let bind = Affine3A::from_translation(centre.with_x(centre.x * mirror))
+            * Affine3A::from_scale(radii);
+        Some(Part {
+            mesh: ball.clone(),
+            transform: rest[joint] * bind,
+            bones: vec![Bone { joint, bind }],
+            material: Material {
+                albedo,
+                ..Material::default()
+            },
+            layers: Vec::new(),
+        })
+    });
+    Arc::new(Model {
+        parts: parts.collect(),
+        skeleton,
+        ..Model::default()
+    })
+});
+
+impl AppearanceBuilder<'_> {
+    pub(super) fn person(&mut self, likeness: &AvatarAppearance) {
+        let url = Some(self.entity.text(prop::MODEL_URL)).filter(|url| !url.is_empty());
+        let url = url.and_then(|url| self.assets.url(url).ok());
+        let own = url.and_then(|url| self.take(self.assets.model(&url, self.priority)).ok());
+        let model = own.as_ref().unwrap_or(&FIGURE);
+        let (skeleton, rest) = (&model.skeleton, model.skeleton.at_rest());
+        let hips = skeleton
+            .find("Hips")
+            .map_or(Vec3::ZERO, |hips| rest[hips].translation.into());
+        let fit = Affine3A::from_rotation_y(PI)
+            * Affine3A::from_scale(Vec3::splat(self.entity.dimensions().y / BODY_SIZE.y))
+            * Affine3A::from_translation(-hips);
+        let mut rig = Rig::new(skeleton.clone(), fit, None);
+        rig.retarget = Some(Retarget::new(skeleton.clone(), likeness, own.is_some()));
+        let meshes = match self
+            .input
+            .plays
+            .filter(|_| model.parts.iter().all(|part| !part.bones.is_empty()))
+        {
+            Some(most_bones) => skinned(model, &rest, &mut rig, most_bones),
+            None => {
+                let joints = rig.joints(self.entity, 0.0);
+                model
+                    .parts
+                    .iter()
+                    .map(|part| still_mesh(part, Some(&joints)))
+                    .collect()
+            }
+        };
+        self.add_parts(model, meshes, fit, &[]);
+        self.appearance.rig = Some(Arc::new(rig));
+    }
+}
+
+/// The meshes at rest, with the joints that matter least giving their vertices to those above them.
+fn skinned(model: &Model, rest: &[Affine3A], rig: &mut Rig, most_bones: usize) -> Vec<PlacedMesh> {
+    let meshes = Vec::from_iter(model.parts.iter().map(|part| Mesh {
+        weights: Vec::from_iter((0..part.mesh.positions.len()).map(|vertex| {
+            let pairs = part.mesh.weights_of(vertex).pairs();
+            Weights::of(
+                pairs.filter_map(|(bone, share)| Some((part.bones.get(bone)?.joint, share))),
+            )
+            .unwrap_or(Weights::only(0))
+        })),
+        ..rig::posed(&part.mesh, &part.bones, rest)
+    }));
+    let bones = posture::keepers(&model.skeleton, rest, &meshes, most_bones).map(|joint| Bone {
+        joint,
+        bind: rest[joint].inverse(),
+    });
+    let bones = Vec::from_iter(bones);
+    Vec::from_iter(meshes.iter().map(|mesh| {
+        (
+            Arc::new(rig.adopt(mesh, Affine3A::IDENTITY, &bones)),
+            Affine3A::IDENTITY,
+        )
+    }))
+}

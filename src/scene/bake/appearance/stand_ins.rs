@@ -1,0 +1,156 @@
+//! What is drawn for things that a compositor of glTF files cannot show.
+
+use std::sync::Arc;
+
+use glam::{Affine3A, Vec2, Vec3, vec2, vec3};
+
+use super::{
+    Absent, AppearanceBuilder, Primitive,
+    surface::{Mapping, Surface},
+};
+use crate::{
+    assets::texture::Purpose,
+    entity::{Kind, prop},
+    model::{
+        Cull, Material, Mesh,
+        geometry::{add_sheet, shapes, typeset::Paragraph},
+    },
+};
+
+const PLACEHOLDER_OPACITY: f32 = 0.08;
+const FALLBACK_OPACITY: f32 = 0.35;
+const STAND_IN_GREY: Vec3 = Vec3::splat(0.45);
+const PAGE: Vec3 = vec3(0.8, 0.82, 0.85);
+const PAGE_INK: Vec3 = vec3(0.01, 0.03, 0.12);
+
+impl AppearanceBuilder<'_> {
+    /// A faint box while an asset loads, and a plainer one once it has failed. Neither shows from inside.
+    pub(super) fn stand_in(&mut self, absent: Absent, what: &str, size: Vec3) {
+        let opacity = match absent {
+            Absent::Pending => PLACEHOLDER_OPACITY,
+            Absent::Failed(reason) => {
+                self.appearance.problem = Some(format!("a box stands in for its {what}: {reason}"));
+                FALLBACK_OPACITY
+            }
+        };
+        let material = Material {
+            albedo: STAND_IN_GREY * self.entity.color(prop::COLOR),
+            opacity,
+            ..Material::default()
+        };
+        self.add(&shapes::CUBE, self.unit_box(size), &material, Mapping::Mesh);
+    }
+
+    /// A card with the page's address.
+    pub(super) fn web(&mut self) {
+        let (entity, size) = (self.entity, self.entity.dimensions());
+        let sheet = |albedo, cull| Material {
+            albedo,
+            opacity: entity.number(prop::ALPHA),
+            unlit: true,
+            cull,
+            ..Material::default()
+        };
+        self.add(
+            &shapes::CARD,
+            self.unit_box(size),
+            &sheet(PAGE * entity.color(prop::COLOR), Cull::None),
+            Mapping::Mesh,
+        );
+
+        let (address, area) = (
+            String::from_iter(entity.text(prop::SOURCE_URL).chars().take(120)),
+            size.truncate() * 0.9,
+        );
+        let line_height = (1.6 * area.x / address.chars().count().max(16) as f32).min(area.y / 3.0);
+        let paragraph = Paragraph {
+            text: &address,
+            font: "",
+            line_height,
+            area,
+            alignment: Vec2::splat(0.5),
+        };
+        let top_left = (area * vec2(-0.5, 0.5)).extend(0.002) + size * entity.centre_offset();
+        self.add(
+            &Arc::new(paragraph.mesh(None)),
+            Affine3A::from_translation(top_left),
+            &sheet(PAGE_INK, Cull::Back),
+            Mapping::Mesh,
+        );
+        self.appearance.problem = Some("a card with its address stands in for the page".into());
+    }
+
+    /// White, as it is in Overte until a script paints it.
+    pub(super) fn canvas(&mut self) {
+        let material = Material {
+            unlit: self.entity.flag(prop::UNLIT),
+            cull: Cull::None,
+            ..Material::default()
+        };
+        self.add(
+            &shapes::CARD,
+            self.unit_box(self.entity.dimensions()),
+            &material,
+            Mapping::Mesh,
+        );
+    }
+
+    /// One particle, a metre wide: its picture, or a soft dot if that cannot be had.
+    pub(super) fn sprite(&mut self) {
+        let map = self.picture_at(prop::TEXTURES);
+        let (mesh, texture) = match self.texture(map.as_ref(), Purpose::Glow) {
+            Some(texture) => (shapes::CARD.clone(), Some(texture)),
+            None if self.appearance.loads.is_empty() => {
+                let mut dot = Mesh::default();
+                add_sheet(&mut dot, [12, 2], |uv| {
+                    (
+                        (Vec2::from_angle(uv.x * std::f32::consts::TAU) * uv.y / 2.0).extend(0.0),
+                        Vec3::Z,
+                    )
+                });
+                dot.colors = dot
+                    .uvs
+                    .iter()
+                    .map(|uv| Vec3::ONE.extend((1.0 - uv.y).powi(2)))
+                    .collect();
+                (Arc::new(dot), None)
+            }
+            None => return,
+        };
+        self.appearance.primitives.push(Primitive {
+            mesh,
+            transform: Affine3A::IDENTITY,
+            surface: Surface::flat(Vec3::ONE, texture).blended(),
+        });
+    }
+
+    pub(super) fn shader_particles(&mut self) {
+        self.stand_in(
+            Absent::Failed("they are made by a custom shader".into()),
+            "particles",
+            self.entity.dimensions(),
+        );
+    }
+
+    /// Features of an entity that is drawn without them.
+    pub(super) fn note_omissions(&mut self) {
+        let entity = self.entity;
+        let mut materials = self
+            .input
+            .materials
+            .iter()
+            .map(|material| material.text(prop::MATERIAL_DATA));
+        let shaded =
+            entity.kind != Kind::Model && entity.text(prop::USER_DATA).contains("ProceduralEntity");
+        let omission = match entity.choice(prop::MIRROR_MODE) {
+            "mirror" | "portal" => "its own material stands in for the view in it",
+            _ if shaded || materials.any(|data| data.contains("hifi_shader_simple")) => {
+                "a plain colour stands in for its custom shader"
+            }
+            _ => return,
+        };
+        self.appearance
+            .problem
+            .get_or_insert_with(|| omission.into());
+    }
+}

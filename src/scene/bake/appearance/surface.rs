@@ -1,0 +1,282 @@
+//! Materials reduced to what an unlit compositor can show: one texture times vertex colours.
+
+use std::sync::Arc;
+
+use glam::{Affine2, Affine3A, Vec2, Vec3, Vec3Swizzles, Vec4};
+
+use super::{AppearanceBuilder, Primitive};
+use crate::{
+    assets::texture::Purpose,
+    entity::{Prop, prop},
+    model::{
+        Cull, MapAlpha, Material, Mesh, TextureRef, TextureSource,
+        baked::Alpha,
+        texture::{Texture, Transparency},
+    },
+};
+
+/// How far a glow lies above the surface that it belongs to, in metres.
+const GLOW_LIFT: f32 = 0.004;
+/// What is left of direct light after reflection at the surface.
+const MATT_SHARE: f32 = 0.97;
+/// A metal shows direct light only as highlights, which depend on the eye. This is their average.
+const METAL_SHARE: f32 = 0.35;
+/// An albedo this dark shows next to nothing.
+const BLACK: f32 = 0.02;
+
+/// Where texture coordinates come from. The transforms start from the entity's frame.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Mapping {
+    #[default]
+    Mesh,
+    Projected(Arc<Affine3A>),
+    /// Along whichever axis a vertex faces most.
+    Triplanar(Arc<Affine3A>),
+}
+
+#[derive(Clone)]
+pub struct Surface {
+    pub albedo: Vec3,
+    pub opacity: f32,
+    pub emissive: Vec3,
+    pub unlit: bool,
+    pub texture: Option<Arc<Texture>>,
+    pub alpha: Alpha,
+    pub cull: Cull,
+    /// Metres along the normal.
+    pub lift: f32,
+    metallic: f32,
+    mapping: Mapping,
+    uv_transform: Affine2,
+}
+
+impl Surface {
+    /// Unlit, opaque and one-sided.
+    pub(super) fn flat(albedo: Vec3, texture: Option<Arc<Texture>>) -> Self {
+        Self {
+            albedo,
+            opacity: 1.0,
+            emissive: Vec3::ZERO,
+            unlit: true,
+            texture,
+            alpha: Alpha::Opaque,
+            cull: Cull::Back,
+            lift: 0.0,
+            metallic: 0.0,
+            mapping: Mapping::Mesh,
+            uv_transform: Affine2::IDENTITY,
+        }
+    }
+
+    /// Translucent, and seen from both sides.
+    pub(super) fn blended(self) -> Self {
+        Self {
+            alpha: Alpha::Blend,
+            cull: Cull::None,
+            ..self
+        }
+    }
+
+    pub fn is_solid(&self) -> bool {
+        self.alpha == Alpha::Opaque
+    }
+
+    /// What to multiply the texture by. It may exceed 1.
+    pub fn shade(&self, tint: Vec4, direct: Vec3, ambient: Vec3) -> Vec4 {
+        let light = if self.unlit {
+            Vec3::ONE
+        } else {
+            direct * (MATT_SHARE + (METAL_SHARE - MATT_SHARE) * self.metallic) + ambient
+        };
+        let color = (self.albedo * tint.truncate() * light + self.emissive)
+            / self
+                .texture
+                .as_ref()
+                .map_or(1.0, |texture| texture.info.gain);
+        color.extend(if self.is_solid() {
+            1.0
+        } else {
+            self.opacity * tint.w
+        })
+    }
+
+    pub(super) fn hash_into(&self, hasher: &mut blake3::Hasher) {
+        let Self {
+            albedo,
+            opacity,
+            emissive,
+            unlit,
+            texture,
+            alpha,
+            cull,
+            lift,
+            metallic,
+            mapping,
+            uv_transform,
+        } = self;
+        let texture = texture
+            .as_ref()
+            .map(|texture| (texture.file.name(), texture.info.gain));
+        hasher.update(bytemuck::cast_slice(&[
+            albedo.extend(*opacity),
+            emissive.extend(*lift),
+            Vec4::splat(*metallic),
+        ]));
+        hasher
+            .update(bytemuck::cast_slice(&uv_transform.to_cols_array()))
+            .update(format!("{unlit}{texture:?}{alpha:?}{cull:?}{mapping:?}").as_bytes());
+    }
+
+    pub fn uv(&self, primitive: &Primitive, vertex: usize) -> Vec2 {
+        let mesh = &primitive.mesh;
+        let project = |frame: &Affine3A| {
+            (*frame * primitive.transform).transform_point3(mesh.positions[vertex])
+        };
+        self.uv_transform.transform_point2(match &self.mapping {
+            Mapping::Mesh => mesh.uvs.get(vertex).copied().unwrap_or_default(),
+            Mapping::Projected(frame) => project(frame).xy() + 0.5,
+            Mapping::Triplanar(frame) => {
+                let (point, facing) = (project(frame), mesh.normals[vertex].abs().max_position());
+                [point.zy(), point.xz(), point.xy()][facing]
+            }
+        })
+    }
+}
+
+impl AppearanceBuilder<'_> {
+    pub(super) fn add(
+        &mut self,
+        mesh: &Arc<Mesh>,
+        transform: Affine3A,
+        material: &Material,
+        mapping: Mapping,
+    ) {
+        let opacity = material.opacity.min(1.0);
+        if opacity <= 0.0 || opacity.is_nan() || mesh.indices.is_empty() {
+            return;
+        }
+        let texture = self.texture(material.albedo_map.as_ref(), Purpose::Surface);
+        let transparency = texture
+            .as_ref()
+            .map_or(Transparency::None, |texture| texture.info.transparency);
+        let clear_somewhere =
+            || transparency != Transparency::None || mesh.colors.iter().any(|color| color.w < 1.0);
+        let alpha = match (material.map_alpha, transparency) {
+            _ if opacity < 1.0
+                || matches!(self.entity.choice(prop::PULSE_ALPHA_MODE), "in" | "out") =>
+            {
+                Alpha::Blend
+            }
+            (MapAlpha::Automatic, Transparency::Blended) => Alpha::Blend,
+            (MapAlpha::Automatic, Transparency::CutOut) => Alpha::Mask(128),
+            (MapAlpha::Blend, _) if clear_somewhere() => Alpha::Blend,
+            (MapAlpha::Mask(cutoff), _) if clear_somewhere() => Alpha::Mask((cutoff * 255.0) as u8),
+            _ => Alpha::Opaque,
+        };
+        let mut surface = Surface {
+            albedo: material.albedo,
+            opacity,
+            emissive: if material.unlit {
+                Vec3::ZERO
+            } else {
+                material.emissive
+            },
+            unlit: material.unlit,
+            texture,
+            alpha,
+            cull: material.cull,
+            lift: 0.0,
+            metallic: material.metallic.clamp(0.0, 1.0),
+            mapping,
+            uv_transform: material.uv_transform,
+        };
+
+        // Emission through the albedo's own map is just more brightness. Any other map is laid on top.
+        let same_map = |map: &&TextureRef| {
+            material
+                .albedo_map
+                .as_ref()
+                .is_some_and(|albedo| albedo.source == map.source)
+        };
+        let glow_map = material
+            .emissive_map
+            .as_ref()
+            .filter(|map| !same_map(map) && surface.emissive != Vec3::ZERO);
+        // A screen: the glow is all that there is to see.
+        if surface.albedo.max_element() < BLACK
+            && let Some(screen) = self.texture(glow_map, Purpose::Surface)
+        {
+            return self.appearance.primitives.push(Primitive {
+                mesh: mesh.clone(),
+                transform,
+                surface: Surface {
+                    texture: Some(screen),
+                    ..surface
+                },
+            });
+        }
+        let glow = glow_map.map(|map| {
+            (
+                std::mem::take(&mut surface.emissive),
+                self.texture(Some(map), Purpose::Glow),
+            )
+        });
+        self.appearance.primitives.push(Primitive {
+            mesh: mesh.clone(),
+            transform,
+            surface: surface.clone(),
+        });
+        if let Some((emissive, texture @ Some(_))) = glow {
+            let surface = Surface {
+                albedo: Vec3::ZERO,
+                emissive,
+                unlit: true,
+                texture,
+                alpha: Alpha::Blend,
+                lift: GLOW_LIFT,
+                ..surface
+            };
+            self.appearance.primitives.push(Primitive {
+                mesh: mesh.clone(),
+                transform,
+                surface,
+            });
+        }
+    }
+
+    /// The repeating picture that one of the entity's properties names.
+    pub(super) fn picture_at(&self, prop: Prop) -> Option<TextureRef> {
+        let url = self
+            .assets
+            .url(Some(self.entity.text(prop)).filter(|url| !url.is_empty())?)
+            .ok()?;
+        Some(TextureRef {
+            name: String::new(),
+            source: TextureSource::Files(vec![url]),
+            wrap: Default::default(),
+        })
+    }
+
+    /// A texture that is missing, or not here yet, leaves the surface its plain colour.
+    pub(super) fn texture(
+        &mut self,
+        map: Option<&TextureRef>,
+        purpose: Purpose,
+    ) -> Option<Arc<Texture>> {
+        let mut map = map?.clone();
+        if let TextureSource::Entity(id) = map.source {
+            let url = self
+                .dependency(id)
+                .map(|image| image.text(prop::IMAGE_URL))
+                .filter(|url| !url.is_empty())?;
+            map.source = TextureSource::Files(vec![self.assets.url(url).ok()?]);
+        }
+        self.take(self.assets.texture(
+            &map,
+            purpose,
+            self.appearance.detail.texture_side,
+            self.priority,
+        ))
+        .ok()
+    }
+}

@@ -1,0 +1,8 @@
+//! The work done off the frame thread: entities to appearances, appearances to light, and all of it to
+//! one file. Nothing in here sees the world.
+
+pub mod appearance;
+pub mod baker;
+pub mod input;
+pub mod light;
+pub mod merge;

@@ -1,0 +1,103 @@
+//! Visitors' adds, edits and erases, judged by the rules of Overte's entity server.
+
+use bytes::Buf;
+use uuid::Uuid;
+
+use super::{sections::Record, tree::Tree};
+use crate::{
+    base::clock::Micros,
+    entity::{Change, Edit, Entity, MAX_ENTITIES, MOTION, Value, prop},
+    overte::{
+        entities::{encode, outgoing::OCTAL_CODE, sync::SceneSync},
+        packet::{Packet, PacketType},
+        wire::{Malformed, Parsed, ReadFields},
+    },
+};
+
+pub const KINDS: [PacketType; 4] = [
+    PacketType::ENTITY_ADD,
+    PacketType::ENTITY_EDIT,
+    PacketType::ENTITY_PHYSICS,
+    PacketType::ENTITY_ERASE,
+];
+
+/// Reads a packet's first item. Gives the IDs of the entities that are to be sent again.
+pub fn apply(
+    tree: &mut Tree,
+    sender: Uuid,
+    packet: &Packet,
+    is_writable: bool,
+    now: Micros,
+) -> Parsed<Vec<Uuid>> {
+    let mut body = &packet.body[..];
+    let (_sequence, _sent) = (body.try_get_u16_le()?, body.try_get_u64_le()?);
+    if packet.kind == PacketType::ENTITY_ERASE {
+        let (_count, id) = (body.try_get_u16_le()?, body.uuid()?);
+        let may_erase = is_writable
+            && tree
+                .entities
+                .get(&id)
+                .is_some_and(|entity| !entity.flag(prop::LOCKED));
+        return Ok(tree.erase(may_erase.then_some(id).into_iter().collect()));
+    }
+    body.slice(OCTAL_CODE.len())?;
+    let (edited, id) = (body.try_get_u64_le()?, body.uuid()?);
+    // Every type's number takes one byte, as does the zero after it.
+    let [type_code, _] = body.array()?;
+    let entity_type = tree
+        .generation
+        .entity_types
+        .iter()
+        .find(|known| encode::count(known.number.into()) == [type_code]);
+    let kind = entity_type
+        .ok_or(Malformed("an edit names an unknown type"))?
+        .kind;
+    let may_add = packet.kind == PacketType::ENTITY_ADD && tree.entities.len() < MAX_ENTITIES;
+    let mut entity = match tree.entities.get(&id) {
+        Some(held) if is_writable && !held.flag(prop::LOCKED) => held.clone(),
+        None if is_writable && may_add => {
+            Entity::new(id, kind).with([(prop::CREATED, Value::Integer(now))])
+        }
+        _ => return Ok(Vec::new()),
+    };
+
+    // An edit is a record with another head, so SceneSync can say what it changes.
+    let mut sync = SceneSync::new(tree.generation);
+    sync.read_record(
+        &Record::of(&entity, tree.generation, |_| {})
+            .map(Record::into_bytes)
+            .unwrap_or_default(),
+    );
+    let times = [
+        entity.integer(prop::CREATED),
+        edited.min(now).max(entity.last_edited + 1),
+    ]
+    .map(u64::to_le_bytes);
+    let record = [
+        &id.as_bytes()[..],
+        &[type_code],
+        &times.concat(),
+        &[0, 0],
+        body,
+    ]
+    .concat();
+    if let Some(Change::Edit(mut edit)) = sync.read_record(&record) {
+        guard_ownership(&entity, &mut edit, sender);
+        entity.apply(edit);
+    }
+    tree.put(entity);
+    Ok(vec![id])
+}
+
+/// Only the owner may move an entity, and only a claim that is as strong takes it from them.
+fn guard_ownership(entity: &Entity, edit: &mut Edit, sender: Uuid) {
+    let claim = entity.clone().with(edit.values.clone()).simulation_owner();
+    let is_allowed = match (entity.simulation_owner(), claim) {
+        (_, Some((claimant, _))) if claimant != sender => false,
+        (Some((owner, held)), _) if owner != sender => claim.is_some_and(|(_, bid)| bid >= held),
+        _ => true,
+    };
+    edit.values.retain(|(prop, _)| {
+        is_allowed || !MOTION.contains(prop) && *prop != prop::SIMULATION_OWNER
+    });
+}

@@ -1,0 +1,379 @@
+//! A domain that speaks the real protocol, with no socket and no clock.
+//!
+//! It is as awkward as a real one on purpose: each server has its own port and secret, withholds
+//! data until its ping is answered, and runs a clock that differs from the client's.
+
+mod audio_mixer;
+mod avatar_mixer;
+pub mod driver;
+mod edits;
+mod entity_server;
+mod messages_mixer;
+mod sections;
+mod servers;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::{collections::BTreeMap, net::SocketAddrV4};
+
+use uuid::Uuid;
+
+use self::{
+    audio_mixer::AudioMixer, avatar_mixer::AvatarMixer, entity_server::Stream,
+    messages_mixer::MessagesMixer, tree::Tree,
+};
+use crate::{
+    base::clock::{Micros, SECOND},
+    entity::{Entity, feed::Admission, tables::Generation},
+    overte::{
+        atp::library::AssetLibrary,
+        domain::packets::{
+            CheckIn, ConnectRequest, Denial, DomainList, NodeEntry, NodeType, encode_texts,
+        },
+        nodes::{Channel, SILENCE_LIMIT},
+        packet::{Packet, PacketType, Seal, Unchecked, signature},
+        transport::{Delivery, Transmit, Transport, TransportRole},
+        wire::{Parsed, ReadFields, Socket},
+    },
+};
+
+const CLOCK_AHEAD: Micros = 1234 * SECOND;
+const DEFAULT_VIEWPOINT: &str = "/0,0,0/0,0,0,1";
+
+/// Indexes the domain's sockets.
+pub const SERVERS: usize = 6;
+const FRONT: usize = 0;
+const ENTITIES: usize = 1;
+const ASSETS: usize = 2;
+const AVATARS: usize = 3;
+const AUDIO: usize = 4;
+const MESSAGES: usize = 5;
+const NODES: [(NodeType, usize); SERVERS - 1] = [
+    (NodeType::ENTITY_SERVER, ENTITIES),
+    (NodeType::ASSET_SERVER, ASSETS),
+    (NodeType::AVATAR_MIXER, AVATARS),
+    (NodeType::AUDIO_MIXER, AUDIO),
+    (NodeType::MESSAGES_MIXER, MESSAGES),
+];
+
+/// A packet from a mixer, and the session that it is for.
+type Letter = (Uuid, PacketType, Vec<u8>, Delivery);
+
+#[derive(Default)]
+pub struct DomainContent {
+    pub entities: Vec<Entity>,
+    pub paths: BTreeMap<String, String>,
+    pub is_writable: bool,
+}
+
+pub struct LocalDomain {
+    generation: &'static Generation,
+    servers: [Server; SERVERS],
+    tree: Tree,
+    paths: BTreeMap<String, String>,
+    is_writable: bool,
+    library: AssetLibrary,
+    avatars: AvatarMixer,
+    audio: AudioMixer,
+    messages: MessagesMixer,
+    visitors: BTreeMap<SocketAddrV4, Visitor>,
+    last_local_id: u16,
+}
+
+struct Server {
+    id: Uuid,
+    port: u16,
+    transport: Transport,
+}
+
+struct Visitor {
+    session_id: Uuid,
+    local_id: u16,
+    last_check_in: Micros,
+    links: [Link; SERVERS],
+    stream: Option<Stream>,
+}
+
+/// What one server knows of one visitor.
+#[derive(Clone, Copy)]
+struct Link {
+    seal: Seal,
+    /// Where its pings come from. Behind a NAT that differs for each server.
+    address: Option<SocketAddrV4>,
+    active: bool,
+    next_ping: Micros,
+    connection_id: u64,
+}
+
+/// Both bytes differ, so that reading one in the wrong order shows.
+fn server_local_id(server: usize) -> u16 {
+    0x7a10 + server as u16
+}
+
+impl LocalDomain {
+    pub fn new(
+        generation: &'static Generation,
+        ports: [u16; SERVERS],
+        library: AssetLibrary,
+        seed: u64,
+    ) -> Self {
+        let server = |port: u16| Server {
+            id: Uuid::new_v4(),
+            port,
+            transport: Transport::new(TransportRole::Server, seed ^ u64::from(port)),
+        };
+        Self {
+            generation,
+            servers: ports.map(server),
+            tree: Tree::new(generation),
+            paths: BTreeMap::new(),
+            is_writable: false,
+            library,
+            avatars: AvatarMixer::default(),
+            audio: AudioMixer::default(),
+            messages: MessagesMixer::default(),
+            visitors: BTreeMap::new(),
+            last_local_id: 0x1200,
+        }
+    }
+
+    /// Replaces the world. Visitors are sent the differences, as live edits.
+    pub fn set_content(&mut self, content: DomainContent, now: Micros) {
+        (self.paths, self.is_writable) = (content.paths, content.is_writable);
+        let changed = self.tree.replace(content.entities, now + CLOCK_AHEAD);
+        self.announce(&changed);
+    }
+
+    fn announce(&mut self, changed: &[Uuid]) {
+        for stream in self
+            .visitors
+            .values_mut()
+            .filter_map(|visitor| visitor.stream.as_mut())
+        {
+            stream.note_changed(changed, &self.tree);
+        }
+    }
+
+    pub fn handle_datagram(
+        &mut self,
+        server: usize,
+        from: SocketAddrV4,
+        datagram: &[u8],
+        now: Micros,
+    ) {
+        let now = now + CLOCK_AHEAD;
+        let known = self.visitors.iter().any(|(address, visitor)| {
+            *address == from || visitor.links[server].address == Some(from)
+        });
+        let check = |packet: &Unchecked<'_>| match packet.source {
+            None => packet
+                .check(self.generation, None)
+                .filter(|_| server == FRONT),
+            // The domain-server shares no secret with anyone.
+            Some(_) if server == FRONT && packet.hash.is_some() => None,
+            Some(source) => packet.check(
+                self.generation,
+                self.visitors
+                    .values()
+                    .find(|visitor| visitor.local_id == source)?
+                    .links[server]
+                    .seal
+                    .secret,
+            ),
+        };
+        let Some(packet) = self.servers[server]
+            .transport
+            .receive(from, known, datagram, now, check)
+        else {
+            return;
+        };
+        let handled = if server == FRONT {
+            self.handle_front(&packet, from, now)
+        } else {
+            self.handle_node(server, &packet, from, now)
+        };
+        if let Err(fault) = handled {
+            tracing::debug!("from {from}, type {}: {fault}", packet.kind.0);
+        }
+    }
+
+    fn front(&mut self, to: SocketAddrV4) -> Channel<'_> {
+        let seal = Seal {
+            generation: self.generation,
+            local_id: server_local_id(FRONT),
+            secret: None,
+        };
+        Channel {
+            transport: &mut self.servers[FRONT].transport,
+            to,
+            seal,
+        }
+    }
+
+    fn handle_front(&mut self, packet: &Packet, from: SocketAddrV4, now: Micros) -> Parsed<()> {
+        let mut body = &packet.body[..];
+        match packet.kind {
+            PacketType::CONNECT_REQUEST => self.admit(ConnectRequest::parse(body)?, from, now),
+            PacketType::LIST_REQUEST => {
+                self.send_list(&CheckIn::parse(&mut body)?, false, from, now)
+            }
+            PacketType::DISCONNECT => self.evict(from),
+            PacketType::PATH_QUERY => {
+                let path = body.short_text()?;
+                let viewpoint = self
+                    .paths
+                    .get(&path.to_lowercase())
+                    .map(String::as_str)
+                    .or((path == "/").then_some(DEFAULT_VIEWPOINT));
+                if let Some(response) = viewpoint.map(|viewpoint| encode_texts(&[&path, viewpoint]))
+                {
+                    self.front(from)
+                        .send(PacketType::PATH_RESPONSE, &response, Delivery::Reliable);
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn admit(&mut self, request: ConnectRequest, from: SocketAddrV4, now: Micros) {
+        if request.signature != signature(self.generation) {
+            let reason = format!(
+                "Protocol version mismatch - Domain version: planetfall {}",
+                self.generation.id
+            );
+            let denial = Denial {
+                code: Denial::PROTOCOL_MISMATCH,
+                reason,
+                extra: String::new(),
+            };
+            return self.front(from).send(
+                PacketType::DENIED,
+                &denial.encode(),
+                Delivery::Unreliable,
+            );
+        }
+        self.evict(from);
+        self.last_local_id = self.last_local_id.wrapping_add(1);
+        let links = std::array::from_fn(|server| Link {
+            seal: Seal {
+                generation: self.generation,
+                local_id: server_local_id(server),
+                secret: Some(Uuid::new_v4()),
+            },
+            address: None,
+            active: false,
+            next_ping: now,
+            connection_id: 0,
+        });
+        let visitor = Visitor {
+            session_id: Uuid::new_v4(),
+            local_id: self.last_local_id,
+            last_check_in: now,
+            links,
+            stream: None,
+        };
+        self.visitors.insert(from, visitor);
+        self.send_list(&request.check_in, true, from, now);
+    }
+
+    fn evict(&mut self, address: SocketAddrV4) {
+        let Some(visitor) = self.visitors.remove(&address) else {
+            return;
+        };
+        for (server, link) in self.servers.iter_mut().zip(visitor.links) {
+            server.transport.forget(link.address.unwrap_or(address));
+        }
+        for server in [AVATARS, AUDIO, MESSAGES] {
+            self.forget(server, visitor.session_id);
+        }
+        let abandoned = self.tree.disown(visitor.session_id);
+        self.announce(&abandoned);
+    }
+
+    fn send_list(
+        &mut self,
+        check_in: &CheckIn,
+        new_connection: bool,
+        to: SocketAddrV4,
+        now: Micros,
+    ) {
+        let Some(visitor) = self.visitors.get_mut(&to) else {
+            return;
+        };
+        visitor.last_check_in = now;
+        let entry = |(kind, server): (NodeType, usize)| NodeEntry {
+            kind,
+            id: self.servers[server].id,
+            public: Socket {
+                host: None,
+                port: self.servers[server].port,
+            },
+            local: Socket {
+                host: Some(std::net::Ipv4Addr::LOCALHOST),
+                port: self.servers[server].port,
+            },
+            permissions: 0,
+            replicated: false,
+            local_id: server_local_id(server),
+            secret: visitor.links[server].seal.secret.unwrap_or_default(),
+        };
+        let edits = if self.is_writable {
+            Admission::ADD | Admission::ADD_TEMPORARY
+        } else {
+            0
+        };
+        let list = DomainList {
+            domain_id: self.servers[FRONT].id,
+            domain_local_id: server_local_id(FRONT),
+            session_id: visitor.session_id,
+            local_id: visitor.local_id,
+            permissions: Admission::CONNECT | edits,
+            authenticated: true,
+            echoed_time: check_in.time,
+            server_time: now,
+            processing_time: 0,
+            new_connection,
+            nodes: NODES
+                .into_iter()
+                .filter(|(kind, _)| check_in.interests.contains(kind))
+                .map(entry)
+                .collect(),
+        };
+        self.front(to).send(
+            PacketType::DOMAIN_LIST,
+            &list.encode(),
+            Delivery::Unreliable,
+        );
+    }
+
+    pub fn poll(&mut self, now: Micros) {
+        let now = now + CLOCK_AHEAD;
+        let silent = self
+            .visitors
+            .iter()
+            .filter(|(_, visitor)| now > visitor.last_check_in + SILENCE_LIMIT);
+        Vec::from_iter(silent.map(|(address, _)| *address))
+            .into_iter()
+            .for_each(|address| self.evict(address));
+        let expired = self.tree.expire(now);
+        self.announce(&expired);
+
+        self.poll_servers(now);
+        self.servers
+            .iter_mut()
+            .for_each(|server| server.transport.poll(now));
+    }
+
+    pub fn next_transmit(&mut self) -> Option<(usize, Transmit)> {
+        self.servers
+            .iter_mut()
+            .enumerate()
+            .find_map(|(index, server)| Some((index, server.transport.next_transmit()?)))
+    }
+
+    pub fn has_visitors(&self) -> bool {
+        !self.visitors.is_empty()
+    }
+}

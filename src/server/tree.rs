@@ -1,0 +1,146 @@
+//! The built-in domain's entities.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use uuid::Uuid;
+
+use super::sections::Record;
+use crate::{
+    base::{clock::Micros, text::printable},
+    entity::{Entity, Value, prop, tables::Generation},
+};
+
+pub struct Tree {
+    pub generation: &'static Generation,
+    pub entities: BTreeMap<Uuid, Entity>,
+    expiries: BTreeSet<(Micros, Uuid)>,
+}
+
+impl Tree {
+    pub fn new(generation: &'static Generation) -> Self {
+        Self {
+            generation,
+            entities: BTreeMap::new(),
+            expiries: BTreeSet::new(),
+        }
+    }
+
+    /// Gives the IDs of the entities added, changed or removed.
+    pub fn replace(&mut self, entities: Vec<Entity>, now: Micros) -> Vec<Uuid> {
+        let mut old = std::mem::take(&mut self.entities);
+        let mut changed = Vec::new();
+        self.expiries.clear();
+        for mut entity in entities {
+            let before = old.remove(&entity.id);
+            if entity.expiry().is_some() {
+                let born = before
+                    .as_ref()
+                    .filter(|before| before.expiry().is_some())
+                    .map_or(now, |before| before.integer(prop::CREATED));
+                entity.set(prop::CREATED, Value::Integer(born));
+            }
+            self.expiries
+                .extend(entity.expiry().map(|expiry| (expiry, entity.id)));
+            entity.last_edited = before
+                .as_ref()
+                .map_or(entity.last_edited.min(now), |before| before.last_edited);
+            if before.as_ref() != Some(&entity) {
+                entity.last_edited = if before.is_some() {
+                    now
+                } else {
+                    entity.last_edited
+                };
+                self.warn_if_unsendable(&entity);
+                changed.push(entity.id);
+            }
+            self.entities.insert(entity.id, entity);
+        }
+        changed.into_iter().chain(old.into_keys()).collect()
+    }
+
+    pub fn put(&mut self, entity: Entity) {
+        if let Some(expiry) = self.entities.get(&entity.id).and_then(Entity::expiry) {
+            self.expiries.remove(&(expiry, entity.id));
+        }
+        self.expiries
+            .extend(entity.expiry().map(|expiry| (expiry, entity.id)));
+        self.entities.insert(entity.id, entity);
+    }
+
+    /// Stops what a visitor who has left was moving, and gives its IDs.
+    pub fn disown(&mut self, visitor: Uuid) -> Vec<Uuid> {
+        let owned = self.entities.values_mut().filter(|entity| {
+            entity
+                .simulation_owner()
+                .is_some_and(|(owner, _)| owner == visitor)
+        });
+        let stop = |entity: &mut Entity| {
+            let still = [prop::VELOCITY, prop::ANGULAR_VELOCITY, prop::ACCELERATION]
+                .map(|prop| (prop, Value::numbers(&[0.0; 3])));
+            let unowned = (
+                prop::SIMULATION_OWNER,
+                Value::simulation_owner(Uuid::nil(), 0),
+            );
+            entity.apply(entity.edit(still.into_iter().chain([unowned]), 0));
+            entity.id
+        };
+        owned.map(stop).collect()
+    }
+
+    fn warn_if_unsendable(&self, entity: &Entity) {
+        let warn = |what: String| {
+            tracing::warn!(
+                "{:?} {} (\"{}\"): {what}",
+                entity.kind,
+                entity.id.braced(),
+                printable(entity.text(prop::NAME))
+            );
+        };
+        let too_large = |name: &str| {
+            warn(format!(
+                "its {name} is too large for a packet and is not sent"
+            ))
+        };
+        if Record::of(entity, self.generation, too_large).is_none() {
+            warn(format!(
+                "{} has no such type, so it is not sent",
+                self.generation.id
+            ));
+        }
+        if entity.natural_size {
+            warn(
+                "it has no dimensions, and a domain always sends some, so it will be 10 cm wide"
+                    .into(),
+            );
+        }
+    }
+
+    /// Removes the entities past their lifetime, with their descendants, and gives their IDs.
+    pub fn expire(&mut self, now: Micros) -> Vec<Uuid> {
+        let doomed = self
+            .expiries
+            .extract_if(..=(now, Uuid::max()), |_| true)
+            .map(|(_, id)| id)
+            .collect();
+        self.erase(doomed)
+    }
+
+    /// Gives the IDs of those removed, their descendants among them.
+    pub fn erase(&mut self, mut doomed: BTreeSet<Uuid>) -> Vec<Uuid> {
+        let mut gone = Vec::new();
+        while !doomed.is_empty() {
+            gone.extend(
+                doomed
+                    .iter()
+                    .filter(|id| self.entities.remove(id).is_some()),
+            );
+            let orphans = self.entities.values().filter(|entity| {
+                entity
+                    .parent()
+                    .is_some_and(|parent| doomed.contains(&parent))
+            });
+            doomed = orphans.map(|entity| entity.id).collect();
+        }
+        gone
+    }
+}

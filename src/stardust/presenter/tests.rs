@@ -1,0 +1,230 @@
+use std::{cell::RefCell, future::pending, path::Path};
+
+use futures_util::future::LocalBoxFuture;
+use glam::DVec3;
+
+use super::*;
+use crate::{
+    assets::cache::Cache,
+    stardust::{Label, input::InputSource, overlay::ShapeFiles},
+};
+
+/// Logs what it is asked. A file's content is its name in the log, and `broken` never loads.
+#[derive(Clone, Default)]
+struct Recorder {
+    name: String,
+    log: Rc<RefCell<Vec<String>>>,
+    busy: Rc<Cell<bool>>,
+}
+
+impl Node for Recorder {
+    fn place(&self, placement: Affine3A) -> Result<(), CallError> {
+        if self.busy.get() {
+            return Err(CallError::Busy);
+        }
+        self.log.borrow_mut().push(format!(
+            "place {} at {}",
+            self.name, placement.translation.x
+        ));
+        Ok(())
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        self.log.borrow_mut().push(format!("drop {}", self.name));
+    }
+}
+
+impl Compositor for Recorder {
+    fn generation(&self) -> &'static str {
+        "none"
+    }
+
+    fn frame(&self) -> LocalBoxFuture<'_, Result<(), CallError>> {
+        pending().boxed_local()
+    }
+
+    fn world(&self) -> [&dyn Node; 2] {
+        [self; 2]
+    }
+
+    fn load<'a>(
+        &'a self,
+        file: &'a Path,
+        _: &'a [String],
+        _: Parent,
+    ) -> LocalBoxFuture<'a, Result<Loaded, CallError>> {
+        let name = std::fs::read_to_string(file).unwrap();
+        self.log.borrow_mut().push(format!("load {name}"));
+        if name.starts_with("broken") {
+            return pending().boxed_local();
+        }
+        if name == "lost once" && self.log.borrow().len() == 1 {
+            return async { Err(CallError::Gone) }.boxed_local();
+        }
+        let model = Box::new(Self {
+            name,
+            log: self.log.clone(),
+            busy: self.busy.clone(),
+        });
+        async {
+            Ok(Loaded {
+                model,
+                parts: Vec::new(),
+            })
+        }
+        .boxed_local()
+    }
+
+    fn head(&self) -> LocalBoxFuture<'_, Option<Affine3A>> {
+        async { None }.boxed_local()
+    }
+
+    fn floor(&self) -> LocalBoxFuture<'_, Option<Affine3A>> {
+        self.head()
+    }
+
+    fn show_labels(&self, _: &[Label]) {}
+
+    fn take_input(
+        &self,
+        _: ShapeFiles,
+    ) -> LocalBoxFuture<'_, Result<Box<dyn InputSource>, CallError>> {
+        pending().boxed_local()
+    }
+
+    fn leave(&self) -> LocalBoxFuture<'_, ()> {
+        async {}.boxed_local()
+    }
+}
+
+struct Rig {
+    presenter: Presenter,
+    recorder: Rc<Recorder>,
+    cache: std::sync::Arc<Cache>,
+    answers: Vec<SwapResult>,
+}
+
+impl Rig {
+    fn show(&mut self, region: u32, name: &str) {
+        let file = self.cache.store(name.as_bytes(), "glb", "").unwrap();
+        let drawable = Drawable {
+            file,
+            textures: Vec::new(),
+            triangles: 1,
+            parts: Vec::new(),
+            scale: glam::Vec3::ONE,
+            radius: 1.0,
+            pose: Pose::at(DVec3::X * 8000.25),
+        };
+        self.presenter.submit(Update::Swap(vec![(
+            NodeKey::Region(region),
+            Some(drawable),
+        )]));
+    }
+
+    /// Runs a few frames at this time, and gives what the compositor was asked.
+    async fn frames(&mut self, now: Micros) -> Vec<String> {
+        for _ in 0..4 {
+            self.answers.extend(self.presenter.advance(now));
+            tokio::task::yield_now().await;
+        }
+        self.recorder.log.take()
+    }
+}
+
+async fn with_rig(test: impl AsyncFnOnce(&mut Rig)) {
+    let folder = tempfile::tempdir().unwrap();
+    let run = async {
+        let recorder = Rc::new(Recorder::default());
+        let cache = Cache::open(folder.path(), 1 << 20).unwrap();
+        let mut rig = Rig {
+            presenter: Presenter::new(recorder.clone(), 0),
+            recorder,
+            cache,
+            answers: Vec::new(),
+        };
+        rig.presenter.arrive_at(Pose::at(DVec3::X * 8000.0));
+        rig.frames(0).await;
+        test(&mut rig).await;
+    };
+    tokio::task::LocalSet::new().run_until(run).await;
+}
+
+#[tokio::test]
+async fn the_old_model_stays_until_the_new_one_is_placed_however_long_the_compositor_is_busy() {
+    with_rig(async |rig| {
+        rig.show(0, "old");
+        assert_eq!(rig.frames(0).await, ["load old", "place old at 0.25"]);
+        rig.recorder.busy.set(true);
+        rig.show(0, "new");
+        assert_eq!(rig.frames(0).await, ["load new"]);
+        rig.recorder.busy.set(false);
+        assert_eq!(rig.frames(0).await, ["place new at 0.25", "drop old"]);
+        rig.show(0, "new");
+        assert_eq!(rig.frames(0).await, [""; 0]);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn loads_are_limited_and_one_that_never_answers_times_out() {
+    with_rig(async |rig| {
+        (0..6).for_each(|region| rig.show(region, &format!("broken {region}")));
+        rig.show(6, "good");
+        assert_eq!(rig.frames(0).await.len(), MAX_LOADS_IN_FLIGHT);
+        assert_eq!(
+            rig.frames(LOAD_TIMEOUT + 1).await,
+            ["load good", "place good at 0.25"]
+        );
+        assert_eq!(
+            rig.answers[0].1.as_deref(),
+            Some("the compositor did not load it within 30 s")
+        );
+        assert_eq!(rig.answers[6], (NodeKey::Region(6), None));
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_burst_of_moves_is_spread_over_frames_nearest_first_and_none_is_lost() {
+    with_rig(async |rig| {
+        let count = 2 * PLACEMENTS_PER_FRAME as u32;
+        (0..count).for_each(|region| rig.show(region, "model"));
+        while rig.answers.len() < count as usize {
+            rig.frames(0).await;
+        }
+        rig.frames(0).await;
+        for region in (0..count).rev() {
+            let pose = Pose::at(DVec3::X * (8001.0 + f64::from(region) / 16.0));
+            rig.presenter
+                .submit(Update::Move(NodeKey::Region(region), pose));
+        }
+        rig.presenter.advance(0);
+        let first = rig.recorder.log.take();
+        assert_eq!(
+            (first.len(), &*first[0], &*first[511]),
+            (512, "place model at 1", "place model at 32.9375")
+        );
+        assert_eq!(rig.frames(0).await.len(), 512);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_load_whose_reply_is_lost_is_tried_again() {
+    with_rig(async |rig| {
+        rig.frames(0).await;
+        rig.show(0, "lost once");
+        assert_eq!(
+            rig.frames(0).await,
+            [
+                "load lost once",
+                "load lost once",
+                "place lost once at 0.25"
+            ]
+        );
+    })
+    .await;
+}

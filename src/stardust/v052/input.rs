@@ -1,0 +1,343 @@
+//! Input in 0.52, where a client offers interfaces on a field and others find them there.
+
+use std::{any::Any, cell::RefCell, collections::BTreeMap, hash::BuildHasher};
+
+use glam::{Affine3A, Mat4, Vec2, Vec3};
+use gluon_ipc::{Context, Handler, Interface, RefExt};
+use stardust_xr_asteroids::components::TransformableInner;
+use stardust_xr_fusion::{
+    Error,
+    fields::{Field, FieldExt, FieldRef, Shape},
+    query::{QueryableExt, QueryableObject},
+    spatial::{Spatial, SpatialExt, SpatialRef, Transform},
+    suis::{
+        Chirality, DatamapData, InputDataType, InputHandler, InputHandlerHandler, InputMethod,
+        SemanticData, SpatialData,
+    },
+    types::{Posef, Timestamp},
+};
+use stardust_xr_molecules::{
+    derezzable::protocol::{Derezzable, DerezzableHandler},
+    keyboard_handler::protocol::KeyboardHandler,
+};
+use tokio::task::JoinHandle;
+
+use super::{
+    Connection, SharedInbox, affine, call, panel_field,
+    toolkit::{Projection, Toolkit},
+    transform,
+    typing::Typist,
+};
+use crate::{
+    base::lock,
+    stardust::{
+        input::{BACKDROP_RADII, Device, Input, InputSource, Region, Signal},
+        overlay::ShapeFiles,
+        panel::PanelView,
+    },
+};
+
+/// From the head.
+const RING_HEIGHTS: [f32; 4] = [-1.2, -0.6, 0.0, 0.6];
+const RING_RADII: [f32; 2] = [0.3, 0.9];
+
+pub struct InputHandlers052 {
+    panel: Panel,
+    world: Fixture,
+    inbox: SharedInbox,
+    /// Each holds its capture until it is aborted.
+    captures: RefCell<BTreeMap<u64, JoinHandle<()>>>,
+}
+
+enum Panel {
+    Projected(Projection),
+    /// Without asteroids, one field stands for the whole panel.
+    Plain {
+        fixture: Box<Fixture>,
+        mover: TransformableInner,
+        _offers: Box<dyn Any>,
+    },
+}
+
+struct Fixture {
+    spatial: Spatial,
+    field: Field,
+    handler: InputHandler,
+    queryable: QueryableObject,
+    _offer: Box<dyn Any>,
+}
+
+impl Fixture {
+    async fn new(
+        client: &Connection,
+        region: Region,
+        shape: Shape,
+        inbox: &SharedInbox,
+    ) -> Result<Self, Error> {
+        let (spatial, _) = Spatial::new(client, client.root(), Transform::IDENTITY).await?;
+        let (field, field_ref) = Field::new(client, &spatial, shape).await?;
+        let (node, handler) = InputHandler::new_node(Receiver {
+            region,
+            root: client.root().clone(),
+            field: field_ref,
+            inbox: inbox.clone(),
+        })?;
+        let queryable = QueryableObject::new(client, spatial.clone(), field.clone()).await?;
+        let offer = queryable
+            .add_interface(&handler, InputHandler::QUERY_INTERFACE)
+            .await??;
+        Ok(Self {
+            spatial,
+            field,
+            handler: handler.into_proxy(),
+            queryable,
+            _offer: Box::new((node, offer)),
+        })
+    }
+}
+
+/// A hand or a controller finds only the fields within half a metre of it, so thin rings round the user
+/// bring the world that near. Rays miss them, which leaves other clients their clicks and keys.
+fn backdrop() -> Shape {
+    let torus = |[major_radius, minor_radius]: [f32; 2]| Shape::Torus {
+        major_radius,
+        minor_radius,
+    };
+    let rings = RING_HEIGHTS.into_iter().flat_map(|height| {
+        RING_RADII.map(|radius| Shape::Transform {
+            shape: Box::new(torus([radius, 0.0])),
+            transform: Mat4::from_translation(Vec3::Y * height).into(),
+        })
+    });
+    Shape::Union {
+        shapes: rings.chain([torus(BACKDROP_RADII)]).collect(),
+    }
+}
+
+impl Panel {
+    async fn plain(client: &Connection, inbox: &SharedInbox) -> Result<Self, Error> {
+        let fixture = Fixture::new(
+            client,
+            Region::Panel,
+            Shape::Sphere { radius: 0.001 },
+            inbox,
+        )
+        .await?;
+        let (keys, closer) = (
+            KeyboardHandler::new_node(Typist::new(inbox.clone()))?,
+            Derezzable::new_node(Closer(inbox.clone()))?,
+        );
+        let Fixture {
+            spatial, queryable, ..
+        } = &fixture;
+        let offers = [
+            queryable
+                .add_interface(&keys.1, KeyboardHandler::ID)
+                .await??,
+            queryable.add_interface(&closer.1, Derezzable::ID).await??,
+        ];
+        let mut mover = TransformableInner::new(client, spatial.clone(), client.root().clone());
+        mover.poseable(queryable).await?;
+        Ok(Self::Plain {
+            fixture: Box::new(fixture),
+            mover,
+            _offers: Box::new((keys, closer, offers)),
+        })
+    }
+}
+
+impl InputHandlers052 {
+    pub async fn new(
+        client: &Connection,
+        toolkit: Option<&Toolkit>,
+        files: ShapeFiles,
+    ) -> Result<Self, Error> {
+        let inbox = SharedInbox::default();
+        Ok(Self {
+            panel: match toolkit {
+                Some(toolkit) => Panel::Projected(toolkit.project(files, &inbox)),
+                None => Panel::plain(client, &inbox).await?,
+            },
+            world: Fixture::new(client, Region::World, backdrop(), &inbox).await?,
+            inbox,
+            captures: RefCell::default(),
+        })
+    }
+
+    fn fixture(&self, region: Region) -> &Fixture {
+        match (&self.panel, region) {
+            (Panel::Plain { fixture, .. }, Region::Panel) => fixture,
+            _ => &self.world,
+        }
+    }
+}
+
+impl InputSource for InputHandlers052 {
+    fn take(&self) -> (Vec<Input>, Vec<Signal>) {
+        let mut inbox = lock(&self.inbox);
+        if let Panel::Plain { mover, .. } = &self.panel
+            && let Some(moved) = mover.take_pending()
+        {
+            inbox.signal(Signal::PanelMoved(affine(moved)));
+        }
+        inbox.take()
+    }
+
+    fn has_toolkit(&self) -> bool {
+        matches!(self.panel, Panel::Projected(_))
+    }
+
+    fn place_panel(&self, view: &PanelView) -> bool {
+        match &self.panel {
+            Panel::Projected(projection) => {
+                projection.show(view);
+                true
+            }
+            Panel::Plain { fixture, .. } => fixture
+                .spatial
+                .set_local_transform(transform(view.placement))
+                .and(fixture.field.set_shape(panel_field(view)))
+                .is_ok(),
+        }
+    }
+
+    fn place_backdrop(&self, centre: Affine3A) -> bool {
+        self.world
+            .spatial
+            .set_local_transform(transform(centre))
+            .is_ok()
+    }
+
+    fn capture(&self, id: u64, is_wanted: bool) {
+        self.captures
+            .borrow_mut()
+            .remove(&id)
+            .inspect(JoinHandle::abort);
+        if let Some((region, method)) = lock(&self.inbox).handle(id).filter(|_| is_wanted) {
+            let (method, handler) = (method.clone(), self.fixture(region).handler.clone());
+            let hold = tokio::task::spawn_local(async move {
+                let _capture = call(method.request_capture(handler)).await;
+                std::future::pending().await
+            });
+            self.captures.borrow_mut().insert(id, hold);
+        }
+    }
+}
+
+fn id_of(method: &InputMethod) -> u64 {
+    rustc_hash::FxBuildHasher.hash_one(method)
+}
+
+fn rigid(pose: Posef) -> Affine3A {
+    Affine3A::from_rotation_translation(pose.orientation.into(), pose.position.into())
+}
+
+#[derive(Handler)]
+struct Receiver {
+    region: Region,
+    root: SpatialRef,
+    field: FieldRef,
+    inbox: SharedInbox,
+}
+
+impl InputHandlerHandler for Receiver {
+    async fn get_spatial(&self, _: Context) -> SpatialRef {
+        self.root.clone()
+    }
+
+    async fn get_field(&self, _: Context) -> FieldRef {
+        self.field.clone()
+    }
+
+    async fn input_gained(
+        &self,
+        context: Context,
+        method: InputMethod,
+        time: Timestamp,
+        spatial: SpatialData,
+        semantic: SemanticData,
+    ) {
+        self.input_updated(context, method, time, spatial, semantic)
+            .await;
+    }
+
+    async fn input_updated(
+        &self,
+        _: Context,
+        method: InputMethod,
+        _: Timestamp,
+        spatial: SpatialData,
+        semantic: SemanticData,
+    ) {
+        let (device, side, pose, tip) = match spatial.input {
+            InputDataType::Pointer { data } => (Device::Pointer, None, data.pose, data.pose),
+            InputDataType::Tip { data } => {
+                (Device::Controller, data.chirality, data.pose, data.pose)
+            }
+            InputDataType::Hand { data } => (
+                Device::Hand,
+                Some(data.chirality),
+                data.palm.pose,
+                data.index.tip.pose,
+            ),
+        };
+        let value = |name: &str| match semantic.datamap.get(name) {
+            Some(DatamapData::Float { value }) => Vec2::X * *value,
+            Some(DatamapData::Bool { value: true }) => Vec2::X,
+            Some(DatamapData::Vec2 { value }) => (*value).into(),
+            _ => Vec2::ZERO,
+        };
+        let is_left = side.map(|side| matches!(side, Chirality::Left));
+        let input = Input {
+            id: id_of(&method),
+            device,
+            is_left,
+            pose: rigid(pose),
+            tip: tip.position.into(),
+            buttons: Default::default(),
+        };
+        let mut inbox = lock(&self.inbox);
+        inbox.gain(self.region, input.id, method);
+        inbox.update(
+            self.region,
+            input,
+            semantic.order > 0 && !semantic.captured,
+            value,
+        );
+    }
+
+    async fn input_left(&self, _: Context, method: InputMethod, _: Timestamp) {
+        lock(&self.inbox).lose(self.region, id_of(&method));
+    }
+}
+
+#[derive(Handler)]
+struct Closer(SharedInbox);
+
+impl DerezzableHandler for Closer {
+    async fn derez(&self, _: Context) {
+        lock(&self.0).signal(Signal::Dismissed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_world_is_near_enough_to_everything_within_reach_and_holds_none_of_it() {
+        let (shape, mut random) = (backdrop(), fastrand::Rng::with_seed(1));
+        let points =
+            std::iter::repeat_with(|| Vec3::from([(); 3].map(|()| random.f32() * 2.4 - 1.2)));
+        for point in points
+            .filter(|point| point.with_y(0.0).length() < 1.2)
+            .take(5000)
+        {
+            let distance = shape.sample(point - Vec3::Y * 0.3).distance;
+            assert!(
+                distance > 0.0 && distance < 0.5,
+                "{point} is {distance} m away"
+            );
+        }
+    }
+}
