@@ -48,12 +48,12 @@ SceneSync::SceneSync(std::vector<Type> types, size_t max_entities)
 
 SceneSync::~SceneSync() = default;
 
-Verdict SceneSync::read_section(rust::Slice<const uint8_t> section) {
+Verdict SceneSync::read_section(rust::Slice<const uint8_t> section, uint64_t sent_at) {
     std::vector<Record> records;
     const Bytes bytes(reinterpret_cast<const char*>(section.data()), section.size());
     Verdict verdict = read_records(bytes, types_, records);
     for (const Record& record : records) {
-        if (!apply(record) && verdict.fault == Fault::None) {
+        if (!apply(record, sent_at) && verdict.fault == Fault::None) {
             verdict = {Fault::TooManyEntities, record.type->number, max_entities_};
         }
     }
@@ -61,8 +61,9 @@ Verdict SceneSync::read_section(rust::Slice<const uint8_t> section) {
 }
 
 // False if the entity is new and there is no room for it.
-bool SceneSync::apply(const Record& record) {
-    if (erased_.count(record.id) != 0) {
+bool SceneSync::apply(const Record& record, uint64_t sent_at) {
+    if (const auto erased = erased_.find(record.id);
+        erased != erased_.end() && sent_at <= erased->second) {
         return true;
     }
     if (entities_.size() >= max_entities_ && entities_.count(record.id) == 0) {
@@ -79,7 +80,9 @@ bool SceneSync::apply(const Record& record) {
     }
 
     const bool was_whole = entity.type != nullptr && entity.whole();
-    bool changed = !stale && entity.type != record.type;
+    bool changed = !stale && (entity.type != record.type ||
+                              entity.times.last_edited != record.times.last_edited);
+    entity.sent_at = std::max(entity.sent_at, sent_at);
     note_movement(record, entity, stale);
     if (!stale) {
         entity.type = record.type;
@@ -140,18 +143,26 @@ void SceneSync::enqueue(const EntityId& id, Entity& entity) {
     }
 }
 
-void SceneSync::erase(const EntityId& id) {
-    if (!erased_.insert(id).second) {
+void SceneSync::erase(const EntityId& id, uint64_t sent_at) {
+    const auto held = entities_.find(id);
+    if (held != entities_.end() && held->second.sent_at > sent_at) {
+        // The entity has come back since, and this erasure was overtaken.
         return;
     }
-    erase_order_.push_back(id);
+    const auto [erased, is_new] = erased_.emplace(id, sent_at);
+    erased->second = std::max(erased->second, sent_at);
+    if (is_new) {
+        erase_order_.push_back(id);
+    }
     if (erase_order_.size() > kErasuresRemembered) {
         erased_.erase(erase_order_.front());
         erase_order_.pop_front();
     }
-    if (const auto held = entities_.find(id); held != entities_.end()) {
+    if (held != entities_.end()) {
         enqueue(id, held->second);
         entities_.erase(held);
+    } else if (is_new && queue_.size() < kErasuresRemembered) {
+        queue_.push_back(id);
     }
 }
 

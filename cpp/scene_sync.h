@@ -2,13 +2,13 @@
 //
 // A server repeats every property of an entity after any edit, and splits entities across
 // records. SceneSync holds an entity back until it is whole, and from then on reports only the
-// values that differ from the ones it holds. Nothing here throws on bad input.
+// values that differ from the ones it holds. A record with a new time and no new value is reported
+// with no values, since that is how a server refuses an edit. Nothing here throws on bad input.
 #pragma once
 
 #include <deque>
 #include <map>
 #include <memory>
-#include <set>
 
 #include "record.h"
 #include "rust/cxx.h"
@@ -25,10 +25,12 @@ public:
     SceneSync(std::vector<Type> types, size_t max_entities);
     ~SceneSync();
 
-    // Takes one inflated section of an EntityData packet.
-    Verdict read_section(rust::Slice<const uint8_t> section);
-    // Later records of this entity are discarded: they were overtaken on the way.
-    void erase(const EntityId& id);
+    // Takes one inflated section of an EntityData packet that the server sent at `sent_at`.
+    Verdict read_section(rust::Slice<const uint8_t> section, uint64_t sent_at);
+
+    // Records of this entity that were sent no later are discarded: they were overtaken on the
+    // way. An unknown ID is reported too, since that is how a server refuses an add.
+    void erase(const EntityId& id, uint64_t sent_at);
     // Stops waiting for the missing parts of the entities held now.
     void release_partial_entities();
 
@@ -48,6 +50,8 @@ private:
     struct Entity {
         const Type* type = nullptr;
         Times times;
+        // When the server sent its latest record.
+        uint64_t sent_at = 0;
         Flags seen_flags;
         Flags changed_slots;
         // The wire bytes of the values that are not at their default, by slot.
@@ -69,7 +73,7 @@ private:
         std::vector<std::string> values;
     };
 
-    bool apply(const Record& record);
+    bool apply(const Record& record, uint64_t sent_at);
     void note_movement(const Record& record, const Entity& entity, bool stale);
     void begin_batch();
     Batch batch() const;
@@ -80,7 +84,8 @@ private:
     const size_t max_entities_;
     // Ordered containers, because a server chooses the keys and could make hashes collide.
     std::map<EntityId, Entity> entities_;
-    std::set<EntityId> erased_;
+    // When the server sent each erasure.
+    std::map<EntityId, uint64_t> erased_;
     std::deque<EntityId> erase_order_;
     std::deque<EntityId> queue_;
     std::deque<Movement> movements_;

@@ -58,7 +58,16 @@ pub fn apply(
         None if is_writable && may_add => {
             Entity::new(id, kind).with([(prop::CREATED, Value::Integer(now))])
         }
-        _ => return Ok(Vec::new()),
+        // Overte refuses an edit by sending the entity again as it was, with a later time.
+        Some(held) => {
+            let mut unchanged = held.clone();
+            unchanged.last_edited = edited.max(held.last_edited).saturating_add(1);
+            tree.put(unchanged);
+            return Ok(vec![id]);
+        }
+        // It refuses an add by erasing the entity that it never had.
+        None if packet.kind == PacketType::ENTITY_ADD => return Ok(vec![id]),
+        None => return Ok(Vec::new()),
     };
 
     // An edit is a record with another head, so SceneSync can say what it changes.

@@ -110,8 +110,8 @@ pub mod ffi {
         type SceneSync;
 
         fn new_scene_sync(types: &[TypeSpec], max_entities: usize) -> UniquePtr<SceneSync>;
-        fn read_section(self: Pin<&mut SceneSync>, section: &[u8]) -> Verdict;
-        fn erase(self: Pin<&mut SceneSync>, id: &[u8; 16]);
+        fn read_section(self: Pin<&mut SceneSync>, section: &[u8], sent_at: u64) -> Verdict;
+        fn erase(self: Pin<&mut SceneSync>, id: &[u8; 16], sent_at: u64);
         fn release_partial_entities(self: Pin<&mut SceneSync>);
         fn has_changes(self: &SceneSync) -> bool;
         fn has_movements(self: &SceneSync) -> bool;

@@ -135,19 +135,19 @@ impl EntityStream {
         self.handle_data(inner.body, now)
     }
 
-    /// Reads the header that data and erases share. Gives the flags, or nothing for a duplicate.
-    fn begin_packet(&mut self, body: &mut &[u8]) -> Parsed<Option<u8>> {
-        let (flags, number, _time_sent) = (
+    /// Reads the header that data and erases share. Gives the flags and the time of sending, or nothing for a duplicate.
+    fn begin_packet(&mut self, body: &mut &[u8]) -> Parsed<Option<(u8, Micros)>> {
+        let (flags, number, sent_at) = (
             body.try_get_u8()?,
             body.try_get_u16_le()?,
             body.try_get_u64_le()?,
         );
         self.intake.count_packet();
-        Ok(self.sequence.receive(number).then_some(flags))
+        Ok(self.sequence.receive(number).then_some((flags, sent_at)))
     }
 
     fn handle_data(&mut self, mut body: &[u8], now: Micros) -> Parsed<()> {
-        let Some(flags) = self.begin_packet(&mut body)? else {
+        let Some((flags, sent_at)) = self.begin_packet(&mut body)? else {
             return Ok(());
         };
         if body.is_empty() {
@@ -155,7 +155,7 @@ impl EntityStream {
         }
         self.last_progress = now;
         if flags & COMPRESSED_FLAG == 0 {
-            self.sync.read_section(body);
+            self.sync.read_section(body, sent_at);
             return Ok(());
         }
         let mut result = Ok(());
@@ -166,7 +166,7 @@ impl EntityStream {
                 // Sections stand alone, so a bad one does not cost the next.
                 result = result.and(
                     inflate(&mut self.inflater, packed)
-                        .map(|section| self.sync.read_section(&section)),
+                        .map(|section| self.sync.read_section(&section, sent_at)),
                 );
             }
         }
@@ -174,9 +174,9 @@ impl EntityStream {
     }
 
     fn handle_erase(&mut self, mut body: &[u8]) -> Parsed<()> {
-        if self.begin_packet(&mut body)?.is_some() {
+        if let Some((_, sent_at)) = self.begin_packet(&mut body)? {
             for _ in 0..body.try_get_u16_le()? {
-                self.sync.erase(body.uuid()?);
+                self.sync.erase(body.uuid()?, sent_at);
             }
         }
         Ok(())

@@ -34,6 +34,11 @@ impl Outgoing {
     pub fn push(&mut self, change: Change) {
         if self.waiting.len() + self.unsent.len() < MAX_WAITING {
             self.waiting.push(change);
+        } else {
+            tracing::info!(
+                "a change to {} was not sent: {MAX_WAITING} wait already",
+                change.id().braced()
+            );
         }
     }
 

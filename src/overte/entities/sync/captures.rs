@@ -81,7 +81,7 @@ fn records(section: &[u8]) -> Vec<Json> {
         .flat_map(|spec| &mut spec.properties)
         .for_each(|property| property.default_value.clear());
     let mut sync = ffi::new_scene_sync(&specs, 100);
-    assert_eq!(sync.pin_mut().read_section(section).fault, Fault::None);
+    assert_eq!(sync.pin_mut().read_section(section, 0).fault, Fault::None);
     sync.pin_mut().release_partial_entities();
     let batch = sync.pin_mut().take_batch(100);
     let mut fields = batch.fields.iter();

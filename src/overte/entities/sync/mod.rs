@@ -12,6 +12,7 @@ use super::{
     encode,
 };
 use crate::{
+    base::clock::Micros,
     entity::{
         Change, Edit, Entity, Kind, MAX_ENTITIES, MOTION, Movement, Value, prop, schema,
         tables::{EntityType, Generation, Wire, WireProperty},
@@ -41,8 +42,9 @@ impl SceneSync {
         }
     }
 
-    pub fn read_section(&mut self, section: &[u8]) {
-        let verdict = self.inner.pin_mut().read_section(section);
+    /// `sent_at` is the time in its packet's header.
+    pub fn read_section(&mut self, section: &[u8], sent_at: Micros) {
+        let verdict = self.inner.pin_mut().read_section(section, sent_at);
         let subject = if verdict.fault == Fault::TooManyEntities {
             0
         } else {
@@ -59,13 +61,13 @@ impl SceneSync {
     /// Reads one record that stands alone, and gives what it changed.
     pub fn read_record(&mut self, record: &[u8]) -> Option<Change> {
         const ONE_AT_THE_ROOT: [u8; 6] = [0, 0, 0, 0, 1, 0];
-        self.read_section(&[&ONE_AT_THE_ROOT, record].concat());
+        self.read_section(&[&ONE_AT_THE_ROOT, record].concat(), 0);
         self.release_partial_entities();
         self.take_changes().pop()
     }
 
-    pub fn erase(&mut self, id: Uuid) {
-        self.inner.pin_mut().erase(id.as_bytes());
+    pub fn erase(&mut self, id: Uuid, sent_at: Micros) {
+        self.inner.pin_mut().erase(id.as_bytes(), sent_at);
     }
 
     pub fn release_partial_entities(&mut self) {

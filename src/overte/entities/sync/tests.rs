@@ -62,7 +62,11 @@ fn section(records: &[Record]) -> Vec<u8> {
 }
 
 fn read(sync: &mut SceneSync, records: &[Record]) -> Vec<Change> {
-    sync.read_section(&section(records));
+    read_sent_at(0, sync, records)
+}
+
+fn read_sent_at(sent_at: Micros, sync: &mut SceneSync, records: &[Record]) -> Vec<Change> {
+    sync.read_section(&section(records), sent_at);
     sync.take_changes()
 }
 
@@ -98,7 +102,7 @@ fn a_split_entity_appears_once_whole_whatever_the_order_of_its_parts() {
 fn only_real_changes_are_reported_and_stale_records_are_not() {
     let mut sync = SceneSync::new(Generation::newest());
     read(&mut sync, &[record(5, 1)]);
-    assert_eq!(read(&mut sync, &[record(6, 1), record(4, 2)]), []);
+    assert_eq!(read(&mut sync, &[record(5, 1), record(4, 2)]), []);
     let edit = Edit {
         id: id(1),
         kind: Kind::Sphere,
@@ -133,27 +137,6 @@ fn only_real_changes_are_reported_and_stale_records_are_not() {
 }
 
 #[test]
-fn a_late_record_does_not_revive_an_erased_entity() {
-    let mut sync = SceneSync::new(Generation::newest());
-    read(&mut sync, &[record(5, 1)]);
-    sync.erase(id(1));
-    sync.erase(id(2));
-    assert_eq!(
-        read(
-            &mut sync,
-            &[
-                record(9, 2),
-                Record {
-                    id: 2,
-                    ..record(9, 2)
-                }
-            ]
-        ),
-        [Change::Erase(id(1))]
-    );
-}
-
-#[test]
 fn a_table_mismatch_names_the_generation_and_type_and_spares_earlier_records() {
     let whole = section(&[
         record(1, 1),
@@ -174,8 +157,8 @@ fn a_table_mismatch_names_the_generation_and_type_and_spares_earlier_records() {
         ),
     ] {
         let mut sync = SceneSync::new(Generation::newest());
-        sync.read_section(&bytes);
-        sync.read_section(&bytes);
+        sync.read_section(&bytes, 0);
+        sync.read_section(&bytes, 0);
         let warning = sync.next_warning().unwrap();
         assert!(
             warning.starts_with("probable table mismatch in v154: ") && warning.contains(words),
@@ -234,7 +217,7 @@ fn fuzz_scene_sync() {
         });
     let (mut sync, mut round) = (SceneSync::new(Generation::newest()), 0);
     crate::testing::fuzz(3000, &Vec::from_iter(samples), |bytes| {
-        sync.read_section(bytes);
+        sync.read_section(bytes, 0);
         sync.release_partial_entities();
         let has_read = !sync.take_changes().is_empty() | sync.take_movements().is_some();
         round += 1;
@@ -279,4 +262,45 @@ fn every_move_is_a_sample_even_when_it_is_overtaken_or_merged() {
         Vec::from_iter(samples),
         [(2.0, true), (4.0, true), (3.0, false)]
     );
+}
+
+#[test]
+fn a_refusal_is_reported_though_it_changes_no_value_and_erases_nothing_that_we_hold() {
+    let mut sync = SceneSync::new(Generation::newest());
+    read(&mut sync, &[record(5, 1)]);
+    let [Change::Edit(edit)] = &read(&mut sync, &[record(6, 1)])[..] else {
+        panic!()
+    };
+    assert_eq!((edit.last_edited, edit.values.len()), (6, 0));
+
+    sync.erase(id(2), 0);
+    sync.erase(id(2), 0);
+    assert_eq!(sync.take_changes(), [Change::Erase(id(2))]);
+}
+
+#[test]
+fn an_erased_entity_returns_only_by_a_record_that_was_sent_later() {
+    let mut sync = SceneSync::new(Generation::newest());
+    read_sent_at(10, &mut sync, &[record(5, 1)]);
+    sync.erase(id(1), 20);
+    sync.erase(id(2), 20);
+    let late = [
+        record(9, 2),
+        Record {
+            id: 2,
+            ..record(9, 2)
+        },
+    ];
+    assert_eq!(
+        read_sent_at(15, &mut sync, &late),
+        [1, 2].map(|number| Change::Erase(id(number)))
+    );
+
+    assert!(matches!(
+        read_sent_at(30, &mut sync, &[record(5, 1)])[..],
+        [Change::Add(_)]
+    ));
+    // The erasure comes again, as a server sends a packet that it thinks was lost.
+    sync.erase(id(1), 20);
+    assert_eq!(sync.take_changes(), []);
 }
