@@ -272,6 +272,7 @@ impl Client {
         for node in kinds.iter().filter_map(|kind| self.nodes.remove(kind)) {
             node.addresses()
                 .for_each(|address| self.transport.forget(address));
+            tracing::info!("lost the {}", node.entry.kind.name());
             self.connection_ids
                 .insert(node.entry.id, node.connection_id.wrapping_add(1));
             match node.entry.kind {

@@ -107,6 +107,7 @@ impl Connection {
             Route::Direct { host, port } => find(host, *port).await?,
             Route::Ice { server, .. } => find_server(server, ice::PORT).await?,
         };
+        tracing::info!(%peer, through_ice = matches!(route, Route::Ice { .. }), "found the host");
         ensure!(
             (plan.may_reach)(peer),
             "{peer} is on this computer or a private network, where a public world may not lead"
@@ -131,6 +132,7 @@ impl Connection {
                 Some(ask_stun(&socket, server).await)
             };
             identity.public = tokio::time::timeout(STUN_TIMEOUT, ask).await.ok().flatten();
+            tracing::info!(public = ?identity.public, "asked the STUN server for our address");
         }
         let domain = match route {
             Route::Direct { .. } => peer,
@@ -152,6 +154,7 @@ impl Connection {
                 })?
             }
         };
+        tracing::info!(%domain, %local, "connecting");
         let config = ClientConfig {
             domain,
             local,

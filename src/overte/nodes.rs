@@ -70,11 +70,16 @@ pub struct ServerNode {
 
 impl ServerNode {
     pub fn new(entry: NodeEntry, domain_host: Ipv4Addr, connection_id: u64, now: Micros) -> Self {
+        let (local, public) = (
+            entry.local.or_host(domain_host),
+            entry.public.or_host(domain_host),
+        );
+        tracing::info!(%local, %public, "the domain lists its {}", entry.kind.name());
         Self {
             connection_id,
             last_heard: now,
-            local: entry.local.or_host(domain_host),
-            public: entry.public.or_host(domain_host),
+            local,
+            public,
             symmetric: None,
             active: None,
             next_ping: now,
@@ -176,7 +181,9 @@ impl ServerNode {
     pub fn handle_reply(&mut self, reply: Ping, from: SocketAddrV4, now: Micros) {
         let is_better = self.active.is_none() || reply.route == Ping::LOCAL && from == self.local;
         if is_better && self.addresses().any(|address| address == from) {
-            self.active = Some(from);
+            if self.active.replace(from) != Some(from) {
+                tracing::info!(%from, "the {} answers", self.entry.kind.name());
+            }
         }
         if reply.time <= now {
             self.round_trip = now - reply.time;

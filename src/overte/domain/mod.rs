@@ -15,7 +15,10 @@ use super::{
     wire::Socket,
 };
 use crate::{
-    base::clock::{MILLISECOND, Micros, SECOND},
+    base::{
+        clock::{MILLISECOND, Micros, SECOND},
+        text::printable,
+    },
     entity::tables::Generation,
 };
 
@@ -141,6 +144,12 @@ impl Membership {
         };
         if let (Some(session), Some(copies)) = (self.session, CHECK_IN_COPIES.get(self.unanswered))
         {
+            if self.unanswered > 0 {
+                tracing::debug!(
+                    "the domain has left {} check-ins unanswered",
+                    self.unanswered
+                );
+            }
             self.unanswered += 1;
             for _ in 0..*copies {
                 transport.send(
@@ -168,6 +177,12 @@ impl Membership {
             .max(self.attempts.front().map_or(0, |(time, _)| time + 1));
         self.attempts.push_front((check_in.time, self.generation));
         self.attempts.truncate(ATTEMPTS_REMEMBERED);
+        tracing::debug!(
+            protocol = self.generation.id,
+            has_account = self.identity.credentials.is_some(),
+            is_signed = self.has_token(),
+            "asking to join"
+        );
         let request = ConnectRequest {
             signature: packet::signature(self.generation).to_vec(),
             ice_id: self.identity.ice_id,
@@ -260,6 +275,12 @@ impl Membership {
         if self.session.is_some() {
             return None;
         }
+        tracing::info!(
+            protocol = self.generation.id,
+            code = denial.code,
+            "refused: {}",
+            printable(&denial.reason)
+        );
         if denial.is_about_account() && self.identity.credentials.is_some() {
             // The domain may hold an older key, and fetches the new one after a denial.
             self.account_denials += 1;

@@ -19,6 +19,19 @@ impl NodeType {
     pub const AUDIO_MIXER: Self = Self(b'M');
     pub const MESSAGES_MIXER: Self = Self(b'm');
     pub const SCRIPT_SERVER: Self = Self(b'S');
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::CLIENT => "client",
+            Self::ENTITY_SERVER => "entity server",
+            Self::ASSET_SERVER => "asset server",
+            Self::AVATAR_MIXER => "avatar mixer",
+            Self::AUDIO_MIXER => "audio mixer",
+            Self::MESSAGES_MIXER => "messages mixer",
+            Self::SCRIPT_SERVER => "script server",
+            _ => "unknown node",
+        }
+    }
 }
 
 /// The body of a list request, and the middle of a connect request.

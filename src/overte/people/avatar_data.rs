@@ -124,8 +124,8 @@ impl AvatarData {
     }
 
     /// A complete update. Of a large skeleton it holds the joints that fit in `room` bytes, from `first` on.
-    pub fn of(stance: &AvatarPose, loudness: f32, first: usize, room: usize) -> Self {
-        let joints = Some(&stance.joints[..])
+    pub fn of(avatar_pose: &AvatarPose, loudness: f32, first: usize, room: usize) -> Self {
+        let joints = Some(&avatar_pose.joints[..])
             .filter(|joints| (1..=usize::from(u8::MAX)).contains(&joints.len()));
         let fitting = |joints: &[AvatarJoint]| {
             let (mut kept, mut used) = (joints.to_vec(), 0);
@@ -142,10 +142,10 @@ impl AvatarData {
         let is_default =
             |joint: &AvatarJoint| [joint.rotation.is_none(), joint.translation.is_none()];
         Self {
-            position: Some(stance.pose.position.as_vec3()),
-            bounds: Some([Vec3::new(0.2, 0.7, 0.2) * stance.scale, Vec3::ZERO]),
-            orientation: Some(stance.pose.rotation.as_quat()),
-            scale: Some(stance.scale),
+            position: Some(avatar_pose.pose.position.as_vec3()),
+            bounds: Some([Vec3::new(0.2, 0.7, 0.2) * avatar_pose.scale, Vec3::ZERO]),
+            orientation: Some(avatar_pose.pose.rotation.as_quat()),
+            scale: Some(avatar_pose.scale),
             loudness: Some(loudness),
             state: Some(LIVELY_FACE),
             joints: joints.map(fitting),
@@ -175,7 +175,7 @@ impl AvatarData {
     }
 
     /// Nothing until the position is known.
-    pub fn stance(&self) -> Option<AvatarPose> {
+    pub fn pose(&self) -> Option<AvatarPose> {
         let defaults = self
             .defaults
             .iter()

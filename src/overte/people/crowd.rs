@@ -99,9 +99,10 @@ impl Crowd {
                         && let Some(other) = self.other(id, own)
                     {
                         other.data.merge(data);
-                        let stance = other.data.stance().filter(|_| has_room);
-                        self.news
-                            .extend(stance.map(|stance| (id, AvatarUpdate::Moved(stance))));
+                        let avatar_pose = other.data.pose().filter(|_| has_room);
+                        self.news.extend(
+                            avatar_pose.map(|avatar_pose| (id, AvatarUpdate::Moved(avatar_pose))),
+                        );
                     }
                 }
             }
@@ -180,7 +181,7 @@ impl Crowd {
             );
         }
         self.departed.retain(|_, left_at| now < *left_at + MOURNING);
-        let Some((stance, head)) = &own.stance else {
+        let Some((avatar_pose, head)) = &own.avatar_pose else {
             return;
         };
         if now >= self.next_query {
@@ -233,7 +234,7 @@ impl Crowd {
             // The mixer passes on nothing that is numbered 0.
             self.sequence = self.sequence.checked_add(1).unwrap_or(1);
             let data = AvatarData::of(
-                stance,
+                avatar_pose,
                 loudness,
                 usize::from(self.sequence) * 97,
                 ROOM_FOR_JOINTS,

@@ -42,7 +42,7 @@ struct Own {
     /// With a version that rises.
     appearance: Option<(i32, AvatarProfile)>,
     /// With the head.
-    stance: Option<(AvatarPose, Pose)>,
+    avatar_pose: Option<(AvatarPose, Pose)>,
     ignored: BTreeSet<Uuid>,
     gains: BTreeMap<Uuid, f32>,
     channels: BTreeSet<String>,
@@ -67,7 +67,7 @@ impl People {
     }
 
     pub fn head(&self) -> Option<Pose> {
-        self.own.stance.as_ref().map(|(_, head)| *head)
+        self.own.avatar_pose.as_ref().map(|(_, head)| *head)
     }
 
     pub fn order(&mut self, order: DomainCommand, now: Micros) {
@@ -76,7 +76,9 @@ impl People {
                 let version = self.own.appearance.as_ref().map_or(1, |(last, _)| last + 1);
                 self.own.appearance = Some((version, appearance));
             }
-            DomainCommand::Stand(stance, head) => self.own.stance = Some((stance, head)),
+            DomainCommand::Stand(avatar_pose, head) => {
+                self.own.avatar_pose = Some((avatar_pose, head))
+            }
             DomainCommand::Speak(frame) => self.voice.speak(frame),
             DomainCommand::Ignore(person, is_ignored) => {
                 if is_ignored {
