@@ -212,6 +212,7 @@ pub enum Command {
     /// Run the built-in compositor by itself, for the tests
     #[command(hide = true)]
     Compositor {
+        #[arg(value_parser = stardust_version)]
         generation: headless::StardustVersion,
     },
 }
@@ -341,6 +342,14 @@ fn world_file(text: &str) -> Parsed<Address> {
 fn generation(text: &str) -> Parsed<&'static Generation> {
     Generation::named(text)
         .ok_or_else(|| format!("the known generations are {}", Generation::names()))
+}
+
+fn stardust_version(text: &str) -> Parsed<headless::StardustVersion> {
+    match text {
+        "0.51" => Ok(headless::StardustVersion::V051),
+        "0.52" => Ok(headless::StardustVersion::V052),
+        _ => Err("expected 0.51 or 0.52".into()),
+    }
 }
 
 /// Either half may hold an equals sign, so the split is wherever a folder follows.

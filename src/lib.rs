@@ -16,12 +16,14 @@ mod headless;
 mod model;
 mod overte;
 mod physics;
+mod player;
 mod scene;
 mod scripts;
 mod server;
 mod stardust;
 #[cfg(test)]
 mod testing;
+mod ui;
 mod world;
 
 use std::process::ExitCode;

@@ -72,10 +72,15 @@ pub async fn run(empty_world: &str) -> Result<()> {
         write_files: true,
         sky: true,
         fades: true,
-        final_only_until: 0,
+        final_only_until: None,
         moving_nodes: internal::moving_nodes(),
     };
-    let mut scene = Scene::new(Assets::new(source.fetcher, cache), settings, DVec3::Y)?;
+    let mut scene = Scene::new(
+        &World::default(),
+        Assets::new(source.fetcher, cache),
+        settings,
+        DVec3::Y,
+    )?;
     let mut presenter = Presenter::new(
         internal::connect(Bus::IfPresent)
             .await?
@@ -114,20 +119,20 @@ pub async fn run(empty_world: &str) -> Result<()> {
             }
             world.apply(Change::Add(entity(*number, json.clone())));
         }
-        let moment = FrameContext {
+        let frame_context = FrameContext {
             now,
-            server_time: now,
-            visitor: DVec3::Y,
+            eye: DVec3::Y,
             ..FrameContext::default()
         };
-        scene
-            .advance(&mut world, moment)
-            .into_iter()
-            .for_each(|update| presenter.submit(update));
-        presenter
-            .advance(now)
-            .into_iter()
-            .for_each(|(node, failure)| scene.shown(node, failure));
+        let changes = world.take_changes();
+        for update in scene.update(&world, &changes, frame_context) {
+            presenter.submit(update);
+        }
+        for (node, failure) in presenter.advance(now) {
+            if let Some(next_step) = scene.shown(node, failure) {
+                presenter.submit(next_step);
+            }
+        }
         if frame % READING_INTERVAL == 0 {
             let files = files_under(&config.cache_dir);
             let readings = [

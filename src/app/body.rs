@@ -66,7 +66,7 @@ impl AvatarBody {
         Some([upper?, lower?, end?])
     }
 
-    pub fn stance(&mut self, visitor: &Visitor) -> AvatarPose {
+    pub fn pose(&mut self, visitor: &Visitor) -> AvatarPose {
         let facing = visitor.feet.rotation;
         let heading = self
             .heading

@@ -1,21 +1,27 @@
-//! Wires the places together: a source feeds a world, which feeds a scene, which feeds a stage.
+//! Wires the layers together: a source feeds a world, which feeds a scene, which feeds a compositor.
 
 pub mod account;
+pub mod active_world;
+pub mod batch;
 pub mod body;
+mod catch_up;
 mod chat;
-mod cockpit;
 pub mod config;
-mod journey;
+pub mod inspection;
+pub mod live;
+mod location;
+mod navigator;
 pub mod output;
-mod ownership;
+mod physics;
+mod place_choices;
+mod portals;
 mod presence;
-mod replica;
+pub mod replica;
 pub mod report;
 mod scripting;
+pub mod sink;
 mod sounds;
 pub mod source;
 pub mod stored;
 pub mod terminal;
 mod travel;
-mod venue;
-pub mod visit;

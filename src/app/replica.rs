@@ -6,123 +6,181 @@ use tokio::{
     task::JoinHandle,
 };
 
+use super::report::Report;
 use crate::{
     base::{clock::Micros, pose::Pose, text::printable},
     entity::{
-        Change, SELF_ID,
-        feed::{Admission, DomainCommand, Event, Skipped},
+        feed::{Admission, DomainCommand, Event, MethodCall, Skipped},
+        people::Message,
     },
-    world::World,
+    physics::ownership::Editor,
+    world::{World, edits::Edits},
 };
 
 const CHANGES_PER_FRAME: usize = 2000;
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum ConnectionState {
     #[default]
-    Nowhere,
     Connecting,
     Loading,
     Loaded,
     Reconnecting,
 }
 
+/// What a domain says that is not about the world.
+pub enum Incoming {
+    Message(Message),
+    Call(MethodCall),
+    Muted,
+}
+
+/// The default has no source, and stays empty.
 #[derive(Default)]
 pub struct Replica {
-    pub world: World,
-    pub link: ConnectionState,
-    pub spawn: Option<Pose>,
-    pub generation: Option<&'static str>,
-    pub unreadable: Vec<Skipped>,
-    /// `None` in a world file.
-    pub admission: Option<Admission>,
-    pub commands: Option<Sender<DomainCommand>>,
-    /// Events that are not about the world, for whoever takes them.
-    pub mail: Vec<Event>,
+    world: World,
+    edits: Edits,
+    state: ConnectionState,
+    spawn: Option<Pose>,
+    generation: Option<&'static str>,
+    unreadable: Vec<Skipped>,
     clock_skew: i64,
-    source: Option<(Receiver<Event>, JoinHandle<()>)>,
+    events: Option<(Receiver<Event>, JoinHandle<()>)>,
+    /// A world file takes none.
+    commands: Option<Sender<DomainCommand>>,
 }
 
 impl Replica {
-    pub fn attach(
-        &mut self,
+    /// `task` ends, having said goodbye, once `events` is closed.
+    pub fn new(
         events: Receiver<Event>,
         commands: Option<Sender<DomainCommand>>,
         task: JoinHandle<()>,
-    ) {
-        (self.source, self.commands, self.link) =
-            (Some((events, task)), commands, ConnectionState::Connecting);
+    ) -> Self {
+        Self {
+            events: Some((events, task)),
+            commands,
+            ..Self::default()
+        }
     }
 
-    /// While the connection is overwhelmed, orders are lost as packets would be.
-    pub fn order(&self, mut order: DomainCommand) {
-        if let DomainCommand::Change(change) = &mut order
-            && let Some(own) = self.admission
-        {
-            if let Change::Edit(edit) = change {
-                edit.values.extend(self.world.query_cube_after(edit));
-            }
-            change.rename_parent(SELF_ID, own.id);
+    pub fn world(&self) -> &World {
+        &self.world
+    }
+
+    /// For what the world simulates by itself. Entities are changed through `editor`.
+    pub fn world_mut(&mut self) -> &mut World {
+        &mut self.world
+    }
+
+    pub fn edits(&self) -> &Edits {
+        &self.edits
+    }
+
+    pub fn editor(&mut self, now: Micros) -> Editor<'_> {
+        Editor {
+            world: &mut self.world,
+            edits: &mut self.edits,
+            now,
         }
-        self.commands
-            .iter()
-            .zip([order])
-            .for_each(|(commands, order)| _ = commands.try_send(order));
+    }
+
+    pub fn state(&self) -> ConnectionState {
+        self.state
+    }
+
+    pub fn spawn(&self) -> Option<Pose> {
+        self.spawn
+    }
+
+    /// `None` in a world file.
+    pub fn admission(&self) -> Option<Admission> {
+        self.edits.admission()
+    }
+
+    /// `None` in a world file.
+    pub fn commands(&self) -> Option<&Sender<DomainCommand>> {
+        self.commands.as_ref()
+    }
+
+    /// It goes after the edits that came before it. While the connection is overwhelmed, it is lost as a packet would be.
+    pub fn send(&mut self, command: DomainCommand) {
+        self.send_edits();
+        if self
+            .commands
+            .as_ref()
+            .is_some_and(|commands| commands.try_send(command).is_err())
+        {
+            tracing::debug!(
+                "a command for the domain was lost, since the connection is not taking any"
+            );
+        }
+    }
+
+    /// Those that the connection has no room for wait.
+    pub fn send_edits(&mut self) {
+        while let Some(commands) = &self.commands
+            && let Ok(room) = commands.try_reserve()
+            && let Some(change) = self.edits.take_unsent()
+        {
+            room.send(DomainCommand::Change(change));
+        }
     }
 
     pub fn server_time(&self, now: Micros) -> Micros {
         now.saturating_add_signed(self.clock_skew)
     }
 
-    /// Takes in one frame's worth of events.
-    pub fn advance(&mut self, now: Micros) -> Result<()> {
+    /// Moves the world's clock and its motion on, since samples are timed against those, and takes in one frame's events.
+    pub fn receive(&mut self, now: Micros) -> Result<Vec<Incoming>> {
         self.world.advance(self.server_time(now));
         self.world.advance_motion(now);
-        let mut changes = 0;
-        while changes < CHANGES_PER_FRAME
-            && let Some((events, _)) = &mut self.source
+        let (mut incoming, mut changes) = (Vec::new(), 0);
+        while changes + incoming.len() < CHANGES_PER_FRAME
+            && let Some((events, _)) = &mut self.events
         {
             match events.try_recv() {
-                Ok(event) => changes += self.apply(event, now)?,
+                Ok(event) => {
+                    changes += change_count(&event);
+                    incoming.extend(self.apply(event, now)?);
+                }
                 Err(TryRecvError::Empty) => break,
                 Err(TryRecvError::Disconnected) => bail!(
                     "the connection stopped by a fault in Planetfall; RUST_LOG=debug shows where"
                 ),
             }
         }
-        Ok(())
+        self.edits.advance(&mut self.world, now);
+        Ok(incoming)
     }
 
-    /// Gives the number of changes in the event.
-    fn apply(&mut self, event: Event, now: Micros) -> Result<usize> {
+    fn apply(&mut self, event: Event, now: Micros) -> Result<Option<Incoming>> {
         match event {
-            Event::Changes(mut changes) => {
-                if let Some(own) = self.admission {
-                    changes
-                        .iter_mut()
-                        .for_each(|change| change.rename_parent(own.id, SELF_ID));
+            Event::Changes(changes) => {
+                for change in changes {
+                    self.edits.receive(&mut self.world, change);
                 }
-                return Ok(changes
-                    .into_iter()
-                    .map(|change| self.world.apply_from_server(change))
-                    .count());
             }
             Event::Movements(movements) => {
-                movements
-                    .iter()
-                    .for_each(|movement| self.world.follow(movement));
-                return Ok(movements.len() / 2);
+                for movement in &movements {
+                    self.edits.receive_movement(&mut self.world, movement);
+                }
             }
-            Event::People(news) => {
-                return Ok(news
-                    .into_iter()
-                    .map(|(id, news)| self.world.hear(id, news))
-                    .count());
+            Event::People(updates) => {
+                for (id, update) in updates {
+                    self.world.update_person(id, update);
+                }
             }
-            Event::Admitted(admission) => self.admission = Some(admission),
-            mail @ (Event::Message(_) | Event::Called(_) | Event::Muted) => {
-                self.mail.push(mail);
-                return Ok(1);
+            Event::Message(message) => return Ok(Some(Incoming::Message(message))),
+            Event::Called(call) => return Ok(Some(Incoming::Call(call))),
+            Event::Muted => return Ok(Some(Incoming::Muted)),
+            Event::Admitted(admission) => {
+                tracing::info!(
+                    "admitted as {}, with the permissions {:#x}",
+                    admission.id.braced(),
+                    admission.permissions
+                );
+                self.edits.admit(admission);
             }
             Event::RoundTrip(time) => self.world.motion.round_trip = time,
             Event::Connected(generation) => {
@@ -131,40 +189,145 @@ impl Replica {
             }
             Event::Reconnecting => {
                 tracing::warn!("the domain has stopped answering; trying to join it again");
-                self.link = ConnectionState::Reconnecting;
+                self.state = ConnectionState::Reconnecting;
             }
-            Event::Spawn(pose) => self.spawn = Some(pose),
+            Event::Spawn(pose) => {
+                tracing::info!("the arrival point is {}", pose.position);
+                self.spawn = Some(pose);
+            }
             Event::ClockSkew(skew) => {
                 self.clock_skew = skew;
                 self.world.advance(self.server_time(now));
             }
             Event::Loading => {
                 self.world.begin_load();
-                self.link = ConnectionState::Loading;
+                self.state = ConnectionState::Loading;
             }
             Event::Loaded { confirmed } => {
-                match confirmed {
-                    true => self.world.finish_load(),
-                    false => tracing::warn!(
+                if confirmed {
+                    self.world.finish_load();
+                } else {
+                    tracing::warn!(
                         "the domain never confirmed that it had sent everything; entities may be missing"
-                    ),
+                    );
                 }
-                self.link = ConnectionState::Loaded;
+                tracing::info!(
+                    clock_skew_ms = self.clock_skew / 1000,
+                    "received {} entities",
+                    self.world.len()
+                );
+                self.state = ConnectionState::Loaded;
             }
             Event::Recorded(..) => {}
             Event::Unreadable(entry) => self.unreadable.push(entry),
             Event::Warning(warning) => tracing::warn!("{}", printable(&warning)),
             Event::Failed(error) => return Err(error),
         }
-        Ok(0)
+        Ok(None)
+    }
+
+    pub fn report(&self) -> Report {
+        Report {
+            entities: self.world.domain_entities().count(),
+            skipped: self.unreadable.clone(),
+            people: self
+                .world
+                .people()
+                .map(|(_, person)| person.name.clone())
+                .collect(),
+            protocol: self.generation,
+            ..Report::default()
+        }
     }
 
     /// Lets a domain know that we have gone.
     pub async fn leave(&mut self) {
-        if let Some((events, task)) = self.source.take() {
+        self.send_edits();
+        if let Some((events, task)) = self.events.take() {
             drop(events);
             // If the task failed, that has been reported already.
             let _ = task.await;
+        }
+    }
+}
+
+/// A movement costs about half of what a change does.
+fn change_count(event: &Event) -> usize {
+    match event {
+        Event::Changes(changes) => changes.len(),
+        Event::Movements(movements) => movements.len() / 2,
+        Event::People(updates) => updates.len(),
+        _ => 0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use anyhow::anyhow;
+    use serde_json::json;
+    use tokio::sync::mpsc;
+
+    use super::*;
+    use crate::{
+        entity::Change,
+        testing::{entity, id},
+    };
+
+    fn boxes(numbers: std::ops::Range<u128>) -> Event {
+        Event::Changes(
+            numbers
+                .map(|number| Change::Add(entity(number, json!({"type": "Box"}))))
+                .collect(),
+        )
+    }
+
+    #[tokio::test]
+    async fn a_frame_takes_a_bounded_number_of_changes_and_a_failure_ends_it() {
+        let (sender, events) = mpsc::channel(9);
+        let mut replica = Replica::new(events, None, tokio::spawn(async {}));
+        for event in [
+            Event::Loading,
+            boxes(10..2010),
+            boxes(2010..2020),
+            Event::Loaded { confirmed: true },
+        ] {
+            sender.try_send(event).unwrap();
+        }
+        let frames = [1, 2].map(|now| {
+            replica.receive(now).unwrap();
+            (replica.world().len(), replica.state())
+        });
+        assert_eq!(
+            frames,
+            [
+                (2000, ConnectionState::Loading),
+                (2010, ConnectionState::Loaded)
+            ]
+        );
+        sender.try_send(Event::Failed(anyhow!("refused"))).unwrap();
+        assert_eq!(replica.receive(3).err().unwrap().to_string(), "refused");
+    }
+
+    #[tokio::test]
+    async fn edits_wait_for_room_in_the_connection_and_none_is_lost() {
+        let ((sender, events), (commands, mut sent)) = (mpsc::channel(9), mpsc::channel(1));
+        let mut replica = Replica::new(events, Some(commands), tokio::spawn(async {}));
+        sender
+            .try_send(Event::Admitted(Admission::default()))
+            .unwrap();
+        sender.try_send(boxes(10..13)).unwrap();
+        replica.receive(1).unwrap();
+        for number in 10..13 {
+            replica
+                .edits
+                .submit(&mut replica.world, Change::Erase(id(number)))
+                .unwrap();
+        }
+        for number in 10..13 {
+            replica.send_edits();
+            assert!(
+                matches!(sent.try_recv(), Ok(DomainCommand::Change(change)) if change == Change::Erase(id(number)))
+            );
         }
     }
 }

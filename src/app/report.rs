@@ -2,22 +2,28 @@
 
 use std::{collections::VecDeque, time::Duration};
 
+use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
+use super::{config::Config, output};
 use crate::{
-    assets::AssetStats, base::clock, entity::feed::Skipped, scripts, stardust::presenter::Usage,
+    assets::AssetStats,
+    base::clock::{self, Micros},
+    entity::feed::Skipped,
+    scripts::ScriptStats,
+    stardust::presenter::Usage,
 };
 
 /// About twenty minutes of frames. Percentiles are of these latest ones.
 const FRAMES_KEPT: usize = 100_000;
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Report {
     pub entities: usize,
     pub skipped: Vec<Skipped>,
-    pub assets: Json,
-    pub scripts: scripts::ScriptStats,
+    pub assets: AssetReport,
+    pub scripts: ScriptStats,
     pub people: Vec<String>,
     pub compositor: Usage,
     pub frames: Json,
@@ -38,14 +44,90 @@ pub struct Milestones {
     pub recompiling: f64,
 }
 
-pub fn assets(stats: &AssetStats) -> Json {
-    let failed = Vec::from_iter(
-        stats
+#[derive(Default, Serialize)]
+pub struct AssetReport {
+    ready: usize,
+    failed: Vec<Json>,
+    downloaded_bytes: u64,
+}
+
+impl From<AssetStats> for AssetReport {
+    fn from(stats: AssetStats) -> Self {
+        let failed = stats
             .failed
             .iter()
-            .map(|(url, reason)| json!({"url": url, "reason": reason})),
-    );
-    json!({"ready": stats.ready, "failed": failed, "downloaded_bytes": stats.downloaded_bytes})
+            .map(|(url, reason)| json!({"url": url, "reason": reason}));
+        Self {
+            ready: stats.ready,
+            failed: failed.collect(),
+            downloaded_bytes: stats.downloaded_bytes,
+        }
+    }
+}
+
+/// Fails before any long work if a report is wanted and plainly cannot be written.
+pub fn check_report(config: &Config) -> Result<()> {
+    config.report.as_deref().map_or(Ok(()), output::check)
+}
+
+pub fn write_report(config: &Config, report: impl FnOnce() -> Report) -> Result<()> {
+    match &config.report {
+        Some(path) => output::write(path, &serde_json::to_vec_pretty(&report())?),
+        None => Ok(()),
+    }
+}
+
+/// The times of a whole visit, with all its travels.
+pub struct Metrics {
+    began: Micros,
+    milestones: Milestones,
+    frame_costs: FrameCosts,
+}
+
+impl Metrics {
+    pub fn new(now: Micros) -> Self {
+        Self {
+            began: now,
+            milestones: Milestones::default(),
+            frame_costs: FrameCosts::default(),
+        }
+    }
+
+    fn elapsed(&self, now: Micros) -> f64 {
+        clock::seconds(now.saturating_sub(self.began))
+    }
+
+    /// For frames after loading.
+    pub fn note_frame(&mut self) {
+        self.frame_costs.note_frame();
+    }
+
+    pub fn note_shown(&mut self, is_drawn: bool, is_lit: bool, now: Micros) {
+        let elapsed = self.elapsed(now);
+        if is_drawn {
+            self.milestones.first_drawn.get_or_insert(elapsed);
+        }
+        if is_lit {
+            self.milestones.first_light.get_or_insert(elapsed);
+        }
+    }
+
+    pub fn note_complete(&mut self, bake_time: Duration, now: Micros) {
+        self.milestones.complete = Some(self.elapsed(now));
+        self.milestones.compiling = bake_time.as_secs_f64();
+    }
+
+    /// Adds the times to what a world says of itself.
+    pub fn complete(&self, report: Report) -> Report {
+        Report {
+            frames: self.frame_costs.summary(),
+            seconds: Milestones {
+                recompiling: report.seconds.recompiling,
+                ..self.milestones
+            },
+            ..report
+        }
+    }
 }
 
 /// The frame thread's CPU time from one frame to the next.

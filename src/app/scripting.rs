@@ -1,312 +1,289 @@
-//! The frame's side of the scripts: it tells them of the world, and does what they ask.
-
-use std::time::Duration;
+//! The frame's side of the scripts: it starts their thread, tells them of the world, and takes their effects.
 
 use anyhow::Result;
-use futures_util::future::join_all;
 use serde_json::json;
-use tokio::task::JoinHandle;
+use uuid::Uuid;
 
 use super::{
-    chat,
-    ownership::PhysicsOwnership,
+    place_choices::PlaceChoices,
     replica::{ConnectionState, Replica},
-    stored::{DomainChoices, Domains, StateFile},
 };
 use crate::{
-    base::clock::{self, MILLISECOND, Micros, SECOND},
-    entity::{Change, Host, MOTION, braced, feed::DomainCommand, people::Visitor, prop},
+    base::clock::{MILLISECOND, Micros, SECOND},
+    entity::{Aspects, Host, SELF_ID, braced, people::Visitor},
     overte::address::Address,
     physics::Contact,
     scripts::{
-        Controls, Effect, Foreign, ScriptEvent, ScriptInput, ScriptSettings, ScriptStats, Scripts,
-        Setup, VisitState, vector_json,
+        Controls, Effect, Foreign, ScriptEvent, ScriptInput, ScriptStats, Scripts, Setup,
+        VisitState, vector_json,
     },
-    world::{Role, Watcher},
+    world::{
+        World,
+        changes::{ChangeQueue, EntityChange},
+        roles::Role,
+    },
 };
 
-const CHANGES_PER_BATCH: usize = 500;
+const CHANGES_PER_INPUT: usize = 500;
 const EFFECTS_PER_FRAME: usize = 100;
-const MAX_WAITING_CUES: usize = 1000;
+const MAX_WAITING_EVENTS: usize = 1000;
 /// Scripts hear of moves this often.
-const BATCH_INTERVAL: Micros = 33 * MILLISECOND;
-const SAVE_INTERVAL: Micros = 2 * SECOND;
+const INPUT_INTERVAL: Micros = 33 * MILLISECOND;
 /// A picture does not wait longer for scripts to load.
-const SETTLING_TIMEOUT: Micros = 15 * SECOND;
-const UNLOADING_TIMEOUT: Duration = Duration::from_millis(1500);
+const STARTING_TIMEOUT: Micros = 15 * SECOND;
 
-#[derive(Default)]
 pub struct Scripting {
-    key: String,
-    choices: DomainChoices,
-    scripts: Option<Scripts>,
-    is_finishing: bool,
-    /// Their thread has died, so they stay off for this visit.
-    has_failed: bool,
-    saving: Option<JoinHandle<()>>,
-    unsettled_since: Option<Micros>,
-    /// It waits for the scripts to take it.
-    unsent: Option<ScriptInput>,
-    cues: Vec<ScriptEvent>,
-    told: Option<VisitState>,
-    changes_taken: u64,
+    setup: Setup,
+    choices: PlaceChoices,
+    /// By `--no-scripts`, or because their thread has died.
+    is_disabled: bool,
+    thread: Option<ScriptThread>,
     /// It outlasts a switching off and on.
     foreign: Foreign,
-    next_batch: Micros,
-    /// When the settings are to be saved, if they have changed.
-    save_due: Option<Micros>,
-    pub was_carried: bool,
-    pub controls: Controls,
-    /// What only the cockpit can do.
-    pub wishes: Vec<Effect>,
+    was_carried: bool,
+    controls: Controls,
+}
+
+/// One run of the scripts, and what it has yet to be told.
+struct ScriptThread {
+    scripts: Scripts,
+    changes: ChangeQueue,
+    events: Vec<ScriptEvent>,
+    /// It waits for the scripts to take it.
+    unsent: Option<ScriptInput>,
+    told: Option<VisitState>,
+    changes_taken: u64,
+    next_input: Micros,
+    /// Until every script that the world came with has had its first turn.
+    starting_since: Option<Micros>,
+    is_stopping: bool,
 }
 
 impl Scripting {
-    pub fn of(address: &Address) -> Self {
-        let key = Address {
-            path: "/".into(),
-            ..address.clone()
-        }
-        .to_string();
-        let choices = Domains::read_or_warn().and_then(|mut stored| stored.domains.remove(&key));
+    pub fn new(address: &Address, setup: Setup, is_disabled: bool) -> Self {
         Self {
-            key,
-            choices: choices.unwrap_or_default(),
-            ..Self::default()
+            setup,
+            choices: PlaceChoices::of(address),
+            is_disabled,
+            thread: None,
+            foreign: Foreign::default(),
+            was_carried: false,
+            controls: Controls::default(),
         }
     }
 
+    /// Whether the user lets this place's scripts run.
     pub fn is_allowed(&self) -> bool {
-        !self.choices.no_scripts
+        self.choices.allow_scripts()
     }
 
     /// Turns them off here, or on again, for this visit and later ones.
     pub fn switch(&mut self) {
-        self.choices.no_scripts ^= true;
-        self.save();
+        self.choices.switch_scripts();
+        if !self.is_allowed() {
+            self.stop();
+        }
     }
 
-    fn save(&mut self) {
-        let (key, choices) = (self.key.clone(), self.choices.clone());
-        self.save_due = None;
-        let earlier = self.saving.take();
-        self.saving = Some(tokio::spawn(async {
-            // So that an older state cannot be written last.
-            join_all(earlier).await;
-            let write = || Domains::update(|stored| _ = stored.domains.insert(key, choices));
-            if let Ok(Err(error)) = tokio::task::spawn_blocking(write).await {
-                tracing::warn!("cannot save this place's settings: {error:#}");
-            }
-        }));
-    }
-
-    pub fn cue(&mut self, cue: ScriptEvent) {
-        self.cues
-            .extend((self.scripts.is_some() && self.cues.len() < MAX_WAITING_CUES).then_some(cue));
+    /// Has every script unload. They run until their last effect has been taken.
+    pub fn stop(&mut self) {
+        if let Some(thread) = &mut self.thread {
+            thread.scripts.finish();
+            thread.is_stopping = true;
+        }
     }
 
     pub fn is_running(&self) -> bool {
-        self.scripts.is_some()
+        self.thread.is_some()
     }
 
-    /// Whether the scripts that the world came with have all had their first turn.
-    pub fn has_settled(&self, now: Micros) -> bool {
-        self.unsettled_since
-            .is_none_or(|since| now > since + SETTLING_TIMEOUT)
+    pub fn have_started(&self, now: Micros) -> bool {
+        let starting_since = self
+            .thread
+            .as_ref()
+            .and_then(|thread| thread.starting_since);
+        starting_since.is_none_or(|since| now > since + STARTING_TIMEOUT)
     }
 
     pub fn stats(&self) -> ScriptStats {
-        self.scripts
+        self.thread
             .as_ref()
-            .map(Scripts::stats)
+            .map(|thread| thread.scripts.stats())
             .unwrap_or_default()
     }
 
-    /// Starts the thread once there is a script to run.
-    pub fn start_if_needed(
-        &mut self,
-        session: &Replica,
-        now: Micros,
-        setup: impl FnOnce(ScriptSettings) -> Setup,
-    ) -> Result<()> {
-        if self.scripts.is_none()
-            && self.is_allowed()
-            && !self.has_failed
-            && session.link == ConnectionState::Loaded
-            && session.world.with_role(Role::Scripted).next().is_some()
-        {
-            self.scripts = Some(Scripts::start(
-                setup(self.choices.script_settings.clone()),
-                self.foreign.clone(),
-            )?);
-            self.changes_taken = 0;
-            (self.unsettled_since, self.is_finishing, self.told) = (Some(now), false, None);
-        }
-        Ok(())
+    pub fn set_controls(&mut self, controls: Controls) {
+        self.controls = controls;
     }
 
-    pub fn advance(
-        &mut self,
-        now: Micros,
-        session: &mut Replica,
-        handling: &mut PhysicsOwnership,
-        visitor: Visitor,
-    ) {
-        for Contact {
-            entities: [a, b],
-            has_begun,
-            point,
-            penetration,
-            velocity_change,
-        } in std::mem::take(&mut handling.contacts)
+    pub fn note_carried(&mut self) {
+        self.was_carried = true;
+    }
+
+    pub fn tell(&mut self, event: ScriptEvent) {
+        if let Some(thread) = &mut self.thread
+            && thread.events.len() < MAX_WAITING_EVENTS
         {
-            let [point, penetration, change] =
-                [point, penetration.into(), velocity_change.into()].map(vector_json);
-            let contact = json!({
-                "type": if has_begun { 0 } else { 2 }, "idA": braced(a), "idB": braced(b),
-                "contactPoint": point, "penetration": penetration, "velocityChange": change,
-            });
-            for (id, other) in [(a, b), (b, a)] {
-                self.cue(ScriptEvent::Method(
-                    id,
-                    "collisionWithEntity",
-                    vec![braced(other).into(), contact.clone()],
-                ));
-            }
-        }
-        if self.save_due.is_some_and(|due| now >= due) {
-            self.save();
-        }
-        if let Some(scripts) = self.scripts.as_mut().filter(|_| self.choices.no_scripts) {
-            scripts.finish();
-            self.is_finishing = true;
-        }
-        self.take_effects(now, session, handling);
-        if let Some(batch) = self
-            .unsent
-            .take()
-            .or_else(|| self.next_batch(now, session, visitor))
-        {
-            self.unsent = self
-                .scripts
-                .as_ref()
-                .and_then(|scripts| scripts.send(batch));
+            thread.events.push(event);
         }
     }
 
-    fn next_batch(
-        &mut self,
-        now: Micros,
-        session: &mut Replica,
-        visitor: Visitor,
-    ) -> Option<ScriptInput> {
-        let is_due = now >= self.next_batch || !self.cues.is_empty();
-        self.scripts
-            .as_ref()
-            .filter(|_| is_due && !self.is_finishing)?;
-        let world = &mut session.world;
-        let (ids, is_whole) = world.take_unseen(Watcher::Scripts, CHANGES_PER_BATCH);
-        self.next_batch = if ids.len() < CHANGES_PER_BATCH {
-            now + BATCH_INTERVAL
-        } else {
-            now
-        };
-        let changes = Vec::from_iter(ids.into_iter().filter_map(
-            |id| match world.as_it_stands(id) {
-                Some(entity) => {
-                    matches!(entity.host, Host::Domain | Host::Local).then_some(Change::Add(entity))
-                }
-                None => Some(Change::Erase(id)),
-            },
-        ));
-        let people = world
-            .people()
-            .filter_map(|(id, person)| Some((id, person.name.clone(), world.pose(id).ok()?)))
-            .collect();
-        let surroundings = VisitState {
-            visitor,
-            was_carried: std::mem::take(&mut self.was_carried),
-            controls: self.controls,
-            people,
-            admission: session.admission,
-        };
-        let surroundings =
-            Some(surroundings).filter(|surroundings| self.told.as_ref() != Some(surroundings));
-        self.told = surroundings.clone().or(self.told.take());
-        let has_news = !changes.is_empty()
-            || surroundings.is_some()
-            || !self.cues.is_empty()
-            || self.unsettled_since.is_some();
-        has_news.then(|| ScriptInput {
-            server_time: session.server_time(now),
-            changes,
-            is_whole,
-            changes_taken: self.changes_taken,
-            visit: surroundings,
-            events: std::mem::take(&mut self.cues),
-        })
+    pub fn tell_of_contact(&mut self, contact: Contact) {
+        let [a, b] = contact.entities;
+        let json = json!({
+            "type": if contact.has_begun { 0 } else { 2 }, "idA": braced(a), "idB": braced(b), "contactPoint": vector_json(contact.point),
+            "penetration": vector_json(contact.penetration.into()), "velocityChange": vector_json(contact.velocity_change.into()),
+        });
+        for (id, other) in [(a, b), (b, a)] {
+            self.tell(ScriptEvent::Method(
+                id,
+                "collisionWithEntity",
+                vec![braced(other).into(), json.clone()],
+            ));
+        }
     }
 
-    fn take_effects(
-        &mut self,
-        now: Micros,
-        session: &mut Replica,
-        handling: &mut PhysicsOwnership,
-    ) {
-        for _ in 0..EFFECTS_PER_FRAME {
-            match self.scripts.as_ref().map_or(Ok(None), Scripts::next_effect) {
-                Ok(None) => return,
-                Ok(Some(Effect::Change(change))) => {
-                    self.changes_taken += 1;
-                    let (id, stirs) = (
-                        change.id(),
-                        !matches!(&change, Change::Edit(edit) if !edit.sets_any(&MOTION) && !edit.sets_any(&[prop::GRAVITY, prop::DYNAMIC])),
-                    );
-                    session
-                        .world
-                        .unseen_by(Watcher::Scripts, |world| world.apply_own(change));
-                    if stirs {
-                        handling.poke(session, id, now);
-                    }
-                }
-                Ok(Some(Effect::Order(DomainCommand::Subscribe(channel, false))))
-                    if channel == chat::CHANNEL => {}
-                Ok(Some(Effect::Order(order))) => session.order(order),
+    /// Tells the scripts again how an entity is, since their copy of it may be wrong.
+    pub fn resend(&mut self, id: Uuid) {
+        if let Some(thread) = &mut self.thread {
+            thread.changes.push(id, Aspects::all());
+        }
+    }
+
+    /// A bounded number of what the scripts have done. Every change among them must be submitted on this frame.
+    pub fn take_effects(&mut self, now: Micros) -> Vec<Effect> {
+        let mut effects = Vec::new();
+        while effects.len() < EFFECTS_PER_FRAME
+            && let Some(thread) = &mut self.thread
+        {
+            match thread.scripts.next_effect() {
+                Ok(None) => break,
                 Ok(Some(Effect::Settings(settings))) => {
-                    self.choices.script_settings = settings;
-                    self.save_due.get_or_insert(now + SAVE_INTERVAL);
+                    self.choices.set_script_settings(settings, now)
                 }
-                Ok(Some(Effect::Settled)) => self.unsettled_since = None,
-                Ok(Some(wish)) => self.wishes.push(wish),
+                Ok(Some(Effect::Settled)) => thread.starting_since = None,
+                Ok(Some(effect)) => {
+                    thread.changes_taken += u64::from(matches!(effect, Effect::Change(_)));
+                    effects.push(effect);
+                }
                 Err(_) => {
-                    if !self.is_finishing {
+                    if !thread.is_stopping {
                         tracing::warn!(
                             "the scripts have stopped by a fault in Planetfall; please report this world"
                         );
-                        self.has_failed = true;
+                        self.is_disabled = true;
                     }
-                    (self.scripts, self.unsent, self.unsettled_since) = (None, None, None);
-                    session.world.stop_watching(Watcher::Scripts);
+                    self.thread = None;
                 }
             }
         }
+        self.choices.save_if_due(now);
+        effects
     }
 
-    /// Lets every script unload, so that it can tidy up in the domain.
-    pub async fn finish(&mut self, session: &mut Replica) {
-        self.scripts.iter_mut().for_each(Scripts::finish);
-        self.is_finishing = true;
-        let unload = async {
-            while self.scripts.is_some() {
-                self.take_effects(clock::now(), session, &mut PhysicsOwnership::default());
-                tokio::time::sleep(Duration::from_millis(1)).await;
-            }
-        };
-        // A script that takes longer is left to its thread, which nobody listens to.
-        let _ = tokio::time::timeout(UNLOADING_TIMEOUT, unload).await;
-        if self.save_due.is_some() {
-            self.save();
+    /// Starts the thread once there is a script to run, and sends it what is new.
+    pub fn extract(
+        &mut self,
+        replica: &Replica,
+        changes: &[EntityChange],
+        visitor: &Visitor,
+        now: Micros,
+    ) -> Result<()> {
+        let world = replica.world();
+        let may_start =
+            !self.is_disabled && self.is_allowed() && replica.state() == ConnectionState::Loaded;
+        if self.thread.is_none() && may_start && world.with_role(Role::Scripted).next().is_some() {
+            let setup = Setup {
+                settings: self.choices.script_settings().clone(),
+                ..self.setup.clone()
+            };
+            self.thread = Some(ScriptThread::new(
+                Scripts::start(setup, self.foreign.clone())?,
+                world,
+                now,
+            ));
         }
-        join_all(self.saving.take()).await;
+        let Some(thread) = self.thread.as_mut().filter(|thread| !thread.is_stopping) else {
+            return Ok(());
+        };
+        thread.changes.extend(changes);
+        if thread.unsent.is_none() && (now >= thread.next_input || !thread.events.is_empty()) {
+            let people = world
+                .people()
+                .filter_map(|(id, person)| Some((id, person.name.clone(), world.pose(id).ok()?)));
+            let visit = VisitState {
+                visitor: *visitor,
+                was_carried: std::mem::take(&mut self.was_carried),
+                controls: self.controls,
+                people: people.collect(),
+                admission: replica.admission(),
+            };
+            thread.unsent = thread.next_input(world, visit, now);
+        }
+        thread.unsent = thread
+            .unsent
+            .take()
+            .and_then(|input| thread.scripts.send(input));
+        Ok(())
+    }
+
+    pub async fn finish_saving(&mut self) {
+        self.choices.finish_saving().await;
+    }
+}
+
+impl ScriptThread {
+    fn new(scripts: Scripts, world: &World, now: Micros) -> Self {
+        Self {
+            scripts,
+            // A script may read any property.
+            changes: ChangeQueue::new(world, Aspects::all()),
+            events: Vec::new(),
+            unsent: None,
+            told: None,
+            changes_taken: 0,
+            next_input: now,
+            starting_since: Some(now),
+            is_stopping: false,
+        }
+    }
+
+    /// Nothing if there is nothing new.
+    fn next_input(&mut self, world: &World, visit: VisitState, now: Micros) -> Option<ScriptInput> {
+        let taken = self.changes.take(CHANGES_PER_INPUT);
+        if taken.len() < CHANGES_PER_INPUT {
+            self.next_input = now + INPUT_INTERVAL;
+        }
+        // The scripts keep their own stand-in for the visitor, and do not see people as entities.
+        let is_theirs = |id: &Uuid| {
+            *id != SELF_ID
+                && world
+                    .get(*id)
+                    .is_none_or(|entity| matches!(entity.host, Host::Domain | Host::Local))
+        };
+        let changes = Vec::from_iter(
+            taken
+                .into_iter()
+                .map(|(id, _)| id)
+                .filter(is_theirs)
+                .map(|id| (id, world.export(id))),
+        );
+        let is_visit_new = self.told.as_ref() != Some(&visit);
+        if changes.is_empty()
+            && !is_visit_new
+            && self.events.is_empty()
+            && self.starting_since.is_none()
+        {
+            return None;
+        }
+        self.told = Some(visit.clone());
+        Some(ScriptInput {
+            server_time: world.server_time(),
+            changes,
+            is_whole: self.changes.has_given_all(),
+            changes_taken: self.changes_taken,
+            visit: is_visit_new.then_some(visit),
+            events: std::mem::take(&mut self.events),
+        })
     }
 }

@@ -1,85 +1,142 @@
-//! Sound entities that this client plays. A domain puts the others into its own mix.
+//! The sounds that this client plays: scripts' own, and Sound entities that no domain puts into its mix.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex},
 };
 
 use uuid::Uuid;
 
-use super::replica::Replica;
 use crate::{
-    assets::{Assets, sound::Playing},
-    audio::Mix,
-    base::{
-        clock::{MILLISECOND, Micros},
-        load::Lookup,
-        lock,
-        pose::Pose,
+    assets::{
+        Assets,
+        sound::{Playing, Sound},
     },
-    entity::prop,
-    world::Role,
+    audio::Mix,
+    base::{load::LoadHandle, lock, pose::Pose},
+    entity::{Aspects, Entity, Host, Kind, prop},
+    world::{
+        World,
+        changes::{ChangeQueue, EntityChange},
+    },
 };
 
-const INTERVAL: Micros = 50 * MILLISECOND;
 const MAX_SOUNDS: usize = 256;
+const ENTITIES_PER_FRAME: usize = 500;
 
-#[derive(Default)]
 pub struct Sounds {
-    playing: BTreeSet<Uuid>,
-    next_look: Micros,
+    /// `None` with no audio.
+    mix: Option<Arc<Mutex<Mix>>>,
+    /// The Sound entities that are to play, each with the load that it waits for.
+    wanted: BTreeMap<Uuid, Option<LoadHandle>>,
+    /// Those that would be wanted if there were room.
+    crowded_out: BTreeSet<Uuid>,
+    changes: ChangeQueue,
+    head: Option<Pose>,
 }
 
 impl Sounds {
-    pub fn advance(
-        &mut self,
-        now: Micros,
-        session: &Replica,
-        assets: &Arc<Assets>,
-        mix: &Mutex<Mix>,
-        head: Pose,
-    ) {
-        if now < self.next_look {
-            return;
+    pub fn new(world: &World, mix: Option<Arc<Mutex<Mix>>>) -> Self {
+        Self {
+            mix,
+            wanted: BTreeMap::new(),
+            crowded_out: BTreeSet::new(),
+            changes: ChangeQueue::new(world, Aspects::POSE | Aspects::SOUND),
+            head: None,
         }
-        self.next_look = now + INTERVAL;
-        let world = &session.world;
-        let ours = world.with_role(Role::Sound).filter(|entity| {
-            let is_local = entity.flag(prop::LOCAL_ONLY)
-                || session.commands.is_none()
-                || entity.host != crate::entity::Host::Domain;
-            is_local
+    }
+
+    pub fn play(&self, id: Uuid, sound: &Arc<Sound>, how: Playing) {
+        if let Some(mix) = &self.mix {
+            lock(mix).players.play(id, sound, how);
+        }
+    }
+
+    pub fn stop(&self, id: Uuid) {
+        if let Some(mix) = &self.mix {
+            lock(mix).players.stop(id);
+        }
+    }
+
+    /// In a world file there is no mixer, so `plays_all`.
+    pub fn extract(
+        &mut self,
+        world: &World,
+        changes: &[EntityChange],
+        assets: &Arc<Assets>,
+        head: Pose,
+        plays_all: bool,
+    ) {
+        let Some(mix) = &self.mix else {
+            return;
+        };
+        if self.head.replace(head) != Some(head) {
+            lock(mix).players.head = head;
+        }
+        for &(id, aspects) in changes {
+            if self.wanted.contains_key(&id)
+                || aspects.intersects(Aspects::SOUND | Aspects::EXISTENCE)
+            {
+                self.changes.push(id, aspects);
+            }
+        }
+        let mut due = Vec::from_iter(
+            self.changes
+                .take(ENTITIES_PER_FRAME)
+                .into_iter()
+                .map(|(id, _)| id),
+        );
+        let loaded = self
+            .wanted
+            .iter()
+            .filter(|(_, load)| load.as_ref().is_some_and(LoadHandle::is_done));
+        due.extend(loaded.map(|(id, _)| *id));
+        if self.wanted.len() < MAX_SOUNDS {
+            due.extend(self.crowded_out.pop_first());
+        }
+        for id in due {
+            self.refresh(world, id, assets, plays_all);
+        }
+    }
+
+    fn refresh(&mut self, world: &World, id: Uuid, assets: &Arc<Assets>, plays_all: bool) {
+        let is_ours = |entity: &Entity| {
+            plays_all || entity.flag(prop::LOCAL_ONLY) || entity.host != Host::Domain
+        };
+        let plays = |entity: &Entity| {
+            entity.kind == Kind::Sound
                 && entity.flag(prop::PLAYING)
                 && !entity.text(prop::SOUND_URL).trim().is_empty()
-        });
-        let ready = Vec::from_iter(ours.take(MAX_SOUNDS).filter_map(|entity| {
-            let Lookup::Ready(sound) =
-                assets.sound(&assets.url(entity.text(prop::SOUND_URL)).ok()?)
-            else {
-                return None;
-            };
-            let how = Playing {
-                position: entity
-                    .flag(prop::POSITIONAL)
-                    .then_some(world.pose(entity.id).ok()?.position),
-                volume: entity.number(prop::VOLUME),
-                pitch: entity.number(prop::PITCH),
-                loops: entity.flag(prop::LOOP),
-                start: entity.number(prop::TIME_OFFSET),
-            };
-            Some((entity.id, sound, how))
-        }));
-        let players = &mut lock(mix).players;
-        players.head = head;
-        let before = std::mem::replace(
-            &mut self.playing,
-            ready.iter().map(|(id, ..)| *id).collect(),
-        );
-        before
-            .difference(&self.playing)
-            .for_each(|id| players.stop(*id));
-        ready
-            .into_iter()
-            .for_each(|(id, sound, how)| players.play(id, &sound, how));
+        };
+        let Some((entity, pose)) = world
+            .placed(id)
+            .filter(|(entity, _)| plays(entity) && is_ours(entity))
+        else {
+            if self.wanted.remove(&id).is_some() {
+                self.stop(id);
+            }
+            return;
+        };
+        if self.wanted.len() >= MAX_SOUNDS && !self.wanted.contains_key(&id) {
+            self.crowded_out.insert(id);
+            return;
+        }
+        let sound = assets
+            .url(entity.text(prop::SOUND_URL))
+            .map_or(Ok(None), |url| assets.sound(&url).finished());
+        match &sound {
+            Ok(Some(sound)) => {
+                let how = Playing {
+                    position: entity.flag(prop::POSITIONAL).then_some(pose.position),
+                    volume: entity.number(prop::VOLUME),
+                    pitch: entity.number(prop::PITCH),
+                    loops: entity.flag(prop::LOOP),
+                    start: entity.number(prop::TIME_OFFSET),
+                };
+                self.play(id, sound, how);
+            }
+            _ => self.stop(id),
+        }
+        self.wanted.insert(id, sound.err());
     }
 }

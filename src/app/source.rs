@@ -1,9 +1,14 @@
 //! Turns an address into a stream of events, whether it names a domain or a file.
 
-use std::{net::SocketAddrV4, path::Path, sync::Arc};
+use std::{
+    net::SocketAddrV4,
+    path::Path,
+    sync::{Arc, Mutex},
+};
 
 use anyhow::{Context, Result, bail};
 use tokio::{sync::mpsc, task::JoinHandle};
+use tracing::Instrument;
 use url::Url;
 
 use super::config::Config;
@@ -12,7 +17,11 @@ use crate::{
         cache::Cache,
         fetch::{AssetServer, FetchOptions, Fetcher, Trust},
     },
-    base::{clock, text},
+    audio::Mix,
+    base::{
+        clock,
+        text::{self, printable},
+    },
     directory::account::Account,
     entity::{
         Change,
@@ -67,6 +76,23 @@ fn fetcher(
     )
 }
 
+impl WantedServers {
+    /// For a visit that shows people and runs scripts, with sound if there is a mix.
+    pub fn for_showing(config: &Config, mix: Option<&Arc<Mutex<Mix>>>) -> Self {
+        let mut servers = vec![NodeType::AVATAR_MIXER, NodeType::MESSAGES_MIXER];
+        if !config.no_scripts {
+            servers.push(NodeType::SCRIPT_SERVER);
+        }
+        if mix.is_some() {
+            servers.push(NodeType::AUDIO_MIXER);
+        }
+        Self {
+            servers,
+            audio_sink: mix.map(Mix::audio_sink),
+        }
+    }
+}
+
 /// `origin` is the trust of whoever gave the address. The user's own is `Trust::Disk`.
 pub async fn open(
     address: &Address,
@@ -83,16 +109,23 @@ pub async fn open(
     let (calls, asset_calls) = mpsc::unbounded_channel();
     let (trust, asset_host, task) = match &address.place {
         Place::Domain { .. } | Place::Listed(_) => {
-            let connection = connect(address, origin, config, 0, servers).await?;
+            let span = tracing::info_span!("domain", place = printable(address.name()));
+            let connection = connect(address, origin, config, 0, servers)
+                .instrument(span.clone())
+                .await?;
             (
                 Trust::of_address((*connection.domain.ip()).into()),
                 Some(address.name().to_owned()),
-                tokio::spawn(connection.run(Channels {
-                    events: sender,
-                    calls: asset_calls,
-                    commands: command_queue,
-                    audio_sink,
-                })),
+                tokio::spawn(
+                    connection
+                        .run(Channels {
+                            events: sender,
+                            calls: asset_calls,
+                            commands: command_queue,
+                            audio_sink,
+                        })
+                        .instrument(span),
+                ),
             )
         }
         Place::WorldFile(url) => {

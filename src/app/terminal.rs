@@ -8,7 +8,13 @@ use std::{
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tracing_subscriber::EnvFilter;
 
-use crate::{base::text::printable, stardust};
+use crate::{
+    base::{
+        clock::{MILLISECOND, Micros},
+        text::printable,
+    },
+    stardust,
+};
 
 static PROGRESS: LazyLock<ProgressBar> = LazyLock::new(|| {
     let style = ProgressStyle::with_template("{spinner} {bar:24} {wide_msg}")
@@ -52,6 +58,24 @@ pub fn install() {
             tracing::debug!("{panic}");
         }
     }));
+}
+
+/// Paces what the user is told of a visit's progress.
+#[derive(Default)]
+pub struct StatusTimer {
+    next: Micros,
+}
+
+impl StatusTimer {
+    const INTERVAL: Micros = 250 * MILLISECOND;
+
+    pub fn is_due(&mut self, now: Micros) -> bool {
+        let is_due = now >= self.next;
+        if is_due {
+            self.next = now + Self::INTERVAL;
+        }
+        is_due
+    }
 }
 
 /// Shows nothing unless standard error is a terminal.

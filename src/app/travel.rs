@@ -1,25 +1,24 @@
-//! What takes a visitor from one place to another: redirects and portals.
+//! Getting to one place: its redirects, and a second try once the account has been mended.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use anyhow::Error;
-use glam::{DVec3, Vec3};
-use uuid::Uuid;
+use anyhow::{Error, Result};
 
-use super::{config::Config, stored::StateFile};
+use super::{
+    config::Config,
+    source::{self, Source, WantedServers},
+    stored::StateFile,
+};
 use crate::{
-    assets::fetch::Trust,
-    base::pose::Pose,
-    entity::{Kind, prop},
+    assets::{cache::Cache, fetch::Trust},
+    base::{pose::Pose, text::printable},
     overte::{
         address::Address,
         domain::{packets::Denial, refusal::Refusal},
     },
-    world::{Role, World, approach::Approach},
 };
 
-/// A flat portal counts as this deep, so that a step cannot pass over it.
-const LEAST_DEPTH: f32 = 0.5;
+const MAX_REDIRECTS: usize = 3;
 
 #[derive(Clone)]
 pub struct TravelRequest {
@@ -28,21 +27,15 @@ pub struct TravelRequest {
     pub origin: Trust,
     /// Where to stand in place of the spawn point.
     pub arrival: Option<Pose>,
-    pub cause: Cause,
+    pub cause: TravelCause,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Cause {
+pub enum TravelCause {
     User,
     Portal,
     /// Going back adds nothing to the way back.
     Return,
-}
-
-/// What ends a stay or a trip before its time.
-pub enum Diversion {
-    Go(TravelRequest),
-    Leave,
 }
 
 impl TravelRequest {
@@ -51,18 +44,109 @@ impl TravelRequest {
             address,
             origin: Trust::Disk,
             arrival: None,
-            cause: Cause::User,
+            cause: TravelCause::User,
         }
     }
 
-    /// Where a link in the place that this trip led to goes.
+    /// Where a link in the place that this request led to goes.
     pub fn follow(&self, link: &str) -> anyhow::Result<Self> {
         Ok(Self {
             address: self.address.follow(link)?,
             origin: self.origin,
             arrival: None,
-            cause: Cause::Portal,
+            cause: TravelCause::Portal,
         })
+    }
+}
+
+pub struct Attempt {
+    request: TravelRequest,
+    /// Why the first place sent us on, and how many have.
+    first_refusal: Option<String>,
+    redirects: usize,
+    has_mended_account: bool,
+    /// The trust that the place last opened has earned, which is all that its redirect gets.
+    earned: Trust,
+}
+
+impl Attempt {
+    pub fn new(request: TravelRequest) -> Self {
+        Self {
+            earned: request.origin,
+            request,
+            first_refusal: None,
+            redirects: 0,
+            has_mended_account: false,
+        }
+    }
+
+    pub fn address(&self) -> &Address {
+        &self.request.address
+    }
+
+    /// The request that has led to the place last opened, with the trust that this has earned.
+    pub fn reached(&self) -> TravelRequest {
+        TravelRequest {
+            origin: self.earned,
+            ..self.request.clone()
+        }
+    }
+
+    pub async fn open(
+        &mut self,
+        config: &Config,
+        cache: &Arc<Cache>,
+        wanted: WantedServers,
+    ) -> Result<Source> {
+        let source = source::open(
+            &self.request.address,
+            self.request.origin,
+            config,
+            cache,
+            wanted,
+        )
+        .await;
+        let source = source.map_err(|error| self.explain(error))?;
+        self.earned = source.trust;
+        Ok(source)
+    }
+
+    /// Takes the failure of the place that was opened. `Ok` if there is more to try, by opening again.
+    pub async fn recover(&mut self, error: Error, config: &Config) -> Result<()> {
+        tracing::info!(
+            "{} failed: {}",
+            printable(self.address().name()),
+            printable(&format!("{error:#}"))
+        );
+        if self.redirects < MAX_REDIRECTS
+            && let Some(link) = redirect(&error)
+        {
+            tracing::warn!(
+                "{} is full, and sends its visitors to {}",
+                printable(self.address().name()),
+                printable(link)
+            );
+            self.request = TravelRequest {
+                cause: self.request.cause,
+                ..self.reached().follow(link)?
+            };
+            self.redirects += 1;
+            self.first_refusal.get_or_insert_with(|| error.to_string());
+            return Ok(());
+        }
+        if !std::mem::replace(&mut self.has_mended_account, true)
+            && mend_account(&error, config).await
+        {
+            return Ok(());
+        }
+        Err(self.explain(error))
+    }
+
+    fn explain(&self, error: Error) -> Error {
+        match self.first_refusal.clone() {
+            Some(refusal) => error.context(refusal),
+            None => error,
+        }
     }
 }
 
@@ -74,16 +158,18 @@ fn denial(error: &Error) -> Option<&Denial> {
 }
 
 /// Where a full domain sends its visitors.
-pub fn redirect(error: &Error) -> Option<&str> {
+fn redirect(error: &Error) -> Option<&str> {
     denial(error)
         .filter(|denial| denial.code == Denial::FULL && !denial.extra.trim().is_empty())
         .map(|denial| &*denial.extra)
 }
 
 /// True if the domain refused the account, and the directory has taken its key anew.
-pub async fn mend_account(error: &Error, config: &Config) -> bool {
-    let refused = denial(error).filter(|denial| denial.is_about_account());
-    let Some(mut account) = refused.and_then(|_| config.account()) else {
+async fn mend_account(error: &Error, config: &Config) -> bool {
+    if !denial(error).is_some_and(Denial::is_about_account) {
+        return false;
+    }
+    let Some(mut account) = config.account() else {
         return false;
     };
     let mend = async {
@@ -94,64 +180,4 @@ pub async fn mend_account(error: &Error, config: &Config) -> bool {
     mend.await
         .inspect_err(|error| tracing::warn!("cannot renew the login: {error:#}"))
         .is_ok()
-}
-
-/// Notices the head entering an entity that has an `href`.
-#[derive(Default)]
-pub struct Portals {
-    looked_from: Option<DVec3>,
-    inside: Option<Uuid>,
-    approaches: BTreeMap<Uuid, Approach>,
-}
-
-impl Portals {
-    /// Gives the link of a portal that has just been entered, and whether the visitor walked into it.
-    pub fn entered(
-        &mut self,
-        world: &World,
-        head: DVec3,
-        was_carried: bool,
-    ) -> Option<(String, bool)> {
-        if !was_carried
-            && self
-                .looked_from
-                .is_some_and(|looked_from| looked_from.distance(head) < 0.05)
-        {
-            return None;
-        }
-        self.approaches.retain(|id, _| world.get(*id).is_some());
-        let approached = Vec::from_iter(
-            world
-                .with_role(Role::Portal)
-                .map(|portal| portal.id)
-                .filter(|id| {
-                    self.approaches
-                        .entry(*id)
-                        .or_default()
-                        .follow(world, *id, head, was_carried)
-                }),
-        );
-        let portal = world.with_role(Role::Portal).find(|entity| {
-            let half = entity.dimensions().max(Vec3::splat(LEAST_DEPTH)) / 2.0;
-            let centre = entity.centre_offset() * entity.dimensions();
-            let holds = |pose: Pose| {
-                (pose.inverse().transform(head).as_vec3() - centre)
-                    .abs()
-                    .cmple(half)
-                    .all()
-            };
-            entity.kind != Kind::Zone && world.pose(entity.id).is_ok_and(holds)
-        });
-        let before = std::mem::replace(&mut self.inside, portal.map(|portal| portal.id));
-        // Arriving inside a portal does not send the visitor on.
-        self.looked_from.replace(head)?;
-        portal
-            .filter(|portal| Some(portal.id) != before)
-            .map(|portal| {
-                (
-                    portal.text(prop::HREF).into(),
-                    approached.contains(&portal.id),
-                )
-            })
-    }
 }

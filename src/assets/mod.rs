@@ -7,6 +7,7 @@ pub mod file;
 pub mod formats;
 mod memory;
 
+mod model_source;
 pub mod panorama;
 
 pub mod sound;

@@ -13,6 +13,8 @@ use super::{
     formats::decode_image,
 };
 
+use crate::base::fingerprint::Fingerprint;
+
 /// Samples along each edge of a cube face.
 const SAMPLES: u32 = 48;
 /// What Overte takes an 8-bit sky to be encoded with.
@@ -197,6 +199,12 @@ fn radiance(image: &DynamicImage, uv: Vec2) -> Vec3 {
         radiance
     } else {
         Vec3::ZERO
+    }
+}
+
+impl Fingerprint for Irradiance {
+    fn write_to(&self, hasher: &mut blake3::Hasher) {
+        self.0.as_flattened().write_to(hasher);
     }
 }
 

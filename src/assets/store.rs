@@ -350,6 +350,10 @@ impl Assets {
         }
     }
 
+    pub fn take_recovered(&self) -> Vec<Url> {
+        Vec::new()
+    }
+
     /// Assets finished, one way or the other, and assets asked for.
     pub fn progress(&self) -> (usize, usize) {
         (

@@ -4,6 +4,7 @@ pub mod clock;
 pub mod color;
 pub mod compression;
 pub mod file;
+pub mod fingerprint;
 pub mod load;
 pub mod playout;
 pub mod pose;

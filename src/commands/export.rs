@@ -6,11 +6,7 @@ use anyhow::{Context, Result};
 
 use super::to_the_end;
 use crate::{
-    app::{
-        config::Config,
-        output,
-        visit::{Depth, Visit},
-    },
+    app::{batch::BatchRun, config::Config, output, sink::NullSink},
     model::{
         glb::{self, Textures},
         update::PartLayout,
@@ -20,14 +16,9 @@ use crate::{
 
 pub async fn run(address: &Address, file: &Path, config: &Config) -> Result<()> {
     output::check(file)?;
-    let mut visit = Visit::new(config, Depth::Looks, None);
+    let mut visit = BatchRun::new(config, NullSink::default(), None);
     let outcome = to_the_end(async {
-        visit.load(address).await?;
-        visit.stay().await?;
-        let baked = visit
-            .scene()
-            .context("the world has no arrival point")?
-            .bake_whole();
+        let baked = visit.run(address).await?.scene().bake_whole();
         if baked.batches.is_empty() {
             tracing::warn!("there is nothing to draw in this world, so the file is an empty scene");
         }

@@ -6,22 +6,15 @@ use anyhow::{Context, Result};
 
 use super::to_the_end;
 use crate::{
-    app::{
-        config::Config,
-        terminal,
-        visit::{Depth, Visit},
-    },
+    app::{config::Config, inspection::Inspection, replica::Replica},
     overte::address::{Address, format_viewpoint},
     world,
 };
 
 pub async fn run(address: &Address, config: &Config) -> Result<()> {
-    let mut visit = Visit::new(config, Depth::Entities, None);
+    let mut visit = Inspection::new(config);
     let outcome = to_the_end(async {
-        visit.load(address).await?;
-        visit.stay().await?;
-        terminal::show_progress(None, (0, 0));
-        match print(&visit) {
+        match print(visit.run(address).await?) {
             // As in `planetfall inspect … | head`.
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
             printed => printed.context("cannot write to standard output"),
@@ -31,12 +24,12 @@ pub async fn run(address: &Address, config: &Config) -> Result<()> {
     visit.end(outcome).await
 }
 
-fn print(visit: &Visit<'_>) -> io::Result<()> {
+fn print(replica: &Replica) -> io::Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     world::file::write(
         &mut out,
-        visit.world().domain_entities(),
-        &format_viewpoint(visit.spawn()),
+        replica.world().domain_entities(),
+        &format_viewpoint(replica.spawn().unwrap_or_default()),
     )?;
     writeln!(out)?;
     out.flush()

@@ -8,7 +8,8 @@ use super::unless_interrupted;
 use crate::{
     app::{
         config::Config,
-        visit::{Depth, Visit},
+        live::LiveSession,
+        report::{Metrics, Report, write_report},
     },
     base::clock::{MILLISECOND, Micros},
     overte::address::Address,
@@ -29,17 +30,21 @@ pub async fn run(
     config: &Config,
     remember: Remember,
 ) -> Result<()> {
-    let mut visit = Visit::new(
-        config,
-        Depth::Picture(Box::new(Presenter::new(compositor, TEXTURE_GRACE))),
-        None,
-    );
+    let presenter = Presenter::new(compositor.clone(), TEXTURE_GRACE);
+    let demo = (remember == Remember::No).then(|| address.clone());
+    let mut session = None;
     let outcome = unless_interrupted(async {
-        visit
-            .go_live((remember == Remember::No).then(|| address.to_string()))
-            .await?;
-        visit.roam(address).await
+        let session = session.insert(LiveSession::start(config, presenter, demo).await?);
+        session.run(address).await
     });
     let outcome = outcome.await.unwrap_or(Ok(()));
-    visit.end(outcome).await
+    match session {
+        Some(session) => session.end(outcome).await,
+        None => {
+            compositor.leave().await;
+            outcome.and(write_report(config, || {
+                Metrics::new(0).complete(Report::default())
+            }))
+        }
+    }
 }

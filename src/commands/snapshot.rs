@@ -8,11 +8,7 @@ use tempfile::TempDir;
 
 use super::to_the_end;
 use crate::{
-    app::{
-        config::Config,
-        output,
-        visit::{Depth, Visit},
-    },
+    app::{batch::BatchRun, config::Config, output, sink::CompositorSink},
     base::pose::{EYE_HEIGHT, Pose},
     cli::Camera,
     headless::{Lens, LocalCompositor, Room, StardustVersion},
@@ -53,21 +49,15 @@ pub async fn run(address: &Address, file: &Path, camera: &Camera, config: &Confi
         .await?
         .context("the built-in compositor is not listening")?;
     // It loads a model's textures with the model, so they need no grace.
-    let mut visit = Visit::new(
+    let mut visit = BatchRun::new(
         config,
-        Depth::Picture(Box::new(Presenter::new(compositor, 0))),
+        CompositorSink::new(Presenter::new(compositor, 0), config),
         camera.eye,
     );
     let outcome = to_the_end(async {
-        visit.load(address).await?;
-        visit.stay().await?;
-        wait_for_delivery(
-            &local.room,
-            visit.stage().map_or(0, |stage| stage.usage().triangles),
-        )
-        .await?;
-
-        let turn = head_rotation(visit.arrival().unwrap_or_default(), camera.look_at);
+        visit.run(address).await?;
+        wait_for_delivery(&local.room, visit.usage().triangles).await?;
+        let turn = head_rotation(visit.feet(), camera.look_at);
         local
             .room
             .place(&local.room.head, Affine3A::from_quat(turn.as_quat()));

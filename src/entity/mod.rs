@@ -1,5 +1,6 @@
 //! What an entity is, in the terms that the wire, world files and the scene share.
 
+mod aspects;
 pub mod feed;
 mod json;
 pub mod people;
@@ -7,11 +8,13 @@ pub mod schema;
 pub mod tables;
 mod value;
 
+use anyhow::Result;
 use glam::{DVec3, Vec2, Vec3};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 pub use self::{
+    aspects::Aspects,
     json::{braced, entity_from_json, entity_to_json, properties_to_json, values_from_json},
     value::Value,
 };
@@ -38,27 +41,6 @@ pub const MOTION: [Prop; 9] = [
     prop::PARENT_JOINT_INDEX,
 ];
 
-/// Properties that change often and leave the look alone. The pose is tracked apart from it.
-pub const UNSEEN: [Prop; 17] = [
-    prop::POSITION,
-    prop::ROTATION,
-    prop::PARENT_ID,
-    prop::PARENT_JOINT_INDEX,
-    prop::DAMPING,
-    prop::ANGULAR_DAMPING,
-    prop::VELOCITY,
-    prop::ANGULAR_VELOCITY,
-    prop::ACCELERATION,
-    prop::QUERY_AACUBE,
-    prop::SIMULATION_OWNER,
-    prop::ACTION_DATA,
-    prop::LAST_EDITED_BY,
-    prop::CREATED,
-    prop::NAME,
-    prop::USER_DATA,
-    prop::PRIVATE_USER_DATA,
-];
-
 /// A property name, the same in every protocol generation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Prop(pub u16);
@@ -66,7 +48,7 @@ pub struct Prop(pub u16);
 /// One constant for each property in the protocol tables, written by build.rs.
 #[allow(dead_code, reason = "most properties are only passed through")]
 pub mod prop {
-    use super::Prop;
+    use crate::entity::Prop;
     include!(concat!(env!("OUT_DIR"), "/properties.rs"));
 }
 
@@ -358,10 +340,26 @@ impl Entity {
             .map(|joint| joint as usize)
     }
 
-    pub fn differs_only_in(&self, other: &Self, is_ignored: impl Fn(&Prop) -> bool) -> bool {
-        let counts = |(prop, _): &&(Prop, Value)| !is_ignored(prop);
-        (self.kind, self.natural_size) == (other.kind, other.natural_size)
-            && (self.values.iter().filter(counts)).eq(other.values.iter().filter(counts))
+    /// Whether its `userData` names a custom shader.
+    pub fn has_shader(&self) -> bool {
+        self.text(prop::USER_DATA).contains("ProceduralEntity")
+    }
+
+    /// What its `userData` says about grabbing it, as in worlds from before the `grab` properties.
+    pub fn legacy_grabbable(&self) -> Option<bool> {
+        let data = self.text(prop::USER_DATA);
+        if !data.contains("grabbableKey") {
+            return None;
+        }
+        serde_json::from_str::<serde_json::Value>(data).ok()?["grabbableKey"]["grabbable"].as_bool()
+    }
+
+    /// The zones that it is limited to. With none, it is drawn everywhere.
+    pub fn render_zones(&self) -> &[Uuid] {
+        match self.get(prop::RENDER_WITH_ZONES) {
+            Some(Value::Ids(zones)) => zones,
+            _ => &[],
+        }
     }
 
     /// The registration point and rotation, relative to the parent.

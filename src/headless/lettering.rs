@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use glam::{Vec2, Vec4};
 
-use super::{space::Space, strict::Primitive};
+use super::{space::Space, strict::LoadedPrimitive};
 use crate::{base::lock, model::geometry::typeset::Paragraph};
 
 const AREA: Vec2 = Vec2::new(1.2, 0.5);
@@ -17,7 +17,7 @@ pub struct Lettering {
 }
 
 impl Lettering {
-    pub fn primitive(&self) -> Primitive {
+    pub fn primitive(&self) -> LoadedPrimitive {
         let line_height = self.character_height * LINE_HEIGHT_IN_EMS;
         let mesh = Paragraph {
             text: &lock(&self.text),
@@ -28,7 +28,7 @@ impl Lettering {
         }
         .mesh(None);
         let corner = (AREA * Vec2::new(-0.5, 0.5)).extend(0.0);
-        Primitive::plain(
+        LoadedPrimitive::plain(
             mesh.positions
                 .iter()
                 .map(|position| position + corner)

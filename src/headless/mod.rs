@@ -22,11 +22,9 @@ pub use self::{raster::Lens, room::Room};
 
 const FRAME_INTERVAL: Duration = Duration::from_micros(11_111);
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy)]
 pub enum StardustVersion {
-    #[value(name = "0.51")]
     V051,
-    #[value(name = "0.52")]
     V052,
 }
 

@@ -8,7 +8,7 @@ use gltf::{material::AlphaMode, texture::WrappingMode};
 use image::RgbImage;
 use rayon::prelude::*;
 
-use super::strict::{DecodedTexture, Primitive};
+use super::strict::{DecodedTexture, LoadedPrimitive};
 use crate::base::color::{byte_to_linear, to_srgb_byte};
 
 const NEAR_PLANE: f64 = 0.003;
@@ -21,7 +21,7 @@ pub struct Lens {
 }
 
 pub struct PlacedModel<'a> {
-    pub primitive: &'a Primitive,
+    pub primitive: &'a LoadedPrimitive,
     pub to_eye: Affine3A,
     pub tint: Vec4,
 }
@@ -173,7 +173,7 @@ impl Band<'_> {
         }
     }
 
-    fn write(&mut self, primitive: &Primitive, pixel: usize, color: Vec4, nearness: f32) {
+    fn write(&mut self, primitive: &LoadedPrimitive, pixel: usize, color: Vec4, nearness: f32) {
         match primitive.alpha_mode {
             AlphaMode::Blend => self.veils.push((pixel, nearness, color)),
             AlphaMode::Mask if color.w < primitive.alpha_cutoff => {}
@@ -182,7 +182,7 @@ impl Band<'_> {
     }
 }
 
-fn shade(primitive: &Primitive, corners: [usize; 3], weights: Vec3) -> Vec4 {
+fn shade(primitive: &LoadedPrimitive, corners: [usize; 3], weights: Vec3) -> Vec4 {
     let color: Vec4 = (0..3)
         .map(|corner| primitive.colors[corners[corner]] * weights[corner])
         .sum();

@@ -17,7 +17,7 @@ use super::{
     lettering::Lettering,
     raster::{self, Lens, PlacedModel},
     space::Space,
-    strict::{Images, LoadedNode, Primitive},
+    strict::{Images, LoadedNode, LoadedPrimitive},
     strokes::Strokes,
 };
 use crate::base::{lock, pose::EYE_HEIGHT};
@@ -34,7 +34,7 @@ pub struct LoadedPart {
     pub tint: Mutex<Vec4>,
     path: String,
     joints: Vec<usize>,
-    primitives: Vec<Primitive>,
+    primitives: Vec<LoadedPrimitive>,
 }
 
 impl Exhibit {
@@ -43,7 +43,7 @@ impl Exhibit {
     }
 
     /// A part's primitives as its joints hold them, relative to the part.
-    fn posed<'a>(&self, part: &'a LoadedPart) -> Cow<'a, [Primitive]> {
+    fn posed<'a>(&self, part: &'a LoadedPart) -> Cow<'a, [LoadedPrimitive]> {
         if part.joints.is_empty() {
             return Cow::Borrowed(&part.primitives);
         }
@@ -53,7 +53,7 @@ impl Exhibit {
                 .map(|joint| self.parts[*joint].space.relative_to(&part.space)),
         );
         let mut primitives = part.primitives.clone();
-        for Primitive {
+        for LoadedPrimitive {
             positions, weights, ..
         } in &mut primitives
         {

@@ -24,11 +24,11 @@ pub struct LoadedNode {
     pub transform: Affine3A,
     /// The nodes that its primitives' weights refer to.
     pub joints: Vec<usize>,
-    pub primitives: Vec<Primitive>,
+    pub primitives: Vec<LoadedPrimitive>,
 }
 
 #[derive(Clone)]
-pub struct Primitive {
+pub struct LoadedPrimitive {
     pub positions: Vec<Vec3>,
     pub colors: Vec<Vec4>,
     pub uvs: Vec<Vec2>,
@@ -40,7 +40,7 @@ pub struct Primitive {
     pub double_sided: bool,
 }
 
-impl Primitive {
+impl LoadedPrimitive {
     /// Opaque and untextured, with two sides.
     pub fn plain(positions: Vec<Vec3>, colors: Vec<Vec4>, indices: Vec<u32>) -> Self {
         Self {
@@ -173,7 +173,7 @@ fn read_primitive(
     binary: &[u8],
     texture: Option<Arc<DecodedTexture>>,
     joint_count: usize,
-) -> Result<Primitive> {
+) -> Result<LoadedPrimitive> {
     let material = primitive.material();
     ensure!(
         primitive.mode() == Mode::Triangles && primitive.morph_targets().len() == 0,
@@ -243,7 +243,7 @@ fn read_primitive(
         positions.iter().all(inside) && uvs.iter().all(|uv| uv.is_finite()),
         "a vertex is not finite, or lies outside its bounds"
     );
-    Ok(Primitive {
+    Ok(LoadedPrimitive {
         positions,
         colors,
         uvs,

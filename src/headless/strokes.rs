@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use glam::{Affine3A, Quat, Vec3, Vec4};
 use stardust_xr_protocol::lines::{Line, LinePoint};
 
-use super::{space::Space, strict::Primitive};
+use super::{space::Space, strict::LoadedPrimitive};
 use crate::base::lock;
 
 const SIDES: u32 = 8;
@@ -21,7 +21,7 @@ impl Strokes {
     }
 
     /// `placement` is its own, relative to the frame that is wanted.
-    pub fn primitive(&self, placement: Affine3A) -> Primitive {
+    pub fn primitive(&self, placement: Affine3A) -> LoadedPrimitive {
         let (mut positions, mut colors, mut indices) = (Vec::new(), Vec::new(), Vec::new());
         for Line { points, cyclic } in &*lock(&self.lines) {
             let ends = points
@@ -51,6 +51,6 @@ impl Strokes {
                 }
             }
         }
-        Primitive::plain(positions, colors, indices)
+        LoadedPrimitive::plain(positions, colors, indices)
     }
 }

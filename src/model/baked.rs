@@ -5,6 +5,7 @@ use std::sync::Arc;
 use glam::{Vec2, Vec3, Vec4};
 
 use super::{Mesh, texture::Texture};
+use crate::base::fingerprint::Fingerprint;
 use crate::base::pose::Pose;
 
 /// How far a skin may stray from its entity, as a multiple of its radius at rest.
@@ -67,5 +68,15 @@ impl Baked {
             .iter()
             .map(|batch| batch.mesh.indices.len() / 3)
             .sum()
+    }
+}
+
+impl Fingerprint for Alpha {
+    fn write_to(&self, hasher: &mut blake3::Hasher) {
+        match *self {
+            Self::Opaque => 0_u8.write_to(hasher),
+            Self::Mask(cutoff) => (1_u8, cutoff).write_to(hasher),
+            Self::Blend => 2_u8.write_to(hasher),
+        }
     }
 }

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use glam::{Affine2, Vec3};
 use url::Url;
 
+use crate::base::fingerprint::fingerprint_variants;
+
 /// Colours are linear.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Material {
@@ -118,3 +120,6 @@ pub enum Wrap {
     Clamp,
     Mirror,
 }
+
+fingerprint_variants!(Cull);
+fingerprint_variants!(Wrap);

@@ -14,11 +14,12 @@ use std::sync::Arc;
 
 use glam::{Affine3A, Vec3};
 
-use self::skeleton::{Bone, Skeleton};
+use self::skeleton::{Bone, Clip, Skeleton};
 pub use self::{
     material::{Cull, MapAlpha, Material, MaterialLayer, TextureRef, TextureSource, Wrap},
     mesh::Mesh,
 };
+use crate::base::load::Lookup;
 
 /// A model in its rest pose, in metres with +Y up.
 #[derive(Clone, Debug, Default)]
@@ -41,4 +42,10 @@ pub struct Part {
     pub material: Material,
     /// From an FST's material map, with priorities 1, 2 and so on.
     pub layers: Vec<MaterialLayer>,
+}
+
+/// Where the world gets the models that its joints and zone shapes come from.
+pub trait ModelSource {
+    fn model_at(&self, url: &str) -> Lookup<Model>;
+    fn clip_at(&self, url: &str) -> Lookup<Clip>;
 }

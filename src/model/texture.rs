@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Wrap;
 use crate::base::file::CachedFile;
+use crate::base::fingerprint::Fingerprint;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Transparency {
@@ -32,4 +33,11 @@ pub struct TextureInfo {
     pub gain: f32,
     /// The file's average colour, linear.
     pub mean: [f32; 3],
+}
+
+/// Its file is named by its content.
+impl Fingerprint for Texture {
+    fn write_to(&self, hasher: &mut blake3::Hasher) {
+        (self.file.name(), &self.wrap[..], self.info.gain).write_to(hasher);
+    }
 }

@@ -3,12 +3,14 @@
 use glam::{Affine3A, Vec3, Vec4};
 use uuid::Uuid;
 
+use crate::base::fingerprint::Fingerprint;
 use crate::base::{file::CachedFile, pose::Pose};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum NodeKey {
     Region(u32),
     Entity(Uuid),
+    Sky,
 }
 
 /// A file and where it stands in the world. While it exists, its files stay in the cache.
@@ -74,5 +76,16 @@ impl PartLayout {
             _ => part_name(index),
         };
         (0..count).map(path).collect()
+    }
+}
+
+impl Fingerprint for PartLayout {
+    fn write_to(&self, hasher: &mut blake3::Hasher) {
+        match *self {
+            Self::Merged => 0_u8.write_to(hasher),
+            Self::Tinted => 1_u8.write_to(hasher),
+            Self::Sprites(count) => (2_u8, count).write_to(hasher),
+            Self::Bones(count) => (3_u8, count).write_to(hasher),
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! Floors, rays and falling things, worked out on a thread of their own by rapier.
 
+pub mod feed;
+pub mod ownership;
 mod shapes;
 mod simulation;
 
@@ -18,7 +20,11 @@ use uuid::Uuid;
 
 pub use self::shapes::is_grabbable;
 use self::simulation::Simulation;
-use crate::{assets::Assets, base::pose::Pose, entity::Entity};
+use crate::{
+    assets::Assets,
+    base::{clock, pose::Pose},
+    entity::Entity,
+};
 
 const STEP: Duration = Duration::from_micros(11_111);
 /// How often it looks again while it waits for models.
@@ -32,6 +38,8 @@ pub struct BodyInput {
     pub pose: Pose,
     /// It hangs from something dynamic, and so must not be in its way.
     pub is_passenger: bool,
+    /// That of the downloads for its shape.
+    pub priority: f32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -42,10 +50,11 @@ pub struct BodyState {
 }
 
 pub enum PhysicsCommand {
-    /// `None` for one that has gone.
-    Update(Uuid, Option<BodyInput>),
-    /// Things far from here have no shape if there are very many.
-    Focus(DVec3),
+    /// Makes an entity's body, or makes it again with a new shape.
+    Build(Uuid, BodyInput),
+    /// The entity has moved, and its collider is as it was.
+    Place(Uuid, BodyInput),
+    Remove(Uuid),
     /// From a point along a direction. Only the latest under each number is answered.
     Probe(u64, DVec3, DVec3),
     /// Lets it fall and collide, starting so.
@@ -81,7 +90,7 @@ pub struct Contact {
 }
 
 pub enum Outcome {
-    Sighted(u64, RayHits),
+    RayCast(u64, RayHits),
     /// Something launched, or struck by such a thing.
     Moved(Uuid, BodyState),
     CameToRest(Uuid, Pose),
@@ -105,7 +114,11 @@ impl Physics {
             .name("physics".into())
             .spawn(move || {
                 if catch_unwind(AssertUnwindSafe(|| {
-                    run(Simulation::new(assets, origin), &inbox, &outbox)
+                    run(
+                        Simulation::new(assets, origin, clock::now()),
+                        &inbox,
+                        &outbox,
+                    )
                 }))
                 .is_err()
                 {
@@ -144,7 +157,10 @@ fn run(
             first => first.ok(),
         };
         let was_active = simulation.is_active();
-        let mut outcomes = simulation.apply(first.into_iter().chain(inbox.try_iter()).flatten());
+        let mut outcomes = simulation.apply(
+            first.into_iter().chain(inbox.try_iter()).flatten(),
+            clock::now(),
+        );
         let now = Instant::now();
         next_step = next_step.max(now - STEP * if was_active { MAX_STEPS_AT_ONCE } else { 0 });
         while next_step <= now && simulation.is_active() {

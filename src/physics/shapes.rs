@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use anyhow::Result;
 use glam::{Affine3A, Quat, Vec3};
 use rapier3d::{math::Pose, prelude::SharedShape};
 
@@ -26,15 +27,12 @@ pub fn is_solid(entity: &Entity) -> bool {
     has_body && entity.host == Host::Domain && !entity.flag(prop::COLLISIONLESS)
 }
 
-/// Old worlds say so in their user data.
 pub fn is_grabbable(entity: &Entity) -> bool {
-    let data = entity.text(prop::USER_DATA);
-    let said = data.contains("grabbableKey").then(|| {
-        serde_json::from_str::<serde_json::Value>(data).ok()?["grabbableKey"]["grabbable"].as_bool()
-    });
     matches!(entity.host, Host::Domain | Host::Local)
         && !entity.flag(prop::LOCKED)
-        && said.flatten().unwrap_or(entity.flag(prop::GRAB_GRABBABLE))
+        && entity
+            .legacy_grabbable()
+            .unwrap_or(entity.flag(prop::GRAB_GRABBABLE))
 }
 
 pub fn is_pointable(entity: &Entity) -> bool {

@@ -18,15 +18,13 @@ use super::{BodyInput, BodyState, Contact, Hit, Outcome, PhysicsCommand, RayHits
 use crate::{
     assets::Assets,
     base::{
-        clock::{self, Micros, SECOND},
+        clock::{Micros, SECOND},
         load::LoadHandle,
         pose::Pose,
     },
-    entity::{Entity, UNSEEN, prop},
+    entity::{Entity, prop},
 };
 
-const MAX_SHAPES: usize = 20_000;
-const REFOCUS_DISTANCE: f64 = 30.0;
 const LONGEST_RAY: f32 = 100_000.0;
 /// The bit of a collision mask that stands for the visitor.
 const VISITOR: u64 = 8;
@@ -35,14 +33,14 @@ const ABYSS: f32 = -16_384.0;
 /// Below this many metres or radians a second, something that was struck has not moved.
 const STIR: f32 = 0.05;
 /// Falling starts without the shapes that take longer than this to load.
-const TIMEOUT: Micros = 30 * SECOND;
+const FLOOR_TIMEOUT: Micros = 30 * SECOND;
 /// A step so short that it only brings the colliders up to date.
 const INSTANT: f32 = 1e-6;
 
 pub struct Simulation {
     assets: Arc<Assets>,
     origin: DVec3,
-    focus: DVec3,
+
     world: PhysicsWorld,
     inputs: HashMap<Uuid, BodyInput>,
     bodies: HashMap<Uuid, (RigidBodyHandle, ColliderHandle)>,
@@ -59,19 +57,19 @@ pub struct Simulation {
 }
 
 impl Simulation {
-    pub fn new(assets: Arc<Assets>, origin: DVec3) -> Self {
+    pub fn new(assets: Arc<Assets>, origin: DVec3, now: Micros) -> Self {
         let mut world = PhysicsWorld::new();
         // Each entity has a gravity of its own.
         world.gravity = Vec3::ZERO;
         Self {
             assets,
             origin,
-            focus: origin,
+
             world,
             inputs: HashMap::new(),
             bodies: HashMap::new(),
             unshaped: BTreeMap::new(),
-            waits_until: Some(clock::now() + TIMEOUT),
+            waits_until: Some(now + FLOOR_TIMEOUT),
             launched: BTreeMap::new(),
             held: BTreeSet::new(),
             touching: BTreeSet::new(),
@@ -91,12 +89,20 @@ impl Simulation {
         )
     }
 
-    pub fn apply(&mut self, commands: impl Iterator<Item = PhysicsCommand>) -> Vec<Outcome> {
+    pub fn apply(
+        &mut self,
+        commands: impl Iterator<Item = PhysicsCommand>,
+        now: Micros,
+    ) -> Vec<Outcome> {
         let mut probes = BTreeMap::new();
         for command in commands {
             match command {
-                PhysicsCommand::Update(id, input) => self.update(id, input),
-                PhysicsCommand::Focus(focus) => self.refocus(focus),
+                PhysicsCommand::Build(id, input) => {
+                    self.inputs.insert(id, input);
+                    self.unshaped.insert(id, None);
+                }
+                PhysicsCommand::Place(id, input) => self.move_body(id, input),
+                PhysicsCommand::Remove(id) => self.remove(id),
                 PhysicsCommand::Probe(number, from, direction) => {
                     _ = probes.insert(number, (from, direction))
                 }
@@ -112,7 +118,7 @@ impl Simulation {
         // Everything that can be met is sent before anything is launched or held.
         let is_asked = !(self.launched.is_empty() && self.held.is_empty());
         self.waits_until
-            .take_if(|until| is_asked && self.unshaped.is_empty() || clock::now() > *until);
+            .take_if(|until| is_asked && self.unshaped.is_empty() || now > *until);
         if !probes.is_empty() && std::mem::take(&mut self.is_stale) && !self.is_active() {
             self.world.integration_parameters.dt = INSTANT;
             self.world.step();
@@ -120,46 +126,34 @@ impl Simulation {
         probes
             .into_iter()
             .map(|(number, (from, direction))| {
-                Outcome::Sighted(number, self.sight(from, direction))
+                Outcome::RayCast(number, self.cast_ray(from, direction))
             })
             .collect()
     }
 
-    fn update(&mut self, id: Uuid, input: Option<BodyInput>) {
-        self.is_stale = true;
-        let before = self.inputs.remove(&id);
-        let Some(input) = input
-            .filter(|input| shapes::is_solid(&input.entity) || shapes::is_pointable(&input.entity))
-        else {
-            let movement = self.remove_body(id);
-            self.unshaped.remove(&id);
-            // The next step finds that one which was launched has no body, and lets it rest.
-            self.launched
-                .entry(id)
-                .and_modify(|start| *start = start.or(movement));
-            self.held.remove(&id);
-            return;
-        };
-        let is_alike = |before: &BodyInput| {
-            before.is_passenger == input.is_passenger
-                && before
-                    .entity
-                    .differs_only_in(&input.entity, |prop| UNSEEN.contains(prop))
-        };
-        let (place, is_ours) = (
-            self.place(input.pose),
-            self.launched.contains_key(&id) || self.held.contains(&id),
-        );
-        match self.bodies.get(&id) {
-            _ if !before.as_ref().is_some_and(is_alike) => _ = self.unshaped.insert(id, None),
-            Some((body, _))
-                if !is_ours && before.is_some_and(|before| before.pose != input.pose) =>
-            {
-                self.world.bodies[*body].set_position(place, false)
+    fn move_body(&mut self, id: Uuid, input: BodyInput) {
+        let (place, pose) = (self.place(input.pose), input.pose);
+        let is_ours = self.launched.contains_key(&id) || self.held.contains(&id);
+        match (self.inputs.insert(id, input), self.bodies.get(&id)) {
+            (None, _) => _ = self.unshaped.insert(id, None),
+            (Some(before), Some((body, _))) if !is_ours && before.pose != pose => {
+                self.world.bodies[*body].set_position(place, false);
+                self.is_stale = true;
             }
             _ => {}
         }
-        self.inputs.insert(id, input);
+    }
+
+    fn remove(&mut self, id: Uuid) {
+        self.is_stale = true;
+        self.inputs.remove(&id);
+        self.unshaped.remove(&id);
+        self.held.remove(&id);
+        let movement = self.remove_body(id);
+        // The next step finds that one which was launched has no body, and lets it rest.
+        self.launched
+            .entry(id)
+            .and_modify(|start| *start = start.or(movement));
     }
 
     fn remove_body(&mut self, id: Uuid) -> Option<BodyState> {
@@ -181,43 +175,16 @@ impl Simulation {
         })
     }
 
-    fn gap(&self, input: &BodyInput) -> f64 {
-        input.pose.position.distance(self.focus)
-            - f64::from(input.entity.dimensions().length() / 2.0)
-    }
-
-    fn refocus(&mut self, focus: DVec3) {
-        if self.inputs.len() > MAX_SHAPES && focus.distance(self.focus) > REFOCUS_DISTANCE {
-            self.focus = focus;
-            self.unshaped.extend(
-                self.inputs
-                    .keys()
-                    .filter(|id| !self.bodies.contains_key(id))
-                    .map(|id| (*id, None)),
-            );
-        }
-    }
-
     fn make_shapes(&mut self) {
-        let is_crowded = self.bodies.len() + self.unshaped.len() > MAX_SHAPES + MAX_SHAPES / 10;
-        if is_crowded {
-            let mut ranked =
-                Vec::from_iter(self.inputs.iter().map(|(id, input)| (self.gap(input), *id)));
-            ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-            for (_, id) in ranked.into_iter().skip(MAX_SHAPES) {
-                self.unshaped.remove(&id);
-                self.remove_body(id);
-            }
-        }
         for (id, _) in Vec::from_iter(
             self.unshaped
                 .extract_if(.., |_, load| load.as_ref().is_none_or(LoadHandle::is_done)),
         ) {
             let input = &self.inputs[&id];
-            let priority = 1.0 / self.gap(input).max(1.0) as f32;
+
             // A shape that parry cannot make costs only its own entity.
             let shape = catch_unwind(AssertUnwindSafe(|| {
-                shapes::shape(&input.entity, &self.assets, priority)
+                shapes::shape(&input.entity, &self.assets, input.priority)
             }))
             .unwrap_or(Ok(None));
             match shape {
@@ -241,6 +208,7 @@ impl Simulation {
             entity,
             pose,
             is_passenger,
+            ..
         } = &self.inputs[&id];
         let within = |prop, least: f32, most: f32| entity.number(prop).max(least).min(most);
         // Overte's damping is the share that is lost in a second.
@@ -311,7 +279,7 @@ impl Simulation {
         )
     }
 
-    fn sight(&self, from: DVec3, direction: DVec3) -> RayHits {
+    fn cast_ray(&self, from: DVec3, direction: DVec3) -> RayHits {
         let ray = Ray::new((from - self.origin).as_vec3(), direction.as_vec3());
         let first = |counts: &dyn Fn(&Entity) -> bool| {
             let counts = |collider, _: &_| self.entity_of(collider).is_some_and(counts);
@@ -459,5 +427,84 @@ impl Simulation {
         struck
             .into_iter()
             .for_each(|id| _ = self.launched.entry(id).or_default());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value as Json, json};
+
+    use super::*;
+    use crate::testing::{OfflineAssets, entity, id};
+
+    fn input(number: u128, json: Json) -> BodyInput {
+        let entity = entity(number, json);
+        BodyInput {
+            pose: entity.local_pose(),
+            entity: entity.into(),
+            is_passenger: false,
+            priority: 1.0,
+        }
+    }
+
+    fn floor_at(height: f64) -> BodyInput {
+        input(
+            1,
+            json!({"type": "Box", "position": [0, height - 0.5, 0], "dimensions": [9, 1, 9]}),
+        )
+    }
+
+    #[test]
+    fn a_ray_finds_a_floor_where_it_has_been_moved_to_and_not_once_it_is_gone() {
+        let assets = OfflineAssets::new();
+        let mut simulation = Simulation::new(assets.get(), DVec3::ZERO, 0);
+        let commands = [
+            PhysicsCommand::Build(id(1), floor_at(0.0)),
+            PhysicsCommand::Place(id(1), floor_at(2.0)),
+            PhysicsCommand::Remove(id(1)),
+        ];
+        let heights = commands.map(|command| {
+            let probe = PhysicsCommand::Probe(0, DVec3::Y * 5.0, DVec3::NEG_Y);
+            let [Outcome::RayCast(_, hits)] = simulation.apply([command, probe].into_iter(), 0)[..]
+            else {
+                panic!()
+            };
+            hits.obstacle.map(|hit| hit.point.y.round())
+        });
+        assert_eq!(heights, [Some(0.0), Some(2.0), None]);
+    }
+
+    #[test]
+    fn a_launched_box_falls_touches_the_floor_and_comes_to_rest_on_it() {
+        let assets = OfflineAssets::new();
+        let mut simulation = Simulation::new(assets.get(), DVec3::ZERO, 0);
+        let cube = input(
+            2,
+            json!({"type": "Box", "position": [0, 2, 0], "dimensions": [1, 1, 1], "dynamic": true, "gravity": [0, -9.8, 0]}),
+        );
+        let launch = PhysicsCommand::Launch(
+            id(2),
+            BodyState {
+                pose: cube.pose,
+                ..BodyState::default()
+            },
+        );
+        let mut outcomes = simulation.apply(
+            [
+                PhysicsCommand::Build(id(1), floor_at(0.0)),
+                PhysicsCommand::Build(id(2), cube),
+                launch,
+            ]
+            .into_iter(),
+            0,
+        );
+        for _ in 0..900 {
+            simulation.step(1.0 / 90.0, &mut outcomes);
+        }
+        assert!(outcomes.iter().any(|outcome| matches!(outcome, Outcome::Touched(contact) if contact.entities == [id(1), id(2)])));
+        let Some(Outcome::CameToRest(_, pose)) = outcomes.last() else {
+            panic!()
+        };
+        assert!((pose.position.y - 0.5).abs() < 0.02, "{pose:?}");
     }
 }

@@ -15,7 +15,7 @@ use url::Url;
 use uuid::Uuid;
 
 use super::{
-    Effect, Foreign, ScriptFailure, ScriptStats, Setup, VisitState,
+    Effect, Foreign, ScriptFailure, ScriptStats, Setup, VisitState, VisitorRequest,
     properties::{self, Vector, pose_json, vector_json},
     quota::{Quota, Rate, Written},
     sandbox::CallResult,
@@ -31,7 +31,7 @@ use crate::{
         text::printable,
     },
     entity::{
-        Entity, braced,
+        braced,
         feed::{Admission, DomainCommand, MethodCall},
         people::Message,
     },
@@ -70,7 +70,7 @@ pub struct Context {
     /// What all the scripts have spent, since one can make many.
     pub together: Quota,
     pub written: Written,
-    pub shared_self: Option<Entity>,
+
     pub effects: Vec<Effect>,
     pub deferred_calls: VecDeque<DeferredCall>,
     pub stats: Arc<Mutex<ScriptStats>>,
@@ -107,7 +107,7 @@ impl Context {
             foreign,
             together: Quota::new("of this world, counted with the others,".into(), false),
             written: Written::default(),
-            shared_self: None,
+
             effects: Vec::new(),
             deferred_calls: VecDeque::new(),
             stats,
@@ -163,13 +163,15 @@ impl Context {
                         .map(braced),
                 )
             }),
-            "find" => with(arguments, |(query,)| search::find(&self.world, &query)),
-            "ray" => with(arguments, |arguments| search::ray(&self.world, arguments)),
+            "find" => with(arguments, |(query,)| search::find(&mut self.world, &query)),
+            "ray" => with(arguments, |arguments| {
+                search::ray(&mut self.world, arguments)
+            }),
             "call" => with(arguments, |(id, method, texts)| {
                 self.defer(script, DeferredCall::Call(id, method, texts))
             }),
             "callServer" => with(arguments, |(entity, method, arguments)| {
-                self.order(
+                self.command(
                     script,
                     DomainCommand::Call(MethodCall {
                         entity,
@@ -199,7 +201,10 @@ impl Context {
             "resolve" => with(arguments, |(base, path)| resolve(base, path)),
             "read" => with(arguments, |(url,): (String,)| self.read(script, &url)),
             "newID" => braced(Uuid::new_v4()).into(),
-            _ => with(arguments, |(text,)| self.note(script, name, text)),
+            "listen" | "print" | "announce" | "error" | "ignored" | "missing" => {
+                with(arguments, |(text,)| self.note(script, name, text))
+            }
+            _ => return Err(format!("it made the unknown call {}", printable(name))),
         })
     }
 
@@ -209,7 +214,9 @@ impl Context {
         match kind {
             "listen" if quota.signals.len() < MAX_KEPT => _ = quota.signals.insert(text),
             "print" if quota.spend(Rate::Lines) => tracing::info!("{}: {text}", quota.name),
-            "announce" if quota.spend(Rate::Lines) => self.effects.push(Effect::Announce(text)),
+            "announce" if quota.spend(Rate::Lines) => self
+                .effects
+                .push(Effect::Visitor(VisitorRequest::Announce(text))),
             "error" if !quota.has_thrown => {
                 quota.has_thrown = true;
                 if note_failure(&mut lock(stats).errors, &quota.name, &text)
@@ -266,9 +273,9 @@ impl Context {
         outcome.ok()
     }
 
-    fn order(&mut self, script: Uuid, order: DomainCommand) {
+    fn command(&mut self, script: Uuid, command: DomainCommand) {
         if self.spend(script, Rate::Packets) {
-            self.effects.push(Effect::Order(order));
+            self.effects.push(Effect::Command(command));
         }
     }
 
@@ -279,12 +286,12 @@ impl Context {
     }
 
     fn visitor(&self) -> Json {
-        let (visitor, address) = (self.visit.visitor, &self.setup.address);
+        let visitor = self.visit.visitor;
         json!({
             "id": braced(self.own_id()), "name": self.setup.name, "avatar": self.setup.avatar,
             "body": pose_json(Pose { position: visitor.hips(), ..visitor.feet }), "head": pose_json(visitor.head),
             "hands": visitor.hands.map(|hand| hand.map(pose_json)), "velocity": vector_json(self.velocity),
-            "href": address.to_string(), "hostname": address.name(), "isServerless": self.visit.admission.is_none(),
+            "href": self.setup.href, "hostname": self.setup.hostname, "isServerless": self.visit.admission.is_none(),
             "mayAdd": self.allows(Admission::ADD), "mayAddTemporary": self.allows(Admission::ADD_TEMPORARY), "mayUnlock": self.allows(Admission::ADJUST_LOCKS),
         })
     }
@@ -314,7 +321,7 @@ impl Context {
             );
             self.visit.was_carried = true;
             self.effects
-                .push(Effect::Teleport(feet.point(), heading.rotation()));
+                .push(Effect::Visitor(VisitorRequest::Teleport(to)));
         }
     }
 
@@ -324,7 +331,8 @@ impl Context {
             .walked_in_at
             .is_some_and(|at| clock::now() < at + PORTAL_TIME);
         if self.spend(script, Rate::Moves) {
-            self.effects.push(Effect::Travel { link, is_portal });
+            self.effects
+                .push(Effect::Visitor(VisitorRequest::Travel { link, is_portal }));
         }
     }
 
@@ -343,7 +351,7 @@ impl Context {
             .iter()
             .any(|(other, quota)| *other != script && quota.channels.contains(&channel));
         if is_changed && !is_shared {
-            self.order(script, DomainCommand::Subscribe(channel, is_wanted));
+            self.command(script, DomainCommand::Subscribe(channel, is_wanted));
         }
     }
 
@@ -365,7 +373,7 @@ impl Context {
                 format!("an error: a message is over {MAX_MESSAGE_BYTES} bytes"),
             ),
             true => self.defer(script, DeferredCall::Message(message, stays_here)),
-            false => self.order(script, DomainCommand::Send(message)),
+            false => self.command(script, DomainCommand::Send(message)),
         }
     }
 
@@ -397,7 +405,7 @@ impl Context {
     }
 
     fn sound_length(&mut self, script: Uuid, url: String) -> Json {
-        match self.setup.mix.is_some().then(|| self.sound(script, url)) {
+        match self.setup.has_audio.then(|| self.sound(script, url)) {
             None => UNHEARD_SECONDS.into(),
             Some(Some(Lookup::Ready(sound))) => sound.seconds().into(),
             Some(Some(Lookup::Pending(_))) => "pending".into(),
@@ -422,29 +430,29 @@ impl Context {
             || quota.sounds.len() < MAX_KEPT
                 && quota.spend(Rate::Sounds)
                 && quota.sounds.insert(id);
-        if let Some(mix) = self.setup.mix.clone().filter(|_| is_allowed)
+        if is_allowed
+            && self.setup.has_audio
             && let Some(Lookup::Ready(sound)) = self.sound(script, url)
         {
-            lock(&mix).players.play(
+            let position = position.map(Vector::point);
+            self.effects.push(Effect::Play(
                 id,
-                &sound,
+                sound,
                 Playing {
-                    position: position.map(Vector::point),
+                    position,
                     volume,
                     pitch,
                     loops,
                     start,
                 },
-            );
+            ));
         }
         is_allowed
     }
 
     pub fn silence(&mut self, script: Uuid, id: Uuid) {
-        if self.quota(script).sounds.remove(&id)
-            && let Some(mix) = &self.setup.mix
-        {
-            lock(mix).players.stop(id);
+        if self.quota(script).sounds.remove(&id) {
+            self.effects.push(Effect::Silence(id));
         }
     }
 }

@@ -19,22 +19,24 @@ use std::{
 };
 
 use anyhow::Result;
-use glam::DVec3;
 use serde::Serialize;
 use serde_json::Value as Json;
+use url::Url;
 use uuid::Uuid;
 
 pub use self::properties::vector_json;
 use crate::{
-    assets::Assets,
-    audio::Mix,
+    assets::{
+        Assets,
+        sound::{Playing, Sound},
+    },
     base::{clock::Micros, lock, pose::Pose},
     entity::{
         Change,
         feed::{Admission, DomainCommand, MethodCall},
         people::{Message, Visitor},
     },
-    overte::address::Address,
+    world::mirror::EntityState,
 };
 
 const THREAD_STACK_BYTES: usize = 16 << 20;
@@ -47,10 +49,15 @@ pub type Foreign = Arc<Mutex<BTreeSet<Uuid>>>;
 /// For the left hand and the right: the trigger, the grip, and the stick's two axes.
 pub type Controls = [[f32; 4]; 2];
 
+#[derive(Clone)]
 pub struct Setup {
-    pub address: Address,
+    /// The world's address, and its host or file name.
+    pub href: String,
+    pub hostname: String,
+    /// `None` in a domain.
+    pub world_url: Option<Url>,
     pub assets: Arc<Assets>,
-    pub mix: Option<Arc<Mutex<Mix>>>,
+    pub has_audio: bool,
     pub settings: ScriptSettings,
     pub name: String,
     pub avatar: String,
@@ -73,7 +80,8 @@ pub struct VisitState {
 #[derive(Default)]
 pub struct ScriptInput {
     pub server_time: Micros,
-    pub changes: Vec<Change>,
+    /// Each entity that has changed, or `None` for one that has gone.
+    pub changes: Vec<(Uuid, Option<EntityState>)>,
     /// No script starts until the whole world has been sent.
     pub is_whole: bool,
     /// How many of the scripts' own changes the world had taken when `changes` were read from it.
@@ -91,18 +99,28 @@ pub enum ScriptEvent {
 
 pub enum Effect {
     Change(Change),
-    Order(DomainCommand),
+    /// Clears away an entity that a script made, without telling a server.
+    Discard(Uuid),
+    Command(DomainCommand),
+    Play(Uuid, Arc<Sound>, Playing),
+    Silence(Uuid),
+    Visitor(VisitorRequest),
+    Settings(ScriptSettings),
+    /// Every script so far has been loaded, or has failed to.
+    Settled,
+}
+
+/// What a script or a portal wants done with the visitor.
+#[derive(Debug, PartialEq)]
+pub enum VisitorRequest {
     /// Where the feet go.
-    Teleport(DVec3, glam::DQuat),
-    /// With no link, back to the last place.
+    Teleport(Pose),
+    /// With no link, back to the last place. `is_portal` if the visitor has just walked into what asks.
     Travel {
         link: Option<String>,
         is_portal: bool,
     },
     Announce(String),
-    Settings(ScriptSettings),
-    /// Every script so far has been loaded, or has failed to.
-    Settled,
 }
 
 #[derive(Clone, Default, Serialize)]

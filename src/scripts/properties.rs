@@ -11,7 +11,7 @@ use crate::{
         Entity, Host, Prop, SELF_ID, Value, braced, pose_values, prop, properties_to_json,
         values_from_json,
     },
-    world::World,
+    world::{World, index::Bounds},
 };
 
 const LOCAL_NAMES: [(&str, Prop); 5] = [
@@ -50,15 +50,6 @@ pub fn pose_json(Pose { position, rotation }: Pose) -> Json {
     json!({"position": vector_json(position), "rotation": {"x": rotation.x, "y": rotation.y, "z": rotation.z, "w": rotation.w}})
 }
 
-/// The centre and the half size of the box that holds it, along the world's axes.
-pub fn bounds(entity: &Entity, pose: Pose) -> (DVec3, DVec3) {
-    let size = entity.dimensions().as_dvec3();
-    (
-        pose.transform(entity.centre_offset().as_dvec3() * size),
-        glam::DMat3::from_quat(pose.rotation).abs() * size / 2.0,
-    )
-}
-
 /// All of them, if no name is given. A name in a group brings its whole group.
 pub fn read(world: &World, entity: &Entity, names: &[String]) -> Json {
     fn group(name: &str) -> &str {
@@ -74,7 +65,11 @@ pub fn read(world: &World, entity: &Entity, names: &[String]) -> Json {
     });
     let frame = world.parent_pose(entity);
     let pose = frame * entity.local_pose();
-    let ((centre, half), placed) = (bounds(entity, pose), pose_json(pose));
+    let Bounds {
+        centre,
+        half_size: half,
+    } = Bounds::of(entity, pose);
+    let placed = pose_json(pose);
     let in_world = RATES.map(|rate| {
         (
             rate.name(),

@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use anyhow::Result;
 use serde_json::{Map, Value as Json};
 use uuid::Uuid;
 

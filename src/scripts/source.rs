@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use url::Url;
 
 use super::Setup;
-use crate::{assets::Assets, base::text, overte::address::Place};
+use crate::{assets::Assets, base::text};
 
 const MAX_SOURCE_BYTES: usize = 8 << 20;
 
@@ -48,13 +48,6 @@ pub async fn fetch(assets: &Assets, url: &Url, is_reload: bool) -> Result<String
 }
 
 impl Setup {
-    pub(super) fn world_url(&self) -> Option<&Url> {
-        match &self.address.place {
-            Place::WorldFile(url) => Some(url),
-            _ => None,
-        }
-    }
-
     /// What a script reads it could send on, so of this computer's files it gets only its own world's.
     pub(super) fn check_local(&self, url: &Url, is_from_disk: bool) -> Result<()> {
         if url.scheme() != "file" || url.path().starts_with("/~/") {
@@ -62,7 +55,8 @@ impl Setup {
         }
         let real = |url: &Url| url.to_file_path().ok()?.canonicalize().ok();
         let folder = self
-            .world_url()
+            .world_url
+            .as_ref()
             .and_then(|world| real(&world.join(".").ok()?))
             .filter(|_| is_from_disk);
         let (folder, path) = (

@@ -72,7 +72,7 @@ struct Pool {
 }
 
 impl Shape {
-    pub const ALL: [Self; 7] = [
+    const ALL: [Self; 7] = [
         Self::Backing,
         Self::Button,
         Self::Highlight,
@@ -82,7 +82,7 @@ impl Shape {
         Self::Marker,
     ];
 
-    pub fn glb(self) -> Result<Vec<u8>> {
+    fn glb(self) -> Result<Vec<u8>> {
         let (name, color) = match self {
             Self::Backing => ("Cube", [0.008, 0.01, 0.02]),
             Self::Button => ("Cube", [0.03, 0.045, 0.09]),
@@ -108,6 +108,18 @@ impl Shape {
     }
 }
 
+/// `store` keeps a GLB as a file. A shape whose file cannot be made costs a warning, and is not drawn.
+pub fn shape_files(store: impl Fn(&[u8]) -> Result<CachedFile>) -> ShapeFiles {
+    let mut files = ShapeFiles::new();
+    for shape in Shape::ALL {
+        match shape.glb().and_then(|bytes| store(&bytes)) {
+            Ok(file) => _ = files.insert(shape, file),
+            Err(error) => warn_of(&error),
+        }
+    }
+    files
+}
+
 impl Overlay {
     pub fn new(compositor: Rc<dyn Compositor>, files: ShapeFiles) -> Self {
         let pool = |file| Pool {
@@ -125,13 +137,6 @@ impl Overlay {
                 .collect(),
             settled: None,
         }
-    }
-
-    pub fn files(&self) -> ShapeFiles {
-        self.pools
-            .iter()
-            .map(|(shape, pool)| (*shape, pool.file.clone()))
-            .collect()
     }
 
     /// The drawing is relative to the client's root. Makes only the calls that the change needs.
@@ -168,7 +173,7 @@ impl Overlay {
     }
 }
 
-pub fn warn_of(error: &anyhow::Error) {
+fn warn_of(error: &anyhow::Error) {
     tracing::warn!("a part of the panel cannot be drawn: {error:#}");
 }
 

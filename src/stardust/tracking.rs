@@ -2,6 +2,7 @@
 
 use std::{cell::Cell, rc::Rc, time::Duration};
 
+use anyhow::Result;
 use glam::{Affine3A, Vec3};
 
 use super::Compositor;
@@ -18,6 +19,18 @@ pub struct Tracking {
     pub feet: Affine3A,
     /// Where the head is now, relative to `feet`.
     pub head: Affine3A,
+}
+
+impl Tracking {
+    /// The floor under the head, facing its way, relative to `feet`.
+    pub fn footing(&self) -> Pose {
+        let head = Pose::of(self.head.as_daffine3());
+        Pose {
+            position: head.position.with_y(0.0),
+            ..head
+        }
+        .upright()
+    }
 }
 
 /// Runs until dropped. A head that is tracked late moves the feet, once. So does a floor that moves as

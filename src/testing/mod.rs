@@ -22,3 +22,8 @@ pub fn entity(number: u128, mut json: serde_json::Value) -> Entity {
     assert_eq!(complaints, [""; 0]);
     entity
 }
+
+mod models;
+pub use models::FakeModels;
+mod assets;
+pub use assets::OfflineAssets;

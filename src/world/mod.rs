@@ -1,11 +1,15 @@
-//! The entities of one world: who is whose child, where each stands, and which have changed.
+//! The entities of one world: who is whose child, where each stands, and what has changed.
 
 pub mod approach;
+pub mod changes;
+pub mod edits;
 pub mod file;
-mod journal;
+pub mod index;
+pub mod joints;
+pub mod mirror;
 pub mod motion;
-mod own;
 pub mod people;
+pub mod roles;
 pub mod shape;
 #[cfg(test)]
 mod tests;
@@ -16,44 +20,58 @@ use std::{
     sync::Arc,
 };
 
+use anyhow::Result;
+use glam::DVec3;
+use url::Url;
 use uuid::Uuid;
 
-pub use self::journal::{Role, Watcher};
-use self::{journal::Journal, motion::Motion, own::OwnEdits, people::Person};
+use self::{
+    changes::EntityChange,
+    index::{Bounds, SpatialIndex},
+    joints::Joints,
+    motion::Motion,
+    people::Person,
+    roles::{Role, Roles},
+    zones::Zones,
+};
 use crate::{
     base::{
         clock::Micros,
         pose::{Pose, is_in_range},
     },
-    entity::{Change, Entity, Host, MAX_ENTITIES, MOTION, UNSEEN, prop},
+    entity::{
+        Aspects, Change, Entity, Host, Kind, MAX_ENTITIES, MOTION, SELF_ID, people::Visitor,
+        pose_values, prop,
+    },
 };
 
 const MAX_PARENT_CHAIN: usize = 64;
 
 #[derive(Default)]
 pub struct World {
-    entities: HashMap<Uuid, Held>,
+    entities: HashMap<Uuid, Entry>,
     /// (parent, child), whether or not the parent exists yet.
     family: BTreeSet<(Uuid, Uuid)>,
     /// Lifetimes still running, by their end on the server's clock.
     expiries: BTreeSet<(Micros, Uuid)>,
-    journal: Journal,
-    own: OwnEdits,
+    roles: Roles,
     people: BTreeMap<Uuid, Person>,
-    touched: BTreeSet<Uuid>,
-    /// Entities whose pose has changed and nothing else, perhaps more than once each.
-    moved: Vec<Uuid>,
     pub motion: Motion,
-    /// Where each joint of a model is, relative to its entity.
-    joints: HashMap<Uuid, Vec<Pose>>,
+    joints: Joints,
+    zones: Zones,
+    index: SpatialIndex,
+    /// Since they were last taken. An entity may be in here more than once.
+    changes: Vec<EntityChange>,
+    /// How many of the changes the index and the zones know of.
+    indexed: usize,
     load: u32,
     server_time: Micros,
     reported_full: bool,
 }
 
-struct Held {
+struct Entry {
     entity: Arc<Entity>,
-    /// The load that last sent it.
+    /// The number of the load that last sent this entity.
     load: u32,
     life: Life,
     /// Where motion has taken it from the pose that it was sent with.
@@ -63,7 +81,7 @@ struct Held {
     flaw: Option<Unplaced>,
 }
 
-impl Held {
+impl Entry {
     fn local_pose(&self) -> Pose {
         self.moved_to.unwrap_or_else(|| self.entity.local_pose())
     }
@@ -103,7 +121,7 @@ impl World {
         let stale = self
             .entities
             .iter()
-            .filter(|(_, held)| held.load != self.load && held.entity.host == Host::Domain);
+            .filter(|(_, entry)| entry.load != self.load && entry.entity.host == Host::Domain);
         for id in Vec::from_iter(stale.map(|(id, _)| *id)) {
             self.apply(Change::Erase(id));
         }
@@ -114,73 +132,81 @@ impl World {
             Change::Add(entity) => (entity.id, Some(entity)),
             Change::Erase(id) => (id, None),
             Change::Edit(edit) => {
-                let Some(held) = self.entities.get(&edit.id) else {
+                let Some(entry) = self.entities.get(&edit.id) else {
                     return;
                 };
-                let mut entity = Entity::clone(&held.entity);
+                let mut entity = Entity::clone(&entry.entity);
                 entity.apply(edit);
                 (entity.id, Some(entity))
             }
         };
-        if let Some(held) = self
+        if let Some(entry) = self
             .entities
             .get_mut(&id)
-            .filter(|held| Some(&*held.entity) == after.as_ref())
+            .filter(|entry| Some(&*entry.entity) == after.as_ref())
         {
-            held.load = self.load;
+            entry.load = self.load;
             return;
         }
-        self.journal.note(id);
-        let before = self.remove(id);
-        let Some(entity) = after else {
-            self.forget_motion(id);
-            self.joints.remove(&id);
-            self.carry(id, false);
-            return self.touch_with_descendants(id);
-        };
-        let Some(before) = before else {
-            self.reconcile(&entity);
-            self.touch_with_descendants(id);
-            return self.insert(entity, None);
-        };
+        match (self.remove(id), after) {
+            (Some(before), Some(after)) => self.replace(&before, after),
+            (None, Some(entity)) => {
+                self.reconcile(&entity);
+                self.joints.note(&entity, Aspects::all());
+                self.note_with_descendants(id, Aspects::all());
+                self.insert(entity, None);
+            }
+            (Some(_), None) => {
+                self.motion.forget(id);
+                self.joints.forget(id);
+                self.zones.forget(id);
+                self.note_with_descendants(id, Aspects::all());
+            }
+            (None, None) => {}
+        }
+    }
+
+    fn replace(&mut self, before: &Entry, entity: Entity) {
+        let (id, aspects) = (entity.id, Aspects::between(&before.entity, &entity));
         let keeps_course = MOTION
             .iter()
             .all(|prop| before.entity.get(*prop) == entity.get(*prop));
-        let standing = |entity: &Entity| {
-            (
-                entity.parent(),
-                entity.parent_joint(),
-                entity.partial,
-                entity.expiry(),
-            )
-        };
+        let anchor = |entity: &Entity| (entity.parent(), entity.parent_joint());
         let is_played = self.is_played(&entity, before.local_pose(), keeps_course);
-        let stays_put = is_played && standing(&before.entity) == standing(&entity);
-        if !stays_put {
-            self.touch_with_descendants(id);
-        } else if keeps_course
-            || !entity.differs_only_in(&before.entity, |prop| UNSEEN.contains(prop))
-        {
-            self.touched.insert(id);
-        }
-        let moved_to = match keeps_course {
-            true => before.moved_to.filter(|_| is_played),
-            false => stays_put.then(|| before.local_pose()),
+        let stays_put = is_played && anchor(&before.entity) == anchor(&entity);
+        let moved_to = match (keeps_course, is_played, stays_put) {
+            (true, true, _) => before.moved_to,
+            (false, _, true) => Some(before.local_pose()),
+            _ => None,
         };
+        self.joints.note(&entity, aspects);
         self.insert(entity, moved_to);
+
+        if aspects.contains(Aspects::EXISTENCE)
+            || (before.life == Life::Running) != self.living(id).is_some()
+        {
+            return self.note_with_descendants(id, Aspects::all());
+        }
+        if !stays_put {
+            self.note_with_descendants(id, Aspects::POSE);
+        }
+        if !aspects.is_empty() {
+            // A new course that motion plays changes the pose only as it is played.
+            self.note(id, (aspects - Aspects::POSE) | Aspects::DATA);
+        }
     }
 
-    fn remove(&mut self, id: Uuid) -> Option<Held> {
-        let held = self.entities.remove(&id)?;
-        let entity = &held.entity;
-        self.journal.strike_roles(entity);
+    fn remove(&mut self, id: Uuid) -> Option<Entry> {
+        let entry = self.entities.remove(&id)?;
+        let entity = &entry.entity;
+        self.roles.remove(entity);
         if let Some(parent) = entity.parent() {
             self.family.remove(&(parent, id));
         }
         if let Some(expiry) = entity.expiry() {
             self.expiries.remove(&(expiry, id));
         }
-        Some(held)
+        Some(entry)
     }
 
     fn insert(&mut self, entity: Entity, moved_to: Option<Pose>) {
@@ -190,11 +216,12 @@ impl World {
                     "the world has more than {MAX_ENTITIES} entities; the rest are left out"
                 );
             }
-            return self.forget_motion(entity.id);
+            self.joints.forget(entity.id);
+            return self.motion.forget(entity.id);
         }
         self.family
             .extend(entity.parent().map(|parent| (parent, entity.id)));
-        self.journal.enter_roles(&entity);
+        self.roles.insert(&entity);
         let running = entity.expiry().filter(|expiry| *expiry > self.server_time);
         self.expiries
             .extend(running.map(|expiry| (expiry, entity.id)));
@@ -205,7 +232,7 @@ impl World {
         };
         self.entities.insert(
             entity.id,
-            Held {
+            Entry {
                 parent: entity.parent(),
                 flaw: match is_in_range(entity.vec3(prop::DIMENSIONS).into()) {
                     _ if entity.partial => Some(Unplaced::Partial),
@@ -220,18 +247,110 @@ impl World {
         );
     }
 
-    fn touch_with_descendants(&mut self, id: Uuid) {
-        for id in [id].into_iter().chain(self.descendants(id)) {
-            self.touched.insert(id);
-            self.journal.note(id);
+    fn note(&mut self, id: Uuid, aspects: Aspects) {
+        self.changes.push((id, aspects));
+    }
+
+    fn note_with_descendants(&mut self, id: Uuid, aspects: Aspects) {
+        self.note(id, aspects);
+        for id in self.descendants(id) {
+            self.note(id, aspects);
         }
     }
 
-    fn note_moved(&mut self, id: Uuid) {
-        for id in [id].into_iter().chain(self.descendants(id)) {
-            self.moved.push(id);
-            self.journal.note(id);
+    /// What has changed since the last call. Whoever runs the world calls this on every frame.
+    pub fn take_changes(&mut self) -> Vec<EntityChange> {
+        self.update_index();
+        self.indexed = 0;
+        std::mem::take(&mut self.changes)
+    }
+
+    pub fn has_changes(&self) -> bool {
+        !self.changes.is_empty()
+    }
+
+    /// Makes `index` true of the changes that have not been taken yet.
+    pub fn update_index(&mut self) {
+        while let Some(&(id, aspects)) = self.changes.get(self.indexed) {
+            self.indexed += 1;
+            let entity = self.entities.get(&id).map(|entry| &entry.entity);
+            if let Some(zone) = entity.filter(|entity| entity.kind == Kind::Zone) {
+                self.zones.note(zone, aspects, self.server_time);
+            }
+            if aspects.intersects(Aspects::POSE | Aspects::GEOMETRY) {
+                match (entity, self.pose(id)) {
+                    (Some(entity), Ok(pose)) => self.index.insert(id, Bounds::of(entity, pose)),
+                    _ => self.index.remove(id),
+                }
+            }
         }
+    }
+
+    pub fn index(&self) -> &SpatialIndex {
+        &self.index
+    }
+
+    /// The entities whose boxes come within `radius` of a point, each with that distance.
+    pub fn near(&self, point: DVec3, radius: f64) -> impl Iterator<Item = (&Arc<Entity>, f64)> {
+        self.index
+            .overlapping(Bounds::cube(point, radius))
+            .filter_map(move |id| {
+                let (entity, pose) = self.placed(id)?;
+                let distance = Bounds::of(entity, pose).distance_to(Bounds::cube(point, 0.0));
+                (distance <= radius).then_some((entity, distance))
+            })
+    }
+
+    pub fn with_role(&self, role: Role) -> impl Iterator<Item = &Arc<Entity>> {
+        self.roles.with(role).filter_map(|id| self.get(id))
+    }
+
+    /// Keeps a stand-in for the visitor, at their hips, which entities can hang from.
+    pub fn place_visitor(&mut self, visitor: &Visitor) {
+        // A world file may have given this ID to an entity of its own.
+        if self.get(SELF_ID).is_some_and(|entity| entity.host != Host::Local) {
+            return;
+        }
+        let hips = Pose {
+            position: visitor.hips(),
+            ..visitor.feet
+        };
+        let mut stand_in = Entity::new(SELF_ID, Kind::Empty).with(pose_values(hips));
+        stand_in.host = Host::Local;
+        self.apply(Change::Add(stand_in));
+    }
+
+    /// Has everything that these files are for made again, since they have loaded after failing.
+    pub fn reload(&mut self, urls: &[Url]) {
+        let names_one = |entity: &Entity| {
+            let texts = [
+                prop::MODEL_URL,
+                prop::COMPOUND_SHAPE_URL,
+                prop::ANIMATION_URL,
+                prop::SOUND_URL,
+            ]
+            .map(|prop| entity.text(prop).trim());
+            texts.iter().any(|text| {
+                !text.is_empty() && Url::parse(text).is_ok_and(|url| urls.contains(&url))
+            })
+        };
+        for entity in Vec::from_iter(self.iter().filter(|entity| names_one(entity)).cloned()) {
+            self.joints.note(&entity, Aspects::GEOMETRY);
+            self.zones.forget(entity.id);
+            self.note(
+                entity.id,
+                Aspects::COLLIDER | Aspects::ZONE | Aspects::SOUND,
+            );
+        }
+    }
+
+    /// The time, on the server's clock, since which joints or a zone's shape have waited for a model.
+    pub fn waiting_since(&self) -> Option<Micros> {
+        self.joints
+            .waiting_since()
+            .into_iter()
+            .chain(self.zones.waiting_since())
+            .min()
     }
 
     pub fn descendants(&self, id: Uuid) -> Vec<Uuid> {
@@ -251,36 +370,6 @@ impl World {
         found
     }
 
-    /// Tells where a model's joints are, which moves the entities that hang on them.
-    pub fn set_joints(&mut self, id: Uuid, joints: Vec<Pose>) {
-        let moved = self.set_joints_quietly(id, joints);
-        self.moved.extend(moved);
-    }
-
-    /// The same, but gives what has moved in place of noting it.
-    pub fn set_joints_quietly(&mut self, id: Uuid, joints: Vec<Pose>) -> Vec<Uuid> {
-        if self.joints.get(&id) == Some(&joints) {
-            return Vec::new();
-        }
-        self.joints.insert(id, joints);
-        let with_descendants = |child| [child].into_iter().chain(self.descendants(child));
-        self.children_on_joints(id)
-            .flat_map(with_descendants)
-            .collect()
-    }
-
-    pub fn children_on_joints(&self, id: Uuid) -> impl Iterator<Item = Uuid> {
-        self.children(id).filter(|child| {
-            self.get(*child)
-                .is_some_and(|child| child.parent_joint().is_some())
-        })
-    }
-
-    /// The entities that motion has moved since the last call.
-    pub fn take_moved(&mut self) -> Vec<Uuid> {
-        std::mem::take(&mut self.moved)
-    }
-
     /// Ends the lifetimes that have run out.
     pub fn advance(&mut self, server_time: Micros) {
         self.server_time = server_time;
@@ -293,28 +382,24 @@ impl World {
             self.expiries.pop_first();
             self.entities
                 .entry(id)
-                .and_modify(|held| held.life = Life::Ended);
-            self.touch_with_descendants(id);
+                .and_modify(|entry| entry.life = Life::Ended);
+            self.note_with_descendants(id, Aspects::all());
         }
     }
 
-    /// The next entity that was added, changed, moved or erased since it was last given.
-    pub fn next_touched(&mut self) -> Option<Uuid> {
-        self.touched.pop_first()
-    }
-
-    pub fn has_touched(&self) -> bool {
-        !self.touched.is_empty()
-    }
-
-    fn living(&self, id: Uuid) -> Option<&Held> {
+    fn living(&self, id: Uuid) -> Option<&Entry> {
         self.entities
             .get(&id)
-            .filter(|held| held.life == Life::Running)
+            .filter(|entry| entry.life == Life::Running)
     }
 
     pub fn get(&self, id: Uuid) -> Option<&Arc<Entity>> {
-        self.living(id).map(|held| &held.entity)
+        self.living(id).map(|entry| &entry.entity)
+    }
+
+    /// An entity that has a place, with its pose in the world.
+    pub fn placed(&self, id: Uuid) -> Option<(&Arc<Entity>, Pose)> {
+        Some((self.get(id)?, self.pose(id).ok()?))
     }
 
     pub fn children(&self, parent: Uuid) -> impl Iterator<Item = Uuid> {
@@ -323,20 +408,20 @@ impl World {
             .map(|(_, child)| *child)
     }
 
-    /// The domain's own.
+    /// The entities that the domain, or the world file, keeps.
     pub fn domain_entities(&self) -> impl Iterator<Item = &Entity> {
         self.entities
             .values()
-            .filter(|held| held.life != Life::Ended && held.entity.host == Host::Domain)
-            .map(|held| &*held.entity)
+            .filter(|entry| entry.life != Life::Ended && entry.entity.host == Host::Domain)
+            .map(|entry| &*entry.entity)
     }
 
-    /// Whoever keeps them.
+    /// Every living entity, with people, what they wear, and those that only this client has.
     pub fn iter(&self) -> impl Iterator<Item = &Arc<Entity>> {
         self.entities
             .values()
-            .filter(|held| held.life == Life::Running)
-            .map(|held| &held.entity)
+            .filter(|entry| entry.life == Life::Running)
+            .map(|entry| &entry.entity)
     }
 
     pub fn server_time(&self) -> Micros {
@@ -350,39 +435,40 @@ impl World {
         };
         let joint = entity
             .parent_joint()
-            .and_then(|joint| self.joints.get(&parent)?.get(joint));
-        self.pose(parent).unwrap_or_default() * joint.copied().unwrap_or_default()
+            .and_then(|joint| self.joints.anchor(parent, joint));
+        self.pose(parent).unwrap_or_default() * joint.unwrap_or_default()
     }
 
     /// How many entities are held, in constant time, for progress.
+    #[allow(clippy::len_without_is_empty, reason = "nothing asks")]
     pub fn len(&self) -> usize {
         self.entities.len()
     }
 
     /// The registration point and rotation in world space.
     pub fn pose(&self, id: Uuid) -> Result<Pose, Unplaced> {
-        let mut held = self.living(id).ok_or(Unplaced::Gone)?;
-        held.flaw.map_or(Ok(()), Err)?;
+        let mut entry = self.living(id).ok_or(Unplaced::Gone)?;
+        entry.flaw.map_or(Ok(()), Err)?;
         let mut pose = Pose::default();
         for _ in 0..=MAX_PARENT_CHAIN {
-            if held.flaw == Some(Unplaced::Partial) {
+            if entry.flaw == Some(Unplaced::Partial) {
                 return Err(Unplaced::Partial);
             }
-            pose = held.local_pose() * pose;
-            let Some(parent) = held.parent else {
+            pose = entry.local_pose() * pose;
+            let Some(parent) = entry.parent else {
                 return is_in_range(pose.position)
                     .then_some(pose)
                     .ok_or(Unplaced::Nowhere);
             };
             // As in Overte, a joint that is not there stands for the parent itself.
-            let joint = held.entity.parent_joint();
-            if let Some(joint) = joint.and_then(|joint| self.joints.get(&parent)?.get(joint)) {
-                pose = *joint * pose;
+            let joint = entry.entity.parent_joint();
+            if let Some(joint) = joint.and_then(|joint| self.joints.anchor(parent, joint)) {
+                pose = joint * pose;
             }
             if !self.entities.contains_key(&parent) {
                 return Err(Unplaced::NoParent(parent));
             }
-            held = self.living(parent).ok_or(Unplaced::Gone)?;
+            entry = self.living(parent).ok_or(Unplaced::Gone)?;
         }
         Err(Unplaced::EndlessChain)
     }

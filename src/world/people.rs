@@ -9,7 +9,7 @@ use super::World;
 use crate::{
     base::text::printable,
     entity::{
-        Change, Entity, Host, Kind, Movement, Value,
+        Aspects, Change, Entity, Host, Kind, Movement, Value,
         people::{AvatarJoint, AvatarPose, AvatarUpdate, NamedJoint},
         pose_values, prop, values_from_json,
     },
@@ -26,20 +26,12 @@ const TAG_HEIGHT: f32 = 1.0;
 #[derive(Default)]
 pub struct Person {
     pub name: String,
-    pub likeness: Arc<AvatarAppearance>,
+    /// Empty if they have not said what their joints are called.
+    pub skeleton: Arc<[NamedJoint]>,
     url: String,
     /// Each with its stamp on the clock of the entity's track, oldest first.
     postures: VecDeque<(f64, Arc<[AvatarJoint]>)>,
     worn: Vec<Uuid>,
-}
-
-/// What a person's look depends on, besides their entity.
-#[derive(Default)]
-pub struct AvatarAppearance {
-    /// Empty if they have not said what their joints are called.
-    pub skeleton: Arc<[NamedJoint]>,
-    /// How they stand while the compositor does not move their joints.
-    pub still: Arc<[AvatarJoint]>,
 }
 
 impl World {
@@ -54,12 +46,12 @@ impl World {
         self.people.get(&id)
     }
 
-    pub fn hear(&mut self, id: Uuid, news: AvatarUpdate) {
+    pub fn update_person(&mut self, id: Uuid, update: AvatarUpdate) {
         if self.get(id).is_some_and(|held| held.host != Host::Person) {
             return;
         }
         let person = self.people.entry(id).or_default();
-        match news {
+        match update {
             AvatarUpdate::Moved(stance) => self.move_person(id, stance),
             AvatarUpdate::Named(name) => {
                 person.name = printable(&name).chars().take(MAX_NAME_LENGTH).collect();
@@ -74,11 +66,8 @@ impl World {
                 }
             }
             AvatarUpdate::Skeleton(skeleton) => {
-                person.likeness = Arc::new(AvatarAppearance {
-                    skeleton,
-                    still: person.likeness.still.clone(),
-                });
-                self.touched.insert(id);
+                person.skeleton = skeleton;
+                self.note_new_rig(id);
             }
             AvatarUpdate::PutOn(entity) => self.put_on(id, entity),
             AvatarUpdate::TookOff(worn) => {
@@ -133,27 +122,21 @@ impl World {
 
         let stamp = self.playhead(id).map_or(0.0, |(newest, _)| newest);
         let person = self.people.entry(id).or_default();
-        let is_first = person.likeness.still.len() != joints.len();
+        let is_first = person.postures.back().map_or(0, |(_, last)| last.len()) != joints.len();
         person.postures.retain(|(earlier, _)| *earlier < stamp);
         person.postures.push_back((stamp, joints));
         if person.postures.len() > POSTURES_KEPT {
             person.postures.pop_front();
         }
         if is_first {
-            self.freeze(id);
+            self.note_new_rig(id);
         }
     }
 
-    /// Makes a person's present posture the one that they keep while their joints are not moved.
-    pub fn freeze(&mut self, id: Uuid) {
-        if let Some(person) = self.people.get_mut(&id)
-            && let Some((_, still)) = person.postures.back().cloned()
-        {
-            person.likeness = Arc::new(AvatarAppearance {
-                skeleton: person.likeness.skeleton.clone(),
-                still,
-            });
-            self.touched.insert(id);
+    fn note_new_rig(&mut self, id: Uuid) {
+        if let Some(entry) = self.entities.get(&id) {
+            self.joints.note(&entry.entity, Aspects::GEOMETRY);
+            self.note(id, Aspects::GEOMETRY);
         }
     }
 

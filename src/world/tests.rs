@@ -12,10 +12,9 @@ fn add(world: &mut World, number: u128, mut properties: serde_json::Value) {
     world.apply(Change::Add(entity(number, properties)));
 }
 
-fn touched(world: &mut World) -> Vec<u128> {
-    std::iter::from_fn(|| world.next_touched())
-        .map(|id| id.as_u128())
-        .collect()
+fn changed(world: &mut World) -> Vec<u128> {
+    let ids = BTreeSet::from_iter(world.take_changes().iter().map(|(id, _)| id.as_u128()));
+    ids.into_iter().collect()
 }
 
 #[test]
@@ -27,7 +26,7 @@ fn a_child_waits_for_its_parent_and_inherits_pose_but_not_size() {
         json!({"parentID": id(1), "position": [1, 0, 0]}),
     );
     assert_eq!(world.pose(id(2)), Err(Unplaced::NoParent(id(1))));
-    touched(&mut world);
+    changed(&mut world);
 
     let quarter_turn = [0.0, 0.5_f64.sqrt(), 0.0, 0.5_f64.sqrt()];
     add(
@@ -35,7 +34,7 @@ fn a_child_waits_for_its_parent_and_inherits_pose_but_not_size() {
         1,
         json!({"position": [10, 0, 0], "rotation": quarter_turn, "dimensions": [5, 5, 5]}),
     );
-    assert_eq!(touched(&mut world), [1, 2]);
+    assert_eq!(changed(&mut world), [1, 2]);
     assert!(
         world
             .pose(id(2))
@@ -51,13 +50,13 @@ fn only_a_move_touches_the_children_and_a_repeat_touches_nothing() {
     let mut world = World::default();
     add(&mut world, 1, json!({}));
     add(&mut world, 2, json!({"parentID": id(1)}));
-    touched(&mut world);
+    changed(&mut world);
     add(&mut world, 1, json!({}));
-    assert_eq!(touched(&mut world), [0; 0]);
+    assert_eq!(changed(&mut world), [0; 0]);
     add(&mut world, 1, json!({"color": [1, 2, 3]}));
-    assert_eq!(touched(&mut world), [1]);
+    assert_eq!(changed(&mut world), [1]);
     add(&mut world, 1, json!({"position": [1, 2, 3]}));
-    assert_eq!(touched(&mut world), [1, 2]);
+    assert_eq!(changed(&mut world), [1, 2]);
 }
 
 #[test]
@@ -145,7 +144,7 @@ fn what_a_person_wears_follows_them_runs_no_script_replaces_nothing_and_leaves_w
         AvatarUpdate::TookOff(id(9)),
     ]
     .into_iter()
-    .for_each(|news| world.hear(id(5), news));
+    .for_each(|news| world.update_person(id(5), news));
     assert_eq!(
         world.pose(id(8)).unwrap().position.to_array(),
         [1.0, 1.0, 0.0]
@@ -160,7 +159,7 @@ fn what_a_person_wears_follows_them_runs_no_script_replaces_nothing_and_leaves_w
     world.begin_load();
     world.finish_load();
     assert!(world.get(id(8)).is_some());
-    world.hear(id(5), AvatarUpdate::Left);
+    world.update_person(id(5), AvatarUpdate::Left);
     assert_eq!(world.len(), 0);
 }
 
@@ -179,7 +178,7 @@ fn a_persons_joints_are_played_smoothly_between_packets() {
                 translation: None,
             }]
             .into();
-            world.hear(
+            world.update_person(
                 id(5),
                 AvatarUpdate::Moved(AvatarPose {
                     scale: 1.0,

@@ -1,8 +1,6 @@
 //! Entities that change by themselves: billboards, grids that follow the visitor, pulses and particles.
 
 pub mod particles;
-pub mod posture;
-pub mod rig;
 
 use std::f64::consts::{FRAC_PI_2, TAU};
 
@@ -26,6 +24,11 @@ const SEEN_END_ON: [&str; 8] = [
 pub fn follows_visitor(entity: &Entity) -> bool {
     matches!(entity.choice(prop::BILLBOARD_MODE), "yaw" | "full")
         || entity.flag(prop::FOLLOW_CAMERA)
+}
+
+/// Whether it needs a node of its own even while it is at rest.
+pub fn turns_or_pulses(entity: &Entity) -> bool {
+    follows_visitor(entity) || parts(entity) == PartLayout::Tinted
 }
 
 /// How an entity with a node of its own is divided, so that the compositor can animate it.

@@ -1,4 +1,4 @@
-//! The work done off the frame thread: entities to looks, looks to light, and all of it to one file.
+//! Bakes one node: its entities' appearances, their light, and its file.
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -13,30 +13,30 @@ use uuid::Uuid;
 
 use super::{
     appearance::Appearance,
+    detail::LodBias,
     input::RenderInput,
     light::{LightInput, Lit, ShadingContext},
     merge::merge,
 };
 use crate::{
     assets::Assets,
-    base::{file::CachedFile, pose::Pose},
+    base::{file::CachedFile, fingerprint::Fingerprint, pose::Pose},
     model::{
         baked::Baked,
         glb::{self, Textures},
         update::{Drawable, NodeKey, PartLayout},
     },
-    scene::detail::LodBias,
 };
 
-/// Raise this when the same entities would compile differently.
-const RECIPE: u32 = 2;
+/// A fingerprint covers a bake's inputs, and this covers its code: raise it when the same inputs would bake differently.
+const RECIPE: u32 = 3;
 const FADE_STEPS: usize = 4;
 
 pub struct Baker {
     pub assets: Arc<Assets>,
 }
 
-pub struct Job {
+pub struct BakeJob {
     pub node: NodeKey,
     pub parts: PartLayout,
     pub members: Vec<BakeInput>,
@@ -51,17 +51,17 @@ pub struct Job {
 pub struct BakeInput {
     pub input: Arc<RenderInput>,
     pub pose: Pose,
-    /// Its last one.
+    /// The appearance from its last bake.
     pub appearance: Option<Arc<Appearance>>,
-    /// Nothing that the look was made from has changed or come since.
+    /// Nothing that the appearance was made from has changed or come since.
     pub is_appearance_current: bool,
     /// Its last shading, if that was costly.
     pub lit: Option<Arc<Lit>>,
 }
 
-pub struct Compiled {
+pub struct BakeOutput {
     pub node: NodeKey,
-    /// Each with the look and the shading that it has now, and whether the look is new.
+    /// Each with the appearance and the shading that it has now, and whether the appearance is new.
     pub members: Vec<(BakeInput, bool)>,
     /// To be shown in turn, last first. Empty if there is nothing to draw.
     pub drawables: Result<Vec<Drawable>>,
@@ -71,6 +71,32 @@ pub struct Compiled {
 }
 
 impl BakeInput {
+    pub fn new(input: RenderInput, pose: Pose) -> Self {
+        Self {
+            input: Arc::new(input),
+            pose,
+            appearance: None,
+            is_appearance_current: false,
+            lit: None,
+        }
+    }
+
+    /// Its last appearance stays on show until the new one is ready.
+    pub fn set_input(&mut self, input: RenderInput) {
+        self.input = Arc::new(input);
+        self.is_appearance_current = false;
+    }
+
+    /// Keeps the appearance and the shading from a bake of this entity, for the next one.
+    pub fn keep_results(&mut self, baked: Self, has_new_appearance: bool) {
+        self.lit = baked.lit;
+        if has_new_appearance {
+            self.appearance = baked.appearance;
+            self.is_appearance_current =
+                baked.is_appearance_current && Arc::ptr_eq(&self.input, &baked.input);
+        }
+    }
+
     pub fn id(&self) -> Uuid {
         self.input.entity.id
     }
@@ -86,7 +112,8 @@ impl BakeInput {
 }
 
 impl Baker {
-    pub fn compile(&self, mut job: Job) -> Compiled {
+    pub fn run(&self, mut job: BakeJob) -> BakeOutput {
+        let _span = tracing::debug_span!("bake", node = ?job.node).entered();
         let began = Instant::now();
         let members = std::mem::take(&mut job.members);
         let (mut members, renewed): (Vec<_>, Vec<_>) = members
@@ -106,7 +133,8 @@ impl Baker {
                 f64::from(member.appearance.as_ref()?.radius()),
             ))
         });
-        Compiled {
+        tracing::debug!(entities = members.len(), shadows = job.lighting.occluders.is_some(), took = ?began.elapsed(), "baked");
+        BakeOutput {
             node: job.node,
             drawables: drawables.unwrap_or_else(|_| {
                 Err(anyhow!("Planetfall failed on it; please report this world"))
@@ -155,8 +183,8 @@ impl Baker {
     }
 
     /// Finds the file from an earlier bake of the same content, or makes it.
-    fn draw(&self, job: &Job, members: &mut [BakeInput]) -> Result<Vec<Drawable>> {
-        let Job {
+    fn draw(&self, job: &BakeJob, members: &mut [BakeInput]) -> Result<Vec<Drawable>> {
+        let BakeJob {
             node,
             parts,
             ref lighting,
@@ -164,24 +192,23 @@ impl Baker {
             ..
         } = *job;
         let (pose, own_appearance) = match (node, &*members) {
-            (NodeKey::Entity(_), [member]) => (member.pose, member.appearance.as_ref()),
+            (NodeKey::Entity(_) | NodeKey::Sky, [member]) => {
+                (member.pose, member.appearance.as_ref())
+            }
             _ => (region_frame(members, lighting.focus), None),
         };
         let radius = own_appearance.map_or(f32::MAX, |appearance| appearance.radius());
-        let (parts, scale) = match own_appearance.and_then(|appearance| appearance.skin()) {
-            Some(rig) => (PartLayout::Bones(rig.bones.len()), rig.scale()),
+        let (parts, scale) = match own_appearance.and_then(|appearance| appearance.skin.as_ref()) {
+            Some(skin) => (PartLayout::Bones(skin.bones.len()), skin.scale()),
             None => (parts, Vec3::ONE),
         };
         let mut hasher = blake3::Hasher::new();
-        members
-            .iter()
-            .filter_map(|member| member.context(lighting))
-            .for_each(|context| _ = hasher.update(context.fingerprint.as_bytes()));
-        let key = format!(
-            "node {RECIPE} {} {parts:?} {pose:?} {}",
-            env!("CARGO_PKG_VERSION"),
-            hasher.finalize()
-        );
+        ((RECIPE, env!("CARGO_PKG_VERSION")), parts, pose).write_to(&mut hasher);
+        for context in members.iter().filter_map(|member| member.context(lighting)) {
+            context.fingerprint.write_to(&mut hasher);
+        }
+        let key = format!("node {}", hasher.finalize());
+
         let primitives = members
             .iter()
             .flat_map(|member| &member.appearance)
@@ -217,6 +244,7 @@ impl Baker {
                 .map(|name| cache.reopen(name))
                 .collect()
         {
+            tracing::debug!(triangles, "found an earlier bake in the cache");
             return Ok(drawables(files, triangles, parts));
         }
 

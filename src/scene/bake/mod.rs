@@ -3,6 +3,8 @@
 
 pub mod appearance;
 pub mod baker;
+pub mod detail;
 pub mod input;
 pub mod light;
 pub mod merge;
+pub mod skin;

@@ -13,7 +13,7 @@ use crate::{
 const STRIDE_TIME: Micros = 100 * MILLISECOND;
 
 impl ScriptHost {
-    pub(super) fn judge_entering(&mut self) {
+    pub(super) fn check_entering(&mut self) {
         let (mut context, now) = (self.context.borrow_mut(), clock::now());
         let place = context.visit.visitor.hips();
         if now >= self.stride.1 + STRIDE_TIME {
@@ -26,7 +26,8 @@ impl ScriptHost {
             .iter_mut()
             .filter(|(_, script)| matches!(script.state, State::Running(..)))
         {
-            let holds = search::contains(&context.world, *id, place);
+            let holds =
+                search::contains(&context.world, *id, place).unwrap_or(script.holds_visitor);
             let is_walked_into =
                 script
                     .approach

@@ -30,8 +30,8 @@ use crate::{
         lock,
         text::printable,
     },
-    entity::{self, Change, braced, feed::DomainCommand, prop},
-    world::approach::Approach,
+    entity::{self, Aspects, Change, braced, prop},
+    world::{approach::Approach, roles::Role},
 };
 
 const MAX_SCRIPTS: usize = 1000;
@@ -86,11 +86,11 @@ impl ScriptHost {
 
     pub fn run(mut self, inbox: &Receiver<ScriptInput>, outbox: &SyncSender<Effect>) {
         loop {
-            let batch = match inbox.recv_timeout(Duration::from_micros(self.pause())) {
+            let input = match inbox.recv_timeout(Duration::from_micros(self.pause())) {
                 Err(RecvTimeoutError::Disconnected) => break,
-                batch => batch.ok(),
+                input => input.ok(),
             };
-            self.turn(batch);
+            self.turn(input);
             if !self.flush(outbox) {
                 break;
             }
@@ -110,7 +110,7 @@ impl ScriptHost {
         };
         let context = self.context.borrow();
         let has_work =
-            !context.deferred_calls.is_empty() || self.is_whole && context.world.has_touched();
+            !context.deferred_calls.is_empty() || self.is_whole && context.world.has_changes();
         self.scripts.values().filter_map(pause).fold(
             if has_work { MILLISECOND } else { LONGEST_PAUSE },
             Micros::min,
@@ -140,8 +140,8 @@ impl ScriptHost {
             .all(|effect| outbox.send(effect).is_ok())
     }
 
-    fn turn(&mut self, batch: Option<ScriptInput>) {
-        let events = batch.map(|batch| self.take_in(batch));
+    fn turn(&mut self, input: Option<ScriptInput>) {
+        let events = input.map(|input| self.take_input(input));
         self.context
             .borrow_mut()
             .world
@@ -150,8 +150,8 @@ impl ScriptHost {
             return;
         }
         self.follow_world();
-        self.start_what_has_come();
-        self.judge_entering();
+        self.start_downloaded();
+        self.check_entering();
         events
             .into_iter()
             .flatten()
@@ -180,9 +180,10 @@ impl ScriptHost {
             .any(|script| matches!(script.state, State::Loading(..)));
         let has_unloaded = context
             .world
-            .with_role(crate::world::Role::Scripted)
+            .with_role(Role::Scripted)
             .any(|entity| !self.scripts.contains_key(&entity.id));
-        context.place_self();
+        let visitor = context.visit.visitor;
+        context.world.place_visitor(&visitor);
         if !self.has_settled && !is_loading && (!has_unloaded || self.scripts.len() >= MAX_SCRIPTS)
         {
             self.has_settled = true;
@@ -190,29 +191,30 @@ impl ScriptHost {
         }
     }
 
-    fn take_in(&mut self, batch: ScriptInput) -> Vec<ScriptEvent> {
-        self.skew = batch.server_time.wrapping_sub(clock::now()) as i64;
-        self.is_whole |= batch.is_whole;
+    fn take_input(&mut self, input: ScriptInput) -> Vec<ScriptEvent> {
+        self.skew = input.server_time.wrapping_sub(clock::now()) as i64;
+        self.is_whole |= input.is_whole;
         let mut context = self.context.borrow_mut();
-        context.world.advance(batch.server_time);
+        context.world.advance(input.server_time);
         let (untaken, earlier) = &mut self.untaken;
-        untaken.drain(..untaken.len().min((batch.changes_taken - *earlier) as usize));
-        *earlier = batch.changes_taken;
+        untaken.drain(..untaken.len().min((input.changes_taken - *earlier) as usize));
+        *earlier = input.changes_taken;
+        let told = BTreeSet::from_iter(input.changes.iter().map(|(id, _)| *id));
+        for (id, state) in input.changes {
+            match state {
+                Some(state) => context.world.import(state),
+                None => context.world.apply(Change::Erase(id)),
+            }
+        }
         // The batch is older than these, and must not undo them.
-        let told = BTreeSet::from_iter(batch.changes.iter().map(Change::id));
-        let later = untaken
-            .iter()
-            .filter(|change| told.contains(&change.id()))
-            .cloned();
-        batch
-            .changes
-            .into_iter()
-            .chain(later)
-            .for_each(|change| context.world.apply(change));
-        let before = batch
+        for change in untaken.iter().filter(|change| told.contains(&change.id())) {
+            context.world.apply(change.clone());
+        }
+        let before = input
             .visit
             .map(|visit| std::mem::replace(&mut context.visit, visit));
-        context.place_self();
+        let visitor = context.visit.visitor;
+        context.world.place_visitor(&visitor);
         let after = context.visit.clone();
         drop(context);
         if let Some(before) = before {
@@ -230,14 +232,15 @@ impl ScriptHost {
                     .for_each(|(id, ..)| self.emit(signal, &json!([braced(*id)])));
             }
         }
-        batch.events
+        input.events
     }
 
     fn follow_world(&mut self) {
-        let touched = Vec::from_iter(std::iter::from_fn(|| {
-            self.context.borrow_mut().world.next_touched()
-        }));
-        for id in touched {
+        let changes = self.context.borrow_mut().world.take_changes();
+        let scripted = changes
+            .into_iter()
+            .filter(|(_, aspects)| aspects.contains(Aspects::SCRIPT));
+        for id in BTreeSet::from_iter(scripted.map(|(id, _)| id)) {
             let entity = self.context.borrow().world.get(id).cloned();
             match &entity {
                 Some(_) if self.known.insert(id) => {
@@ -275,13 +278,16 @@ impl ScriptHost {
         {
             context.made -= 1;
             // No server will say that its lifetime has ended.
-            context.erase_here(id);
+            context.discard(id);
         }
     }
 
     fn load(&mut self, id: Uuid, version: (String, u64), is_reload: bool) {
         let context = &mut *self.context.borrow_mut();
-        let (world, assets) = (context.setup.world_url(), context.setup.assets.clone());
+        let (world, assets) = (
+            context.setup.world_url.as_ref(),
+            context.setup.assets.clone(),
+        );
         let source = match ScriptSource::of(&version.0, world) {
             _ if self.scripts.len() >= MAX_SCRIPTS => {
                 if note_failure(
@@ -334,7 +340,7 @@ impl ScriptHost {
         );
     }
 
-    fn start_what_has_come(&mut self) {
+    fn start_downloaded(&mut self) {
         let come = self
             .scripts
             .iter_mut()
@@ -380,11 +386,7 @@ impl ScriptHost {
                 // What it was making when it was stopped never reaches a frame or the domain.
                 let mut context = self.context.borrow_mut();
                 let unsent = Vec::from_iter(context.effects.extract_if(earlier.., |effect| {
-                    matches!(
-                        effect,
-                        Effect::Change(Change::Add(_))
-                            | Effect::Order(DomainCommand::Change(Change::Add(_)))
-                    )
+                    matches!(effect, Effect::Change(Change::Add(_)))
                 }));
                 for effect in unsent {
                     if let Effect::Change(change) = effect {
@@ -462,7 +464,7 @@ impl ScriptHost {
                 true => _ = context.quota(Uuid::nil()).entities.insert(made),
                 false => {
                     context.made -= 1;
-                    context.erase_here(made);
+                    context.discard(made);
                 }
             }
         }

@@ -1,7 +1,8 @@
 //! The panel: a bar that is always there, and pages that open above it.
 //!
-//! It is told facts and gives requests. It acts on nothing itself.
+//! It is given a state and gives requests. It acts on nothing itself.
 
+pub mod host;
 mod layout;
 mod pages;
 mod reach;
@@ -133,7 +134,7 @@ pub struct PanelRevision(Affine3A, Option<usize>, u64);
 #[derive(Default)]
 pub struct Panel {
     /// Of the middle of its bar, relative to the client's root. It faces +Z.
-    pub placement: Affine3A,
+    placement: Affine3A,
     state: PanelState,
     is_open: bool,
     page: Page,
@@ -145,7 +146,7 @@ pub struct Panel {
     hovered: Option<usize>,
     /// The input that holds it, and the panel relative to that.
     held: Option<(u64, Affine3A)>,
-    pub requests: Vec<PanelRequest>,
+    requests: Vec<PanelRequest>,
 }
 
 impl Panel {
@@ -159,7 +160,11 @@ impl Panel {
         }
     }
 
-    pub fn tell(&mut self, state: PanelState) {
+    pub fn take_requests(&mut self) -> Vec<PanelRequest> {
+        std::mem::take(&mut self.requests)
+    }
+
+    pub fn set_state(&mut self, state: PanelState) {
         if state != self.state || self.layout.is_empty() {
             self.state = state;
             self.lay_out();

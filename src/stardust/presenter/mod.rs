@@ -14,6 +14,7 @@ use std::{
     rc::Rc,
 };
 
+use anyhow::Result;
 use futures_util::FutureExt;
 use glam::{Affine3A, DAffine3};
 use tokio::task::{JoinHandle, spawn_local};
@@ -318,6 +319,7 @@ impl Presenter {
                     }
                 }
             }
+            tracing::debug!(node = ?key, failure, is_shown = self.shown.contains_key(&key), "swapped");
             answers.push((key, failure));
         }
         successors.iter().for_each(|key| self.mark_misplaced(*key));

@@ -145,7 +145,10 @@ async fn with_rig(test: impl AsyncFnOnce(&mut Rig)) {
             cache,
             answers: Vec::new(),
         };
-        rig.presenter.arrive_at(Pose::at(DVec3::X * 8000.0));
+        rig.presenter.set_view(
+            DAffine3::from_translation(DVec3::NEG_X * 8000.0),
+            DVec3::X * 8000.0,
+        );
         rig.frames(0).await;
         test(&mut rig).await;
     };

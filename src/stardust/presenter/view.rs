@@ -15,14 +15,12 @@ impl Presenter {
         self.tracking.get()
     }
 
-    /// From the world to the frame of the user's first footing.
-    pub fn view(&self) -> DAffine3 {
-        self.view
-    }
-
-    /// `focus` is the point of the world that the user is nearest to.
+    /// `view` is from the world to the frame of the user's first footing. `focus` is the point of the world that
+    /// the user is nearest to.
     pub fn set_view(&mut self, view: DAffine3, focus: DVec3) {
-        self.view = view;
+        if std::mem::replace(&mut self.view, view) == view {
+            return;
+        }
         if self.origin.position.distance(focus) > RECENTRE_DISTANCE || self.shown.is_empty() {
             self.origin = Pose::at(focus);
             Vec::from_iter(self.shown.keys().copied())
@@ -31,37 +29,8 @@ impl Presenter {
         }
     }
 
-    /// The floor under the user's head, facing their way, in the frame of their first footing.
-    pub fn footing(&self) -> Pose {
-        let head = self.tracking().map_or_else(Pose::default, |tracking| {
-            Pose::of(tracking.head.as_daffine3())
-        });
-        Pose {
-            position: head.position.with_y(0.0),
-            ..head
-        }
-        .upright()
-    }
-
-    /// Puts this spot of the world under the user's feet, at life size.
-    pub fn arrive_at(&mut self, arrival: Pose) {
-        self.set_view(
-            (self.footing() * arrival.inverse()).to_precise_affine(),
-            arrival.position,
-        );
-    }
-
-    /// From the client's root to the world.
-    pub fn to_world(&self) -> DAffine3 {
-        (self
-            .tracking()
-            .map_or(DAffine3::IDENTITY, |tracking| tracking.feet.as_daffine3())
-            * self.view)
-            .inverse()
-    }
-
     /// The user's head in the world.
-    pub fn head(&self) -> Option<Pose> {
+    pub(super) fn head(&self) -> Option<Pose> {
         Some(Pose::of(
             self.view.inverse() * self.tracking()?.head.as_daffine3(),
         ))

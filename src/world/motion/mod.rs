@@ -8,7 +8,7 @@ pub mod physics;
 mod tests;
 pub mod track;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use uuid::Uuid;
 
@@ -19,7 +19,7 @@ use crate::{
         clock::{Micros, seconds},
         pose::{Pose, is_in_range},
     },
-    entity::{Entity, Movement},
+    entity::{Aspects, Entity, Movement},
 };
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -38,7 +38,16 @@ pub struct Motion {
     pub round_trip: Micros,
     /// Each with the parent and joint that it is relative to.
     tracks: BTreeMap<Uuid, (Anchor, Track)>,
+    /// Entities that our physics or our hands move.
+    carried: BTreeSet<Uuid>,
     now: Micros,
+}
+
+impl Motion {
+    pub(super) fn forget(&mut self, id: Uuid) {
+        self.tracks.remove(&id);
+        self.carried.remove(&id);
+    }
 }
 
 type Anchor = Option<(Uuid, Option<usize>)>;
@@ -57,21 +66,19 @@ impl World {
             stamp,
             is_latest,
         } = movement;
-        if self.is_echo(state.id, *stamp) {
-            return;
-        }
+
         let (body, server_now) = (Body::of(state), seconds(self.server_time));
         let stamp = stamp.map(seconds);
-        let held = self.entities.get(&state.id);
-        let buffered = held.filter(|held| {
+        let entry = self.entities.get(&state.id);
+        let buffered = entry.filter(|entry| {
             self.motion.playback == Playback::Buffered
-                && anchor(&held.entity) == anchor(state)
-                && is_in_range(held.local_pose().position)
+                && anchor(&entry.entity) == anchor(state)
+                && is_in_range(entry.local_pose().position)
         });
-        if let Some(held) = buffered {
+        if let Some(entry) = buffered {
             let (_, track) = self.motion.tracks.entry(state.id).or_insert_with(|| {
                 let resting = Body {
-                    pose: held.local_pose(),
+                    pose: entry.local_pose(),
                     ..Body::default()
                 };
                 (anchor(state), Track::new(resting, server_now, server_now))
@@ -122,8 +129,16 @@ impl World {
         Some((track.newest_stamp(), track.clock.time))
     }
 
-    pub(super) fn forget_motion(&mut self, id: Uuid) {
-        self.motion.tracks.remove(&id);
+    /// While an entity is carried, it goes only where our own edits put it.
+    pub(super) fn set_carried(&mut self, id: Uuid, is_carried: bool) {
+        self.motion.forget(id);
+        if is_carried {
+            self.motion.carried.insert(id);
+        }
+    }
+
+    pub fn is_carried(&self, id: Uuid) -> bool {
+        self.motion.carried.contains(&id)
     }
 
     /// One frame's motion. `now` is on our own clock, which does not jump when the skew is corrected.
@@ -136,17 +151,17 @@ impl World {
         tracks.retain(|id, (anchor, track)| {
             if anchor.is_some()
                 && track.newest().acceleration != glam::DVec3::ZERO
-                && let Some((held, pose)) = self.entities.get(id).zip(self.pose(*id).ok())
+                && let Some((entry, pose)) = self.entities.get(id).zip(self.pose(*id).ok())
             {
-                track.parent_rotation = pose.rotation * held.local_pose().rotation.inverse();
+                track.parent_rotation = pose.rotation * entry.local_pose().rotation.inverse();
             }
             track.advance(elapsed, seconds(self.motion.round_trip));
             let pose = track.pose();
-            if let Some(held) = self.entities.get_mut(id)
-                && held.local_pose() != pose
+            if let Some(entry) = self.entities.get_mut(id)
+                && entry.local_pose() != pose
             {
-                held.moved_to = Some(pose);
-                self.note_moved(*id);
+                entry.moved_to = Some(pose);
+                self.note_with_descendants(*id, Aspects::POSE);
             }
             !track.is_over(seconds(now))
         });

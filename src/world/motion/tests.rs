@@ -48,7 +48,7 @@ impl Rig {
             rig.world
                 .apply(Change::Add(entity(index as u128 + 1, json.clone())));
         }
-        while rig.world.next_touched().is_some() {}
+        rig.world.take_changes();
         rig
     }
 
@@ -163,10 +163,12 @@ fn a_small_move_glides_and_a_teleport_snaps() {
             .all(|place| place.x == 1.0 || place.x == 50.0)
     );
     assert_eq!(rig.pose(1).position.x, 50.0);
-    assert_eq!(
-        rig.world.next_touched(),
-        None,
-        "motion alone needs no new look"
+    let changes = rig.world.take_changes();
+    assert!(
+        changes
+            .iter()
+            .all(|(_, aspects)| (Aspects::POSE | Aspects::DATA).contains(*aspects)),
+        "motion alone needs no new appearance"
     );
 }
 

@@ -10,7 +10,7 @@ use crate::{
     model::skeleton::{Bone, Clip, Joint, JointPose, Skeleton, Weights, plain_name},
 };
 
-pub struct Joints<'a> {
+pub struct FbxJoints<'a> {
     nodes: Vec<&'a Node>,
     /// The joint's number, by the node's.
     numbers: Vec<Option<usize>>,
@@ -27,7 +27,7 @@ fn pose(transform: &ufbx::Transform) -> JointPose {
     )
 }
 
-impl<'a> Joints<'a> {
+impl<'a> FbxJoints<'a> {
     /// Overte numbers them depth first, last child first.
     pub fn of(scene: &'a Scene) -> Self {
         let mut joints = Self {

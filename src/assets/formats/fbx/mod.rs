@@ -15,7 +15,7 @@ use percent_encoding::percent_decode_str;
 use ufbx::{AllocatorOpts, CoordinateAxis, ErrorType, LoadOpts, SceneRoot};
 use url::Url;
 
-use self::{joints::Joints, material::FbxMaterials, outline::Outline};
+use self::{joints::FbxJoints, material::FbxMaterials, outline::Outline};
 use super::{
     content::{self, ModelFormat},
     parts::PartList,
@@ -45,7 +45,7 @@ pub fn decode(file: &File, texture_folder: Option<&Url>) -> Result<PartList> {
         .collect();
     meshes.sort_by_key(|(_, node, listed)| listed.map_or(&*node.element.name, |listed| &listed.id));
 
-    let (joints, mut parts) = (Joints::of(&scene), PartList::default());
+    let (joints, mut parts) = (FbxJoints::of(&scene), PartList::default());
     parts.skeleton = joints.skeleton(to_metres);
     for (mesh, node, listed) in meshes {
         let baked = listed.and_then(|listed| listed.baked.as_ref());
@@ -75,7 +75,7 @@ pub fn decode(file: &File, texture_folder: Option<&Url>) -> Result<PartList> {
 
 pub fn decode_clip(file: &File) -> Result<Clip> {
     let scene = load(&file.bytes, Wanted::Animation)?;
-    Joints::of(&scene).clip(&scene)
+    FbxJoints::of(&scene).clip(&scene)
 }
 
 /// Prefers the texture with this whole path, then any with this file name.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use anyhow::Result;
 use glam::{Affine2, Affine3A, Vec3};
 use percent_encoding::percent_decode_str;
 use uuid::Uuid;
@@ -162,6 +163,6 @@ impl<'a> AppearanceBuilder<'a> {
         if !self.appearance.dependencies.contains(&id) {
             self.appearance.dependencies.push(id);
         }
-        self.input.dependency(id).flatten()
+        self.input.dependency(id)
     }
 }

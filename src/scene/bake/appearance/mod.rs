@@ -18,25 +18,28 @@ use std::{
     sync::Arc,
 };
 
+use anyhow::Result;
 use bytemuck::cast_slice;
 use glam::{Affine3A, Vec3, Vec3A};
 use obvhs::aabb::Aabb;
 use uuid::Uuid;
 
 pub use self::surface::Surface;
-use super::input::RenderInput;
+use super::{
+    detail::{Detail, simplified},
+    input::RenderInput,
+    skin::Skin,
+};
 use crate::{
     assets::Assets,
     base::{
+        fingerprint::Fingerprint,
         load::{LoadHandle, Lookup},
         pose::Pose,
     },
     entity::{Entity, Kind, prop},
     model::Mesh,
-    scene::{
-        animation::rig::Rig,
-        detail::{Detail, simplified},
-    },
+    world::joints::rig::Rig,
 };
 
 #[derive(Default)]
@@ -51,6 +54,10 @@ pub struct Appearance {
     pub casts_shadows: bool,
     /// A model's joints.
     pub rig: Option<Arc<Rig>>,
+    /// Its bones, if the compositor is to move them.
+    pub skin: Option<Arc<Skin>>,
+    /// One of its assets could not be loaded.
+    pub lacks_an_asset: bool,
     /// What it was allowed.
     pub detail: Detail,
     bounds: Aabb,
@@ -117,6 +124,7 @@ impl Appearance {
         if let Some(last) = last.filter(|last| last.finished && !appearance.finished) {
             (appearance.primitives, appearance.finished) = (last.primitives.clone(), true);
             appearance.rig = last.rig.clone();
+            appearance.skin = last.skin.clone();
         }
         appearance.primitives.shrink_to_fit();
         appearance.casts_shadows = input.entity.flag(prop::CAN_CAST_SHADOW);
@@ -126,7 +134,7 @@ impl Appearance {
 
     fn measure(&mut self) {
         let (mut shape, mut surface) = (blake3::Hasher::new(), blake3::Hasher::new());
-        let (mut bounds, is_skinned) = (Aabb::empty(), self.skin().is_some());
+        let (mut bounds, is_skinned) = (Aabb::empty(), self.skin.is_some());
         for Primitive {
             mesh,
             transform,
@@ -156,7 +164,7 @@ impl Appearance {
                     .update(cast_slice(&weights.bones))
                     .update(cast_slice(&weights.shares));
             }
-            own.hash_into(&mut surface);
+            own.write_to(&mut surface);
         }
         self.bounds = if bounds.valid() {
             bounds
@@ -165,11 +173,6 @@ impl Appearance {
         };
         self.shape_hash = short_hash(&shape);
         self.hash = short_hash(surface.update(&self.shape_hash.to_le_bytes()));
-    }
-
-    /// The rig, if the compositor is to move its bones.
-    pub fn skin(&self) -> Option<&Rig> {
-        self.rig.as_deref().filter(|rig| !rig.bones.is_empty())
     }
 
     pub fn fingerprint_at(&self, pose: Pose) -> u64 {
@@ -229,8 +232,8 @@ impl AppearanceBuilder<'_> {
         match self.entity.kind {
             Kind::Box | Kind::Sphere | Kind::Shape => self.shape(),
             Kind::Material => self.material_sample(),
-            Kind::Model => match &self.input.person {
-                Some(likeness) => self.person(likeness),
+            Kind::Model => match &self.input.avatar {
+                Some(avatar) => self.person(avatar),
                 None => self.model(),
             },
             Kind::Text => self.text(),
@@ -285,7 +288,10 @@ impl AppearanceBuilder<'_> {
                 self.appearance.loads.push(load);
                 Err(Absent::Pending)
             }
-            Lookup::Failed(reason) => Err(Absent::Failed(reason)),
+            Lookup::Failed(reason) => {
+                self.appearance.lacks_an_asset = true;
+                Err(Absent::Failed(reason))
+            }
         }
     }
 

@@ -12,8 +12,8 @@ use crate::{
     assets::formats::parse_texture_overrides,
     entity::prop,
     model::{MapAlpha, Material, Mesh, Model, Part, TextureSource, skeleton::Clip},
-    scene::animation::rig::{self, Rig},
-    world::shape::fit,
+    scene::bake::skin::{Skin, posed},
+    world::joints::rig::{self, Rig},
 };
 
 impl AppearanceBuilder<'_> {
@@ -32,25 +32,50 @@ impl AppearanceBuilder<'_> {
             Ok(model) => model,
             Err(absent) => return self.stand_in(absent, "model", self.entity.dimensions()),
         };
-        let fit = fit(self.entity, &model);
-        let clip = self.clip();
-        let is_posed = clip.is_some() || rig::is_overridden(self.entity);
-        let mut rig = Rig::new(model.skeleton.clone(), fit, clip);
-        let meshes = self
-            .input
-            .plays
-            .filter(|_| is_posed)
-            .and_then(|most_bones| skinned_meshes(&model, &mut rig, most_bones))
-            .unwrap_or_else(|| {
-                let joints = is_posed.then(|| rig.joints(self.entity, 0.0));
-                model
-                    .parts
-                    .iter()
-                    .map(|part| still_mesh(part, joints.as_deref()))
-                    .collect()
-            });
-        self.add_parts(&model, meshes, fit, &restyles);
+        let rig = Rig::of_model(self.entity, &model, self.clip());
+        let is_posed = rig.has_clip() || rig::is_overridden(self.entity);
+        let skinned = match self.input.max_bones {
+            Some(max_bones) if is_posed => self.skinned_meshes(&model, &rig, max_bones),
+            _ => None,
+        };
+        let meshes = skinned.unwrap_or_else(|| {
+            let joints = is_posed.then(|| rig.joints(self.entity, 0.0, &[]));
+            model
+                .parts
+                .iter()
+                .map(|part| still_mesh(part, joints.as_deref()))
+                .collect()
+        });
+        self.add_parts(&model, meshes, rig.fit, &restyles);
         self.appearance.rig = Some(Arc::new(rig));
+    }
+
+    /// Nothing if the compositor could not move the meshes.
+    fn skinned_meshes(
+        &mut self,
+        model: &Model,
+        rig: &Rig,
+        max_bones: usize,
+    ) -> Option<Vec<PlacedMesh>> {
+        let mut skin = Skin::new(rig);
+        let adopt = |part: &Part| {
+            (
+                Arc::new(skin.adopt(&part.mesh, part.transform, &part.bones)),
+                part.transform,
+            )
+        };
+        let meshes = Vec::from_iter(model.parts.iter().map(adopt));
+        if skin.bones.len() > max_bones {
+            self.appearance.problem = Some(format!(
+                "it is drawn still, since it has more than {max_bones} bones"
+            ));
+            return None;
+        }
+        if skin.bones.is_empty() {
+            return None;
+        }
+        self.appearance.skin = Some(Arc::new(skin));
+        Some(meshes)
     }
 
     pub(super) fn add_parts(
@@ -106,24 +131,9 @@ pub type PlacedMesh = (Arc<Mesh>, Affine3A);
 pub fn still_mesh(part: &Part, joints: Option<&[Affine3A]>) -> PlacedMesh {
     match joints.filter(|_| !part.bones.is_empty()) {
         Some(joints) => (
-            Arc::new(rig::posed(&part.mesh, &part.bones, joints)),
+            Arc::new(posed(&part.mesh, &part.bones, joints)),
             Affine3A::IDENTITY,
         ),
         None => (part.mesh.clone(), part.transform),
     }
-}
-
-/// Nothing if the compositor could not move them.
-fn skinned_meshes(model: &Model, rig: &mut Rig, most_bones: usize) -> Option<Vec<PlacedMesh>> {
-    let adopt = |part: &Part| {
-        (
-            Arc::new(rig.adopt(&part.mesh, part.transform, &part.bones)),
-            part.transform,
-        )
-    };
-    let meshes = Vec::from_iter(model.parts.iter().map(adopt));
-    if rig.bones.len() > most_bones {
-        rig.bones.clear();
-    }
-    (!rig.bones.is_empty()).then_some(meshes)
 }

@@ -18,11 +18,11 @@ use crate::{
         geometry::add_sheet,
         skeleton::{Bone, Weights},
     },
-    scene::animation::{
-        posture::{self, Retarget},
-        rig::{self, Rig},
+    scene::bake::{
+        input::AvatarInput,
+        skin::{Skin, main_joints, posed},
     },
-    world::people::{AvatarAppearance, BODY_SIZE},
+    world::joints::rig::Rig,
 };
 
 const BODY: Vec3 = vec3(0.35, 0.5, 0.75);
@@ -93,28 +93,23 @@ static FIGURE: LazyLock<Arc<Model>> = LazyLock::new(|| {
 });
 
 impl AppearanceBuilder<'_> {
-    pub(super) fn person(&mut self, likeness: &AvatarAppearance) {
+    pub(super) fn person(&mut self, avatar: &AvatarInput) {
         let url = Some(self.entity.text(prop::MODEL_URL)).filter(|url| !url.is_empty());
         let url = url.and_then(|url| self.assets.url(url).ok());
         let own = url.and_then(|url| self.take(self.assets.model(&url, self.priority)).ok());
         let model = own.as_ref().unwrap_or(&FIGURE);
-        let (skeleton, rest) = (&model.skeleton, model.skeleton.at_rest());
-        let hips = skeleton
-            .find("Hips")
-            .map_or(Vec3::ZERO, |hips| rest[hips].translation.into());
-        let fit = Affine3A::from_rotation_y(PI)
-            * Affine3A::from_scale(Vec3::splat(self.entity.dimensions().y / BODY_SIZE.y))
-            * Affine3A::from_translation(-hips);
-        let mut rig = Rig::new(skeleton.clone(), fit, None);
-        rig.retarget = Some(Retarget::new(skeleton.clone(), likeness, own.is_some()));
-        let meshes = match self
-            .input
-            .plays
-            .filter(|_| model.parts.iter().all(|part| !part.bones.is_empty()))
-        {
-            Some(most_bones) => skinned(model, &rest, &mut rig, most_bones),
-            None => {
-                let joints = rig.joints(self.entity, 0.0);
+        let rig = Rig::of_avatar(self.entity, own.as_deref(), &avatar.skeleton);
+        let meshes = match self.input.max_bones {
+            Some(max_bones) if model.parts.iter().all(|part| !part.bones.is_empty()) => {
+                let mut skin = Skin::new(&rig);
+                let meshes = skinned(model, &mut skin, max_bones);
+                if !skin.bones.is_empty() {
+                    self.appearance.skin = Some(Arc::new(skin));
+                }
+                meshes
+            }
+            _ => {
+                let joints = rig.joints(self.entity, 0.0, &avatar.posture);
                 model
                     .parts
                     .iter()
@@ -122,13 +117,14 @@ impl AppearanceBuilder<'_> {
                     .collect()
             }
         };
-        self.add_parts(model, meshes, fit, &[]);
+        self.add_parts(model, meshes, rig.fit, &[]);
         self.appearance.rig = Some(Arc::new(rig));
     }
 }
 
 /// The meshes at rest, with the joints that matter least giving their vertices to those above them.
-fn skinned(model: &Model, rest: &[Affine3A], rig: &mut Rig, most_bones: usize) -> Vec<PlacedMesh> {
+fn skinned(model: &Model, skin: &mut Skin, max_bones: usize) -> Vec<PlacedMesh> {
+    let rest = &model.skeleton.at_rest();
     let meshes = Vec::from_iter(model.parts.iter().map(|part| Mesh {
         weights: Vec::from_iter((0..part.mesh.positions.len()).map(|vertex| {
             let pairs = part.mesh.weights_of(vertex).pairs();
@@ -137,16 +133,16 @@ fn skinned(model: &Model, rest: &[Affine3A], rig: &mut Rig, most_bones: usize) -
             )
             .unwrap_or(Weights::only(0))
         })),
-        ..rig::posed(&part.mesh, &part.bones, rest)
+        ..posed(&part.mesh, &part.bones, rest)
     }));
-    let bones = posture::keepers(&model.skeleton, rest, &meshes, most_bones).map(|joint| Bone {
+    let bones = main_joints(&model.skeleton, rest, &meshes, max_bones).map(|joint| Bone {
         joint,
         bind: rest[joint].inverse(),
     });
     let bones = Vec::from_iter(bones);
     Vec::from_iter(meshes.iter().map(|mesh| {
         (
-            Arc::new(rig.adopt(mesh, Affine3A::IDENTITY, &bones)),
+            Arc::new(skin.adopt(mesh, Affine3A::IDENTITY, &bones)),
             Affine3A::IDENTITY,
         )
     }))

@@ -140,8 +140,7 @@ impl AppearanceBuilder<'_> {
             .materials
             .iter()
             .map(|material| material.text(prop::MATERIAL_DATA));
-        let shaded =
-            entity.kind != Kind::Model && entity.text(prop::USER_DATA).contains("ProceduralEntity");
+        let shaded = entity.kind != Kind::Model && entity.has_shader();
         let omission = match entity.choice(prop::MIRROR_MODE) {
             "mirror" | "portal" => "its own material stands in for the view in it",
             _ if shaded || materials.any(|data| data.contains("hifi_shader_simple")) => {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use glam::{Affine2, Affine3A, Vec2, Vec3, Vec3Swizzles, Vec4};
 
 use super::{AppearanceBuilder, Primitive};
+use crate::base::fingerprint::{Fingerprint, fingerprint_fields};
 use crate::{
     assets::texture::Purpose,
     entity::{Prop, prop},
@@ -98,33 +99,6 @@ impl Surface {
         } else {
             self.opacity * tint.w
         })
-    }
-
-    pub(super) fn hash_into(&self, hasher: &mut blake3::Hasher) {
-        let Self {
-            albedo,
-            opacity,
-            emissive,
-            unlit,
-            texture,
-            alpha,
-            cull,
-            lift,
-            metallic,
-            mapping,
-            uv_transform,
-        } = self;
-        let texture = texture
-            .as_ref()
-            .map(|texture| (texture.file.name(), texture.info.gain));
-        hasher.update(bytemuck::cast_slice(&[
-            albedo.extend(*opacity),
-            emissive.extend(*lift),
-            Vec4::splat(*metallic),
-        ]));
-        hasher
-            .update(bytemuck::cast_slice(&uv_transform.to_cols_array()))
-            .update(format!("{unlit}{texture:?}{alpha:?}{cull:?}{mapping:?}").as_bytes());
     }
 
     pub fn uv(&self, primitive: &Primitive, vertex: usize) -> Vec2 {
@@ -278,5 +252,17 @@ impl AppearanceBuilder<'_> {
             self.priority,
         ))
         .ok()
+    }
+}
+
+fingerprint_fields!(Surface: albedo, opacity, emissive, unlit, texture, alpha, cull, lift, metallic, mapping, uv_transform);
+
+impl Fingerprint for Mapping {
+    fn write_to(&self, hasher: &mut blake3::Hasher) {
+        match self {
+            Self::Mesh => 0_u8.write_to(hasher),
+            Self::Projected(frame) => (1_u8, frame).write_to(hasher),
+            Self::Triplanar(frame) => (2_u8, frame).write_to(hasher),
+        }
     }
 }

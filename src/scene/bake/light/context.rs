@@ -14,6 +14,7 @@ use super::{
     shader::{OCCLUSION_RADIUS, Shader, Vertex, influence, occlusion_range, shadow_range},
 };
 use crate::{
+    base::fingerprint::Fingerprint,
     base::pose::Pose,
     model::{
         Cull, Mesh,
@@ -82,7 +83,7 @@ impl<'a> ShadingContext<'a> {
             let casters = occluders.map(|occluders| {
                 occluders.fingerprint(&influence(&bounds, environment, OCCLUSION_RADIUS, 1000.0))
             });
-            hasher.update(format!("{:?}", (lighting.focus, &lamps, casters)).as_bytes());
+            (lighting.focus, &lamps[..], casters).write_to(&mut hasher);
         }
         hasher.update(lighting.environment_hash.as_bytes());
         Self {
@@ -130,7 +131,7 @@ impl<'a> ShadingContext<'a> {
                 rays: rays.filter(|_| !primitive.surface.unlit),
             };
             let (mut vertices, mut indices) = shader.corners(primitive, *side);
-            let weights = match self.appearance.skin() {
+            let weights = match self.appearance.skin {
                 Some(_) => Vec::from_iter(
                     (0..vertices.len()).map(|vertex| primitive.mesh.weights_of(vertex)),
                 ),

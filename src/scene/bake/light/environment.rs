@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use glam::{Quat, Vec3, Vec4};
 
+use crate::base::fingerprint::fingerprint_fields;
 use crate::{
     assets::panorama::Irradiance,
     base::pose::Pose,
@@ -216,3 +217,8 @@ impl Haze {
         })
     }
 }
+
+fingerprint_fields!(Environment: key, ambient, haze, ambient_occlusion, exposure);
+fingerprint_fields!(KeyLight: color, toward, shadow_range);
+fingerprint_fields!(Ambient: sky, tint, into_sky);
+fingerprint_fields!(Haze: range, color, glare, thinning, base, sky_share, dimming);

@@ -2,6 +2,7 @@
 
 use glam::{DVec3, Vec3};
 
+use crate::base::fingerprint::fingerprint_fields;
 use crate::{
     base::pose::Pose,
     entity::{Entity, prop},
@@ -97,3 +98,6 @@ impl Lamp {
                     .min(pool.max(0.1 * distance))
     }
 }
+
+fingerprint_fields!(Lamp: position, reach, color, falloff, spot);
+fingerprint_fields!(Spot: direction, cutoff, exponent);

@@ -1,0 +1,460 @@
+//! One world, for as long as the visitor is in it. Its methods are the stages of a frame.
+
+use std::{
+    num::NonZero,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use anyhow::Result;
+use tracing::Span;
+use url::Url;
+use uuid::Uuid;
+
+use super::{
+    catch_up::LoadProgress,
+    chat,
+    config::Config,
+    location::Joining,
+    physics::{PhysicsFrame, PhysicsLink},
+    presence::Presence,
+    replica::{ConnectionState, Incoming, Replica},
+    report::{Metrics, Report},
+    scripting::Scripting,
+    sink::FrameSink,
+    sounds::Sounds,
+    stored::{Places, Settings, StateFile},
+    travel::TravelRequest,
+};
+use crate::{
+    assets::Assets,
+    audio::Mix,
+    base::{
+        clock::{self, Micros, SECOND},
+        pose::Pose,
+    },
+    entity::{Change, MOTION, SELF_ID, feed::DomainCommand, people::Visitor, prop},
+    model::update::Update,
+    overte::address::Place,
+    physics::{RayHits, ownership::Editor},
+    scene::{FrameContext, Scene, SceneSettings},
+    scripts::{Effect, ScriptEvent, ScriptSettings, Setup, VisitorRequest},
+    ui::intent::{WorldIntent, WorldView},
+    world::{World, motion::Playback},
+};
+
+/// How long a world that has been shown before may take to come whole from the cache.
+const RETURN_TIMEOUT: Micros = SECOND;
+const UNLOADING_TIMEOUT: Duration = Duration::from_millis(1500);
+
+/// How much of a world's life a visit takes part in.
+#[derive(Clone, Copy)]
+pub struct WorldSetup<'a> {
+    pub config: &'a Config,
+    /// A compositor shows it.
+    pub is_drawn: bool,
+    /// A user is there: others see them, and a core is left for everything else.
+    pub is_live: bool,
+    pub mix: Option<&'a Arc<Mutex<Mix>>>,
+}
+
+/// What a world has for the user.
+pub enum WorldEvent {
+    Chat(String),
+    /// The domain asks for the microphone to be turned off.
+    Muted,
+}
+
+pub struct ActiveWorld {
+    name: String,
+    /// How the visitor came. Its trust is what this world has earned, which is all that its links get.
+    request: TravelRequest,
+    replica: Replica,
+    assets: Arc<Assets>,
+    scene: Scene,
+    scripting: Scripting,
+    physics: PhysicsLink,
+    presence: Presence,
+    sounds: Sounds,
+    is_drawn: bool,
+    is_live: bool,
+    playback: Playback,
+    /// When it had all been shown for the first time, and what the workers had spent by then.
+    completion: Option<(Micros, Duration)>,
+    span: Span,
+}
+
+impl ActiveWorld {
+    pub fn new(
+        Joining {
+            name,
+            request,
+            mut replica,
+            assets,
+        }: Joining,
+        setup: WorldSetup<'_>,
+        feet: Pose,
+        now: Micros,
+    ) -> Result<Self> {
+        let WorldSetup {
+            config,
+            is_drawn,
+            is_live,
+            mix,
+        } = setup;
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+        let has_been_shown = assets.cache.get(&request.address.to_string()).is_some();
+        let settings = SceneSettings {
+            threads: (cores - usize::from(is_live)).max(1),
+            write_files: is_drawn,
+            sky: is_drawn && !config.no_sky,
+            fades: is_live,
+            final_only_until: has_been_shown.then_some(now + RETURN_TIMEOUT),
+            moving_nodes: crate::stardust::moving_nodes(),
+        };
+        let playback = if config.raw_motion {
+            Playback::Raw
+        } else {
+            Playback::Buffered
+        };
+        // A picture must not depend on how long loading took, so with no user nothing moves until it has loaded.
+        if is_live {
+            replica.world_mut().motion.playback = playback;
+        }
+        let presence = Presence::new(config, is_live);
+        let script_setup = Setup {
+            href: request.address.to_string(),
+            hostname: request.address.name().into(),
+            world_url: match &request.address.place {
+                Place::WorldFile(url) => Some(url.clone()),
+                _ => None,
+            },
+            assets: assets.clone(),
+            has_audio: mix.is_some(),
+            settings: ScriptSettings::default(),
+            name: presence.name().into(),
+            avatar: config.avatar.iter().map(Url::as_str).collect(),
+            private_folders: [Places::path(), Settings::path()]
+                .into_iter()
+                .filter_map(|file| Some(file.ok()?.parent()?.into()))
+                .collect(),
+        };
+        Ok(Self {
+            scene: Scene::new(
+                replica.world(),
+                assets.clone(),
+                settings,
+                Visitor::standing_at(feet).head.position,
+            )?,
+            scripting: Scripting::new(&request.address, script_setup, config.no_scripts),
+            physics: PhysicsLink::default(),
+            sounds: Sounds::new(replica.world(), mix.cloned()),
+            span: tracing::info_span!("world", place = name),
+            name,
+            request,
+            replica,
+            assets,
+            presence,
+            is_drawn,
+            is_live,
+            playback,
+            completion: None,
+        })
+    }
+
+    /// Receive: applies what the domain or the file has sent.
+    pub fn receive(&mut self, visitor: &Visitor, now: Micros) -> Result<Vec<WorldEvent>> {
+        let _span = self.span.enter();
+        let mut events = Vec::new();
+        for incoming in self.replica.receive(now)? {
+            match incoming {
+                Incoming::Message(message) => {
+                    events.extend(
+                        chat::read(&message, self.replica.world(), visitor.hips())
+                            .map(WorldEvent::Chat),
+                    );
+                    self.scripting.tell(ScriptEvent::Message(message));
+                }
+                Incoming::Call(call) => self.scripting.tell(ScriptEvent::Remote(call)),
+                Incoming::Muted => events.push(WorldEvent::Muted),
+            }
+        }
+        Ok(events)
+    }
+
+    /// Simulate, first: what a device does.
+    pub fn apply_intent(&mut self, intent: WorldIntent, now: Micros) {
+        let editor = &mut self.replica.editor(now);
+        match intent {
+            WorldIntent::Probe(device, from, direction) => {
+                self.physics.probe(device, from, direction)
+            }
+            WorldIntent::KeepDevices(devices) => self.physics.keep_hits_of(&devices),
+            WorldIntent::Grab(id) => self.physics.ownership().grab(editor, id),
+            WorldIntent::Hold(id, state) => self.physics.ownership().hold(editor, id, state),
+            WorldIntent::Throw(id, state) => self.physics.ownership().throw(editor, id, state),
+            WorldIntent::Script(event) => self.scripting.tell(event),
+            WorldIntent::Controls(controls) => self.scripting.set_controls(controls),
+        }
+    }
+
+    /// Simulate, second: what the scripts and physics have done. Gives what the scripts want done with the visitor.
+    pub fn apply_effects(&mut self, now: Micros) -> Vec<VisitorRequest> {
+        let _span = self.span.clone().entered();
+        let mut requests = Vec::new();
+        for effect in self.scripting.take_effects(now) {
+            match effect {
+                Effect::Change(change) => self.submit_for_script(change, now),
+                Effect::Discard(id) => {
+                    let Editor { world, edits, .. } = self.replica.editor(now);
+                    edits.discard(world, id);
+                    self.scripting.resend(id);
+                }
+                // The chat stays subscribed to, whatever scripts did with its channel.
+                Effect::Command(DomainCommand::Subscribe(channel, false))
+                    if channel == chat::CHANNEL => {}
+                Effect::Command(command) => self.replica.send(command),
+                Effect::Play(id, sound, how) => self.sounds.play(id, &sound, how),
+                Effect::Silence(id) => self.sounds.stop(id),
+                Effect::Visitor(request) => requests.push(request),
+                Effect::Settings(_) | Effect::Settled => {}
+            }
+        }
+        for contact in self.physics.simulate(&mut self.replica.editor(now)) {
+            self.scripting.tell_of_contact(contact);
+        }
+        requests
+    }
+
+    fn submit_for_script(&mut self, change: Change, now: Micros) {
+        let id = change.id();
+        let may_set_going = match &change {
+            Change::Edit(edit) => {
+                edit.sets_any(&MOTION) || edit.sets_any(&[prop::GRAVITY, prop::DYNAMIC])
+            }
+            _ => true,
+        };
+        let editor = &mut self.replica.editor(now);
+        match editor.edits.submit(editor.world, change) {
+            Ok(()) if may_set_going => self.physics.ownership().poke(editor, id),
+            Ok(()) => {}
+            Err(error) => {
+                tracing::info!("a script's change to {} was not made: {error}", id.braced());
+                self.scripting.resend(id);
+            }
+        }
+    }
+
+    /// Simulate, last: the joints and the visitor's zones, once everything has moved.
+    pub fn settle(&mut self, visitor: &Visitor, now: Micros) {
+        let _span = self.span.enter();
+        let running = self.running(now);
+        let world = self.replica.world_mut();
+        let recovered = self.assets.take_recovered();
+        if !recovered.is_empty() {
+            world.reload(&recovered);
+            self.scene.retry_assets(now);
+        }
+        if world.children(SELF_ID).next().is_some() {
+            world.place_visitor(visitor);
+        }
+        world.advance_joints(running, &self.assets);
+        world.advance_zones(visitor.head.position, &self.assets);
+    }
+
+    /// Publish and extract: gives every consumer this frame's changes. Nothing writes an entity from here on.
+    pub fn extract(&mut self, visitor: &Visitor, now: Micros) -> Result<Vec<Update>> {
+        let _span = self.span.enter();
+        let changes = self.replica.world_mut().take_changes();
+        self.replica.send_edits();
+        for command in self.presence.update(&self.replica, &self.assets, visitor) {
+            self.replica.send(command);
+        }
+
+        let (world, state) = (self.replica.world(), self.replica.state());
+        let is_in_a_file = self.replica.commands().is_none();
+        self.scripting
+            .extract(&self.replica, &changes, visitor, now)?;
+        // With no user, nothing falls until the world has loaded.
+        let may_start = self.is_complete() || self.is_live && state == ConnectionState::Loaded;
+        self.physics.extract(
+            world,
+            &changes,
+            &self.assets,
+            PhysicsFrame {
+                eye: visitor.head.position,
+                may_start,
+                drops_all: is_in_a_file,
+            },
+        )?;
+        self.sounds
+            .extract(world, &changes, &self.assets, visitor.head, is_in_a_file);
+        let frame = FrameContext {
+            now,
+            running: self.running(now),
+            eye: visitor.head.position,
+            is_loading: matches!(
+                state,
+                ConnectionState::Connecting | ConnectionState::Loading
+            ),
+        };
+        Ok(self.scene.update(world, &changes, frame))
+    }
+
+    /// Present: makes this frame's calls, and tells the scene of the swaps that are over.
+    pub fn present(&mut self, sink: &mut impl FrameSink, metrics: &mut Metrics, now: Micros) {
+        let _span = self.span.enter();
+        for (node, failure) in sink.present(now) {
+            if let Some(next_step) = self.scene.shown(node, failure) {
+                sink.submit(next_step);
+            }
+        }
+        metrics.note_shown(
+            sink.usage().models > 0,
+            self.is_drawn && self.scene.has_first_light(),
+            now,
+        );
+    }
+
+    /// Seconds that animations and particles have been running.
+    fn running(&self, now: Micros) -> f64 {
+        self.completion
+            .map_or(0.0, |(at, _)| clock::seconds(now.saturating_sub(at)))
+    }
+
+    pub fn progress(&self, now: Micros) -> LoadProgress {
+        let world = self.replica.world();
+        LoadProgress {
+            has_all_entities: self.replica.state() == ConnectionState::Loaded,
+            have_scripts_started: self.scripting.have_started(now),
+            models_since: world
+                .waiting_since()
+                .map(|since| now.saturating_sub(world.server_time().saturating_sub(since))),
+            has_changes_waiting: self.scene.has_changes_waiting(),
+            backlog_since: self.scene.backlog_since(),
+        }
+    }
+
+    /// Says that it has all been shown. From now on it moves, with or without a user.
+    pub fn complete(&mut self, metrics: &mut Metrics, now: Micros) {
+        let bake_time = self.scene.bake_time();
+        tracing::info!(parent: &self.span, ?bake_time, "the whole world is on show");
+        metrics.note_complete(bake_time, now);
+        self.completion = Some((now, bake_time));
+        self.replica.world_mut().motion.playback = self.playback;
+        if self.is_drawn {
+            let (cache, address) = (self.assets.cache.clone(), self.request.address.to_string());
+            tokio::task::spawn_blocking(move || cache.put(&address, "", b"shown"));
+        }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.completion.is_some()
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn request(&self) -> &TravelRequest {
+        &self.request
+    }
+
+    pub fn replica(&self) -> &Replica {
+        &self.replica
+    }
+
+    pub fn assets(&self) -> &Assets {
+        &self.assets
+    }
+
+    pub fn scene(&self) -> &Scene {
+        &self.scene
+    }
+
+    pub fn scripting(&self) -> &Scripting {
+        &self.scripting
+    }
+
+    pub fn switch_scripts(&mut self) {
+        self.scripting.switch();
+    }
+
+    /// Tells the scripts that one of them, and not the user, has moved the visitor.
+    pub fn note_carried(&mut self) {
+        self.scripting.note_carried();
+    }
+
+    /// Leaves out what is larger than this, in metres, and the sky.
+    pub fn limit_size(&mut self, largest: Option<f32>, now: Micros) {
+        self.scene.limit_size(self.replica.world(), largest, now);
+    }
+
+    pub fn send(&mut self, command: DomainCommand) {
+        self.replica.send(command);
+    }
+
+    /// False in a world file, where nobody could read it.
+    pub fn say(&mut self, text: &str, visitor: &Visitor) -> bool {
+        let Some(own) = self.replica.admission() else {
+            return false;
+        };
+        self.replica.send(DomainCommand::Send(chat::compose(
+            text,
+            self.presence.name(),
+            own.id,
+            visitor.hips(),
+        )));
+        true
+    }
+
+    pub fn report(&self) -> Report {
+        let mut report = self.replica.report();
+        report
+            .skipped
+            .extend(self.scene.skipped(self.replica.world()));
+        report.assets = self.assets.stats().into();
+        report.scripts = self.scripting.stats();
+        if let Some((_, bake_time)) = self.completion {
+            report.seconds.recompiling = (self.scene.bake_time() - bake_time).as_secs_f64();
+        }
+        report
+    }
+
+    /// Lets every script unload, so that it can tidy up in the domain, and then says goodbye.
+    pub async fn leave(mut self) {
+        self.scripting.stop();
+        let unload = async {
+            while self.scripting.is_running() {
+                self.apply_effects(clock::now());
+                self.replica.send_edits();
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+        };
+        // A script that takes longer is left to its thread, which nobody listens to.
+        let _ = tokio::time::timeout(UNLOADING_TIMEOUT, unload).await;
+        self.scripting.finish_saving().await;
+        self.assets.close();
+        self.replica.leave().await;
+    }
+}
+
+impl WorldView for ActiveWorld {
+    fn world(&self) -> &World {
+        self.replica.world()
+    }
+
+    fn hits(&self, device: u64) -> RayHits {
+        self.physics.hits(device)
+    }
+
+    fn may_grab(&self, id: Uuid) -> bool {
+        crate::physics::ownership::may_grab(self.replica.world(), self.replica.edits(), id)
+    }
+
+    fn script_session(&self) -> Option<Uuid> {
+        self.scripting
+            .is_running()
+            .then(|| self.replica.admission().unwrap_or_default().id)
+    }
+}

@@ -1,0 +1,187 @@
+//! A visit with no user, which ends in a result: `snapshot` and `export`.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use glam::DVec3;
+
+use super::{
+    active_world::{ActiveWorld, WorldSetup},
+    catch_up::CatchUp,
+    config::Config,
+    location::Location,
+    report::{Metrics, Report, check_report, write_report},
+    sink::FrameSink,
+    source::WantedServers,
+    terminal::{self, StatusTimer},
+    travel::{Attempt, TravelRequest},
+};
+use crate::{
+    base::{
+        clock,
+        pose::{EYE_HEIGHT, Pose},
+        text::printable,
+    },
+    overte::address::Address,
+    player::Player,
+    stardust::presenter::Usage,
+};
+
+pub struct BatchRun<S> {
+    config: Config,
+    sink: S,
+    location: Location,
+    /// Overrides the place of the visitor's eye. The heading stays the spawn point's.
+    eye: Option<DVec3>,
+    player: Player,
+    metrics: Metrics,
+    status: StatusTimer,
+}
+
+impl<S: FrameSink> BatchRun<S> {
+    pub fn new(config: &Config, sink: S, eye: Option<DVec3>) -> Self {
+        Self {
+            config: config.clone(),
+            sink,
+            location: Location::Nowhere,
+            eye,
+            player: Player::default(),
+            metrics: Metrics::new(clock::now()),
+            status: StatusTimer::default(),
+        }
+    }
+
+    /// Returns once the whole world is on show and `--after` has passed.
+    pub async fn run(&mut self, address: &Address) -> Result<&ActiveWorld> {
+        check_report(&self.config)?;
+        let cache = self.config.open_cache()?;
+        let mut attempt = Attempt::new(TravelRequest::to(address.clone()));
+        loop {
+            let name = printable(attempt.address().name());
+            terminal::show_progress(Some(&format!("Connecting to {name}")), (0, 0));
+            let wanted = if S::DRAWS {
+                WantedServers::for_showing(&self.config, None)
+            } else {
+                WantedServers::default()
+            };
+            let source = attempt.open(&self.config, &cache, wanted).await?;
+            self.location.leave().await;
+            self.sink.clear();
+            self.location = Location::joining(name, attempt.reached(), source, cache.clone());
+            match self.load().await {
+                Ok(()) => break,
+                Err(error) => attempt.recover(error, &self.config).await?,
+            }
+        }
+        if let Some(stay) = self.config.after {
+            let began = Instant::now();
+            while began.elapsed() < stay {
+                self.frame().await?;
+            }
+            self.catch_up(CatchUp::of_changes(clock::now())).await?;
+        }
+        self.location
+            .world()
+            .context("the world has no arrival point")
+    }
+
+    async fn load(&mut self) -> Result<()> {
+        let mut feet = loop {
+            self.sink.next_frame().await?;
+            if let Some(feet) = self.location.advance_joining(clock::now())? {
+                break feet;
+            }
+        };
+        if let Some(eye) = self.eye {
+            feet.position = eye - DVec3::Y * EYE_HEIGHT;
+        }
+        self.player.arrive(feet);
+        self.sink.follow(&self.player);
+        let setup = WorldSetup {
+            config: &self.config,
+            is_drawn: S::DRAWS,
+            is_live: false,
+            mix: None,
+        };
+        self.location.enter(setup, feet, clock::now())?;
+        self.catch_up(CatchUp::of_load()).await?;
+        if let Some(world) = self.location.world_mut() {
+            world.complete(&mut self.metrics, clock::now());
+        }
+        Ok(())
+    }
+
+    async fn catch_up(&mut self, mut catch_up: CatchUp) -> Result<()> {
+        loop {
+            self.frame().await?;
+            let now = clock::now();
+            if self
+                .location
+                .world()
+                .is_none_or(|world| catch_up.poll(world.progress(now), now))
+            {
+                break;
+            }
+        }
+        // The scene rests meanwhile, so that a world that never stops changing cannot keep us here.
+        while !self.sink.is_tidy()
+            && let Some(world) = self.location.world_mut()
+        {
+            if self.sink.next_frame().await? {
+                world.present(&mut self.sink, &mut self.metrics, clock::now());
+            }
+        }
+        Ok(())
+    }
+
+    /// The stages of a frame, but for input. Nobody is there to be moved or told anything.
+    async fn frame(&mut self) -> Result<()> {
+        let is_ready = self.sink.next_frame().await?;
+        let (now, visitor) = (clock::now(), self.player.visitor());
+        if self.status.is_due(now) {
+            terminal::show_progress(
+                self.location.activity().as_deref(),
+                self.location.progress(),
+            );
+        }
+        let Some(world) = self.location.world_mut() else {
+            return Ok(());
+        };
+        if world.is_complete() {
+            self.metrics.note_frame();
+        }
+        world.receive(&visitor, now)?;
+        world.apply_effects(now);
+        world.settle(&visitor, now);
+        for update in world.extract(&visitor, now)? {
+            self.sink.submit(update);
+        }
+        if is_ready {
+            world.present(&mut self.sink, &mut self.metrics, now);
+        }
+        Ok(())
+    }
+
+    /// Where the visitor's feet are.
+    pub fn feet(&self) -> Pose {
+        self.player.visitor().feet
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.sink.usage()
+    }
+
+    /// Writes the report and says goodbye, however the visit went, then passes its `outcome` on.
+    pub async fn end(mut self, outcome: Result<()>) -> Result<()> {
+        terminal::show_progress(None, (0, 0));
+        let reported = write_report(&self.config, || {
+            self.metrics.complete(Report {
+                compositor: self.sink.usage(),
+                ..self.location.report()
+            })
+        });
+        self.location.leave().await;
+        self.sink.leave().await;
+        outcome.and(reported)
+    }
+}

@@ -1,0 +1,583 @@
+//! A visit in a user's Stardust session, with all its travels.
+
+mod audio_io;
+mod journey;
+mod muted;
+mod summary;
+mod tasks;
+
+use std::{ops::ControlFlow, rc::Rc, sync::Arc};
+
+use anyhow::{Context, Error, Result, anyhow, ensure};
+
+use self::{
+    audio_io::AudioIo,
+    journey::{Journey, PlaceLookup},
+    muted::MutedPeople,
+    tasks::PanelTasks,
+};
+use super::{
+    active_world::{ActiveWorld, WorldEvent, WorldSetup},
+    catch_up::{CatchUp, Stay},
+    config::Config,
+    location::Location,
+    navigator::{FailedJourney, LinkOutcome, Navigation, Navigator},
+    portals::Portals,
+    replica::ConnectionState,
+    report::{Metrics, Report, check_report, write_report},
+    sink::{CompositorSink, FrameSink},
+    source::WantedServers,
+    terminal::{self, StatusTimer},
+    travel::{Attempt, TravelCause, TravelRequest},
+};
+use crate::{
+    assets::cache::Cache,
+    base::{
+        clock::{self, Micros},
+        text::printable,
+    },
+    overte::address::Address,
+    player::{Player, tabletop::Tabletop},
+    scripts::VisitorRequest,
+    stardust::{
+        overlay::shape_files,
+        panel::{PanelRequest, PanelState, host::PanelHost},
+        presenter::Presenter,
+    },
+    ui::{
+        Ui,
+        intent::{Intent, WorldView},
+    },
+};
+
+pub struct LiveSession {
+    config: Rc<Config>,
+    cache: Arc<Cache>,
+    /// The built-in domain's address, if it is running. That does not last, so it is not remembered.
+    demo: Option<Address>,
+    sink: CompositorSink,
+    location: Location,
+    journey: Journey,
+    player: Player,
+    navigator: Navigator,
+    portals: Portals,
+    ui: Ui,
+    tasks: PanelTasks,
+    audio: AudioIo,
+    muted: MutedPeople,
+    metrics: Metrics,
+    status: StatusTimer,
+}
+
+impl LiveSession {
+    pub async fn start(
+        config: &Config,
+        presenter: Presenter,
+        demo: Option<Address>,
+    ) -> Result<Self> {
+        let metrics = Metrics::new(clock::now());
+        let (config, cache) = (Rc::new(config.clone()), config.open_cache()?);
+        let files = tokio::task::spawn_blocking({
+            let cache = cache.clone();
+            move || shape_files(|bytes| cache.store(bytes, "glb", ""))
+        });
+        let mut ui = Ui::new(
+            PanelHost::new(presenter.compositor().clone(), files.await?).await?,
+            config.chat,
+        );
+        if config.panel {
+            ui.open_panel();
+        }
+        Ok(Self {
+            cache,
+            demo,
+            sink: CompositorSink::new(presenter, &config),
+            location: Location::Nowhere,
+            journey: Journey::None,
+            player: Player::new(config.tabletop),
+            navigator: Navigator::default(),
+            portals: Portals::default(),
+            ui,
+            tasks: PanelTasks::new(config.clone()),
+            audio: AudioIo::open(&config).await,
+            muted: MutedPeople::default(),
+            metrics,
+            status: StatusTimer::default(),
+            config,
+        })
+    }
+
+    /// Runs until the user leaves, or `--after` has passed. A journey that fails leaves the visitor where they were.
+    pub async fn run(&mut self, address: &Address) -> Result<()> {
+        check_report(&self.config)?;
+        self.depart(TravelRequest::to(address.clone()));
+        let mut stay = Stay::new(self.config.after);
+        loop {
+            let is_ready = self.sink.next_frame().await?;
+            let now = clock::now();
+            match self.frame(is_ready, now) {
+                Ok(ControlFlow::Continue(())) => self.advance_journey(now).await?,
+                Ok(ControlFlow::Break(Navigation::Go(request))) => {
+                    self.ui.notices().set_notice(String::new());
+                    self.depart(request);
+                }
+                Ok(ControlFlow::Break(Navigation::Leave)) => return Ok(()),
+                Err(error) => self.world_failed(error, now).await?,
+            }
+            let progress = || {
+                self.location
+                    .world()
+                    .map(|world| world.progress(now))
+                    .unwrap_or_default()
+            };
+            if matches!(self.journey, Journey::None) && stay.is_over(progress, now) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The stages of a frame, in order. With no frame from the compositor, the world still keeps up.
+    fn frame(&mut self, is_ready: bool, now: Micros) -> Result<ControlFlow<Navigation>> {
+        self.player.track(self.sink.presenter().tracking());
+        self.receive(now)?;
+        let intents = if is_ready {
+            self.input(now)
+        } else {
+            Vec::new()
+        };
+        let has_request = intents
+            .iter()
+            .any(|intent| matches!(intent, Intent::Panel(_)));
+        let navigation = self.simulate(intents, now);
+        self.extract(now)?;
+        let has_result = self.take_results(now);
+        if is_ready {
+            self.present(has_request || has_result, now);
+        }
+        Ok(navigation.map_or(ControlFlow::Continue(()), ControlFlow::Break))
+    }
+
+    fn receive(&mut self, now: Micros) -> Result<()> {
+        if let Some(feet) = self.location.advance_joining(now)? {
+            self.player.arrive(feet);
+            let setup = WorldSetup {
+                config: &self.config,
+                is_drawn: true,
+                is_live: true,
+                mix: self.audio.mix(),
+            };
+            return self.location.enter(setup, feet, now);
+        }
+        let Some(world) = self.location.world_mut() else {
+            return Ok(());
+        };
+        if world.is_complete() {
+            self.metrics.note_frame();
+        }
+        for event in world.receive(&self.player.visitor(), now)? {
+            match event {
+                WorldEvent::Chat(line) => self.ui.show_chat(line, now),
+                WorldEvent::Muted if self.audio.is_recording() == Some(true) => {
+                    self.audio.mute();
+                    self.show_error(&anyhow!("The domain has turned your microphone off"), now);
+                }
+                WorldEvent::Muted => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn input(&mut self, now: Micros) -> Vec<Intent> {
+        let world = self.location.world().map(|world| world as &dyn WorldView);
+        self.ui.input(&self.player, world, now)
+    }
+
+    /// Gives where the user, a portal or a script has asked to go.
+    fn simulate(&mut self, intents: Vec<Intent>, now: Micros) -> Option<Navigation> {
+        let mut navigation = None;
+        for intent in intents {
+            match (intent, self.location.world_mut()) {
+                (Intent::Panel(request), _) => match self.handle_request(request) {
+                    Ok(asked) => navigation = asked.or(navigation),
+                    Err(error) => self.show_error(&error, now),
+                },
+                (Intent::MoveHands(hands), _) => self.player.set_hands(hands),
+                (Intent::Teleport(feet), _) => self.player.teleport(feet),
+                (Intent::Turn(steps), _) => self.player.turn(steps),
+                (Intent::ShiftTabletop(shift), _) => self.player.shift_tabletop(shift),
+                (Intent::World(intent), Some(world)) => world.apply_intent(intent, now),
+                (Intent::World(_), None) => {}
+            }
+        }
+        let Some(world) = self.location.world_mut() else {
+            return navigation;
+        };
+        let mut requests = world.apply_effects(now);
+        if world.is_complete() && self.player.tabletop().is_none() {
+            requests.extend(
+                self.portals
+                    .entered(world.replica().world(), self.player.visitor().head.position),
+            );
+        }
+        for request in requests {
+            navigation = navigation.or(self
+                .handle_visitor_request(request, now)
+                .map(Navigation::Go));
+        }
+        if let Some(world) = self.location.world_mut() {
+            self.player.update_mode(
+                world.replica().world(),
+                world.replica().state() == ConnectionState::Loaded,
+            );
+            world.settle(&self.player.visitor(), now);
+        }
+        navigation
+    }
+
+    fn extract(&mut self, now: Micros) -> Result<()> {
+        if let Some(world) = self.location.world_mut() {
+            world.limit_size(self.player.tabletop().map(Tabletop::largest_entity), now);
+            for update in world.extract(&self.player.visitor(), now)? {
+                self.sink.submit(update);
+            }
+        }
+        Ok(())
+    }
+
+    fn present(&mut self, is_panel_stale: bool, now: Micros) {
+        if self.status.is_due(now) || is_panel_stale {
+            let activity = match &self.journey {
+                Journey::LookingUp(lookup) => Some(format!("Connecting to {}", lookup.name())),
+                _ => self.location.activity(),
+            };
+            terminal::show_progress(activity.as_deref(), self.location.progress());
+            self.ui
+                .refresh(self.panel_state(), activity, &self.player, now);
+        }
+        self.ui.draw(&self.player);
+        if let Some(world) = self.location.world_mut() {
+            self.sink.follow(&self.player);
+            world.present(&mut self.sink, &mut self.metrics, now);
+        }
+    }
+
+    fn handle_request(&mut self, request: PanelRequest) -> Result<Option<Navigation>> {
+        let world = self.location.world_mut();
+        match request {
+            PanelRequest::Go(address) => {
+                return Ok(Some(Navigation::Go(TravelRequest::to(Address::parse(
+                    &address,
+                )?))));
+            }
+            PanelRequest::Back => return Ok(self.navigator.back().map(Navigation::Go)),
+            PanelRequest::Answer(is_accepted) => {
+                return Ok(self.navigator.answer(is_accepted).map(Navigation::Go));
+            }
+            PanelRequest::Leave => return Ok(Some(Navigation::Leave)),
+            PanelRequest::Bookmark => {
+                let address = world
+                    .map(|world| &world.request().address)
+                    .filter(|address| self.demo.as_ref() != Some(address));
+                self.tasks.switch_bookmark(
+                    address
+                        .context("This place has no lasting address")?
+                        .to_string(),
+                );
+            }
+            PanelRequest::ListPlaces => self.tasks.list_places()?,
+            PanelRequest::ClearCache => self.tasks.clear_cache(),
+            PanelRequest::LogIn { name, password } => {
+                self.tasks.log_in(name, password)?;
+                self.ui.notices().set_notice("Logging in".into());
+            }
+            PanelRequest::LogOut => self.tasks.log_out(),
+            PanelRequest::Respawn => {
+                let spawn = world.and_then(|world| world.replica().spawn());
+                self.player
+                    .teleport(spawn.context("There is no world to go to the start of")?);
+            }
+            PanelRequest::Turn(steps) => self.player.turn(steps),
+            PanelRequest::Tabletop => self.player.switch_tabletop(),
+            PanelRequest::Scripts => {
+                ensure!(
+                    !self.config.no_scripts,
+                    "Planetfall was started with --no-scripts"
+                );
+                world
+                    .context("There is no world to run scripts in")?
+                    .switch_scripts();
+            }
+            PanelRequest::Microphone => self
+                .audio
+                .switch(world.and_then(|world| world.replica().commands().cloned()))?,
+            PanelRequest::Say(text) => {
+                let is_said = world.is_some_and(|world| world.say(&text, &self.player.visitor()));
+                ensure!(is_said, "Nobody can read it, since this is no domain");
+            }
+            PanelRequest::Mute(id) => {
+                if let Some(world) = world
+                    && let Some(command) = self.muted.switch_mute(world.replica().world(), id)
+                {
+                    world.send(command);
+                }
+            }
+            PanelRequest::Ignore(id) => {
+                if let Some(world) = world
+                    && let Some(command) = self.muted.switch_ignore(world.replica().world(), id)
+                {
+                    world.send(command);
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Gives where it sends the visitor, if it may do so without asking.
+    fn handle_visitor_request(
+        &mut self,
+        request: VisitorRequest,
+        now: Micros,
+    ) -> Option<TravelRequest> {
+        let world = self.location.world_mut()?;
+        let outcome = match request {
+            VisitorRequest::Teleport(feet) => Ok(LinkOutcome::Move(feet)),
+            VisitorRequest::Travel { link, is_portal } => {
+                self.navigator
+                    .follow_link(link.as_deref(), is_portal, world.request())
+            }
+            VisitorRequest::Announce(text) => {
+                self.ui.notices().announce(text, now);
+                return None;
+            }
+        };
+        match outcome {
+            Ok(LinkOutcome::Go(request)) => return Some(request),
+            Ok(LinkOutcome::Move(feet)) => {
+                self.player.carry(feet);
+                self.portals.note_carried();
+                world.note_carried();
+            }
+            Ok(LinkOutcome::Ask) => self.ui.open_panel(),
+            Ok(LinkOutcome::Nothing) => {}
+            Err(error) => self
+                .ui
+                .notices()
+                .show_error(&format!("The portal leads nowhere: {error:#}"), now),
+        }
+        None
+    }
+
+    /// Takes what has ended off the frame. True if anything has.
+    fn take_results(&mut self, now: Micros) -> bool {
+        let mut has_result = false;
+        while let Some(result) = self
+            .tasks
+            .next_finished()
+            .or_else(|| self.audio.failure().map(Err))
+        {
+            has_result = true;
+            match result {
+                Ok(Some(notice)) => self.ui.notices().set_notice(notice),
+                Ok(None) => {}
+                Err(error) => self.show_error(&error, now),
+            }
+        }
+        has_result
+    }
+
+    fn show_error(&mut self, error: &Error, now: Micros) {
+        tracing::warn!("{}", printable(&format!("{error:#}")));
+        // The deeper causes are in the words of libraries.
+        let causes = Vec::from_iter(error.chain().take(2).map(ToString::to_string));
+        self.ui.notices().show_error(&causes.join(": "), now);
+    }
+
+    fn panel_state(&self) -> PanelState {
+        let microphone = self.audio.is_recording();
+        if !self.ui.is_panel_open() {
+            return PanelState {
+                microphone,
+                ..PanelState::default()
+            };
+        }
+        let world = self.location.world();
+        PanelState {
+            place: self.location.name().into(),
+            state: world.map_or("Choose a place to go to".into(), summary::state),
+            question: self.navigator.question(),
+            microphone,
+            can_go_back: self.navigator.back().is_some(),
+            is_tabletop: self.player.wants_tabletop(),
+            runs_scripts: !self.config.no_scripts
+                && world.is_none_or(|world| world.scripting().is_allowed()),
+            failures: world.map(summary::failures).unwrap_or_default(),
+            people: world
+                .map(|world| self.muted.rows(world.replica().world()))
+                .unwrap_or_default(),
+            ..self
+                .tasks
+                .panel_state(world.map(|world| &world.request().address))
+        }
+    }
+
+    fn depart(&mut self, request: TravelRequest) {
+        let loaded = self.location.world().filter(|world| world.is_complete());
+        let here = loaded.map(|world| TravelRequest {
+            arrival: Some(self.player.visitor().feet),
+            cause: TravelCause::Return,
+            ..world.request().clone()
+        });
+        self.navigator.depart(request.clone(), here);
+        self.look_up(Attempt::new(request));
+    }
+
+    fn look_up(&mut self, attempt: Attempt) {
+        let name = match self.demo.as_ref() == Some(attempt.address()) {
+            true => "the demo".into(),
+            false => printable(attempt.address().name()),
+        };
+        let wanted = WantedServers::for_showing(&self.config, self.audio.mix());
+        self.journey = Journey::LookingUp(PlaceLookup::start(
+            name,
+            attempt,
+            self.config.clone(),
+            self.cache.clone(),
+            wanted,
+        ));
+    }
+
+    async fn advance_journey(&mut self, now: Micros) -> Result<()> {
+        match &mut self.journey {
+            Journey::None => {}
+            Journey::LookingUp(lookup) => match lookup.poll() {
+                None => {}
+                Some(Ok((attempt, source))) => {
+                    let name = lookup.name().into();
+                    self.vacate().await;
+                    self.location =
+                        Location::joining(name, attempt.reached(), source, self.cache.clone());
+                    self.journey = Journey::Loading(attempt.into(), CatchUp::of_load());
+                }
+                Some(Err(error)) => {
+                    let is_intact = self.location.world().is_some_and(ActiveWorld::is_complete);
+                    self.give_up(error, is_intact, now).await?;
+                }
+            },
+            Journey::Loading(_, catch_up) => {
+                if let Some(world) = self.location.world_mut()
+                    && catch_up.poll(world.progress(now), now)
+                {
+                    world.complete(&mut self.metrics, now);
+                    let welcome = summary::welcome(world);
+                    self.arrive(welcome, now);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn arrive(&mut self, welcome: String, now: Micros) {
+        self.journey = Journey::None;
+        let Some(request) = self.navigator.arrive() else {
+            return;
+        };
+        let notices = self.ui.notices();
+        if request.cause != TravelCause::Return {
+            notices.set_notice(String::new());
+        }
+        // One who has been brought back is told why.
+        let greeting = if notices.notice().is_empty() {
+            welcome
+        } else {
+            notices.notice().into()
+        };
+        notices.announce(greeting, now);
+        if self.demo.as_ref() != Some(&request.address) {
+            self.tasks.note_visit(request.address.to_string());
+        }
+    }
+
+    /// The world that the visitor is in or is joining has failed.
+    async fn world_failed(&mut self, error: Error, now: Micros) -> Result<()> {
+        match std::mem::take(&mut self.journey) {
+            Journey::None => self.give_up(error, false, now).await?,
+            Journey::Loading(mut attempt, _) => match attempt.recover(error, &self.config).await {
+                Ok(()) => {
+                    self.vacate().await;
+                    self.look_up(*attempt);
+                }
+                Err(error) => self.give_up(error, false, now).await?,
+            },
+            looking_up @ Journey::LookingUp(_) => {
+                tracing::warn!("{}", printable(&format!("{error:#}")));
+                self.vacate().await;
+                self.journey = looking_up;
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the journey. The error ends the program too if there is neither a world nor a panel to go on with.
+    async fn give_up(&mut self, error: Error, is_world_intact: bool, now: Micros) -> Result<()> {
+        self.journey = Journey::None;
+        let FailedJourney {
+            portal_to,
+            fallback,
+        } = self.navigator.fail(is_world_intact);
+        let is_stranded = !is_world_intact && fallback.is_none();
+        if is_stranded && !self.ui.has_panel_been_open() {
+            return Err(error);
+        }
+        let message = match portal_to {
+            Some(place) => format!("The portal to {place} failed: {error:#}"),
+            None => format!("{error:#}"),
+        };
+        tracing::warn!("{}", printable(&message));
+        self.ui.notices().show_error(&message, now);
+        if is_stranded {
+            self.ui.open_panel();
+        }
+        if !is_world_intact {
+            self.vacate().await;
+        }
+        if let Some(request) = fallback {
+            self.depart(request);
+        }
+        Ok(())
+    }
+
+    async fn vacate(&mut self) {
+        self.location.leave().await;
+        self.sink.clear();
+        self.ui.forget_world();
+        self.navigator.forget_world();
+        self.audio.forget_world();
+        self.portals = Portals::default();
+        self.muted = MutedPeople::default();
+    }
+
+    /// Writes the report and says goodbye, however the visit went, then passes its `outcome` on.
+    pub async fn end(self, outcome: Result<()>) -> Result<()> {
+        terminal::show_progress(None, (0, 0));
+        let Self {
+            config,
+            sink,
+            mut location,
+            ui,
+            audio,
+            journey,
+            metrics,
+            ..
+        } = self;
+        let reported = write_report(&config, || {
+            metrics.complete(Report {
+                compositor: sink.usage(),
+                ..location.report()
+            })
+        });
+        drop((ui, audio, journey));
+        location.leave().await;
+        sink.leave().await;
+        outcome.and(reported)
+    }
+}

@@ -1,0 +1,49 @@
+//! What the user is told of the world that they are in.
+
+use crate::app::active_world::ActiveWorld;
+
+pub fn state(world: &ActiveWorld) -> String {
+    let replica = world.replica();
+    match (replica.admission(), replica.world().people().count()) {
+        (None, _) => format!("A world file of {} entities", replica.world().len()),
+        (_, 0) => "Connected; nobody else is here".into(),
+        (_, 1) => "Connected, with 1 other person".into(),
+        (_, others) => format!("Connected, with {others} other people"),
+    }
+}
+
+pub fn welcome(world: &ActiveWorld) -> String {
+    let place = world.name();
+    match world.assets().stats().failed.len() {
+        0 => format!("Welcome to {place}"),
+        failed => format!("Welcome to {place}. {failed} of its assets could not be loaded"),
+    }
+}
+
+/// The assets and scripts that have failed.
+pub fn failures(world: &ActiveWorld) -> Vec<String> {
+    let assets = world
+        .assets()
+        .stats()
+        .failed
+        .into_iter()
+        .map(|(url, reason)| failure(&url, &reason));
+    let scripts = world
+        .scripting()
+        .stats()
+        .failed
+        .into_iter()
+        .map(|failed| failure(&failed.script, &failed.reason));
+    assets.chain(scripts).collect()
+}
+
+/// What failed comes last in a URL, and there is little room.
+fn failure(url: &str, reason: &str) -> String {
+    format!(
+        "{}: {reason}",
+        url.rsplit('/')
+            .next()
+            .filter(|name| !name.is_empty())
+            .unwrap_or(url)
+    )
+}

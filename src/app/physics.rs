@@ -1,0 +1,136 @@
+//! The frame's side of physics: it starts the thread when that is needed, feeds it, and takes its results.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use anyhow::Result;
+use glam::DVec3;
+use uuid::Uuid;
+
+use crate::{
+    assets::Assets,
+    entity::prop,
+    physics::{
+        Contact, Outcome, Physics, PhysicsCommand, RayHits,
+        feed::BodyFeed,
+        ownership::{Editor, PhysicsOwnership},
+    },
+    world::{World, changes::EntityChange, roles::Role},
+};
+
+#[derive(Default)]
+pub struct PhysicsLink {
+    thread: Option<(Physics, BodyFeed)>,
+    ownership: PhysicsOwnership,
+    /// The latest ray of each input device that has not been sent, and the latest answer.
+    probes: BTreeMap<u64, (DVec3, DVec3)>,
+    hits: BTreeMap<u64, RayHits>,
+    /// The dynamic entities of a world file that have been set going, and those that are to be.
+    dropped: BTreeSet<Uuid>,
+    undropped: Vec<Uuid>,
+}
+
+#[derive(Clone, Copy)]
+pub struct PhysicsFrame {
+    pub eye: DVec3,
+    pub may_start: bool,
+    /// In a world file nobody else moves anything, so every dynamic entity is set going.
+    pub drops_all: bool,
+}
+
+impl PhysicsLink {
+    pub fn ownership(&mut self) -> &mut PhysicsOwnership {
+        &mut self.ownership
+    }
+
+    /// The answer is in `hits` a frame or more later.
+    pub fn probe(&mut self, device: u64, from: DVec3, direction: DVec3) {
+        self.probes.insert(device, (from, direction));
+    }
+
+    pub fn hits(&self, device: u64) -> RayHits {
+        self.hits.get(&device).copied().unwrap_or_default()
+    }
+
+    pub fn keep_hits_of(&mut self, devices: &[u64]) {
+        self.hits.retain(|device, _| devices.contains(device));
+    }
+
+    /// Moves the entities as the simulation has. Gives the contacts that have begun or ended.
+    pub fn simulate(&mut self, editor: &mut Editor<'_>) -> Vec<Contact> {
+        let mut contacts = Vec::new();
+        for outcome in self
+            .thread
+            .iter()
+            .flat_map(|(physics, _)| physics.outcomes())
+        {
+            match outcome {
+                Outcome::RayCast(device, hits) => _ = self.hits.insert(device, hits),
+                Outcome::Touched(contact) => contacts.push(contact),
+                Outcome::Moved(id, state) => self.ownership.moved(editor, id, state),
+                Outcome::CameToRest(id, pose) => self.ownership.came_to_rest(editor, id, pose),
+            }
+        }
+        self.ownership.check_claims(editor);
+        for id in self.undropped.drain(..) {
+            if !editor.world.is_carried(id) {
+                self.ownership.poke(editor, id);
+            }
+        }
+        contacts
+    }
+
+    pub fn extract(
+        &mut self,
+        world: &World,
+        changes: &[EntityChange],
+        assets: &Arc<Assets>,
+        frame: PhysicsFrame,
+    ) -> Result<()> {
+        let PhysicsFrame {
+            eye,
+            may_start,
+            drops_all,
+        } = frame;
+        let has_dynamic = || drops_all && world.with_role(Role::Dynamic).next().is_some();
+        if self.thread.is_none()
+            && may_start
+            && (!self.probes.is_empty() || self.ownership.has_commands() || has_dynamic())
+        {
+            self.thread = Some((Physics::start(assets.clone(), eye)?, BodyFeed::new(world)));
+        }
+        let Some((physics, feed)) = &mut self.thread else {
+            return Ok(());
+        };
+        let mut commands = feed.update(world, changes, eye);
+        for command in &commands {
+            match command {
+                PhysicsCommand::Build(id, input)
+                    if drops_all
+                        && input.entity.flag(prop::DYNAMIC)
+                        && self.dropped.insert(*id) =>
+                {
+                    self.undropped.push(*id)
+                }
+                PhysicsCommand::Remove(id) => _ = self.dropped.remove(id),
+                _ => {}
+            }
+        }
+        // Nothing falls, and no ray is cast, until everything that it could meet has been sent.
+        if feed.has_sent_all() {
+            commands.extend(self.ownership.take_commands());
+            let probes = std::mem::take(&mut self.probes).into_iter();
+            commands.extend(
+                probes.map(|(device, (from, direction))| {
+                    PhysicsCommand::Probe(device, from, direction)
+                }),
+            );
+        }
+        if !commands.is_empty() {
+            physics.send(commands);
+        }
+        Ok(())
+    }
+}

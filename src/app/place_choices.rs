@@ -1,0 +1,81 @@
+//! What is remembered of one place: whether its scripts run, and what they have stored.
+
+use futures_util::future::join_all;
+use tokio::task::JoinHandle;
+
+use super::stored::{DomainChoices, Domains, StateFile};
+use crate::{
+    base::clock::{Micros, SECOND},
+    overte::address::Address,
+    scripts::ScriptSettings,
+};
+
+const SAVE_DELAY: Micros = 2 * SECOND;
+
+pub struct PlaceChoices {
+    key: String,
+    choices: DomainChoices,
+    /// When they are to be saved, if they have changed.
+    save_due: Option<Micros>,
+    saving: Option<JoinHandle<()>>,
+}
+
+impl PlaceChoices {
+    pub fn of(address: &Address) -> Self {
+        let key = Address {
+            path: "/".into(),
+            ..address.clone()
+        }
+        .to_string();
+        let choices = Domains::read_or_warn().and_then(|mut stored| stored.domains.remove(&key));
+        Self {
+            key,
+            choices: choices.unwrap_or_default(),
+            save_due: None,
+            saving: None,
+        }
+    }
+
+    pub fn allow_scripts(&self) -> bool {
+        !self.choices.no_scripts
+    }
+
+    pub fn switch_scripts(&mut self) {
+        self.choices.no_scripts ^= true;
+        self.save();
+    }
+
+    pub fn script_settings(&self) -> &ScriptSettings {
+        &self.choices.script_settings
+    }
+
+    pub fn set_script_settings(&mut self, settings: ScriptSettings, now: Micros) {
+        self.choices.script_settings = settings;
+        self.save_due.get_or_insert(now + SAVE_DELAY);
+    }
+
+    pub fn save_if_due(&mut self, now: Micros) {
+        if self.save_due.is_some_and(|due| now >= due) {
+            self.save();
+        }
+    }
+
+    fn save(&mut self) {
+        let (key, choices) = (self.key.clone(), self.choices.clone());
+        self.save_due = None;
+        let earlier = self.saving.take();
+        self.saving = Some(tokio::spawn(async {
+            // So that an older state cannot be written last.
+            join_all(earlier).await;
+            let write = || Domains::update(|stored| _ = stored.domains.insert(key, choices));
+            if let Ok(Err(error)) = tokio::task::spawn_blocking(write).await {
+                tracing::warn!("cannot save this place's settings: {error:#}");
+            }
+        }));
+    }
+
+    pub async fn finish_saving(&mut self) {
+        self.save_if_due(Micros::MAX);
+        join_all(self.saving.take()).await;
+    }
+}

@@ -1,0 +1,55 @@
+//! The entities that should be visible and are not drawn as their builders meant, each with the reason.
+
+use super::{
+    animation,
+    track::{
+        budget::{Grant, MAX_EMITTERS, NodeBudget},
+        instances::Instances,
+        queue::BakeQueue,
+    },
+};
+use crate::{
+    entity::{Entity, Kind, braced, feed::Skipped},
+    world::{Unplaced, World},
+};
+
+pub fn list(
+    world: &World,
+    instances: &Instances,
+    budget: &NodeBudget,
+    queue: &BakeQueue,
+) -> Vec<Skipped> {
+    let reason = |entity: &Entity| match (instances.get(entity.id), world.pose(entity.id)) {
+        (Some(instance), _) => {
+            let problem = || instance.appearance()?.problem.clone();
+            queue
+                .failure(instance.node())
+                .or_else(problem)
+                .or_else(|| lack_of_room(entity, budget).map(String::from))
+        }
+        (None, Err(Unplaced::Gone)) => None,
+        (None, _) if !instances.is_wanted(world, entity) => None,
+        (None, Err(unplaced)) => Some(unplaced.to_string()),
+        (None, Ok(_)) if entity.kind == Kind::ParticleEffect => Some(format!(
+            "only the nearest {MAX_EMITTERS} particle effects run"
+        )),
+        (None, Ok(_)) => Some("it had not been drawn yet".into()),
+    };
+    let mut skipped = Vec::from_iter(world.domain_entities().filter_map(|entity| {
+        Some(Skipped {
+            reason: reason(entity)?,
+            id: braced(entity.id),
+            kind: format!("{:?}", entity.kind),
+        })
+    }));
+    skipped.sort_by(|a, b| a.id.cmp(&b.id));
+    skipped
+}
+
+fn lack_of_room(entity: &Entity, budget: &NodeBudget) -> Option<&'static str> {
+    if budget.denied_parts(entity.id).is_some() {
+        return Some("its joints do not move, since too many models that look larger are animated");
+    }
+    let is_frozen = budget.grant(entity.id) == Grant::Merged && animation::turns_or_pulses(entity);
+    is_frozen.then_some("it does not turn or pulse, since too many things that look larger move")
+}

@@ -1,0 +1,242 @@
+//! The whole scene on a made-up clock, with bakes done on the spot and a compositor that takes everything.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value as Json, json};
+
+use super::{bake::baker::BakeJob, track::movers::SETTLE_TIME, *};
+use crate::{
+    base::clock::{MILLISECOND, SECOND},
+    entity::{Change, Prop, Value, braced, prop},
+    model::update::Drawable,
+    testing::{FakeModels, OfflineAssets, entity, id},
+};
+
+pub const SETTINGS: SceneSettings = SceneSettings {
+    threads: 1,
+    write_files: true,
+    sky: false,
+    fades: false,
+    moving_nodes: 4,
+    final_only_until: None,
+};
+const FRAME: Micros = 100 * MILLISECOND;
+
+/// They never have room for a job.
+pub struct IdleWorkers;
+
+impl Workers for IdleWorkers {
+    fn has_room(&self) -> bool {
+        false
+    }
+
+    fn start(&mut self, _: Vec<BakeJob>) {}
+
+    fn next_finished(&mut self) -> Option<Vec<BakeOutput>> {
+        None
+    }
+}
+
+struct InlineWorkers(Baker, Vec<Vec<BakeOutput>>);
+
+impl Workers for InlineWorkers {
+    fn has_room(&self) -> bool {
+        true
+    }
+
+    fn start(&mut self, group: Vec<BakeJob>) {
+        self.1
+            .push(group.into_iter().map(|job| self.0.run(job)).collect());
+    }
+
+    fn next_finished(&mut self) -> Option<Vec<BakeOutput>> {
+        self.1.pop()
+    }
+}
+
+struct Fixture {
+    world: World,
+    scene: Scene,
+    frame: FrameContext,
+    shown: BTreeMap<NodeKey, Drawable>,
+    swaps: usize,
+    _assets: OfflineAssets,
+}
+
+impl Fixture {
+    fn new(entities: impl IntoIterator<Item = Json>) -> Self {
+        let (mut world, assets) = (World::default(), OfflineAssets::new());
+        for (number, json) in (1..).zip(entities) {
+            world.apply(Change::Add(entity(number, json)));
+        }
+        let workers = Box::new(InlineWorkers(
+            Baker {
+                assets: assets.get(),
+            },
+            Vec::new(),
+        ));
+        let scene = Scene::with_workers(&world, assets.get(), workers, SETTINGS, DVec3::ZERO);
+        let frame = FrameContext {
+            now: SECOND,
+            ..FrameContext::default()
+        };
+        let mut fixture = Self {
+            world,
+            scene,
+            frame,
+            shown: BTreeMap::new(),
+            swaps: 0,
+            _assets: assets,
+        };
+        fixture.run(3 * SECOND);
+        assert_eq!(fixture.scene.backlog_since(), None);
+        fixture.swaps = 0;
+        fixture
+    }
+
+    fn run(&mut self, time: Micros) {
+        for _ in 0..time / FRAME {
+            self.frame.now += FRAME;
+            self.world
+                .advance_zones(self.frame.eye, &FakeModels::loaded());
+            let changes = self.world.take_changes();
+            for update in self.scene.update(&self.world, &changes, self.frame) {
+                match update {
+                    Update::Swap(swap) => {
+                        for (node, drawable) in swap {
+                            self.swaps += 1;
+                            self.shown.remove(&node);
+                            self.shown.extend(drawable.map(|drawable| (node, drawable)));
+                            self.scene.shown(node, None);
+                        }
+                    }
+                    Update::Move(node, pose) => {
+                        _ = self
+                            .shown
+                            .entry(node)
+                            .and_modify(|drawable| drawable.pose = pose)
+                    }
+                    Update::Parts(..) => {}
+                }
+            }
+        }
+    }
+
+    fn set(&mut self, number: u128, prop: Prop, value: Value) {
+        self.world.apply(Change::Edit(
+            self.world.get(id(number)).unwrap().edit([(prop, value)], 0),
+        ));
+    }
+
+    fn own_nodes(&self) -> Vec<u128> {
+        let ids = self.shown.keys().filter_map(|node| match node {
+            NodeKey::Entity(id) => Some(id.as_u128()),
+            _ => None,
+        });
+        ids.collect()
+    }
+
+    fn skipped(&self) -> Vec<(String, String)> {
+        self.scene
+            .skipped(&self.world)
+            .into_iter()
+            .map(|skipped| (skipped.id, skipped.reason))
+            .collect()
+    }
+}
+
+fn cube(x: f64) -> Json {
+    json!({"type": "Box", "position": [x, 0, -2]})
+}
+
+#[test]
+fn edits_that_cannot_be_seen_cost_no_bake_and_no_node() {
+    let mut fixture = Fixture::new([cube(0.0)]);
+    for second in 0..8 {
+        for prop in [prop::DESCRIPTION, prop::NAME, prop::USER_DATA, prop::HREF] {
+            fixture.set(1, prop, Value::Text(format!("{second}").into()));
+        }
+        fixture.set(1, prop::FRICTION, Value::numbers(&[second as f32]));
+        fixture.run(SECOND);
+    }
+    assert_eq!((fixture.swaps, fixture.own_nodes()), (0, vec![]));
+}
+
+#[test]
+fn a_shader_that_is_set_after_loading_is_reported() {
+    let mut fixture = Fixture::new([cube(0.0)]);
+    fixture.set(
+        1,
+        prop::USER_DATA,
+        Value::Text(r#"{"ProceduralEntity": {}}"#.into()),
+    );
+    fixture.run(SECOND);
+    assert_eq!(
+        fixture.skipped(),
+        [(
+            braced(id(1)),
+            "a plain colour stands in for its custom shader".into()
+        )]
+    );
+}
+
+#[test]
+fn a_mover_gets_a_node_that_follows_it_without_bakes_and_is_merged_again_at_rest() {
+    let mut fixture = Fixture::new([cube(0.0), cube(1.0)]);
+    let mut move_to = |x: f32, time| {
+        fixture.set(1, prop::POSITION, Value::numbers(&[x, 0.0, -2.0]));
+        fixture.swaps = 0;
+        fixture.run(time);
+        (
+            fixture.swaps,
+            fixture
+                .shown
+                .get(&NodeKey::Entity(id(1)))
+                .map(|drawable| drawable.pose.position.x),
+        )
+    };
+    assert_eq!(move_to(0.25, 2 * SECOND).1, Some(0.25));
+    assert_eq!(move_to(0.5, SECOND), (0, Some(0.5)));
+    assert_eq!(move_to(0.5, SETTLE_TIME).1, None);
+}
+
+#[test]
+fn one_new_colour_is_baked_in_place_and_a_stream_of_them_gets_a_node() {
+    let mut fixture = Fixture::new([cube(0.0)]);
+    let nodes = [1, 2].map(|shade| {
+        fixture.set(1, prop::COLOR, Value::Color([shade; 3]));
+        fixture.run(SECOND);
+        fixture.own_nodes()
+    });
+    assert_eq!(nodes, [vec![], vec![1]]);
+}
+
+#[test]
+fn the_billboards_that_look_largest_turn_and_the_rest_are_reported() {
+    let billboard = |z: f64| json!({"type": "Box", "position": [0, 0, z], "billboardMode": "yaw"});
+    let mut fixture = Fixture::new([500.0, 501.0, 502.0, 503.0, -3.0].map(billboard));
+    assert_eq!(fixture.own_nodes(), [1, 2, 3, 5]);
+    assert_eq!(fixture.skipped()[0].0, braced(id(4)));
+
+    fixture.frame.eye = DVec3::new(3.0, 0.0, -3.0);
+    fixture.run(SECOND);
+    assert!(
+        (fixture.shown[&NodeKey::Entity(id(5))].pose.rotation * DVec3::Z).distance(DVec3::X) < 1e-6
+    );
+}
+
+#[test]
+fn a_miniature_hides_a_backdrop_until_it_is_left() {
+    let mut fixture = Fixture::new([
+        cube(0.0),
+        json!({"type": "Box", "dimensions": [99, 99, 99]}),
+    ]);
+    let drawn = [Some(9.0), None].map(|limit| {
+        fixture
+            .scene
+            .limit_size(&fixture.world, limit, fixture.frame.now);
+        fixture.run(SECOND);
+        fixture.scene.instances.iter().count()
+    });
+    assert_eq!(drawn, [1, 2]);
+}

@@ -1,0 +1,245 @@
+//! Which entities each node holds, and which nodes are due to be compiled again.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use glam::DVec3;
+use uuid::Uuid;
+
+use crate::{
+    base::{
+        clock::{MILLISECOND, Micros, seconds},
+        load::LoadHandle,
+        text::printable,
+    },
+    model::update::NodeKey,
+};
+
+/// While more is known to be coming, a node rests for this many times what compiling it took.
+const REST_FACTOR: u64 = 3;
+const MIN_REST: Micros = 400 * MILLISECOND;
+const FARTHEST_RANK: f64 = 1000.0;
+
+#[derive(Default)]
+pub struct Chunks(BTreeMap<NodeKey, Chunk>);
+
+#[derive(Default)]
+struct Chunk {
+    members: BTreeSet<Uuid>,
+    /// Nodes that gave it members or took some. They must be swapped together.
+    partners: BTreeSet<NodeKey>,
+    /// The time of its oldest change that is in no job yet, and its distance from the visitor.
+    stale: Option<(Micros, f64)>,
+    /// The assets that it lacks, and since when it has.
+    waiting: Option<(Micros, Vec<LoadHandle>)>,
+    in_progress: Option<Progress>,
+    rests_until: Micros,
+    failure: Option<String>,
+    /// Its least and greatest corners, as last compiled.
+    bounds: Option<[DVec3; 2]>,
+    /// It is on show without shadows and occlusion.
+    is_rough: bool,
+}
+
+struct Progress {
+    oldest_change: Micros,
+    began: Micros,
+}
+
+impl Chunk {
+    fn mark_stale(&mut self, distance: f64, now: Micros) {
+        let (since, nearest) = self.stale.unwrap_or((now, distance));
+        self.stale = Some((since.min(now), nearest.min(distance)));
+    }
+
+    fn oldest_unstarted(&self) -> Option<Micros> {
+        self.stale
+            .iter()
+            .map(|(since, _)| *since)
+            .chain(self.waiting.iter().map(|(since, _)| *since))
+            .min()
+    }
+
+    /// The least goes first. Waiting brings a node forward, or a busy place nearby would starve the rest.
+    fn rank(&self, now: Micros) -> f64 {
+        let distance = match self.stale {
+            _ if self.members.is_empty() => 0.0,
+            Some((_, distance)) => distance.min(FARTHEST_RANK),
+            None => FARTHEST_RANK,
+        };
+        let waited = seconds(now.saturating_sub(self.oldest_unstarted().unwrap_or(now)));
+        (1.0 + distance) / (1.0 + waited).powi(2)
+    }
+
+    fn is_due(&self, loading: bool, now: Micros) -> bool {
+        let mut loads = self.waiting.iter().flat_map(|(_, loads)| loads);
+        let rested = now >= self.rests_until;
+        match (self.stale, &self.waiting) {
+            _ if self.in_progress.is_some() || loading && !rested => false,
+            (Some(_), _) => true,
+            (None, Some(_)) if rested => loads.any(LoadHandle::is_done),
+            (None, Some(_)) => loads.all(LoadHandle::is_done),
+            (None, None) => false,
+        }
+    }
+}
+
+impl Chunks {
+    pub fn members(&self, node: NodeKey) -> impl Iterator<Item = Uuid> {
+        self.0
+            .get(&node)
+            .into_iter()
+            .flat_map(|chunk| chunk.members.iter().copied())
+    }
+
+    pub fn failure(&self, node: NodeKey) -> Option<String> {
+        self.0.get(&node)?.failure.clone()
+    }
+
+    pub fn insert(&mut self, node: NodeKey, id: Uuid, distance: f64, now: Micros) {
+        let chunk = self.0.entry(node).or_default();
+        chunk.members.insert(id);
+        chunk.mark_stale(distance, now);
+    }
+
+    pub fn remove(&mut self, node: NodeKey, id: Uuid, now: Micros) {
+        let chunk = self.0.entry(node).or_default();
+        chunk.members.remove(&id);
+        chunk.mark_stale(f64::MAX, now);
+    }
+
+    /// For a node whose members are the same as before.
+    pub fn mark_stale(&mut self, node: NodeKey, distance: f64, now: Micros) {
+        self.0.entry(node).or_default().mark_stale(distance, now);
+    }
+
+    /// Marks both nodes stale. They may be the same one.
+    pub fn transfer(&mut self, id: Uuid, from: NodeKey, to: NodeKey, distance: f64, now: Micros) {
+        self.remove(from, id, now);
+        // An entity that is not on show yet is as overdue in its new node as in the old.
+        let since = self.0[&from].oldest_unstarted().unwrap_or(now);
+        self.insert(to, id, distance, since);
+        for (node, partner) in [(from, to), (to, from)] {
+            self.0.entry(node).or_default().partners.insert(partner);
+        }
+    }
+
+    /// Marks stale the nodes that come within `reach` of a point, or may do by now.
+    pub fn relight(&mut self, centre: DVec3, reach: f64, visitor: DVec3, since: Micros) {
+        for chunk in self.0.values_mut() {
+            let bounds = chunk.bounds.filter(|_| chunk.in_progress.is_none());
+            let distance = |point: DVec3| {
+                bounds.map_or(0.0, |[min, max]| point.max(min).min(max).distance(point))
+            };
+            if distance(centre) <= reach {
+                chunk.mark_stale(distance(visitor), since);
+            }
+        }
+    }
+
+    /// The nearest node that is due, with all that must be swapped along with it.
+    pub fn next_due(&self, loading: bool, now: Micros) -> Option<BTreeSet<NodeKey>> {
+        let due = self
+            .0
+            .iter()
+            .filter(|(_, chunk)| chunk.is_due(loading, now));
+        let mut due = Vec::from_iter(due.map(|(node, chunk)| (chunk.rank(now), *node)));
+        due.sort_by(|a, b| a.0.total_cmp(&b.0));
+        due.into_iter().find_map(|(_, node)| self.idle_group(node))
+    }
+
+    fn idle_group(&self, first: NodeKey) -> Option<BTreeSet<NodeKey>> {
+        let (mut group, mut unvisited) = (BTreeSet::from([first]), vec![first]);
+        while let Some(node) = unvisited.pop() {
+            let chunk = self
+                .0
+                .get(&node)
+                .filter(|chunk| chunk.in_progress.is_none())?;
+            unvisited.extend(
+                chunk
+                    .partners
+                    .iter()
+                    .filter(|partner| group.insert(**partner)),
+            );
+        }
+        Some(group)
+    }
+
+    /// True if this is the first time that it is compiled with occlusion, having been shown without.
+    pub fn begin(&mut self, node: NodeKey, is_rough: bool, now: Micros) -> bool {
+        let chunk = self.0.entry(node).or_default();
+        chunk.in_progress = Some(Progress {
+            oldest_change: chunk.oldest_unstarted().unwrap_or(now),
+            began: now,
+        });
+        (chunk.stale, chunk.waiting) = (None, None);
+        chunk.partners.clear();
+        std::mem::replace(&mut chunk.is_rough, is_rough) && !is_rough
+    }
+
+    pub fn compiled(
+        &mut self,
+        node: NodeKey,
+        loads: Vec<LoadHandle>,
+        bounds: [DVec3; 2],
+        now: Micros,
+    ) {
+        let chunk = self.0.entry(node).or_default();
+        chunk.bounds = Some(bounds);
+        if let Some(progress) = &chunk.in_progress {
+            chunk.rests_until = now + (REST_FACTOR * (now - progress.began)).max(MIN_REST);
+            chunk.waiting = (!loads.is_empty()).then_some((progress.oldest_change, loads));
+        }
+    }
+
+    pub fn shown(&mut self, node: NodeKey, failure: Option<String>) {
+        let chunk = self.0.entry(node).or_default();
+        if let (None, Some(failure)) = (&chunk.failure, &failure) {
+            let what = match node {
+                NodeKey::Sky => "the sky is not drawn as it is now".into(),
+                _ => format!(
+                    "{} of the entities are not drawn as they are now",
+                    chunk.members.len()
+                ),
+            };
+            tracing::warn!("{what}: {}", printable(failure));
+        }
+        (chunk.in_progress, chunk.failure) = (None, failure);
+        if chunk.members.is_empty() && chunk.stale.is_none() && node != NodeKey::Sky {
+            tracing::debug!(?node, "dropped an empty node");
+            self.0.remove(&node);
+        }
+    }
+
+    pub fn backlog_since(&self) -> Option<Micros> {
+        let oldest = |chunk: &Chunk| {
+            chunk
+                .oldest_unstarted()
+                .into_iter()
+                .chain(
+                    chunk
+                        .in_progress
+                        .as_ref()
+                        .map(|progress| progress.oldest_change),
+                )
+                .min()
+        };
+        self.0.values().filter_map(oldest).min()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::clock::SECOND;
+
+    #[test]
+    fn the_nearest_node_goes_first_until_a_far_one_has_waited() {
+        let [near, far] = [0, 1].map(NodeKey::Region);
+        for (now, first) in [(SECOND, near), (20 * SECOND, far)] {
+            let mut chunks = Chunks::default();
+            chunks.insert(far, Uuid::nil(), 100.0, 0);
+            chunks.insert(near, Uuid::max(), 1.0, now);
+            assert_eq!(chunks.next_due(false, now), Some([first].into()));
+        }
+    }
+}

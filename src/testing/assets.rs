@@ -1,0 +1,46 @@
+//! An asset store that reaches no network, with a cache of its own.
+
+use std::sync::Arc;
+
+use crate::assets::{
+    Assets,
+    cache::Cache,
+    fetch::{FetchOptions, Fetcher, Trust},
+};
+
+pub struct OfflineAssets {
+    assets: Arc<Assets>,
+    _runtime: tokio::runtime::Runtime,
+    _folder: tempfile::TempDir,
+}
+
+impl OfflineAssets {
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
+        let cache = Cache::open(folder.path(), 1 << 30).unwrap();
+        let assets = runtime.block_on(async {
+            let options = FetchOptions {
+                offline: true,
+                maps: Vec::new(),
+            };
+            Assets::new(
+                Fetcher::new(options, cache.clone(), Trust::Disk, None),
+                cache,
+            )
+        });
+        Self {
+            assets,
+            _runtime: runtime,
+            _folder: folder,
+        }
+    }
+
+    pub fn get(&self) -> Arc<Assets> {
+        self.assets.clone()
+    }
+}

@@ -1,0 +1,49 @@
+//! What the user's input asks for, and what the interface may know of the world.
+
+use glam::{Affine3A, DVec3};
+use uuid::Uuid;
+
+use crate::{
+    base::pose::Pose,
+    physics::{BodyState, RayHits},
+    player::tabletop::TableShift,
+    scripts::{Controls, ScriptEvent},
+    stardust::panel::PanelRequest,
+    world::World,
+};
+
+pub enum Intent {
+    Panel(PanelRequest),
+    /// Left and right, relative to the client's root.
+    MoveHands([Option<Affine3A>; 2]),
+    Teleport(Pose),
+    /// To the right by this many steps.
+    Turn(f32),
+    ShiftTabletop(TableShift),
+    World(WorldIntent),
+}
+
+/// What a device does to the world's entities and scripts.
+pub enum WorldIntent {
+    /// Asks what a device points at, from a point along a direction.
+    Probe(u64, DVec3, DVec3),
+    /// These are all the devices that there are.
+    KeepDevices(Vec<u64>),
+    Grab(Uuid),
+    Hold(Uuid, BodyState),
+    Throw(Uuid, BodyState),
+    Script(ScriptEvent),
+    Controls(Controls),
+}
+
+pub trait WorldView {
+    fn world(&self) -> &World;
+
+    /// What a device's last probe has met.
+    fn hits(&self, device: u64) -> RayHits;
+
+    fn may_grab(&self, id: Uuid) -> bool;
+
+    /// The ID that scripts know the visitor by, if any are running.
+    fn script_session(&self) -> Option<Uuid>;
+}
