@@ -3,7 +3,8 @@
 //! Each line of input is answered with one line of status JSON, after doing what it says:
 //!
 //! - `head X Y Z YAW [PITCH]` and `floor X Y Z YAW`, in degrees
-//! - `draw FILE.png`, and `picture FILE.png` for a large one
+//! - `draw FILE.png`, `picture FILE.png` for a large one, and `square FILE.png` for a right angle of view
+//! - `wait FRAMES`
 //! - `DEVICE aim X Y Z X Y Z`, from one point at another; `DEVICE find WORDS`, at the text that starts so
 //! - `DEVICE select LEVEL`, `DEVICE grab LEVEL`, `DEVICE stick X Y`, and `DEVICE taken 1` for another client's capture
 //! - `DEVICE slow 1`, to report in only every other frame
@@ -42,6 +43,14 @@ pub async fn run(generation: StardustVersion) -> Result<()> {
             ("", _) => {}
             ("draw", _) => room.draw(lens([320, 180])).save(rest)?,
             ("picture", _) => room.draw(lens([1600, 900])).save(rest)?,
+            ("square", _) => {
+                let square = Lens {
+                    size: [200, 200],
+                    vertical_fov_degrees: 90.0,
+                };
+                room.draw(square).save(rest)?
+            }
+            ("wait", [count]) => wait_frames(room, *count as u32).await?,
             ("head" | "floor", [x, y, z, yaw, pitch @ ..]) => {
                 let rotation = Quat::from_euler(
                     EulerRot::YXZ,
@@ -128,8 +137,12 @@ async fn steer(room: &Room, device: &str, line: &str) -> Result<()> {
         }
     }
     // So that each state is delivered before the next replaces it.
+    wait_frames(room, 3).await
+}
+
+async fn wait_frames(room: &Room, count: u32) -> Result<()> {
     let mut frames = room.frames.subscribe();
-    for _ in 0..3 {
+    for _ in 0..count {
         frames.changed().await?;
     }
     Ok(())

@@ -95,6 +95,8 @@ struct State {
 
 #[derive(Serialize)]
 pub struct Status {
+    /// Frames since the start. A busy compositor skips frames, and those are not counted.
+    pub frames: u64,
     /// This and the triangles are of worlds, which hang from a node of their own.
     pub models: usize,
     pub triangles: usize,
@@ -254,8 +256,10 @@ impl Room {
             .map(|label| lock(&label.text).clone())
             .collect();
         let (captures, outlines) = (lock(&self.inputs).captures(), self.strokes().len());
+        let frames = *self.frames.borrow();
         let mut state = lock(&self.state);
         Status {
+            frames,
             models: state
                 .exhibits
                 .iter()
