@@ -1,10 +1,163 @@
 //! Real worlds and models, made by other people.
 
-use std::{path::PathBuf, sync::atomic::Ordering, time::Duration};
+use std::{path::Path, sync::atomic::Ordering, time::Duration};
 
+use image::RgbImage;
 use serde_json::{Value as Json, json};
 
 use crate::support::*;
+
+/// What is there, its column and row, and its colour as Planetfall drew it when the point was chosen.
+type Point = (&'static str, [u32; 2], [u8; 3]);
+
+const GAME_ROOM: &[Point] = &[
+    ("the brick wall", [100, 70], [80, 60, 48]),
+    ("the wooden floor", [160, 150], [150, 129, 109]),
+    ("the ceiling", [160, 20], [65, 77, 94]),
+    ("the plaster wall", [285, 70], [95, 113, 132]),
+    ("the dark wooden wall", [203, 98], [27, 11, 5]),
+    ("the far wall", [150, 85], [63, 70, 68]),
+];
+
+const TUTORIAL: &[Point] = &[
+    ("the cyan letter L", [131, 20], [28, 255, 255]),
+    ("the wall in the pool of a lamp", [160, 50], [213, 158, 32]),
+    ("the wall far from the lamp", [50, 120], [125, 97, 25]),
+    ("the dark screen", [120, 100], [35, 32, 26]),
+    ("the green sign", [308, 98], [69, 111, 98]),
+];
+
+const TUTORIAL_FROM_ABOVE: &[Point] = &[
+    ("the blue top of the sky", [90, 5], [109, 147, 170]),
+    ("the sky at the horizon", [250, 55], [161, 156, 152]),
+    ("the sea in the sky picture", [300, 95], [96, 107, 117]),
+    ("an orange wall in the sun", [95, 168], [230, 113, 72]),
+    ("a red wall", [35, 125], [195, 82, 79]),
+    ("the ground", [20, 160], [158, 96, 79]),
+    ("the floor in the haze", [270, 150], [117, 93, 85]),
+];
+
+const SPACEPORT: &[Point] = &[
+    ("the left wall", [30, 80], [162, 233, 255]),
+    ("the right wall", [245, 100], [186, 250, 255]),
+    ("the wall above the door", [170, 20], [185, 221, 255]),
+    ("the stone wall beyond the door", [170, 70], [90, 86, 83]),
+    ("the door frame", [172, 44], [15, 3, 3]),
+    ("the carpet", [170, 165], [34, 46, 71]),
+];
+
+const WOTHAL: &[Point] = &[
+    ("the night sky", [155, 15], [15, 21, 36]),
+    ("the floor in the light", [200, 150], [36, 36, 38]),
+    ("the floor in a shadow", [25, 125], [21, 22, 24]),
+    ("a wall in the light", [280, 60], [36, 36, 38]),
+    ("a wall in a shadow", [60, 50], [21, 22, 24]),
+];
+
+const INFINITE_WHITE: &[Point] = &[
+    ("the white sky", [160, 30], [255, 255, 255]),
+    ("the white floor", [160, 150], [255, 255, 255]),
+];
+
+/// The points are in each model's tile of `draw_models`.
+const MODELS: &[(&str, &[Point])] = &[
+    (
+        "fbx-blendshapes/Bird.fbx",
+        &[
+            ("the red body", [78, 92], [210, 95, 93]),
+            ("the green wing", [53, 119], [56, 130, 59]),
+        ],
+    ),
+    (
+        "fbx-embedded/Rice Ball.fbx",
+        &[
+            ("the rice", [88, 79], [158, 159, 163]),
+            ("the seaweed", [121, 157], [17, 17, 18]),
+        ],
+    ),
+    (
+        "fbx-glb-pair/testTextures.fbx",
+        &[
+            ("the blue band", [62, 110], [0, 15, 108]),
+            ("the red band", [114, 121], [99, 0, 0]),
+            ("the yellow sphere", [146, 85], [126, 129, 0]),
+        ],
+    ),
+    (
+        "fbx-glb-pair/testTextures.glb",
+        &[
+            ("the blue band", [62, 110], [0, 22, 136]),
+            ("the red band", [114, 121], [126, 0, 0]),
+            ("the yellow sphere", [146, 85], [126, 129, 0]),
+        ],
+    ),
+    (
+        "avatar-glb/default_avatar.glb",
+        &[("the wooden body", [79, 85], [73, 59, 34])],
+    ),
+    (
+        "fbx-baked-ktx/shortbow-button.baked.fbx",
+        &[("the top of the drum", [110, 60], [132, 123, 117])],
+    ),
+    (
+        "glb-door/door.glb",
+        &[("the edge of the door", [132, 125], [58, 46, 38])],
+    ),
+    (
+        "glb-draco/Box_Draco.glb",
+        &[
+            ("the top", [110, 54], [239, 0, 0]),
+            ("the left side", [53, 109], [114, 0, 0]),
+            ("the right side", [132, 125], [179, 0, 0]),
+        ],
+    ),
+    (
+        "gltf-missing-texture/Wood_beam.gltf",
+        &[
+            ("the top", [111, 53], [92, 73, 61]),
+            ("the left side", [53, 105], [37, 29, 24]),
+        ],
+    ),
+    (
+        "gltf-webp/box-textured-separate.gltf",
+        &[
+            ("the green hill on top", [110, 36], [93, 136, 39]),
+            ("the blue sky on top", [138, 62], [108, 173, 223]),
+            ("the green hill at the side", [125, 155], [70, 105, 29]),
+        ],
+    ),
+    (
+        "obj-colours/Pill.obj",
+        &[
+            ("the red half", [60, 67], [181, 0, 0]),
+            ("the white half", [126, 89], [254, 254, 255]),
+        ],
+    ),
+    (
+        "obj-textured/275_Candy Cane.obj",
+        &[
+            ("a red stripe", [104, 62], [233, 26, 27]),
+            ("a white stripe", [79, 67], [207, 200, 204]),
+        ],
+    ),
+];
+
+/// Compares the mean of the 5 x 5 pixels round each point, so that the grain of a texture does not matter.
+#[track_caller]
+fn assert_points(name: &str, picture: &RgbImage, points: &[Point]) {
+    let mut wrong = Vec::new();
+    for &(what, [x, y], expected) in points {
+        let patch = image::imageops::crop_imm(picture, x - 2, y - 2, 5, 5).to_image();
+        let seen = [0, 1, 2].map(|channel| {
+            let values = patch.pixels().map(|pixel| u32::from(pixel[channel]));
+            (values.sum::<u32>() / 25) as u8
+        });
+        if !close(seen, expected, 5) {
+            wrong.push(format!("{what} is {seen:?}, not {expected:?}"));
+        }
+    }
+    assert!(wrong.is_empty(), "{name}: {wrong:#?}");
+}
 
 #[test]
 fn every_world_opens_whole_and_without_complaint() {
@@ -37,23 +190,24 @@ fn every_world_opens_whole_and_without_complaint() {
 }
 
 #[test]
-fn only_the_assets_known_to_be_absent_fail_and_every_file_is_valid() {
+fn worlds_have_their_colours_lack_only_the_absent_assets_and_compile_to_valid_files() {
     let home = Home::new();
-    let empty = home.snapshot(&home.world(json!([])), &["--size", "320x180"]);
-    for (path, absent, count) in [
+    for (path, points, absent, count) in [
         (
             "game-room/world.json",
+            GAME_ROOM,
             &["folding_chair.glb", "dixit-cover.jpg"][..],
             2,
         ),
-        ("tutorial-2018/models.json", &[".fst"], 8),
+        ("tutorial-2018/models.json", TUTORIAL, &[".fst"], 8),
         (
             "spaceport/inertia.json",
+            SPACEPORT,
             &["SILVER_512.png", "default_particle.png"],
             2,
         ),
-        ("wothal/inertia.json", &[], 0),
-        ("infinite-white/infiniteWhite.json", &[], 0),
+        ("wothal/inertia.json", WOTHAL, &[], 0),
+        ("infinite-white/infiniteWhite.json", INFINITE_WHITE, &[], 0),
     ] {
         let Some(world) = World::named(path) else {
             return;
@@ -67,9 +221,19 @@ fn only_the_assets_known_to_be_absent_fail_and_every_file_is_valid() {
                 && failed.len() <= count,
             "{path}: {failed:?}"
         );
-        assert!(snapshot.mean_difference(&empty) > 5.0, "{path}");
+        assert_points(path, &snapshot.picture, points);
     }
     validate(&home.compiled_files());
+}
+
+#[test]
+fn the_tutorial_has_its_sky_sunlight_and_haze() {
+    let Some(world) = World::named("tutorial-2018/models.json") else {
+        return;
+    };
+    let camera = ["--eye", "25,10,25", "--look-at", "0,4,0"];
+    let snapshot = world.snapshot_with(&Home::new(), &world.file, &camera);
+    assert_points("the tutorial", &snapshot.picture, TUTORIAL_FROM_ABOVE);
 }
 
 #[test]
@@ -123,50 +287,63 @@ fn the_tutorial_loads_over_udp_and_atp_with_loss_and_looks_as_it_does_from_disk(
     );
 }
 
+const BACKDROP: [u8; 3] = [255, 0, 255];
+
+/// Gives a tile 200 pixels square for each path under `folder`. Each model is seen from a corner, so that flat ones show.
+fn draw_models(home: &Home, folder: &Path, paths: &[&str]) -> Vec<RgbImage> {
+    assert!(paths.len() <= 6 * 6);
+    let entities = (0..).zip(paths).map(|(index, path)| {
+        let position = [f64::from(index % 6) - 2.5, f64::from(index / 6) - 2.5, -30.0];
+        json!({"type": "Model", "modelURL": format!("https://models.invalid/{path}"), "position": position, "dimensions": [0.55, 0.55, 0.55], "rotation": [0.3, 0.3, 0, 0.9]})
+    });
+    let backdrop = json!({"type": "Box", "unlit": true, "color": BACKDROP, "position": [0, 0, -40], "dimensions": [50, 50, 1]});
+    let map = format!("--map=https://models.invalid/={}", folder.display());
+    let snapshot = home.snapshot(
+        &home.world(entities.chain([backdrop]).collect()),
+        &[
+            "--offline",
+            &map,
+            "--eye=0,0,0",
+            "--size",
+            "1200x1200",
+            "--fov=11.42",
+        ],
+    );
+    assert_eq!(snapshot.report["skipped"], json!([]));
+    let tile = |index: u32| {
+        let [left, top] = [index % 6 * 200, 1000 - index / 6 * 200];
+        image::imageops::crop_imm(&snapshot.picture, left, top, 200, 200).to_image()
+    };
+    (0..paths.len() as u32).map(tile).collect()
+}
+
 #[test]
 fn every_model_draws() {
     let Some(shared) = shared() else { return };
-    let is_model = |file: &PathBuf| {
-        ["fbx", "obj", "glb", "gltf", "fst"]
+    let folder = shared.join("corpus/models");
+    let files = files_under(&folder);
+    let endings = [".fbx", ".obj", ".glb", ".gltf", ".fst"];
+    let paths = Vec::from_iter(
+        files
             .iter()
-            .any(|ending| file.extension().is_some_and(|own| own == *ending))
-    };
-    let models = Vec::from_iter(
-        files_under(&shared.join("corpus/models"))
-            .into_iter()
-            .filter(is_model),
+            .map(|file| file.strip_prefix(&folder).unwrap().to_str().unwrap())
+            .filter(|path| endings.iter().any(|ending| path.ends_with(ending))),
     );
-    assert!(models.len() >= 24);
-    // A 6 x 6 grid, each seen from a corner so that flat ones show.
-    let cell = |index: usize| [(index % 6) as f32 - 2.5, (index / 6) as f32 - 2.5];
-    let entities = models.iter().enumerate().map(|(index, file)| {
-        let url = url::Url::from_file_path(file).unwrap();
-        json!({"type": "Model", "modelURL": url.as_str(), "position": [cell(index)[0], cell(index)[1], -30], "dimensions": [0.55, 0.55, 0.55], "rotation": [0.3, 0.3, 0, 0.9]})
-    });
+    assert!(paths.len() >= 24);
     let home = Home::new();
-    let backdrop = json!({"type": "Box", "unlit": true, "color": [255, 0, 255], "position": [0, 0, -40], "dimensions": [50, 50, 1]});
-    let snapshot = home.snapshot(
-        &home.world(entities.chain([backdrop]).collect()),
-        &["--eye", "0,0,0", "--size", "600x600", "--fov", "11.42"],
-    );
-    assert_eq!(snapshot.report["skipped"], json!([]));
-    for (index, file) in models.iter().enumerate() {
-        let tile = image::imageops::crop_imm(
-            &snapshot.picture,
-            index as u32 % 6 * 100,
-            500 - index as u32 / 6 * 100,
-            100,
-            100,
-        )
-        .to_image();
-        assert!(
-            tile.pixels()
-                .filter(|pixel| pixel.0 != [255, 0, 255])
-                .count()
-                > 50,
-            "{}",
-            file.display()
-        );
+    for (path, tile) in paths.iter().zip(draw_models(&home, &folder, &paths)) {
+        let drawn = tile.pixels().filter(|pixel| pixel.0 != BACKDROP).count();
+        assert!(drawn > 200, "{path}");
     }
     validate(&home.compiled_files());
+}
+
+#[test]
+fn models_have_their_colours() {
+    let Some(shared) = shared() else { return };
+    let paths = Vec::from_iter(MODELS.iter().map(|(path, _)| *path));
+    let tiles = draw_models(&Home::new(), &shared.join("corpus/models"), &paths);
+    for ((path, points), tile) in MODELS.iter().zip(tiles) {
+        assert_points(path, &tile, points);
+    }
 }

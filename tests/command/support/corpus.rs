@@ -18,20 +18,20 @@ impl World {
         })
     }
 
-    /// Offline, with the world's own assets mapped.
     pub fn snapshot(&self, home: &Home, address: &str) -> Snapshot {
+        self.snapshot_with(home, address, &[])
+    }
+
+    /// Offline, with the world's own assets mapped.
+    pub fn snapshot_with(&self, home: &Home, address: &str, more: &[&str]) -> Snapshot {
         let urls: HashMap<String, String> =
             serde_json::from_slice(&std::fs::read(self.folder.join("urls.json")).unwrap()).unwrap();
         let maps = Vec::from_iter(urls.iter().map(|(prefix, folder)| {
             format!("--map={prefix}={}", self.folder.join(folder).display())
         }));
-        home.snapshot(
-            address,
-            &Vec::from_iter(maps.iter().map(String::as_str).chain([
-                "--offline",
-                "--size",
-                "320x180",
-            ])),
-        )
+        let mut options = vec!["--offline", "--size", "320x180"];
+        options.extend(maps.iter().map(String::as_str));
+        options.extend(more);
+        home.snapshot(address, &options)
     }
 }
