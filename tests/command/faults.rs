@@ -1,11 +1,20 @@
 //! A compositor that stalls or dies, and being killed while saving.
 
-use std::time::Duration;
+use std::path::Path;
 
 use rustix::process::{Pid, Signal, kill_process};
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use crate::support::*;
+
+/// Whether a GLB file has a mesh of three vertices, as none of the panel's files does.
+fn holds_one_triangle(file: &Path) -> bool {
+    let bytes = std::fs::read(file).unwrap();
+    let length = u32::from_le_bytes(bytes[12..16].try_into().unwrap()) as usize;
+    let document: Json = serde_json::from_slice(&bytes[20..20 + length]).unwrap();
+    let accessors = document["accessors"].as_array().unwrap();
+    accessors.iter().any(|accessor| accessor["count"] == 3)
+}
 
 #[test]
 fn a_compositor_that_stalls_in_a_load_is_waited_for_and_one_that_dies_is_named() {
@@ -32,7 +41,10 @@ fn a_compositor_that_stalls_in_a_load_is_waited_for_and_one_that_dies_is_named()
         let compositor = Pid::from_child(&session.compositor.0);
         kill_process(compositor, Signal::STOP).unwrap();
         drop(answer);
-        std::thread::sleep(Duration::from_secs(1));
+        eventually("the model is ready for the compositor", || {
+            let files = session.home.compiled_files();
+            files.into_iter().find(|file| holds_one_triangle(file))
+        });
         kill_process(
             compositor,
             if recovers { Signal::CONT } else { Signal::KILL },
@@ -52,7 +64,7 @@ fn a_compositor_that_stalls_in_a_load_is_waited_for_and_one_that_dies_is_named()
 #[test]
 fn a_kill_in_the_middle_of_saving_loses_nothing_and_nor_does_a_damaged_file() {
     let home = Home::new();
-    let others = serde_json::Value::from_iter((0..20_000).map(|number| {
+    let others = Json::from_iter((0..20_000).map(|number| {
         (
             format!("hifi://place{number}/"),
             json!({"no_scripts": true}),
@@ -67,14 +79,17 @@ fn a_kill_in_the_middle_of_saving_loses_nothing_and_nor_does_a_damaged_file() {
         home.path(".local/state/planetfall"),
         ["export", &world, "-o", "out.glb"],
     );
-    let count = || std::fs::read_dir(&folder).unwrap().count();
-    eventually("a save is cut short", || {
-        let mut client = Running(home.command(&arguments).spawn().unwrap());
-        while count() == 1 && client.0.try_wait().unwrap().is_none() {}
-        drop(client);
-        assert!(home.json(&stored)["domains"].as_object().unwrap().len() >= 20_000);
-        (count() > 1).then_some(())
-    });
+    // The kernel kills the client when the file that it is saving passes 256 blocks, which is well short of its end.
+    let limited = "ulimit -c 0 && ulimit -f 256 && exec \"$@\"";
+    let killed = Outcome::of(
+        home.program("sh")
+            .args(["-c", limited, "sh", PLANETFALL])
+            .args(arguments),
+    );
+    assert_eq!(killed.status, None, "{}", killed.stderr);
+    assert_eq!(files_under(&folder).len(), 2, "no save was cut short");
+    assert_eq!(home.json(&stored)["domains"], others);
+
     home.run(&arguments).succeeded();
     assert_eq!(
         home.json(&stored)["domains"].as_object().unwrap().len(),

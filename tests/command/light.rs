@@ -87,6 +87,35 @@ fn shadows_fall_where_the_zone_and_the_entity_ask_for_them() {
     assert_light(shaded(true, false).at(0.0, 0.0), 0.686);
 }
 
+/// A board whose shadow falls on a wall, straight ahead of a standing visitor.
+fn shadowed_wall(board_script: &str) -> [Json; 3] {
+    [
+        sun([-1.0, 0.0, -1.0], json!({"castShadows": true})),
+        wall(),
+        card(json!({"position": [2, 1.6, -1], "script": board_script})),
+    ]
+}
+
+fn wait_for_shadow(session: &mut Session) {
+    session.wait_for_view("the lit wall has a shadow on it", |view| {
+        close(view[(100, 100)].0, BLACK, 2) && view[(130, 100)][0] > 200
+    });
+}
+
+#[test]
+fn a_world_that_changes_on_every_frame_still_gets_its_shadows() {
+    let mut session = Session::start("0.52", false);
+    let script = "(function () { Script.setInterval(function () { Entities.addEntity({type: 'Sphere', lifetime: 1}, 'local'); }, 8); })";
+    let spheres =
+        (0..100).map(|number| json!({"type": "Sphere", "position": [number % 10, 0, number / 10]}));
+    let world = session
+        .home
+        .world(spheres.chain(shadowed_wall(script)).collect());
+    let mut client = session.visit(&[&world]);
+    wait_for_shadow(&mut session);
+    assert_eq!(client.leave()["scripts"]["running"], 1);
+}
+
 #[test]
 fn ambient_light_has_its_colour_and_is_dimmer_in_a_corner() {
     let ambient = json!({"ambientIntensity": 0.5, "ambientColor": RED});

@@ -79,9 +79,10 @@ fn with_a_session_bus_the_feet_are_at_the_spawn_point_wherever_the_head_is() {
         session.wait_for("labels", json!([]));
 
         // With no address it goes back to the last one.
-        Outcome::of(&mut session.client(&["--after", "0.2", "--report", "report.json"]))
-            .succeeded();
-        let report = session.home.json("report.json");
+        let mut client = session.visit(&[]);
+        session.wait_to_read("Welcome to far.json");
+        session.settle();
+        let report = client.leave();
         assert!(
             report["entities"] == 1
                 && report["compositor"]["models"] == 1
@@ -120,31 +121,30 @@ fn the_last_address_of_format_1_is_read() {
 }
 
 #[test]
-fn a_changed_light_is_baked_again_and_one_that_flickers_is_not() {
+fn a_changed_light_shows_and_a_flicker_costs_few_loads_and_ends_at_its_last_value() {
     let mut session = Session::start("0.52", false);
-    let lit_by = |color: [u8; 3], intensity: u32| {
+    let lit_by = |color: [u8; 3], script: &str| {
         json!([
             darkness(json!({"id": id(1)})),
             {"id": id(2), "type": "Box", "position": [0, 1.6, -3], "dimensions": [4, 4, 0.1]},
-            {"id": id(3), "type": "Light", "position": [0, 1.6, -2], "dimensions": [9, 9, 9], "color": color, "intensity": intensity, "falloffRadius": 1},
+            {"id": id(3), "type": "Light", "position": [0, 1.6, -2], "dimensions": [9, 9, 9], "color": color, "intensity": 50, "falloffRadius": 1, "script": script},
         ])
     };
-    let world = session.home.world(lit_by(RED, 50));
-    let (_domain, address) = session.home.serve(&world, &[]);
-    let _client = Running(session.client(&[&address]).spawn().unwrap());
+    let world = session.home.world(lit_by(RED, ""));
+    let (_domain, address) = session.home.serve(&world, &["--writable"]);
+    let _client = session.visit(&[&address]);
     session.wait_to_see(RED);
-    session.home.world(lit_by(GREEN, 50));
+    session.home.world(lit_by(GREEN, ""));
     assert!(session.wait_to_see(GREEN) > 0);
 
+    let flicker = "(function () { this.preload = function (id) { var step = 0, timer = Script.setInterval(function () { \
+        if (++step < 60) return Entities.editEntity(id, {intensity: step}); \
+        Script.clearInterval(timer); Entities.editEntity(id, {intensity: 50, color: [0, 0, 255]}); }, 50); }; })";
     let loads_before = session.ask("")["loads"].as_u64().unwrap();
-    for step in 0..30 {
-        session.home.world(lit_by(GREEN, 1 + step));
-        std::thread::sleep(std::time::Duration::from_millis(150));
-    }
-    session.home.world(lit_by(BLUE, 50));
+    session.home.world(lit_by(GREEN, flicker));
     session.wait_to_see(BLUE);
     let loads = session.ask("")["loads"].as_u64().unwrap() - loads_before;
-    assert!(loads < 12, "{loads} loads for 31 changes");
+    assert!(loads < 12, "{loads} loads for 60 changes");
 }
 
 #[test]
@@ -224,21 +224,4 @@ fn the_world_follows_a_floor_that_is_found_late() {
         session.ask("floor 0 -1.6 0 0");
         session.wait_to_see(GREEN);
     }
-}
-
-#[test]
-fn a_world_that_changes_on_every_frame_still_gets_its_shadows() {
-    let session = Session::start("0.52", false);
-    let script = "(function () { Script.setInterval(function () { Entities.addEntity({type: 'Sphere', lifetime: 1}, 'local'); }, 8); })";
-    let spheres =
-        (0..100).map(|number| json!({"type": "Sphere", "position": [number % 10, 0, number / 10]}));
-    let world = session.home.world(
-        spheres
-            .chain([json!({"type": "Box", "script": script})])
-            .collect(),
-    );
-    Outcome::of(&mut session.client(&[&world, "--after", "0", "--report", "report.json"]))
-        .succeeded();
-    let seconds = &session.home.json("report.json")["seconds"];
-    assert!(seconds["first_light"].is_number(), "{seconds}");
 }

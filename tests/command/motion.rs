@@ -105,7 +105,7 @@ fn a_real_skinned_fbx_is_the_same_posed_in_its_file_or_by_the_compositor() {
         let ambient = json!({"ambientLightMode": "enabled", "ambientLight": {"ambientIntensity": 1, "ambientColor": WHITE}, "ambientOcclusionMode": "disabled"});
         home.snapshot(
             &home.world(json!([model, darkness(ambient)])),
-            &["--eye", "0,0,0", "--no-sky"],
+            &["--eye", "0,0,0", "--no-sky", "--offline"],
         )
     };
     let (first, later) = (draw(0, false), draw(150, false));
@@ -122,39 +122,42 @@ fn a_velocity_carries_a_served_entity_and_its_child_until_damping_stops_them() {
     let home = Home::new();
     // It travels 6 / 90 / (1 - 0.001 ^ (1 / 90)) = 0.90 m.
     let world = home.world(json!([
-        {"id": id(1), "type": "Empty", "position": [-0.5, 0, -1], "velocity": [6, 0, 0], "damping": 0.999},
+        {"id": id(1), "type": "Empty", "position": [-0.5, 1.6, -1], "velocity": [6, 0, 0], "damping": 0.999},
         card(json!({"parentID": id(1), "position": [0, 0, 0], "dimensions": [0.2, 0.2, 0]})),
     ]));
+    assert_eq!(home.snapshot(&world, &["--no-sky"]).extent(RED)[0], 40);
+    // How far it gets in a snapshot depends on the frames that fit in the time.
+    let later = home.snapshot(&world, &["--no-sky", "--after", "1"]);
+    assert!((41..=130).contains(&later.extent(RED)[0]));
+
     let (_domain, address) = home.serve(&world, &[]);
-    let seen = |address: &str, more: &[&str]| {
-        home.snapshot(address, &[&["--eye", "0,0,0", "--no-sky"], more].concat())
-            .extent(RED)[0]
-    };
-    assert_eq!(seen(&world, &[]), 40);
-    assert_eq!(seen(&world, &["--after", "2"]), 130);
-    assert_eq!(seen(&address, &["--after", "2", "--raw-motion"]), 130);
+    for arguments in [&[&*world][..], &[&address, "--raw-motion"]] {
+        let mut session = Session::start("0.52", false);
+        let _client = session.visit(arguments);
+        session.wait_for_view("it has arrived", |view| extent(view, RED)[0] == 130);
+        session.ask("wait 30");
+        assert_eq!(extent(&session.view(), RED)[0], 130);
+    }
 }
 
 #[test]
 fn more_movers_than_there_are_nodes_all_arrive() {
-    let home = Home::new();
+    let mut session = Session::start("0.52", false);
     let mover = |number: u32| {
-        let position = [-0.5, f64::from(number) / 50.0 - 0.99, -1.0];
+        let position = [-0.5, 1.6 + f64::from(number) / 50.0 - 0.99, -1.0];
         card(
             json!({"position": position, "dimensions": [0.2, 0.02, 0], "velocity": [6, 0, 0], "damping": 0.999}),
         )
     };
-    let world = home.world((0..100).map(mover).collect());
-    let command = format!(
-        "ulimit -n 1024 && exec {PLANETFALL} snapshot {world} -o out.png --size 200x200 --fov 90 --eye 0,0,0 --no-sky --after 7"
-    );
-    Outcome::of(home.program("sh").args(["-c", &command])).succeeded();
-    let picture = image::open(home.path("out.png")).unwrap().into_rgb8();
-    assert!(
-        (0..200)
-            .all(|row| picture.get_pixel(131, row).0 == RED
-                && picture.get_pixel(128, row).0 == BLACK)
-    );
+    let world = session.home.world((0..100).map(mover).collect());
+    // This many file descriptors allow 32 nodes.
+    let limited = "ulimit -n 1024 && exec \"$@\"";
+    let mut command = session.program("sh");
+    command.args(["-c", limited, "sh", PLANETFALL, &world, "--no-sky"]);
+    let _client = Client::start(&session.home, &mut command);
+    session.wait_for_view("all have arrived", |view| {
+        (0..200).all(|row| view[(131, row)].0 == RED && view[(128, row)].0 == BLACK)
+    });
 }
 
 #[test]

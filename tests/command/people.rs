@@ -73,7 +73,7 @@ fn two_clients_see_each_other_move_and_chat_and_one_can_ignore_the_other() {
 }
 
 #[test]
-fn a_snapshot_shows_each_corpus_avatar_in_the_pose_that_was_sent() {
+fn each_corpus_avatar_is_seen_in_the_pose_that_was_sent() {
     let Some(shared) = shared() else { return };
     let (home, models) = (Home::new(), shared.join("corpus/models"));
     let (_domain, address) = home.serve(&home.world(json!([])), &[]);
@@ -92,37 +92,35 @@ fn a_snapshot_shows_each_corpus_avatar_in_the_pose_that_was_sent() {
             &format!("{address}/0,0,-2/0,1,0,0"),
             &["--avatar", &url, &map, "--offline"],
         );
-        let seen = eventually("the avatar is posed", || {
-            let seen = home.snapshot(
-                &address,
-                &[
-                    &map,
-                    "--offline",
-                    "--no-sky",
-                    "--after",
-                    "1",
-                    "--eye",
-                    "0,1,0",
-                ],
-            );
+        let mut onlooker = Session::start("0.52", false);
+        let mut client = onlooker.visit(&[&format!("{address}/0,0,2"), &map, "--offline"]);
+        onlooker.wait_to_read("Welcome");
+        // The onlooker crouches at the origin, which leaves their panel behind them.
+        onlooker.ask("head 0 -0.6 -2 0");
+        let is_missing = avatar == "gone.fst";
+        if is_missing {
+            client.wait_for_log(&format!("cannot load {url}"));
+        }
+        onlooker.wait_for_view(&format!("{avatar} is posed"), |view| {
             let holds = |left: u32, right: u32, top: u32, bottom: u32| {
-                (left..right)
-                    .any(|x| (top..bottom).any(|y| seen.picture.get_pixel(x, y).0 != BLACK))
+                (left..right).any(|x| (top..bottom).any(|y| view[(x, y)].0 != BLACK))
             };
+            if is_missing {
+                return holds(95, 105, 80, 100);
+            }
             // Two metres away, 50 pixels are a metre. The arms of a default pose would reach both ways.
-            let is_posed = holds(70, 80, 58, 72)
+            holds(70, 80, 58, 72)
                 && !holds(122, 200, 0, 200)
                 && holds(90, 110, 140, 152)
-                && !holds(0, 200, 162, 200);
-            (is_posed || avatar == "gone.fst" && holds(95, 105, 80, 100)).then_some(seen)
+                && !holds(0, 200, 162, 200)
         });
+        let report = client.leave();
+        assert_eq!(report["people"], json!(["Visitor"]));
+        assert_eq!(report["entities"], 0);
+        let failed = report["assets"]["failed"].as_array().unwrap();
         assert_eq!(
-            (&seen.report["people"], &seen.report["entities"]),
-            (&json!(["Visitor"]), &json!(0))
-        );
-        assert_eq!(
-            seen.failed_assets().contains(&url.as_str()),
-            avatar == "gone.fst"
+            failed.iter().any(|failure| failure["url"] == url),
+            is_missing
         );
         wearer.terminate().succeeded();
     }

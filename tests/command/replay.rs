@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Value as Json, json};
 
-use crate::support::*;
+use crate::{scripts::entity_id, support::*};
 
 /// Runs `visit` with the domain's address, then requires that the domain saw no fault.
 fn with_domain(scenario: Json, visit: impl FnOnce(&Home, &str)) {
@@ -150,22 +150,23 @@ fn reads_every_kind_of_value_and_every_type_in_each_generation() {
 
 #[test]
 fn follows_live_edits_lost_edits_erases_and_lifetimes_across_the_wrap_with_a_wrong_clock() {
-    let cube = |number, name: &str| json!({"id": id(number), "type": "Box", "name": name});
+    let cube = |number, name: &str| json!({"id": entity_id(number), "type": "Box", "name": name});
     for (generation, clock_ahead) in [("v147", 3600), ("v154", -3600)] {
-        let mortal = |number, lifetime| json!({"id": id(number), "type": "Box", "name": "mortal", "lifetime": lifetime});
+        let mortal =
+            |number, name, lifetime| with(cube(number, name), json!({"lifetime": lifetime}));
+        // The lost edit of the third is sent again after its erase, and must not bring it back.
         let later = json!([
-            {"edit": cube(1, "edited")}, {"edit": cube(2, "repaired"), "lose": true}, {"erase": id(3)}, {"edit": cube(3, "revived")},
-            {"edit": mortal(4, 1)}, {"edit": mortal(5, 600)},
+            {"edit": cube(1, "edited")}, {"edit": cube(3, "late"), "lose": true}, {"erase": entity_id(3)}, {"edit": cube(2, "repaired"), "lose": true},
+            {"edit": mortal(4, "brief", 1)}, {"edit": mortal(5, "lasting", 600)},
         ]);
-        let entities = [cube(1, "old"), cube(2, "old"), cube(3, "old")];
+        let watcher = with(cube(6, ""), json!({"script": watch("names:", NAMES)}));
+        let entities = [cube(1, "old"), cube(2, "old"), cube(3, "old"), watcher];
         let scenario = json!({"generation": generation, "entities": entities, "later": later, "first_sequence": 65532, "clock_ahead": clock_ahead});
-        with_domain(scenario, |home, address| {
-            let listed = home.inspect(address, &["--after", "2.5"]);
-            assert_eq!(
-                Vec::from_iter(listed.iter().map(|entity| &entity["name"])),
-                ["edited", "repaired", "mortal"]
-            );
-            assert_eq!(listed[2]["id"], id(5));
+        with_domain(scenario, |_, address| {
+            let session = Session::start("0.52", false);
+            let mut client = session.visit(&[address]);
+            client.wait_for_print("names: edited lasting repaired");
+            assert_eq!(client.leave()["entities"], 4);
         });
     }
 }

@@ -20,13 +20,30 @@ fn paint(color: &str) -> String {
     )
 }
 
+/// Runs `body` only in the client of the visitor who is named Editor.
+fn editor_script(number: u32, body: &str) -> Json {
+    scripted(
+        number,
+        &format!("if (MyAvatar.displayName === 'Editor') {{ {body} }}"),
+    )
+}
+
+/// Prints the names of the entities near the origin, in every client.
+fn name_watcher(number: u32) -> Json {
+    with(
+        scripted(number, ""),
+        json!({"script": watch("names:", NAMES)}),
+    )
+}
+
 fn run(home: &Home, entities: Json, more: &[&str]) -> Snapshot {
     home.snapshot(&home.world(entities), &[&["--no-sky"], more].concat())
 }
 
 #[test]
 fn the_api_has_overtes_meanings() {
-    let home = Home::new();
+    let mut session = Session::start("0.52", false);
+    let home = &session.home;
     home.write(
         "library/shared.js",
         "var included = Script.resolvePath('near.png');",
@@ -39,17 +56,17 @@ fn the_api_has_overtes_meanings() {
     home.write("api.js", include_str!("api.js"));
     let turned = json!({"id": entity_id(2), "type": "Box", "name": "Table", "position": [10, 0, 0], "rotation": [0, 1, 0, 1]});
     let child = json!({"id": entity_id(1), "type": "Box", "parentID": entity_id(2), "position": [1, 0, 0], "script": "api.js"});
-    let seen = run(&home, json!([turned, child]), &["--after", "1"]);
+    let mut client = session.visit(&[&home.world(json!([turned, child]))]);
+    session.wait_to_see(GREEN);
     assert_eq!(
-        (&seen.report["scripts"], seen.stderr.as_str()),
-        (
-            &json!({"running": 1, "failed": [], "missing": {}, "ignored": {}, "errors": []}),
-            ""
-        )
+        client.leave()["scripts"],
+        json!({"running": 1, "failed": [], "missing": {}, "ignored": {}, "errors": []})
     );
-    assert_color(seen.at(0.0, 0.0), GREEN);
+    assert_eq!(client.warnings(), [""; 0]);
+
+    let home = &session.home;
     assert_color(
-        run(&home, json!([turned, child]), &["--no-scripts"]).at(0.0, 0.0),
+        run(home, json!([turned, child]), &["--no-scripts"]).at(0.0, 0.0),
         BLACK,
     );
     assert_eq!(home.inspect("world.json", &[]).len(), 2);
@@ -114,35 +131,18 @@ fn each_runaway_script_is_stopped_with_one_message_and_the_world_goes_on() {
             .map(|(number, (body, _))| scripted(number, body)),
     );
     entities.push(scripted(9, &format!("function deep() {{ deep(); }} try {{ deep(); }} catch (error) {{ Script.setTimeout(function () {{ {} }}, 50); }}", paint("[0, 255, 0]"))));
-    let home = Home::new();
-    let seen = eventually("all six are stopped", || {
-        Some(run(&home, json!(entities), &["--after", "1.5"]))
-            .filter(|seen| seen.report["scripts"]["running"] == 1)
-    });
+    let mut session = Session::start("0.52", false);
+    let mut client = session.visit(&[&session.home.world(json!(entities))]);
     for (number, (_, reason)) in (1..).zip(runaways) {
-        assert_eq!(
-            seen.stderr
-                .matches(&format!(
-                    "the script of {} was stopped: {reason}",
-                    entity_id(number)
-                ))
-                .count(),
-            1,
-            "{}",
-            seen.stderr
-        );
+        let entity = entity_id(number);
+        client.wait_for_log(&format!("the script of {entity} was stopped: {reason}"));
     }
-    assert_eq!(
-        (
-            seen.stderr.lines().count(),
-            &seen.report["entities"],
-            &seen.report["compositor"]["triangles"]
-        ),
-        (6, &json!(7), &json!(12)),
-        "{}",
-        seen.stderr
-    );
-    assert_color(seen.at(0.0, 0.0), GREEN);
+    session.wait_to_see(GREEN);
+    session.wait_for("triangles", json!(12));
+    let report = client.leave();
+    assert_eq!(report["scripts"]["running"], 1);
+    assert_eq!(report["entities"], 7);
+    assert_eq!(client.warnings().len(), 6);
 }
 
 #[test]
@@ -181,7 +181,8 @@ fn an_unknown_call_is_named_once_and_counted() {
 
 #[test]
 fn a_script_reads_no_login_and_no_file_outside_its_world() {
-    let home = Home::new();
+    let session = Session::start("0.52", false);
+    let home = &session.home;
     let login = home.write(
         ".local/state/planetfall/account.json",
         include_str!("account-1.json"),
@@ -189,12 +190,13 @@ fn a_script_reads_no_login_and_no_file_outside_its_world() {
     let (own, outside) = (home.write("own.json", "1"), Home::new());
     let reads = |file: &str| {
         format!(
-            "try {{ Script.require('file://{file}'); throw 'read {file}'; }} catch (error) {{ if (typeof error === 'string') Entities[error]; }}"
+            "try {{ Script.require('file://{file}'); print('read {file}'); }} catch (error) {{}}"
         )
     };
     let attempts = [&login, &outside.write("other.json", "1"), &own]
         .map(|file| reads(file))
-        .concat();
+        .concat()
+        + "print('finished trying');";
     // The one from the web also tries through a script of its own making.
     let child = json!({"type": "Box", "script": format!("(function () {{ {attempts} }})")});
     outside.write(
@@ -206,18 +208,11 @@ fn a_script_reads_no_login_and_no_file_outside_its_world() {
         scripted(2, ""),
         json!({"script": format!("{}/remote.js", web.url)}),
     );
-    let seen = run(
-        &home,
-        json!([scripted(1, &attempts), remote]),
-        &["--after", "0.5"],
-    );
-    assert_eq!(
-        (
-            &seen.report["scripts"]["running"],
-            &seen.report["scripts"]["missing"]
-        ),
-        (&json!(3), &json!({format!("Entities.read {own}"): 1}))
-    );
+    let client = session.visit(&[&home.world(json!([scripted(1, &attempts), remote]))]);
+    eventually("all three scripts have tried", || {
+        (client.printed("finished").len() == 3).then_some(())
+    });
+    assert_eq!(client.printed("read"), [own]);
 }
 
 #[test]
@@ -329,15 +324,19 @@ fn a_new_timestamp_fetches_the_script_again() {
 
 #[test]
 fn a_domain_is_told_the_visitors_session_as_a_parent_and_no_private_data() {
-    let home = Home::new();
+    let [mut editor, onlooker] = [(); 2].map(|()| Session::start("0.52", false));
     let body = "Entities.addEntity({type: 'Box', name: 'worn', unlit: true, color: [0, 255, 0], parentID: MyAvatar.SELF_ID, \
-                privateUserData: 'secret', position: [0, 1.6, -2], dimensions: [1, 1, 0]});";
-    let (_domain, address) = home.serve(&home.world(json!([scripted(1, body)])), &["--writable"]);
-    assert_color(
-        home.snapshot(&address, &["--after", "0.5"]).at(0.0, 0.0),
-        GREEN,
-    );
-    let entities = home.inspect(&address, &[]);
+                privateUserData: 'secret', position: [0, 1.6, -2], dimensions: [1, 1, 0]}); \
+                Entities.addEntity({type: 'Empty', name: 'last'});";
+    let world = editor
+        .home
+        .world(json!([editor_script(1, body), name_watcher(2)]));
+    let (_domain, address) = editor.home.serve(&world, &["--writable"]);
+    let _client = editor.visit(&[&address, "--name", "Editor"]);
+    editor.wait_to_see(GREEN);
+    // Adds arrive in order.
+    onlooker.visit(&[&address]).wait_for_print("names: last");
+    let entities = onlooker.home.inspect(&address, &[]);
     let worn = entities
         .iter()
         .find(|entity| entity["name"] == "worn")

@@ -20,42 +20,57 @@ fn in_a_world_file_a_dynamic_entity_falls_lands_and_its_script_hears_of_it() {
         if (other === '{}' && Math.abs(contact.contactPoint.y) < 0.1) Entities.editEntity(id, {{color: [0, 255, 0]}}); }}; }})",
         entity_id(1)
     );
-    let home = Home::new();
-    let world = home.world(json!([
+    let mut session = Session::start("0.52", false);
+    let world = session.home.world(json!([
         floor(),
         crate_at([0.0, 1.6, -2.0], json!({"script": script}))
     ]));
-    assert_color(home.snapshot(&world, &["--no-sky"]).at(0.0, 0.0), RED);
-    let landed = eventually("it has landed", || {
-        Some(home.snapshot(&world, &["--no-sky", "--after", "2", "--eye", "0,0.2,0"]))
-            .filter(|seen| seen.at(0.0, 0.0) == GREEN)
-    });
-    let [_, _, top, bottom] = landed.extent(GREEN);
-    assert!(
-        top.abs_diff(89) <= 1 && bottom.abs_diff(110) <= 1,
-        "{top} {bottom}"
-    );
+    let unmoved = session.home.snapshot(&world, &["--no-sky"]);
+    assert_color(unmoved.at(0.0, 0.0), RED);
+
+    let _client = session.visit(&[&world]);
+    session.wait_to_read("Welcome");
+    // The eye is level with the middle of a crate that lies on the floor.
+    session.ask("head 0 -1.4 0 0");
+    let has_landed = |view: &image::RgbImage| {
+        let [_, _, top, bottom] = extent(view, GREEN);
+        top.abs_diff(89) <= 1 && bottom.abs_diff(110) <= 1
+    };
+    session.wait_for_view("it has landed", has_landed);
+    session.ask("wait 30");
+    assert!(has_landed(&session.view()));
 }
 
 #[test]
 fn hovering_clicking_and_triggering_reach_scripts() {
-    let script = "(function () { var heard = []; var own = this; \
+    let script = "(function () { var own = this; \
         ['hoverEnterEntity', 'clickDownOnEntity', 'startFarTrigger', 'stopFarTrigger', 'clickReleaseOnEntity', 'hoverLeaveEntity'].forEach(function (name) { \
-            own[name] = function (id, more) { heard.push(name[0] + name[6] + (more.pos2D ? more.pos2D.x.toFixed(1) : more[0])); \
-            if (name === 'hoverEnterEntity') Entities.editEntity(id, {color: [0, 255, 0]}); Window.displayAnnouncement(heard.join(' ')); }; }); })";
+            own[name] = function (id, more) { print('heard ' + name + (more.pos2D ? ' at x = ' + more.pos2D.x.toFixed(1) : ' from the ' + more[0])); \
+            if (name === 'hoverEnterEntity') Entities.editEntity(id, {color: [0, 255, 0]}); }; }); })";
     for generation in ["0.52", "0.51"] {
         let mut session = Session::start(generation, false);
         let world = session.home.world(json!([card(
             json!({"position": [0, 1.6, -2], "script": script})
         )]));
-        let _client = Running(session.client(&[&world]).spawn().unwrap());
+        let client = session.visit(&[&world]);
         session.wait_to_read("Welcome");
         session.ask("right aim 0.2 0 0 0.2 0 -1");
         session.wait_to_see(GREEN);
         session.click("right");
-        session.wait_to_read("hn0.7 co0.7 saright srright ce0.7");
+        client.wait_for_log("heard clickReleaseOnEntity");
         session.ask("right aim 0.2 0 0 5 0 -1");
-        session.wait_to_read("hn0.7 co0.7 saright srright ce0.7 he0.7");
+        client.wait_for_log("heard hoverLeaveEntity");
+        assert_eq!(
+            client.printed("heard"),
+            [
+                "hoverEnterEntity at x = 0.7",
+                "clickDownOnEntity at x = 0.7",
+                "startFarTrigger from the right",
+                "stopFarTrigger from the right",
+                "clickReleaseOnEntity at x = 0.7",
+                "hoverLeaveEntity at x = 0.7",
+            ]
+        );
     }
 }
 
@@ -75,28 +90,15 @@ fn a_script_reads_the_controllers() {
 #[test]
 fn what_is_picked_up_and_dropped_moves_for_everyone_and_is_owned_only_meanwhile() {
     let mut session = Session::start("0.52", false);
-    let (_domain, address) = session.home.serve(
-        &session
-            .home
-            .world(json!([floor(), crate_at([0.0, 1.6, -2.0], json!({}))])),
-        &["--writable"],
-    );
-    let _client = Running(session.client(&[&address]).spawn().unwrap());
-    let onlooker = Home::new();
-    let wait_until = |what: &str, is_so: &dyn Fn([f64; 2], bool) -> bool| {
-        eventually(what, || {
-            let entity = onlooker
-                .inspect(&address, &[])
-                .into_iter()
-                .find(|entity| entity["id"] == entity_id(2))
-                .unwrap();
-            is_so(
-                ["x", "y"].map(|axis| entity["position"][axis].as_f64().unwrap()),
-                entity.get("simulationOwner").is_some(),
-            )
-            .then_some(())
-        })
-    };
+    let state = "(own => `x = ${own.position.x.toFixed(2)}, y = ${own.position.y.toFixed(2)}, \
+        ${/[1-9a-f]/.test(JSON.stringify(own.simulationOwner ?? 0)) ? 'owned' : 'free'}`)(Entities.getEntityProperties(id))";
+    let watched = crate_at([0.0, 1.6, -2.0], json!({"script": watch("crate:", state)}));
+    let world = session.home.world(json!([floor(), watched]));
+    let (_domain, address) = session.home.serve(&world, &["--writable"]);
+    let _client = session.visit(&[&address]);
+    let elsewhere = Session::start("0.52", false);
+    let onlooker = elsewhere.visit(&[&format!("{address}/0,0,10")]);
+    onlooker.wait_for_print("crate: x = 0.00, y = 1.60, free");
     // Nobody owns it, so it hangs there.
     session.wait_to_see(RED);
     session.wait_for("labels", json!(CLOSED_PANEL));
@@ -107,10 +109,9 @@ fn what_is_picked_up_and_dropped_moves_for_everyone_and_is_owned_only_meanwhile(
     session.wait_for("captures", json!(1));
     session.ask("right aim 1 0.5 0 1 0.5 -1");
     session.wait_to_see(BLACK);
-    wait_until("it is held", &|[x, y], is_owned| {
-        is_owned && (x - 1.0).abs() < 0.01 && (y - 2.1).abs() < 0.01
-    });
-    let cube = onlooker
+    onlooker.wait_for_print("crate: x = 1.00, y = 2.10, owned");
+    let cube = elsewhere
+        .home
         .inspect(&address, &[])
         .into_iter()
         .find(|entity| entity["id"] == entity_id(2))
@@ -122,7 +123,5 @@ fn what_is_picked_up_and_dropped_moves_for_everyone_and_is_owned_only_meanwhile(
     );
     session.settle();
     session.ask("right grab 0");
-    wait_until("it lies on the floor", &|[_, y], is_owned| {
-        !is_owned && (y - 0.2).abs() < 0.02
-    });
+    onlooker.wait_for_log("y = 0.20, free");
 }

@@ -39,3 +39,14 @@ pub fn darkness(more: Json) -> Json {
         more,
     )
 }
+
+/// A script that prints `label` and the value of a JavaScript expression, whenever that changes. `id` is its entity.
+pub fn watch(label: &str, expression: &str) -> String {
+    format!(
+        "(function () {{ this.preload = function (id) {{ var last; Script.setInterval(function () {{ \
+         var value = String({expression}); if (value !== last) print('{label} ' + value); last = value; }}, 100); }}; }})"
+    )
+}
+
+/// An expression for `watch`: the sorted names of the entities near the origin.
+pub const NAMES: &str = "Entities.findEntities(Vec3.ZERO, 10).map(id => Entities.getEntityProperties(id).name).filter(Boolean).sort().join(' ')";

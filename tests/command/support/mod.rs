@@ -1,3 +1,4 @@
+mod client;
 mod corpus;
 mod entities;
 mod http;
@@ -20,6 +21,7 @@ use serde_json::{Value as Json, json};
 use tempfile::TempDir;
 
 pub use self::{
+    client::Client,
     corpus::World,
     entities::*,
     http::{Request, WebServer, directory_of},
@@ -215,22 +217,30 @@ impl Running {
         (server, address.trim().into())
     }
 
+    /// Gives its exit status.
+    fn wait(&mut self) -> Option<i32> {
+        eventually("the process ends", || self.0.try_wait().unwrap()).code()
+    }
+
+    fn ask_to_end(&self) {
+        rustix::process::kill_process(
+            rustix::process::Pid::from_child(&self.0),
+            rustix::process::Signal::TERM,
+        )
+        .unwrap();
+    }
+
     /// Waits for its end. Its standard error must be piped.
     pub fn outcome(&mut self) -> Outcome {
-        let status = eventually("the process ends", || self.0.try_wait().unwrap()).code();
         Outcome {
-            status,
+            status: self.wait(),
             stdout: String::new(),
             stderr: std::io::read_to_string(self.0.stderr.take().unwrap()).unwrap(),
         }
     }
 
     pub fn terminate(&mut self) -> Outcome {
-        rustix::process::kill_process(
-            rustix::process::Pid::from_child(&self.0),
-            rustix::process::Signal::TERM,
-        )
-        .unwrap();
+        self.ask_to_end();
         self.outcome()
     }
 }
@@ -250,18 +260,8 @@ impl Snapshot {
             .0
     }
 
-    /// The first and last column, then row, that hold a colour.
     pub fn extent(&self, color: [u8; 3]) -> [u32; 4] {
-        let found = self
-            .picture
-            .enumerate_pixels()
-            .filter(|(.., pixel)| close(pixel.0, color, 3));
-        found.fold(
-            [u32::MAX, 0, u32::MAX, 0],
-            |[left, right, top, bottom], (x, y, _)| {
-                [left.min(x), right.max(x), top.min(y), bottom.max(y)]
-            },
-        )
+        extent(&self.picture, color)
     }
 
     pub fn failed_assets(&self) -> Vec<&str> {
@@ -281,6 +281,19 @@ impl Snapshot {
             .map(|(a, b)| f64::from(a.abs_diff(*b)));
         differences.sum::<f64>() / self.picture.len() as f64
     }
+}
+
+/// The first and last column, then row, that hold a colour.
+pub fn extent(picture: &RgbImage, color: [u8; 3]) -> [u32; 4] {
+    let found = picture
+        .enumerate_pixels()
+        .filter(|(.., pixel)| close(pixel.0, color, 3));
+    found.fold(
+        [u32::MAX, 0, u32::MAX, 0],
+        |[left, right, top, bottom], (x, y, _)| {
+            [left.min(x), right.max(x), top.min(y), bottom.max(y)]
+        },
+    )
 }
 
 pub fn close(a: [u8; 3], b: [u8; 3], tolerance: u8) -> bool {

@@ -4,15 +4,20 @@ use std::{
     ffi::OsStr,
     io::{BufRead, BufReader, Write},
     process::{Command, Stdio},
-    time::{Duration, Instant},
 };
 
+use image::RgbImage;
 use serde_json::{Value as Json, json};
 
-use super::{Home, PLANETFALL, Running, close, eventually, has_program};
+use super::{Client, Home, PLANETFALL, Running, close, eventually, has_program};
 
 /// The labels of the closed panel, sorted as `Session::ask` gives them.
 pub const CLOSED_PANEL: [&str; 2] = ["No microphone", "Planetfall"];
+
+/// The panel is at rest once it has not changed for this many of the compositor's frames.
+const FRAMES_AT_REST: u64 = 18;
+/// The longest that a click is held, in frames, if it changes no text.
+const LONGEST_CLICK: u64 = 180;
 
 pub struct Session {
     pub home: Home,
@@ -97,6 +102,22 @@ impl Session {
         command
     }
 
+    /// A `client` whose log and report the test reads.
+    pub fn visit(&self, arguments: &[&str]) -> Client {
+        Client::start(&self.home, &mut self.client(arguments))
+    }
+
+    /// What the head sees, with the lens of `Home::snapshot`. The panel and its notices are below row 115.
+    pub fn view(&mut self) -> RgbImage {
+        self.ask("square view.png");
+        image::open(self.home.path("view.png")).unwrap().into_rgb8()
+    }
+
+    #[track_caller]
+    pub fn wait_for_view(&mut self, what: &str, is_so: impl Fn(&RgbImage) -> bool) {
+        eventually(what, || is_so(&self.view()).then_some(()));
+    }
+
     /// The colour at the centre of the view, and the fewest triangles of any frame since the last question.
     pub fn centre(&mut self) -> ([u8; 3], u64) {
         let fewest = self.ask("draw view.png")["fewest_triangles"]
@@ -107,6 +128,7 @@ impl Session {
     }
 
     /// Waits until the centre of the view has this colour. Gives the fewest triangles of any frame meanwhile.
+    #[track_caller]
     pub fn wait_to_see(&mut self, color: [u8; 3]) -> u64 {
         let mut fewest = u64::MAX;
         eventually(&format!("{color:?} is in view"), || {
@@ -140,18 +162,13 @@ impl Session {
 
     /// Until what is drawn besides the world has stopped changing.
     pub fn settle(&mut self) -> Json {
-        let (mut last, mut alike) = (Json::Null, 0);
+        let mut changed = self.ask("");
         eventually("the panel is at rest", || {
             let status = self.ask("");
-            alike = if (&status["fittings"], &status["labels"])
-                == (&last["fittings"], &last["labels"])
-            {
-                alike + 1
-            } else {
-                0
-            };
-            last = status;
-            (alike >= 8).then(|| last.clone())
+            if status["fittings"] != changed["fittings"] || status["labels"] != changed["labels"] {
+                changed = status.clone();
+            }
+            (frames_between(&changed, &status) >= FRAMES_AT_REST).then_some(status)
         })
     }
 
@@ -171,13 +188,15 @@ impl Session {
     }
 
     pub fn click(&mut self, device: &str) {
-        let before = self.ask("")["labels"].take();
+        let before = self.ask("");
         self.ask(&format!("{device} select 1"));
-        // asteroids misses a click that is over before a busy client has seen it. Most clicks change a text.
-        let patience = Instant::now() + Duration::from_secs(2 * u64::from(self.bus.is_some()));
-        eventually("the click is over", || {
-            (Instant::now() >= patience || self.ask("")["labels"] != before).then_some(())
-        });
+        // asteroids reads only the latest input, so it misses a click that ends between two frames of a busy client.
+        if self.bus.is_some() {
+            self.wait_until("the click has been seen", |status| {
+                status["labels"] != before["labels"]
+                    || frames_between(&before, status) >= LONGEST_CLICK
+            });
+        }
         self.ask(&format!("{device} select 0"));
     }
 
@@ -195,6 +214,10 @@ impl Session {
         });
         self.ask(&format!("{device} select 0"));
     }
+}
+
+fn frames_between(earlier: &Json, later: &Json) -> u64 {
+    later["frames"].as_u64().unwrap() - earlier["frames"].as_u64().unwrap()
 }
 
 fn shows(status: &Json, start: &str) -> bool {
