@@ -1,6 +1,12 @@
 //! Models and pictures, from where they are fetched to their pixels.
 
-use std::io::Cursor;
+use std::{
+    io::Cursor,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use serde_json::{Value as Json, json};
 
@@ -277,4 +283,28 @@ fn a_map_supplies_the_files_of_overtes_own_client() {
     let skipped = |more: &[&str]| home.snapshot(&world, more).report["skipped"].to_string();
     assert!(skipped(&[]).contains("--map"));
     assert_eq!(skipped(&["--map", "qrc:///meshes/=web"]), "[]");
+}
+
+#[test]
+fn a_picture_whose_host_fails_at_first_appears_in_the_same_visit() {
+    let mut session = Session::start("0.52", false);
+    let is_up = Arc::new(AtomicBool::new(false));
+    let web = WebServer::answering({
+        let is_up = is_up.clone();
+        move |_| {
+            if is_up.load(Ordering::Relaxed) {
+                ("200 OK".into(), quadrants())
+            } else {
+                ("503 Service Unavailable".into(), Vec::new())
+            }
+        }
+    });
+    // Its green quadrant is straight ahead.
+    let url = format!("{}/t.png", web.url);
+    let image = json!({"type": "Image", "imageURL": url, "emissive": true, "position": [-0.5, 1.35, -2], "dimensions": [2, 1, 0.01]});
+    let mut client = session.visit(&[&session.home.world(json!([image]))]);
+    client.wait_for_log(&format!("cannot load {url}"));
+    is_up.store(true, Ordering::Relaxed);
+    session.wait_to_see(GREEN);
+    assert_eq!(client.leave()["assets"]["failed"], json!([]));
 }

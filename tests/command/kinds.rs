@@ -4,7 +4,7 @@ use std::io::Write;
 
 use base64::prelude::*;
 use flate2::{Compression, write::ZlibEncoder};
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use crate::support::*;
 
@@ -85,6 +85,29 @@ fn a_billboard_faces_the_visitor() {
 }
 
 #[test]
+fn a_near_billboard_turns_among_too_many_far_ones_which_are_reported() {
+    let mut session = Session::start("0.52", false);
+    let billboard = |number: u32, position: Json| {
+        card(json!({"id": id(number), "position": position, "billboardMode": "yaw"}))
+    };
+    // The near one is the last, both in the file and by its ID.
+    let far = (100..700).map(|number| billboard(number, json!([number % 30, number / 30, 500])));
+    let near = billboard(700, json!([0, 1.6, -3]));
+    let mut client = session.visit(&[&session.home.world(far.chain([near]).collect())]);
+    session.wait_to_read("Welcome");
+    session.wait_to_see(RED);
+    // From here it is edge on until it turns.
+    session.ask("head 3 0 -3 90");
+    session.wait_to_see(RED);
+
+    let report = client.leave();
+    let skipped = report["skipped"].as_array().unwrap();
+    // At most 512 of the 601 have a node.
+    assert!(skipped.len() >= 89, "{skipped:?}");
+    assert!(skipped.iter().all(|line| line["id"] != id(700)));
+}
+
+#[test]
 fn a_wireframe_box_has_edges_and_no_faces() {
     let wires = draw(json!([card(
         json!({"primitiveMode": "lines", "position": [0, 0, -0.15], "dimensions": [0.1, 0.1, 0.1]})
@@ -113,4 +136,27 @@ fn what_cannot_be_drawn_has_a_stand_in_and_a_reason() {
         assert!(line["reason"].as_str().unwrap().contains(words), "{line}");
     }
     assert!(snapshot.failed_assets().is_empty());
+}
+
+#[test]
+fn a_shader_that_is_set_after_loading_is_reported() {
+    let mut session = Session::start("0.52", false);
+    let world = |user_data: &str, marker: [u8; 3]| {
+        json!([
+            card(json!({"id": id(1), "position": [1, 1.6, -2], "userData": user_data})),
+            card(json!({"id": id(2), "position": [0, 1.6, -2], "color": marker})),
+        ])
+    };
+    let (_domain, address) = session.home.serve(&session.home.world(world("", RED)), &[]);
+    let mut client = session.visit(&[&address]);
+    session.wait_to_read("Welcome");
+    // The shader changes no pixel, so a later edit of the other card shows that it has been dealt with.
+    let shader = json!({"ProceduralEntity": {"shaderUrl": "glow.fs"}}).to_string();
+    for marker in [GREEN, BLUE] {
+        session.home.world(world(&shader, marker));
+        session.wait_to_see(marker);
+    }
+    let skipped = client.leave()["skipped"].take();
+    assert_eq!(skipped[0]["id"], id(1), "{skipped}");
+    assert!(skipped[0]["reason"].to_string().contains("custom shader"));
 }

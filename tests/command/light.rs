@@ -117,6 +117,44 @@ fn a_world_that_changes_on_every_frame_still_gets_its_shadows() {
 }
 
 #[test]
+fn edits_of_a_description_keep_the_shadow_and_load_nothing() {
+    let mut session = Session::start("0.52", false);
+    let script = "(function () { this.preload = function (id) { var count = 0; Script.setInterval(function () { \
+        Entities.editEntity(id, {description: 'number ' + ++count}); print('description ' + count); }, 200); }; })";
+    let client = session.visit(&[&session.home.world(json!(shadowed_wall(script)))]);
+    let wait_for_edits = || {
+        let count = client.printed("description").len() + 5;
+        client.wait_for_print(&format!("description {count}"));
+    };
+    session.wait_to_read("Welcome");
+    wait_for_edits();
+    wait_for_shadow(&mut session);
+    let loads = session.ask("")["loads"].take();
+    wait_for_edits();
+    assert_color(session.centre().0, BLACK);
+    assert_eq!(session.ask("")["loads"], loads);
+}
+
+#[test]
+fn a_light_on_a_turning_parent_shows_an_edit() {
+    let mut session = Session::start("0.52", false);
+    let world = |color: [u8; 3]| {
+        json!([
+            darkness(json!({"id": id(1)})),
+            with(wall(), json!({"id": id(2)})),
+            {"id": id(3), "type": "Empty", "position": [0, 1.6, -2], "angularVelocity": [0, 0.01, 0], "angularDamping": 0},
+            lamp(json!({"id": id(4), "parentID": id(3), "color": color, "intensity": 50})),
+        ])
+    };
+    let (_domain, address) = session.home.serve(&session.home.world(world(RED)), &[]);
+    let _client = session.visit(&[&address]);
+    session.wait_to_read("Welcome");
+    session.wait_to_see(RED);
+    session.home.world(world(GREEN));
+    session.wait_to_see(GREEN);
+}
+
+#[test]
 fn ambient_light_has_its_colour_and_is_dimmer_in_a_corner() {
     let ambient = json!({"ambientIntensity": 0.5, "ambientColor": RED});
     let zone = darkness(json!({"ambientLightMode": "enabled", "ambientLight": ambient}));

@@ -59,6 +59,20 @@ fn edits_show_without_a_flicker_on_051() {
 }
 
 #[test]
+fn an_entity_cut_from_a_served_file_and_pasted_back_reappears() {
+    let mut session = Session::start("0.52", false);
+    let wall = cube(1, [0.0, 1.6, -4.0], BLUE);
+    let whole = json!([wall, cube(2, [0.0, 1.6, -2.0], RED)]);
+    let (_domain, address) = session.home.serve(&session.home.world(whole.clone()), &[]);
+    let _client = session.visit(&[&address]);
+    session.wait_to_see(RED);
+    session.home.world(json!([wall]));
+    session.wait_to_see(BLUE);
+    session.home.world(whole);
+    session.wait_to_see(RED);
+}
+
+#[test]
 fn with_a_session_bus_the_feet_are_at_the_spawn_point_wherever_the_head_is() {
     for generation in ["0.52", "0.51"]
         .into_iter()

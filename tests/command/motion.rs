@@ -69,6 +69,28 @@ fn a_skin_bends_alike_by_animation_and_by_override_and_carries_a_child() {
 }
 
 #[test]
+fn a_child_on_a_joint_is_where_it_is_drawn_for_scripts_and_pointers() {
+    let mut session = Session::start("0.52", false);
+    let bent = json!({
+        "id": id(2), "position": [0, 1.6, -2], "jointRotations": [[0, 0, 0, 1], [0, 0, 1, 1]], "jointRotationsSet": [false, true],
+    });
+    let script = "(function () { this.hoverEnterEntity = function () { print('hand hovered'); }; \
+        this.preload = function (id) { Script.setInterval(function () { \
+            print('hand at x = ' + Entities.getEntityProperties(id).position.x.toFixed(1)); }, 250); }; })";
+    let hand = card(json!({
+        "parentID": id(2), "parentJointIndex": 1, "color": BLUE, "position": [0, 0.6, 0.2], "dimensions": [0.1, 0.1, 0.1], "script": script,
+    }));
+    let arm = with(write_arm(&session.home), bent);
+    let client = session.visit(&[&session.home.world(json!([arm, hand]))]);
+    session.wait_to_read("Welcome");
+    session.ask("head -0.6 0 0 0");
+    session.wait_to_see(BLUE);
+    client.wait_for_print("hand at x = -0.6");
+    session.ask("right aim -0.6 0 0 -0.6 0 -1");
+    client.wait_for_print("hand hovered");
+}
+
+#[test]
 fn an_animation_plays_in_both_generations_without_loading_again() {
     for generation in ["0.52", "0.51"] {
         let mut session = Session::start(generation, false);

@@ -232,43 +232,57 @@ fn settings_last_and_are_kept_apart_for_each_place() {
 
 #[test]
 fn changes_reach_a_domain_only_as_far_as_it_allows() {
+    let [unlocked, doomed, locked] = [2, 3, 4].map(entity_id);
     let body = format!(
-        "this.preload = function () {{ Entities.addEntity({{type: 'Text', text: 'new', position: [1, 2, 3]}}); Entities.editEntity('{}', {{name: 'edited'}}); \
-         Entities.deleteEntity('{}'); Entities.editEntity('{}', {{name: 'edited'}}); {} }};",
-        entity_id(2),
-        entity_id(3),
-        entity_id(4),
-        paint("[0, 255, 0]")
+        "this.preload = function () {{ Entities.addEntity({{type: 'Text', name: 'new', position: [1, 2, 3]}}); Entities.deleteEntity('{doomed}'); \
+         Entities.editEntity('{locked}', {{name: 'edited'}}); Entities.editEntity('{unlocked}', {{name: 'edited'}}); \
+         Script.setInterval(function () {{ print('the editor has ' + {NAMES}); }}, 100); }};"
     );
-    let plain = |number, is_locked: bool| json!({"id": entity_id(number), "type": "Box", "name": "old", "locked": is_locked});
+    let plain = |id: &str, is_locked: bool| json!({"id": id, "type": "Box", "name": "old", "locked": is_locked});
     for (protocol, more, expected) in [
         ("v154", &["--writable"][..], "edited new old"),
         ("v133", &["--writable"], "edited new old"),
         ("v154", &[], "old old old"),
     ] {
-        let home = Home::new();
-        let (_domain, address) = home.serve(
-            &home.world(json!([
-                scripted(1, &body),
-                plain(2, false),
-                plain(3, false),
-                plain(4, true)
-            ])),
-            &[&["--protocol", protocol], more].concat(),
-        );
-        assert_color(
-            home.snapshot(&address, &["--after", "0.3"]).at(0.0, 0.0),
-            GREEN,
-        );
-        let entities = home.inspect(&address, &[]);
-        let mut words = Vec::from_iter(
-            entities
-                .iter()
-                .filter_map(|entity| entity["name"].as_str().or(entity["text"].as_str())),
-        );
-        words.sort();
-        assert_eq!(words.join(" "), expected);
+        let [editor, onlooker] = [(); 2].map(|()| Session::start("0.52", false));
+        let world = editor.home.world(json!([
+            editor_script(1, &body),
+            plain(&unlocked, false),
+            plain(&doomed, false),
+            plain(&locked, true),
+            name_watcher(5),
+        ]));
+        let (_domain, address) = editor
+            .home
+            .serve(&world, &[&["--protocol", protocol], more].concat());
+        let client = editor.visit(&[&address, "--name", "Editor"]);
+        // The editor ends with what the domain has, so a refused edit has been answered by then.
+        client.wait_for_print(&format!("the editor has {expected}"));
+        onlooker
+            .visit(&[&address])
+            .wait_for_print(&format!("names: {expected}"));
     }
+}
+
+#[test]
+fn an_edit_and_an_add_that_a_read_only_domain_refuses_are_undone() {
+    let mut session = Session::start("0.52", false);
+    // The blue card comes last, so a view that has it is later than the edits.
+    let script = "(function () { this.preload = function (id) { \
+        var added = Entities.addEntity({type: 'Box', position: [0, 1.6, -1]}); \
+        Entities.editEntity(id, {color: [0, 255, 0]}); \
+        var timer = Script.setInterval(function () { \
+            if (Entities.getEntityProperties(id).color.green > 0 || Entities.isAddedEntity(added)) return; \
+            Script.clearInterval(timer); print('both are undone'); \
+            Entities.addEntity({type: 'Box', unlit: true, color: [0, 0, 255], position: [1, 1.6, -2], dimensions: [0.5, 0.5, 0]}, 'local'); \
+        }, 100); }; })";
+    let red = card(json!({"id": entity_id(1), "position": [0, 1.6, -2], "script": script}));
+    let (_domain, address) = session.home.serve(&session.home.world(json!([red])), &[]);
+    let client = session.visit(&[&address]);
+    client.wait_for_print("both are undone");
+    session.wait_for_view("the card is red again", |view| {
+        view[(150, 100)].0 == BLUE && view[(100, 100)].0 == RED
+    });
 }
 
 #[test]

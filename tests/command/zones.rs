@@ -167,3 +167,38 @@ fn the_sky_turns_with_its_zone() {
     assert_color(snapshot.at(0.5, 0.5), WHITE);
     assert_color(snapshot.at(-0.5, -0.5), RED);
 }
+
+#[test]
+fn a_turning_zone_shows_an_edit() {
+    let mut session = Session::start("0.52", false);
+    let turning = json!({"id": id(1), "angularVelocity": [0, 0.01, 0], "angularDamping": 0});
+    let world = |color| json!([sky(color, 99.0, turning.clone())]);
+    let (_domain, address) = session.home.serve(&session.home.world(world(RED)), &[]);
+    let _client = Client::start(&session.home, session.program(PLANETFALL).arg(address));
+    session.wait_to_read("Welcome");
+    session.wait_to_see(RED);
+    session.home.world(world(GREEN));
+    session.wait_to_see(GREEN);
+}
+
+#[test]
+fn a_compound_zone_ends_at_its_hull_for_its_script_too() {
+    let mut session = Session::start("0.52", false);
+    // A tetrahedron in one corner of the zone's box. It holds the spawn point, and not the box's centre.
+    session.home.write(
+        "hull.obj",
+        "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n",
+    );
+    let script = "(function () { this.enterEntity = function () { print('visitor entered'); }; \
+        this.leaveEntity = function () { print('visitor left'); }; })";
+    let world = session.home.world(json!([
+        {"id": id(2), "type": "Zone", "position": [4, 1.6, 4], "dimensions": [10, 100, 10], "shapeType": "compound", "compoundShapeURL": "hull.obj", "script": script},
+        card(json!({"position": [0, 1.6, -9], "dimensions": [20, 20, 0], "renderWithZones": [id(2)]})),
+    ]));
+    let client = session.visit(&[&world]);
+    session.wait_to_see(RED);
+    client.wait_for_print("visitor entered");
+    session.ask("head 4 0 4 0");
+    session.wait_to_see(BLACK);
+    client.wait_for_print("visitor left");
+}
