@@ -1,14 +1,6 @@
 //! Builds SceneSync and gives every property in the protocol tables a constant.
 
-use std::{
-    collections::BTreeSet,
-    env,
-    fmt::Write,
-    fs,
-    os::unix::fs::symlink,
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::{collections::BTreeSet, env, fmt::Write, fs, path::PathBuf};
 
 use serde_json::Value;
 
@@ -21,8 +13,7 @@ fn main() {
     }
     let mut build = cxx_build::bridge(BRIDGE);
     println!("cargo::rerun-if-env-changed=PLANETFALL_SANITIZE");
-    let is_sanitized = env::var_os("PLANETFALL_SANITIZE").is_some();
-    if is_sanitized {
+    if env::var_os("PLANETFALL_SANITIZE").is_some() {
         build.flags([
             "-fsanitize=address,undefined",
             "-fno-sanitize-recover=all",
@@ -36,22 +27,7 @@ fn main() {
         .compile("scene_sync");
 
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    if !is_sanitized && env::var("CARGO_CFG_TARGET_ENV").is_ok_and(|name| name == "gnu") {
-        prefer_static_cxx_library(build.get_compiler().to_command(), &out);
-    }
     fs::write(out.join("properties.rs"), property_constants()).expect("OUT_DIR is writable");
-}
-
-/// Loading the shared one is a seventh of the program's start. The linker looks in `out` first,
-/// and falls back on the shared one where the compiler has no other.
-fn prefer_static_cxx_library(mut compiler: Command, out: &Path) {
-    let answer = compiler.arg("-print-file-name=libstdc++.a").output();
-    let path = answer.map(|answer| String::from_utf8_lossy(&answer.stdout).trim().to_owned());
-    let link = out.join("libstdc++.a");
-    let _ = fs::remove_file(&link);
-    if let Some(path) = path.ok().filter(|path| Path::new(path).is_absolute()) {
-        symlink(path, link).expect("OUT_DIR is writable");
-    }
 }
 
 fn property_constants() -> String {
