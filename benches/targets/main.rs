@@ -16,7 +16,6 @@ use planetfall::internal;
 const ROUNDS: usize = 5;
 
 const BENCHMARKS: &[(&str, fn())] = &[
-    ("fbx", content::fbx_against_assimp),
     ("revisit", content::second_visit),
     ("first-light", light::first_light),
     ("rebake", light::one_changed_light),
