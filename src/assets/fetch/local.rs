@@ -48,6 +48,8 @@ pub fn read_mapped(path: &Path) -> Result<Vec<u8>> {
     read(path).with_context(|| format!("--map leads to {}", printable(&path.to_string_lossy())))
 }
 
+/// More lenient than the `data-url` crate, which refuses wrong padding, and cuts an SVG inside a glTF
+/// at its first `#`.
 pub fn decode_data(url: &str) -> Result<Vec<u8>> {
     let (kind, content) = url
         .split_once(',')
@@ -59,4 +61,15 @@ pub fn decode_data(url: &str) -> Result<Vec<u8>> {
     bytes.retain(|&byte| byte != b'=' && !byte.is_ascii_whitespace());
     let decoded = STANDARD_NO_PAD.decode(bytes).ok();
     decoded.context("its content is not valid base64")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wrong_padding_and_a_bare_hash_sign_are_accepted() {
+        assert_eq!(decode_data("data:;base64,aGk==").unwrap(), b"hi");
+        assert_eq!(decode_data("data:,fill='#f00'").unwrap(), b"fill='#f00'");
+    }
 }

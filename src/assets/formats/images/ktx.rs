@@ -1,6 +1,7 @@
 //! KTX 1 textures, which Overte's baker writes. Only the largest level is read.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use half::f16;
 use image::{DynamicImage, ImageBuffer, Pixel, Rgb, Rgba, RgbaImage, imageops};
 use texture2ddecoder as blocks;
 
@@ -188,7 +189,7 @@ fn uncompressed(kind: u32, layout: u32) -> Result<Encoding> {
             [0, 4, 8].map(|at| f32::from_bits(word(&p[at..])))
         }),
         (HALF_FLOAT, RGB | RGBA) => linear(2 * channels, |p| {
-            [0, 2, 4].map(|at| half_float([p[at], p[at + 1]]))
+            [0, 2, 4].map(|at| usable_light(f16::from_le_bytes([p[at], p[at + 1]])))
         }),
         (PACKED_11_11_10, _) => linear(4, |p| {
             [(0, 6), (11, 6), (22, 5)].map(|(shift, digits)| small_float(word(p) >> shift, digits))
@@ -205,9 +206,9 @@ fn word(bytes: &[u8]) -> u32 {
     u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]])
 }
 
-/// Negative light counts as none.
-fn half_float(bytes: [u8; 2]) -> f32 {
-    small_float(i16::from_le_bytes(bytes).max(0) as u32, 10)
+/// Negative light and NaN count as none, and infinity as the largest finite value.
+fn usable_light(value: f16) -> f32 {
+    value.to_f32().max(0.0).min(f16::MAX.to_f32())
 }
 
 /// Five bits of exponent above `digits` bits of fraction. Infinity comes out large but finite.

@@ -265,3 +265,10 @@ fn bc6h_keeps_light_brighter_than_white_in_its_finest_mode() {
     let image = super::ktx::decode(&bytes).unwrap().into_rgb32f();
     assert_eq!(image.get_pixel(2, 2).0, [2.0, 0.0, 0.0]);
 }
+
+#[test]
+fn half_floats_that_are_not_finite_become_usable() {
+    let infinity_nan_and_one = [0, 0x7c, 0, 0x7e, 0, 0x3c, 0, 0];
+    let image = decode(ktx([0x140b, 0x1907, 0], [1, 1, 1], &infinity_nan_and_one)).unwrap();
+    assert_eq!(image.as_rgb32f().unwrap()[(0, 0)].0, [65504.0, 0.0, 1.0]);
+}
