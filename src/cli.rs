@@ -152,7 +152,13 @@ pub enum Command {
         #[arg(short, long, value_name = "FILE.glb")]
         output: PathBuf,
     },
-    /// Write one model file as a GLB with its own materials and no light
+    /// Write one model file as a still GLB with its own materials: no light, skin or animation
+    ///
+    /// It keeps triangles in their rest pose, normals, vertex colours, one UV set, and each material's colour,
+    /// opacity, metalness, emission, and colour and emissive maps. Node names and the hierarchy are always lost.
+    ///
+    /// It drops these, and warns if the model has them: skin, animation, blend shapes, cameras, lights, points and
+    /// lines, extra UV sets, roughness, other maps, unlit shading and emission above 1.
     Convert {
         /// An FBX, OBJ, glTF, VRM or FST file
         model: PathBuf,

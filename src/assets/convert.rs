@@ -4,36 +4,42 @@ use std::io::Cursor;
 
 use anyhow::{Context, Result, bail};
 use glam::{Mat3A, Vec2, Vec3};
+use gltf::json::{
+    self,
+    material::{
+        AlphaCutoff, AlphaMode, EmissiveFactor, PbrBaseColorFactor, PbrMetallicRoughness,
+        StrengthFactor,
+    },
+    texture::Info,
+    validation::Checked::Valid,
+};
 use image::ImageFormat;
-use serde_json::{Value as Json, json};
 use url::Url;
 
 use super::{
     file::{File, ReadFile},
-    formats::decode_image,
+    formats::{ModelFeature, ModelFeatures, decode_image},
 };
 use crate::{
     base::text::printable,
     model::{
-        Cull, MapAlpha, Material, Mesh, Model, Part, TextureRef, TextureSource, glb::file::GlbFile,
+        Cull, MapAlpha, Material, Mesh, Model, Part, TextureRef, TextureSource,
+        glb::writer::{GlbWriter, ImageSource, VertexLayout},
     },
 };
 
 /// An image that is a PNG or JPEG file already is named by its path from `destination`.
 pub fn write(model: &Model, destination: &Url, read: ReadFile<'_>) -> Result<Vec<u8>> {
-    let mut file = GlbFile::new();
+    let mut writer = GlbWriter::default();
     let mut nodes = Vec::new();
     for part in model
         .parts
         .iter()
         .filter(|part| !part.mesh.indices.is_empty())
     {
-        let material = part
-            .layers
-            .iter()
-            .fold(part.material.clone(), |below, layer| layer.over(below));
+        let material = layered_material(part);
         let mut texture = |map: &Option<TextureRef>| {
-            texture(&mut file, map.as_ref()?, destination, read)
+            texture(&mut writer, map.as_ref()?, destination, read)
                 .inspect_err(|error| {
                     tracing::warn!(
                         "{}",
@@ -46,19 +52,37 @@ pub fn write(model: &Model, destination: &Url, read: ReadFile<'_>) -> Result<Vec
             texture(&material.albedo_map),
             texture(&material.emissive_map),
         ];
+        let layout = VertexLayout {
+            has_uvs: maps.iter().any(Option::is_some),
+            has_weights: false,
+        };
         let mesh = placed(part, &material);
-        let primitive = json!({
-            "attributes": file.attributes(&mesh, maps.iter().any(Option::is_some)),
-            "indices": file.indices(&mesh.indices),
-            "material": file.push("materials", describe(&material, maps)),
-        });
-        let mesh = file.push("meshes", json!({"primitives": [primitive]}));
-        nodes.push(file.push("nodes", json!({"mesh": mesh})));
+        let material = writer.material(describe(&material, maps));
+        let primitive = writer.primitive(&mesh, layout, material);
+        let mesh = writer.mesh(vec![primitive]);
+        nodes.push(writer.node(json::Node {
+            mesh: Some(mesh),
+            ..json::Node::default()
+        }));
     }
-    if !nodes.is_empty() {
-        file.json["scenes"][0]["nodes"] = json!(nodes);
+    writer.finish(nodes)
+}
+
+/// Adds what the decoders keep of a material but [`write`] does not.
+pub fn note_dropped_shading(model: &Model, dropped: &mut ModelFeatures) {
+    for material in model.parts.iter().map(layered_material) {
+        dropped.note(ModelFeature::Unlit, material.unlit);
+        dropped.note(
+            ModelFeature::StrongEmission,
+            material.emissive.max_element() > 1.0,
+        );
     }
-    file.finish()
+}
+
+fn layered_material(part: &Part) -> Material {
+    part.layers
+        .iter()
+        .fold(part.material.clone(), |below, layer| layer.over(below))
 }
 
 fn placed(
@@ -90,49 +114,47 @@ fn placed(
     };
     placed.uvs.resize(mesh.positions.len(), Vec2::ZERO);
     if (transform.matrix3.determinant() < 0.0) != (material.cull == Cull::Front) {
-        placed
-            .indices
-            .chunks_exact_mut(3)
-            .for_each(|corners| corners.swap(1, 2));
+        for corners in placed.indices.chunks_exact_mut(3) {
+            corners.swap(1, 2);
+        }
     }
     placed
 }
 
-fn describe(material: &Material, [albedo_map, emissive_map]: [Option<Json>; 2]) -> Json {
-    let mut json = json!({
-        "name": material.name,
-        "pbrMetallicRoughness": {
-            "baseColorFactor": material.albedo.extend(material.opacity).saturate().to_array(),
-            "metallicFactor": material.metallic.clamp(0.0, 1.0),
-        },
-        "emissiveFactor": material.emissive.saturate().to_array(),
-        "doubleSided": material.cull == Cull::None,
-    });
-    let cutoff = match material.map_alpha {
-        MapAlpha::Mask(cutoff) => Some(cutoff.max(0.0)),
-        MapAlpha::Automatic if albedo_map.is_some() => Some(0.5),
-        _ => None,
+fn describe(material: &Material, [albedo_map, emissive_map]: [Option<Info>; 2]) -> json::Material {
+    let (alpha_mode, cutoff) = match material.map_alpha {
+        _ if material.opacity < 1.0 => (AlphaMode::Blend, None),
+        MapAlpha::Blend => (AlphaMode::Blend, None),
+        MapAlpha::Mask(cutoff) => (AlphaMode::Mask, Some(AlphaCutoff(cutoff.max(0.0)))),
+        MapAlpha::Automatic if albedo_map.is_some() => {
+            (AlphaMode::Mask, Some(AlphaCutoff::default()))
+        }
+        MapAlpha::Automatic | MapAlpha::Ignored => (AlphaMode::Opaque, None),
     };
-    if material.opacity < 1.0 || material.map_alpha == MapAlpha::Blend {
-        json["alphaMode"] = json!("BLEND");
-    } else if let Some(cutoff) = cutoff {
-        (json["alphaMode"], json["alphaCutoff"]) = (json!("MASK"), json!(cutoff));
+    let color = material.albedo.extend(material.opacity).saturate();
+    json::Material {
+        name: Some(material.name.clone()),
+        pbr_metallic_roughness: PbrMetallicRoughness {
+            base_color_factor: PbrBaseColorFactor(color.to_array()),
+            base_color_texture: albedo_map,
+            metallic_factor: StrengthFactor(material.metallic.clamp(0.0, 1.0)),
+            ..PbrMetallicRoughness::default()
+        },
+        emissive_factor: EmissiveFactor(material.emissive.saturate().to_array()),
+        emissive_texture: emissive_map,
+        alpha_mode: Valid(alpha_mode),
+        alpha_cutoff: cutoff,
+        double_sided: material.cull == Cull::None,
+        ..json::Material::default()
     }
-    if let Some(map) = albedo_map {
-        json["pbrMetallicRoughness"]["baseColorTexture"] = map;
-    }
-    if let Some(map) = emissive_map {
-        json["emissiveTexture"] = map;
-    }
-    json
 }
 
 fn texture(
-    file: &mut GlbFile,
+    writer: &mut GlbWriter,
     map: &TextureRef,
     destination: &Url,
     read: ReadFile<'_>,
-) -> Result<Json> {
+) -> Result<Info> {
     let (url, content) = match &map.source {
         TextureSource::Embedded(url, content) => (url, Some(content)),
         TextureSource::Files(urls) => {
@@ -147,20 +169,26 @@ fn texture(
         }
         TextureSource::Entity(_) => bail!("it is an entity's picture"),
     };
-    file.texture(url.as_str(), map.wrap, |file| {
+    writer.texture(url.as_str(), map.wrap, || {
         let is_plain = |format| matches!(format, Some(ImageFormat::Png | ImageFormat::Jpeg));
         let source = match content {
-            Some(bytes) => File { url: url.clone(), bytes: bytes.clone() },
+            Some(bytes) => File {
+                url: url.clone(),
+                bytes: bytes.clone(),
+            },
             None if is_plain(ImageFormat::from_path(url.path()).ok()) => {
-                return Ok(json!({"uri": destination.make_relative(url).unwrap_or_else(|| url.to_string())}));
+                let path = destination.make_relative(url);
+                return Ok(ImageSource::Uri(path.unwrap_or_else(|| url.to_string())));
             }
             None => read(url).with_context(|| url.to_string())?,
         };
         if is_plain(image::guess_format(&source.bytes).ok()) {
-            return Ok(file.embed(&source.bytes));
+            return Ok(ImageSource::Embedded(source.bytes.to_vec()));
         }
         let mut png = Cursor::new(Vec::new());
-        decode_image(&source, read)?.into_rgba8().write_to(&mut png, ImageFormat::Png)?;
-        Ok(file.embed(png.get_ref()))
+        decode_image(&source, read)?
+            .into_rgba8()
+            .write_to(&mut png, ImageFormat::Png)?;
+        Ok(ImageSource::Embedded(png.into_inner()))
     })
 }

@@ -7,7 +7,7 @@ use url::Url;
 
 use crate::{
     app::output,
-    assets::{convert, fetch::read_local_file, formats::decode_model},
+    assets::{convert, fetch::read_local_file, formats::decode_model_with_features},
 };
 
 pub fn run(model: &Path, file: &Path) -> Result<()> {
@@ -17,7 +17,12 @@ pub fn run(model: &Path, file: &Path) -> Result<()> {
             .map_err(|()| anyhow!("its path cannot be a URL"))
     };
     let bytes = || {
-        let model = decode_model(&read_local_file(&url(model)?)?, &read_local_file)?;
+        let source = read_local_file(&url(model)?)?;
+        let (model, mut dropped) = decode_model_with_features(&source, &read_local_file)?;
+        convert::note_dropped_shading(&model, &mut dropped);
+        if !dropped.is_empty() {
+            tracing::warn!("the GLB leaves out this model's {dropped}");
+        }
         convert::write(&model, &url(file)?, &read_local_file)
     };
     output::write(

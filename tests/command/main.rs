@@ -1,6 +1,7 @@
 //! The `planetfall` command, run as a user runs it.
 
 mod assets;
+mod convert;
 mod corpus;
 mod directory;
 mod faults;

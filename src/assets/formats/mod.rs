@@ -6,6 +6,7 @@
 mod content;
 mod draco;
 mod fbx;
+mod features;
 mod fst;
 mod gltf;
 mod images;
@@ -27,6 +28,7 @@ use url::Url;
 
 use self::{content::ModelFormat, parts::PartList};
 pub use self::{
+    features::{ModelFeature, ModelFeatures},
     materials::{MaterialEntry, parse_materials},
     overrides::{parse_texture_overrides, selects_part},
 };
@@ -37,7 +39,19 @@ use crate::model::{Model, skeleton::Clip};
 ///
 /// A part with nothing to draw stays, with an empty mesh, so that the others keep their numbers.
 pub fn decode_model(file: &File, read: ReadFile<'_>) -> Result<Model> {
-    contain_panic(|| parts::into_model(decode_parts(file, &Wrappers::default(), read)?))
+    Ok(decode_model_with_features(file, read)?.0)
+}
+
+/// Also tells what else the file holds.
+pub fn decode_model_with_features(
+    file: &File,
+    read: ReadFile<'_>,
+) -> Result<(Model, ModelFeatures)> {
+    contain_panic(|| {
+        let mut parts = decode_parts(file, &Wrappers::default(), read)?;
+        let features = std::mem::take(&mut parts.features);
+        Ok((parts::into_model(parts)?, features))
+    })
 }
 
 /// Decodes the animation in an FBX or glTF file.

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use glam::{Affine2, Affine3A, Vec3};
 
-use super::mesh::{LARGEST_NUMBER, is_sane};
+use super::{
+    ModelFeatures,
+    mesh::{LARGEST_NUMBER, is_sane},
+};
 use crate::{
     base::color::to_linear,
     model::{
@@ -22,6 +25,7 @@ const BRIGHTEST_EMISSION: f32 = 10_000.0;
 pub struct PartList {
     pub parts: Vec<Part>,
     pub skeleton: Skeleton,
+    pub features: ModelFeatures,
     triangles: usize,
 }
 

@@ -138,6 +138,23 @@ impl<'a> FbxMaterials<'a> {
     }
 }
 
+/// Whether the material has a map that [`FbxMaterials::convert`] ignores.
+pub fn has_other_maps(material: &ufbx::Material) -> bool {
+    let words = [
+        "normal",
+        "bump",
+        "displacement",
+        "rough",
+        "shininess",
+        "metal",
+        "specular",
+        "reflection",
+        "ambient",
+        "ao_map",
+    ];
+    texture(material, &words).is_some()
+}
+
 /// The object's own value. Overte ignores the file's templates of defaults.
 fn property(element: &ufbx::Element, name: &str) -> Option<Vec3> {
     let value = element

@@ -1,5 +1,6 @@
 //! FBX models, parsed by ufbx and read by Overte's rules.
 
+mod features;
 mod geometry;
 mod joints;
 mod material;
@@ -46,6 +47,7 @@ pub fn decode(file: &File, texture_folder: Option<&Url>) -> Result<PartList> {
     meshes.sort_by_key(|(_, node, listed)| listed.map_or(&*node.element.name, |listed| &listed.id));
 
     let (joints, mut parts) = (Joints::of(&scene), PartList::default());
+    parts.features = features::of(&scene);
     parts.skeleton = joints.skeleton(to_metres);
     for (mesh, node, listed) in meshes {
         let baked = listed.and_then(|listed| listed.baked.as_ref());

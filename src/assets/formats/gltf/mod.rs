@@ -5,6 +5,7 @@
 mod accessor;
 mod animation;
 mod document;
+mod features;
 mod material;
 mod meshopt;
 mod nodes;
@@ -32,6 +33,7 @@ pub fn decode(file: &File, read: ReadFile<'_>) -> Result<PartList> {
     let nodes = Nodes::arrange(json["nodes"].items())?;
     let mut materials = GltfMaterials::new(&document);
     let mut parts = PartList::default();
+    parts.features = features::of(json);
     parts.skeleton = nodes.skeleton(json["nodes"].items());
     // Each mesh and whether joints posed it, by mesh, primitive and skin.
     let mut built: FxHashMap<_, (Arc<Mesh>, bool)> = FxHashMap::default();

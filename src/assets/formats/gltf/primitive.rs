@@ -44,6 +44,13 @@ pub fn has_weights(primitive: &Value) -> bool {
         .all(|name| primitive["attributes"].get(name).is_some())
 }
 
+pub fn is_triangles(primitive: &Value) -> bool {
+    matches!(
+        primitive["mode"].whole(),
+        None | Some(TRIANGLES | STRIP | FAN)
+    )
+}
+
 /// Points and lines give an empty mesh. Only broken positions or indices are an error.
 pub fn build(
     document: &Document,
@@ -54,7 +61,7 @@ pub fn build(
 ) -> Result<Mesh> {
     let mode = primitive["mode"].whole().unwrap_or(TRIANGLES);
     let attributes = &primitive["attributes"];
-    if !matches!(mode, TRIANGLES | STRIP | FAN) || attributes["POSITION"].is_null() {
+    if !is_triangles(primitive) || attributes["POSITION"].is_null() {
         return Ok(Mesh::default());
     }
     let packing = &primitive["extensions"]["KHR_draco_mesh_compression"];

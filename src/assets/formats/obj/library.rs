@@ -9,7 +9,7 @@ use crate::{
     assets::{
         file::ReadFile,
         formats::{
-            content,
+            ModelFeature, ModelFeatures, content,
             parts::{glow_of_map, linear_color},
             references::{external_texture, file_name, is_relative, resolve_path},
         },
@@ -21,6 +21,9 @@ use crate::{
 const DEFAULT_DIFFUSE: Vec3 = Vec3::splat(0.9);
 /// The values of `illum` that describe glass, which Overte never makes metallic.
 const GLASS_MODELS: [&str; 3] = ["6", "7", "9"];
+const OTHER_MAPS: [&str; 9] = [
+    "bump", "map_bump", "norm", "disp", "map_ka", "map_ks", "map_ns", "map_pr", "map_pm",
+];
 
 pub struct Library<'a> {
     model: &'a Url,
@@ -59,6 +62,21 @@ impl<'a> Library<'a> {
             } else if let Some(definition) = &mut definition {
                 definition.insert(keyword.to_ascii_lowercase(), rest.into());
             }
+        }
+    }
+
+    pub fn note_features(&self, name: &str, features: &mut ModelFeatures) {
+        for keyword in self
+            .definitions
+            .get(name)
+            .into_iter()
+            .flat_map(FxHashMap::keys)
+        {
+            features.note(ModelFeature::Roughness, keyword == "ns" || keyword == "pr");
+            features.note(
+                ModelFeature::OtherMaps,
+                OTHER_MAPS.contains(&keyword.as_str()),
+            );
         }
     }
 

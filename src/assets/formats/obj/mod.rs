@@ -11,6 +11,7 @@ use url::Url;
 
 use self::library::Library;
 use super::{
+    ModelFeature,
     mesh::{Corner, MeshesByMaterial},
     parts::{PartList, linear_color},
 };
@@ -67,6 +68,7 @@ pub fn decode(file: &File, texture_folder: Option<&Url>, read: ReadFile<'_>) -> 
                     builder.add([first, std::mem::replace(&mut previous, corner), corner]);
                 }
             }
+            "l" | "p" => parts.features.note(ModelFeature::PointsAndLines, true),
             "usemtl" => {
                 material = *material_numbers.entry(rest).or_insert_with(|| {
                     material_names.push(rest);
@@ -98,6 +100,7 @@ pub fn decode(file: &File, texture_folder: Option<&Url>, read: ReadFile<'_>) -> 
     }
     let transform = Affine3A::from_scale(Vec3::splat(metres));
     for (material, mesh) in meshes.finish() {
+        library.note_features(material_names[material], &mut parts.features);
         parts.add(
             Arc::new(mesh),
             transform,
