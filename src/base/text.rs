@@ -24,17 +24,20 @@ pub fn printable(text: &str) -> String {
 }
 
 /// Decodes a text file as editors save it: UTF-8 or UTF-16, marked or not, or Windows-1252.
+///
+/// A statistical detector such as `chardetng` does not fit: it knows no unmarked UTF-16, and takes
+/// file names with one or two accents for another code page.
 pub fn decode(bytes: &[u8]) -> Result<String> {
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or(match bytes {
-        [1..=255, 0, ..] => (UTF_16LE, 0),
-        [0, 1..=255, ..] => (UTF_16BE, 0),
-        _ => (UTF_8, 0),
-    });
-    let body = &bytes[mark..];
-    match encoding.decode_without_bom_handling_and_without_replacement(body) {
-        Some(text) => Ok(text.into_owned()),
-        None if encoding == UTF_8 && mark == 0 => Ok(decode_mixed(body)),
-        None => bail!("it is not valid {} text", encoding.name()),
+    // These formats start with ASCII, which UTF-16 pads with a zero. A byte order mark overrides this.
+    let unmarked = match bytes {
+        [1..=255, 0, ..] => UTF_16LE,
+        [0, 1..=255, ..] => UTF_16BE,
+        _ => UTF_8,
+    };
+    match unmarked.decode(bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ if unmarked == UTF_8 && Encoding::for_bom(bytes).is_none() => Ok(decode_mixed(bytes)),
+        (_, encoding, _) => bail!("it is not valid {} text", encoding.name()),
     }
 }
 
@@ -76,5 +79,23 @@ mod tests {
         ] {
             assert_eq!(decode(&bytes).unwrap(), text);
         }
+    }
+
+    #[test]
+    fn a_few_windows_1252_bytes_spoil_no_file_name() {
+        assert_eq!(
+            decode(b"map_Kd fen\xeatre.png").unwrap(),
+            "map_Kd fenêtre.png"
+        );
+        assert_eq!(
+            decode(b"# \xa9\nmap_Kd caf\xc3\xa9.png").unwrap(),
+            "# ©\nmap_Kd café.png"
+        );
+    }
+
+    #[test]
+    fn damage_to_marked_text_is_named() {
+        let error = decode(b"\xff\xfea\0b").unwrap_err();
+        assert_eq!(error.to_string(), "it is not valid UTF-16LE text");
     }
 }
