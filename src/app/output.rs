@@ -4,6 +4,14 @@ use std::{fs, io::Write, os::unix::fs::PermissionsExt, path::Path};
 
 use anyhow::{Context, Result, ensure};
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Durability {
+    /// The system writes the content to disk when it likes.
+    Buffered,
+    /// The content is on disk before it replaces the earlier file, so a power cut leaves one or the other.
+    Synced,
+}
+
 /// Fails before any long work if the file plainly cannot be written.
 pub fn check(path: &Path) -> Result<()> {
     ensure!(
@@ -21,11 +29,11 @@ pub fn check(path: &Path) -> Result<()> {
 
 /// Whatever happens, an earlier file is either whole or replaced by a whole one.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    write_as(path, bytes, 0o666)
+    write_as(path, bytes, 0o666, Durability::Buffered)
 }
 
 /// With these permissions, less the umask.
-pub fn write_as(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+pub fn write_as(path: &Path, bytes: &[u8], mode: u32, durability: Durability) -> Result<()> {
     let replace = || {
         let path = &fs::canonicalize(path).unwrap_or_else(|_| path.into());
         // A pipe, a device or a link to nothing is written through.
@@ -36,8 +44,7 @@ pub fn write_as(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
             .permissions(fs::Permissions::from_mode(mode))
             .tempfile_in(folder_of(path))?;
         file.write_all(bytes)?;
-        // What is stored must outlive a power cut too.
-        if mode == 0o600 {
+        if durability == Durability::Synced {
             file.as_file().sync_all()?;
         }
         Ok(file.persist(path).map(drop)?)
@@ -63,7 +70,7 @@ mod tests {
         let [link, file] = ["link", "file"].map(|name| folder.path().join(name));
         fs::write(&file, "old").unwrap();
         symlink(&file, &link).unwrap();
-        write_as(&link, b"new", 0o600).unwrap();
+        write_as(&link, b"new", 0o600, Durability::Synced).unwrap();
         assert!(link.is_symlink());
         assert_eq!(
             (

@@ -94,7 +94,7 @@ pub fn run(prefix: Option<PathBuf>, root: Option<PathBuf>) -> Result<()> {
         let path = target.join(name);
         let folder = path.parent().unwrap_or(&target);
         fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        output::write_as(&path, &content, mode)?;
+        output::write_as(&path, &content, mode, output::Durability::Buffered)?;
         print_line(path.display())?;
     }
     Ok(())

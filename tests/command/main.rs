@@ -17,6 +17,7 @@ mod replay;
 mod scripts;
 mod setup;
 mod sound;
+mod stored;
 mod support;
 mod touch;
 mod usage;

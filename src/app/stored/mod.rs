@@ -1,0 +1,95 @@
+//! The small JSON files that outlive a run. Each has its own version and migrations.
+
+mod state_file;
+#[cfg(test)]
+mod tests;
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use self::state_file::Migration;
+pub use self::state_file::StateFile;
+use crate::{directory::account::Account, overte::address::Address};
+
+/// So that `planetfall` by itself goes back there.
+#[derive(Serialize, Deserialize)]
+pub struct LastAddress {
+    pub address: String,
+}
+
+/// Addresses, newest first.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Places {
+    pub bookmarks: Vec<String>,
+    pub recent: Vec<String>,
+}
+
+/// By the address of each domain or world file.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Domains {
+    pub domains: BTreeMap<String, DomainChoices>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DomainChoices {
+    pub no_scripts: bool,
+    /// What its scripts have stored.
+    pub script_settings: serde_json::Map<String, Json>,
+}
+
+/// The user writes these; Planetfall only reads them.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub directory: Option<String>,
+    pub stun_server: Option<String>,
+    pub cache_size: Option<String>,
+    pub no_sky: bool,
+    pub no_audio: bool,
+    pub name: Option<String>,
+    pub avatar: Option<String>,
+    #[serde(flatten)]
+    pub others: serde_json::Map<String, Json>,
+}
+
+impl StateFile for LastAddress {
+    const NAME: &str = "last-address.json";
+    const MIGRATIONS: &[Migration] = &[];
+}
+
+impl StateFile for Places {
+    const NAME: &str = "places.json";
+    const MIGRATIONS: &[Migration] = &[];
+}
+
+impl StateFile for Domains {
+    const NAME: &str = "domains.json";
+    const MIGRATIONS: &[Migration] = &[];
+}
+
+impl StateFile for Account {
+    const NAME: &str = "account.json";
+    const MIGRATIONS: &[Migration] = &[];
+}
+
+impl StateFile for Settings {
+    const NAME: &str = "settings.json";
+    const MIGRATIONS: &[Migration] = &[];
+
+    fn folder() -> Option<PathBuf> {
+        dirs::config_dir()
+    }
+}
+
+impl LastAddress {
+    pub fn recall() -> Option<Address> {
+        Address::parse(&Self::read_or_warn()?.address)
+            .inspect_err(|error| tracing::warn!("cannot go back to the last address: {error:#}"))
+            .ok()
+    }
+}
