@@ -1,6 +1,7 @@
 //! Wires the places together: a source feeds a world, which feeds a scene, which feeds a stage.
 
 pub mod account;
+pub mod asset_server;
 pub mod body;
 mod chat;
 mod cockpit;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use tokio::{sync::mpsc, task::JoinHandle};
 use url::Url;
 
-use super::config::Config;
+use super::{asset_server::AssetChannel, config::Config};
 use crate::{
     assets::{
         cache::Cache,
@@ -54,7 +54,7 @@ fn fetcher(
     config: &Config,
     cache: &Arc<Cache>,
     trust: Trust,
-    server: Option<AssetServer>,
+    server: Option<Box<dyn AssetServer>>,
 ) -> Fetcher {
     Fetcher::new(
         FetchOptions {
@@ -117,7 +117,7 @@ pub async fn open(
             config,
             cache,
             trust,
-            asset_host.map(|host| AssetServer { host, calls }),
+            asset_host.map(|host| Box::new(AssetChannel { host, calls }) as _),
         ),
     })
 }

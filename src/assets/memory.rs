@@ -9,20 +9,21 @@ use std::{
 use anyhow::Result;
 use lru::LruCache;
 
+use super::fetch::FetchFailure;
 use crate::base::load::{LoadHandle, Lookup};
 
-type Shared = Arc<dyn Any + Send + Sync>;
+pub type SharedAsset = Arc<dyn Any + Send + Sync>;
 
 enum Entry {
     Loading(LoadHandle),
     Ready(Weak<dyn Any + Send + Sync>),
-    Failed(Arc<str>),
+    Failed(FetchFailure),
 }
 
 /// Each key must always be used with the same type.
 pub struct Memory {
     entries: HashMap<String, Entry>,
-    recent: LruCache<String, (Shared, usize)>,
+    recent: LruCache<String, (SharedAsset, usize)>,
     recent_bytes: usize,
     budget_bytes: usize,
 }
@@ -43,8 +44,15 @@ impl Memory {
         Some(match self.entries.get(key)? {
             Entry::Loading(load) => Lookup::Pending(load.clone()),
             Entry::Ready(asset) => Lookup::Ready(asset.upgrade()?.downcast().ok()?),
-            Entry::Failed(reason) => Lookup::Failed(reason.clone()),
+            Entry::Failed(failure) => Lookup::Failed(failure.reason.clone()),
         })
+    }
+
+    pub fn failure(&self, key: &str) -> Option<FetchFailure> {
+        match self.entries.get(key)? {
+            Entry::Failed(failure) => Some(failure.clone()),
+            _ => None,
+        }
     }
 
     pub fn begin(&mut self, key: String) -> LoadHandle {
@@ -54,7 +62,7 @@ impl Memory {
     }
 
     /// Takes the asset and its size in bytes, or why there is none.
-    pub fn finish(&mut self, key: String, outcome: Result<(Shared, usize), Arc<str>>) {
+    pub fn finish(&mut self, key: String, outcome: Result<(SharedAsset, usize), FetchFailure>) {
         let entry = match outcome {
             Ok((asset, bytes)) => {
                 let entry = Entry::Ready(Arc::downgrade(&asset));
@@ -65,7 +73,7 @@ impl Memory {
                     .map_or(0, |(_, replaced)| replaced);
                 entry
             }
-            Err(reason) => Entry::Failed(reason),
+            Err(failure) => Entry::Failed(failure),
         };
         if let Some(Entry::Loading(load)) = self.entries.insert(key, entry) {
             load.finish();

@@ -6,9 +6,9 @@ pub mod fetch;
 pub mod file;
 pub mod formats;
 mod memory;
-
+mod outcomes;
 pub mod panorama;
-
+mod retry;
 pub mod sound;
 mod store;
 pub mod texture;

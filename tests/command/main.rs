@@ -5,6 +5,7 @@ mod convert;
 mod corpus;
 mod directory;
 mod faults;
+mod fetch_log;
 mod kinds;
 mod light;
 mod limits;

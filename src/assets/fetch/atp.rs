@@ -8,25 +8,20 @@ use std::{
     time::Instant,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use futures_util::{StreamExt, stream};
 use sha2::{Digest, Sha256};
-use tokio::sync::{mpsc, oneshot};
 use url::Url;
 
 use super::{
-    Rules,
+    AssetServer, AtpCall, AtpError, AtpMapping, ContentHash, FetchFailure, Rules,
     disk::{Disk, WRITE_PRIORITY},
     host::HostLimiter,
     in_flight::InFlight,
 };
 use crate::{
     assets::file::File,
-    base::compression::over_limit,
-    overte::{
-        atp::packets::{AssetHash, AssetReply, AssetRequest, NOT_FOUND},
-        driver::AssetCall,
-    },
+    base::{compression::over_limit, text::printable},
 };
 
 /// A reply cannot be cancelled, so none is allowed to be long.
@@ -34,30 +29,25 @@ const RANGE_BYTES: u64 = 256 * 1024;
 const RANGES_PER_FILE: usize = 4;
 const CALLS_AT_ONCE: usize = 16;
 
-const ABSENT: &str = "the domain's asset server has no such file";
-const SILENT: &str = "the domain's asset server does not answer; the domain may have none";
-const UNEXPECTED: &str = "the domain's asset server sent something other than what was asked for";
-
-pub struct AssetServer {
-    /// The domain's host, under which its files are cached.
-    pub host: String,
-    pub calls: mpsc::UnboundedSender<AssetCall>,
-}
-
 /// `None` if the server does not have it.
 type Content = Option<Arc<Vec<u8>>>;
 
 pub struct Atp {
-    server: AssetServer,
+    server: Box<dyn AssetServer>,
     host: HostLimiter,
     disk: Disk,
-    in_flight: InFlight<AssetHash, Content>,
+    in_flight: InFlight<ContentHash, Content>,
     downloaded: Arc<AtomicU64>,
     max_bytes: u64,
 }
 
 impl Atp {
-    pub fn new(server: AssetServer, disk: Disk, downloaded: Arc<AtomicU64>, rules: Rules) -> Self {
+    pub fn new(
+        server: Box<dyn AssetServer>,
+        disk: Disk,
+        downloaded: Arc<AtomicU64>,
+        rules: Rules,
+    ) -> Self {
         Self {
             server,
             host: HostLimiter::new(CALLS_AT_ONCE, rules),
@@ -85,38 +75,43 @@ impl Atp {
             url = Url::parse("atp:/")?;
             url.set_path(&baked_path);
         }
-        let bytes = self.content(hash, priority).await?.context(ABSENT)?;
+        let bytes = self
+            .content(hash, priority)
+            .await?
+            .context(AtpError::NotFound)?;
         Ok(File { url, bytes })
     }
 
     /// The path stays percent-encoded, because the server parses it as a URL.
-    async fn look_up(&self, path: &str, priority: f32) -> Result<(AssetHash, Option<String>)> {
+    async fn look_up(&self, path: &str, priority: f32) -> Result<(ContentHash, Option<String>)> {
         ensure!(
             path.starts_with('/'),
             "an atp: address needs a path that starts with a slash, or a hash"
         );
-        let request = AssetRequest::Mapping { path: path.into() };
-        match self.call(request, priority).await?.context(ABSENT)? {
-            AssetReply::Mapping { hash, redirect } => Ok((hash, redirect)),
-            _ => bail!(UNEXPECTED),
-        }
+        let mapping = self.call(self.server.mapping(path), priority).await?;
+        let AtpMapping { hash, redirect } = mapping.context(AtpError::NotFound)?;
+        tracing::debug!(hash = %hex::encode(hash), baked = redirect.as_deref().map(printable), "mapped");
+        Ok((hash, redirect))
     }
 
-    async fn content(&self, hash: AssetHash, priority: f32) -> Result<Content> {
+    async fn content(&self, hash: ContentHash, priority: f32) -> Result<Content> {
         let work = self.cached_or_downloaded(hash, priority);
         self.in_flight.share(hash, work).await
     }
 
-    async fn cached_or_downloaded(&self, hash: AssetHash, priority: f32) -> Result<Content> {
+    async fn cached_or_downloaded(&self, hash: ContentHash, priority: f32) -> Result<Content> {
         let key = move || format!("atp {}", hex::encode(hash));
         let cached = self.disk.run(priority, move |cache| cache.get(&key()));
         if let Some(bytes) = cached.await? {
+            tracing::debug!("cache hit");
             return Ok(Some(Arc::new(bytes)));
         }
+        let began = Instant::now();
         let Some(bytes) = self.download(hash, priority).await? else {
             return Ok(None);
         };
-        let host = self.server.host.clone();
+        tracing::info!(bytes = bytes.len(), elapsed = ?began.elapsed(), "downloaded");
+        let host = self.server.host().to_owned();
         let keep = self.disk.run(WRITE_PRIORITY, move |cache| {
             ensure!(
                 Sha256::digest(&bytes)[..] == hash,
@@ -128,12 +123,11 @@ impl Atp {
         keep.await?
     }
 
-    async fn download(&self, hash: AssetHash, priority: f32) -> Result<Option<Vec<u8>>> {
-        let size = match self.call(AssetRequest::Size { hash }, priority).await? {
-            Some(AssetReply::Size(size)) => size,
-            Some(_) => bail!(UNEXPECTED),
-            None => return Ok(None),
+    async fn download(&self, hash: ContentHash, priority: f32) -> Result<Option<Vec<u8>>> {
+        let Some(size) = self.call(self.server.size(hash), priority).await? else {
+            return Ok(None);
         };
+        tracing::debug!(bytes = size, "requesting");
         ensure!(size <= self.max_bytes, over_limit(self.max_bytes));
         let mut ranges = stream::iter((0..size).step_by(RANGE_BYTES as usize))
             .map(|from| self.range(hash, from, size.min(from + RANGE_BYTES), priority))
@@ -148,44 +142,38 @@ impl Atp {
 
     async fn range(
         &self,
-        hash: AssetHash,
+        hash: ContentHash,
         from: u64,
         to: u64,
         priority: f32,
     ) -> Result<Option<Vec<u8>>> {
-        let request = AssetRequest::Bytes {
-            hash,
-            from: from as i64,
-            to: to as i64,
+        let Some(bytes) = self
+            .call(self.server.bytes(hash, from..to), priority)
+            .await?
+        else {
+            return Ok(None);
         };
-        match self.call(request, priority).await? {
-            Some(AssetReply::Bytes(bytes)) if bytes.len() as u64 == to - from => {
-                self.downloaded.fetch_add(to - from, Ordering::Relaxed);
-                Ok(Some(bytes))
-            }
-            Some(_) => bail!(UNEXPECTED),
-            None => Ok(None),
-        }
+        ensure!(bytes.len() as u64 == to - from, AtpError::Unexpected);
+        self.downloaded.fetch_add(to - from, Ordering::Relaxed);
+        Ok(Some(bytes))
     }
 
     /// `None` if the server does not have what was asked about.
-    async fn call(&self, request: AssetRequest, priority: f32) -> Result<Option<AssetReply>> {
+    async fn call<T>(&self, request: AtpCall<'_, T>, priority: f32) -> Result<Option<T>> {
         let _slot = self.host.enter(priority).await?;
         let asked = Instant::now();
-        let (answer, answered) = oneshot::channel();
-        let sent = self.server.calls.send((request, answer));
-        ensure!(sent.is_ok(), "the connection to the domain has ended");
-        let Ok(reply) = answered.await else {
-            self.host.note_silence(asked, SILENT);
-            bail!(SILENT);
+        let reply = match request.await {
+            Err(error @ AtpError::Disconnected) => return Err(error.into()),
+            Err(error @ AtpError::Silent) => {
+                self.host.note_silence(asked, &error.to_string());
+                return Err(FetchFailure::transient(&error.into(), None).into());
+            }
+            reply => reply,
         };
         self.host.note_answer();
         match reply {
-            AssetReply::Error(NOT_FOUND) => Ok(None),
-            AssetReply::Error(code) => {
-                bail!("the domain's asset server refused it, with error {code}")
-            }
-            reply => Ok(Some(reply)),
+            Err(AtpError::NotFound) => Ok(None),
+            reply => Ok(Some(reply?)),
         }
     }
 }
@@ -198,10 +186,10 @@ pub fn name_of(url: &Url) -> &str {
     }
 }
 
-fn hash_in(name: &str) -> Option<AssetHash> {
+fn hash_in(name: &str) -> Option<ContentHash> {
     hex::decode(name.split('.').next()?).ok()?.try_into().ok()
 }
 
-fn original_of(baked_path: &str) -> Option<AssetHash> {
+fn original_of(baked_path: &str) -> Option<ContentHash> {
     hash_in(baked_path.strip_prefix("/.baked/")?.split('/').next()?)
 }

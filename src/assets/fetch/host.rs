@@ -5,13 +5,13 @@ use std::{
     time::Instant,
 };
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow};
 
 use super::{
-    Rules,
+    FetchFailure, Rules,
     gate::{Gate, Slot},
 };
-use crate::base::lock;
+use crate::base::{lock, text::printable};
 
 pub struct HostLimiter {
     gate: Gate,
@@ -41,7 +41,9 @@ impl HostLimiter {
         let slot = self.gate.enter(priority).await;
         let mut health = self.health();
         match &health.down {
-            Some((until, reason)) if Instant::now() < *until => bail!(reason.clone()),
+            Some((until, reason)) if Instant::now() < *until => {
+                return Err(FetchFailure::transient(&anyhow!(reason.clone()), None).into());
+            }
             Some(_) => *health = Health::default(),
             None => {}
         }
@@ -60,6 +62,9 @@ impl HostLimiter {
         let mut health = self.health();
         let silent_since = health.last_heard.map_or(asked, |heard| heard.max(asked));
         if health.failing_since.get_or_insert(silent_since).elapsed() >= self.rules.down_after {
+            if health.down.is_none() {
+                tracing::info!(pause = ?self.rules.down_for, "the host is down: {}", printable(reason));
+            }
             health.down = Some((Instant::now() + self.rules.down_for, reason.to_owned()));
         }
     }

@@ -1,12 +1,15 @@
 //! Files over HTTP: the cache first, then redirects and retries, then the cache as a last resort.
 
-use std::sync::{Arc, atomic::AtomicU64};
+use std::{
+    sync::{Arc, atomic::AtomicU64},
+    time::Instant,
+};
 
 use anyhow::{Context, Result, anyhow};
 use url::Url;
 
 use super::{
-    Rules, Trust,
+    FetchFailure, Rules, Trust,
     cached_response::{CachedResponse, CachedRoute},
     disk::{Disk, WRITE_PRIORITY},
     file_at,
@@ -70,15 +73,25 @@ impl Http {
         let mut cached = recall.await?.filter(is_allowed);
         if self.offline {
             let cached = cached.context("it is not in the cache; run once without --offline")?;
+            tracing::debug!("cache hit, offline");
             return Ok(cached.with_earned_trust());
         }
         if let Some(fresh) =
             cached.take_if(|cached| freshness == Freshness::AsServed && cached.is_fresh())
         {
+            tracing::debug!("cache hit");
             return Ok(fresh.with_earned_trust());
         }
+        let began = Instant::now();
         match (self.download(url, cached.as_ref(), priority).await, cached) {
             (Ok(download), _) => {
+                let elapsed = began.elapsed();
+                if download.has_new_body {
+                    let bytes = download.response.file.bytes.len();
+                    tracing::info!(bytes, ?elapsed, "downloaded");
+                } else {
+                    tracing::debug!(?elapsed, "cache hit, revalidated");
+                }
                 let key = url.clone();
                 let keep = self.disk.run(WRITE_PRIORITY, move |cache| {
                     download.response.put(cache, &key, download.has_new_body);
@@ -91,19 +104,18 @@ impl Http {
                 Some(stale),
             ) => {
                 tracing::info!(
-                    "using an earlier copy of {}: {error:#}",
-                    printable(url.as_str())
+                    "using an earlier copy: {}",
+                    printable(&format!("{error:#}"))
                 );
                 Ok(stale.with_earned_trust())
             }
-            (
-                Err(
-                    TransferError::Passing(error, _)
-                    | TransferError::Unavailable(error)
-                    | TransferError::Final(error),
-                ),
-                _,
-            ) => Err(error),
+            (Err(TransferError::Passing(error, wait)), None) => {
+                Err(FetchFailure::transient(&error, wait).into())
+            }
+            (Err(TransferError::Unavailable(error)), None) => {
+                Err(FetchFailure::transient(&error, None).into())
+            }
+            (Err(TransferError::Final(error)), _) => Err(error),
         }
     }
 
@@ -162,14 +174,16 @@ impl Http {
         request: &HttpRequest<'_>,
     ) -> Result<HttpReply, TransferError> {
         for retry in 0..RETRIES {
-            let asked_wait = match self.transfers.ask(request).await {
-                Err(TransferError::Passing(_, asked_wait)) => asked_wait.unwrap_or_default(),
+            let (error, asked_wait) = match self.transfers.ask(request).await {
+                Err(TransferError::Passing(error, wait)) => (error, wait.unwrap_or_default()),
                 outcome => return outcome,
             };
             // Jitter keeps requests that failed together from returning together.
             let jitter = 1.0 + fastrand::f32() / 4.0;
             let back_off = (self.rules.first_back_off * (1 << retry)).mul_f32(jitter);
-            tokio::time::sleep(back_off.max(asked_wait.min(self.rules.longest_retry_after))).await;
+            let wait = back_off.max(asked_wait.min(self.rules.longest_retry_after));
+            tracing::info!(?wait, "retrying: {}", printable(&format!("{error:#}")));
+            tokio::time::sleep(wait).await;
         }
         self.transfers.ask(request).await
     }

@@ -6,12 +6,13 @@ use std::{
     sync::{Arc, Mutex, MutexGuard},
 };
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use tokio::sync::OnceCell;
 
+use super::FetchFailure;
 use crate::base::lock;
 
-type Outcome<V> = Arc<OnceCell<Result<V, String>>>;
+type Outcome<V> = Arc<OnceCell<Result<V, FetchFailure>>>;
 
 /// Each outcome with the number of callers that wait for it.
 pub struct InFlight<K, V>(Mutex<HashMap<K, (Outcome<V>, usize)>>);
@@ -41,9 +42,8 @@ impl<K: Eq + Hash, V> InFlight<K, V> {
             outcome.clone()
         };
         let _interest = Interest { work: self, key };
-        let run = || async { work.await.map_err(|error| format!("{error:#}")) };
-        let result = outcome.get_or_init(run).await.clone();
-        result.map_err(|message| anyhow!(message))
+        let run = || async { work.await.map_err(|error| FetchFailure::of(&error)) };
+        Ok(outcome.get_or_init(run).await.clone()?)
     }
 
     fn open(&self) -> MutexGuard<'_, HashMap<K, (Outcome<V>, usize)>> {

@@ -1,8 +1,10 @@
 //! Getting the file behind a URL, wherever it is, within what its world is trusted with.
 
+mod asset_server;
 mod atp;
 mod cached_response;
 mod disk;
+mod failure;
 mod gate;
 mod host;
 mod http;
@@ -25,10 +27,12 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use tracing::Instrument;
 use url::Url;
 
 pub use self::{
-    atp::AssetServer,
+    asset_server::{AssetServer, AtpCall, AtpError, AtpMapping, ContentHash},
+    failure::FetchFailure,
     local::{PART_OF_OVERTE, decode_data},
     transfer::plain_client,
     trust::{Trust, literal_address},
@@ -41,7 +45,7 @@ use self::{
     maps::Maps,
 };
 use super::{cache::Cache, file::File};
-use crate::base::compression::MAX_FILE_BYTES;
+use crate::base::{compression::MAX_FILE_BYTES, text::printable};
 
 #[derive(Clone, Debug, Default)]
 pub struct FetchOptions {
@@ -93,7 +97,7 @@ impl Fetcher {
         options: FetchOptions,
         cache: Arc<Cache>,
         trust: Trust,
-        asset_server: Option<AssetServer>,
+        asset_server: Option<Box<dyn AssetServer>>,
     ) -> Self {
         Self::with_rules(options, cache, trust, asset_server, RULES)
     }
@@ -102,7 +106,7 @@ impl Fetcher {
         options: FetchOptions,
         cache: Arc<Cache>,
         trust: Trust,
-        asset_server: Option<AssetServer>,
+        asset_server: Option<Box<dyn AssetServer>>,
         rules: Rules,
     ) -> Self {
         let disk = Disk::new(cache);
@@ -150,6 +154,19 @@ impl Fetcher {
     }
 
     async fn fetch(&self, url: &Url, priority: f32, freshness: Freshness) -> Result<(File, Trust)> {
+        let span = tracing::info_span!("fetch", url = %printable(url.as_str()));
+        let outcome = self
+            .route(url, priority, freshness)
+            .instrument(span.clone())
+            .await;
+        span.in_scope(|| match &outcome {
+            Ok((file, _)) => tracing::debug!(bytes = file.bytes.len(), "fetched"),
+            Err(error) => tracing::info!("failed: {}", printable(&format!("{error:#}"))),
+        });
+        outcome
+    }
+
+    async fn route(&self, url: &Url, priority: f32, freshness: Freshness) -> Result<(File, Trust)> {
         let file = match (self.maps.path_of(url)?, url.scheme()) {
             (Some(path), _) => {
                 let read = self.disk.run(priority, move |_| local::read_mapped(&path));

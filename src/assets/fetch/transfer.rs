@@ -67,7 +67,7 @@ pub enum ResponseBody {
 pub enum TransferError {
     /// Worth another try, after as long as the server asked for if it did.
     Passing(anyhow::Error, Option<Duration>),
-    /// Not worth another try, but an earlier copy would do.
+    /// Not worth another try at once, but an earlier copy would do.
     Unavailable(anyhow::Error),
     Final(anyhow::Error),
 }
@@ -161,6 +161,11 @@ impl Transfers {
         request: &HttpRequest<'_>,
         host: &HostLimiter,
     ) -> Result<Response, TransferError> {
+        tracing::debug!(
+            conditional = !request.conditions.is_empty(),
+            "GET {}",
+            printable(request.url.as_str())
+        );
         let asked = Instant::now();
         let sending = client
             .get(request.url.clone())
@@ -168,6 +173,8 @@ impl Transfers {
             .send();
         let cause = match timeout(self.rules.stall_timeout, sending).await {
             Ok(Ok(response)) => {
+                let status = response.status().as_u16();
+                tracing::debug!(status, elapsed = ?asked.elapsed(), "answered");
                 host.note_answer();
                 return Ok(response);
             }

@@ -5,9 +5,12 @@ use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
 
 use super::*;
-use crate::overte::{
-    atp::packets::{AssetHash, AssetReply, AssetRequest, INVALID_RANGE, NOT_FOUND},
-    driver::AssetCall,
+use crate::{
+    app::asset_server::AssetChannel,
+    overte::{
+        atp::packets::{AssetHash, AssetReply, AssetRequest, INVALID_RANGE, NOT_FOUND},
+        driver::AssetCall,
+    },
 };
 
 type Asked = Arc<Mutex<Vec<AssetRequest>>>;
@@ -16,7 +19,7 @@ fn hash_of(content: &str) -> AssetHash {
     Sha256::digest(content).into()
 }
 
-fn connect(
+pub fn connect(
     setup: &Setup,
     respond: impl Fn(&AssetRequest) -> Option<AssetReply> + Send + 'static,
 ) -> (Fetcher, Asked) {
@@ -33,13 +36,13 @@ fn connect(
     });
     let host = "domain.example".into();
     (
-        setup.fetcher_with(Trust::Public, Some(AssetServer { host, calls })),
+        setup.fetcher_with(Trust::Public, Some(Box::new(AssetChannel { host, calls }))),
         asked,
     )
 }
 
 /// An asset server that holds `files`, and whose every path leads to `mapped`.
-fn serve(
+pub fn serve(
     request: &AssetRequest,
     files: &[&str],
     mapped: &str,

@@ -2,6 +2,7 @@
 
 mod atp;
 mod http;
+mod recovery;
 mod server;
 mod trust;
 
@@ -45,7 +46,7 @@ impl Setup {
         self.fetcher_with(trust, None)
     }
 
-    fn fetcher_with(&self, trust: Trust, server: Option<AssetServer>) -> Fetcher {
+    fn fetcher_with(&self, trust: Trust, server: Option<Box<dyn AssetServer>>) -> Fetcher {
         Fetcher::with_rules(
             self.options.clone(),
             self.cache.clone(),

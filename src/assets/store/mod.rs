@@ -1,8 +1,10 @@
-//! Assets on request, without waiting: ask, and ask again when the ticket is due.
+//! Assets on request, without waiting: ask, and ask again when the load is done.
+
+mod job;
 
 use std::{
     any::Any,
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeSet, HashSet},
     num::NonZero,
     sync::{
         Arc, Mutex,
@@ -11,20 +13,23 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
-use percent_encoding::percent_decode_str;
 use tokio::{
     runtime::Handle,
     sync::{Semaphore, watch},
 };
+use tracing::Instrument;
 use url::Url;
 
+use self::job::{AssetJob, Order};
 use super::{
     cache::Cache,
-    fetch::{Fetcher, PART_OF_OVERTE},
+    fetch::{FetchFailure, Fetcher, PART_OF_OVERTE},
     file::{File, ReadFile},
     formats::{self, MaterialEntry},
     memory::Memory,
+    outcomes::Outcomes,
     panorama::Irradiance,
+    retry::{self, RetryTimer},
     sound::Sound,
     texture::{self, Purpose},
 };
@@ -53,8 +58,9 @@ pub struct Assets {
     threads: Semaphore,
     is_closed: watch::Sender<bool>,
     memory: Mutex<Memory>,
-    /// By URL: nothing if it was usable, else why not.
-    outcomes: Mutex<BTreeMap<String, Option<Arc<str>>>>,
+    outcomes: Mutex<Outcomes>,
+    retry_timer: RetryTimer,
+    recovered: Mutex<BTreeSet<Url>>,
     begun: AtomicUsize,
     finished: AtomicUsize,
 }
@@ -67,28 +73,17 @@ pub struct AssetStats {
     pub downloaded_bytes: u64,
 }
 
-/// One asset to make: from the first of `urls` that can be read, unless its content is given.
-struct Order {
-    key: String,
-    urls: Vec<Url>,
-    content: Option<Arc<Vec<u8>>>,
-    priority: f32,
-}
-
-impl Order {
-    fn of(kind: &str, url: &Url, priority: f32) -> Self {
-        Self {
-            key: format!("{kind} {url}"),
-            urls: vec![url.clone()],
-            content: None,
-            priority,
-        }
-    }
-}
-
 impl Assets {
     /// Must be called inside the runtime that is to do the downloading.
     pub fn new(fetcher: Fetcher, cache: Arc<Cache>) -> Arc<Self> {
+        Self::with_timer(fetcher, cache, retry::real_timer())
+    }
+
+    pub(super) fn with_timer(
+        fetcher: Fetcher,
+        cache: Arc<Cache>,
+        retry_timer: RetryTimer,
+    ) -> Arc<Self> {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         Arc::new(Self {
             cache,
@@ -99,6 +94,8 @@ impl Assets {
             is_closed: watch::Sender::new(false),
             memory: Mutex::new(Memory::new(MEMORY_BUDGET_BYTES)),
             outcomes: Mutex::default(),
+            retry_timer,
+            recovered: Mutex::default(),
             begun: AtomicUsize::new(0),
             finished: AtomicUsize::new(0),
         })
@@ -169,6 +166,7 @@ impl Assets {
         );
         self.order(
             Order {
+                kind: "texture",
                 key,
                 urls,
                 content,
@@ -186,7 +184,7 @@ impl Assets {
     fn order<T: Any + Send + Sync>(
         self: &Arc<Self>,
         order: Order,
-        decode: impl FnOnce(&File, ReadFile<'_>) -> Result<(T, usize)> + Send + 'static,
+        decode: impl Fn(&File, ReadFile<'_>) -> Result<(T, usize)> + Send + Sync + 'static,
     ) -> Lookup<T> {
         if order
             .urls
@@ -201,25 +199,20 @@ impl Assets {
         }
         let load = memory.begin(order.key.clone());
         self.begun.fetch_add(1, Ordering::Relaxed);
-        let assets = self.clone();
-        self.runtime.spawn(async move {
-            let outcome = assets
-                .until_closed(assets.make(&order, decode))
-                .await
-                .map_err(|error| Arc::from(format!("{error:#}")));
-            if order.content.is_none() || outcome.is_err() {
-                assets.note(order.urls[0].as_str(), outcome.as_ref().err().cloned());
-            }
-            lock(&assets.memory).finish(
-                order.key,
-                outcome.map(|(asset, bytes)| (Arc::new(asset) as _, bytes)),
-            );
-            assets.finished.fetch_add(1, Ordering::Release);
-        });
+        let span = tracing::info_span!("asset", kind = %order.kind, url = %printable(order.urls[0].as_str()));
+        let job = AssetJob::new(order, decode);
+        self.runtime.spawn(job.run(self.clone()).instrument(span));
         Lookup::Pending(load)
     }
 
-    /// Gives up whatever is still on its way.
+    /// The URLs of assets that a retry has made ready, or more complete, since the last call.
+    /// A texture with several possible URLs is named by its first.
+    #[cfg_attr(not(test), allow(dead_code, reason = "the scene does not ask yet"))]
+    pub fn take_recovered(&self) -> Vec<Url> {
+        Vec::from_iter(std::mem::take(&mut *lock(&self.recovered)))
+    }
+
+    /// Gives up whatever is still on its way, and all retries.
     pub fn close(&self) {
         self.is_closed.send_replace(true);
     }
@@ -233,83 +226,25 @@ impl Assets {
         }
     }
 
-    async fn make<T: Send + 'static>(
-        self: &Arc<Self>,
-        order: &Order,
-        decode: impl FnOnce(&File, ReadFile<'_>) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let (file, inner_name) = self.source(order).await?;
-        let (assets, priority) = (self.clone(), order.priority);
-        let _thread = self.threads.acquire().await?;
-        let turn = Mutex::new(self.decoders.clone().acquire_owned().await.ok());
-        let work = move || {
-            // A decoder that waits for another file lets the next one have its core meanwhile.
-            let read = |url: &Url| {
-                lock(&turn).take();
-                let file = assets.runtime.block_on(assets.file(url, priority));
-                *lock(&turn) = assets
-                    .runtime
-                    .block_on(assets.decoders.clone().acquire_owned())
-                    .ok();
-                assets.note(
-                    url.as_str(),
-                    file.as_ref().err().map(|error| format!("{error:#}").into()),
-                );
-                file
-            };
-            match inner_name {
-                Some(name) => decode(
-                    &File {
-                        bytes: formats::embedded_texture(&file, &name)?.into(),
-                        ..file
-                    },
-                    &read,
-                ),
-                None => decode(&file, &read),
-            }
-        };
-        tokio::task::spawn_blocking(work)
-            .await
-            .map_err(|_| anyhow!("its decoder failed on it; please report this file"))?
-    }
-
-    /// The file to decode, or a model and the name of the texture inside it.
-    async fn source(&self, order: &Order) -> Result<(File, Option<String>)> {
-        if let Some(bytes) = order.content.clone() {
-            return Ok((
-                File {
-                    url: order.urls[0].clone(),
-                    bytes,
-                },
-                None,
-            ));
-        }
-        let mut first_error = None;
-        for url in &order.urls {
-            if let Some((model, name)) = inside_fbx(url)
-                && let Ok(file) = self.file(&model, order.priority).await
-            {
-                return Ok((file, Some(name)));
-            }
-            match self.file(url, order.priority).await {
-                Ok(file) => return Ok((file, None)),
-                Err(error) => first_error = first_error.or(Some(error)),
-            }
-        }
-        Err(first_error.unwrap_or_else(|| anyhow!("it has no URL")))
-    }
-
-    /// Kept for a while, since one file often serves several assets.
+    /// Kept for a while, since one file often serves several assets. After a transient failure its
+    /// source is asked again.
     pub async fn file(&self, url: &Url, priority: f32) -> Result<File> {
-        match lock(&self.memory).get::<File>(&file_key(url)) {
-            Some(Lookup::Ready(file)) => return Ok(File::clone(&file)),
-            Some(Lookup::Failed(reason)) => return Err(anyhow!(reason)),
-            _ => {}
+        if let Some(Lookup::Ready(file)) = lock(&self.memory).get::<File>(&file_key(url)) {
+            return Ok(File::clone(&file));
+        }
+        if let Some(failure) = self.file_failure(url)
+            && !failure.is_transient()
+        {
+            return Err(failure.into());
         }
         self.keep(
             url,
             self.until_closed(self.fetcher.get(url, priority)).await,
         )
+    }
+
+    fn file_failure(&self, url: &Url) -> Option<FetchFailure> {
+        lock(&self.memory).failure(&file_key(url))
     }
 
     /// Asks its source, whatever is kept or cached.
@@ -322,35 +257,26 @@ impl Assets {
         let outcome = file
             .as_ref()
             .map(|file| (Arc::new(file.clone()) as _, file.bytes.len()));
-        lock(&self.memory).finish(
-            file_key(url),
-            outcome.map_err(|error| format!("{error:#}").into()),
-        );
+        lock(&self.memory).finish(file_key(url), outcome.map_err(FetchFailure::of));
         file
     }
 
     /// Parses an entity's URL. One that is no URL counts as a failed asset.
     pub fn url(&self, text: &str) -> Result<Url, Arc<str>> {
         Url::parse(text.trim()).map_err(|_| {
-            let reason = Arc::<str>::from("it is not a complete URL");
-            self.note(text, Some(reason.clone()));
-            reason
+            let failure = FetchFailure::of(&anyhow!("it is not a complete URL"));
+            self.note(text, Some(failure.clone()));
+            failure.reason
         })
     }
 
-    fn note(&self, url: &str, failure: Option<Arc<str>>) {
-        if *self.is_closed.borrow() {
-            return;
-        }
-        let mut outcomes = lock(&self.outcomes);
-        let outcome = outcomes.entry(url.to_owned()).or_default();
-        if let (None, Some(reason)) = (&outcome, failure) {
-            tracing::warn!("cannot load {}: {}", printable(url), printable(&reason));
-            *outcome = Some(reason);
+    fn note(&self, url: &str, failure: Option<FetchFailure>) {
+        if !*self.is_closed.borrow() {
+            lock(&self.outcomes).note(url, failure);
         }
     }
 
-    /// Assets finished, one way or the other, and assets asked for.
+    /// Assets finished, one way or the other, and assets asked for. One that waits for a retry is finished.
     pub fn progress(&self) -> (usize, usize) {
         (
             self.finished.load(Ordering::Acquire),
@@ -360,14 +286,9 @@ impl Assets {
 
     pub fn stats(&self) -> AssetStats {
         let outcomes = lock(&self.outcomes);
-        let failed = Vec::from_iter(
-            outcomes
-                .iter()
-                .filter_map(|(url, reason)| Some((url.clone(), reason.clone()?))),
-        );
         AssetStats {
-            ready: outcomes.len() - failed.len(),
-            failed,
+            ready: outcomes.usable(),
+            failed: outcomes.failed(),
             downloaded_bytes: self.fetcher.downloaded_bytes(),
         }
     }
@@ -375,18 +296,6 @@ impl Assets {
 
 fn file_key(url: &Url) -> String {
     format!("file {}", &url[..url::Position::AfterQuery])
-}
-
-/// Old worlds name a texture embedded in a model as `model.fbx/texture.png`.
-fn inside_fbx(url: &Url) -> Option<(Url, String)> {
-    let text = &url[..url::Position::AfterPath];
-    let (model, name) = text.split_at(text.to_ascii_lowercase().find(".fbx/")? + ".fbx".len());
-    Some((
-        model.parse().ok()?,
-        percent_decode_str(&name[1..])
-            .decode_utf8_lossy()
-            .into_owned(),
-    ))
 }
 
 fn model_bytes(model: &Model) -> usize {
