@@ -2,6 +2,7 @@
 
 pub mod account;
 pub mod active_world;
+pub mod asset_server;
 pub mod batch;
 pub mod body;
 mod catch_up;

@@ -11,7 +11,7 @@ use tokio::{sync::mpsc, task::JoinHandle};
 use tracing::Instrument;
 use url::Url;
 
-use super::config::Config;
+use super::{asset_server::AssetChannel, config::Config};
 use crate::{
     assets::{
         cache::Cache,
@@ -63,7 +63,7 @@ fn fetcher(
     config: &Config,
     cache: &Arc<Cache>,
     trust: Trust,
-    server: Option<AssetServer>,
+    server: Option<Box<dyn AssetServer>>,
 ) -> Fetcher {
     Fetcher::new(
         FetchOptions {
@@ -150,7 +150,7 @@ pub async fn open(
             config,
             cache,
             trust,
-            asset_host.map(|host| AssetServer { host, calls }),
+            asset_host.map(|host| Box::new(AssetChannel { host, calls }) as _),
         ),
     })
 }

@@ -6,10 +6,10 @@ pub mod fetch;
 pub mod file;
 pub mod formats;
 mod memory;
-
 mod model_source;
+mod outcomes;
 pub mod panorama;
-
+mod retry;
 pub mod sound;
 mod store;
 pub mod texture;

@@ -308,7 +308,10 @@ impl World {
     /// Keeps a stand-in for the visitor, at their hips, which entities can hang from.
     pub fn place_visitor(&mut self, visitor: &Visitor) {
         // A world file may have given this ID to an entity of its own.
-        if self.get(SELF_ID).is_some_and(|entity| entity.host != Host::Local) {
+        if self
+            .get(SELF_ID)
+            .is_some_and(|entity| entity.host != Host::Local)
+        {
             return;
         }
         let hips = Pose {
@@ -337,10 +340,7 @@ impl World {
         for entity in Vec::from_iter(self.iter().filter(|entity| names_one(entity)).cloned()) {
             self.joints.note(&entity, Aspects::GEOMETRY);
             self.zones.forget(entity.id);
-            self.note(
-                entity.id,
-                Aspects::COLLIDER | Aspects::ZONE | Aspects::SOUND,
-            );
+            self.note(entity.id, Aspects::all());
         }
     }
 

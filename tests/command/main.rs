@@ -1,9 +1,11 @@
 //! The `planetfall` command, run as a user runs it.
 
 mod assets;
+mod convert;
 mod corpus;
 mod directory;
 mod faults;
+mod fetch_log;
 mod kinds;
 mod light;
 mod limits;
@@ -16,6 +18,7 @@ mod replay;
 mod scripts;
 mod setup;
 mod sound;
+mod stored;
 mod support;
 mod touch;
 mod usage;
