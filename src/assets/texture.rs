@@ -17,7 +17,10 @@ use super::{
     panorama::SkyLayout,
 };
 use crate::{
-    base::color::{byte_to_linear, bytes_to_linear, to_srgb_byte},
+    base::{
+        color::{byte_to_linear, bytes_to_linear, to_srgb_byte},
+        fingerprint::{Fingerprint, fingerprint_variants},
+    },
     model::{
         Wrap,
         texture::{Texture, TextureInfo, Transparency},
@@ -43,10 +46,16 @@ pub enum Purpose {
     Sky,
 }
 
+fingerprint_variants!(Purpose);
+
 /// Names a result made from this file. A texmeta file has none: the files it names may have changed.
-pub(super) fn recipe_key(recipe: &str, source: &File) -> Option<String> {
+pub(super) fn recipe_key(recipe: impl Fingerprint, source: &File) -> Option<String> {
     let stands_alone = !source.bytes.trim_ascii_start().starts_with(b"{");
-    stands_alone.then(|| format!("{recipe} {RECIPE} {}", blake3::hash(&source.bytes)))
+    stands_alone.then(|| {
+        (recipe, RECIPE, blake3::hash(&source.bytes))
+            .fingerprint()
+            .to_string()
+    })
 }
 
 /// Converts an image, or finds the result of having done so before.
@@ -62,10 +71,7 @@ pub fn prepare(
         Purpose::Sky => MAX_SKY_SIDE,
         _ => longest_side.unwrap_or(MAX_SIDE),
     };
-    let key = recipe_key(
-        &format!("texture {purpose:?} {longest_side} {wrap:?}"),
-        source,
-    );
+    let key = recipe_key(("texture", (purpose, longest_side, &wrap[..])), source);
     let earlier = key
         .as_ref()
         .and_then(|key| cache.get(key))

@@ -35,6 +35,7 @@ use super::{
 };
 use crate::{
     base::{
+        fingerprint::Fingerprint,
         load::Lookup,
         lock,
         text::{self, printable},
@@ -161,7 +162,8 @@ impl Assets {
         };
         let (wrap, cache) = (texture.wrap, self.cache.clone());
         let key = format!(
-            "texture {purpose:?} {longest_side:?} {wrap:?} {}",
+            "texture {} {}",
+            (purpose, longest_side, &wrap[..]).fingerprint(),
             Vec::from_iter(urls.iter().map(Url::as_str)).join(" ")
         );
         self.order(
