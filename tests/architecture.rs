@@ -138,7 +138,8 @@ fn first_segments(paths: &str) -> Vec<&str> {
     if !paths.starts_with('{') {
         return vec![first_word(paths)];
     }
-    let (mut names, mut depth) = (Vec::new(), 0);
+    let mut names = Vec::new();
+    let mut depth = 0;
     for (at, letter) in paths.char_indices() {
         match letter {
             '{' => depth += 1,
@@ -157,7 +158,8 @@ fn first_segments(paths: &str) -> Vec<&str> {
 /// The source that is part of the product.
 fn source_files() -> Vec<SourceFile> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let (mut files, mut unread) = (Vec::new(), vec![root.clone()]);
+    let mut files = Vec::new();
+    let mut unread = vec![root.clone()];
     while let Some(path) = unread.pop() {
         let name = path.file_stem().unwrap().to_str().unwrap();
         if ["tests", "testing", "captures", "fuzz"].contains(&name) {

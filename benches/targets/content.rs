@@ -8,17 +8,16 @@ pub fn second_visit() {
     let Some(world) = World::named("tutorial-2018/models.json") else {
         return;
     };
-    let (host, assets) = (Home::new(), world.folder.join("assets"));
+    let host = Home::new();
+    let assets = world.folder.join("assets");
     let (_domain, address) = host.serve(&world.file, &["--assets", assets.to_str().unwrap()]);
     for (link, delay) in [
         ("loopback", Duration::ZERO),
         ("a 40 ms round trip", Duration::from_millis(20)),
     ] {
         let times = medians(|| {
-            let (home, relay) = (
-                Home::new(),
-                Relay::before(address.parse().unwrap(), 0.0, delay),
-            );
+            let home = Home::new();
+            let relay = Relay::before(address.parse().unwrap(), 0.0, delay);
             let address = if delay.is_zero() {
                 &address
             } else {

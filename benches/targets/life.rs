@@ -68,10 +68,8 @@ pub async fn dance(address: &str) -> Result<()> {
             servers: vec![NodeType::AVATAR_MIXER],
             audio_sink: None,
         };
-        let (source, body) = (
-            internal::open(&address, Trust::Disk, &config, &cache, wanted).await?,
-            AvatarBody::new(SKELETON.clone()),
-        );
+        let source = internal::open(&address, Trust::Disk, &config, &cache, wanted).await?;
+        let body = AvatarBody::new(SKELETON.clone());
         let appearance = AvatarProfile {
             name: format!("Dancer {number}"),
             url: String::new(),

@@ -51,7 +51,8 @@ pub fn one_changed_light() {
     };
     let mut choice = fastrand::Rng::with_seed(1);
     let times = medians(|| {
-        let (mut session, mut content) = (Session::start("0.52", false), read(&world));
+        let mut session = Session::start("0.52", false);
+        let mut content = read(&world);
         // Things that move are shaded again as they go, which is not what is measured here.
         for entity in entities_of(&mut content) {
             entity

@@ -50,24 +50,25 @@ pub fn decoding() {
             (0..STREAMS).map(|_| EntityStream::new(Generation::named("v133").unwrap(), 0)),
         );
         let mut times = [0.0; 3];
-        let (mut inflater, mut section) = (Decompress::new(true), Vec::with_capacity(1 << 16));
+        let mut inflater = Decompress::new(true);
+        let mut section = Vec::with_capacity(1 << 16);
         for stream in &mut streams {
             for (pass, time) in times[..2].iter_mut().enumerate() {
                 for (index, payload) in payloads.iter_mut().enumerate() {
                     payload[1..3].copy_from_slice(&((pass * 13 + index) as u16).to_le_bytes());
                 }
                 let began = Instant::now();
-                payloads.iter().for_each(|payload| {
-                    stream.handle(PacketType::ENTITY_DATA, payload, 0).unwrap()
-                });
+                for payload in payloads.iter() {
+                    stream.handle(PacketType::ENTITY_DATA, payload, 0).unwrap();
+                }
                 let changes = stream.take_changes();
                 *time += began.elapsed().as_secs_f64();
                 assert_eq!(changes.is_empty(), pass == 1);
             }
             let began = Instant::now();
-            payloads
-                .iter()
-                .for_each(|payload| inflate_all(&mut inflater, payload, &mut section));
+            for payload in payloads.iter() {
+                inflate_all(&mut inflater, payload, &mut section);
+            }
             times[2] += began.elapsed().as_secs_f64();
         }
         times.map(|time| time * 1e6 / (STREAMS * payloads.len()) as f64)

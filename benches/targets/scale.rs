@@ -24,7 +24,8 @@ struct Visit {
 
 /// Seeded, and spread over the ground at one to every 4 m².
 pub fn shapes(count: usize) -> Vec<Json> {
-    let (mut random, width) = (fastrand::Rng::with_seed(7), 2.0 * (count as f64).sqrt());
+    let mut random = fastrand::Rng::with_seed(7);
+    let width = 2.0 * (count as f64).sqrt();
     let shape = |number: usize| {
         json!({
             "id": id(number as u32 + 1), "type": "Shape", "shape": SHAPES[number % SHAPES.len()], "innerRadius": 0.15,
@@ -36,7 +37,8 @@ pub fn shapes(count: usize) -> Vec<Json> {
 }
 
 fn visit(entities: Vec<Json>, descriptors: u32, stay: u32, with_bus: bool) -> Visit {
-    let (session, count) = (Session::start("0.52", with_bus), entities.len());
+    let session = Session::start("0.52", with_bus);
+    let count = entities.len();
     let world = session.home.world(entities.into());
     let (_domain, address) = session.home.serve(&world, &[]);
     let command = format!(
@@ -129,10 +131,8 @@ pub fn at_rest() {
         report,
         peak_megabytes,
     } = &large;
-    let (models, triangles) = (
-        report["compositor"]["models"].as_u64().unwrap(),
-        &report["compositor"]["triangles"],
-    );
+    let models = report["compositor"]["models"].as_u64().unwrap();
+    let triangles = &report["compositor"]["triangles"];
     println!(
         "100,000 shapes under ulimit -n 1024: {models} models, {triangles} triangles, {peak_megabytes:.0} MB (at most 200 models and 500 MB: {})",
         crate::verdict(models <= 200 && *peak_megabytes < 500.0)

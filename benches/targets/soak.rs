@@ -87,14 +87,16 @@ pub async fn run(empty_world: &str) -> Result<()> {
             .context("no session")?,
         0,
     );
-    let (mut world, mut random) = (World::default(), fastrand::Rng::with_seed(2));
+    let mut world = World::default();
+    let mut random = fastrand::Rng::with_seed(2);
     world.motion.playback = Playback::Buffered;
     let mut entities = Vec::from_iter((1..).zip(shapes(ENTITIES)));
-    entities
-        .iter()
-        .for_each(|(number, json)| world.apply(Change::Add(entity(*number, json.clone()))));
+    for (number, json) in entities.iter() {
+        world.apply(Change::Add(entity(*number, json.clone())));
+    }
 
-    let (began, mut quarters) = (internal::now(), [[0.0_f64; 3]; 4]);
+    let began = internal::now();
+    let mut quarters = [[0.0_f64; 3]; 4];
     for frame in 0..4 * QUARTER_HOUR {
         presenter.next_frame().await?;
         let now = began + frame * SECOND / FRAMES_PER_SECOND;
@@ -144,9 +146,9 @@ pub async fn run(empty_world: &str) -> Result<()> {
                     .count() as f64,
             ];
             let means = quarters[(frame / QUARTER_HOUR) as usize].iter_mut();
-            means.zip(readings).for_each(|(mean, reading)| {
-                *mean += reading / (QUARTER_HOUR / READING_INTERVAL) as f64
-            });
+            for (mean, reading) in means.zip(readings) {
+                *mean += reading / (QUARTER_HOUR / READING_INTERVAL) as f64;
+            }
         }
     }
     println!("{}", json!(quarters));

@@ -271,7 +271,8 @@ impl ActiveWorld {
             self.replica.send(command);
         }
 
-        let (world, state) = (self.replica.world(), self.replica.state());
+        let world = self.replica.world();
+        let state = self.replica.state();
         let is_in_a_file = self.replica.commands().is_none();
         self.scripting
             .extract(&self.replica, &changes, visitor, now)?;
@@ -343,7 +344,8 @@ impl ActiveWorld {
         self.completion = Some((now, bake_time));
         self.replica.world_mut().motion.playback = self.playback;
         if self.is_drawn {
-            let (cache, address) = (self.assets.cache.clone(), self.request.address.to_string());
+            let cache = self.assets.cache.clone();
+            let address = self.request.address.to_string();
             tokio::task::spawn_blocking(move || cache.put(&address, "", b"shown"));
         }
     }

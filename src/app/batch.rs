@@ -137,7 +137,8 @@ impl<S: FrameSink> BatchRun<S> {
     /// The stages of a frame, but for input. Nobody is there to be moved or told anything.
     async fn frame(&mut self) -> Result<()> {
         let is_ready = self.sink.next_frame().await?;
-        let (now, visitor) = (clock::now(), self.player.visitor());
+        let now = clock::now();
+        let visitor = self.player.visitor();
         if self.status.is_due(now) {
             terminal::show_progress(
                 self.location.activity().as_deref(),

@@ -42,7 +42,8 @@ impl AvatarBody {
     }
 
     pub fn named_joints(&self) -> Vec<NamedJoint> {
-        let (joints, hips) = (&self.skeleton.joints, self.skeleton.find("Hips"));
+        let joints = &self.skeleton.joints;
+        let hips = self.skeleton.find("Hips");
         let named = |(index, joint): (usize, &crate::model::skeleton::Joint)| NamedJoint {
             name: joint.name.clone(),
             parent: joint.parent,
@@ -121,9 +122,8 @@ impl AvatarBody {
                 });
                 self.reach(arm, hand, outward, &mut turns);
             }
-            if let Some(leg @ [.., foot]) = self
-                .chain(side, ["UpLeg", "Leg", "Foot"])
-                .filter(|_| crouch.y < -0.02)
+            if crouch.y < -0.02
+                && let Some(leg @ [.., foot]) = self.chain(side, ["UpLeg", "Leg", "Foot"])
             {
                 self.bend(leg, self.place(foot) - crouch, Vec3::Z, &mut turns);
                 turns[foot] = Some(Quat::IDENTITY);
@@ -178,11 +178,9 @@ impl AvatarBody {
         turns: &mut Turns,
     ) {
         let [root, middle, end] = joints.map(|joint| self.place(joint));
-        let (first, second, toward) = (
-            root.distance(middle),
-            middle.distance(end),
-            (target - root).normalize_or(Vec3::NEG_Y),
-        );
+        let first = root.distance(middle);
+        let second = middle.distance(end);
+        let toward = (target - root).normalize_or(Vec3::NEG_Y);
         let span = root
             .distance(target)
             .min(first + second)
@@ -196,9 +194,7 @@ impl AvatarBody {
             Quat::from_rotation_arc(from.normalize_or(Vec3::Y), to.normalize_or(Vec3::Y))
         };
         let turn = arc(middle - root, bent);
-        (turns[upper], turns[lower]) = (
-            Some(turn),
-            Some(arc(turn * (end - middle), toward * span - bent) * turn),
-        );
+        turns[upper] = Some(turn);
+        turns[lower] = Some(arc(turn * (end - middle), toward * span - bent) * turn);
     }
 }

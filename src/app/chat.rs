@@ -34,9 +34,10 @@ pub fn compose(text: &str, name: &str, sender: Uuid, place: DVec3) -> Message {
 
 /// The line to show to a listener at this place, if any.
 pub fn read(message: &Message, world: &World, listener: DVec3) -> Option<String> {
-    let json: Json = serde_json::from_slice(&message.payload)
-        .ok()
-        .filter(|_| message.channel == CHANNEL)?;
+    if message.channel != CHANNEL {
+        return None;
+    }
+    let json: Json = serde_json::from_slice(&message.payload).ok()?;
     let place = DVec3::from(
         ["x", "y", "z"].map(|axis| json["position"][axis].as_f64().unwrap_or(f64::NAN)),
     );
@@ -49,9 +50,10 @@ pub fn read(message: &Message, world: &World, listener: DVec3) -> Option<String>
         .map(|person| &*person.name)
         .filter(|name| !name.is_empty())
         .or(json["displayName"].as_str());
-    let text = json["message"]
-        .as_str()
-        .filter(|_| is_heard && json["action"] == ACTION)?;
+    if !is_heard || json["action"] != ACTION {
+        return None;
+    }
+    let text = json["message"].as_str()?;
     Some(printable(&format!(
         "{}: {}",
         name.unwrap_or("Someone"),

@@ -186,7 +186,8 @@ mod tests {
 
     #[test]
     fn a_scripts_link_needs_a_yes_to_the_question_on_show_and_is_not_asked_again_after_a_no() {
-        let (mut navigator, here) = (Navigator::default(), to("a.test"));
+        let mut navigator = Navigator::default();
+        let here = to("a.test");
         let follow = |navigator: &mut Navigator, link, is_portal| {
             navigator.follow_link(Some(link), is_portal, &here).unwrap()
         };

@@ -61,7 +61,8 @@ impl PlaceChoices {
     }
 
     fn save(&mut self) {
-        let (key, choices) = (self.key.clone(), self.choices.clone());
+        let key = self.key.clone();
+        let choices = self.choices.clone();
         self.save_due = None;
         let earlier = self.saving.take();
         self.saving = Some(tokio::spawn(async {

@@ -87,7 +87,8 @@ mod tests {
 
     #[test]
     fn a_portal_acts_once_on_each_entry_not_on_arrival_and_tells_a_walk_from_being_carried() {
-        let (mut world, mut portals) = (World::default(), Portals::default());
+        let mut world = World::default();
+        let mut portals = Portals::default();
         world.apply(Change::Add(entity(
             2,
             json!({"type": "Box", "href": "there", "dimensions": [1, 1, 0.01]}),

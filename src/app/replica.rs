@@ -135,7 +135,8 @@ impl Replica {
     pub fn receive(&mut self, now: Micros) -> Result<Vec<Incoming>> {
         self.world.advance(self.server_time(now));
         self.world.advance_motion(now);
-        let (mut incoming, mut changes) = (Vec::new(), 0);
+        let mut incoming = Vec::new();
+        let mut changes = 0;
         while changes + incoming.len() < CHANGES_PER_FRAME
             && let Some((events, _)) = &mut self.events
         {
@@ -310,7 +311,8 @@ mod tests {
 
     #[tokio::test]
     async fn edits_wait_for_room_in_the_connection_and_none_is_lost() {
-        let ((sender, events), (commands, mut sent)) = (mpsc::channel(9), mpsc::channel(1));
+        let (sender, events) = mpsc::channel(9);
+        let (commands, mut sent) = mpsc::channel(1);
         let mut replica = Replica::new(events, Some(commands), tokio::spawn(async {}));
         sender
             .try_send(Event::Admitted(Admission::default()))

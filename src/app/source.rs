@@ -2,7 +2,7 @@
 
 use std::{
     net::SocketAddrV4,
-    path::Path,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
 
@@ -143,7 +143,10 @@ pub async fn open(
     };
     Ok(Source {
         events,
-        commands: Some(commands).filter(|_| !matches!(address.place, Place::WorldFile(_))),
+        commands: match address.place {
+            Place::WorldFile(_) => None,
+            _ => Some(commands),
+        },
         task,
         trust,
         fetcher: fetcher(
@@ -180,9 +183,10 @@ pub async fn connect(
         Place::WorldFile(_) => bail!("a world file is not a domain"),
     };
     let plan = Plan {
-        path: listed_path
-            .filter(|_| address.path == "/")
-            .unwrap_or(address.path.clone()),
+        path: match listed_path {
+            Some(path) if address.path == "/" => path,
+            _ => address.path.clone(),
+        },
         timeout: config.timeout,
         credentials: account.as_ref().map(Account::credentials),
         stun_server: &config.stun_server,
@@ -207,7 +211,7 @@ pub async fn read_world(
     config: &Config,
     cache: &Arc<Cache>,
 ) -> Result<(WorldFile, Trust)> {
-    let path = url.to_file_path().ok().filter(|_| url.scheme() == "file");
+    let path = local_path(url);
     let name = path
         .as_ref()
         .map_or_else(|| url.to_string(), |path| path.display().to_string());
@@ -223,6 +227,15 @@ pub async fn read_world(
     };
     read.await
         .with_context(|| format!("cannot open the world {name}"))
+}
+
+/// The `url` crate would give a path for some other schemes too.
+pub fn local_path(url: &Url) -> Option<PathBuf> {
+    if url.scheme() == "file" {
+        url.to_file_path().ok()
+    } else {
+        None
+    }
 }
 
 /// A domain's own save holds no paths, so its keepers put them in a file beside it.

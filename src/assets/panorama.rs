@@ -43,7 +43,8 @@ pub fn face_direction(face: usize, at: Vec2) -> Vec3 {
 }
 
 pub fn equirectangular_direction(uv: Vec2) -> Vec3 {
-    let ((across, ahead), (out, up)) = (((uv.x - 0.5) * TAU).sin_cos(), (uv.y * PI).sin_cos());
+    let (across, ahead) = ((uv.x - 0.5) * TAU).sin_cos();
+    let (out, up) = (uv.y * PI).sin_cos();
     vec3(-across * out, up, ahead * out)
 }
 
@@ -158,7 +159,8 @@ impl Irradiance {
         // Each harmonic's normalisation, times what the cosine lobe leaves of its band.
         const SCALES: [f32; 9] = [1.0, 2.0, 2.0, 2.0, 3.75, 3.75, 3.75, 0.3125, 0.9375];
         let layout = SkyLayout::of([image.width(), image.height()])?;
-        let (mut sums, mut total) = ([Vec3::ZERO; 9], 0.0);
+        let mut sums = [Vec3::ZERO; 9];
+        let mut total = 0.0;
         for (face, cell) in
             (0..6).flat_map(|face| (0..SAMPLES * SAMPLES).map(move |cell| (face, cell)))
         {
@@ -166,15 +168,13 @@ impl Irradiance {
                 / SAMPLES as f32
                 * 2.0
                 - 1.0;
-            let (direction, radiance) = (
-                face_direction(face, at),
-                radiance(image, layout.uv(face, at)),
-            );
+            let direction = face_direction(face, at);
+            let radiance = radiance(image, layout.uv(face, at));
             let solid_angle = direction.length().powi(-3);
             total += solid_angle;
-            sums.iter_mut()
-                .zip(harmonics(direction.normalize()))
-                .for_each(|(sum, weight)| *sum += radiance * weight * solid_angle);
+            for (sum, weight) in sums.iter_mut().zip(harmonics(direction.normalize())) {
+                *sum += radiance * weight * solid_angle;
+            }
         }
         Ok(Self(std::array::from_fn(|term| {
             (sums[term] * SCALES[term] / total).to_array()

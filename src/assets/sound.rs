@@ -73,21 +73,19 @@ impl Sound {
         let mut decoder = symphonia::default::get_codecs()
             .make_audio_decoder(track.context("it holds no sound")?, &Default::default())
             .context("its samples are in a form that cannot be read")?;
-        let (mut sound, mut samples) = (
-            Self {
-                rate: 0,
-                channels: 0,
-                samples: Vec::new(),
-            },
-            Vec::<i16>::new(),
-        );
+        let mut sound = Self {
+            rate: 0,
+            channels: 0,
+            samples: Vec::new(),
+        };
+        let mut samples = Vec::<i16>::new();
         // A damaged packet costs only itself, and a file that is cut short plays as far as it goes.
         while let Ok(Some(packet)) = format.next_packet() {
             let Ok(decoded) = decoder.decode(&packet) else {
                 continue;
             };
-            (sound.rate, sound.channels) =
-                (decoded.spec().rate(), decoded.spec().channels().count());
+            sound.rate = decoded.spec().rate();
+            sound.channels = decoded.spec().channels().count();
             decoded.copy_to_vec_interleaved(&mut samples);
             sound.samples.extend(&samples);
             ensure!(

@@ -89,7 +89,8 @@ pub fn prepare(
 
     let image = decode_image(source, read)?;
     let size = [image.width(), image.height()];
-    let (mut pixels, mut gain) = (to_srgb(shrink(image, longest_side)), 1.0);
+    let mut pixels = to_srgb(shrink(image, longest_side));
+    let mut gain = 1.0;
     let pixel_count = u64::from(pixels.width()) * u64::from(pixels.height());
     match purpose {
         Purpose::Surface => gain = brighten(&mut pixels),
@@ -152,9 +153,9 @@ fn to_srgb(image: DynamicImage) -> RgbaImage {
 /// Gives the factor used.
 fn brighten(pixels: &mut RgbaImage) -> f32 {
     let mut histogram = [0_usize; 256];
-    pixels
-        .pixels()
-        .for_each(|pixel| histogram[usize::from(pixel[0].max(pixel[1]).max(pixel[2]))] += 1);
+    for pixel in pixels.pixels() {
+        histogram[usize::from(pixel[0].max(pixel[1]).max(pixel[2]))] += 1;
+    }
     let mut spare = (pixels.pixels().len() as f32 * SATURATED_SHARE) as usize;
     let brightest = (0..=u8::MAX).rev().find(|level| {
         spare
@@ -168,10 +169,9 @@ fn brighten(pixels: &mut RgbaImage) -> f32 {
     if gain > 1.0 {
         let table: [u8; 256] =
             std::array::from_fn(|level| to_srgb_byte(byte_to_linear(level as u8) * gain));
-        pixels
-            .pixels_mut()
-            .flat_map(|pixel| &mut pixel.0[..3])
-            .for_each(|level| *level = table[usize::from(*level)]);
+        for level in pixels.pixels_mut().flat_map(|pixel| &mut pixel.0[..3]) {
+            *level = table[usize::from(*level)];
+        }
     }
     gain
 }

@@ -164,12 +164,13 @@ impl AudioDevice {
         &self,
         take: impl Fn(Vec<i16>) + Send + 'static,
     ) -> impl Future<Output = Result<()>> + 'static {
-        let (client, mut bytes) = (self.client.clone(), Vec::new());
+        let client = self.client.clone();
+        let mut bytes = Vec::new();
         let sink = move |data: &[u8]| {
             bytes.extend_from_slice(data);
             let frames = bytes.chunks_exact(MONO_FRAME_BYTES as usize);
             let left_over = frames.remainder().to_vec();
-            frames.for_each(|frame| {
+            for frame in frames {
                 take(
                     frame
                         .as_chunks()
@@ -178,8 +179,8 @@ impl AudioDevice {
                         .copied()
                         .map(i16::from_le_bytes)
                         .collect(),
-                )
-            });
+                );
+            }
             bytes = left_over;
         };
         let parameters = RecordStreamParams {

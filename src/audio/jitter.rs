@@ -91,7 +91,8 @@ impl Stream {
         }
         let mut frame = self.take();
         if lag > 1.75 {
-            let (later, length) = (self.take(), frame.len() as f32);
+            let later = self.take();
+            let length = frame.len() as f32;
             for (index, (sample, later)) in frame.iter_mut().zip(later).enumerate() {
                 *sample += (later - *sample) * index as f32 / length;
             }

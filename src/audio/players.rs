@@ -59,7 +59,8 @@ impl Players {
     }
 
     pub(super) fn add_to(&mut self, frame: &mut [f32]) {
-        let (to_head, mut audible) = (self.head.inverse(), 0);
+        let to_head = self.head.inverse();
+        let mut audible = 0;
         for Player {
             sound,
             how,
@@ -94,7 +95,8 @@ impl Players {
                     .into();
                 }
             }
-            (*cursor, *gains) = (*cursor + step * FRAME_SAMPLES as f64, wanted);
+            *cursor += step * FRAME_SAMPLES as f64;
+            *gains = wanted;
         }
     }
 }

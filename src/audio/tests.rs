@@ -32,10 +32,15 @@ fn level(samples: &[f32]) -> f32 {
 
 /// A minute of a tone, sent by a clock that is `rate` times ours. Gives the longest gap and the last delay, in ms.
 fn play(codec: &str, loss: f64, jitter: f64, rate: f64) -> (usize, f64) {
-    let (mut encoder, mut random) = (Encoder::new(codec, 2), fastrand::Rng::with_seed(3));
+    let mut encoder = Encoder::new(codec, 2);
+    let mut random = fastrand::Rng::with_seed(3);
     // The last ones are silent, so that the end of the tone shows the delay.
     let mut packets = Vec::from_iter((0..6100).filter_map(|number| {
-        let frame = encoder.encode(&tone(number, 2)).filter(|_| number < 6000);
+        let frame = if number < 6000 {
+            encoder.encode(&tone(number, 2))
+        } else {
+            None
+        };
         let heard = Heard {
             sequence: 63_000_u16.wrapping_add(number as u16),
             codec: codec.into(),
@@ -45,7 +50,8 @@ fn play(codec: &str, loss: f64, jitter: f64, rate: f64) -> (usize, f64) {
             .then(|| (number as f64 / 100.0 / rate + random.f64() * jitter, heard))
     }));
     packets.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let (mut buffer, mut played) = (JitterBuffer::default(), Vec::new());
+    let mut buffer = JitterBuffer::default();
+    let mut played = Vec::new();
     for tick in 0..6100 {
         while let Some((arrival, heard)) =
             packets.pop_if(|(arrival, _)| *arrival <= f64::from(tick) / 100.0)
@@ -120,12 +126,12 @@ fn our_opus_agrees_with_libopus_in_both_directions() {
             for application in [None, Some(2048), Some(2049)] {
                 let theirs = application
                     .map(|application| new_encoder(24_000, channels as i32, application, &mut 0));
-                let (mut encoder, mut decoder, reference) = (
-                    Encoder::new(OPUS, channels),
-                    Decoder::new(OPUS, channels),
-                    new_decoder(24_000, channels as i32, &mut 0),
-                );
-                let (mut sent, mut ours, mut expected) = (Vec::new(), Vec::new(), Vec::new());
+                let mut encoder = Encoder::new(OPUS, channels);
+                let mut decoder = Decoder::new(OPUS, channels);
+                let reference = new_decoder(24_000, channels as i32, &mut 0);
+                let mut sent = Vec::new();
+                let mut ours = Vec::new();
+                let mut expected = Vec::new();
                 for samples in (0..100).map(|frame| tone(frame, channels)) {
                     let mut packet = vec![0; 1000];
                     match theirs {
@@ -156,10 +162,8 @@ fn our_opus_agrees_with_libopus_in_both_directions() {
                     20.0 * (level(a) / level(&Vec::from_iter(a.iter().zip(b).map(|(a, b)| a - b))))
                         .log10()
                 };
-                let (agreement, fidelity) = (
-                    decibels(&expected, &ours),
-                    decibels(&sent[4800..], &expected[4800 + 60 * channels..]),
-                );
+                let agreement = decibels(&expected, &ours);
+                let fidelity = decibels(&sent[4800..], &expected[4800 + 60 * channels..]);
                 println!(
                     "{channels} channels, {application:?}: the decoders agree to {agreement} dB; fidelity {fidelity} dB"
                 );

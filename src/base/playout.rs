@@ -56,7 +56,8 @@ impl Playout {
 
     /// Notes a sample stamped `stamp`, when the newest before it was stamped `newest`.
     pub fn read(&mut self, stamp: f64, newest: f64, arrival: f64) {
-        let (gap, transit) = (stamp - newest, arrival - stamp);
+        let gap = stamp - newest;
+        let transit = arrival - stamp;
         let change = (transit - std::mem::replace(&mut self.transit, transit)).abs();
         if gap <= 0.0 || gap > LONGEST_INTERVAL {
             return;
@@ -96,10 +97,8 @@ impl Playout {
 
     fn bend(&mut self, seconds: f64, round_trip: f64) -> f64 {
         let low = self.lows.iter().map(|(_, low)| *low).reduce(f64::min);
-        let Some((low, interval)) = low
-            .zip(self.interval)
-            .filter(|_| self.silence < LONGEST_INTERVAL)
-        else {
+        let is_flowing = self.silence < LONGEST_INTERVAL;
+        let (Some(low), Some(interval), true) = (low, self.interval, is_flowing) else {
             return 0.0;
         };
         let surplus = low - self.gained - self.cushion(interval);

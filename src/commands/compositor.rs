@@ -70,16 +70,16 @@ pub async fn run(generation: StardustVersion) -> Result<()> {
             }
             ("type" | "put" | "derez", place) => {
                 let handlers = lock(&room.inputs).handlers();
-                handlers
-                    .iter()
-                    .for_each(|handler| match (&handler.recipient, verb, place) {
+                for handler in handlers.iter() {
+                    match (&handler.recipient, verb, place) {
                         (Recipient::Keys(send), "type", _) => type_line(rest, send),
                         (Recipient::Pose(put), "put", [x, y, z]) => {
                             put(Affine3A::from_translation(Vec3::new(*x, *y, *z)))
                         }
                         (Recipient::Derez(derez), "derez", _) => derez(),
                         _ => {}
-                    });
+                    }
+                }
             }
             _ => steer(room, verb, rest).await?,
         }
@@ -100,7 +100,11 @@ async fn steer(room: &Room, device: &str, line: &str) -> Result<()> {
         .position(|(name, _)| *name == device)
         .with_context(|| format!("\"{device}\" is no command or device"))?;
     let (verb, rest) = line.split_once(' ').unwrap_or_default();
-    let label = room.find_label(rest).filter(|_| verb == "find");
+    let label = if verb == "find" {
+        room.find_label(rest)
+    } else {
+        None
+    };
     let aim = |from: Vec3, to: Vec3| {
         glam::camera::rh::view::look_at_affine3a(
             from,

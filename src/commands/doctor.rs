@@ -134,16 +134,18 @@ async fn world(address: &Address, packets_file: Option<&Path>, config: &Config) 
     }
     let connection =
         source::connect(address, Trust::Disk, config, PACKETS_SAVED, Vec::new()).await?;
-    let ((sender, mut events), (_calls, asset_calls)) =
-        (mpsc::channel(16), mpsc::unbounded_channel());
+    let (sender, mut events) = mpsc::channel(16);
+    let (_calls, asset_calls) = mpsc::unbounded_channel();
     let task = tokio::spawn(connection.run(Channels {
         events: sender,
         calls: asset_calls,
         commands: mpsc::channel(1).1,
         audio_sink: None,
     }));
-    let (mut protocol, mut entities, mut problems, mut packets) =
-        ("unknown", 0, Vec::new(), Vec::<Json>::new());
+    let mut protocol = "unknown";
+    let mut entities = 0;
+    let mut problems = Vec::new();
+    let mut packets = Vec::<Json>::new();
     while let Some(event) = events.recv().await {
         match event {
             Event::Connected(generation) => protocol = generation,

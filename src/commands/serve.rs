@@ -78,16 +78,15 @@ pub async fn run(
 }
 
 fn saved_at(url: &Url) -> Option<(SystemTime, u64)> {
-    let metadata =
-        fs::metadata(url.to_file_path().ok().filter(|_| url.scheme() == "file")?).ok()?;
+    let metadata = fs::metadata(source::local_path(url)?).ok()?;
     Some((metadata.modified().ok()?, metadata.len()))
 }
 
 /// A domain may not name local files, so those inside the assets folder get their `atp:` names.
 fn content(mut file: WorldFile, assets: Option<&Path>, is_writable: bool) -> DomainContent {
-    file.warnings
-        .iter()
-        .for_each(|warning| tracing::warn!("{}", printable(warning)));
+    for warning in &file.warnings {
+        tracing::warn!("{}", printable(warning));
+    }
     let folder = assets.and_then(|folder| {
         Url::from_directory_path(std::path::absolute(folder).ok()?)
             .ok()?
@@ -127,10 +126,8 @@ fn content(mut file: WorldFile, assets: Option<&Path>, is_writable: bool) -> Dom
 fn read_folder(folder: &Path, prefix: &str, files: &mut Vec<(String, Vec<u8>)>) -> Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        let (path, name) = (
-            entry.path(),
-            format!("{prefix}/{}", entry.file_name().to_string_lossy()),
-        );
+        let path = entry.path();
+        let name = format!("{prefix}/{}", entry.file_name().to_string_lossy());
         if path.is_dir() && name.matches('/').count() < MAX_FOLDER_DEPTH {
             read_folder(&path, &name, files)?;
         } else if path.is_file() {

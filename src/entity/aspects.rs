@@ -146,7 +146,8 @@ mod tests {
 
     fn edited(kind: &str, mut values: Json) -> Aspects {
         values["type"] = kind.into();
-        let (plain, changed) = (entity(1, json!({"type": kind})), entity(1, values));
+        let plain = entity(1, json!({"type": kind}));
+        let changed = entity(1, values);
         assert_eq!(
             Aspects::between(&plain, &changed),
             Aspects::between(&changed, &plain)

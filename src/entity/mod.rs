@@ -158,10 +158,9 @@ impl Change {
             Self::Edit(edit) => {
                 let is_it =
                     |value: &&mut (Prop, Value)| **value == (prop::PARENT_ID, Value::Id(from));
-                edit.values
-                    .iter_mut()
-                    .filter(is_it)
-                    .for_each(|(_, value)| *value = Value::Id(to));
+                for (_, value) in edit.values.iter_mut().filter(is_it) {
+                    *value = Value::Id(to);
+                }
             }
             _ => {}
         }
@@ -207,9 +206,9 @@ impl Entity {
     }
 
     pub fn with(mut self, values: impl IntoIterator<Item = (Prop, Value)>) -> Self {
-        values
-            .into_iter()
-            .for_each(|(prop, value)| self.set(prop, value));
+        for (prop, value) in values {
+            self.set(prop, value);
+        }
         self
     }
 
@@ -235,7 +234,9 @@ impl Entity {
     }
 
     pub fn apply(&mut self, edit: Edit) {
-        (self.kind, self.last_edited, self.partial) = (edit.kind, edit.last_edited, edit.partial);
+        self.kind = edit.kind;
+        self.last_edited = edit.last_edited;
+        self.partial = edit.partial;
         for (prop, value) in edit.values {
             self.set(prop, value);
         }

@@ -179,7 +179,8 @@ impl Inputs {
             if method.is_slow && frame % 2 == 1 {
                 continue;
             }
-            let (device, captor) = (DEVICES[*id].1, method.captor());
+            let device = DEVICES[*id].1;
+            let captor = method.captor();
             let distance = |handler: &Arc<Handler>| match (&captor, device) {
                 _ if method.is_taken => None,
                 (Some(captor), _) => Arc::ptr_eq(captor, handler).then_some(0.0),

@@ -104,16 +104,12 @@ impl Band<'_> {
         points @ [a, b, c]: [DVec3; 3],
     ) {
         let primitive = placed.primitive;
-        let (mut top, mut bottom) = (
-            self.top as f64,
-            (self.top + self.colors.len() / self.width) as f64,
-        );
+        let mut top = self.top as f64;
+        let mut bottom = (self.top + self.colors.len() / self.width) as f64;
         if points.iter().all(|point| point.z > 0.0) {
             let heights = DVec3::from(points.map(|point| point.y / point.z));
-            (top, bottom) = (
-                top.max((heights.min_element() - 0.5).ceil()),
-                bottom.min(heights.max_element() + 0.5),
-            );
+            top = top.max((heights.min_element() - 0.5).ceil());
+            bottom = bottom.min(heights.max_element() + 0.5);
         }
         // Rows run downward, so a triangle that faces the eye has a negative determinant.
         let determinant = a.dot(b.cross(c));
@@ -148,7 +144,8 @@ impl Band<'_> {
 
     /// The columns inside all three edges. A pixel on a shared edge belongs to one triangle only.
     fn span(&self, edges: &[DVec3; 3], at_left: DVec3) -> std::ops::Range<usize> {
-        let (mut first, mut end) = (0.0_f64, self.width as f64);
+        let mut first = 0.0_f64;
+        let mut end = self.width as f64;
         for (edge, at_left) in edges.iter().zip(at_left.to_array()) {
             let crossing = (-at_left / edge.x - 0.5).ceil();
             if edge.x > 0.0 {
@@ -177,7 +174,10 @@ impl Band<'_> {
         match primitive.alpha_mode {
             AlphaMode::Blend => self.veils.push((pixel, nearness, color)),
             AlphaMode::Mask if color.w < primitive.alpha_cutoff => {}
-            _ => (self.colors[pixel], self.nearness[pixel]) = (color.xyz(), nearness),
+            _ => {
+                self.colors[pixel] = color.xyz();
+                self.nearness[pixel] = nearness;
+            }
         }
     }
 }
@@ -202,12 +202,11 @@ fn shade(primitive: &LoadedPrimitive, corners: [usize; 3], weights: Vec3) -> Vec
 fn sample(texture: &DecodedTexture, uv: Vec2) -> Vec4 {
     let size = [texture.pixels.width(), texture.pixels.height()];
     let at = uv * Vec2::from(size.map(|side| side as f32)) - 0.5;
-    let (corner, share) = (at.floor(), at - at.floor());
+    let corner = at.floor();
+    let share = at - at.floor();
     let wrapped = |axis: usize, step: i64| {
-        let (index, side) = (
-            (corner[axis] as i64).saturating_add(step),
-            i64::from(size[axis]),
-        );
+        let index = (corner[axis] as i64).saturating_add(step);
+        let side = i64::from(size[axis]);
         (match texture.wrap[axis] {
             WrappingMode::Repeat => index.rem_euclid(side),
             WrappingMode::ClampToEdge => index.clamp(0, side - 1),
@@ -225,7 +224,8 @@ fn sample(texture: &DecodedTexture, uv: Vec2) -> Vec4 {
             f32::from(alpha) / 255.0,
         )
     };
-    let (left, right) = (wrapped(0, 0), wrapped(0, 1));
+    let left = wrapped(0, 0);
+    let right = wrapped(0, 1);
     let row = |y: u32| texel(left, y).lerp(texel(right, y), share.x);
     row(wrapped(1, 0)).lerp(row(wrapped(1, 1)), share.y)
 }

@@ -255,7 +255,8 @@ impl Room {
             .iter()
             .map(|label| lock(&label.text).clone())
             .collect();
-        let (captures, outlines) = (lock(&self.inputs).captures(), self.strokes().len());
+        let captures = lock(&self.inputs).captures();
+        let outlines = self.strokes().len();
         let frames = *self.frames.borrow();
         let mut state = lock(&self.state);
         Status {
@@ -286,12 +287,10 @@ impl Room {
             visible.map(|part| (part, exhibit.posed(part)))
         }));
         let placed = parts.iter().flat_map(|(part, primitives)| {
-            let (to_eye, tints) = (
-                part.space.relative_to(&self.head),
-                [*lock(&part.tint)]
-                    .into_iter()
-                    .chain(std::iter::repeat(Vec4::ONE)),
-            );
+            let to_eye = part.space.relative_to(&self.head);
+            let tints = [*lock(&part.tint)]
+                .into_iter()
+                .chain(std::iter::repeat(Vec4::ONE));
             primitives
                 .iter()
                 .zip(tints)

@@ -22,12 +22,12 @@ impl Strokes {
 
     /// `placement` is its own, relative to the frame that is wanted.
     pub fn primitive(&self, placement: Affine3A) -> LoadedPrimitive {
-        let (mut positions, mut colors, mut indices) = (Vec::new(), Vec::new(), Vec::new());
+        let mut positions = Vec::new();
+        let mut colors = Vec::new();
+        let mut indices = Vec::new();
         for Line { points, cyclic } in &*lock(&self.lines) {
-            let ends = points
-                .iter()
-                .skip(1)
-                .chain(points.first().filter(|_| *cyclic));
+            let closing = if *cyclic { points.first() } else { None };
+            let ends = points.iter().skip(1).chain(closing);
             for (start, end) in points.iter().zip(ends) {
                 let centre = |point: &LinePoint| placement.transform_point3(point.point.into());
                 let Some(axis) = (centre(end) - centre(start)).try_normalize() else {

@@ -38,12 +38,9 @@ impl Baked {
     /// Takes away this share of what is left of the shadows and occlusion.
     pub fn fade_occlusion(&mut self, share: f32) {
         for batch in &mut self.batches {
-            batch
-                .mesh
-                .colors
-                .iter_mut()
-                .zip(&batch.unoccluded)
-                .for_each(|(color, unoccluded)| *color = color.lerp(*unoccluded, share));
+            for (color, unoccluded) in batch.mesh.colors.iter_mut().zip(&batch.unoccluded) {
+                *color = color.lerp(*unoccluded, share);
+            }
         }
     }
 
@@ -53,9 +50,9 @@ impl Baked {
         for Batch { mesh, texture, .. } in &mut self.batches {
             mesh.positions
                 .extend([1.0, -1.0].map(|side| Vec3::splat(side * SKIN_REACH * radius)));
-            mesh.positions
-                .iter_mut()
-                .for_each(|position| *position /= scale);
+            for position in &mut mesh.positions {
+                *position /= scale;
+            }
             mesh.normals.extend([Vec3::Y; 2]);
             mesh.colors.extend([Vec4::ONE; 2]);
             mesh.uvs

@@ -30,7 +30,8 @@ impl Mesh {
 
     /// These triangles, and only the vertices that they use.
     pub fn with_only(&self, indices: &[u32]) -> Self {
-        let (mut kept, mut numbers) = (Self::default(), vec![None; self.positions.len()]);
+        let mut kept = Self::default();
+        let mut numbers = vec![None; self.positions.len()];
         for index in indices.iter().map(|index| *index as usize) {
             let number = *numbers[index].get_or_insert_with(|| {
                 kept.positions.push(self.positions[index]);

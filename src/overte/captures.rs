@@ -166,7 +166,8 @@ fn every_recorded_packet_decodes_to_its_expected_values() {
     let packets = captures["packets"].as_array().unwrap();
     assert_eq!(packets.len(), 24);
     for packet in packets {
-        let (whole, expected) = (bytes(&packet["hex"]), &packet["expect"]);
+        let whole = bytes(&packet["hex"]);
+        let expected = &packet["expect"];
         let decoded = match packet["starts_at"].as_str().unwrap() {
             "udp payload" => datagram(&whole),
             _ => merged(
@@ -190,10 +191,8 @@ fn the_recorded_hash_is_made_and_verified() {
     let Some(captures) = captures() else { return };
     let vector = &captures["hmac_vectors"][0];
     let signed = &bytes(&vector["signed_datagram_hex"])[4..];
-    let (generation, secret) = (
-        Generation::named("v133").unwrap(),
-        vector["key_uuid"].as_str().unwrap().parse().ok(),
-    );
+    let generation = Generation::named("v133").unwrap();
+    let secret = vector["key_uuid"].as_str().unwrap().parse().ok();
     assert_eq!(
         Seal {
             generation,

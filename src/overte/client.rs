@@ -117,9 +117,10 @@ impl Client {
         let check = |packet: &Unchecked<'_>| {
             let Some(source) = packet.source else {
                 // Nothing but its address vouches for a packet with no source.
-                return packet
-                    .check(self.membership.generation(), None)
-                    .filter(|_| from_domain);
+                if !from_domain {
+                    return None;
+                }
+                return packet.check(self.membership.generation(), None);
             };
             let node = self
                 .nodes
@@ -205,9 +206,9 @@ impl Client {
             self.people.set_id(admission.id);
             self.events.push_back(Event::Admitted(admission));
         }
-        list.nodes
-            .into_iter()
-            .for_each(|entry| self.add_node(entry, now));
+        for entry in list.nodes {
+            self.add_node(entry, now);
+        }
     }
 
     fn forget_session(&mut self) {
@@ -270,8 +271,9 @@ impl Client {
                 .map(|node| node.entry.kind),
         );
         for node in kinds.iter().filter_map(|kind| self.nodes.remove(kind)) {
-            node.addresses()
-                .for_each(|address| self.transport.forget(address));
+            for address in node.addresses() {
+                self.transport.forget(address);
+            }
             tracing::info!("lost the {}", node.entry.kind.name());
             self.connection_ids
                 .insert(node.entry.id, node.connection_id.wrapping_add(1));
@@ -297,7 +299,8 @@ impl Client {
         let Some(node) = sender else { return Ok(()) };
         match (packet.kind, node.entry.kind, &mut self.entities) {
             (PacketType::PING, ..) => {
-                let (ping, id) = (Ping::parse(&packet.body)?, node.entry.id);
+                let ping = Ping::parse(&packet.body)?;
+                let id = node.entry.id;
                 if ping.tail as i64 > node.connection_id as i64 {
                     // It has dropped its state for us.
                     self.remove_nodes(|node| node.entry.id == id);
@@ -351,9 +354,9 @@ impl Client {
         self.remove_nodes(|node| now > node.last_heard + SILENCE_LIMIT);
         let session = self.membership.session();
         if let Some(session) = &session {
-            self.nodes
-                .values_mut()
-                .for_each(|node| node.poll(now, session, &mut self.transport));
+            for node in self.nodes.values_mut() {
+                node.poll(now, session, &mut self.transport);
+            }
             self.poll_servers(session, now);
             self.poll_path(now);
         }

@@ -242,7 +242,8 @@ impl Connection {
 
 /// Runs until the server answers.
 async fn ask_stun(socket: &UdpSocket, server: SocketAddrV4) -> SocketAddrV4 {
-    let (request, mut buffer) = (stun::request(), [0; RECEIVE_BUFFER_BYTES]);
+    let request = stun::request();
+    let mut buffer = [0; RECEIVE_BUFFER_BYTES];
     let mut ticks = tokio::time::interval(Duration::from_micros(ice::TICK));
     loop {
         tokio::select! {
@@ -260,10 +261,8 @@ async fn ask_stun(socket: &UdpSocket, server: SocketAddrV4) -> SocketAddrV4 {
 
 /// Runs until the domain answers.
 async fn meet(socket: &UdpSocket, rendezvous: &mut Rendezvous) -> SocketAddrV4 {
-    let (mut ticks, mut buffer) = (
-        tokio::time::interval(Duration::from_micros(ice::TICK)),
-        [0; RECEIVE_BUFFER_BYTES],
-    );
+    let mut ticks = tokio::time::interval(Duration::from_micros(ice::TICK));
+    let mut buffer = [0; RECEIVE_BUFFER_BYTES];
     loop {
         let datagrams = tokio::select! {
             _ = ticks.tick() => rendezvous.poll(clock::now()),

@@ -46,10 +46,9 @@ fn fuzz_transport() {
         local_id: 1,
         secret: None,
     };
-    let (mut ends, mut samples) = (
-        [TransportRole::Client, TransportRole::Server].map(|role| Transport::new(role, 1)),
-        Vec::new(),
-    );
+    let mut ends =
+        [TransportRole::Client, TransportRole::Server].map(|role| Transport::new(role, 1));
+    let mut samples = Vec::new();
     let mut now = 0;
     // The two ends talk, and each damaged datagram lands in the middle of that.
     let mut exchange = |ends: &mut [Transport; 2], samples: &mut Vec<Vec<u8>>, intruder: &[u8]| {
@@ -81,7 +80,9 @@ fn fuzz_transport() {
         }
         is_accepted
     };
-    (0..12).for_each(|_| _ = exchange(&mut ends, &mut samples, &[]));
+    for _ in 0..12 {
+        exchange(&mut ends, &mut samples, &[]);
+    }
     fuzz(3000, &samples, |bytes| {
         exchange(&mut ends, &mut Vec::new(), bytes)
     });
@@ -165,10 +166,8 @@ fn fuzz_domain_packets() {
 
 #[test]
 fn fuzz_atp() {
-    let (library, hash) = (
-        AssetLibrary::new([("/a".to_owned(), vec![7; 99])]),
-        sha2::Sha256::digest([7; 99]).into(),
-    );
+    let library = AssetLibrary::new([("/a".to_owned(), vec![7; 99])]);
+    let hash = sha2::Sha256::digest([7; 99]).into();
     let requests = [
         AssetRequest::Bytes {
             hash,

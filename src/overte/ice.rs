@@ -115,7 +115,8 @@ impl Rendezvous {
         }
         match kind {
             PacketType::ICE_PEER if from == self.server => {
-                let (public, local) = (body.qt_address()?, body.qt_address()?);
+                let public = body.qt_address()?;
+                let local = body.qt_address()?;
                 self.candidates = [local, public].map(|socket| {
                     Some(SocketAddrV4::new(socket.host?, socket.port))
                         .filter(|to| (self.may_reach)(*to))
@@ -147,9 +148,9 @@ mod tests {
         let mut rendezvous =
             Rendezvous::new(domain, server, None, server, |to| !to.ip().is_private(), 0);
         let mut peer = domain.as_bytes().to_vec();
-        [public, private]
-            .into_iter()
-            .for_each(|address| peer.put_qt_address(address.into()));
+        for address in [public, private] {
+            peer.put_qt_address(address.into());
+        }
         rendezvous
             .handle(server, &wrapped(PacketType::ICE_PEER, &peer))
             .unwrap();

@@ -70,10 +70,8 @@ pub struct ServerNode {
 
 impl ServerNode {
     pub fn new(entry: NodeEntry, domain_host: Ipv4Addr, connection_id: u64, now: Micros) -> Self {
-        let (local, public) = (
-            entry.local.or_host(domain_host),
-            entry.public.or_host(domain_host),
-        );
+        let local = entry.local.or_host(domain_host);
+        let public = entry.public.or_host(domain_host);
         tracing::info!(%local, %public, "the domain lists its {}", entry.kind.name());
         Self {
             connection_id,
@@ -180,10 +178,11 @@ impl ServerNode {
     /// Only an address that has answered is used, or a server could aim our traffic at any other.
     pub fn handle_reply(&mut self, reply: Ping, from: SocketAddrV4, now: Micros) {
         let is_better = self.active.is_none() || reply.route == Ping::LOCAL && from == self.local;
-        if is_better && self.addresses().any(|address| address == from) {
-            if self.active.replace(from) != Some(from) {
-                tracing::info!(%from, "the {} answers", self.entry.kind.name());
-            }
+        if is_better
+            && self.addresses().any(|address| address == from)
+            && self.active.replace(from) != Some(from)
+        {
+            tracing::info!(%from, "the {} answers", self.entry.kind.name());
         }
         if reply.time <= now {
             self.round_trip = now - reply.time;

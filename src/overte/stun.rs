@@ -27,7 +27,8 @@ pub fn mapped_address(request: &[u8], mut reply: &[u8]) -> Parsed<SocketAddrV4> 
         return Err(Malformed("a STUN reply is for another request"));
     }
     loop {
-        let (kind, length) = (reply.try_get_u16()?, usize::from(reply.try_get_u16()?));
+        let kind = reply.try_get_u16()?;
+        let length = usize::from(reply.try_get_u16()?);
         let mut value = reply.slice(length.next_multiple_of(4))?;
         if kind == XOR_MAPPED_ADDRESS && value.try_get_u16()? == 1 {
             let port = value.try_get_u16()? ^ (COOKIE >> 16) as u16;

@@ -151,10 +151,9 @@ pub trait WriteFields: BufMut {
     }
 
     fn put_floats<const N: usize>(&mut self, floats: impl Into<[f32; N]>) {
-        floats
-            .into()
-            .into_iter()
-            .for_each(|float| self.put_f32_le(float));
+        for float in floats.into() {
+            self.put_f32_le(float);
+        }
     }
 
     fn put_qt_bytes(&mut self, bytes: &[u8]) {

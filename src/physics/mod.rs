@@ -106,10 +106,8 @@ pub struct Physics {
 impl Physics {
     /// Single precision is finest near `origin`.
     pub fn start(assets: Arc<Assets>, origin: DVec3) -> Result<Self> {
-        let ((commands, inbox), (outbox, outcomes)) = (
-            mpsc::channel(),
-            mpsc::sync_channel(MAX_STEPS_AT_ONCE as usize * 4),
-        );
+        let (commands, inbox) = mpsc::channel();
+        let (outbox, outcomes) = mpsc::sync_channel(MAX_STEPS_AT_ONCE as usize * 4);
         std::thread::Builder::new()
             .name("physics".into())
             .spawn(move || {

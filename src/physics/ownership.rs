@@ -304,7 +304,8 @@ mod tests {
     const CUBE: Uuid = Uuid::from_u128(5);
 
     fn domain_with_a_cube() -> (World, Edits) {
-        let (mut world, mut edits) = (World::default(), Edits::default());
+        let mut world = World::default();
+        let mut edits = Edits::default();
         edits.admit(Admission {
             id: OWN,
             permissions: 0,
@@ -339,8 +340,8 @@ mod tests {
     #[test]
     fn a_held_entity_moves_on_every_frame_is_sent_20_times_a_second_and_is_released_until_the_server_agrees()
      {
-        let ((mut world, mut edits), mut ownership) =
-            (domain_with_a_cube(), PhysicsOwnership::default());
+        let (mut world, mut edits) = domain_with_a_cube();
+        let mut ownership = PhysicsOwnership::default();
         let editor = &mut Editor {
             world: &mut world,
             edits: &mut edits,
@@ -373,8 +374,8 @@ mod tests {
 
     #[test]
     fn a_rival_who_keeps_the_claim_takes_a_held_entity_and_a_stronger_one_cannot_be_robbed() {
-        let ((mut world, mut edits), mut ownership) =
-            (domain_with_a_cube(), PhysicsOwnership::default());
+        let (mut world, mut edits) = domain_with_a_cube();
+        let mut ownership = PhysicsOwnership::default();
         let editor = &mut Editor {
             world: &mut world,
             edits: &mut edits,

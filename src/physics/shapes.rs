@@ -60,10 +60,8 @@ pub fn shape(
     assets: &Arc<Assets>,
     priority: f32,
 ) -> Result<Option<SharedShape>, LoadHandle> {
-    let (size, offset) = (
-        entity.dimensions().max(Vec3::splat(LEAST_THICKNESS)),
-        entity.centre_offset(),
-    );
+    let size = entity.dimensions().max(Vec3::splat(LEAST_THICKNESS));
+    let offset = entity.centre_offset();
     let centred = |shape: SharedShape| match offset {
         Vec3::ZERO => shape,
         _ => SharedShape::compound(vec![(Pose::from_translation(offset * size), shape)]),
@@ -114,14 +112,12 @@ pub fn shape(
         "capsule-y" | "cylinder-y" => cylinder(Vec3::Y),
         "capsule-z" | "cylinder-z" => cylinder(Vec3::Z),
         "none" | "hull" | "simple-hull" | "compound" | "simple-compound" | "static-mesh" => {
-            let (seen, compound) = (
-                model(prop::MODEL_URL)?,
-                if name == "compound" {
-                    model(prop::COMPOUND_SHAPE_URL)?
-                } else {
-                    None
-                },
-            );
+            let seen = model(prop::MODEL_URL)?;
+            let compound = if name == "compound" {
+                model(prop::COMPOUND_SHAPE_URL)?
+            } else {
+                None
+            };
             seen.as_ref().or(compound.as_ref()).and_then(|fitted| {
                 of_model(
                     entity,
@@ -158,7 +154,8 @@ fn of_model(entity: &Entity, name: &str, model: &Model, fit: Affine3A) -> Option
     match name {
         // A mesh has no inside, so it cannot be a body that moves.
         "none" | "static-mesh" if !entity.flag(prop::DYNAMIC) && triangles <= MAX_TRIANGLES => {
-            let (mut points, mut corners) = (Vec::new(), Vec::new());
+            let mut points = Vec::new();
+            let mut corners = Vec::new();
             for (own, indices) in parts {
                 corners.extend(
                     indices

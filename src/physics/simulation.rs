@@ -132,7 +132,8 @@ impl Simulation {
     }
 
     fn move_body(&mut self, id: Uuid, input: BodyInput) {
-        let (place, pose) = (self.place(input.pose), input.pose);
+        let place = self.place(input.pose);
+        let pose = input.pose;
         let is_ours = self.launched.contains_key(&id) || self.held.contains(&id);
         match (self.inputs.insert(id, input), self.bodies.get(&id)) {
             (None, _) => _ = self.unshaped.insert(id, None),
@@ -194,9 +195,9 @@ impl Simulation {
                     self.launched
                         .entry(id)
                         .and_modify(|start| *start = start.or(movement));
-                    shape
-                        .into_iter()
-                        .for_each(|shape| self.add_body(id, ColliderBuilder::new(shape)));
+                    if let Some(shape) = shape {
+                        self.add_body(id, ColliderBuilder::new(shape));
+                    }
                     self.is_stale = true;
                 }
             }
@@ -213,10 +214,8 @@ impl Simulation {
         let within = |prop, least: f32, most: f32| entity.number(prop).max(least).min(most);
         // Overte's damping is the share that is lost in a second.
         let damping = |prop| -(1.0 - within(prop, 0.0, 0.999_999)).ln();
-        let (is_dynamic, mask) = (
-            entity.flag(prop::DYNAMIC) && entity.parent().is_none(),
-            entity.integer(prop::COLLISION_MASK) as u32,
-        );
+        let is_dynamic = entity.flag(prop::DYNAMIC) && entity.parent().is_none();
+        let mask = entity.integer(prop::COLLISION_MASK) as u32;
         let body = RigidBodyBuilder::new(if is_dynamic {
             RigidBodyType::Dynamic
         } else {
@@ -264,8 +263,9 @@ impl Simulation {
     fn stop(&mut self, id: Uuid) {
         self.launched.remove(&id);
         self.held.remove(&id);
-        self.unshaped
-            .extend(self.inputs.contains_key(&id).then_some((id, None)));
+        if self.inputs.contains_key(&id) {
+            self.unshaped.insert(id, None);
+        }
     }
 
     fn entity_of(&self, collider: ColliderHandle) -> Option<&Entity> {
@@ -358,7 +358,8 @@ impl Simulation {
 
     /// What is struck by something of ours becomes ours.
     fn note_contacts(&mut self, velocities: &BTreeMap<Uuid, Vec3>, outcomes: &mut Vec<Outcome>) {
-        let (mut touching, mut struck) = (BTreeSet::new(), Vec::new());
+        let mut touching = BTreeSet::new();
+        let mut struck = Vec::new();
         for (id, (_, collider)) in velocities
             .keys()
             .chain(&self.held)
@@ -399,10 +400,9 @@ impl Simulation {
                     || self.movement(other.id).is_some_and(|movement| {
                         movement.velocity.length().max(movement.spin.length()) > STIR
                     });
-                struck.extend(
-                    (is_stirred && other.flag(prop::DYNAMIC) && !self.held.contains(&other.id))
-                        .then_some(other.id),
-                );
+                if is_stirred && other.flag(prop::DYNAMIC) && !self.held.contains(&other.id) {
+                    struck.push(other.id);
+                }
             }
         }
         let is_watched = |entities: &[Uuid; 2]| {
@@ -424,9 +424,9 @@ impl Simulation {
             }));
         }
         self.touching = touching;
-        struck
-            .into_iter()
-            .for_each(|id| _ = self.launched.entry(id).or_default());
+        for id in struck {
+            self.launched.entry(id).or_default();
+        }
     }
 }
 

@@ -222,7 +222,8 @@ mod tests {
 
     #[test]
     fn over_a_miniature_the_visitor_stays_put_unless_carried_and_comes_back_to_that_spot() {
-        let (mut player, world) = (Player::new(true), World::default());
+        let mut player = Player::new(true);
+        let world = World::default();
         with_head_at(&mut player, 0.0);
         player.arrive(Pose::at(DVec3::X * 50.0));
         player.update_mode(&world, true);

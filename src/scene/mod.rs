@@ -491,14 +491,12 @@ impl Scene {
             Grant::Merged => self.queue.region_at(pose.position),
             _ => NodeKey::Entity(id),
         };
-        let (placement, distance) = (
-            Placement {
-                pose,
-                node,
-                max_bones,
-            },
-            pose.position.distance(frame.eye),
-        );
+        let placement = Placement {
+            pose,
+            node,
+            max_bones,
+        };
+        let distance = pose.position.distance(frame.eye);
         if self.instances.get(id).is_none() {
             self.instances.insert(world, entity, placement);
             return self.rebake(id, None, Some(node), distance, cause.since);

@@ -65,7 +65,8 @@ struct Fixture {
 
 impl Fixture {
     fn new(entities: impl IntoIterator<Item = Json>) -> Self {
-        let (mut world, assets) = (World::default(), OfflineAssets::new());
+        let mut world = World::default();
+        let assets = OfflineAssets::new();
         for (number, json) in (1..).zip(entities) {
             world.apply(Change::Add(entity(number, json)));
         }

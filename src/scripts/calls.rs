@@ -85,7 +85,9 @@ pub fn note_failure(list: &mut Vec<ScriptFailure>, script: &str, reason: &str) -
         reason: printable(reason).chars().take(300).collect(),
     };
     let is_new = list.len() < MAX_REPORTED && !list.contains(&failure);
-    list.extend(is_new.then_some(failure));
+    if is_new {
+        list.push(failure);
+    }
     is_new
 }
 
@@ -209,7 +211,8 @@ impl Context {
     }
 
     fn note(&mut self, script: Uuid, kind: &str, text: String) {
-        let (stats, quota) = (&self.stats, self.quotas.entry(script).or_default());
+        let stats = &self.stats;
+        let quota = self.quotas.entry(script).or_default();
         let text = String::from_iter(printable(&text).chars().take(1000));
         match kind {
             "listen" if quota.signals.len() < MAX_KEPT => _ = quota.signals.insert(text),
@@ -245,7 +248,8 @@ impl Context {
 
     fn read(&mut self, script: Uuid, address: &str) -> Option<String> {
         let quota = self.quota(script);
-        let (patience, began) = (READ_TIMEOUT.saturating_sub(quota.waited), Instant::now());
+        let patience = READ_TIMEOUT.saturating_sub(quota.waited);
+        let began = Instant::now();
         let is_from_disk = quota.spend(Rate::Downloads).then_some(quota.is_from_disk)?;
         let read = || {
             let url = Url::parse(address).context("it is not a complete URL")?;
@@ -314,11 +318,9 @@ impl Context {
             .upright();
             let visitor = &mut self.visit.visitor;
             let shift = to * visitor.feet.inverse();
-            (visitor.feet, visitor.head, visitor.hands) = (
-                to,
-                shift * visitor.head,
-                visitor.hands.map(|hand| Some(shift * hand?)),
-            );
+            visitor.feet = to;
+            visitor.head = shift * visitor.head;
+            visitor.hands = visitor.hands.map(|hand| Some(shift * hand?));
             self.visit.was_carried = true;
             self.effects
                 .push(Effect::Visitor(VisitorRequest::Teleport(to)));
@@ -391,12 +393,14 @@ impl Context {
             );
             self.note(script, "error", reason);
         } else {
-            (self.setup.settings, self.has_new_settings) = (settings, true);
+            self.setup.settings = settings;
+            self.has_new_settings = true;
         }
     }
 
     fn sound(&mut self, script: Uuid, address: String) -> Option<Lookup<Sound>> {
-        let (url, quota) = (Url::parse(&address).ok()?, self.quota(script));
+        let url = Url::parse(&address).ok()?;
+        let quota = self.quota(script);
         let is_allowed = quota.sound_urls.contains(&address)
             || quota.spend(Rate::Downloads) && quota.sound_urls.insert(address);
         let is_from_disk = quota.is_from_disk;

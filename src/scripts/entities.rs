@@ -49,16 +49,15 @@ impl Context {
         }
         self.count_one_more(script)?;
         let now = self.world.server_time();
-        (entity.id, entity.last_edited, entity.host) = (
-            Uuid::new_v4(),
-            now,
-            if is_local { Host::Local } else { Host::Domain },
-        );
+        entity.id = Uuid::new_v4();
+        entity.last_edited = now;
+        entity.host = if is_local { Host::Local } else { Host::Domain };
         entity.natural_size &=
             !given.contains_key("dimensions") && !given.contains_key("localDimensions");
         self.written.note(entity.id, &given)?;
         let values = properties::write(&self.world, &entity, given, self.own_id());
-        let (id, host) = (entity.id, entity.host);
+        let id = entity.id;
+        let host = entity.host;
         let change = self.permitted(Change::Add(
             entity
                 .with(values)

@@ -150,14 +150,10 @@ pub struct Scripts {
 impl Scripts {
     /// Must be called inside the runtime that is to do the downloading.
     pub fn start(setup: Setup, foreign: Foreign) -> Result<Self> {
-        let ((batches, inbox), (outbox, effects)) = (
-            mpsc::sync_channel(BATCHES_WAITING),
-            mpsc::sync_channel(EFFECTS_WAITING),
-        );
-        let (stats, runtime) = (
-            Arc::<Mutex<ScriptStats>>::default(),
-            tokio::runtime::Handle::current(),
-        );
+        let (batches, inbox) = mpsc::sync_channel(BATCHES_WAITING);
+        let (outbox, effects) = mpsc::sync_channel(EFFECTS_WAITING);
+        let stats = Arc::<Mutex<ScriptStats>>::default();
+        let runtime = tokio::runtime::Handle::current();
         let shared = stats.clone();
         let thread = std::thread::Builder::new()
             .name("scripts".into())

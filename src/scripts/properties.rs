@@ -79,6 +79,11 @@ pub fn read(world: &World, entity: &Entity, names: &[String]) -> Json {
     let moved = in_world
         .into_iter()
         .chain(["position", "rotation"].map(|name| (name, placed[name].clone())));
+    let moved = if entity.parent().is_some() {
+        moved.collect()
+    } else {
+        Vec::new()
+    };
     let derived = [
         (
             "age",
@@ -106,10 +111,11 @@ pub fn read(world: &World, entity: &Entity, names: &[String]) -> Json {
     let all = LOCAL_NAMES
         .into_iter()
         .map(|(name, prop)| (name, local[prop.name()].clone()))
-        .chain(moved.filter(|_| entity.parent().is_some()))
+        .chain(moved)
         .chain(derived);
-    all.filter(|(name, _)| is_wanted(name))
-        .for_each(|(name, value)| json[name] = value);
+    for (name, value) in all.filter(|(name, _)| is_wanted(name)) {
+        json[name] = value;
+    }
     json
 }
 
@@ -138,11 +144,13 @@ pub fn write(
     let read = |object: &Map<String, Json>| values_from_json(entity.kind, object, &mut Vec::new());
     let mut values = read(&given);
     let edited = entity.clone().with(values.clone());
-    let (old_frame, frame) = (world.parent_pose(entity), world.parent_pose(&edited));
+    let old_frame = world.parent_pose(entity);
+    let frame = world.parent_pose(&edited);
     let is_given = |prop: Prop| values.iter().any(|(given, _)| *given == prop);
     if edited.parent().is_some() || entity.parent().is_some() {
         // One that changes its parent stays where it is in the world.
-        let (before, said) = (old_frame * entity.local_pose(), edited.local_pose());
+        let before = old_frame * entity.local_pose();
+        let said = edited.local_pose();
         let pose = Pose {
             position: if is_given(prop::POSITION) {
                 said.position

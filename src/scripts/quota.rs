@@ -75,7 +75,8 @@ impl Quota {
 
     /// False if it has run out, which is logged the first time.
     pub fn spend(&mut self, rate: Rate) -> bool {
-        let (now, (each_second, most, what)) = (clock::now(), rate.limits());
+        let now = clock::now();
+        let (each_second, most, what) = rate.limits();
         let (spent, at, is_reported) = self.spent.entry(rate).or_default();
         *spent = (*spent - each_second * seconds(now - std::mem::replace(at, now))).max(0.0);
         let has_some = *spent + 1.0 <= most;

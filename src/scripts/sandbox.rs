@@ -144,7 +144,8 @@ unsafe impl Allocator for Metered {
 
 fn evaluate<'js>(context: Ctx<'js>, source: String, name: String) -> rquickjs::Result<Value<'js>> {
     let mut options = EvalOptions::default();
-    (options.strict, options.filename) = (false, Some(name));
+    options.strict = false;
+    options.filename = Some(name);
     context.eval_with_options(source, options)
 }
 
@@ -153,11 +154,9 @@ impl Sandbox {
         let guard = Rc::new(Guard::default());
         let build = || {
             guard.turn_began.set(clock::thread_cpu_time());
-            let (runtime, watcher, judge) = (
-                Runtime::new_with_alloc(Metered(guard.clone()))?,
-                guard.clone(),
-                guard.clone(),
-            );
+            let runtime = Runtime::new_with_alloc(Metered(guard.clone()))?;
+            let watcher = guard.clone();
+            let judge = guard.clone();
             runtime.set_max_stack_size(STACK_BYTES);
             runtime.set_interrupt_handler(Some(Box::new(move || watcher.must_stop())));
             let native = move |context: Ctx<'_>, name: String, arguments: String| {

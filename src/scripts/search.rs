@@ -71,7 +71,8 @@ pub fn ray(
     world: &mut World,
     (origin, direction, only, never, visible_only): (Vector, Vector, Vec<Uuid>, Vec<Uuid>, bool),
 ) -> Json {
-    let (origin, direction) = (origin.point(), direction.point().normalize_or_zero());
+    let origin = origin.point();
+    let direction = direction.point().normalize_or_zero();
     world.update_index();
     let counts = |(entity, _): &(&Arc<Entity>, Pose)| {
         let is_seen = !matches!(entity.kind, Kind::Zone | Kind::Light)
@@ -85,13 +86,13 @@ pub fn ray(
         .filter(counts)
         .filter_map(|(entity, pose)| {
             let half = entity.dimensions().as_dvec3() / 2.0;
-            let (from, along) = (
-                pose.inverse().transform(origin) - 2.0 * half * entity.centre_offset().as_dvec3(),
-                pose.rotation.inverse() * direction,
-            );
+            let from =
+                pose.inverse().transform(origin) - 2.0 * half * entity.centre_offset().as_dvec3();
+            let along = pose.rotation.inverse() * direction;
             let [entries, exits] =
                 [-1.0, 1.0].map(|side| (side * half * along.signum() - from) / along);
-            let (distance, axis) = (entries.max_element(), entries.max_position());
+            let distance = entries.max_element();
+            let axis = entries.max_position();
             (0.0..=exits.min_element()).contains(&distance).then(|| {
                 (
                     distance,

@@ -54,15 +54,12 @@ impl Setup {
             return Ok(());
         }
         let real = |url: &Url| url.to_file_path().ok()?.canonicalize().ok();
-        let folder = self
-            .world_url
-            .as_ref()
-            .and_then(|world| real(&world.join(".").ok()?))
-            .filter(|_| is_from_disk);
-        let (folder, path) = (
-            folder.context("only a script on this computer may read its files")?,
-            real(url).context("there is no such file")?,
-        );
+        let folder = match &self.world_url {
+            Some(world) if is_from_disk => world.join(".").ok().and_then(|folder| real(&folder)),
+            _ => None,
+        };
+        let folder = folder.context("only a script on this computer may read its files")?;
+        let path = real(url).context("there is no such file")?;
         let is_hidden = |part: Component<'_>| part.as_os_str().as_encoded_bytes().starts_with(b".");
         let is_private = |private: &Path| {
             private

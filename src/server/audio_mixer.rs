@@ -79,9 +79,11 @@ impl AudioMixer {
             (PacketType::MICROPHONE | PacketType::SILENT_AUDIO, Some(listener)) => {
                 let spoken = Spoken::parse(packet.kind, body)?;
                 listener.head = Some((spoken.position, spoken.orientation));
-                let frame = spoken
-                    .frame
-                    .filter(|_| listener.waiting.len() < MAX_WAITING);
+                let frame = if listener.waiting.len() < MAX_WAITING {
+                    spoken.frame
+                } else {
+                    None
+                };
                 listener
                     .waiting
                     .extend(frame.map(|frame| listener.decoder.decode(Some(&frame))));
@@ -91,9 +93,12 @@ impl AudioMixer {
                 self.gains.insert((sender, speaker), gain);
             }
             (PacketType::IGNORE, _) => {
-                let (is_ignored, person) = (body.flag()?, body.uuid()?);
+                let is_ignored = body.flag()?;
+                let person = body.uuid()?;
                 self.ignores.remove(&(sender, person));
-                self.ignores.extend(is_ignored.then_some((sender, person)));
+                if is_ignored {
+                    self.ignores.insert((sender, person));
+                }
             }
             _ => {}
         }
@@ -140,9 +145,9 @@ impl AudioMixer {
                 let gains = ear_gains(facing.inverse() * (*mouth - ears))
                     * self.gains.get(&(*id, *speaker)).unwrap_or(&1.0);
                 let mix = mix.get_or_insert([glam::Vec2::ZERO; FRAME_SAMPLES]);
-                mix.iter_mut()
-                    .zip(voice)
-                    .for_each(|(pair, sample)| *pair += gains * *sample);
+                for (pair, sample) in mix.iter_mut().zip(voice) {
+                    *pair += gains * *sample;
+                }
             }
             let samples = mix.map(|mix| {
                 Vec::from_iter(

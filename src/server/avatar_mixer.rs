@@ -58,7 +58,8 @@ impl AvatarMixer {
         let guest = self.guests.entry(sender).or_default();
         match packet.kind {
             PacketType::AVATAR_DATA => {
-                (guest.sequence, guest.data) = (body.try_get_u16_le()?, body.into())
+                guest.sequence = body.try_get_u16_le()?;
+                guest.data = body.into();
             }
             PacketType::AVATAR_IDENTITY => {
                 let identity = AvatarIdentity::parse(&mut body, generation)?;
@@ -79,9 +80,12 @@ impl AvatarMixer {
                 guest.awaited.take_if(|awaited| *awaited == acknowledged);
             }
             PacketType::IGNORE => {
-                let (is_ignored, person) = (body.flag()?, body.uuid()?);
+                let is_ignored = body.flag()?;
+                let person = body.uuid()?;
                 self.ignores.remove(&(sender, person));
-                self.ignores.extend(is_ignored.then_some((sender, person)));
+                if is_ignored {
+                    self.ignores.insert((sender, person));
+                }
                 self.part(|pair| pair == (sender, person) || pair == (person, sender));
             }
             _ => {}
@@ -124,9 +128,9 @@ impl AvatarMixer {
     pub fn poll(&mut self, now: Micros, generation: &Generation) -> Vec<Letter> {
         if now >= self.next_tick {
             self.next_tick = self.next_tick.max(now - TICK) + TICK;
-            Vec::from_iter(self.guests.keys().copied())
-                .into_iter()
-                .for_each(|viewer| self.inform(viewer, generation));
+            for viewer in Vec::from_iter(self.guests.keys().copied()) {
+                self.inform(viewer, generation);
+            }
         }
         std::mem::take(&mut self.letters)
     }
@@ -137,7 +141,8 @@ impl AvatarMixer {
                 && !self.ignores.contains(&(viewer, id))
                 && !self.ignores.contains(&(id, viewer))
         };
-        let (mut avatars, takes_traits) = (Vec::new(), self.guests[&viewer].awaited.is_none());
+        let mut avatars = Vec::new();
+        let takes_traits = self.guests[&viewer].awaited.is_none();
         for (id, person) in self
             .guests
             .iter()

@@ -30,9 +30,11 @@ pub fn apply(
     now: Micros,
 ) -> Parsed<Vec<Uuid>> {
     let mut body = &packet.body[..];
-    let (_sequence, _sent) = (body.try_get_u16_le()?, body.try_get_u64_le()?);
+    let _sequence = body.try_get_u16_le()?;
+    let _sent = body.try_get_u64_le()?;
     if packet.kind == PacketType::ENTITY_ERASE {
-        let (_count, id) = (body.try_get_u16_le()?, body.uuid()?);
+        let _count = body.try_get_u16_le()?;
+        let id = body.uuid()?;
         let may_erase = is_writable
             && tree
                 .entities
@@ -41,7 +43,8 @@ pub fn apply(
         return Ok(tree.erase(may_erase.then_some(id).into_iter().collect()));
     }
     body.slice(OCTAL_CODE.len())?;
-    let (edited, id) = (body.try_get_u64_le()?, body.uuid()?);
+    let edited = body.try_get_u64_le()?;
+    let id = body.uuid()?;
     // Every type's number takes one byte, as does the zero after it.
     let [type_code, _] = body.array()?;
     let entity_type = tree

@@ -147,11 +147,11 @@ impl Stream {
         }
         for _ in 0..(self.query.packets_per_second / 90).clamp(1, MAX_PACKETS_PER_TICK) {
             match self.requested_again.pop_first() {
-                Some(number) => self
-                    .history
-                    .iter()
-                    .filter(|sent| sent.0 == number)
-                    .for_each(|(_, kind, body)| client.send(*kind, body, Delivery::Unreliable)),
+                Some(number) => {
+                    for (_, kind, body) in self.history.iter().filter(|sent| sent.0 == number) {
+                        client.send(*kind, body, Delivery::Unreliable);
+                    }
+                }
                 None => self.send_data(tree, client, now),
             }
         }

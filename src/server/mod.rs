@@ -140,7 +140,8 @@ impl LocalDomain {
 
     /// Replaces the world. Visitors are sent the differences, as live edits.
     pub fn set_content(&mut self, content: DomainContent, now: Micros) {
-        (self.paths, self.is_writable) = (content.paths, content.is_writable);
+        self.paths = content.paths;
+        self.is_writable = content.is_writable;
         let changed = self.tree.replace(content.entities, now + CLOCK_AHEAD);
         self.announce(&changed);
     }
@@ -167,9 +168,8 @@ impl LocalDomain {
             *address == from || visitor.links[server].address == Some(from)
         });
         let check = |packet: &Unchecked<'_>| match packet.source {
-            None => packet
-                .check(self.generation, None)
-                .filter(|_| server == FRONT),
+            None if server == FRONT => packet.check(self.generation, None),
+            None => None,
             // The domain-server shares no secret with anyone.
             Some(_) if server == FRONT && packet.hash.is_some() => None,
             Some(source) => packet.check(
@@ -354,16 +354,16 @@ impl LocalDomain {
             .visitors
             .iter()
             .filter(|(_, visitor)| now > visitor.last_check_in + SILENCE_LIMIT);
-        Vec::from_iter(silent.map(|(address, _)| *address))
-            .into_iter()
-            .for_each(|address| self.evict(address));
+        for address in Vec::from_iter(silent.map(|(address, _)| *address)) {
+            self.evict(address);
+        }
         let expired = self.tree.expire(now);
         self.announce(&expired);
 
         self.poll_servers(now);
-        self.servers
-            .iter_mut()
-            .for_each(|server| server.transport.poll(now));
+        for server in &mut self.servers {
+            server.transport.poll(now);
+        }
     }
 
     pub fn next_transmit(&mut self) -> Option<(usize, Transmit)> {

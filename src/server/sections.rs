@@ -66,18 +66,22 @@ impl Record {
 
     /// Writes each value that fits, and goes on trying the later ones after one that does not.
     fn write_part(&mut self, out: &mut Vec<u8>, room: usize) -> bool {
-        let (mut used, mut highest_flag) = (out.len() + self.head.len(), 0);
+        let mut used = out.len() + self.head.len();
+        let mut highest_flag = 0;
         let part = Vec::from_iter(self.values.extract_if(.., |(flag, bytes)| {
             let fits = used + bytes.len() + flag_field_size(highest_flag.max(*flag)) <= room;
             if fits {
-                (used, highest_flag) = (used + bytes.len(), highest_flag.max(*flag));
+                used += bytes.len();
+                highest_flag = highest_flag.max(*flag);
             }
             fits
         }));
         if !part.is_empty() {
             out.extend(&self.head);
             out.extend(encode::flags(part.iter().map(|(flag, _)| *flag)));
-            part.iter().for_each(|(_, bytes)| out.extend(bytes));
+            for (_, bytes) in part.iter() {
+                out.extend(bytes);
+            }
         }
         !part.is_empty()
     }
@@ -93,7 +97,8 @@ pub fn next_section(
     remainder: &mut Option<Record>,
     mut next: impl FnMut() -> Option<Record>,
 ) -> Option<Vec<u8>> {
-    let (mut records, mut count) = (Vec::new(), 0_u16);
+    let mut records = Vec::new();
+    let mut count = 0_u16;
     while let Some(mut record) = remainder.take().or_else(&mut next) {
         count += u16::from(record.write_part(&mut records, section_room(generation)));
         if !record.values.is_empty() {

@@ -31,7 +31,8 @@ impl LocalDomain {
         let Some(visitor) = visitors.find(|visitor| Some(visitor.local_id) == packet.source) else {
             return Ok(());
         };
-        let (sender, link) = (visitor.session_id, &mut visitor.links[server]);
+        let sender = visitor.session_id;
+        let link = &mut visitor.links[server];
         link.address.get_or_insert(from);
         let mut client = Channel {
             transport: &mut self.servers[server].transport,

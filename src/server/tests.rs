@@ -74,7 +74,8 @@ impl Pair {
         let mut domain =
             LocalDomain::new(Generation::named(generation).unwrap(), PORTS, library, seed);
         domain.set_content(boxes(1..101, 1), now);
-        let (client, random) = (Client::new(config, now), fastrand::Rng::with_seed(seed));
+        let client = Client::new(config, now);
+        let random = fastrand::Rng::with_seed(seed);
         Self {
             client,
             domain,
@@ -169,9 +170,11 @@ impl Pair {
 
     fn apply(&mut self, event: Event) {
         match event {
-            Event::Changes(changes) => changes
-                .into_iter()
-                .for_each(|change| self.world.apply(change)),
+            Event::Changes(changes) => {
+                for change in changes {
+                    self.world.apply(change);
+                }
+            }
             Event::Loading => self.world.begin_load(),
             Event::Loaded { confirmed } => {
                 assert!(confirmed && self.world.domain_entities().all(|entity| !entity.partial));
@@ -386,10 +389,8 @@ fn one_who_is_kicked_is_told_why() {
 fn only_the_owner_moves_an_entity_until_a_stronger_claim_or_their_leaving() {
     let mut pair = Pair::new("v154", "/", 0.0, 1);
     pair.run(2);
-    let (id, own) = (
-        crate::testing::id(1),
-        pair.domain.visitors.values().next().unwrap().session_id,
-    );
+    let id = crate::testing::id(1);
+    let own = pair.domain.visitors.values().next().unwrap().session_id;
     let owned = pair.domain.tree.entities[&id].clone().with([(
         prop::SIMULATION_OWNER,
         Value::simulation_owner(Uuid::max(), 127),

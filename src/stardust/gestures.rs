@@ -81,7 +81,8 @@ impl Gestures {
         self.0
             .retain(|id, _| inputs.iter().any(|input| input.id == *id));
         let gesture = |input: &Input| {
-            let (place, buttons) = (Vec3::from(input.pose.translation), input.buttons);
+            let place = Vec3::from(input.pose.translation);
+            let buttons = input.buttons;
             let watched = self.0.entry(input.id).or_insert(Watched {
                 last: *input,
                 switches: Default::default(),

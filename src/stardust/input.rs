@@ -133,11 +133,10 @@ impl<M> Inbox<M> {
             .handle(input.id)
             .is_some_and(|(first, _)| first == region);
         let is_sound = input.pose.is_finite() && input.tip.is_finite();
-        let Some(Method { states, .. }) = self
-            .methods
-            .get_mut(&input.id)
-            .filter(|_| is_listened_to && is_sound)
-        else {
+        if !is_listened_to || !is_sound {
+            return;
+        }
+        let Some(Method { states, .. }) = self.methods.get_mut(&input.id) else {
             return;
         };
         // A pointer goes through every field on its way, and is for the first.
@@ -146,10 +145,8 @@ impl<M> Inbox<M> {
         }
         let before = states.back().map(|last| last.buttons).unwrap_or_default();
         let is_down = |level: f32, was_down: bool| level > THRESHOLDS[usize::from(was_down)];
-        let (stick, grab) = (
-            value("scroll") + value("scroll_discrete"),
-            is_down(value("grab").x + value("grab_strength").x, before.grab),
-        );
+        let stick = value("scroll") + value("scroll_discrete");
+        let grab = is_down(value("grab").x + value("grab_strength").x, before.grab);
         let axis = |axis: usize| {
             f32::from(u8::from(is_down(
                 stick[axis].abs(),
@@ -205,7 +202,11 @@ impl<M> Inbox<M> {
                     .is_some_and(|device| device != Device::Pointer && in_world.contains(&device))
         };
         let next = |method: &mut Method<M>| {
-            let input = method.states.front().copied().filter(|_| !is_copy(method));
+            let input = if is_copy(method) {
+                None
+            } else {
+                method.states.front().copied()
+            };
             if method.states.len() > 1 {
                 method.states.pop_front();
             }

@@ -54,10 +54,8 @@ impl Drop for Layout {
 
 impl Layout {
     fn compile(keymap: &str) -> Option<Self> {
-        let (xkb, text) = (
-            xkbcommon_option()?,
-            CString::new(keymap.trim_end_matches('\0')).ok()?,
-        );
+        let xkb = xkbcommon_option()?;
+        let text = CString::new(keymap.trim_end_matches('\0')).ok()?;
         // SAFETY: each pointer is checked before it is used, and each reference made here is released once.
         unsafe {
             let context = Some((xkb.xkb_context_new)(

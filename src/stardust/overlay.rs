@@ -148,7 +148,8 @@ impl Overlay {
         if self.settled.as_ref() == Some(shapes) {
             return;
         }
-        let (hidden, mut is_settled) = (Affine3A::from_scale(Vec3::splat(HIDDEN_SCALE)), true);
+        let hidden = Affine3A::from_scale(Vec3::splat(HIDDEN_SCALE));
+        let mut is_settled = true;
         for (shape, pool) in &mut self.pools {
             let mut wanted = shapes
                 .iter()
@@ -180,7 +181,8 @@ fn warn_of(error: &anyhow::Error) {
 impl Pool {
     fn grow(&mut self, compositor: &Rc<dyn Compositor>, hidden: Affine3A) -> Result<()> {
         let Some(task) = &mut self.loading else {
-            let (compositor, file) = (compositor.clone(), self.file.clone());
+            let compositor = compositor.clone();
+            let file = self.file.clone();
             self.loading = Some(spawn_local(async move {
                 compositor.load(file.path(), &[], Parent::Root).await
             }));
@@ -199,10 +201,9 @@ impl Pool {
 
 impl Drop for Overlay {
     fn drop(&mut self) {
-        self.pools
-            .values()
-            .flat_map(|pool| &pool.loading)
-            .for_each(JoinHandle::abort);
+        for task in self.pools.values().flat_map(|pool| &pool.loading) {
+            task.abort();
+        }
         self.compositor.show_labels(&[]);
     }
 }

@@ -43,7 +43,9 @@ pub async fn follow(compositor: Rc<dyn Compositor>, tracking: Rc<Cell<Option<Tra
             .flatten()
             .filter(|pose: &Affine3A| pose.inverse().is_finite())
     };
-    let (mut settled_feet, mut floor, mut head_moves) = (None, None, 0);
+    let mut settled_feet = None;
+    let mut floor = None;
+    let mut head_moves = 0;
     for poll in 0_u64.. {
         let head = usable(tokio::time::timeout(ANSWER_TIMEOUT, compositor.head()).await);
         let floor_is_due = poll % POLLS_PER_FLOOR == 0 && head_moves < 2 * POLLS_PER_FLOOR;
@@ -52,7 +54,8 @@ pub async fn follow(compositor: Rc<dyn Compositor>, tracking: Rc<Cell<Option<Tra
             if found.is_some_and(|found| {
                 floor.is_none_or(|floor| !found.abs_diff_eq(floor, FLOOR_TOLERANCE))
             }) {
-                (settled_feet, floor) = (None, found);
+                settled_feet = None;
+                floor = found;
             }
         }
         let feet = match (settled_feet, tracking.get()) {

@@ -17,7 +17,9 @@ pub fn fuzz(rounds: usize, samples: &[Vec<u8>], mut parse: impl FnMut(&[u8]) -> 
         .ok()
         .map(|seconds| seconds.parse::<u64>().unwrap());
     let mut random = seconds.map_or(fastrand::Rng::with_seed(1), |_| fastrand::Rng::new());
-    let (mut kept, mut tried, mut accepted) = (samples.to_vec(), 0, 0);
+    let mut kept = samples.to_vec();
+    let mut tried = 0;
+    let mut accepted = 0;
     while seconds.map_or(tried < rounds, |seconds| {
         thread_cpu_time().as_secs() < seconds
     }) {

@@ -24,10 +24,8 @@ impl Console {
         {
             return Self(None);
         }
-        let ((said, typed), (heard, unprinted)) = (
-            mpsc::sync_channel(MAX_WAITING),
-            mpsc::sync_channel::<String>(MAX_WAITING),
-        );
+        let (said, typed) = mpsc::sync_channel(MAX_WAITING);
+        let (heard, unprinted) = mpsc::sync_channel::<String>(MAX_WAITING);
         std::thread::spawn(move || {
             io::stdin()
                 .lines()
@@ -55,8 +53,9 @@ impl Console {
     }
 
     pub fn print(&self, line: &str) {
-        self.0
-            .iter()
-            .for_each(|(_, heard)| _ = heard.try_send(line.into()));
+        if let Some((_, heard)) = &self.0 {
+            // A line is lost rather than a frame held up.
+            let _ = heard.try_send(line.into());
+        }
     }
 }

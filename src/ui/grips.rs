@@ -40,7 +40,8 @@ impl TableGrips {
             return Vec::new();
         };
         let in_room = |pose: Affine3A| Pose::of(player.root_to_room() * pose.as_daffine3());
-        let (middle, radius) = (table.middle(), table.radius_in_room());
+        let middle = table.middle();
+        let radius = table.radius_in_room();
         let mut shifts = Vec::new();
         for Gesture {
             input,
@@ -112,10 +113,8 @@ impl TableGrips {
                 factor: 1.0,
             }),
             [(first_then, first), (second_then, second), ..] => {
-                let (then, now) = (
-                    second_then.position - first_then.position,
-                    second.position - first.position,
-                );
+                let then = second_then.position - first_then.position;
+                let now = second.position - first.position;
                 shifts.push(TableShift {
                     from: first_then.position + then / 2.0,
                     to: first.position + now / 2.0,

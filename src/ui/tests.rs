@@ -80,17 +80,16 @@ fn controller(id: u64, position: Vec3, select: Button, grab: Button) -> Gesture 
 
 #[test]
 fn only_a_long_press_teleports() {
-    let (player, view) = (Player::default(), FakeView::new());
+    let player = Player::default();
+    let view = FakeView::new();
     let places = [100, 400].map(|milliseconds| {
-        let (gesture, mut intents) = (
-            controller(
-                1,
-                Vec3::Y,
-                Button::Released(milliseconds * MILLISECOND),
-                Button::Up,
-            ),
-            Vec::new(),
+        let gesture = controller(
+            1,
+            Vec3::Y,
+            Button::Released(milliseconds * MILLISECOND),
+            Button::Up,
         );
+        let mut intents = Vec::new();
         locomotion::steer(
             &gesture,
             &player,
@@ -108,7 +107,9 @@ fn only_a_long_press_teleports() {
 
 #[test]
 fn a_grabbed_entity_keeps_its_grip_has_the_hands_speed_and_is_let_go_when_it_is_taken() {
-    let (mut view, mut touch, mut edits) = (FakeView::new(), Touch::default(), Edits::default());
+    let mut view = FakeView::new();
+    let mut touch = Touch::default();
+    let mut edits = Edits::default();
     let mut step = |view: &FakeView, frame: u64, grab| {
         let gesture = controller(1, Vec3::X * frame as f32 / 50.0, Button::Up, grab);
         let intents = touch.follow(
@@ -141,7 +142,8 @@ fn a_grabbed_entity_keeps_its_grip_has_the_hands_speed_and_is_let_go_when_it_is_
 
 #[test]
 fn two_grips_that_move_apart_scale_a_miniature() {
-    let (mut player, mut grips) = (Player::new(true), TableGrips::default());
+    let mut player = Player::new(true);
+    let mut grips = TableGrips::default();
     player.track(Some(Tracking {
         feet: Affine3A::IDENTITY,
         head: Affine3A::IDENTITY,

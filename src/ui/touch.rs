@@ -61,13 +61,10 @@ struct Held {
 /// An entity, or the parent that it hands its grabs to.
 fn grabbed(world: &World, id: Uuid) -> Option<&Entity> {
     let parent = |entity: &&Entity| {
-        Some(
-            &**world.get(
-                entity
-                    .parent()
-                    .filter(|_| entity.flag(prop::GRAB_GRAB_DELEGATE_TO_PARENT))?,
-            )?,
-        )
+        if !entity.flag(prop::GRAB_GRAB_DELEGATE_TO_PARENT) {
+            return None;
+        }
+        Some(&**world.get(entity.parent()?)?)
     };
     std::iter::successors(world.get(id).map(|entity| &**entity), parent)
         .take(64)
@@ -317,7 +314,8 @@ impl Toucher {
         frame
             .intents
             .push(WorldIntent::Hold(held.id, held.movement));
-        let (id, is_near) = (held.id, held.is_near);
+        let id = held.id;
+        let is_near = held.is_near;
         if repeats {
             self.call(
                 id,
@@ -341,7 +339,8 @@ impl Toucher {
 
 impl Held {
     fn follow(&mut self, hand: Pose, now: Micros) {
-        let (pose, before) = (hand * self.grip, self.movement);
+        let pose = hand * self.grip;
+        let before = self.movement;
         let elapsed = seconds(now - std::mem::replace(&mut self.moved_at, now)).max(1e-3);
         let share = (1.0 - (-elapsed / SWING_TIME).exp()) as f32;
         let turn = pose.rotation * before.pose.rotation.inverse();

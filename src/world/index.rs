@@ -119,7 +119,8 @@ mod tests {
     #[test]
     fn it_finds_what_a_scan_finds_through_adds_moves_and_removals() {
         let mut random = fastrand::Rng::with_seed(1);
-        let (mut index, mut truth) = (SpatialIndex::default(), BTreeMap::new());
+        let mut index = SpatialIndex::default();
+        let mut truth = BTreeMap::new();
         for _ in 0..3000 {
             let mut bounds = || {
                 Bounds::cube(
@@ -127,7 +128,8 @@ mod tests {
                     random.f64() * 9.0,
                 )
             };
-            let (placed, asked) = (bounds(), bounds());
+            let placed = bounds();
+            let asked = bounds();
             let id = id(random.u128(..200));
             if random.u8(..4) == 0 {
                 index.remove(id);

@@ -42,7 +42,8 @@ impl World {
             hull,
         }: EntityState,
     ) {
-        let (id, parent) = (entity.id, entity.parent());
+        let id = entity.id;
+        let parent = entity.parent();
         let is_on_a_joint = entity.parent_joint().is_some();
         self.apply(Change::Add(entity));
         if is_on_a_joint && let Some(parent) = parent {

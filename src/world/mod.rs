@@ -167,7 +167,8 @@ impl World {
     }
 
     fn replace(&mut self, before: &Entry, entity: Entity) {
-        let (id, aspects) = (entity.id, Aspects::between(&before.entity, &entity));
+        let id = entity.id;
+        let aspects = Aspects::between(&before.entity, &entity);
         let keeps_course = MOTION
             .iter()
             .all(|prop| before.entity.get(*prop) == entity.get(*prop));
@@ -356,7 +357,8 @@ impl World {
     pub fn descendants(&self, id: Uuid) -> Vec<Uuid> {
         // Each entity has one parent, so any loop passes through the first.
         let children = |parent| self.children(parent).filter(move |child| *child != id);
-        let (mut found, mut visited) = (Vec::from_iter(children(id)), 0);
+        let mut found = Vec::from_iter(children(id));
+        let mut visited = 0;
         for _ in 0..=MAX_PARENT_CHAIN {
             let generation = visited..found.len();
             if generation.is_empty() {

@@ -75,9 +75,9 @@ impl World {
                 self.take_off(id, worn);
             }
             AvatarUpdate::Left => {
-                std::mem::take(&mut person.worn)
-                    .into_iter()
-                    .for_each(|worn| self.take_off(id, worn));
+                for worn in std::mem::take(&mut person.worn) {
+                    self.take_off(id, worn);
+                }
                 self.people.remove(&id);
                 self.apply(Change::Erase(id));
             }
@@ -152,10 +152,8 @@ impl World {
         };
         let time = self.playhead(id).map_or(f64::MAX, |(_, time)| time);
         let next = postures.partition_point(|(stamp, _)| *stamp <= time);
-        let ((since, from), (until, to)) = (
-            &postures[next.saturating_sub(1)],
-            &postures[next.min(postures.len() - 1)],
-        );
+        let (since, from) = &postures[next.saturating_sub(1)];
+        let (until, to) = &postures[next.min(postures.len() - 1)];
         if since == until || from.len() != to.len() {
             return to.to_vec();
         }
@@ -212,7 +210,9 @@ impl World {
             entity.set(prop::PARENT_ID, Value::Id(wearer));
         }
         let worn = &mut self.people.entry(wearer).or_default().worn;
-        worn.extend((!worn.contains(&entity.id)).then_some(entity.id));
+        if !worn.contains(&entity.id) {
+            worn.push(entity.id);
+        }
         self.apply(Change::Add(entity));
     }
 

@@ -79,7 +79,9 @@ fn loops_long_chains_and_wild_numbers_have_no_place() {
     add(&mut world, 3, json!({"position": ["NaN", 0, 0]}));
     add(&mut world, 4, json!({"dimensions": [1e30, 1, 1]}));
     add(&mut world, 100, json!({}));
-    (101..=165).for_each(|number| add(&mut world, number, json!({"parentID": id(number - 1)})));
+    for number in 101..=165 {
+        add(&mut world, number, json!({"parentID": id(number - 1)}));
+    }
     assert_eq!(world.pose(id(1)), Err(Unplaced::EndlessChain));
     assert_eq!(world.pose(id(3)), Err(Unplaced::Nowhere));
     assert_eq!(world.pose(id(4)), Err(Unplaced::Nowhere));
@@ -110,7 +112,9 @@ fn a_lifetime_ends_on_the_servers_clock_and_takes_the_children() {
 #[test]
 fn a_second_load_drops_what_the_server_no_longer_has() {
     let mut world = World::default();
-    (1..=2).for_each(|number| add(&mut world, number, json!({})));
+    for number in 1..=2 {
+        add(&mut world, number, json!({}));
+    }
     world.begin_load();
     add(&mut world, 2, json!({}));
     assert_eq!(world.domain_entities().count(), 2);
@@ -137,14 +141,14 @@ fn what_a_person_wears_follows_them_runs_no_script_replaces_nothing_and_leaves_w
         scale: 1.0,
         ..AvatarPose::default()
     };
-    [
+    for news in [
         AvatarUpdate::PutOn(hat(8)),
         AvatarUpdate::PutOn(hat(9)),
         AvatarUpdate::Moved(stance),
         AvatarUpdate::TookOff(id(9)),
-    ]
-    .into_iter()
-    .for_each(|news| world.update_person(id(5), news));
+    ] {
+        world.update_person(id(5), news);
+    }
     assert_eq!(
         world.pose(id(8)).unwrap().position.to_array(),
         [1.0, 1.0, 0.0]
@@ -166,7 +170,8 @@ fn what_a_person_wears_follows_them_runs_no_script_replaces_nothing_and_leaves_w
 #[test]
 fn a_persons_joints_are_played_smoothly_between_packets() {
     use crate::entity::people::{AvatarJoint, AvatarPose, AvatarUpdate};
-    let (mut world, mut angles) = (World::default(), Vec::new());
+    let mut world = World::default();
+    let mut angles = Vec::new();
     world.motion.playback = motion::Playback::Buffered;
     for frame in 0..200_u16 {
         let now = 1_000_000_000 + u64::from(frame) * 11_111;

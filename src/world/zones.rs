@@ -275,7 +275,8 @@ mod tests {
 
     #[test]
     fn the_visitors_zones_follow_the_eye_and_the_zones_and_switch_what_is_limited_to_them() {
-        let (mut world, models) = (World::default(), FakeModels::loaded());
+        let mut world = World::default();
+        let models = FakeModels::loaded();
         let zone = |number, x, size| {
             Change::Add(entity(
                 number,
@@ -305,8 +306,9 @@ mod tests {
 
     #[test]
     fn a_compound_zone_has_one_shape_for_its_light_and_in_the_scripts_mirror() {
-        let (mut world, mut mirror, models) =
-            (World::default(), World::default(), FakeModels::default());
+        let mut world = World::default();
+        let mut mirror = World::default();
+        let models = FakeModels::default();
         let zone = json!({"type": "Zone", "shapeType": "compound", "compoundShapeURL": "hull", "dimensions": [4, 4, 4], "script": "a.js"});
         world.apply(Change::Add(entity(1, zone)));
         let mut above_and_below = |world: &mut World| {

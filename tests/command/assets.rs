@@ -56,7 +56,8 @@ fn a_model_over_http_is_fitted_downloaded_once_and_then_cached() {
     write_model(&home);
     let web = WebServer::of(home.path("web"));
     let mut twin = model(&format!("{}/m.gltf", web.url));
-    (twin["id"], twin["position"]) = (json!(id(2)), json!([0, 0, 9]));
+    twin["id"] = json!(id(2));
+    twin["position"] = json!([0, 0, 9]);
     home.write(
         "web/w.json",
         json!({"Entities": [model("./m.gltf"), twin]}).to_string(),

@@ -33,7 +33,8 @@ fn port_of(address: &str) -> u16 {
 /// A UDP server. `answer` gets each datagram and the port that it came from.
 fn udp(mut answer: impl FnMut(&[u8], u16) -> Option<Vec<u8>> + Send + 'static) -> u16 {
     let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
-    let (port, mut buffer) = (socket.local_addr().unwrap().port(), [0; 2048]);
+    let port = socket.local_addr().unwrap().port();
+    let mut buffer = [0; 2048];
     std::thread::spawn(move || {
         while let Ok((length, from)) = socket.recv_from(&mut buffer) {
             answer(&buffer[..length], from.port()).map(|reply| socket.send_to(&reply, from));
@@ -233,9 +234,11 @@ fn a_full_domain_cannot_send_its_visitors_to_a_local_file_or_round_in_circles() 
 
 #[test]
 fn a_login_keeps_no_password_signs_the_token_and_survives_another_client_and_an_expiry() {
-    let (home, uploaded) = (Home::new(), Arc::new(Mutex::new(Vec::new())));
+    let home = Home::new();
+    let uploaded = Arc::new(Mutex::new(Vec::new()));
     let valid_token = Arc::new(Mutex::new("first"));
-    let (key, token) = (uploaded.clone(), valid_token.clone());
+    let key = uploaded.clone();
+    let token = valid_token.clone();
     let (_server, option) = directory(move |Request { path, head, body }| {
         let token = *token.lock().unwrap();
         let is_known = head.contains(&format!("authorization: Bearer {token}"));
@@ -334,10 +337,10 @@ fn a_login_keeps_no_password_signs_the_token_and_survives_another_client_and_an_
 
 #[test]
 fn walking_into_a_portal_travels_by_place_name_and_a_dead_one_comes_back() {
-    for generation in ["0.52", "0.51"]
-        .into_iter()
-        .filter(|_| has_program("dbus-daemon"))
-    {
+    if !has_program("dbus-daemon") {
+        return;
+    }
+    for generation in ["0.52", "0.51"] {
         let mut session = Session::start(generation, true);
         let room = |color: [u8; 3], link: &str| {
             json!([

@@ -75,10 +75,8 @@ fn a_kill_in_the_middle_of_saving_loses_nothing_and_nor_does_a_damaged_file() {
         json!({"version": 1, "domains": others}).to_string(),
     );
     let world = home.world(json!([{"type": "Box", "script": "(function () { Settings.setValue('last', Math.random()); })"}]));
-    let (folder, arguments) = (
-        home.path(".local/state/planetfall"),
-        ["export", &world, "-o", "out.glb"],
-    );
+    let folder = home.path(".local/state/planetfall");
+    let arguments = ["export", &world, "-o", "out.glb"];
     // The kernel kills the client when the file that it is saving passes 256 blocks, which is well short of its end.
     let limited = "ulimit -c 0 && ulimit -f 256 && exec \"$@\"";
     let killed = Outcome::of(

@@ -22,7 +22,8 @@ fn the_log_follows_each_asset_and_the_default_level_has_only_warnings() {
     });
     let home = Home::new();
     let model = |url: String| json!({"type": "Model", "modelURL": url});
-    let (found, absent) = (format!("{}/a.obj", web.url), format!("{}/b.obj", web.url));
+    let found = format!("{}/a.obj", web.url);
+    let absent = format!("{}/b.obj", web.url);
     let world = home.world(json!([model(found.clone()), model(absent.clone())]));
     let arguments = ["export", &world, "-o", "out.glb"];
     let assert_logged = |events: &[&str]| {

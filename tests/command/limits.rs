@@ -102,12 +102,12 @@ fn each_asset_past_a_limit_costs_only_itself() {
     home.write("bomb.obj.gz", bomb());
     home.write("a.fst", "filename = b.fst");
     home.write("b.fst", "filename = a.fst");
-    (0..10).for_each(|depth| {
+    for depth in 0..10 {
         _ = home.write(
             &format!("deep{depth}.fst"),
             format!("filename = deep{}.fst", depth + 1),
-        )
-    });
+        );
+    }
     image::GrayImage::new(16_385, 1)
         .save(home.path("wide.png"))
         .unwrap();
@@ -169,7 +169,8 @@ fn whatever_goes_in_every_file_passes_the_strict_checks() {
     let rounds = std::env::var("PLANETFALL_FUZZ_SECONDS")
         .map_or(2, |seconds| seconds.parse::<u64>().unwrap() / 2);
     for seed in 0..rounds {
-        let (home, mut random) = (Home::new(), fastrand::Rng::with_seed(seed));
+        let home = Home::new();
+        let mut random = fastrand::Rng::with_seed(seed);
         let obj = "v 0 0 0 1 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nvt 0 1\nvn 0 0 1\nf 1/1/1 2/1/1 3/1/1\nf 1 3 4\nf 1 4 2";
         let mut png = std::io::Cursor::new(Vec::new());
         image::RgbaImage::from_fn(4, 2, |x, y| [x as u8 * 60, y as u8 * 200, 9, 200].into())
@@ -206,7 +207,8 @@ fn whatever_goes_in_every_file_passes_the_strict_checks() {
 }
 
 fn awkward(name: &str, wire: &str, random: &mut fastrand::Rng) -> Json {
-    let (count, choice) = (random.usize(..7), random.u32(..12));
+    let count = random.usize(..7);
+    let choice = random.u32(..12);
     let mut numbers = |count| {
         Vec::from_iter((0..count).map(|_| {
             *random
@@ -222,7 +224,7 @@ fn awkward(name: &str, wire: &str, random: &mut fastrand::Rng) -> Json {
         "f32_list" => json!(numbers(count)),
         "vec3_list" => (0..count).map(|_| numbers(3)).collect(),
         "quat_list" => (0..count).map(|_| numbers(4)).collect(),
-        "bool" => json!(choice % 2 == 0),
+        "bool" => json!(choice.is_multiple_of(2)),
         "u8" | "u16" | "u32" => json!(choice),
         "uuid" => json!(id(choice * 9)),
         "string" if name == "modelURL" => json!(format!("{choice}.obj")),

@@ -74,10 +74,10 @@ fn an_entity_cut_from_a_served_file_and_pasted_back_reappears() {
 
 #[test]
 fn with_a_session_bus_the_feet_are_at_the_spawn_point_wherever_the_head_is() {
-    for generation in ["0.52", "0.51"]
-        .into_iter()
-        .filter(|_| has_program("dbus-daemon"))
-    {
+    if !has_program("dbus-daemon") {
+        return;
+    }
+    for generation in ["0.52", "0.51"] {
         let mut session = Session::start(generation, true);
         // Seated, a metre above the floor, away from the origin and turned aside.
         session.ask("head 3 -0.6 -2 70");
@@ -211,7 +211,9 @@ fn particles_and_pulses_move_in_both_generations_without_loading_again() {
             "the box is seen in several shades between particles",
             || {
                 let [red, green, _] = session.centre().0;
-                reds.extend((green == 0).then_some(red / 8));
+                if green == 0 {
+                    reds.insert(red / 8);
+                }
                 (reds.len() > 3).then_some(())
             },
         );
@@ -223,10 +225,10 @@ fn particles_and_pulses_move_in_both_generations_without_loading_again() {
 
 #[test]
 fn the_world_follows_a_floor_that_is_found_late() {
-    for generation in ["0.52", "0.51"]
-        .into_iter()
-        .filter(|_| has_program("dbus-daemon"))
-    {
+    if !has_program("dbus-daemon") {
+        return;
+    }
+    for generation in ["0.52", "0.51"] {
         let mut session = Session::start(generation, true);
         session.ask("floor 0 0 0 0");
         let world = session.home.world(json!([

@@ -120,7 +120,8 @@ fn a_real_skinned_fbx_is_the_same_posed_in_its_file_or_by_the_compositor() {
     let file = files_under(&shared.join("corpus/models"))
         .into_iter()
         .find(|file| file.ends_with("stickMilad_whiskers_rigged.fbx"));
-    let (home, url) = (Home::new(), format!("file://{}", file.unwrap().display()));
+    let home = Home::new();
+    let url = format!("file://{}", file.unwrap().display());
     let draw = |frame: u32, running: bool| {
         let animation = json!({"url": url, "currentFrame": frame, "running": running, "hold": true, "allowTranslation": true});
         let model = json!({"type": "Model", "modelURL": url, "position": [0, 0, -1.2], "rotation": [0.3, 0.5, 0, 1], "dimensions": [1, 1.4, 0.5], "animation": animation});
@@ -130,7 +131,8 @@ fn a_real_skinned_fbx_is_the_same_posed_in_its_file_or_by_the_compositor() {
             &["--eye", "0,0,0", "--no-sky", "--offline"],
         )
     };
-    let (first, later) = (draw(0, false), draw(150, false));
+    let first = draw(0, false);
+    let later = draw(150, false);
     assert!(
         first.mean_difference(&later) > 0.3,
         "{}",

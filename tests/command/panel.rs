@@ -96,9 +96,9 @@ fn controllers_and_hands_teleport_turn_and_leave_other_clients_input_alone() {
 
         session.teleport("right", TO_THE_LEFT);
         session.wait_to_see(YELLOW);
-        ["Planetfall", "World", "Respawn"]
-            .iter()
-            .for_each(|button| session.press_with("right", button));
+        for button in ["Planetfall", "World", "Respawn"].iter() {
+            session.press_with("right", button);
+        }
         session.wait_to_see(RED);
         session.press_with("right", "Close");
         session.ask("right aim 0.2 -0.3 0 0.2 5 -1");

@@ -75,7 +75,8 @@ fn two_clients_see_each_other_move_and_chat_and_one_can_ignore_the_other() {
 #[test]
 fn each_corpus_avatar_is_seen_in_the_pose_that_was_sent() {
     let Some(shared) = shared() else { return };
-    let (home, models) = (Home::new(), shared.join("corpus/models"));
+    let home = Home::new();
+    let models = shared.join("corpus/models");
     let (_domain, address) = home.serve(&home.world(json!([])), &[]);
     let map = format!("--map=https://avatars.invalid/={}", models.display());
     for avatar in [

@@ -11,7 +11,7 @@ use crate::{scripts::entity_id, support::*};
 
 /// Runs `visit` with the domain's address, then requires that the domain saw no fault.
 fn with_domain(scenario: Json, visit: impl FnOnce(&Home, &str)) {
-    let Some(shared) = shared().filter(|_| has_program("python3")) else {
+    let (Some(shared), true) = (shared(), has_program("python3")) else {
         return;
     };
     let mut command = Command::new("python3");

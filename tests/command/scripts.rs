@@ -187,7 +187,8 @@ fn a_script_reads_no_login_and_no_file_outside_its_world() {
         ".local/state/planetfall/account.json",
         include_str!("account-1.json"),
     );
-    let (own, outside) = (home.write("own.json", "1"), Home::new());
+    let own = home.write("own.json", "1");
+    let outside = Home::new();
     let reads = |file: &str| {
         format!(
             "try {{ Script.require('file://{file}'); print('read {file}'); }} catch (error) {{}}"
@@ -287,7 +288,8 @@ fn an_edit_and_an_add_that_a_read_only_domain_refuses_are_undone() {
 
 #[test]
 fn a_script_needs_a_yes_to_send_the_visitor_away_unless_they_walked_in() {
-    let (mut session, elsewhere) = (Session::start("0.52", false), Home::new());
+    let mut session = Session::start("0.52", false);
+    let elsewhere = Home::new();
     let (_domain, address) = elsewhere.serve(
         &elsewhere.world(json!([card(
             json!({"position": [0, 1.6, -9], "color": GREEN})

@@ -67,7 +67,8 @@ fn the_doctor_passes_a_sound_setup_and_saves_the_first_packets() {
 fn the_doctor_names_every_problem_and_what_to_do() {
     let home = Home::new();
     let silent = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
-    let (address, file) = (silent.local_addr().unwrap(), home.write("a-file", ""));
+    let address = silent.local_addr().unwrap();
+    let file = home.write("a-file", "");
     let command = format!(
         "ulimit -n 256 && exec {PLANETFALL} doctor {address} --timeout 0.3 --cache-dir {file}"
     );

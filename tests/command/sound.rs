@@ -18,8 +18,10 @@ struct SoundServer {
 impl SoundServer {
     /// Its microphone hears what is played to the sink `mouth`.
     fn start() -> Option<Self> {
-        let home =
-            Some(Home::new()).filter(|_| has_program("pulseaudio") && has_program("pacat"))?;
+        if !has_program("pulseaudio") || !has_program("pacat") {
+            return None;
+        }
+        let home = Home::new();
         let script = format!(
             "load-module module-native-protocol-unix auth-anonymous=1 socket={}\n\
              load-module module-null-sink sink_name=speakers norewinds=1\nload-module module-null-sink sink_name=mouth norewinds=1\n\
@@ -76,10 +78,8 @@ impl SoundServer {
 
     /// How strong a pitch is in each ear, over a quarter of a second.
     fn hears(&self, pitch: f32) -> [f32; 2] {
-        let (mut recorder, mut bytes) = (
-            self.pacat(&["--record", "--channels=2", "--device=speakers.monitor"]),
-            [0; 24_000],
-        );
+        let mut recorder = self.pacat(&["--record", "--channels=2", "--device=speakers.monitor"]);
+        let mut bytes = [0; 24_000];
         recorder
             .0
             .stdout

@@ -183,7 +183,9 @@ fn five_thousand_boxes_appear_with_few_descriptors_however_they_are_spread() {
     let home = Home::new();
     // Each covers the same 4 x 4 pixels, at depths from 10 m to 4 km.
     let boxes = (0..5000).map(|n| {
-        let (column, row, depth) = (f64::from(n % 100), f64::from(n / 100), 10.0 + f64::from(n * 7919 % 4000));
+        let column = f64::from(n % 100);
+let row = f64::from(n / 100);
+let depth = 10.0 + f64::from(n * 7919 % 4000);
         let position = [(column - 49.5) * depth / 25.0, (row - 24.5) * depth / 25.0, -depth];
         json!({"type": "Box", "position": position, "dimensions": [depth / 50.0, depth / 50.0, 0.001], "unlit": true})
     });

@@ -86,7 +86,8 @@ fn octant(direction: [f32; 3]) -> [u8; 3] {
 /// `cells` gives the column and row of +X, -X, +Y, -Y, +Z and -Z.
 fn cube_map(columns: u32, rows: u32, cells: [(u32, u32); 6]) -> RgbImage {
     RgbImage::from_fn(columns * 64, rows * 64, |x, y| {
-        let (a, b) = ((x % 64) as f32 - 31.5, 31.5 - (y % 64) as f32);
+        let a = (x % 64) as f32 - 31.5;
+        let b = 31.5 - (y % 64) as f32;
         let faces = [
             [1.0, b, a],
             [-1.0, b, -a],

@@ -28,7 +28,8 @@ pub struct AudioIo {
 
 impl AudioIo {
     pub async fn open(config: &Config) -> Self {
-        let (mix, mut output) = (Arc::<Mutex<Mix>>::default(), None);
+        let mix = Arc::<Mutex<Mix>>::default();
+        let mut output = None;
         if !config.no_audio {
             match AudioDevice::open(mix.clone()).await {
                 Ok(device) => output = Some((device, mix)),
@@ -98,9 +99,9 @@ impl AudioIo {
     /// The microphone was turned on for the people of one place only.
     pub fn forget_world(&mut self) {
         self.mute();
-        self.output
-            .iter()
-            .for_each(|(_, mix)| *lock(mix) = Mix::default());
+        if let Some((_, mix)) = &self.output {
+            *lock(mix) = Mix::default();
+        }
     }
 }
 
@@ -115,7 +116,9 @@ async fn reopen(mix: Arc<Mutex<Mix>>) -> AudioDevice {
 
 impl Drop for AudioIo {
     fn drop(&mut self) {
-        self.reopening.iter().for_each(JoinHandle::abort);
+        if let Some(task) = &self.reopening {
+            task.abort();
+        }
         self.mute();
     }
 }

@@ -73,7 +73,8 @@ mod tests {
 
     #[test]
     fn an_ignored_person_keeps_a_row_after_they_have_vanished_so_that_it_can_be_undone() {
-        let (mut world, mut muted) = (World::default(), MutedPeople::default());
+        let mut world = World::default();
+        let mut muted = MutedPeople::default();
         world.update_person(id(5), AvatarUpdate::Moved(AvatarPose::default()));
         assert!(matches!(
             muted.switch_ignore(&world, id(5)),

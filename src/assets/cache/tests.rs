@@ -207,7 +207,8 @@ fn clearing_leaves_what_is_not_ours() {
     store_unpinned(&cache, 1, "a");
     drop(cache);
     let layout = CacheLayout::under(dir.path());
-    let (elsewhere, like_ours) = (tempdir().unwrap(), format!("{}.glb", "0".repeat(64)));
+    let elsewhere = tempdir().unwrap();
+    let like_ours = format!("{}.glb", "0".repeat(64));
     let abandoned = layout.leases.join("0".repeat(32));
     fs::create_dir(&abandoned).unwrap();
     let mut theirs = vec![

@@ -113,7 +113,8 @@ mod tests {
 
     #[tokio::test]
     async fn the_highest_priority_enters_first_and_cancelled_waiters_lose_no_slot() {
-        let (gate, order) = (&Gate::new(1), &Mutex::new(Vec::new()));
+        let gate = &Gate::new(1);
+        let order = &Mutex::new(Vec::new());
         let held = gate.enter(0.0).await;
         assert!(gate.enter(9.0).now_or_never().is_none());
         let waiters = [(1.0, 'a'), (f32::NAN, 'b'), (5.0, 'c'), (1.0, 'd')];

@@ -206,7 +206,8 @@ impl Transfers {
             return Err(anyhow!(over_limit(limit)).into());
         }
         let next_deadline = || tokio::time::Instant::now() + self.rules.stall_timeout;
-        let (mut deadline, mut bytes_due) = (next_deadline(), LEAST_PROGRESS_BYTES);
+        let mut deadline = next_deadline();
+        let mut bytes_due = LEAST_PROGRESS_BYTES;
         let mut body = Vec::new();
         loop {
             let chunk = match timeout_at(deadline, response.chunk()).await {
@@ -229,7 +230,8 @@ impl Transfers {
             }
             body.extend_from_slice(&chunk);
             if body.len() >= bytes_due {
-                (deadline, bytes_due) = (next_deadline(), body.len() + LEAST_PROGRESS_BYTES);
+                deadline = next_deadline();
+                bytes_due = body.len() + LEAST_PROGRESS_BYTES;
             }
         }
     }
@@ -307,10 +309,8 @@ fn build_client(public_only: bool, rules: Rules) -> Result<Client> {
 }
 
 fn refusal(status: StatusCode) -> anyhow::Error {
-    let (code, meaning) = (
-        status.as_u16(),
-        status.canonical_reason().unwrap_or("unknown"),
-    );
+    let code = status.as_u16();
+    let meaning = status.canonical_reason().unwrap_or("unknown");
     anyhow!("the server answered {code} ({})", meaning.to_lowercase())
 }
 

@@ -68,7 +68,9 @@ impl DracoMesh {
             _ => 1.0,
         };
         if normalized {
-            numbers.iter_mut().for_each(|number| *number /= largest);
+            for number in numbers.iter_mut() {
+                *number /= largest;
+            }
         }
         Values { numbers, width }
     }

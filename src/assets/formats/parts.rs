@@ -74,10 +74,14 @@ pub fn into_model(
         ..
     }: PartList,
 ) -> Result<Model> {
-    let (mut min, mut max) = (Vec3::INFINITY, Vec3::NEG_INFINITY);
+    let mut min = Vec3::INFINITY;
+    let mut max = Vec3::NEG_INFINITY;
     for part in &mut parts {
         match bounds(part) {
-            Some((low, high)) => (min, max) = (min.min(low), max.max(high)),
+            Some((low, high)) => {
+                min = min.min(low);
+                max = max.max(high);
+            }
             None => (part.mesh, part.transform) = Default::default(),
         }
     }

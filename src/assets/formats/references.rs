@@ -105,7 +105,8 @@ mod tests {
 
     #[test]
     fn candidates_come_in_order_without_repeats_or_drive_paths() {
-        let (model, folder) = ("atp:/m.fbx".parse().unwrap(), "atp:/maps/".parse().unwrap());
+        let model = "atp:/m.fbx".parse().unwrap();
+        let folder = "atp:/maps/".parse().unwrap();
         let paths = ["a%20b.png", "C:\\art\\a.png", "a b.png"];
         let texture = external_texture("", &paths, &model, Some(&folder)).unwrap();
         let expected = [

@@ -163,7 +163,9 @@ impl AssetJob {
         let (mut file, inner_name) = self.source(assets).await?;
         let _thread = assets.threads.acquire().await?;
         let turn = Mutex::new(assets.decoders.clone().acquire_owned().await.ok());
-        let (job, assets, span) = (self.clone(), assets.clone(), Span::current());
+        let job = self.clone();
+        let assets = assets.clone();
+        let span = Span::current();
         let work = move || {
             let _entered = span.enter();
             // A decoder that waits for another file lets the next one have its core meanwhile.

@@ -160,7 +160,8 @@ impl Assets {
                 return Lookup::Failed("it names an entity that has no picture".into());
             }
         };
-        let (wrap, cache) = (texture.wrap, self.cache.clone());
+        let wrap = texture.wrap;
+        let cache = self.cache.clone();
         let key = format!(
             "texture {} {}",
             (purpose, longest_side, &wrap[..]).fingerprint(),
@@ -209,7 +210,6 @@ impl Assets {
 
     /// The URLs of assets that a retry has made ready, or more complete, since the last call.
     /// A texture with several possible URLs is named by its first.
-
     pub fn take_recovered(&self) -> Vec<Url> {
         Vec::from_iter(std::mem::take(&mut *lock(&self.recovered)))
     }

@@ -71,7 +71,8 @@ impl Client {
             "set_shape" => *lock(&self.field(node)?.shape) = newer(decode(data)?)?,
             "create_input_handler" => {
                 let (id, parent, transform, field) = decode(data)?;
-                let (field, outbox) = (self.field(field)?, self.outbox.clone());
+                let field = self.field(field)?;
+                let outbox = self.outbox.clone();
                 let send =
                     Box::new(move |method, delivery| send(&outbox, id, method, delivery).is_ok());
                 self.create(id, parent, transform, |space| {
@@ -124,11 +125,10 @@ fn send(
 }
 
 fn input_data(id: u64, method: usize, delivery: &InputDelivery) -> Result<InputData> {
-    let ((name, device), (_, rotation, position)) = (
-        DEVICES[method],
-        delivery.pose.to_scale_rotation_translation(),
-    );
-    let (origin, orientation) = (position.into(), rotation.into());
+    let (name, device) = DEVICES[method];
+    let (_, rotation, position) = delivery.pose.to_scale_rotation_translation();
+    let origin = position.into();
+    let orientation = rotation.into();
     let joint = Joint {
         position: origin,
         rotation: orientation,

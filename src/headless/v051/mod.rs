@@ -138,7 +138,8 @@ async fn serve(room: Arc<Room>, stream: UnixStream) {
         outbox: sender.handle(),
     };
 
-    let (outbox, mut frames) = (sender.handle(), room.frames.subscribe());
+    let outbox = sender.handle();
+    let mut frames = room.frames.subscribe();
     let send_frames = async {
         while frames.changed().await.is_ok() {
             let delta = FRAME_INTERVAL.as_secs_f32();

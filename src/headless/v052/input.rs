@@ -257,7 +257,8 @@ fn send(
     id: usize,
     delivery: Option<InputDelivery>,
 ) -> bool {
-    let (method, time) = (method.clone(), Timestamp::now());
+    let method = method.clone();
+    let time = Timestamp::now();
     let Some(delivery) = delivery else {
         return handler.input_left(method, time).is_ok();
     };

@@ -62,7 +62,9 @@ struct Inert(Option<Arc<Room>>);
 
 impl Handler for Inert {
     async fn handle(&self, _: &mut [u8], _: FdVec, _: Option<UCred>) {
-        self.0.iter().for_each(|room| unsupported(room));
+        if let Some(room) = &self.0 {
+            unsupported(room);
+        }
     }
 }
 

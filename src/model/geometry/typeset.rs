@@ -79,7 +79,8 @@ fn wrap(text: &str, font: &Font, width: f32) -> Vec<Line> {
     let space = font.glyph(' ').advance;
     let mut lines = Vec::new();
     for paragraph in text.split('\n') {
-        let (mut line, mut pen) = (Line::default(), 0.0);
+        let mut line = Line::default();
+        let mut pen = 0.0;
         for word in paragraph.split(' ') {
             let glyphs = Vec::from_iter(word.chars().map(|character| font.glyph(character)));
             if pen > 0.0 && pen + glyphs.iter().map(|glyph| glyph.advance).sum::<f32>() > width {

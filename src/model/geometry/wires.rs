@@ -43,9 +43,8 @@ pub fn wireframe(mesh: &Mesh, transform: Affine3A, creases_only: bool) -> Mesh {
         }
     }
     let mut wires = Mesh::default();
-    edges
-        .into_values()
-        .take(MAX_WIRES)
-        .for_each(|([from, to], _)| add_wire(&mut wires, from, to));
+    for ([from, to], _) in edges.into_values().take(MAX_WIRES) {
+        add_wire(&mut wires, from, to);
+    }
     wires
 }

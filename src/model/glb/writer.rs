@@ -110,7 +110,8 @@ impl GlbWriter {
     ) -> json::mesh::Primitive {
         use ComponentType::{F32, U16, U32};
 
-        let (mut min, mut max) = (Vec3::MAX, Vec3::MIN);
+        let mut min = Vec3::MAX;
+        let mut max = Vec3::MIN;
         for position in &mesh.positions {
             min = min.min(*position);
             max = max.max(*position);

@@ -53,7 +53,9 @@ impl AssetRequests {
 
     /// Whatever was sent is lost with the server that it was sent to.
     pub fn send_again(&mut self) {
-        self.open.values_mut().for_each(|(_, sent)| *sent = false);
+        for (_, sent) in self.open.values_mut() {
+            *sent = false;
+        }
     }
 
     pub fn poll(&mut self, now: Micros, server: Option<Channel<'_>>) {

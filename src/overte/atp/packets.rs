@@ -106,9 +106,9 @@ impl AssetReply {
             Self::Mapping { hash, redirect } => {
                 body.put_slice(hash);
                 body.put_u8(redirect.is_some().into());
-                redirect
-                    .iter()
-                    .for_each(|path| body.put_long_bytes(path.as_bytes()));
+                for path in redirect.iter() {
+                    body.put_long_bytes(path.as_bytes());
+                }
             }
             Self::Size(size) => body.put_u64_le(*size),
             Self::Bytes(bytes) => {
@@ -162,7 +162,8 @@ mod tests {
             "0100000000060000002f612e676c62"
         );
 
-        let (hash, id) = ("ab".repeat(32), "07000000");
+        let hash = "ab".repeat(32);
+        let id = "07000000";
         let redirect = AssetReply::Mapping {
             hash: [0xab; 32],
             redirect: Some("/b".into()),

@@ -46,7 +46,7 @@ impl Session {
         Seal {
             generation: self.generation,
             local_id: self.local_id,
-            secret: secret.filter(|_| self.authenticated),
+            secret: if self.authenticated { secret } else { None },
         }
     }
 }
@@ -217,7 +217,7 @@ impl Membership {
             .attempts
             .iter()
             .position(|(time, _)| *time == list.echoed_time);
-        let attempt = attempt.filter(|_| list.new_connection);
+        let attempt = if list.new_connection { attempt } else { None };
         match self.session {
             Some(session)
                 if session.domain_id != list.domain_id || list.echoed_time < session.began =>
@@ -242,7 +242,9 @@ impl Membership {
             self.generation = self.attempts[attempt].1;
             self.attempts.truncate(attempt);
         }
-        (self.unanswered, self.mismatches, self.account_denials) = (0, 0, 0);
+        self.unanswered = 0;
+        self.mismatches = 0;
+        self.account_denials = 0;
         // A token serves once.
         self.signed = Default::default();
         self.session = Some(Session {
@@ -258,12 +260,9 @@ impl Membership {
 
     pub fn handle_token(&mut self, token: Uuid, now: Micros) {
         let is_new = self.session.is_none() && token != self.signed.0;
-        if let Some(Ok(signature)) = self
-            .identity
-            .credentials
-            .as_ref()
-            .filter(|_| is_new)
-            .map(|own| own.sign(token))
+        if is_new
+            && let Some(own) = &self.identity.credentials
+            && let Ok(signature) = own.sign(token)
         {
             self.signed = (token, signature);
             self.next_request = self.next_request.min(now + PAUSE_BETWEEN_ROUNDS);
@@ -284,7 +283,7 @@ impl Membership {
         if denial.is_about_account() && self.identity.credentials.is_some() {
             // The domain may hold an older key, and fetches the new one after a denial.
             self.account_denials += 1;
-            return Some(denial).filter(|_| self.account_denials >= ACCOUNT_DENIALS);
+            return (self.account_denials >= ACCOUNT_DENIALS).then_some(denial);
         }
         self.mismatches += 1;
         let generations = Generation::newest_first();

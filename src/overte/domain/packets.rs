@@ -243,9 +243,9 @@ impl Denial {
 /// A path query is one text; its response is that text and a viewpoint.
 pub fn encode_texts(texts: &[&str]) -> Vec<u8> {
     let mut body = Vec::new();
-    texts
-        .iter()
-        .for_each(|text| body.put_short_bytes(text.as_bytes()));
+    for text in texts.iter() {
+        body.put_short_bytes(text.as_bytes());
+    }
     body
 }
 

@@ -72,9 +72,9 @@ pub fn value(kind: Kind, property: &WireProperty, value: &Value) -> Vec<u8> {
         }
         (Value::Texts(texts), _) => {
             out.put_u16_le(texts.len() as u16);
-            texts
-                .iter()
-                .for_each(|text| out.put_short_bytes(text.as_bytes()));
+            for text in texts.iter() {
+                out.put_short_bytes(text.as_bytes());
+            }
         }
     }
     out

@@ -58,9 +58,12 @@ mod tests {
 
     #[test]
     fn the_rate_rises_while_it_is_used_and_absorbed_and_falls_with_a_backlog() {
-        let (mut intake, mut now) = (Intake::default(), 0);
+        let mut intake = Intake::default();
+        let mut now = 0;
         let mut period = |packets, backlog| {
-            (0..packets).for_each(|_| intake.count_packet());
+            for _ in 0..packets {
+                intake.count_packet();
+            }
             now += PERIOD;
             intake.review(backlog, now);
             intake.rate

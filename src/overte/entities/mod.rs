@@ -112,7 +112,8 @@ impl EntityStream {
             _ => return Ok(()),
         };
         if self.loading == Loading::Waiting {
-            (self.loading, self.last_progress) = (Loading::Receiving, now);
+            self.loading = Loading::Receiving;
+            self.last_progress = now;
         }
         result
     }
@@ -137,11 +138,9 @@ impl EntityStream {
 
     /// Reads the header that data and erases share. Gives the flags and the time of sending, or nothing for a duplicate.
     fn begin_packet(&mut self, body: &mut &[u8]) -> Parsed<Option<(u8, Micros)>> {
-        let (flags, number, sent_at) = (
-            body.try_get_u8()?,
-            body.try_get_u16_le()?,
-            body.try_get_u64_le()?,
-        );
+        let flags = body.try_get_u8()?;
+        let number = body.try_get_u16_le()?;
+        let sent_at = body.try_get_u64_le()?;
         self.intake.count_packet();
         Ok(self.sequence.receive(number).then_some((flags, sent_at)))
     }
@@ -206,9 +205,11 @@ impl EntityStream {
 
         // The completion packet is reliable, so with no gap before it the transport has done its
         // part, and whatever is still missing was sent unreliably.
-        let initial_end = self
-            .initial_end
-            .filter(|_| !server.transport.has_gaps(server.to));
+        let initial_end = if server.transport.has_gaps(server.to) {
+            None
+        } else {
+            self.initial_end
+        };
         if let Some(end) = initial_end {
             self.initial_results_end(end);
         }

@@ -52,7 +52,9 @@ impl Outgoing {
     pub fn poll(&mut self, server_time: Micros, server: &mut Channel<'_>) -> Vec<&'static str> {
         for number in self.asked_again.drain(..) {
             let sent = self.history.iter().filter(|sent| sent.0 == number);
-            sent.for_each(|(_, kind, body)| server.send(*kind, body, Delivery::Unreliable));
+            for (_, kind, body) in sent {
+                server.send(*kind, body, Delivery::Unreliable);
+            }
         }
         let mut too_large = Vec::new();
         for change in std::mem::take(&mut self.waiting) {
@@ -206,10 +208,8 @@ mod tests {
             (prop::USER_DATA, text(5000)),
             (prop::DESCRIPTION, text(1000)),
         ];
-        let (edit, mut too_large) = (
-            entity(7, json!({"type": "Box"})).edit(values, 1),
-            Vec::new(),
-        );
+        let edit = entity(7, json!({"type": "Box"})).edit(values, 1);
+        let mut too_large = Vec::new();
         let items = items(&Change::Edit(edit), Generation::newest(), &mut too_large);
         assert_eq!((items.len(), too_large), (2, vec!["userData"]));
     }

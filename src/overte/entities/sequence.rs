@@ -90,9 +90,9 @@ mod tests {
     #[test]
     fn gaps_older_than_the_servers_history_are_given_up() {
         let mut tracker = SequenceTracker::default();
-        (0..1500)
-            .filter(|n| ![10, 1400].contains(n))
-            .for_each(|number| assert!(tracker.receive(number)));
+        for number in (0..1500).filter(|n| ![10, 1400].contains(n)) {
+            assert!(tracker.receive(number));
+        }
         assert_eq!(tracker.recoverable(), [1400]);
     }
 }

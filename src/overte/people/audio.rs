@@ -49,9 +49,9 @@ impl Spoken {
         }
         out.put_floats::<3>(self.position);
         out.put_floats::<4>(self.orientation);
-        self.bounds
-            .into_iter()
-            .for_each(|vector| out.put_floats::<3>(vector));
+        for vector in self.bounds {
+            out.put_floats::<3>(vector);
+        }
         out.extend(self.frame.iter().flatten());
         (
             self.frame
@@ -62,7 +62,8 @@ impl Spoken {
     }
 
     pub fn parse(kind: PacketType, mut body: &[u8]) -> Parsed<Self> {
-        let (sequence, codec) = (body.try_get_u16_le()?, body.long_text()?);
+        let sequence = body.try_get_u16_le()?;
+        let codec = body.long_text()?;
         let is_silent = kind == PacketType::SILENT_AUDIO;
         body.slice(1 + usize::from(is_silent))?;
         Ok(Self {
@@ -99,9 +100,9 @@ impl Heard {
 
 pub fn encode_offer(codecs: &[&str]) -> Vec<u8> {
     let mut out = vec![codecs.len() as u8];
-    codecs
-        .iter()
-        .for_each(|codec| out.put_long_bytes(codec.as_bytes()));
+    for codec in codecs.iter() {
+        out.put_long_bytes(codec.as_bytes());
+    }
     out
 }
 

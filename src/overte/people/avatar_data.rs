@@ -88,15 +88,16 @@ impl AvatarData {
 
     /// Leaves out the sections that Planetfall has nothing to say in.
     pub fn encode(&self) -> Vec<u8> {
-        let (mut flags, mut out) = (0_u16, vec![0; 2]);
+        let mut flags = 0_u16;
+        let mut out = vec![0; 2];
         let mut note = |bit: u16| flags |= 1 << bit;
         if let Some(position) = self.position.inspect(|_| note(0)) {
             out.put_floats::<3>(position);
         }
         if let Some(bounds) = self.bounds.inspect(|_| note(1)) {
-            bounds
-                .into_iter()
-                .for_each(|vector| out.put_floats::<3>(vector));
+            for vector in bounds {
+                out.put_floats::<3>(vector);
+            }
         }
         if let Some(orientation) = self.orientation.inspect(|_| note(2)) {
             compact::put_quat(&mut out, orientation);
@@ -128,7 +129,8 @@ impl AvatarData {
         let joints = Some(&avatar_pose.joints[..])
             .filter(|joints| (1..=usize::from(u8::MAX)).contains(&joints.len()));
         let fitting = |joints: &[AvatarJoint]| {
-            let (mut kept, mut used) = (joints.to_vec(), 0);
+            let mut kept = joints.to_vec();
+            let mut used = 0;
             for index in (0..kept.len()).map(|step| (first + step) % joints.len()) {
                 used += 6
                     * (usize::from(kept[index].rotation.is_some())
@@ -187,8 +189,12 @@ impl AvatarData {
             .flatten()
             .zip(defaults)
             .map(|(joint, is_default)| AvatarJoint {
-                rotation: joint.rotation.filter(|_| !is_default[0]),
-                translation: joint.translation.filter(|_| !is_default[1]),
+                rotation: if is_default[0] { None } else { joint.rotation },
+                translation: if is_default[1] {
+                    None
+                } else {
+                    joint.translation
+                },
             });
         Some(AvatarPose {
             pose: Pose {
@@ -208,7 +214,8 @@ fn parse_joints(body: &mut &[u8]) -> Parsed<Vec<AvatarJoint>> {
     for (joint, is_sent) in joints.iter_mut().zip(compact::bits(body, count)?) {
         joint.rotation = is_sent.then(|| compact::quat(body)).transpose()?;
     }
-    let (sent, largest) = (compact::bits(body, count)?, body.try_get_f32_le()?);
+    let sent = compact::bits(body, count)?;
+    let largest = body.try_get_f32_le()?;
     for (joint, is_sent) in joints.iter_mut().zip(sent) {
         joint.translation = is_sent.then(|| compact::fixed(body, largest)).transpose()?;
     }
@@ -218,15 +225,16 @@ fn parse_joints(body: &mut &[u8]) -> Parsed<Vec<AvatarJoint>> {
 fn put_joints(out: &mut Vec<u8>, joints: &[AvatarJoint]) {
     out.put_u8(joints.len() as u8);
     compact::put_bits(out, joints.iter().map(|joint| joint.rotation.is_some()));
-    joints
-        .iter()
-        .filter_map(|joint| joint.rotation)
-        .for_each(|rotation| compact::put_quat(out, rotation));
+    for rotation in joints.iter().filter_map(|joint| joint.rotation) {
+        compact::put_quat(out, rotation);
+    }
     compact::put_bits(out, joints.iter().map(|joint| joint.translation.is_some()));
     let translations = joints.iter().filter_map(|joint| joint.translation);
     let largest = translations.clone().fold(0.001, |largest, translation| {
         translation.abs().max_element().max(largest)
     });
     out.put_f32_le(largest);
-    translations.for_each(|translation| compact::put_fixed(out, translation, largest));
+    for translation in translations {
+        compact::put_fixed(out, translation, largest);
+    }
 }

@@ -90,13 +90,15 @@ fn decode(
 ) -> (PacketType, Json, Option<Vec<u8>>) {
     let mut body = whole;
     let data = |body: &mut &[u8]| {
-        let (flags, data) = ({ *body }.get_u16_le(), AvatarData::parse(body).unwrap());
+        let flags = { *body }.get_u16_le();
+        let data = AvatarData::parse(body).unwrap();
         (avatar(&data, flags), data)
     };
     let id = |body: &mut &[u8]| json!(body.uuid().unwrap());
     match name {
         "AvatarData" => {
-            let (sequence, (mut json, data)) = (body.get_u16_le(), data(&mut body));
+            let sequence = body.get_u16_le();
+            let (mut json, data) = data(&mut body);
             json["sequence"] = sequence.into();
             (
                 PacketType::AVATAR_DATA,
@@ -106,7 +108,8 @@ fn decode(
         }
         "BulkAvatarData" => {
             let avatars = to_the_end(body, |body| {
-                let (id, (mut json, _)) = (id(body), data(body));
+                let id = id(body);
+                let (mut json, _) = data(body);
                 json["id"] = id;
                 Ok(json)
             });
@@ -177,7 +180,8 @@ fn decode(
                 body,
             )
             .unwrap();
-            let (frame, (kind, bytes)) = (heard.frame.clone().unwrap_or_default(), heard.encode());
+            let frame = heard.frame.clone().unwrap_or_default();
+            let (kind, bytes) = heard.encode();
             let samples = Decoder::new(&heard.codec, 2).decode(Some(&frame));
             assert_eq!(
                 samples.iter().any(|sample| *sample != 0.0),
@@ -245,26 +249,27 @@ const NOT_KEPT: [&str; 7] = [
 
 fn compare(seen: &Json, expected: &Json, place: &str) {
     match expected {
-        Json::Object(members) => members
-            .iter()
-            .filter(|(key, _)| !NOT_KEPT.contains(&key.as_str()))
-            .for_each(|(key, value)| compare(&seen[key], value, &format!("{place}.{key}"))),
+        Json::Object(members) => {
+            for (key, value) in members
+                .iter()
+                .filter(|(key, _)| !NOT_KEPT.contains(&key.as_str()))
+            {
+                compare(&seen[key], value, &format!("{place}.{key}"));
+            }
+        }
         Json::Array(items) => {
             assert_eq!(seen.as_array().map(Vec::len), Some(items.len()), "{place}");
-            items
-                .iter()
-                .enumerate()
-                .for_each(|(index, item)| compare(&seen[index], item, place));
+            for (index, item) in items.iter().enumerate() {
+                compare(&seen[index], item, place);
+            }
         }
         Json::Number(number) => {
-            let (number, tolerance) = (
-                number.as_f64().unwrap(),
-                if place.ends_with("half_angle") {
-                    1e-4
-                } else {
-                    1e-5
-                },
-            );
+            let number = number.as_f64().unwrap();
+            let tolerance = if place.ends_with("half_angle") {
+                1e-4
+            } else {
+                1e-5
+            };
             assert!(
                 seen.as_f64()
                     .is_some_and(|seen| (seen - number).abs() <= tolerance + 1e-5 * number.abs()),
@@ -283,16 +288,12 @@ fn every_recorded_packet_decodes_to_its_values_and_what_we_send_has_its_bytes() 
     let captures: Json =
         serde_json::from_slice(&std::fs::read(shared.join("overte/captures/people.json")).unwrap())
             .unwrap();
-    let (generation, packets) = (
-        Generation::named("v133").unwrap(),
-        captures["packets"].as_array().unwrap(),
-    );
+    let generation = Generation::named("v133").unwrap();
+    let packets = captures["packets"].as_array().unwrap();
     assert!(packets.len() > 30);
     for capture in packets {
-        let (name, is_upward) = (
-            capture["name"].as_str().unwrap(),
-            capture["direction"] == "client_to_mixer",
-        );
+        let name = capture["name"].as_str().unwrap();
+        let is_upward = capture["direction"] == "client_to_mixer";
         let whole = hex::decode(capture["hex"].as_str().unwrap()).unwrap();
         let body = &whole[capture["starts_at"].as_u64().unwrap() as usize..];
         let (kind, mut seen, ours) = decode(
@@ -301,8 +302,8 @@ fn every_recorded_packet_decodes_to_its_values_and_what_we_send_has_its_bytes() 
             body,
             generation,
         );
-        (seen["packet_type"], seen["packet_version"]) =
-            (kind.0.into(), kind.version(generation).into());
+        seen["packet_type"] = kind.0.into();
+        seen["packet_version"] = kind.version(generation).into();
         compare(&seen, &capture["expect"], name);
         let Some(ours) = ours else {
             assert!(!is_upward, "{name}");

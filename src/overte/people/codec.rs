@@ -86,10 +86,9 @@ impl Decoder {
             if !packet.is_some_and(&mut attempt) && !attempt(&[]) {
                 *self = Self::new(OPUS, self.channels);
             }
-            frame
-                .iter_mut()
-                .filter(|sample| !sample.is_finite())
-                .for_each(|sample| *sample = 0.0);
+            for sample in frame.iter_mut().filter(|sample| !sample.is_finite()) {
+                *sample = 0.0;
+            }
             return frame;
         }
         match packet.filter(|packet| packet.len() == 2 * frame.len()) {

@@ -93,13 +93,14 @@ impl Crowd {
         match kind {
             PacketType::BULK_AVATAR_DATA => {
                 while !body.is_empty() {
-                    let (id, data) = (body.uuid()?, AvatarData::parse(&mut body)?);
+                    let id = body.uuid()?;
+                    let data = AvatarData::parse(&mut body)?;
                     let has_room = self.news.len() < MAX_WAITING_NEWS;
                     if !self.departed.contains_key(&id)
                         && let Some(other) = self.other(id, own)
                     {
                         other.data.merge(data);
-                        let avatar_pose = other.data.pose().filter(|_| has_room);
+                        let avatar_pose = if has_room { other.data.pose() } else { None };
                         self.news.extend(
                             avatar_pose.map(|avatar_pose| (id, AvatarUpdate::Moved(avatar_pose))),
                         );
@@ -125,9 +126,9 @@ impl Crowd {
                 self.unacknowledged
                     .push(i64::from_le_bytes({ body }.array()?));
                 for (id, traits) in BulkTraits::parse(body)?.avatars {
-                    traits
-                        .into_iter()
-                        .for_each(|each| _ = self.learn(id, each, own, generation));
+                    for each in traits {
+                        self.learn(id, each, own, generation);
+                    }
                 }
             }
             PacketType::KILL_AVATAR => self.dismiss(body.uuid()?, now),
@@ -143,10 +144,10 @@ impl Crowd {
         own: &Own,
         generation: &'static Generation,
     ) -> Option<()> {
-        let versions = &mut self
-            .other(id, own)
-            .filter(|_| new.kind != Trait::GRAB)?
-            .versions;
+        let versions = &mut self.other(id, own)?.versions;
+        if new.kind == Trait::GRAB {
+            return None;
+        }
         let key = (new.kind, new.instance);
         versions
             .get(&key)

@@ -225,15 +225,14 @@ impl People {
     fn brief(&self, server: NodeType, channel: &mut Channel<'_>) {
         let mut send = |kind, body: &[u8]| channel.send(kind, body, delivery(kind));
         if matches!(server, NodeType::AVATAR_MIXER | NodeType::AUDIO_MIXER) {
-            self.own.ignored.iter().for_each(|person| {
-                send(PacketType::IGNORE, &packets::encode_ignore(*person, true))
-            });
+            for person in &self.own.ignored {
+                send(PacketType::IGNORE, &packets::encode_ignore(*person, true));
+            }
         }
         if server == NodeType::MESSAGES_MIXER {
-            self.own
-                .channels
-                .iter()
-                .for_each(|name| send(PacketType::SUBSCRIBE, name.as_bytes()));
+            for name in &self.own.channels {
+                send(PacketType::SUBSCRIBE, name.as_bytes());
+            }
         }
     }
 

@@ -32,7 +32,8 @@ impl AvatarIdentity {
     pub const LOOKS_AT_OTHERS: u32 = 2;
 
     pub fn parse(body: &mut &[u8], generation: &Generation) -> Parsed<Self> {
-        let (id, sequence) = (body.uuid()?, body.try_get_i32()?);
+        let id = body.uuid()?;
+        let sequence = body.try_get_i32()?;
         if lists_attachments(generation) && body.try_get_u32()? != 0 {
             return Err(Malformed("an avatar has attachments, which are not read"));
         }
@@ -62,7 +63,9 @@ impl AvatarIdentity {
 }
 
 pub fn parse_message(mut body: &[u8]) -> Parsed<Message> {
-    let (channel, is_text, size) = (body.short_text()?, body.flag()?, body.try_get_u32_le()?);
+    let channel = body.short_text()?;
+    let is_text = body.flag()?;
+    let size = body.try_get_u32_le()?;
     Ok(Message {
         channel,
         is_text,
@@ -107,9 +110,8 @@ pub fn encode_call(call: &MethodCall) -> Vec<u8> {
     out.put_long_bytes(call.method.as_bytes());
     let count = u16::try_from(call.arguments.len()).unwrap_or(u16::MAX);
     out.put_u16_le(count);
-    call.arguments
-        .iter()
-        .take(count.into())
-        .for_each(|argument| out.put_long_bytes(argument.as_bytes()));
+    for argument in call.arguments.iter().take(count.into()) {
+        out.put_long_bytes(argument.as_bytes());
+    }
     out
 }

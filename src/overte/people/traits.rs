@@ -95,7 +95,8 @@ impl BulkTraits {
     pub fn parse(mut body: &[u8]) -> Parsed<Self> {
         let sequence = body.try_get_i64_le()?;
         let avatars = to_the_end(body, |body| {
-            let (id, mut traits) = (body.uuid()?, Vec::new());
+            let id = body.uuid()?;
+            let mut traits = Vec::new();
             loop {
                 match body.try_get_u8()? {
                     END => return Ok((id, traits)),
@@ -123,22 +124,20 @@ impl BulkTraits {
 
 pub fn parse_skeleton(mut body: &[u8]) -> Parsed<Vec<NamedJoint>> {
     let [largest_translation, largest_scale] = body.floats()?;
-    let (count, names_size) = (body.try_get_u8()?, body.try_get_u16_le()?);
+    let count = body.try_get_u8()?;
+    let names_size = body.try_get_u16_le()?;
     let records = body.slice(JOINT_SIZE * usize::from(count))?;
     let names =
         Vec::from_iter(String::from_utf8_lossy(body.slice(names_size.into())?).encode_utf16());
     to_the_end(records, |record| {
-        let (start, length) = (
-            usize::from(record.try_get_u16_le()?),
-            usize::from(record.try_get_u8()?),
-        );
+        let start = usize::from(record.try_get_u16_le()?);
+        let length = usize::from(record.try_get_u8()?);
         let kind = record.try_get_u8()?;
         let translation = compact::fixed(record, largest_translation)?;
-        let (rotation, scale) = (
-            compact::quat(record)?,
-            compact::ratio(record)? * largest_scale,
-        );
-        let (_index, parent) = (record.try_get_u16_le()?, record.try_get_u16_le()?);
+        let rotation = compact::quat(record)?;
+        let scale = compact::ratio(record)? * largest_scale;
+        let _index = record.try_get_u16_le()?;
+        let parent = record.try_get_u16_le()?;
         Ok(NamedJoint {
             name: String::from_utf16_lossy(names.get(start..start + length).unwrap_or_default()),
             parent: (kind & CHILD != 0).then_some(parent.into()),
@@ -154,11 +153,10 @@ pub fn parse_skeleton(mut body: &[u8]) -> Parsed<Vec<NamedJoint>> {
 pub fn encode_skeleton(joints: &[NamedJoint]) -> Vec<u8> {
     let joints = &joints[..joints.len().min(u8::MAX.into())];
     let largest = |size: fn(&NamedJoint) -> f32| joints.iter().map(size).fold(0.001, f32::max);
-    let (largest_translation, largest_scale) = (
-        largest(|joint| joint.translation.abs().max_element()),
-        largest(|joint| joint.scale),
-    );
-    let (mut records, mut names) = (Vec::new(), String::new());
+    let largest_translation = largest(|joint| joint.translation.abs().max_element());
+    let largest_scale = largest(|joint| joint.scale);
+    let mut records = Vec::new();
+    let mut names = String::new();
     for (index, joint) in joints.iter().enumerate() {
         let name = String::from_iter(joint.name.chars().take(64));
         records.put_u16_le(names.encode_utf16().count() as u16);

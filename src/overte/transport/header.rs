@@ -69,7 +69,8 @@ impl Datagram {
         if word & MESSAGE_BIT != 0 {
             let word = bytes.try_get_u32_le()?;
             // The top two bits: 0 only, 1 last, 2 first, 3 middle.
-            let (message, last) = (word & MESSAGE_NUMBER_MASK, word >> 30 < 2);
+            let message = word & MESSAGE_NUMBER_MASK;
+            let last = word >> 30 < 2;
             header.part = Some(MessagePart {
                 message,
                 index: bytes.try_get_u32_le()?,
@@ -122,9 +123,8 @@ impl Header {
 fn scramble(packet: &mut [u8], level: u8) {
     if level != 0 {
         let key = OBFUSCATION_KEYS[usize::from(level & 3)];
-        packet
-            .iter_mut()
-            .zip(key.iter().cycle())
-            .for_each(|(byte, key)| *byte ^= key);
+        for (byte, key) in packet.iter_mut().zip(key.iter().cycle()) {
+            *byte ^= key;
+        }
     }
 }

@@ -102,7 +102,8 @@ impl Sender {
         self.in_flight.drain(..count);
         self.base_sequence = (sequence + 1) & SEQUENCE_MASK;
         self.window = (self.window + count).min(MAX_WINDOW);
-        (self.duplicate_acks, self.timeouts_in_a_row) = (0, 0);
+        self.duplicate_acks = 0;
+        self.timeouts_in_a_row = 0;
         self.recovering = self.recovering.saturating_sub(count);
         if self.recovering > 0 {
             self.transmit(0, now, out);
@@ -145,8 +146,11 @@ impl Sender {
         if due {
             self.timeouts_in_a_row += 1;
             self.window = (self.window / 2).max(MIN_WINDOW);
-            (self.duplicate_acks, self.recovering) = (0, 0);
-            (0..self.in_flight.len()).for_each(|index| self.transmit(index, now, out));
+            self.duplicate_acks = 0;
+            self.recovering = 0;
+            for index in 0..self.in_flight.len() {
+                self.transmit(index, now, out);
+            }
         }
         while self.in_flight.len() < self.window
             && let Some(mut parcel) = self.waiting.pop_front()

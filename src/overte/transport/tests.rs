@@ -48,7 +48,9 @@ fn messages_arrive_once_and_whole_through_loss_reordering_and_duplicates() {
     for body in &sent {
         ends[0].send(PEER, &seal(), KIND, body, Delivery::Message);
     }
-    let (mut in_the_air, mut received, mut scrambled) = (Vec::new(), Vec::new(), 0);
+    let mut in_the_air = Vec::new();
+    let mut received = Vec::new();
+    let mut scrambled = 0;
     for now in (0..60_000).map(|tick| tick * MILLISECOND) {
         for (side, end) in ends.iter_mut().enumerate() {
             end.poll(now);

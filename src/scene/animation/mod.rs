@@ -84,10 +84,8 @@ pub fn pulse(entity: &Entity, server_time: Micros) -> Option<Vec4> {
         return None;
     }
     let age = (server_time as f64 - entity.integer(prop::CREATED) as f64) / SECOND as f64;
-    let (min, max) = (
-        entity.number(prop::PULSE_MIN),
-        entity.number(prop::PULSE_MAX),
-    );
+    let min = entity.number(prop::PULSE_MIN);
+    let max = entity.number(prop::PULSE_MAX);
     let level = min + (max - min) * (1.0 + (TAU * age / period).cos() as f32) / 2.0;
     let [color, alpha] = modes.map(|mode| match mode {
         "in" => level,

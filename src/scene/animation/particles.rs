@@ -57,7 +57,8 @@ impl Emitter {
         visitor: DVec3,
         seconds: f64,
     ) -> Vec<PartPose> {
-        let (count, (life, population)) = (sprite_count(effect), life_and_population(effect));
+        let count = sprite_count(effect);
+        let (life, population) = life_and_population(effect);
         let cycle = f64::from(life.max(count as f32 / effect.number(prop::EMIT_RATE)));
         self.births.resize(count, None);
         let sprite = |(index, birth): (usize, &mut Option<(i64, Pose)>)| {
@@ -141,19 +142,15 @@ impl Particle<'_> {
     /// Where it starts and which way it goes, in the emitter's frame.
     fn launch(&mut self) -> (Vec3, Vec3) {
         let effect = self.effect;
-        let (half, polar) = (
-            effect.vec3(prop::EMIT_DIMENSIONS) / 2.0,
-            [prop::POLAR_START, prop::POLAR_FINISH].map(|prop| effect.number(prop)),
-        );
+        let half = effect.vec3(prop::EMIT_DIMENSIONS) / 2.0;
+        let polar = [prop::POLAR_START, prop::POLAR_FINISH].map(|prop| effect.number(prop));
         if polar == [0.0; 2] && half.z == 0.0 {
             return (Vec3::ZERO, Vec3::Z);
         }
         let elevation =
             (polar[0].cos() + (polar[1].cos() - polar[0].cos()) * self.random.f32()).acos();
-        let (first, last) = (
-            effect.number(prop::AZIMUTH_START),
-            effect.number(prop::AZIMUTH_FINISH),
-        );
+        let first = effect.number(prop::AZIMUTH_START);
+        let last = effect.number(prop::AZIMUTH_FINISH);
         let azimuth =
             first + (last - first + if last < first { TAU } else { 0.0 }) * self.random.f32();
         if half == Vec3::ZERO {
@@ -171,7 +168,8 @@ impl Particle<'_> {
         };
         let inner = effect.number(prop::EMIT_RADIUS_START).powf(power);
         let half = half * (inner + (1.0 - inner) * self.random.f32()).powf(power.recip());
-        let (around, anywhere) = (Vec2::from_angle(azimuth), self.signed_vector());
+        let around = Vec2::from_angle(azimuth);
+        let anywhere = self.signed_vector();
         let side = |out: Vec3, axis: Vec3| (half * (out + axis * anywhere.x), out);
         match shape {
             "box" => {
@@ -240,7 +238,8 @@ impl Particle<'_> {
 /// Overte's smooth path through three values. A NaN start or finish means the middle one.
 fn curve([start, middle, finish]: [f32; 3], age: f32) -> f32 {
     let [start, finish] = [start, finish].map(|end| if end.is_nan() { middle } else { end });
-    let (rise, fall) = (middle - start, finish - middle);
+    let rise = middle - start;
+    let fall = finish - middle;
     let even = (finish - start) / 2.0;
     let slope = if rise * fall <= 0.0 {
         0.0
@@ -283,7 +282,8 @@ mod tests {
                 "type": "ParticleEffect", "textures": "atp:/a.png", "emitRate": 1, "lifespan": 2, "emitSpeed": 5, "speedSpread": 0,
                 "emitAcceleration": [0, -4, 0], "particleRadius": 1, "emitterShouldTrail": trails,
             });
-            let (fountain, mut emitter) = (entity(1, fountain), Emitter::default());
+            let fountain = entity(1, fountain);
+            let mut emitter = Emitter::default();
             emitter.sprites(&fountain, Pose::default(), DVec3::Z * 9.0, 0.25);
             let sprites = emitter.sprites(&fountain, Pose::at(DVec3::X * 7.0), DVec3::Z * 9.0, 0.5);
             let placed = Vec::from_iter(

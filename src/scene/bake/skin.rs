@@ -54,7 +54,8 @@ impl Skin {
 
     /// A part's mesh with its weights referring to the skin's own bones, which it adds to.
     pub fn adopt(&mut self, mesh: &Mesh, transform: Affine3A, bones: &[Bone]) -> Mesh {
-        let (from_model, mut numbers) = (transform.inverse(), vec![None; bones.len()]);
+        let from_model = transform.inverse();
+        let mut numbers = vec![None; bones.len()];
         let mut number = |bone: usize| {
             let Bone { joint, bind } = *bones.get(bone)?;
             Some(*numbers[bone].get_or_insert_with(|| {
@@ -103,10 +104,9 @@ pub fn posed(mesh: &Mesh, bones: &[Bone], joints: &[Affine3A]) -> Mesh {
         *normal = blend.transform_vector3(*normal).normalize_or(Vec3::Y);
     }
     if mesh.weights_of(0).blend(&bones).matrix3.determinant() < 0.0 {
-        posed
-            .indices
-            .chunks_exact_mut(3)
-            .for_each(|corners| corners.swap(1, 2));
+        for corners in posed.indices.chunks_exact_mut(3) {
+            corners.swap(1, 2);
+        }
     }
     posed
 }
@@ -119,7 +119,8 @@ pub fn main_joints(
     meshes: &[Mesh],
     most: usize,
 ) -> impl Iterator<Item = usize> {
-    let (mut reach, mut is_used) = (vec![0.0_f32; rest.len()], vec![false; rest.len()]);
+    let mut reach = vec![0.0_f32; rest.len()];
+    let mut is_used = vec![false; rest.len()];
     for (position, weights) in meshes
         .iter()
         .flat_map(|mesh| mesh.positions.iter().zip(&mesh.weights))

@@ -153,7 +153,8 @@ mod tests {
 
     #[test]
     fn a_pulse_is_tinted_by_the_servers_clock_only_while_it_has_a_node() {
-        let (mut world, mut animator) = (World::default(), Animator::default());
+        let mut world = World::default();
+        let mut animator = Animator::default();
         let lamp = entity(
             1,
             json!({"type": "Box", "created": SECOND, "pulse": {"min": 0, "max": 1, "period": 2, "alphaMode": "in"}}),

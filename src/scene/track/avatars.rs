@@ -98,7 +98,8 @@ mod tests {
 
     #[test]
     fn a_person_loses_fingers_then_frames_then_all_joints_with_distance_but_not_at_once() {
-        let (mut world, mut lod) = (World::default(), AvatarLod::new(512));
+        let mut world = World::default();
+        let mut lod = AvatarLod::new(512);
         world.update_person(
             id(1),
             AvatarUpdate::Moved(AvatarPose {

@@ -126,7 +126,11 @@ impl Chunks {
     /// Marks stale the nodes that come within `reach` of a point, or may do by now.
     pub fn relight(&mut self, centre: DVec3, reach: f64, visitor: DVec3, since: Micros) {
         for chunk in self.0.values_mut() {
-            let bounds = chunk.bounds.filter(|_| chunk.in_progress.is_none());
+            let bounds = if chunk.in_progress.is_none() {
+                chunk.bounds
+            } else {
+                None
+            };
             let distance = |point: DVec3| {
                 bounds.map_or(0.0, |[min, max]| point.max(min).min(max).distance(point))
             };
@@ -148,7 +152,8 @@ impl Chunks {
     }
 
     fn idle_group(&self, first: NodeKey) -> Option<BTreeSet<NodeKey>> {
-        let (mut group, mut unvisited) = (BTreeSet::from([first]), vec![first]);
+        let mut group = BTreeSet::from([first]);
+        let mut unvisited = vec![first];
         while let Some(node) = unvisited.pop() {
             let chunk = self
                 .0
@@ -171,7 +176,8 @@ impl Chunks {
             oldest_change: chunk.oldest_unstarted().unwrap_or(now),
             began: now,
         });
-        (chunk.stale, chunk.waiting) = (None, None);
+        chunk.stale = None;
+        chunk.waiting = None;
         chunk.partners.clear();
         std::mem::replace(&mut chunk.is_rough, is_rough) && !is_rough
     }
@@ -203,7 +209,8 @@ impl Chunks {
             };
             tracing::warn!("{what}: {}", printable(failure));
         }
-        (chunk.in_progress, chunk.failure) = (None, failure);
+        chunk.in_progress = None;
+        chunk.failure = failure;
         if chunk.members.is_empty() && chunk.stale.is_none() && node != NodeKey::Sky {
             tracing::debug!(?node, "dropped an empty node");
             self.0.remove(&node);

@@ -357,13 +357,12 @@ mod tests {
 
     #[test]
     fn a_change_costs_nothing_a_move_or_a_bake_as_it_must() {
-        let (mut world, mut instances) = (World::default(), Instances::default());
+        let mut world = World::default();
+        let mut instances = Instances::default();
         world.apply(Change::Add(entity(1, json!({"type": "Box"}))));
-        let (cube, region, own) = (
-            world.get(id(1)).unwrap(),
-            NodeKey::Region(0),
-            NodeKey::Entity(id(1)),
-        );
+        let cube = world.get(id(1)).unwrap();
+        let region = NodeKey::Region(0);
+        let own = NodeKey::Entity(id(1));
         instances.insert(&world, cube, at(0.0, region));
         for (aspects, placement, moves_node, rebake_from) in [
             (Aspects::DATA, at(0.0, region), false, None),
@@ -385,7 +384,8 @@ mod tests {
 
     #[test]
     fn a_material_that_changes_its_parent_restyles_both() {
-        let (mut world, mut instances) = (World::default(), Instances::default());
+        let mut world = World::default();
+        let mut instances = Instances::default();
         let material = |parent| {
             Change::Add(entity(
                 3,

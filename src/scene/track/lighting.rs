@@ -214,7 +214,8 @@ impl Lighting {
             .zip(&*new)
             .take_while(|(old, new)| old == new)
             .count();
-        let (old, new) = (&old[same_start..], &new[same_start..]);
+        let old = &old[same_start..];
+        let new = &new[same_start..];
         let same_end = old
             .iter()
             .rev()
@@ -333,8 +334,8 @@ mod tests {
     #[test]
     fn a_zone_that_turns_for_ever_takes_an_edit_at_once_and_costs_nothing_meanwhile() {
         let assets = OfflineAssets::new();
-        let (mut world, mut lighting) =
-            (World::default(), Lighting::new(assets.get(), DVec3::ZERO));
+        let mut world = World::default();
+        let mut lighting = Lighting::new(assets.get(), DVec3::ZERO);
         world.motion.playback = Playback::Raw;
         let zone = json!({"type": "Zone", "dimensions": [9, 9, 9], "keyLightMode": "enabled", "keyLight": {"direction": [1, -1, 0]}, "angularVelocity": [0, 0.1, 0], "angularDamping": 0});
         world.apply(Change::Add(entity(1, zone)));
@@ -366,8 +367,8 @@ mod tests {
     #[test]
     fn a_flickering_lamp_costs_a_bounded_number_of_bakes_and_ends_at_its_last_value() {
         let assets = OfflineAssets::new();
-        let (mut world, mut lighting) =
-            (World::default(), Lighting::new(assets.get(), DVec3::ZERO));
+        let mut world = World::default();
+        let mut lighting = Lighting::new(assets.get(), DVec3::ZERO);
         let lamp = |intensity: Micros| {
             entity(
                 1,

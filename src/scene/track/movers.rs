@@ -125,7 +125,8 @@ mod tests {
 
     #[test]
     fn a_move_or_a_second_edit_makes_a_mover_until_it_has_rested() {
-        let (mut movers, world) = (Movers::default(), World::default());
+        let mut movers = Movers::default();
+        let world = World::default();
         assert!(movers.note_move(id(1), 0));
         assert!(!movers.note_move(id(1), SECOND));
         movers.note_edit(id(2), 0);

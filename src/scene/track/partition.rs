@@ -78,7 +78,8 @@ impl Partition {
             return false;
         }
         while self.cell_at(min) == self.cell_at(max) {
-            let (index, lower) = (self.cell_at(min), self.cells.len());
+            let index = self.cell_at(min);
+            let lower = self.cells.len();
             let Cell {
                 centre, half_size, ..
             } = self.cells[index];
@@ -114,12 +115,12 @@ mod tests {
         let mut partition = Partition::default();
         loop {
             let mut regions = BTreeMap::<_, Vec<_>>::new();
-            points.iter().for_each(|point| {
+            for point in points.iter() {
                 regions
                     .entry(partition.region_at(*point))
                     .or_default()
-                    .push(*point)
-            });
+                    .push(*point);
+            }
             if regions
                 .values()
                 .filter(|members| {

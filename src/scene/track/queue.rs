@@ -128,7 +128,9 @@ impl BakeQueue {
         instances: &mut Instances,
         frame: FrameContext,
     ) -> bool {
-        let (mut ids, mut positions, mut triangles) = (Vec::new(), Vec::new(), 0);
+        let mut ids = Vec::new();
+        let mut positions = Vec::new();
+        let mut triangles = 0;
         for id in self.chunks.members(node) {
             if let Some(instance) = instances.get(id) {
                 ids.push(id);
@@ -264,10 +266,8 @@ mod tests {
             scale: Vec3::ONE,
             radius: 1.0,
         };
-        let (mut queue, node) = (
-            BakeQueue::new(Box::new(IdleWorkers), SETTINGS),
-            NodeKey::Region(0),
-        );
+        let mut queue = BakeQueue::new(Box::new(IdleWorkers), SETTINGS);
+        let node = NodeKey::Region(0);
         queue.transfer(id(1), None, Some(node), 0.0, 7);
         queue.chunks.begin(node, false, 8);
         let (_, first) = queue

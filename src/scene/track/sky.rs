@@ -114,7 +114,8 @@ mod tests {
 
     #[test]
     fn it_turns_with_its_zone_and_is_baked_again_only_for_its_own_properties() {
-        let (mut world, mut sky) = (World::default(), Sky::new(DVec3::X));
+        let mut world = World::default();
+        let mut sky = Sky::new(DVec3::X);
         let mut show = |mut zone: Json| {
             zone["type"] = json!("Zone");
             let zone = entity(1, zone);

@@ -14,7 +14,8 @@ const STRIDE_TIME: Micros = 100 * MILLISECOND;
 
 impl ScriptHost {
     pub(super) fn check_entering(&mut self) {
-        let (mut context, now) = (self.context.borrow_mut(), clock::now());
+        let mut context = self.context.borrow_mut();
+        let now = clock::now();
         let place = context.visit.visitor.hips();
         if now >= self.stride.1 + STRIDE_TIME {
             let (from, since) = std::mem::replace(&mut self.stride, (place, now));
@@ -44,7 +45,9 @@ impl ScriptHost {
         }
         context.visit.was_carried = false;
         drop(context);
-        events.into_iter().for_each(|event| self.event(event));
+        for event in events {
+            self.event(event);
+        }
     }
 
     pub(super) fn event(&mut self, event: ScriptEvent) {
@@ -104,8 +107,8 @@ impl ScriptHost {
                 .filter(|(_, quota)| quota.signals.contains(signal))
                 .map(|(id, _)| *id),
         );
-        listeners
-            .into_iter()
-            .for_each(|id| self.dispatch(id, "emit", &json!([signal, arguments])));
+        for id in listeners {
+            self.dispatch(id, "emit", &json!([signal, arguments]));
+        }
     }
 }

@@ -95,9 +95,9 @@ impl ScriptHost {
                 break;
             }
         }
-        Vec::from_iter(self.scripts.keys().copied())
-            .into_iter()
-            .for_each(|id| self.unload(id));
+        for id in Vec::from_iter(self.scripts.keys().copied()) {
+            self.unload(id);
+        }
         self.flush(outbox);
     }
 
@@ -152,14 +152,11 @@ impl ScriptHost {
         self.follow_world();
         self.start_downloaded();
         self.check_entering();
-        events
-            .into_iter()
-            .flatten()
-            .for_each(|event| self.event(event));
-        let (now, deferred_calls) = (
-            clock::now(),
-            std::mem::take(&mut self.context.borrow_mut().deferred_calls),
-        );
+        for event in events.into_iter().flatten() {
+            self.event(event);
+        }
+        let now = clock::now();
+        let deferred_calls = std::mem::take(&mut self.context.borrow_mut().deferred_calls);
         for call in deferred_calls {
             match call {
                 DeferredCall::Call(id, method, texts) => {
@@ -169,9 +166,9 @@ impl ScriptHost {
             }
         }
         let is_due = |(_, script): &(&Uuid, &Script)| matches!(script.state, State::Running(_, Some(due)) if due <= now);
-        Vec::from_iter(self.scripts.iter().filter(is_due).map(|(id, _)| *id))
-            .into_iter()
-            .for_each(|id| self.dispatch(id, "tick", &json!([])));
+        for id in Vec::from_iter(self.scripts.iter().filter(is_due).map(|(id, _)| *id)) {
+            self.dispatch(id, "tick", &json!([]));
+        }
 
         let mut context = self.context.borrow_mut();
         let is_loading = self
@@ -225,11 +222,13 @@ impl ScriptHost {
                 let is_in = |visit: &VisitState, id: Uuid| {
                     visit.people.iter().any(|(other, ..)| *other == id)
                 };
-                among
+                for (id, ..) in among
                     .people
                     .iter()
                     .filter(|(id, ..)| !is_in(not_among, *id))
-                    .for_each(|(id, ..)| self.emit(signal, &json!([braced(*id)])));
+                {
+                    self.emit(signal, &json!([braced(*id)]));
+                }
             }
         }
         input.events
@@ -259,9 +258,9 @@ impl ScriptHost {
             if version.as_ref() != self.scripts.get(&id).map(|script| &script.version) {
                 let is_reload = self.scripts.contains_key(&id);
                 self.unload(id);
-                version
-                    .into_iter()
-                    .for_each(|version| self.load(id, version, is_reload));
+                if let Some(version) = version {
+                    self.load(id, version, is_reload);
+                }
             }
         }
     }
@@ -284,10 +283,8 @@ impl ScriptHost {
 
     fn load(&mut self, id: Uuid, version: (String, u64), is_reload: bool) {
         let context = &mut *self.context.borrow_mut();
-        let (world, assets) = (
-            context.setup.world_url.as_ref(),
-            context.setup.assets.clone(),
-        );
+        let world = context.setup.world_url.as_ref();
+        let assets = context.setup.assets.clone();
         let source = match ScriptSource::of(&version.0, world) {
             _ if self.scripts.len() >= MAX_SCRIPTS => {
                 if note_failure(
@@ -447,12 +444,12 @@ impl ScriptHost {
         else {
             return;
         };
-        sounds
-            .into_iter()
-            .for_each(|sound| context.silence(id, sound));
-        channels
-            .into_iter()
-            .for_each(|channel| context.subscribe(id, channel, false));
+        for sound in sounds {
+            context.silence(id, sound);
+        }
+        for channel in channels {
+            context.subscribe(id, channel, false);
+        }
         let takes_all = was_stopped && context.visit.admission.is_none();
         for made in context.quotas.remove(&id).unwrap_or_default().entities {
             match context

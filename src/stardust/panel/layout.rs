@@ -145,7 +145,8 @@ fn is_inside(point: Vec2, (centre, size): (Vec2, Vec2)) -> bool {
 }
 
 fn shortened(text: &str, most: usize, keeps_end: bool) -> String {
-    let (count, kept) = (text.chars().count(), most.saturating_sub(1));
+    let count = text.chars().count();
+    let kept = most.saturating_sub(1);
     match keeps_end {
         _ if count <= most => text.into(),
         true => ['…']

@@ -183,12 +183,13 @@ impl Panel {
                 self.press(Press::Show(self.page));
             }
             Press::Show(page) => {
-                (self.page, self.leaf) = (page, 0);
+                self.page = page;
+                self.leaf = 0;
                 self.typed[TextField::Password as usize].clear();
                 self.focus = page.field().unwrap_or_default();
-                self.requests.extend(
-                    (self.is_open && page == Page::Places).then_some(PanelRequest::ListPlaces),
-                );
+                if self.is_open && page == Page::Places {
+                    self.requests.push(PanelRequest::ListPlaces);
+                }
             }
             Press::Focus(field) => self.focus = field,
             Press::Submit => self.submit(),
@@ -219,7 +220,9 @@ impl Panel {
         let typed = &mut self.typed[self.focus as usize];
         match (key, self.focus) {
             (Key::Character(character), _) => {
-                typed.extend((typed.len() < MAX_TYPED).then_some(character))
+                if typed.len() < MAX_TYPED {
+                    typed.push(character);
+                }
             }
             (Key::Backspace, _) => _ = typed.pop(),
             (Key::Tab, TextField::Name) => self.focus = TextField::Password,

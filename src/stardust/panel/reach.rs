@@ -39,10 +39,14 @@ impl Panel {
                 self.placement = input.pose * grip;
                 return false;
             }
-            let Some((point, length)) = self.hit(gesture).filter(|_| !is_busy(input.id)) else {
+            let (Some((point, length)), false) = (self.hit(gesture), is_busy(input.id)) else {
                 return true;
             };
-            let beam = length.filter(|_| input.device != Device::Pointer);
+            let beam = if input.device == Device::Pointer {
+                None
+            } else {
+                length
+            };
             beams.extend(beam.map(|length| (ray, length)));
             let is_ours = !has_toolkit || beam.is_some();
             let to_panel = self.placement.inverse();
@@ -56,9 +60,8 @@ impl Panel {
             self.hovered = self.hovered.or(cell);
             if is_ours && gesture.grab == Button::Pressed {
                 self.held = Some((input.id, input.pose.inverse() * self.placement));
-            } else if let Some(press) = cell
-                .filter(|_| is_poked || is_clicked)
-                .and_then(|cell| self.layout.press(cell))
+            } else if (is_poked || is_clicked)
+                && let Some(press) = cell.and_then(|cell| self.layout.press(cell))
             {
                 self.press(press);
             }
@@ -70,7 +73,8 @@ impl Panel {
     /// Where on the panel, and from how far unless it is touched.
     fn hit(&self, Gesture { input, ray, .. }: &Gesture) -> Option<(Vec2, Option<f32>)> {
         let to_panel = self.placement.inverse();
-        let (tip, ray) = (to_panel.transform_point3(input.tip), to_panel * *ray);
+        let tip = to_panel.transform_point3(input.tip);
+        let ray = to_panel * *ray;
         if input.device != Device::Pointer
             && tip.z.abs() < REACH
             && self.layout.holds(tip.truncate())

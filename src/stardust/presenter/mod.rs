@@ -162,7 +162,9 @@ impl Presenter {
                 }
                 if let Some(shown) = self.shown.get_mut(&key) {
                     shown.drawable.pose = pose;
-                    self.misplaced.extend(shown.mark_misplaced().then_some(key));
+                    if shown.mark_misplaced() {
+                        self.misplaced.push(key);
+                    }
                 }
             }
         }
@@ -233,11 +235,9 @@ impl Presenter {
             if let (Load::Queued, Some(drawable), ..MAX_LOADS_IN_FLIGHT) =
                 (&*load, drawable, running)
             {
-                let (compositor, file, parts) = (
-                    self.compositor.clone(),
-                    drawable.file.clone(),
-                    drawable.parts.clone(),
-                );
+                let compositor = self.compositor.clone();
+                let file = drawable.file.clone();
+                let parts = drawable.parts.clone();
                 *load = Load::Running(
                     now,
                     spawn_local(async move {
@@ -283,7 +283,8 @@ impl Presenter {
     }
 
     fn commit(&mut self, swap: PendingSwap, answers: &mut Vec<SwapResult>) {
-        let (mut successors, mut replaced) = (Vec::new(), Vec::new());
+        let mut successors = Vec::new();
+        let mut replaced = Vec::new();
         for (key, mut drawable, load) in swap.changes {
             let mut failure = None;
             if let Some((pose, drawable)) = self.later_poses.remove(&key).zip(drawable.as_mut()) {
@@ -322,7 +323,9 @@ impl Presenter {
             tracing::debug!(node = ?key, failure, is_shown = self.shown.contains_key(&key), "swapped");
             answers.push((key, failure));
         }
-        successors.iter().for_each(|key| self.mark_misplaced(*key));
+        for key in successors.iter() {
+            self.mark_misplaced(*key);
+        }
         if !successors.is_empty() || !replaced.is_empty() {
             self.retiring.push((successors, replaced));
         }
@@ -342,7 +345,8 @@ impl Presenter {
                 Reverse(claim.to_bits())
             });
         }
-        let (from_world, mut budget) = (self.origin.inverse(), PLACEMENTS_PER_FRAME);
+        let from_world = self.origin.inverse();
+        let mut budget = PLACEMENTS_PER_FRAME;
         misplaced.retain(|key| {
             let Some(shown) = self
                 .shown
@@ -359,7 +363,8 @@ impl Presenter {
                 shown.frames_misplaced += 1;
                 return true;
             }
-            (shown.frames_misplaced, shown.has_been_placed) = (0, true);
+            shown.frames_misplaced = 0;
+            shown.has_been_placed = true;
             budget -= 1;
             false
         });

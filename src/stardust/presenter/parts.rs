@@ -85,7 +85,8 @@ impl PartUpdater {
                     .zip(poses.iter().chain(poses.last().into_iter().cycle())),
             );
         }
-        let (mut calls, count) = (0, queue.len());
+        let mut calls = 0;
+        let count = queue.len();
         for _ in 0..count {
             self.turn = (self.turn + 1) % count;
             let (part, pose) = &mut queue[self.turn];

@@ -174,7 +174,9 @@ async fn the_old_model_stays_until_the_new_one_is_placed_however_long_the_compos
 #[tokio::test]
 async fn loads_are_limited_and_one_that_never_answers_times_out() {
     with_rig(async |rig| {
-        (0..6).for_each(|region| rig.show(region, &format!("broken {region}")));
+        for region in 0..6 {
+            rig.show(region, &format!("broken {region}"));
+        }
         rig.show(6, "good");
         assert_eq!(rig.frames(0).await.len(), MAX_LOADS_IN_FLIGHT);
         assert_eq!(
@@ -194,7 +196,9 @@ async fn loads_are_limited_and_one_that_never_answers_times_out() {
 async fn a_burst_of_moves_is_spread_over_frames_nearest_first_and_none_is_lost() {
     with_rig(async |rig| {
         let count = 2 * PLACEMENTS_PER_FRAME as u32;
-        (0..count).for_each(|region| rig.show(region, "model"));
+        for region in 0..count {
+            rig.show(region, "model");
+        }
         while rig.answers.len() < count as usize {
             rig.frames(0).await;
         }

@@ -23,9 +23,9 @@ impl Presenter {
         }
         if self.origin.position.distance(focus) > RECENTRE_DISTANCE || self.shown.is_empty() {
             self.origin = Pose::at(focus);
-            Vec::from_iter(self.shown.keys().copied())
-                .into_iter()
-                .for_each(|key| self.mark_misplaced(key));
+            for key in Vec::from_iter(self.shown.keys().copied()) {
+                self.mark_misplaced(key);
+            }
         }
     }
 

@@ -56,10 +56,8 @@ impl InputHandlers051 {
             region(Shape::Sphere(0.001))?,
             region(Shape::Torus(TorusShape { radius_a, radius_b }))?,
         ];
-        let (inbox, keyboard) = (
-            Shared::new(Inbox::with_copies().into()),
-            Arc::<Mutex<Keyboard>>::default(),
-        );
+        let inbox = Shared::new(Inbox::with_copies().into());
+        let keyboard = Arc::<Mutex<Keyboard>>::default();
         let offering = offer_on_the_bus(regions[0].0.clone(), inbox.clone(), keyboard.clone());
         let bus = tokio::task::spawn_local(async {
             if let Err(error) = offering.await {
@@ -134,7 +132,7 @@ impl InputSource for InputHandlers051 {
         if let Some((region, method)) = self.captured.borrow_mut().remove(&id) {
             let _ = method.release(&self.regions[region as usize].1);
         }
-        if let Some((region, method)) = lock(&self.inbox).handle(id).filter(|_| is_wanted) {
+        if is_wanted && let Some((region, method)) = lock(&self.inbox).handle(id) {
             let _ = method.try_capture(&self.regions[region as usize].1);
             self.captured
                 .borrow_mut()

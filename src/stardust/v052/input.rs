@@ -123,10 +123,8 @@ impl Panel {
             inbox,
         )
         .await?;
-        let (keys, closer) = (
-            KeyboardHandler::new_node(Typist::new(inbox.clone()))?,
-            Derezzable::new_node(Closer(inbox.clone()))?,
-        );
+        let keys = KeyboardHandler::new_node(Typist::new(inbox.clone()))?;
+        let closer = Derezzable::new_node(Closer(inbox.clone()))?;
         let Fixture {
             spatial, queryable, ..
         } = &fixture;
@@ -213,8 +211,9 @@ impl InputSource for InputHandlers052 {
             .borrow_mut()
             .remove(&id)
             .inspect(JoinHandle::abort);
-        if let Some((region, method)) = lock(&self.inbox).handle(id).filter(|_| is_wanted) {
-            let (method, handler) = (method.clone(), self.fixture(region).handler.clone());
+        if is_wanted && let Some((region, method)) = lock(&self.inbox).handle(id) {
+            let method = method.clone();
+            let handler = self.fixture(region).handler.clone();
             let hold = tokio::task::spawn_local(async move {
                 let _capture = call(method.request_capture(handler)).await;
                 std::future::pending().await
@@ -326,7 +325,8 @@ mod tests {
 
     #[test]
     fn the_world_is_near_enough_to_everything_within_reach_and_holds_none_of_it() {
-        let (shape, mut random) = (backdrop(), fastrand::Rng::with_seed(1));
+        let shape = backdrop();
+        let mut random = fastrand::Rng::with_seed(1);
         let points =
             std::iter::repeat_with(|| Vec3::from([(); 3].map(|()| random.f32() * 2.4 - 1.2)));
         for point in points

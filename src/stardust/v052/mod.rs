@@ -240,10 +240,8 @@ impl PartNode for BoundPart {
             .clone()
             .try_acquire_owned()
             .map_err(|_| CallError::Busy)?;
-        let (part, value) = (
-            self.part.clone(),
-            rgba_linear!(color.x, color.y, color.z, color.w),
-        );
+        let part = self.part.clone();
+        let value = rgba_linear!(color.x, color.y, color.z, color.w);
         tokio::task::spawn_local(async move {
             // A tint that fails is soon outdated by the next.
             let _ = call(part.set_material_parameter("color", MaterialParameter::Color { value }))

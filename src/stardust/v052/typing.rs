@@ -43,7 +43,8 @@ impl KeyboardHandlerHandler for Typist {
 }
 
 async fn translate(mut events: mpsc::Receiver<KeyEvent>, inbox: SharedInbox) {
-    let (mut keyboard, mut keymap) = (Keyboard::default(), None);
+    let mut keyboard = Keyboard::default();
+    let mut keymap = None;
     while let Some(event) = events.recv().await {
         let is_new = keymap.replace(event.keymap.clone()).as_ref() != Some(&event.keymap);
         if is_new && let Some(text) = keymap_text(event.keymap).await {

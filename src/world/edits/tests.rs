@@ -184,7 +184,8 @@ fn a_full_queue_refuses_an_edit_in_place_of_showing_and_dropping_it() {
 
 #[test]
 fn a_carried_entity_ignores_the_servers_positions_until_it_is_released() {
-    let (mut client, at) = (Client::with(0), |x| Value::numbers(&[x, 0.0, 0.0]));
+    let mut client = Client::with(0);
+    let at = |x| Value::numbers(&[x, 0.0, 0.0]);
     client.edits.carry(&mut client.world, id(6)).unwrap();
     client
         .edits

@@ -53,10 +53,8 @@ pub fn read(bytes: &[u8]) -> Result<Archive> {
     let json = |name: &str| -> Option<Json> {
         serde_json::from_str(&text::decode(files.get(&format!("{folder}{name}"))?).ok()?).ok()
     };
-    let (settings, mappings) = (
-        json(SETTINGS).unwrap_or_default(),
-        json(MAPPINGS).unwrap_or_default(),
-    );
+    let settings = json(SETTINGS).unwrap_or_default();
+    let mappings = json(MAPPINGS).unwrap_or_default();
     let mut assets = Vec::new();
     let mut room = MAX_FILE_BYTES;
     for (path, hash) in mappings.as_object().into_iter().flatten() {

@@ -102,9 +102,9 @@ fn upgrade_user_data(entity: &mut Object, kind: &str, version: u32) {
         return;
     };
     let grab = |key: &str| data["grabbableKey"].get(key).cloned();
-    GRAB_KEYS
-        .into_iter()
-        .for_each(|(old, new)| fill(entity, new, grab(old)));
+    for (old, new) in GRAB_KEYS {
+        fill(entity, new, grab(old));
+    }
     let follows = grab("ignoreIK").map(|ignores| json!(is_set(Some(&ignores))));
     fill(entity, "grab.grabFollowsController", follows);
 
@@ -125,15 +125,18 @@ fn upgrade_user_data(entity: &mut Object, kind: &str, version: u32) {
         }
     }
     if version < CLONE_PROPERTIES {
-        CLONE_KEYS
-            .into_iter()
-            .for_each(|key| fill(entity, key, grab(key)));
+        for key in CLONE_KEYS {
+            fill(entity, key, grab(key));
+        }
     }
     let in_user_data = entity
         .get("materialURL")
         .and_then(Json::as_str)
         .and_then(|url| url.strip_prefix("userData"));
-    if let Some(suffix) = in_user_data.filter(|_| kind == "Material" && version < MATERIAL_DATA) {
+    if kind == "Material"
+        && version < MATERIAL_DATA
+        && let Some(suffix) = in_user_data
+    {
         entity.insert("materialURL".into(), json!(format!("materialData{suffix}")));
         let moved = ["materialVersion", "materials"]
             .into_iter()

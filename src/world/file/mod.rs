@@ -153,9 +153,9 @@ impl WorldFile {
             .as_str()
             .map(|name| format!(" (\"{name}\")"))
             .unwrap_or_default();
-        complaints
-            .into_iter()
-            .for_each(|complaint| self.warn(format!("entity {number}{name}: {complaint}")));
+        for complaint in complaints {
+            self.warn(format!("entity {number}{name}: {complaint}"));
+        }
         entity.ok()
     }
 

@@ -35,7 +35,8 @@ pub fn resolve(entity: &mut Entity, base: &Url) {
                 for texture in textures.values_mut() {
                     if let Some(url) = texture.as_str().and_then(|text| absolute(text, base, true))
                     {
-                        (*texture, changed) = (url.into(), true);
+                        *texture = url.into();
+                        changed = true;
                     }
                 }
                 changed.then(|| Json::Object(textures).to_string())

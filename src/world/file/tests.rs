@@ -177,10 +177,8 @@ fn fuzz_world_files() {
     let old = r#"{"Version": 57, "Paths": {"/": "/1,2,3/0,0,0,1"}, "Entities": [{"type": "Zone", "backgroundMode": "skybox", "created": "2016-01-02T03:04:05Z",
         "keyLight": {"ambientURL": "a.jpg", "intensity": 2}, "collisionsWillMove": 1}, {"type": "PolyLine", "linePoints": [[0, 0, 0], {"x": 1}], "strokeWidths": [1, 2]},
         {"type": "Image", "faceCamera": 1, "subImage": {"x": 1, "y": 2, "width": 3, "height": 4}, "lifetime": 5}, {"type": "PolyVox", "voxelData": "AAAA"}]}"#;
-    let (url, demo) = (
-        "file:///a/world.json".parse().unwrap(),
-        include_bytes!("../../../assets/demo/world.json"),
-    );
+    let url = "file:///a/world.json".parse().unwrap();
+    let demo = include_bytes!("../../../assets/demo/world.json");
     crate::testing::fuzz(1500, &[old.into(), demo.into()], |bytes| {
         let Ok(file) = WorldFile::parse(bytes.to_vec(), &url, 1) else {
             return false;

@@ -69,17 +69,21 @@ impl Retarget {
             .zip(&self.rest)
             .map(|((joint, source), rest)| {
                 let above = self.skeleton.rotation_above(joint, &rotations);
-                let sent = source
-                    .filter(|_| posture.len() == self.count)
-                    .map(|(index, change)| (posture[index], change));
+                let sent = match *source {
+                    Some((index, change)) if posture.len() == self.count => {
+                        Some((posture[index], change))
+                    }
+                    _ => None,
+                };
                 // A default rotation is the model's, not the parent's. A joint that they lack just follows.
                 let rotation = sent.map_or(above * joint.rest.rotation, |(sent, change)| {
                     sent.rotation.map_or(*rest, |rotation| rotation * change)
                 });
                 rotations.push(rotation);
-                let translation = sent
-                    .and_then(|(sent, _)| sent.translation)
-                    .filter(|_| self.translates);
+                let translation = match sent {
+                    Some((sent, _)) if self.translates => sent.translation,
+                    _ => None,
+                };
                 JointPose::new(
                     joint.rest.scale,
                     above.inverse() * rotation,

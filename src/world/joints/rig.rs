@@ -117,10 +117,8 @@ impl Rig {
             let tracks = skeleton.joints.iter().enumerate().map(|(index, joint)| {
                 match clip.tracks.get(index) {
                     Some((name, _)) if *name == joint.name => Some(index),
-                    _ => by_name
-                        .get(joint.name.as_str())
-                        .copied()
-                        .filter(|_| !joint.name.is_empty()),
+                    _ if joint.name.is_empty() => None,
+                    _ => by_name.get(joint.name.as_str()).copied(),
                 }
             });
             (clip.clone(), tracks.collect())
@@ -199,10 +197,8 @@ mod tests {
 
     #[test]
     fn joints_with_no_name_or_the_same_one_keep_their_own_tracks() {
-        let (names, rest) = (
-            ["", "", "a", "a"],
-            JointPose::new(Vec3::ONE, Default::default(), Vec3::ZERO),
-        );
+        let names = ["", "", "a", "a"];
+        let rest = JointPose::new(Vec3::ONE, Default::default(), Vec3::ZERO);
         let joints = names.map(|name| Joint {
             name: name.into(),
             parent: None,

@@ -30,10 +30,8 @@ fn child_position(world: &World) -> [f64; 3] {
 
 #[test]
 fn a_child_is_put_on_its_joint_once_the_model_has_loaded_and_everyone_is_told() {
-    let (mut world, models) = (
-        arm_with_a_child(json!({"visible": false})),
-        FakeModels::default(),
-    );
+    let mut world = arm_with_a_child(json!({"visible": false}));
+    let models = FakeModels::default();
     world.advance_joints(0.0, &models);
     assert_eq!(
         (child_position(&world), world.waiting_since()),
@@ -58,10 +56,8 @@ fn a_child_is_put_on_its_joint_once_the_model_has_loaded_and_everyone_is_told() 
 fn a_child_follows_an_animation_that_can_be_held_and_set_back() {
     let animation =
         json!({"url": "lift", "running": true, "fps": 2, "allowTranslation": true, "lastFrame": 9});
-    let (mut world, models) = (
-        arm_with_a_child(json!({"animation": animation})),
-        FakeModels::loaded(),
-    );
+    let mut world = arm_with_a_child(json!({"animation": animation}));
+    let models = FakeModels::loaded();
     let mut height_at = |time, edit: Option<(Prop, Value)>| {
         world.apply(Change::Edit(world.get(id(1)).unwrap().edit(edit, 0)));
         world.advance_joints(time, &models);
@@ -88,7 +84,8 @@ fn a_child_follows_an_animation_that_can_be_held_and_set_back() {
 
 #[test]
 fn a_mirror_sees_a_child_where_its_joint_is() {
-    let (mut world, mut mirror) = (arm_with_a_child(json!({})), World::default());
+    let mut world = arm_with_a_child(json!({}));
+    let mut mirror = World::default();
     world.advance_joints(0.0, &FakeModels::loaded());
     for number in [2, 1] {
         mirror.import(world.export(id(number)).unwrap());

@@ -68,7 +68,8 @@ impl Buffer {
     }
 
     fn chord(&self, index: usize) -> Option<(DVec3, f64)> {
-        let (from, to) = (self.0.get(index)?, self.0.get(index.checked_add(1)?)?);
+        let from = self.0.get(index)?;
+        let to = self.0.get(index.checked_add(1)?)?;
         let span = to.stamp - from.stamp;
         Some((
             (to.body.pose.position - from.body.pose.position) / span,
@@ -113,8 +114,12 @@ impl Buffer {
     /// Nothing unless `time` lies between two samples of one movement.
     pub fn interpolate(&self, time: f64) -> Option<Pose> {
         let index = self.index_at(time);
-        let (chord, span) = self.link(index).filter(|_| self.0[index].stamp <= time)?;
-        let (from, to) = (self.0[index].body, self.0[index + 1].body);
+        let (chord, span) = self.link(index)?;
+        if self.0[index].stamp > time {
+            return None;
+        }
+        let from = self.0[index].body;
+        let to = self.0[index + 1].body;
         let [start, end] = if from.velocity != DVec3::ZERO {
             // A bounce or a landing lies between them unless the ends agree with the chord.
             let limit = 3.0 * chord.length() + from.acceleration.length() * span;

@@ -81,7 +81,8 @@ fn place_at(time: f64) -> DVec3 {
 impl Link {
     /// Each sample's arrival and stamp, in order of arrival.
     fn deliveries(self, seed: u64) -> Vec<(f64, f64)> {
-        let (mut random, mut stalled_until) = (fastrand::Rng::with_seed(seed), 0.0_f64);
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut stalled_until = 0.0_f64;
         let mut deliveries = Vec::new();
         for number in 0..(1.1 * DURATION * SAMPLE_RATE) as usize {
             let stamp = number as f64 / SAMPLE_RATE;
@@ -107,9 +108,12 @@ impl Link {
         let mut deliveries = self.deliveries(seed).into_iter().peekable();
         let (began, first_stamp) = *deliveries.peek().unwrap();
         let mut track = Track::new(at(0.0), 0.0, 0.0);
-        let (mut playback, mut newest, mut frames) = (LinkResult::default(), f64::MIN, 0.0);
+        let mut playback = LinkResult::default();
+        let mut newest = f64::MIN;
+        let mut frames = 0.0;
         for now in (0..(DURATION / FRAME) as usize).map(|frame| began + frame as f64 * FRAME) {
-            let (before, time_before) = (track.pose(), track.clock.time);
+            let before = track.pose();
+            let time_before = track.clock.time;
             if !is_paced {
                 track.clock = Playout::at(time_before);
             }

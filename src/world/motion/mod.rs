@@ -67,7 +67,8 @@ impl World {
             is_latest,
         } = movement;
 
-        let (body, server_now) = (Body::of(state), seconds(self.server_time));
+        let body = Body::of(state);
+        let server_now = seconds(self.server_time);
         let stamp = stamp.map(seconds);
         let entry = self.entities.get(&state.id);
         let buffered = entry.filter(|entry| {
@@ -121,11 +122,10 @@ impl World {
 
     /// The stamp of an entity's newest sample and the time that is being played, in seconds.
     pub(super) fn playhead(&self, id: Uuid) -> Option<(f64, f64)> {
-        let (_, track) = self
-            .motion
-            .tracks
-            .get(&id)
-            .filter(|_| self.motion.playback == Playback::Buffered)?;
+        if self.motion.playback != Playback::Buffered {
+            return None;
+        }
+        let (_, track) = self.motion.tracks.get(&id)?;
         Some((track.newest_stamp(), track.clock.time))
     }
 

@@ -26,7 +26,9 @@ fn at(x: f64) -> Body {
 fn buffer(samples: &[(f64, Body)]) -> Buffer {
     let mut samples = samples.iter().map(|&(stamp, body)| Sample { stamp, body });
     let mut buffer = Buffer::new(samples.next().unwrap());
-    samples.for_each(|sample| buffer.insert(sample));
+    for sample in samples {
+        buffer.insert(sample);
+    }
     buffer
 }
 
@@ -125,7 +127,9 @@ fn rotation_is_slerped_and_a_fast_spin_goes_the_long_way() {
 #[test]
 fn a_burst_keeps_its_time_step_within_half_a_second_and_32_samples() {
     let mut track = Track::new(at(0.0), 0.0, 0.0);
-    (0..10).for_each(|number| track.receive(at(f64::from(number)), None, true, 5.0));
+    for number in 0..10 {
+        track.receive(at(f64::from(number)), None, true, 5.0);
+    }
     let (_, newest) = track.samples();
     assert!((0.15..0.25).contains(&(newest - 5.0)), "{newest}");
     for number in 0..200 {

@@ -113,7 +113,9 @@ impl Track {
                 pose: self.truth,
                 ..Body::default()
             };
-            (self.clock, self.flight, self.set_back) = (Playout::behind(stamp), None, 0.0);
+            self.clock = Playout::behind(stamp);
+            self.flight = None;
+            self.set_back = 0.0;
             self.buffer = Buffer::new(Sample {
                 stamp: self.clock.time,
                 body: resting,
@@ -170,7 +172,8 @@ impl Track {
         let jump = before.position - after.position;
         let explained = self.newest().velocity.length() * LONGEST_INTERVAL;
         if jump.length() > TELEPORT_DISTANCE + explained {
-            (self.offset, self.twist) = (DVec3::ZERO, DQuat::IDENTITY);
+            self.offset = DVec3::ZERO;
+            self.twist = DQuat::IDENTITY;
         } else if before != after {
             self.offset += jump;
             self.twist = (self.twist * before.rotation * after.rotation.inverse()).normalize();
@@ -190,7 +193,8 @@ impl Track {
         }
         self.buffer.forget_before(self.clock.time);
         if self.offset.length() < UNNOTICED && self.twist.xyz().length() < UNNOTICED {
-            (self.offset, self.twist) = (DVec3::ZERO, DQuat::IDENTITY);
+            self.offset = DVec3::ZERO;
+            self.twist = DQuat::IDENTITY;
         } else {
             let kept = (-seconds / BLEND_TIME).exp();
             self.offset *= kept;

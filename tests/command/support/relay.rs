@@ -47,7 +47,8 @@ impl Link {
     fn relay(self, server: SocketAddr, is_front: bool) -> SocketAddr {
         let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
         rustix::net::sockopt::set_socket_recv_buffer_size(&socket, 1 << 20).unwrap();
-        let (address, outlet) = (socket.local_addr().unwrap(), socket.try_clone().unwrap());
+        let address = socket.local_addr().unwrap();
+        let outlet = socket.try_clone().unwrap();
         let (held, due) = mpsc::channel::<(Instant, SocketAddr, Vec<u8>)>();
         thread::spawn(move || {
             for (time, to, datagram) in due {
@@ -56,8 +57,10 @@ impl Link {
             }
         });
         thread::spawn(move || {
-            let (mut random, mut client) = (fastrand::Rng::with_seed(5), server);
-            let (mut relays, mut buffer) = (HashMap::new(), [0; 2048]);
+            let mut random = fastrand::Rng::with_seed(5);
+            let mut client = server;
+            let mut relays = HashMap::new();
+            let mut buffer = [0; 2048];
             while let Ok((length, from)) = socket.recv_from(&mut buffer) {
                 let datagram = &mut buffer[..length];
                 if from != server {

@@ -182,9 +182,9 @@ impl Session {
     }
 
     pub fn press(&mut self, buttons: &[&str]) {
-        buttons
-            .iter()
-            .for_each(|button| self.press_with("mouse", button));
+        for button in buttons.iter() {
+            self.press_with("mouse", button);
+        }
     }
 
     pub fn click(&mut self, device: &str) {

@@ -69,7 +69,8 @@ pub fn serve(
 async fn a_large_file_comes_in_ranges_and_only_once() {
     let setup = Setup::new();
     let content = "0123456789".repeat(60_000);
-    let (hash, served) = (hash_of(&content), content.clone());
+    let hash = hash_of(&content);
+    let served = content.clone();
     let respond = move |request: &AssetRequest| serve(request, &[&served], &served, None);
 
     let (fetcher, asked) = connect(&setup, respond.clone());
@@ -133,7 +134,8 @@ async fn the_original_is_preferred_to_the_baked_file() {
         (&["baked", "original"][..], "original", "/a.fbx"),
         (&["baked"], "baked", &baked_path),
     ] {
-        let (setup, redirect) = (Setup::new(), baked_path.clone());
+        let setup = Setup::new();
+        let redirect = baked_path.clone();
         let (fetcher, _) = connect(&setup, move |request| {
             serve(request, files, "baked", Some(&redirect))
         });

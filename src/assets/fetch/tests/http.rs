@@ -85,7 +85,8 @@ async fn a_stale_copy_is_revalidated() {
             1 if visit.head.contains(condition) => head(304, &format!("{validator}\n{FRESH}")),
             _ => ok("", "second"),
         });
-        let (fetcher, url) = (setup.fetcher(Trust::Disk), server.url("/a"));
+        let fetcher = setup.fetcher(Trust::Disk);
+        let url = server.url("/a");
         for _ in 0..3 {
             assert_eq!(outcome(&fetcher, &url).await, "first");
         }
@@ -105,7 +106,8 @@ async fn a_stale_copy_serves_offline_and_in_an_outage_but_not_after_a_404() {
         1..=5 => String::new(),
         _ => head(404, ""),
     });
-    let (online, url) = (setup.fetcher(Trust::Public), server.url("/a"));
+    let online = setup.fetcher(Trust::Public);
+    let url = server.url("/a");
     assert_eq!(outcome(&online, &url).await, "model");
 
     setup.options.offline = true;
@@ -169,7 +171,8 @@ async fn retry_after_is_honoured_up_to_a_cap() {
         0 => head(429, "retry-after: 86400"),
         _ => ok("", "model"),
     });
-    let (fetcher, start) = (setup.fetcher(Trust::Public), Instant::now());
+    let fetcher = setup.fetcher(Trust::Public);
+    let start = Instant::now();
     assert_eq!(outcome(&fetcher, server.url("/")).await, "model");
     assert!(start.elapsed() >= setup.rules.longest_retry_after);
 }

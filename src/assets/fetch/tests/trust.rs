@@ -53,7 +53,8 @@ async fn a_public_world_gets_nothing_private_from_the_cache() {
 #[tokio::test]
 async fn a_world_earns_the_trust_of_where_it_really_came_from() {
     let mut setup = Setup::new();
-    let (public, private) = (server_of(PUBLIC, "{}"), server_of(PRIVATE, "{}"));
+    let public = server_of(PUBLIC, "{}");
+    let private = server_of(PRIVATE, "{}");
     let outward = redirecting(PRIVATE, public.url("/"));
     for offline in [false, true] {
         setup.options.offline = offline;

@@ -57,7 +57,9 @@ fn corner(mesh: &ufbx::Mesh, index: usize) -> Option<Corner> {
     }
     let vector = |v: &ufbx::Vec3| Vec3::new(v.x as f32, v.y as f32, v.z as f32);
     let point = *mesh.vertex_indices.get(index)?;
-    let (normals, uvs, colors) = (&mesh.vertex_normal, &mesh.vertex_uv, &mesh.vertex_color);
+    let normals = &mesh.vertex_normal;
+    let uvs = &mesh.vertex_uv;
+    let colors = &mesh.vertex_color;
     Some(Corner {
         point,
         position: vector(mesh.vertices.get(point as usize)?),

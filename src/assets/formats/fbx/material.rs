@@ -46,7 +46,11 @@ impl<'a> FbxMaterials<'a> {
         let vector = |name| property(&material.element, name);
         let number = |name| vector(name).map(|value| value.x);
         // Old Blender writes a reflection factor that its users could not set.
-        let reflection = number("ReflectionFactor").filter(|_| !self.from_old_blender);
+        let reflection = if self.from_old_blender {
+            None
+        } else {
+            number("ReflectionFactor")
+        };
         let is_physical = reflection.is_some()
             || STINGRAY_PROPERTIES
                 .into_iter()

@@ -46,7 +46,8 @@ pub fn decode(file: &File, texture_folder: Option<&Url>) -> Result<PartList> {
         .collect();
     meshes.sort_by_key(|(_, node, listed)| listed.map_or(&*node.element.name, |listed| &listed.id));
 
-    let (joints, mut parts) = (FbxJoints::of(&scene), PartList::default());
+    let joints = FbxJoints::of(&scene);
+    let mut parts = PartList::default();
     parts.features = features::of(&scene);
     parts.skeleton = joints.skeleton(to_metres);
     for (mesh, node, listed) in meshes {

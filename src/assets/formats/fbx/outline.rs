@@ -116,9 +116,10 @@ fn baked<'a>(geometry: &Record<'a>) -> Option<DracoGeometry<'a>> {
     let version = mesh
         .child(b"FBXDracoMeshVersion")
         .and_then(|version| version.values().next());
-    let list = mesh
-        .child(b"MaterialList")
-        .filter(|_| matches!(version, Some(Value::Whole(2..))));
+    let list = match version {
+        Some(Value::Whole(2..)) => mesh.child(b"MaterialList"),
+        _ => None,
+    };
     Some(DracoGeometry {
         draco,
         material_ids: list.map(|list| list.values().map(Value::into_text).collect()),
@@ -153,14 +154,17 @@ impl<'a> Iterator for Records<'a> {
     fn next(&mut self) -> Option<Record<'a>> {
         let mut rest = self.bytes.get(self.at..)?;
         let mut number = |width| usize::try_from(little_endian(rest.split_off(..width)?)).ok();
-        let (end, _value_count) = (number(self.width)?, number(self.width)?);
-        let (values_length, name_length) = (number(self.width)?, number(1)?);
-        let (name, values) = (
-            rest.split_off(..name_length)?,
-            rest.split_off(..values_length)?,
-        );
+        let end = number(self.width)?;
+        let _value_count = number(self.width)?;
+        let values_length = number(self.width)?;
+        let name_length = number(1)?;
+        let name = rest.split_off(..name_length)?;
+        let values = rest.split_off(..values_length)?;
         let at = self.bytes.len() - rest.len();
-        let bytes = self.bytes.get(..end).filter(|_| end >= at)?;
+        if end < at {
+            return None;
+        }
+        let bytes = self.bytes.get(..end)?;
         self.at = end;
         Some(Record {
             name,

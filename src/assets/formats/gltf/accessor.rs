@@ -148,7 +148,8 @@ impl<'a> Sparse<'a> {
     }
 
     fn find(&self, index: usize) -> Option<&'a [u8]> {
-        let (mut low, mut high) = (0, self.count);
+        let mut low = 0;
+        let mut high = self.count;
         while low < high {
             let middle = low.midpoint(high);
             match (self.index_kind.whole(self.indices.get(middle)) as usize).cmp(&index) {

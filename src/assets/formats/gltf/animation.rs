@@ -36,20 +36,19 @@ impl Channel<'_> {
         while self.time(*key + 1).is_some_and(|next| next <= time) {
             *key += 1;
         }
-        let (from, since) = (self.value(*key)?, self.time(*key)?);
+        let from = self.value(*key)?;
+        let since = self.time(*key)?;
         let next = self.time(*key + 1).zip(self.value(*key + 1));
-        Some(
-            match next.filter(|_| time > since && self.interpolation != "STEP") {
-                Some((until, to)) => {
-                    let is_flipped = self.path == "rotation" && from.dot(to) < 0.0;
-                    from.lerp(
-                        if is_flipped { -to } else { to },
-                        (time - since) / (until - since),
-                    )
-                }
-                None => from,
-            },
-        )
+        Some(match next {
+            Some((until, to)) if time > since && self.interpolation != "STEP" => {
+                let is_flipped = self.path == "rotation" && from.dot(to) < 0.0;
+                from.lerp(
+                    if is_flipped { -to } else { to },
+                    (time - since) / (until - since),
+                )
+            }
+            _ => from,
+        })
     }
 }
 

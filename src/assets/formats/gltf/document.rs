@@ -150,7 +150,8 @@ pub fn data_uri(uri: &str) -> Option<Result<Vec<u8>>> {
 fn split_glb(bytes: &[u8]) -> Result<(&[u8], &[u8])> {
     ensure!(bytes.get(GLB_MAGIC.len()) != Some(&1), OLD_VERSION);
     let mut rest = bytes.get(GLB_HEADER_BYTES..).unwrap_or_default();
-    let (mut text, mut binary) = (None, None);
+    let mut text = None;
+    let mut binary = None;
     while let Some((&[a, b, c, d, ref kind @ ..], body)) = rest.split_first_chunk::<8>() {
         let length = u32::from_le_bytes([a, b, c, d]) as usize;
         // What survives of a cut chunk may still hold all that is drawn.

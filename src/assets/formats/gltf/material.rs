@@ -95,7 +95,8 @@ impl<'a> GltfMaterials<'a> {
             && (uv_set(glow) != uv_set(leading_slot)
                 || glow["extensions"]["KHR_texture_transform"] != *placement)
         {
-            (material.emissive, material.emissive_map) = (Vec3::ZERO, None);
+            material.emissive = Vec3::ZERO;
+            material.emissive_map = None;
         }
         (material, uv_set(leading_slot))
     }

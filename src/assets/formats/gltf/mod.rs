@@ -55,9 +55,11 @@ pub fn decode(file: &File, read: ReadFile<'_>) -> Result<PartList> {
                 let joints = skins
                     .entry(skin)
                     .or_insert_with(|| nodes.joints(&document, &node["skin"]));
-                let joints = joints
-                    .as_deref()
-                    .filter(|_| primitive::has_weights(primitive));
+                let joints = if primitive::has_weights(primitive) {
+                    joints.as_deref()
+                } else {
+                    None
+                };
                 let mesh = Arc::new(primitive::build(
                     &document, primitive, uv_set, joints, &mut parts,
                 )?);

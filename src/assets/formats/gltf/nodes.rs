@@ -35,7 +35,8 @@ impl Nodes {
         // as valid, but this one gives parts the numbers that they have in Overte.
         let mut order: Vec<usize> = (0..nodes.len()).collect();
         let mut to_model: Vec<Option<Affine3A>> = vec![None; nodes.len()];
-        let (mut placed, mut sweeps) = (0, 0);
+        let mut placed = 0;
+        let mut sweeps = 0;
         while placed < nodes.len() {
             let start = placed;
             for place in start..nodes.len() {
@@ -56,10 +57,9 @@ impl Nodes {
             );
         }
         let mut joint_of = vec![0; nodes.len()];
-        order
-            .iter()
-            .enumerate()
-            .for_each(|(joint, node)| joint_of[*node] = joint);
+        for (joint, node) in order.iter().enumerate() {
+            joint_of[*node] = joint;
+        }
         Ok(Self {
             joint_of,
             parents,

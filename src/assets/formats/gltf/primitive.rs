@@ -109,9 +109,9 @@ pub fn build(
     };
     if let Some(draco) = &draco {
         parts.count_triangles(draco.triangles().len())?;
-        draco
-            .triangles()
-            .for_each(|points| add(points.map(|point| vertices.corner(point))));
+        for points in draco.triangles() {
+            add(points.map(|point| vertices.corner(point)));
+        }
         return Ok(builder.finish());
     }
     let indices = primitive

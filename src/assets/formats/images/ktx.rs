@@ -92,7 +92,8 @@ pub fn decode(bytes: &[u8]) -> Result<DynamicImage> {
         u64::from(faces) * if is_linear { 12 } else { 4 },
     )?;
 
-    let (columns, rows) = (width as usize, height as usize);
+    let columns = width as usize;
+    let rows = height as usize;
     let face_bytes = match encoding {
         Encoding::Blocks { block_bytes, .. } => {
             columns.div_ceil(4) * rows.div_ceil(4) * block_bytes
@@ -256,13 +257,12 @@ fn from_blocks(
 
 /// The other decoder cuts these to 8 bits, and gets their finest mode wrong.
 fn from_linear_blocks(face: &[u8], width: u32, height: u32, is_signed: bool) -> Image<Rgb<f32>> {
-    let (mut image, mut pixels) = (Image::new(width, height), [[0.0; 3]; 16]);
+    let mut image = Image::new(width, height);
+    let mut pixels = [[0.0; 3]; 16];
     for (number, block) in (0..).zip(face.chunks_exact(16)) {
         bcdec_rs::bc6h_float(block, pixels.as_flattened_mut(), 4 * 3, is_signed);
-        let (left, top) = (
-            number % width.div_ceil(4) * 4,
-            number / width.div_ceil(4) * 4,
-        );
+        let left = number % width.div_ceil(4) * 4;
+        let top = number / width.div_ceil(4) * 4;
         for (place, light) in (0..).zip(pixels) {
             if let Some(pixel) = image.get_pixel_mut_checked(left + place % 4, top + place / 4) {
                 *pixel = Rgb(light.map(|channel| channel.max(0.0)));

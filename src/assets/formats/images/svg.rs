@@ -43,7 +43,8 @@ pub fn decode(bytes: &[u8]) -> Result<DynamicImage> {
             .round()
             .max(1.0)
     };
-    let (width, height) = (pixels(size.width()), pixels(size.height()));
+    let width = pixels(size.width());
+    let height = pixels(size.height());
     let mut canvas = Pixmap::new(width as u32, height as u32).context("it has no pixels")?;
     resvg::render(
         &tree,

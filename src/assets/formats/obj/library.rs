@@ -112,7 +112,11 @@ impl<'a> Library<'a> {
             } else {
                 emissive
             },
-            metallic: color("ks").filter(|_| !is_glass).map_or(0.0, Vec3::length),
+            metallic: if is_glass {
+                0.0
+            } else {
+                color("ks").map_or(0.0, Vec3::length)
+            },
             albedo_map: map("map_kd"),
             emissive_map,
             map_alpha: if uses_alpha {

@@ -43,7 +43,8 @@ pub fn decode(file: &File, texture_folder: Option<&Url>, read: ReadFile<'_>) -> 
     let mut library_names = Vec::new();
     let mut material_names = vec![""];
     let mut material_numbers = FxHashMap::default();
-    let (mut material, mut metres) = (0, 1.0);
+    let mut material = 0;
+    let mut metres = 1.0;
     for (keyword, rest) in statements(&text) {
         match keyword {
             "v" => vertices.add_point(rest),
@@ -94,9 +95,9 @@ pub fn decode(file: &File, texture_folder: Option<&Url>, read: ReadFile<'_>) -> 
         .iter()
         .any(|name| !name.eq_ignore_ascii_case("none"))
     {
-        library_names
-            .iter()
-            .for_each(|name| library.load(name, read));
+        for name in library_names.iter() {
+            library.load(name, read);
+        }
     }
     let transform = Affine3A::from_scale(Vec3::splat(metres));
     for (material, mesh) in meshes.finish() {

@@ -98,9 +98,9 @@ fn triangle_counts_match_the_corpus_notes() {
             &["fbx", "obj", "glb", "gltf", "fst"],
         );
         assert!(!paths.is_empty());
-        paths
-            .iter()
-            .for_each(|path| assert_eq!(triangles(&model(path)), expected, "{path:?}"));
+        for path in paths.iter() {
+            assert_eq!(triangles(&model(path)), expected, "{path:?}");
+        }
     }
 }
 

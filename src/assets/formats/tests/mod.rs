@@ -91,7 +91,8 @@ pub fn draco_triangles(slots: [u16; 2]) -> Vec<u8> {
 pub fn assert_sound(model: &Model) {
     assert!(model.min.is_finite() && model.max.is_finite() && model.min.cmple(model.max).all());
     for part in &model.parts {
-        let (mesh, material) = (&part.mesh, &part.material);
+        let mesh = &part.mesh;
+        let material = &part.material;
         let count = mesh.positions.len();
         assert!(part.transform.is_finite());
         assert!(mesh.indices.len().is_multiple_of(3));

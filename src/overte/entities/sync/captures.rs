@@ -76,10 +76,9 @@ fn spelled(value: &Value, property: &WireProperty, kind: Kind) -> Json {
 /// Every record with every value that it holds: SceneSync is given no defaults to leave out.
 fn records(section: &[u8]) -> Vec<Json> {
     let mut specs = type_specs(v133());
-    specs
-        .iter_mut()
-        .flat_map(|spec| &mut spec.properties)
-        .for_each(|property| property.default_value.clear());
+    for property in specs.iter_mut().flat_map(|spec| &mut spec.properties) {
+        property.default_value.clear();
+    }
     let mut sync = ffi::new_scene_sync(&specs, 100);
     assert_eq!(sync.pin_mut().read_section(section, 0).fault, Fault::None);
     sync.pin_mut().release_partial_entities();
@@ -121,19 +120,20 @@ fn assert_same(ours: &Json, expected: &Json, place: &str) {
     match (ours, expected) {
         (Json::Object(ours), Json::Object(expected)) => {
             assert_eq!(ours.len(), expected.len(), "{place}");
-            expected
-                .iter()
-                .for_each(|(key, value)| assert_same(&ours[key], value, &format!("{place}.{key}")));
+            for (key, value) in expected.iter() {
+                assert_same(&ours[key], value, &format!("{place}.{key}"));
+            }
         }
         (Json::Array(ours), Json::Array(expected)) => {
             assert_eq!(ours.len(), expected.len(), "{place}");
-            ours.iter()
-                .zip(expected)
-                .for_each(|(ours, expected)| assert_same(ours, expected, place));
+            for (ours, expected) in ours.iter().zip(expected) {
+                assert_same(ours, expected, place);
+            }
         }
         // Quaternions were rounded to nine places; other floats are exact in single precision.
         (Json::Number(ours), Json::Number(expected)) if ours.is_f64() => {
-            let (ours, expected) = (ours.as_f64().unwrap(), expected.as_f64().unwrap());
+            let ours = ours.as_f64().unwrap();
+            let expected = expected.as_f64().unwrap();
             assert!(
                 ours as f32 == expected as f32 || (ours - expected).abs() < 6e-8,
                 "{place}: {ours}, not {expected}"
@@ -168,7 +168,8 @@ fn wrapped(type_number: u32, update_delta: &[u8], flags: &[u8], values: &[u8]) -
 #[test]
 fn whole_packets() {
     for (capture, payload) in captures("entity_data_payload", 13) {
-        let (name, expected) = (capture["name"].as_str().unwrap(), &capture["expect"]);
+        let name = capture["name"].as_str().unwrap();
+        let expected = &capture["expect"];
         let mut stream = EntityStream::new(v133(), 0);
         stream.handle(PacketType::ENTITY_DATA, &payload, 0).unwrap();
         assert_eq!(stream.next_warning(), None);
@@ -304,7 +305,8 @@ fn the_query() {
             (packet.kind, query.encode()),
             (PacketType::ENTITY_QUERY, packet.body)
         );
-        let (cone, expected) = (&query.cones[0], &capture["expect"]);
+        let cone = &query.cones[0];
+        let expected = &capture["expect"];
         let ours = json!([
             query.connection_id,
             query.packets_per_second,

@@ -215,7 +215,8 @@ fn fuzz_scene_sync() {
                 },
             ])
         });
-    let (mut sync, mut round) = (SceneSync::new(Generation::newest()), 0);
+    let mut sync = SceneSync::new(Generation::newest());
+    let mut round = 0;
     crate::testing::fuzz(3000, &Vec::from_iter(samples), |bytes| {
         sync.read_section(bytes, 0);
         sync.release_partial_entities();

@@ -47,9 +47,9 @@ impl AppearanceBuilder<'_> {
 
     pub(super) fn line(&mut self) {
         let mut mesh = Mesh::default();
-        self.points(prop::LINE_POINTS)
-            .windows(2)
-            .for_each(|ends| add_wire(&mut mesh, ends[0], ends[1]));
+        for ends in self.points(prop::LINE_POINTS).windows(2) {
+            add_wire(&mut mesh, ends[0], ends[1]);
+        }
         let material = Material {
             cull: Cull::Back,
             ..unlit(self.entity.color(prop::COLOR), 1.0)
@@ -58,11 +58,9 @@ impl AppearanceBuilder<'_> {
     }
 
     pub(super) fn poly_line(&mut self) {
-        let (entity, normals, colors) = (
-            self.entity,
-            self.points(prop::NORMALS),
-            self.points(prop::STROKE_COLORS),
-        );
+        let entity = self.entity;
+        let normals = self.points(prop::NORMALS);
+        let colors = self.points(prop::STROKE_COLORS);
         let mut points = self.points(prop::LINE_POINTS);
         points.truncate(normals.len());
         if points.len() < 2 {
@@ -82,11 +80,12 @@ impl AppearanceBuilder<'_> {
                 .unwrap_or(0.1)
         };
         let mut repeats = vec![0.0];
-        points.windows(2).enumerate().for_each(|(index, ends)| {
-            repeats.push(repeats[index] + ends[0].distance(ends[1]) / (width(index) * aspect))
-        });
+        for (index, ends) in points.windows(2).enumerate() {
+            repeats.push(repeats[index] + ends[0].distance(ends[1]) / (width(index) * aspect));
+        }
 
-        let (last, glows) = (points.len() - 1, entity.flag(prop::GLOW));
+        let last = points.len() - 1;
+        let glows = entity.flag(prop::GLOW);
         let index_at = |uv: Vec2| (uv.x * last as f32).round() as usize;
         let mut mesh = Mesh::default();
         // A ribbon that should face the viewer is two crossed ones, which look much the same from any side.
@@ -140,7 +139,8 @@ impl AppearanceBuilder<'_> {
     }
 
     pub(super) fn grid(&mut self) {
-        let (entity, half) = (self.entity, self.entity.dimensions().truncate() / 2.0);
+        let entity = self.entity;
+        let half = self.entity.dimensions().truncate() / 2.0;
         let minor = entity.number(prop::MINOR_GRID_EVERY).max(0.01);
         let mut mesh = Mesh::default();
         for (spacing, width) in [
@@ -172,10 +172,8 @@ impl AppearanceBuilder<'_> {
     /// A flat ring, which is the only kind of gizmo.
     pub(super) fn gizmo(&mut self) {
         let entity = self.entity;
-        let (start, inner) = (
-            entity.number(prop::RING_START_ANGLE),
-            entity.number(prop::RING_INNER_RADIUS).clamp(0.0, 1.0) / 2.0,
-        );
+        let start = entity.number(prop::RING_START_ANGLE);
+        let inner = entity.number(prop::RING_INNER_RADIUS).clamp(0.0, 1.0) / 2.0;
         let sweep = (entity.number(prop::RING_END_ANGLE) - start).clamp(-360.0, 360.0);
         let at = |degrees: f32, radius: f32| {
             vec3(degrees.to_radians().cos(), 0.0, degrees.to_radians().sin()) * radius
@@ -236,7 +234,8 @@ impl AppearanceBuilder<'_> {
         for (angle, length, color, layer) in ticks.into_iter().filter(|(angle, ..)| {
             entity.flag(prop::RING_HAS_TICK_MARKS) && entity.number(*angle) > 0.0
         }) {
-            let (step, length) = (entity.number(angle), entity.number(length));
+            let step = entity.number(angle);
+            let length = entity.number(length);
             let radii = if length > 0.0 {
                 vec2(inner, inner + length)
             } else {

@@ -122,7 +122,8 @@ impl Appearance {
         appearance.finished =
             appearance.loads.is_empty() && input.has_all(&appearance.dependencies);
         if let Some(last) = last.filter(|last| last.finished && !appearance.finished) {
-            (appearance.primitives, appearance.finished) = (last.primitives.clone(), true);
+            appearance.primitives = last.primitives.clone();
+            appearance.finished = true;
             appearance.rig = last.rig.clone();
             appearance.skin = last.skin.clone();
         }
@@ -133,8 +134,10 @@ impl Appearance {
     }
 
     fn measure(&mut self) {
-        let (mut shape, mut surface) = (blake3::Hasher::new(), blake3::Hasher::new());
-        let (mut bounds, is_skinned) = (Aabb::empty(), self.skin.is_some());
+        let mut shape = blake3::Hasher::new();
+        let mut surface = blake3::Hasher::new();
+        let mut bounds = Aabb::empty();
+        let is_skinned = self.skin.is_some();
         for Primitive {
             mesh,
             transform,
@@ -159,7 +162,8 @@ impl Appearance {
                 .update(cast_slice(&mesh.normals))
                 .update(cast_slice(&mesh.uvs))
                 .update(cast_slice(&mesh.colors));
-            for weights in mesh.weights.iter().filter(|_| is_skinned) {
+            let weights = if is_skinned { &mesh.weights[..] } else { &[] };
+            for weights in weights {
                 surface
                     .update(cast_slice(&weights.bones))
                     .update(cast_slice(&weights.shares));

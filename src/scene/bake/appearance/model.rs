@@ -129,11 +129,11 @@ impl AppearanceBuilder<'_> {
 pub type PlacedMesh = (Arc<Mesh>, Affine3A);
 
 pub fn still_mesh(part: &Part, joints: Option<&[Affine3A]>) -> PlacedMesh {
-    match joints.filter(|_| !part.bones.is_empty()) {
-        Some(joints) => (
+    match joints {
+        Some(joints) if !part.bones.is_empty() => (
             Arc::new(posed(&part.mesh, &part.bones, joints)),
             Affine3A::IDENTITY,
         ),
-        None => (part.mesh.clone(), part.transform),
+        _ => (part.mesh.clone(), part.transform),
     }
 }

@@ -57,16 +57,16 @@ const EGGS: [(&str, Vec3, Vec3, Vec3); 10] = [
 ];
 
 static FIGURE: LazyLock<Arc<Model>> = LazyLock::new(|| {
-    let (skeleton, mut ball) = (figure::SKELETON.clone(), Mesh::default());
+    let skeleton = figure::SKELETON.clone();
+    let mut ball = Mesh::default();
     add_sheet(&mut ball, [10, 6], |uv| {
-        let (round, down) = (
-            Vec2::from_angle(2.0 * PI * uv.x),
-            Vec2::from_angle(PI * uv.y),
-        );
+        let round = Vec2::from_angle(2.0 * PI * uv.x);
+        let down = Vec2::from_angle(PI * uv.y);
         let point = vec3(round.y * down.y, down.x, round.x * down.y);
         (point, point)
     });
-    let (rest, ball) = (skeleton.at_rest(), Arc::new(ball));
+    let rest = skeleton.at_rest();
+    let ball = Arc::new(ball);
     let eggs = [("", 1.0), ("Left", 1.0), ("Right", -1.0)]
         .into_iter()
         .flat_map(|side| EGGS.map(|egg| (side, egg)));

@@ -27,7 +27,8 @@ const STARS: usize = 500;
 
 impl AppearanceBuilder<'_> {
     pub(super) fn sky(&mut self) {
-        let (zone, color) = (self.entity, raw_color(self.entity, prop::SKYBOX_COLOR));
+        let zone = self.entity;
+        let color = raw_color(self.entity, prop::SKYBOX_COLOR);
         let url = zone.text(prop::SKYBOX_URL);
         let picture = (!url.is_empty()).then(|| {
             let url = self.assets.url(url).map_err(Absent::Failed)?;
@@ -93,9 +94,9 @@ fn pictured_dome(texture: &Texture) -> Mesh {
                 -face_direction(face, Vec2::ZERO),
             )
         });
-        mesh.uvs[first..]
-            .iter_mut()
-            .for_each(|uv| *uv = layout.uv(face, on_face(*uv) * inset));
+        for uv in mesh.uvs[first..].iter_mut() {
+            *uv = layout.uv(face, on_face(*uv) * inset);
+        }
     }
     mesh
 }
@@ -114,10 +115,8 @@ fn night() -> Mesh {
             random.f32(),
             random.f32().acos() / std::f32::consts::PI,
         ));
-        let ((right, up), size) = (
-            toward.any_orthonormal_pair(),
-            0.0008 + 0.0008 * random.f32(),
-        );
+        let (right, up) = toward.any_orthonormal_pair();
+        let size = 0.0008 + 0.0008 * random.f32();
         add_face(
             &mut mesh,
             &[up, right, -up, -right].map(|corner| (toward * 0.95 + corner * size, Vec2::ZERO)),

@@ -43,7 +43,8 @@ impl AppearanceBuilder<'_> {
 
     /// A card with the page's address.
     pub(super) fn web(&mut self) {
-        let (entity, size) = (self.entity, self.entity.dimensions());
+        let entity = self.entity;
+        let size = self.entity.dimensions();
         let sheet = |albedo, cull| Material {
             albedo,
             opacity: entity.number(prop::ALPHA),
@@ -58,10 +59,8 @@ impl AppearanceBuilder<'_> {
             Mapping::Mesh,
         );
 
-        let (address, area) = (
-            String::from_iter(entity.text(prop::SOURCE_URL).chars().take(120)),
-            size.truncate() * 0.9,
-        );
+        let address = String::from_iter(entity.text(prop::SOURCE_URL).chars().take(120));
+        let area = size.truncate() * 0.9;
         let line_height = (1.6 * area.x / address.chars().count().max(16) as f32).min(area.y / 3.0);
         let paragraph = Paragraph {
             text: &address,

@@ -110,7 +110,8 @@ impl Surface {
             Mapping::Mesh => mesh.uvs.get(vertex).copied().unwrap_or_default(),
             Mapping::Projected(frame) => project(frame).xy() + 0.5,
             Mapping::Triplanar(frame) => {
-                let (point, facing) = (project(frame), mesh.normals[vertex].abs().max_position());
+                let point = project(frame);
+                let facing = mesh.normals[vertex].abs().max_position();
                 [point.zy(), point.xz(), point.xy()][facing]
             }
         })

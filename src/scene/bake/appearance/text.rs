@@ -19,7 +19,8 @@ const EMS_PER_THICKNESS: f32 = 0.2;
 impl AppearanceBuilder<'_> {
     pub(super) fn text(&mut self) {
         let entity = self.entity;
-        let (size, unlit) = (entity.dimensions(), entity.flag(prop::UNLIT));
+        let size = entity.dimensions();
+        let unlit = entity.flag(prop::UNLIT);
         let background = Material {
             albedo: entity.color(prop::BACKGROUND_COLOR),
             opacity: entity.number(prop::BACKGROUND_ALPHA),

@@ -36,7 +36,8 @@ impl Volume {
             size.min_element() > 0 && size.max_element() <= MAX_SIDE,
             "its size {size} is not from 1 to {MAX_SIDE}"
         );
-        let (_packed_length, _claimed_length) = (data.try_get_u32()?, data.try_get_u32()?);
+        let _packed_length = data.try_get_u32()?;
+        let _claimed_length = data.try_get_u32()?;
         let voxels = read_at_most(ZlibDecoder::new(data), MAX_SIDE.pow(3) as u64)?;
         ensure!(
             voxels.len() == size.element_product() as usize,
@@ -84,7 +85,8 @@ impl Volume {
             (at, [at.zy(), at.xz(), at.xy()][axis])
         };
         let mut mesh = Mesh::default();
-        let (IVec3 { x, y, z }, closed) = (self.size + out, CLOSED_STYLES.contains(&style));
+        let IVec3 { x, y, z } = self.size + out;
+        let closed = CLOSED_STYLES.contains(&style);
         for at in (0..x * y * z).map(|index| IVec3::new(index % x, index / x % y, index / (x * y)))
         {
             if self.is_solid(at) != self.is_solid(at - out)

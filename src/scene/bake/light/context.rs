@@ -54,16 +54,20 @@ pub struct ShadingContext<'a> {
 
 impl<'a> ShadingContext<'a> {
     pub fn new(id: Uuid, appearance: &'a Appearance, pose: Pose, lighting: &'a LightInput) -> Self {
-        let (environment, relative) = (&*lighting.environment, Pose::at(-lighting.focus) * pose);
+        let environment = &*lighting.environment;
+        let relative = Pose::at(-lighting.focus) * pose;
         let bounds = appearance.bounds_at(relative);
         let takes_light = appearance
             .primitives
             .iter()
             .any(|primitive| !primitive.surface.unlit);
-        let lamps = lighting
-            .lamps
+        let lamps = if takes_light {
+            &lighting.lamps[..]
+        } else {
+            &[]
+        };
+        let lamps = lamps
             .iter()
-            .filter(|_| takes_light)
             .map(|lamp| ((lamp.position - lighting.focus).as_vec3(), lamp));
         let lamps = Vec::from_iter(
             lamps.filter(|(position, lamp)| distance_to(&bounds, *position) < lamp.reach),
@@ -72,10 +76,12 @@ impl<'a> ShadingContext<'a> {
             .into_iter()
             .flatten()
             .fold(0.0, f32::max);
-        let occluders = lighting
-            .occluders
-            .as_deref()
-            .filter(|_| takes_light && distance_to(&bounds, Vec3::ZERO) < range);
+        let is_occluded = takes_light && distance_to(&bounds, Vec3::ZERO) < range;
+        let occluders = if is_occluded {
+            lighting.occluders.as_deref()
+        } else {
+            None
+        };
 
         let mut hasher = blake3::Hasher::new();
         hasher.update(&appearance.fingerprint_at(pose).to_le_bytes());
@@ -128,7 +134,7 @@ impl<'a> ShadingContext<'a> {
                 context: self,
                 environment,
                 surface: &primitive.surface,
-                rays: rays.filter(|_| !primitive.surface.unlit),
+                rays: if primitive.surface.unlit { None } else { rays },
             };
             let (mut vertices, mut indices) = shader.corners(primitive, *side);
             let weights = match self.appearance.skin {
@@ -156,21 +162,18 @@ impl<'a> ShadingContext<'a> {
             let first = lit.batches.len();
             lit.batches.extend(self.haze_layer(&vertices, &indices));
             let mut mesh = mesh_of(&vertices, indices, |vertex| (vertex.local, vertex.color));
-            mesh.uvs.extend(
-                vertices
-                    .iter()
-                    .filter(|_| primitive.surface.texture.is_some())
-                    .map(|vertex| vertex.uv),
-            );
+            if primitive.surface.texture.is_some() {
+                mesh.uvs.extend(vertices.iter().map(|vertex| vertex.uv));
+            }
             lit.batches.push(Batch {
                 texture: primitive.surface.texture.clone(),
                 alpha: primitive.surface.alpha,
                 mesh,
                 unoccluded: vertices.iter().map(|vertex| vertex.unoccluded).collect(),
             });
-            lit.batches[first..]
-                .iter_mut()
-                .for_each(|batch| batch.mesh.weights = weights.clone());
+            for batch in lit.batches[first..].iter_mut() {
+                batch.mesh.weights = weights.clone();
+            }
         }
         lit
     }

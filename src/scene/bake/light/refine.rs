@@ -44,7 +44,8 @@ pub fn refine<J: Refiner>(
 
     while let Some((prominence, corners)) = open.pop() {
         let middles = [0, 1, 2].map(|edge| {
-            let (a, b) = (corners[edge], corners[(edge + 1) % 3]);
+            let a = corners[edge];
+            let b = corners[(edge + 1) % 3];
             *verdicts.entry((a.min(b), a.max(b))).or_insert_with(|| {
                 let middle = (prominence != 0 && vertices.len() < limit)
                     .then(|| refiner.split(&vertices[a as usize], &vertices[b as usize]))??;

@@ -93,12 +93,11 @@ fn nearest_on_edge(a: Vec3, b: Vec3, point: Vec3) -> Vec3 {
 
 impl Shader<'_> {
     pub fn corners(&self, primitive: &Primitive, side: f32) -> (Vec<Vertex>, Vec<u32>) {
-        let (mesh, matrix) = (&*primitive.mesh, primitive.transform.matrix3);
+        let mesh = &*primitive.mesh;
+        let matrix = primitive.transform.matrix3;
         // The cofactor matrix turns normals correctly even when an axis is squashed to nothing.
-        let (mirrored, [x, y, z]) = (
-            matrix.determinant() < 0.0,
-            [matrix.x_axis, matrix.y_axis, matrix.z_axis],
-        );
+        let mirrored = matrix.determinant() < 0.0;
+        let [x, y, z] = [matrix.x_axis, matrix.y_axis, matrix.z_axis];
         let normal_matrix = Mat3A::from_cols(y.cross(z), z.cross(x), x.cross(y))
             * if mirrored { -side } else { side };
         let vertex = |index: usize| {
@@ -139,7 +138,8 @@ impl Shader<'_> {
     }
 
     fn shaded(&self, vertex: Vertex) -> Vertex {
-        let (environment, surface) = (self.environment, self.surface);
+        let environment = self.environment;
+        let surface = self.surface;
         let haze_layer = environment.haze.as_ref().map_or(Vec4::ZERO, |haze| {
             haze.haze_layer(
                 vertex.position,
@@ -165,11 +165,10 @@ impl Shader<'_> {
         } else {
             self.light(&vertex)
         };
-        let sunlit = environment
-            .key
-            .as_ref()
-            .filter(|_| key != Vec3::ZERO)
-            .map_or(1.0, |key| self.sunlit(&vertex, key.toward));
+        let sunlit = match &environment.key {
+            Some(light) if key != Vec3::ZERO => self.sunlit(&vertex, light.toward),
+            _ => 1.0,
+        };
         Vertex {
             color: finish(lamps + key * sunlit, ambient * vertex.ambient_occlusion),
             unoccluded: finish(lamps + key, ambient),
@@ -217,7 +216,7 @@ impl Shader<'_> {
 
     fn sunlit(&self, vertex: &Vertex, toward: Vec3) -> f32 {
         let strength = fade(vertex.position, shadow_range(self.environment));
-        let Some(rays) = self.rays.filter(|_| strength > 0.0) else {
+        let (Some(rays), true) = (self.rays, strength > 0.0) else {
             return 1.0;
         };
         let (right, up) = toward.any_orthonormal_pair();
@@ -237,7 +236,7 @@ impl Shader<'_> {
         const GOLDEN_ANGLE: f32 = 2.399_963;
         let strength =
             OCCLUSION_STRENGTH * fade(vertex.position, occlusion_range(self.environment));
-        let Some(rays) = self.rays.filter(|_| strength > 0.0) else {
+        let (Some(rays), true) = (self.rays, strength > 0.0) else {
             return 1.0;
         };
         let normal = vertex.normal.normalize_or(Vec3::Y);
@@ -254,11 +253,9 @@ impl Shader<'_> {
 
     /// Whether something could lie beside this edge that none of its three points would notice.
     fn could_miss_something(&self, a: &Vertex, b: &Vertex, distance: f32) -> bool {
-        let (environment, length, normal) = (
-            self.environment,
-            a.position.distance(b.position),
-            a.normal.midpoint(b.normal),
-        );
+        let environment = self.environment;
+        let length = a.position.distance(b.position);
+        let normal = a.normal.midpoint(b.normal);
         let hides = |(position, lamp): &(Vec3, &Lamp)| {
             lamp.could_hide_beside(
                 nearest_on_edge(a.position, b.position, *position) - *position,
@@ -280,9 +277,9 @@ impl Shader<'_> {
             .is_some_and(|key| key.toward.dot(normal) > 0.0);
         let shadows = shadow_range(environment).filter(|range| sunny && distance - length < *range);
         let occlusion = occlusion_range(environment).filter(|range| distance - length < *range);
-        self.rays
-            .filter(|_| length > (0.06 * distance).max(0.5) && shadows.or(occlusion).is_some())
-            .is_some_and(|rays| {
+        let is_worth_rays = length > (0.06 * distance).max(0.5) && shadows.or(occlusion).is_some();
+        is_worth_rays
+            && self.rays.is_some_and(|rays| {
                 let edge = Aabb::from_points(&[a.position.into(), b.position.into()]);
                 rays.any_above(
                     influence(
@@ -302,10 +299,8 @@ impl Refiner for Shader<'_> {
     type Vertex = Vertex;
 
     fn split(&self, a: &Vertex, b: &Vertex) -> Option<Vertex> {
-        let (length, distance) = (
-            a.position.distance(b.position),
-            nearest_on_edge(a.position, b.position, Vec3::ZERO).length(),
-        );
+        let length = a.position.distance(b.position);
+        let distance = nearest_on_edge(a.position, b.position, Vec3::ZERO).length();
         if length < 2.0 * FINEST_ANGLE * (distance + ROAMING) || distance.is_nan() {
             return None;
         }

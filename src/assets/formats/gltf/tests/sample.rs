@@ -164,10 +164,8 @@ pub fn meshopt() -> Sample {
 
 pub fn sparse() -> Sample {
     let mut sample = Sample::square();
-    let (indices, values) = (
-        sample.view(&[3]),
-        sample.view(bytemuck::bytes_of(&[4.0_f32, 5.0, 6.0])),
-    );
+    let indices = sample.view(&[3]);
+    let values = sample.view(bytemuck::bytes_of(&[4.0_f32, 5.0, 6.0]));
     let sparse = json!({"count": 1, "indices": {"bufferView": indices, "componentType": U8}, "values": {"bufferView": values}});
     sample.with("/accessors/0/sparse", sparse)
 }
