@@ -130,4 +130,19 @@ mod tests {
         );
         assert_eq!(done, [false, false, false, false, false, true]);
     }
+
+    #[test]
+    fn a_stay_ends_once_its_last_moment_is_on_show_and_never_without_a_length() {
+        let behind = |since| {
+            move || LoadProgress {
+                backlog_since: Some(since * SECOND),
+                ..LoadProgress::default()
+            }
+        };
+        let mut stay = Stay::new(Some(Duration::from_secs(2)));
+        let ends = [(10, 99), (11, 99), (12, 11), (13, 12), (14, 13)]
+            .map(|(now, since)| stay.is_over(behind(since), now * SECOND));
+        assert_eq!(ends, [false, false, false, false, true]);
+        assert!(!Stay::new(None).is_over(LoadProgress::default, Micros::MAX));
+    }
 }

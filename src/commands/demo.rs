@@ -10,6 +10,7 @@ use crate::{
     base::clock,
     cli::Camera,
     entity::tables::Generation,
+    headless::isolation::isolate,
     overte::{
         address::{Address, Place},
         atp::library::AssetLibrary,
@@ -39,7 +40,7 @@ pub fn run(config: &Config) -> Result<()> {
     if shown {
         return Ok(());
     }
-    let _runtime_dir = snapshot::isolate()?;
+    let _runtime_dir = isolate()?;
     block_on(async {
         let (_domain, address) = start_domain().await?;
         snapshot::run(&address, Path::new(PICTURE), &Camera::default(), config).await

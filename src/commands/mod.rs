@@ -23,6 +23,7 @@ use crate::{
     app::stored::{LastAddress, Settings, StateFile},
     cli::{Cli, Command},
     entity::tables::Generation,
+    headless::isolation::isolate,
     stardust,
 };
 
@@ -39,7 +40,7 @@ pub fn run(cli: Cli) -> Result<()> {
             output,
             camera,
         }) => {
-            let _runtime_dir = snapshot::isolate()?;
+            let _runtime_dir = isolate()?;
             block_on(snapshot::run(&address, &output, &camera, config))
         }
         Some(Command::Inspect { address }) => block_on(inspect::run(&address, config)),

@@ -4,41 +4,18 @@ use std::{io::Cursor, path::Path, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use glam::{Affine3A, DQuat, DVec3};
-use tempfile::TempDir;
 
 use super::to_the_end;
 use crate::{
     app::{batch::BatchRun, config::Config, output, sink::CompositorSink},
     base::pose::{EYE_HEIGHT, Pose},
     cli::Camera,
-    headless::{Lens, LocalCompositor, Room, StardustVersion},
+    headless::{Lens, LocalCompositor, Room, StardustVersion, isolation::INSTANCE},
     overte::address::Address,
     stardust::{self, Bus, presenter::Presenter},
 };
 
-const INSTANCE: &str = "stardust-0";
-/// A Unix socket's whole path must fit in 108 bytes.
-const LONGEST_TEMPORARY_PATH: usize = 50;
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// Points the Stardust libraries, which look only at the environment, at a private folder.
-/// No other thread may be running.
-pub fn isolate() -> Result<TempDir> {
-    let mut parent = std::env::temp_dir();
-    if parent.as_os_str().len() > LONGEST_TEMPORARY_PATH || !parent.is_absolute() {
-        parent = "/tmp".into();
-    }
-    let folder = tempfile::Builder::new()
-        .prefix("planetfall-")
-        .tempdir_in(parent)
-        .context("cannot make a temporary folder")?;
-    // SAFETY: callers run this before starting a runtime, or after shutting one down.
-    unsafe {
-        std::env::set_var("XDG_RUNTIME_DIR", folder.path());
-        std::env::set_var("STARDUST_INSTANCE", INSTANCE);
-    }
-    Ok(folder)
-}
 
 pub async fn run(address: &Address, file: &Path, camera: &Camera, config: &Config) -> Result<()> {
     output::check(file)?;

@@ -3,6 +3,7 @@
 //! What would abort, hang or misdraw in a real compositor is a fault here.
 
 pub mod input;
+pub mod isolation;
 mod lettering;
 mod raster;
 mod room;

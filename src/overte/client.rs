@@ -398,10 +398,10 @@ impl Client {
         }
     }
 
-    pub fn order(&mut self, order: DomainCommand, now: Micros) {
-        match order {
+    pub fn command(&mut self, command: DomainCommand, now: Micros) {
+        match command {
             DomainCommand::Change(change) => self.outgoing.push(change),
-            other => self.people.order(other, now),
+            other => self.people.command(other, now),
         }
     }
 

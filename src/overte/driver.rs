@@ -206,13 +206,13 @@ impl Connection {
                 Some((request, caller)) = calls.recv() => {
                     callers.insert(self.client.assets.begin(request, clock::now()), caller);
                 }
-                Some(order) = commands.recv() => self.client.order(order, clock::now()),
+                Some(command) = commands.recv() => self.client.command(command, clock::now()),
                 () = tokio::time::sleep(wait) => {}
                 () = events.closed() => break,
             }
         }
-        while let Ok(order) = commands.try_recv() {
-            self.client.order(order, clock::now());
+        while let Ok(command) = commands.try_recv() {
+            self.client.command(command, clock::now());
         }
         self.client.poll(clock::now());
         self.client.leave();

@@ -237,7 +237,7 @@ fn a_miniature_hides_a_backdrop_until_it_is_left() {
             .scene
             .limit_size(&fixture.world, limit, fixture.frame.now);
         fixture.run(SECOND);
-        fixture.scene.instances.iter().count()
+        fixture.scene.placer.instances().iter().count()
     });
     assert_eq!(drawn, [1, 2]);
 }

@@ -16,8 +16,8 @@ use crate::{
         atp::packets::{AssetReply, AssetRequest},
         client::{Client, ClientConfig},
     },
-    testing::entity,
-    world::World,
+    testing::{entity, id},
+    world::{World, edits::Edits},
 };
 
 const PORTS: [u16; SERVERS] = [40102, 50001, 50002, 50003, 50004, 50005];
@@ -31,6 +31,7 @@ struct Pair {
     client: Client,
     domain: LocalDomain,
     world: World,
+    edits: Edits,
     now: Micros,
     random: fastrand::Rng,
     loss: f64,
@@ -80,6 +81,7 @@ impl Pair {
             client,
             domain,
             world: World::default(),
+            edits: Edits::default(),
             now,
             random,
             loss,
@@ -172,7 +174,7 @@ impl Pair {
         match event {
             Event::Changes(changes) => {
                 for change in changes {
-                    self.world.apply(change);
+                    self.edits.receive(&mut self.world, change);
                 }
             }
             Event::Loading => self.world.begin_load(),
@@ -404,7 +406,7 @@ fn only_the_owner_moves_an_entity_until_a_stronger_claim_or_their_leaving() {
                 Value::simulation_owner(own, priority),
             ),
         ];
-        pair.client.order(
+        pair.client.command(
             DomainCommand::Change(Change::Edit(owned.edit(values, pair.now + CLOCK_AHEAD))),
             pair.now,
         );
@@ -454,9 +456,45 @@ fn an_edit_or_an_erase_does_not_overtake_its_add() {
         Change::Add(erased),
         Change::Erase(ids[1]),
     ] {
-        pair.client.order(DomainCommand::Change(change), pair.now);
+        pair.client.command(DomainCommand::Change(change), pair.now);
     }
     pair.run(2);
     let names = ids.map(|id| Some(pair.domain.tree.entities.get(&id)?.text(prop::NAME)));
     assert_eq!(names, [Some("edited"), None]);
+}
+
+#[test]
+fn a_refused_edit_and_a_refused_add_are_undone_by_the_servers_answer_long_before_any_timeout() {
+    let mut pair = Pair::new("v154", "/", 0.0, 1);
+    pair.run(2);
+    pair.domain.is_writable = false;
+    pair.edits.admit(Admission {
+        permissions: Admission::ADD,
+        ..Admission::default()
+    });
+    pair.world.advance(pair.now + CLOCK_AHEAD);
+    let renamed = pair
+        .world
+        .get(id(5))
+        .unwrap()
+        .edit([(prop::NAME, Value::Text("edited".into()))], 0);
+    for change in [
+        Change::Edit(renamed),
+        Change::Add(entity(500, json!({"type": "Box"}))),
+    ] {
+        pair.edits.submit(&mut pair.world, change).unwrap();
+        pair.client.command(
+            DomainCommand::Change(pair.edits.take_unsent().unwrap()),
+            pair.now,
+        );
+    }
+    let seen = |world: &World| {
+        (
+            world.get(id(5)).unwrap().text(prop::NAME).to_owned(),
+            world.get(id(500)).is_some(),
+        )
+    };
+    assert_eq!(seen(&pair.world), ("edited".into(), true));
+    pair.run(1);
+    assert_eq!(seen(&pair.world), (String::new(), false));
 }

@@ -10,7 +10,7 @@ use crate::assets::{
 
 pub struct OfflineAssets {
     assets: Arc<Assets>,
-    _runtime: tokio::runtime::Runtime,
+    runtime: tokio::runtime::Runtime,
     _folder: tempfile::TempDir,
 }
 
@@ -35,9 +35,13 @@ impl OfflineAssets {
         });
         Self {
             assets,
-            _runtime: runtime,
+            runtime,
             _folder: folder,
         }
+    }
+
+    pub fn runtime(&self) -> &tokio::runtime::Runtime {
+        &self.runtime
     }
 
     pub fn get(&self) -> Arc<Assets> {

@@ -3,17 +3,19 @@
 mod audio_io;
 mod journey;
 mod muted;
+mod requests;
 mod summary;
 mod tasks;
 
 use std::{ops::ControlFlow, rc::Rc, sync::Arc};
 
-use anyhow::{Context, Error, Result, anyhow, ensure};
+use anyhow::{Error, Result, anyhow};
 
 use self::{
     audio_io::AudioIo,
     journey::{Journey, PlaceLookup},
     muted::MutedPeople,
+    requests::Requests,
     tasks::PanelTasks,
 };
 use super::{
@@ -21,7 +23,7 @@ use super::{
     catch_up::{CatchUp, Stay},
     config::Config,
     location::Location,
-    navigator::{FailedJourney, LinkOutcome, Navigation, Navigator},
+    navigator::{FailedJourney, Navigation, Navigator},
     portals::Portals,
     replica::ConnectionState,
     report::{Metrics, Report, check_report, write_report},
@@ -38,10 +40,9 @@ use crate::{
     },
     overte::address::Address,
     player::{Player, tabletop::Tabletop},
-    scripts::VisitorRequest,
     stardust::{
         overlay::shape_files,
-        panel::{PanelRequest, PanelState, host::PanelHost},
+        panel::{PanelState, host::PanelHost},
         presenter::Presenter,
     },
     ui::{
@@ -197,7 +198,7 @@ impl LiveSession {
         let mut navigation = None;
         for intent in intents {
             match (intent, self.location.world_mut()) {
-                (Intent::Panel(request), _) => match self.handle_request(request) {
+                (Intent::Panel(request), _) => match self.requests().handle_panel(request) {
                     Ok(asked) => navigation = asked.or(navigation),
                     Err(error) => self.show_error(&error, now),
                 },
@@ -221,7 +222,8 @@ impl LiveSession {
         }
         for request in requests {
             navigation = navigation.or(self
-                .handle_visitor_request(request, now)
+                .requests()
+                .handle_visitor(request, now)
                 .map(Navigation::Go));
         }
         if let Some(world) = self.location.world_mut() {
@@ -261,110 +263,19 @@ impl LiveSession {
         }
     }
 
-    fn handle_request(&mut self, request: PanelRequest) -> Result<Option<Navigation>> {
-        let world = self.location.world_mut();
-        match request {
-            PanelRequest::Go(address) => {
-                return Ok(Some(Navigation::Go(TravelRequest::to(Address::parse(
-                    &address,
-                )?))));
-            }
-            PanelRequest::Back => return Ok(self.navigator.back().map(Navigation::Go)),
-            PanelRequest::Answer(is_accepted) => {
-                return Ok(self.navigator.answer(is_accepted).map(Navigation::Go));
-            }
-            PanelRequest::Leave => return Ok(Some(Navigation::Leave)),
-            PanelRequest::Bookmark => {
-                let address = world
-                    .map(|world| &world.request().address)
-                    .filter(|address| self.demo.as_ref() != Some(address));
-                self.tasks.switch_bookmark(
-                    address
-                        .context("This place has no lasting address")?
-                        .to_string(),
-                );
-            }
-            PanelRequest::ListPlaces => self.tasks.list_places()?,
-            PanelRequest::ClearCache => self.tasks.clear_cache(),
-            PanelRequest::LogIn { name, password } => {
-                self.tasks.log_in(name, password)?;
-                self.ui.notices().set_notice("Logging in".into());
-            }
-            PanelRequest::LogOut => self.tasks.log_out(),
-            PanelRequest::Respawn => {
-                let spawn = world.and_then(|world| world.replica().spawn());
-                self.player
-                    .teleport(spawn.context("There is no world to go to the start of")?);
-            }
-            PanelRequest::Turn(steps) => self.player.turn(steps),
-            PanelRequest::Tabletop => self.player.switch_tabletop(),
-            PanelRequest::Scripts => {
-                ensure!(
-                    !self.config.no_scripts,
-                    "Planetfall was started with --no-scripts"
-                );
-                world
-                    .context("There is no world to run scripts in")?
-                    .switch_scripts();
-            }
-            PanelRequest::Microphone => self
-                .audio
-                .switch(world.and_then(|world| world.replica().commands().cloned()))?,
-            PanelRequest::Say(text) => {
-                let is_said = world.is_some_and(|world| world.say(&text, &self.player.visitor()));
-                ensure!(is_said, "Nobody can read it, since this is no domain");
-            }
-            PanelRequest::Mute(id) => {
-                if let Some(world) = world
-                    && let Some(command) = self.muted.switch_mute(world.replica().world(), id)
-                {
-                    world.send(command);
-                }
-            }
-            PanelRequest::Ignore(id) => {
-                if let Some(world) = world
-                    && let Some(command) = self.muted.switch_ignore(world.replica().world(), id)
-                {
-                    world.send(command);
-                }
-            }
+    fn requests(&mut self) -> Requests<'_> {
+        Requests {
+            config: &self.config,
+            demo: self.demo.as_ref(),
+            world: self.location.world_mut(),
+            player: &mut self.player,
+            navigator: &mut self.navigator,
+            portals: &mut self.portals,
+            ui: &mut self.ui,
+            tasks: &mut self.tasks,
+            audio: &mut self.audio,
+            muted: &mut self.muted,
         }
-        Ok(None)
-    }
-
-    /// Gives where it sends the visitor, if it may do so without asking.
-    fn handle_visitor_request(
-        &mut self,
-        request: VisitorRequest,
-        now: Micros,
-    ) -> Option<TravelRequest> {
-        let world = self.location.world_mut()?;
-        let outcome = match request {
-            VisitorRequest::Teleport(feet) => Ok(LinkOutcome::Move(feet)),
-            VisitorRequest::Travel { link, is_portal } => {
-                self.navigator
-                    .follow_link(link.as_deref(), is_portal, world.request())
-            }
-            VisitorRequest::Announce(text) => {
-                self.ui.notices().announce(text, now);
-                return None;
-            }
-        };
-        match outcome {
-            Ok(LinkOutcome::Go(request)) => return Some(request),
-            Ok(LinkOutcome::Move(feet)) => {
-                self.player.carry(feet);
-                self.portals.note_carried();
-                world.note_carried();
-            }
-            Ok(LinkOutcome::Ask) => self.ui.open_panel(),
-            Ok(LinkOutcome::Nothing) => {}
-            Err(error) => self
-                .ui
-                .notices()
-                .show_error(&format!("The portal leads nowhere: {error:#}"), now),
-        }
-        None
     }
 
     /// Takes what has ended off the frame. True if anything has.

@@ -70,8 +70,8 @@ impl People {
         self.own.avatar_pose.as_ref().map(|(_, head)| *head)
     }
 
-    pub fn order(&mut self, order: DomainCommand, now: Micros) {
-        match order {
+    pub fn command(&mut self, command: DomainCommand, now: Micros) {
+        match command {
             DomainCommand::Appear(appearance) => {
                 let version = self.own.appearance.as_ref().map_or(1, |(last, _)| last + 1);
                 self.own.appearance = Some((version, appearance));

@@ -10,6 +10,7 @@ pub mod lighting;
 pub mod movers;
 pub mod occluders;
 mod partition;
+pub mod placer;
 pub mod queue;
 pub mod sky;
 pub mod workers;

@@ -7,6 +7,9 @@ use std::{
 };
 
 use anyhow::Result;
+#[cfg(test)]
+mod tests;
+
 use tracing::Span;
 use url::Url;
 use uuid::Uuid;
