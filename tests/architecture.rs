@@ -48,7 +48,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
         ],
     ),
 ];
-/// These may import anything.
+/// The modules that may import anything.
 const TOP: &[&str] = &["cli", "commands", "lib", "main"];
 /// The crates that only some folders may name.
 const CONFINED: &[(&str, &[&str])] = &[

@@ -44,7 +44,7 @@ pub fn first_light() {
     );
 }
 
-/// Each round recolours another Light in a live domain. Both times are what the workers spent compiling.
+/// Each round recolours another Light in a live domain. Both times are what the workers spent baking.
 pub fn one_changed_light() {
     let Some(world) = World::named("halloween-island/models.json") else {
         return;

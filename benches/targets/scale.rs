@@ -90,7 +90,7 @@ fn baseline(role: &str, with_bus: bool) -> Json {
     let mut command = session.program(std::env::current_exe().unwrap());
     command
         .args(["--role", role])
-        .arg(&session.home.compiled_files()[0]);
+        .arg(&session.home.baked_files()[0]);
     serde_json::from_str(&Outcome::of(&mut command).succeeded().stdout).unwrap()
 }
 

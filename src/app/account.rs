@@ -11,7 +11,7 @@ use crate::{
     directory::{Directory, account::Account},
 };
 
-/// Only one that a password may be sent to.
+/// The directory service, but only one that a password may be sent to.
 pub fn directory(config: &Config) -> Result<Directory> {
     let url = &config.directory_url;
     let is_nearby = url.host_str() == Some("localhost")

@@ -104,7 +104,7 @@ impl Location {
             .map_or((0, 0), |world| world.assets().progress())
     }
 
-    /// What it is still waiting for.
+    /// What the visit is still waiting for.
     pub fn activity(&self) -> Option<String> {
         match self {
             Self::Nowhere => None,

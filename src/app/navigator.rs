@@ -29,12 +29,12 @@ enum Question {
     None,
     GoTo(Box<TravelRequest>),
     GoBack,
-    /// The user has refused one in this world, so later ones are dropped.
+    /// The user has refused a request in this world, so later ones are dropped.
     Refused,
 }
 
 pub enum LinkOutcome {
-    /// It names a spot in this world.
+    /// The link names a spot in this world.
     Move(Pose),
     Go(TravelRequest),
     /// The user is to be shown the question.
@@ -45,7 +45,7 @@ pub enum LinkOutcome {
 /// A journey that has failed.
 #[derive(Default)]
 pub struct FailedJourney {
-    /// Where it was to, if a portal began it.
+    /// Where the journey was to, if a portal began it.
     pub portal_to: Option<String>,
     /// Where to go now, if the world that was left has been lost.
     pub fallback: Option<TravelRequest>,

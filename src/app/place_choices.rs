@@ -15,7 +15,7 @@ const SAVE_DELAY: Micros = 2 * SECOND;
 pub struct PlaceChoices {
     key: String,
     choices: DomainChoices,
-    /// When they are to be saved, if they have changed.
+    /// When the choices are to be saved, if they have changed.
     save_due: Option<Micros>,
     saving: Option<JoinHandle<()>>,
 }

@@ -46,7 +46,7 @@ pub struct Replica {
     unreadable: Vec<Skipped>,
     clock_skew: i64,
     events: Option<(Receiver<Event>, JoinHandle<()>)>,
-    /// A world file takes none.
+    /// A world file takes no commands.
     commands: Option<Sender<DomainCommand>>,
 }
 
@@ -103,7 +103,8 @@ impl Replica {
         self.commands.as_ref()
     }
 
-    /// It goes after the edits that came before it. While the connection is overwhelmed, it is lost as a packet would be.
+    /// The command goes after the edits that came before it.
+    /// While the connection is overwhelmed, it is lost as a packet would be.
     pub fn send(&mut self, command: DomainCommand) {
         self.send_edits();
         if self
@@ -117,7 +118,7 @@ impl Replica {
         }
     }
 
-    /// Those that the connection has no room for wait.
+    /// Edits that the connection has no room for wait.
     pub fn send_edits(&mut self) {
         while let Some(commands) = &self.commands
             && let Ok(room) = commands.try_reserve()

@@ -39,7 +39,7 @@ pub struct Milestones {
     /// Everything is on show in its lights, though not yet with shadows.
     pub first_light: Option<f64>,
     pub complete: Option<f64>,
-    /// What the workers spent compiling until it was complete, and since.
+    /// What the workers spent baking until the world was complete, and since.
     pub compiling: f64,
     pub recompiling: f64,
 }

@@ -38,7 +38,7 @@ pub struct Scripting {
     /// By `--no-scripts`, or because their thread has died.
     is_disabled: bool,
     thread: Option<ScriptThread>,
-    /// It outlasts a switching off and on.
+    /// Kept when the scripts are switched off and on.
     foreign: Foreign,
     was_carried: bool,
     controls: Controls,
@@ -49,7 +49,7 @@ struct ScriptThread {
     scripts: Scripts,
     changes: ChangeQueue,
     events: Vec<ScriptEvent>,
-    /// It waits for the scripts to take it.
+    /// Input that the scripts have yet to take.
     unsent: Option<ScriptInput>,
     told: Option<VisitState>,
     changes_taken: u64,
@@ -77,7 +77,7 @@ impl Scripting {
         self.choices.allow_scripts()
     }
 
-    /// Turns them off here, or on again, for this visit and later ones.
+    /// Turns the scripts off here, or on again, for this visit and later ones.
     pub fn switch(&mut self) {
         self.choices.switch_scripts();
         if !self.is_allowed() {

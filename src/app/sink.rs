@@ -22,7 +22,7 @@ const FRAME_WITHOUT_COMPOSITOR: Duration = Duration::from_millis(1);
 const STALL_LIMIT: Micros = 30 * SECOND;
 
 pub trait FrameSink {
-    /// Whether it shows anything, and so needs files, people and messages.
+    /// Whether the sink shows anything, and so needs files, people and messages.
     const DRAWS: bool;
 
     /// False if no frame came in time, so that calls would only pile up.
@@ -112,7 +112,7 @@ impl FrameSink for CompositorSink {
     }
 }
 
-/// It only says that each swap is over.
+/// A sink that only says that each swap is over.
 #[derive(Default)]
 pub struct NullSink {
     swapped: Vec<SwapResult>,

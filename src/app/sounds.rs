@@ -29,7 +29,7 @@ pub struct Sounds {
     mix: Option<Arc<Mutex<Mix>>>,
     /// The Sound entities that are to play, each with the load that it waits for.
     wanted: BTreeMap<Uuid, Option<LoadHandle>>,
-    /// Those that would be wanted if there were room.
+    /// The Sound entities that would be wanted if there were room.
     crowded_out: BTreeSet<Uuid>,
     changes: ChangeQueue,
     head: Option<Pose>,

@@ -36,10 +36,10 @@ use crate::{
     world::file::WorldFile,
 };
 
-/// When it is full, a domain's changes merge in SceneSync instead of piling up.
+/// When the queue of events is full, a domain's changes merge in SceneSync instead of piling up.
 const QUEUE_LENGTH: usize = 16;
 const ENTITIES_PER_EVENT: usize = 512;
-const ORDERS_WAITING: usize = 4096;
+const COMMANDS_WAITING: usize = 4096;
 
 /// What is wanted of a domain besides its entities and assets.
 #[derive(Default)]
@@ -50,7 +50,7 @@ pub struct WantedServers {
 
 pub struct Source {
     pub events: mpsc::Receiver<Event>,
-    /// A world file takes none.
+    /// A world file takes no commands.
     pub commands: Option<mpsc::Sender<DomainCommand>>,
     /// For this world's assets, with the trust that it has earned.
     pub fetcher: Fetcher,
@@ -104,7 +104,7 @@ pub async fn open(
         audio_sink,
     }: WantedServers,
 ) -> Result<Source> {
-    let (commands, command_queue) = mpsc::channel(ORDERS_WAITING);
+    let (commands, command_queue) = mpsc::channel(COMMANDS_WAITING);
     let (sender, events) = mpsc::channel(QUEUE_LENGTH);
     let (calls, asset_calls) = mpsc::unbounded_channel();
     let (trust, asset_host, task) = match &address.place {

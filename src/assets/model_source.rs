@@ -8,7 +8,7 @@ use crate::{
     model::{Model, ModelSource, skeleton::Clip},
 };
 
-/// That of an entity which is as wide as it is far: others cannot be placed until these have come.
+/// The priority of an entity which is as wide as it is far: others cannot be placed until these have come.
 const PRIORITY: f32 = 1.0;
 
 impl ModelSource for Arc<Assets> {

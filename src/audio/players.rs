@@ -31,7 +31,7 @@ struct Player {
 }
 
 impl Players {
-    /// Starts it, or changes how it plays.
+    /// Starts a sound, or changes how it plays.
     pub fn play(&mut self, id: Uuid, sound: &Arc<Sound>, how: Playing) {
         match self
             .players

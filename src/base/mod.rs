@@ -12,7 +12,7 @@ pub mod text;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// A panic in one decoder or look is caught, and must not spoil a lock for all the others.
+/// A panic in one decoder or bake is caught, and must not spoil a lock for all the others.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -12,7 +12,7 @@ const MAX_DRIFT: f64 = 0.02;
 const WINDOWS: usize = 8;
 const WINDOW: f64 = 0.5;
 const QUICKEST_RESPONSE: f64 = 0.5;
-/// Of an interval. Arrivals slide against frames even when there is no jitter.
+/// As a share of an interval. Arrivals slide against frames even when there is no jitter.
 const LEAST_MARGIN: f64 = 0.5;
 const SMOOTHING: f64 = 1.0 / 16.0;
 /// A sample after a longer pause starts a new stream.
@@ -102,7 +102,7 @@ impl Playout {
             return 0.0;
         };
         let surplus = low - self.gained - self.cushion(interval);
-        // The slower the news, the gentler the answer, or a long link would swing.
+        // The slower the feedback, the gentler the correction, or a long link would swing.
         let response = QUICKEST_RESPONSE + 2.0 * round_trip + 8.0 * interval;
         let wanted = surplus / response + self.drift;
         let bend = wanted.clamp(-MAX_BEND, MAX_BEND);

@@ -48,7 +48,7 @@ impl Pose {
         self.position + self.rotation * point
     }
 
-    /// The same place and compass heading, with the horizon level.
+    /// This pose's place and compass heading, with the horizon level.
     pub fn upright(self) -> Self {
         let forward = self.rotation * DVec3::NEG_Z;
         // Looking straight up or down, the top of the head shows the heading.

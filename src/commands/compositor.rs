@@ -27,9 +27,9 @@ use crate::{
 
 const KEY_RETRIES: usize = 1000;
 
-pub async fn run(generation: StardustVersion) -> Result<()> {
+pub async fn run(release: StardustVersion) -> Result<()> {
     let instance = std::env::var("STARDUST_INSTANCE").unwrap_or_else(|_| "stardust-0".into());
-    let compositor = LocalCompositor::start(generation, &instance).await?;
+    let compositor = LocalCompositor::start(release, &instance).await?;
     let room = &compositor.room;
     // Blocking here is harmless: the compositor runs on the other threads.
     for line in std::io::stdin().lines() {

@@ -51,10 +51,10 @@ async fn compositor() -> Result<String> {
     let compositor = stardust::connect(Bus::Never)
         .await?
         .with_context(stardust::no_session_message)?;
-    let patience = std::time::Duration::from_secs(5);
-    let frame = tokio::time::timeout(patience, compositor.frame()).await;
+    let time_limit = std::time::Duration::from_secs(5);
+    let frame = tokio::time::timeout(time_limit, compositor.frame()).await;
     frame.context("it sends no frames; wake the headset, or restart the compositor")??;
-    let head = tokio::time::timeout(patience, compositor.head())
+    let head = tokio::time::timeout(time_limit, compositor.head())
         .await
         .ok()
         .flatten();
@@ -65,7 +65,7 @@ async fn compositor() -> Result<String> {
             "it does not tell where the head is, so zones will not follow you; check the D-Bus session bus"
         }
     };
-    Ok(format!("Stardust {}; {tracking}", compositor.generation()))
+    Ok(format!("Stardust {}; {tracking}", compositor.release()))
 }
 
 fn descriptors() -> Result<String> {

@@ -11,7 +11,7 @@ use crate::overte::credentials::{AccountKey, Credentials};
 
 #[derive(Serialize, Deserialize)]
 pub struct Account {
-    /// The token is never sent to any other.
+    /// The token is never sent to any other directory.
     pub directory: String,
     pub username: String,
     pub access_token: String,

@@ -6,7 +6,7 @@ bitflags::bitflags! {
     /// What is different about an entity. One that has just come or gone has them all.
     #[derive(Clone, Copy, Debug, Default, PartialEq)]
     pub struct Aspects: u16 {
-        /// It has come or gone, or has been given its place in the world.
+        /// The entity has come or gone, or has been given its place in the world.
         const EXISTENCE = 1;
         const POSE = 1 << 1;
         const GEOMETRY = 1 << 2;

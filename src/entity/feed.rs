@@ -29,7 +29,7 @@ pub enum Event {
     RoundTrip(Micros),
     /// Every entity is about to be sent, perhaps not for the first time.
     Loading,
-    /// They come before the changes that they are part of.
+    /// Movements come before the changes that they are part of.
     Movements(Vec<Movement>),
     Changes(Vec<Change>),
     /// If `confirmed`, any entity not sent since `Loading` no longer exists.

@@ -98,9 +98,9 @@ pub enum Host {
     Domain,
     /// This client: a script made it.
     Local,
-    /// It is a person's avatar.
+    /// The entity is a person's avatar.
     Person,
-    /// It comes and goes with this person.
+    /// The entity comes and goes with this person.
     Wearer(Uuid),
 }
 
@@ -140,9 +140,9 @@ pub struct Edit {
 pub struct Movement {
     /// Holds only the `MOTION` properties.
     pub state: Entity,
-    /// When it was so, on the server's clock.
+    /// When the entity was in this state, on the server's clock.
     pub stamp: Option<Micros>,
-    /// False if a later one came before it.
+    /// False if a later sample came before this one.
     pub is_latest: bool,
 }
 
@@ -194,7 +194,7 @@ pub fn pose_values(pose: Pose) -> [(Prop, Value); 2] {
 }
 
 impl Entity {
-    /// An edit that would give it these values. `now` is on the server's clock.
+    /// An edit that would give the entity these values. `now` is on the server's clock.
     pub fn edit(&self, values: impl IntoIterator<Item = (Prop, Value)>, now: Micros) -> Edit {
         Edit {
             id: self.id,
@@ -212,7 +212,7 @@ impl Entity {
         self
     }
 
-    /// Who moves it by physics, and how strong their claim is.
+    /// Who moves the entity by physics, and how strong their claim is.
     pub fn simulation_owner(&self) -> Option<(Uuid, u8)> {
         let Some(Value::Bytes(bytes)) = self.get(prop::SIMULATION_OWNER) else {
             return None;

@@ -25,7 +25,7 @@ pub struct AvatarJoint {
 pub struct NamedJoint {
     pub name: String,
     pub parent: Option<usize>,
-    /// It is the hips, or hangs from them.
+    /// The joint is the hips, or hangs from them.
     pub is_bone: bool,
     pub rotation: Quat,
     pub translation: Vec3,

@@ -46,14 +46,14 @@ pub struct InputField {
     pub shape: Mutex<Shape>,
 }
 
-/// It lives as long as its client's object does.
+/// A client's input handler, which lives as long as the client's object does.
 pub struct Handler {
     pub field: Arc<InputField>,
     pub recipient: Recipient,
 }
 
 pub enum Recipient {
-    /// With the frame that it wants poses in. `None` says that the input has left.
+    /// With the frame that the handler wants poses in. `None` says that the input has left.
     Input(
         Arc<Space>,
         Routing,
@@ -84,11 +84,11 @@ pub struct Method {
     pub select: f32,
     pub grab: f32,
     pub stick: Vec2,
-    /// Some other client has captured it.
+    /// Some other client has captured the device.
     pub is_taken: bool,
-    /// It reports in only every other frame, since a device keeps its own time.
+    /// The device reports in only every other frame, since real ones keep their own time.
     pub is_slow: bool,
-    /// The first to have asked has it.
+    /// The handlers that have asked to capture the device. The first has it.
     captors: Vec<Weak<Handler>>,
     reached: Vec<Weak<Handler>>,
 }
@@ -120,7 +120,7 @@ impl InputField {
         .take_while(|(length, _)| *length < LONGEST_RAY)
     }
 
-    /// How far along the ray it is first inside.
+    /// How far along the ray the field begins.
     fn entry(&self, ray: Affine3A) -> Option<f32> {
         self.march(ray)
             .find_map(|(length, distance)| (distance < 0.0).then_some(length))

@@ -37,11 +37,11 @@ pub struct LocalCompositor {
 }
 
 impl LocalCompositor {
-    /// Listens where a real server of that generation would, under `XDG_RUNTIME_DIR`.
-    pub async fn start(generation: StardustVersion, instance: &str) -> Result<Self> {
+    /// Listens where a real server of that release would, under `XDG_RUNTIME_DIR`.
+    pub async fn start(release: StardustVersion, instance: &str) -> Result<Self> {
         let room = Arc::new(Room::new());
         let mut tasks = JoinSet::new();
-        let sockets: Box<dyn Any> = match generation {
+        let sockets: Box<dyn Any> = match release {
             StardustVersion::V051 => Box::new(v051::listen(&room, instance, &mut tasks).await?),
             StardustVersion::V052 => Box::new(v052::listen(&room, instance)?),
         };

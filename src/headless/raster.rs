@@ -34,7 +34,7 @@ struct Band<'a> {
     /// One over the distance ahead, so that 0 is infinitely far.
     nearness: Vec<f32>,
     /// Translucent pixels: where, how near, and what colour.
-    veils: Vec<(usize, f32, Vec4)>,
+    translucent: Vec<(usize, f32, Vec4)>,
 }
 
 pub fn draw(mut primitives: Vec<PlacedModel<'_>>, lens: Lens) -> RgbImage {
@@ -76,7 +76,7 @@ pub fn draw(mut primitives: Vec<PlacedModel<'_>>, lens: Lens) -> RgbImage {
                 top: index * rows,
                 width,
                 nearness: vec![0.0; colors.len()],
-                veils: Vec::new(),
+                translucent: Vec::new(),
                 colors,
             };
             for (placed, points) in primitives.iter().zip(&projected) {
@@ -85,7 +85,7 @@ pub fn draw(mut primitives: Vec<PlacedModel<'_>>, lens: Lens) -> RgbImage {
                     band.fill(placed, corners, corners.map(|corner| points[corner]));
                 }
             }
-            band.blend_veils();
+            band.blend_translucent();
         });
     let bytes = colors
         .par_iter()
@@ -159,10 +159,10 @@ impl Band<'_> {
         first as usize..end as usize
     }
 
-    fn blend_veils(&mut self) {
-        self.veils.sort_by(|a, b| a.1.total_cmp(&b.1));
+    fn blend_translucent(&mut self) {
+        self.translucent.sort_by(|a, b| a.1.total_cmp(&b.1));
         for (pixel, _, color) in self
-            .veils
+            .translucent
             .iter()
             .filter(|(pixel, nearness, _)| *nearness >= self.nearness[*pixel])
         {
@@ -172,7 +172,7 @@ impl Band<'_> {
 
     fn write(&mut self, primitive: &LoadedPrimitive, pixel: usize, color: Vec4, nearness: f32) {
         match primitive.alpha_mode {
-            AlphaMode::Blend => self.veils.push((pixel, nearness, color)),
+            AlphaMode::Blend => self.translucent.push((pixel, nearness, color)),
             AlphaMode::Mask if color.w < primitive.alpha_cutoff => {}
             _ => {
                 self.colors[pixel] = color.xyz();

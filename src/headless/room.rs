@@ -22,7 +22,7 @@ use super::{
 };
 use crate::base::{lock, pose::EYE_HEIGHT};
 
-/// Drawn for as long as it lives.
+/// A model that is drawn for as long as it lives.
 pub struct Exhibit {
     space: Arc<Space>,
     parts: Vec<Arc<LoadedPart>>,
@@ -30,7 +30,7 @@ pub struct Exhibit {
 
 pub struct LoadedPart {
     pub space: Arc<Space>,
-    /// As in a real server, it reaches only the first primitive.
+    /// As in a real server, a tint reaches only the first primitive.
     pub tint: Mutex<Vec4>,
     path: String,
     joints: Vec<usize>,
@@ -113,7 +113,7 @@ pub struct Status {
     pub faults: Vec<String>,
 }
 
-/// Forgets the others.
+/// Gives what is still alive in the list, and forgets the rest.
 fn living<T>(list: &mut Vec<Weak<T>>) -> impl Iterator<Item = Arc<T>> {
     list.retain(|item| item.strong_count() > 0);
     list.iter().filter_map(Weak::upgrade)

@@ -12,7 +12,7 @@ use crate::base::lock;
 /// A real server hides a node whose three scale factors are all below this.
 const SMALLEST_VISIBLE_SCALE: f32 = 0.0032;
 
-/// As in a real server, it keeps its parent alive.
+/// As in a real server, a space keeps its parent alive.
 pub struct Space {
     parent: Mutex<Option<Arc<Space>>>,
     pub(super) transform: Mutex<Affine3A>,
@@ -38,7 +38,7 @@ impl Space {
         })
     }
 
-    /// False if it would become its own ancestor.
+    /// False if the space would become its own ancestor.
     pub(super) fn set_parent(self: &Arc<Self>, parent: Arc<Self>) -> bool {
         let is_loop = parent
             .ancestors()

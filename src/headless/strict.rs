@@ -17,7 +17,7 @@ const MAX_IMAGE_SIDE: u32 = 16_384;
 const MAX_JOINTS: usize = 256;
 
 pub struct LoadedNode {
-    /// Its name, after its parent's and a slash.
+    /// The node's name, after its parent's and a slash.
     pub path: String,
     /// Parents come first.
     pub parent: Option<usize>,

@@ -20,7 +20,7 @@ impl Strokes {
         lock(&self.lines).is_empty()
     }
 
-    /// `placement` is its own, relative to the frame that is wanted.
+    /// `placement` is that of the lines, relative to the frame that is wanted.
     pub fn primitive(&self, placement: Affine3A) -> LoadedPrimitive {
         let mut positions = Vec::new();
         let mut colors = Vec::new();

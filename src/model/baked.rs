@@ -22,7 +22,7 @@ pub struct Batch {
     pub texture: Option<Arc<Texture>>,
     pub alpha: Alpha,
     pub mesh: Mesh,
-    /// Its colours without shadows and occlusion, for fading those in.
+    /// The mesh's colours without shadows and occlusion, for fading those in.
     pub unoccluded: Vec<Vec4>,
 }
 

@@ -96,7 +96,7 @@ pub enum Cull {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct TextureRef {
-    /// What an entity's `textures` property calls it. Empty if it cannot be replaced.
+    /// What an entity's `textures` property calls the texture. Empty if it cannot be replaced.
     pub name: String,
     pub source: TextureSource,
     /// Along u and v.

@@ -28,7 +28,7 @@ impl Mesh {
             .unwrap_or(Weights::only(0))
     }
 
-    /// These triangles, and only the vertices that they use.
+    /// A mesh of these triangles, with only the vertices that they use.
     pub fn with_only(&self, indices: &[u32]) -> Self {
         let mut kept = Self::default();
         let mut numbers = vec![None; self.positions.len()];

@@ -94,7 +94,7 @@ impl Skeleton {
         rotations
     }
 
-    /// Of a joint's parent in the model's frame, given those of the earlier joints.
+    /// The rotation of a joint's parent in the model's frame, given those of the earlier joints.
     pub fn rotation_above(&self, joint: &Joint, rotations: &[Quat]) -> Quat {
         let parent = joint
             .parent

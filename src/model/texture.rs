@@ -35,7 +35,7 @@ pub struct TextureInfo {
     pub mean: [f32; 3],
 }
 
-/// Its file is named by its content.
+/// A texture's file is named by its content.
 impl Fingerprint for Texture {
     fn write_to(&self, hasher: &mut blake3::Hasher) {
         (self.file.name(), &self.wrap[..], self.info.gain).write_to(hasher);

@@ -410,12 +410,12 @@ impl Client {
             return;
         };
         // Until the query is acknowledged, the silence is the network's and not the domain's.
-        let patience = if self.transport.is_idle(self.config.domain) {
+        let timeout = if self.transport.is_idle(self.config.domain) {
             PATH_TIMEOUT
         } else {
             3 * PATH_TIMEOUT
         };
-        if now < asked_at + patience {
+        if now < asked_at + timeout {
             return;
         }
         if self.config.path == "/" {

@@ -172,13 +172,13 @@ impl Connection {
     }
 
     /// Runs until the receiver of `events` is dropped, then says goodbye.
-    pub async fn run(mut self, lines: Channels) {
+    pub async fn run(mut self, channels: Channels) {
         let Channels {
             events,
             mut calls,
             mut commands,
             audio_sink,
-        } = lines;
+        } = channels;
         let mut callers = HashMap::new();
         loop {
             self.client.poll(clock::now());

@@ -59,7 +59,7 @@ pub struct ServerNode {
     pub last_heard: Micros,
     local: SocketAddrV4,
     public: SocketAddrV4,
-    /// Where its pings really come from, if that is neither of the other two.
+    /// Where the server's pings really come from, if that is neither of the other two.
     symmetric: Option<SocketAddrV4>,
     active: Option<SocketAddrV4>,
     next_ping: Micros,
@@ -108,7 +108,7 @@ impl ServerNode {
         session.seal(Some(self.entry.secret))
     }
 
-    /// A way to send to it, once one of its addresses has answered.
+    /// A way to send to the server, once one of its addresses has answered.
     pub fn channel<'a>(
         &self,
         session: &Session,
@@ -192,7 +192,7 @@ impl ServerNode {
         }
     }
 
-    /// Its clock minus ours, in microseconds: the 80th percentile, as Overte's client takes it.
+    /// The server's clock minus ours, in microseconds: the 80th percentile, as Overte's client takes it.
     pub fn clock_skew(&self) -> i64 {
         let mut samples = Vec::from(self.skew_samples.clone());
         samples.sort_unstable();

@@ -27,7 +27,7 @@ use crate::{
 };
 
 const STEP: Duration = Duration::from_micros(11_111);
-/// How often it looks again while it waits for models.
+/// How often the thread checks again while it waits for models.
 const IDLE_PAUSE: Duration = Duration::from_millis(50);
 /// After a longer stall, the time is lost and not made up.
 const MAX_STEPS_AT_ONCE: u32 = 10;
@@ -36,9 +36,9 @@ const MAX_STEPS_AT_ONCE: u32 = 10;
 pub struct BodyInput {
     pub entity: Arc<Entity>,
     pub pose: Pose,
-    /// It hangs from something dynamic, and so must not be in its way.
+    /// The entity hangs from a dynamic one, and so must not be in that one's way.
     pub is_passenger: bool,
-    /// That of the downloads for its shape.
+    /// The priority of the downloads for the entity's shape.
     pub priority: f32,
 }
 
@@ -57,10 +57,10 @@ pub enum PhysicsCommand {
     Remove(Uuid),
     /// From a point along a direction. Only the latest under each number is answered.
     Probe(u64, DVec3, DVec3),
-    /// Lets it fall and collide, starting so.
+    /// Lets the entity fall and collide, starting from this state.
     Launch(Uuid, BodyState),
     Hold(Uuid, Pose),
-    /// Someone else moves it now, or nobody does.
+    /// Someone else moves the entity now, or nobody does.
     Yield(Uuid),
 }
 
@@ -91,7 +91,7 @@ pub struct Contact {
 
 pub enum Outcome {
     RayCast(u64, RayHits),
-    /// Something launched, or struck by such a thing.
+    /// A body that was launched, or was struck by one that was.
     Moved(Uuid, BodyState),
     CameToRest(Uuid, Pose),
     Touched(Contact),

@@ -196,7 +196,7 @@ impl PhysicsOwnership {
         });
     }
 
-    /// Shows it here, and now and then tells the server. False if it is not ours.
+    /// Shows the entity's move here, and now and then tells the server. False if the entity is not ours.
     fn publish(&mut self, editor: &mut Editor<'_>, id: Uuid, state: BodyState) -> bool {
         let interval = SEND_INTERVAL.max(self.owned.len() as Micros * SECOND / SENDS_PER_SECOND);
         let (Some(claim), Some(entity)) = (self.owned.get_mut(&id), editor.world.get(id)) else {

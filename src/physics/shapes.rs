@@ -54,7 +54,7 @@ pub fn is_pointable(entity: &Entity) -> bool {
         && answers()
 }
 
-/// The ticket is for a model that has yet to load. `priority` is that of its download.
+/// The handle is for a model that has yet to load. `priority` is that of its download.
 pub fn shape(
     entity: &Entity,
     assets: &Arc<Assets>,

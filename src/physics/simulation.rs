@@ -44,11 +44,11 @@ pub struct Simulation {
     world: PhysicsWorld,
     inputs: HashMap<Uuid, BodyInput>,
     bodies: HashMap<Uuid, (RigidBodyHandle, ColliderHandle)>,
-    /// Those whose shape is to be made, now or once a model has come.
+    /// The entities whose shape is to be made, now or once a model has come.
     unshaped: BTreeMap<Uuid, Option<LoadHandle>>,
     /// Until when falling waits for the floors. It waits only once.
     waits_until: Option<Micros>,
-    /// Ours to move. Each keeps how it is to start until it has a body.
+    /// The entities that are ours to move. Each keeps how it is to start until it has a body.
     launched: BTreeMap<Uuid, Option<BodyState>>,
     held: BTreeSet<Uuid>,
     touching: BTreeSet<[Uuid; 2]>,

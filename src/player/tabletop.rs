@@ -8,7 +8,7 @@ use crate::{
     world::World,
 };
 
-/// From the head: where the middle of its floor is, and its radius, in metres.
+/// From the head: where the middle of the miniature's floor is, and its radius, in metres.
 const TABLE: DVec3 = DVec3::new(0.0, -0.55, -0.9);
 const TABLE_RADIUS: f64 = 0.5;
 /// The share of the entities that the table holds. The rest may be far outliers.
@@ -77,7 +77,7 @@ impl Tabletop {
         self.centre
     }
 
-    /// Its middle in the room.
+    /// The miniature's middle in the room.
     pub fn middle(&self) -> DVec3 {
         self.view.transform_point3(self.centre)
     }

@@ -1,4 +1,4 @@
-//! Compiles a world into a few plain GLB files.
+//! Bakes a world into a few plain GLB files.
 //!
 //! Still entities are merged into regions. One that moves or keeps changing gets a node of its own
 //! until it has settled. The frame thread only keeps the books, in `track`; appearances, light and files are

@@ -22,7 +22,7 @@ pub const SETTINGS: SceneSettings = SceneSettings {
 };
 const FRAME: Micros = 100 * MILLISECOND;
 
-/// They never have room for a job.
+/// Workers that never have room for a job.
 pub struct IdleWorkers;
 
 impl Workers for IdleWorkers {

@@ -64,7 +64,7 @@ pub struct Context {
     pub visit: VisitState,
     pub velocity: DVec3,
     pub quotas: BTreeMap<Uuid, Quota>,
-    /// How many entities the allowances hold.
+    /// How many entities the quotas hold.
     pub made: usize,
     pub foreign: Foreign,
     /// What all the scripts have spent, since one can make many.
@@ -248,14 +248,15 @@ impl Context {
 
     fn read(&mut self, script: Uuid, address: &str) -> Option<String> {
         let quota = self.quota(script);
-        let patience = READ_TIMEOUT.saturating_sub(quota.waited);
+        let time_limit = READ_TIMEOUT.saturating_sub(quota.waited);
         let began = Instant::now();
         let is_from_disk = quota.spend(Rate::Downloads).then_some(quota.is_from_disk)?;
         let read = || {
             let url = Url::parse(address).context("it is not a complete URL")?;
             self.setup.check_local(&url, is_from_disk)?;
             let fetch = async {
-                tokio::time::timeout(patience, source::fetch(&self.setup.assets, &url, false)).await
+                tokio::time::timeout(time_limit, source::fetch(&self.setup.assets, &url, false))
+                    .await
             };
             self.runtime
                 .block_on(fetch)

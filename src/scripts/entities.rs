@@ -29,7 +29,7 @@ impl Context {
         host != Host::Domain || self.visit.admission.is_none() || self.spend(script, Rate::Packets)
     }
 
-    /// Applies it here at once, so that the script can read it back.
+    /// Applies a change here at once, so that the script can read it back.
     fn submit(&mut self, change: Change) {
         self.world.apply(change.clone());
         self.effects.push(Effect::Change(change));

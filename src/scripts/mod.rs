@@ -129,9 +129,9 @@ pub struct ScriptStats {
     pub failed: Vec<ScriptFailure>,
     /// Each unknown call, and how many scripts made it.
     pub missing: BTreeMap<String, usize>,
-    /// The same for the calls that are accepted and do nothing.
+    /// Each call that is accepted and does nothing, and how many scripts made it.
     pub ignored: BTreeMap<String, usize>,
-    /// The first that each script threw.
+    /// The first error that each script threw.
     pub errors: Vec<ScriptFailure>,
 }
 

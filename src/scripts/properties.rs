@@ -50,7 +50,7 @@ pub fn pose_json(Pose { position, rotation }: Pose) -> Json {
     json!({"position": vector_json(position), "rotation": {"x": rotation.x, "y": rotation.y, "z": rotation.z, "w": rotation.w}})
 }
 
-/// All of them, if no name is given. A name in a group brings its whole group.
+/// Every property, if no name is given. A name in a group brings its whole group.
 pub fn read(world: &World, entity: &Entity, names: &[String]) -> Json {
     fn group(name: &str) -> &str {
         name.split('.').next().unwrap_or(name)

@@ -56,9 +56,9 @@ pub struct Quota {
     pub missing: BTreeSet<String>,
     pub ignored: BTreeSet<String>,
     pub has_thrown: bool,
-    /// For its files.
+    /// How long the script has waited for its files.
     pub waited: Duration,
-    /// When the user last took the visitor into its entity.
+    /// When the user last took the visitor into the script's entity.
     pub walked_in_at: Option<Micros>,
     /// What is spent, when that was, and whether running out has been reported.
     spent: BTreeMap<Rate, (f64, Micros, bool)>,
@@ -73,7 +73,7 @@ impl Quota {
         }
     }
 
-    /// False if it has run out, which is logged the first time.
+    /// False if the quota has run out, which is logged the first time.
     pub fn spend(&mut self, rate: Rate) -> bool {
         let now = clock::now();
         let (each_second, most, what) = rate.limits();

@@ -156,19 +156,19 @@ impl Sandbox {
             guard.turn_began.set(clock::thread_cpu_time());
             let runtime = Runtime::new_with_alloc(Metered(guard.clone()))?;
             let watcher = guard.clone();
-            let judge = guard.clone();
+            let call_guard = guard.clone();
             runtime.set_max_stack_size(STACK_BYTES);
             runtime.set_interrupt_handler(Some(Box::new(move || watcher.must_stop())));
             let native = move |context: Ctx<'_>, name: String, arguments: String| {
                 let answered = match serde_json::from_str(&arguments) {
-                    _ if judge.must_stop() => Err(String::new()),
+                    _ if call_guard.must_stop() => Err(String::new()),
                     _ if arguments.len() > MAX_CALL_BYTES => Err(format!(
                         "it made a call of more than {MAX_CALL_BYTES} bytes"
                     )),
                     arguments => answer(&name, arguments.unwrap_or_default()),
                 };
                 answered.map(|json| json.to_string()).map_err(|verdict| {
-                    Exception::throw_message(&context, judge.verdict.get_or_init(|| verdict))
+                    Exception::throw_message(&context, call_guard.verdict.get_or_init(|| verdict))
                 })
             };
             let context = Context::full(&runtime)?;
@@ -195,13 +195,13 @@ impl Sandbox {
     }
 
     /// Gives the time at which the script has more to do, or why it must stop.
-    pub fn dispatch(&self, order: &str, arguments: &Json) -> Result<Option<Micros>, String> {
+    pub fn dispatch(&self, command: &str, arguments: &Json) -> Result<Option<Micros>, String> {
         self.guard.turn_began.set(clock::thread_cpu_time());
         let now = clock::now() as f64 / MILLISECOND as f64;
         let mut due = self.context.with(|context| {
             let dispatch: Function<'_> = context.globals().get("__dispatch").ok()?;
             dispatch
-                .call::<_, f64>((order, arguments.to_string(), now))
+                .call::<_, f64>((command, arguments.to_string(), now))
                 .inspect_err(|_| _ = context.catch())
                 .ok()
         });

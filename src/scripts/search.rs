@@ -109,7 +109,7 @@ pub fn ray(
     })
 }
 
-/// Whether a visitor at this point has entered it. Not known while its shape is loading.
+/// Whether a visitor at this point has entered the entity. Not known while its shape is loading.
 pub fn contains(world: &World, id: Uuid, point: DVec3) -> Option<bool> {
     let has_inside = world.get(id).is_some_and(|entity| match entity.kind {
         Kind::Zone | Kind::Box | Kind::Sphere | Kind::Shape => true,

@@ -40,7 +40,7 @@ struct Guest {
     data: Vec<u8>,
     identity: Option<AvatarIdentity>,
     traits: BTreeMap<(u8, Uuid), Trait>,
-    /// Later traits wait until it has acknowledged these.
+    /// Later traits wait until the viewer has acknowledged these.
     awaited: Option<i64>,
 }
 

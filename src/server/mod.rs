@@ -99,7 +99,7 @@ struct Visitor {
 #[derive(Clone, Copy)]
 struct Link {
     seal: Seal,
-    /// Where its pings come from. Behind a NAT that differs for each server.
+    /// Where the visitor's pings come from. Behind a NAT that differs for each server.
     address: Option<SocketAddrV4>,
     active: bool,
     next_ping: Micros,

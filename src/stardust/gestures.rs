@@ -9,7 +9,7 @@ use crate::base::clock::{MILLISECOND, Micros};
 
 /// A client that wants a press captures its input, and then we lose it. This gives it the time to.
 const SETTLING_TIME: Micros = 80 * MILLISECOND;
-/// From the head, for the right one.
+/// From the head, to the right shoulder.
 const SHOULDER: Vec3 = Vec3::new(0.15, -0.2, 0.0);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,7 +26,7 @@ pub enum Button {
 pub struct Gesture {
     pub input: Input,
     pub is_left: bool,
-    /// It points along -Z.
+    /// The ray points along -Z.
     pub ray: Affine3A,
     pub select: Button,
     pub grab: Button,
@@ -35,13 +35,13 @@ pub struct Gesture {
     /// A thumbstick's or a wheel's new step: sideways, and forward.
     pub step: glam::Vec2,
     pub last_tip: Vec3,
-    /// How far it has moved to the right of the head since `select` went down.
+    /// How far the input has moved to the right of the head since `select` went down.
     pub swept: f32,
 }
 
 #[derive(Clone, Copy, Default)]
 enum Switch {
-    /// It was down when the input came to us, so the press is someone else's.
+    /// The button was down when the input came to us, so the press is someone else's.
     #[default]
     Foreign,
     Up,

@@ -1,4 +1,4 @@
-//! Pointers, controllers, hands and keys, in the terms that both generations share.
+//! Pointers, controllers, hands and keys, in the terms that both releases share.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -36,7 +36,7 @@ pub struct Input {
     pub id: u64,
     pub device: Device,
     pub is_left: Option<bool>,
-    /// It points along -Z. For a hand, this is the palm.
+    /// The device points along -Z. For a hand, this is the palm.
     pub pose: Affine3A,
     /// What pokes.
     pub tip: Vec3,
@@ -78,7 +78,7 @@ pub trait InputSource {
     fn capture(&self, id: u64, is_wanted: bool);
 }
 
-/// What has come since the last frame. `M` is a generation's handle to an input method.
+/// What has come since the last frame. `M` is a release's handle to an input method.
 pub struct Inbox<M> {
     methods: BTreeMap<u64, Method<M>>,
     signals: Vec<Signal>,
@@ -87,9 +87,9 @@ pub struct Inbox<M> {
 }
 
 struct Method<M> {
-    /// For each region that it reaches.
+    /// For each region that the device reaches.
     handles: [Option<M>; 2],
-    /// One for each change of its buttons, so that a click between two frames is not lost.
+    /// One for each change of the device's buttons, so that a click between two frames is not lost.
     states: VecDeque<Input>,
 }
 

@@ -1,4 +1,4 @@
-//! Stardust: one narrow trait, a back end for each generation, and the paced queue of calls.
+//! Stardust: one narrow trait, a back end for each release, and the paced queue of calls.
 
 pub mod gestures;
 pub mod input;
@@ -48,7 +48,7 @@ pub struct Label {
 }
 
 impl Label {
-    /// A unit box that lies just behind it. The compositor's text is white, as many worlds are.
+    /// A unit box that lies just behind the label. The compositor's text is white, as many worlds are.
     pub fn backing(&self) -> Affine3A {
         let [widest, tallest] = LABEL_BOUNDS;
         let length = self.text.chars().count() as f32 * CHARACTER_ASPECT * LABEL_CHARACTER_HEIGHT;
@@ -72,14 +72,14 @@ pub enum Parent {
     Root,
 }
 
-/// Dropping it removes it from the compositor.
+/// An object in the compositor, which is removed when this is dropped.
 pub trait Node {
     fn place(&self, placement: Affine3A) -> Result<(), CallError>;
 }
 
 /// One node of a model's file.
 pub trait PartNode: Node {
-    /// Multiplies its colours. Linear, with straight alpha.
+    /// Multiplies the part's colours. Linear, with straight alpha.
     fn tint(&self, color: Vec4) -> Result<(), CallError>;
 }
 
@@ -88,13 +88,13 @@ pub struct Loaded {
     pub parts: Vec<Box<dyn PartNode>>,
 }
 
-/// How many objects may be kept for motion. In Stardust 0.52 each costs descriptors, on both sides.
+/// How many objects may be kept for motion. In Stardust 0.52 each costs file descriptors, on both sides.
 pub fn moving_nodes() -> usize {
     const KEPT_FOR_THE_REST: u64 = 896;
     (descriptor_limit().saturating_sub(KEPT_FOR_THE_REST) / 8).clamp(32, 512) as usize
 }
 
-/// The hard one, since Stardust's library raises the soft limit to it.
+/// The hard limit on file descriptors, since Stardust's library raises the soft limit to it.
 pub fn descriptor_limit() -> u64 {
     rustix::process::getrlimit(rustix::process::Resource::Nofile)
         .maximum
@@ -102,7 +102,7 @@ pub fn descriptor_limit() -> u64 {
 }
 
 pub trait Compositor {
-    fn generation(&self) -> &'static str;
+    fn release(&self) -> &'static str;
 
     /// Waits for the next frame. Frames that were missed count as one.
     fn frame(&self) -> LocalBoxFuture<'_, Result<(), CallError>>;
@@ -145,7 +145,7 @@ pub enum Bus {
     Never,
 }
 
-/// Joins whichever generation is running; nothing if neither is. Must run inside a `LocalSet`.
+/// Joins whichever release is running; nothing if neither is. Must run inside a `LocalSet`.
 pub async fn connect(bus: Bus) -> Result<Option<Rc<dyn Compositor>>> {
     let attempt = async {
         // 0.52's library falls back to stardust-0 when the named instance is missing. That must not

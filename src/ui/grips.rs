@@ -22,7 +22,7 @@ pub struct TableGrips {
 
 #[derive(Clone, Copy)]
 struct Grip {
-    /// How far along its device's ray it is.
+    /// How far along the device's ray the grip is.
     reach: f64,
     /// That point in the room, with the device's heading.
     pose: Pose,
@@ -33,7 +33,7 @@ impl TableGrips {
         self.grips.keys().copied()
     }
 
-    /// One grip moves and turns it. Two scale it too.
+    /// One grip moves and turns the miniature. Two scale it too.
     pub fn follow(&mut self, gestures: &[Gesture], player: &Player) -> Vec<TableShift> {
         let before = std::mem::take(&mut self.grips);
         let Some(table) = player.tabletop() else {

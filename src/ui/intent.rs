@@ -27,7 +27,7 @@ pub enum Intent {
 pub enum WorldIntent {
     /// Asks what a device points at, from a point along a direction.
     Probe(u64, DVec3, DVec3),
-    /// These are all the devices that there are.
+    /// Lists every device that is still there.
     KeepDevices(Vec<u64>),
     Grab(Uuid),
     Hold(Uuid, BodyState),

@@ -150,7 +150,7 @@ impl Ui {
         now: Micros,
     ) {
         if self.is_panel_open() {
-            state.state = activity.clone().unwrap_or(state.state);
+            state.status = activity.clone().unwrap_or(state.status);
             state.notice = self.notices.notice().into();
             state.chat = self.chat.iter().cloned().collect();
         }

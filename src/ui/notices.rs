@@ -18,7 +18,7 @@ const ANNOUNCEMENT_TIME: Micros = 4 * SECOND;
 pub struct Notices {
     /// The last error, or the outcome of the last request.
     notice: String,
-    /// It floats until this time.
+    /// The text that floats, and until when.
     announcement: Option<(String, Micros)>,
     label: Option<Label>,
 }

@@ -39,10 +39,10 @@ pub struct Touch {
 /// What one device is doing.
 #[derive(Default)]
 struct Toucher {
-    /// As scripts know it: 0 for a mouse, 1 for the left hand, 2 for the right.
+    /// The device as scripts know it: 0 for a mouse, 1 for the left hand, 2 for the right.
     number: usize,
     hovered: Option<Hit>,
-    /// What it has pressed, and whether from near.
+    /// What the device has pressed, and whether from near.
     pressed: Option<(Hit, bool)>,
     last_click: Option<(Uuid, Micros)>,
     held: Option<Held>,
@@ -90,7 +90,7 @@ pub fn is_interactive(world: &World, id: Uuid) -> bool {
 struct TouchFrame<'a> {
     view: &'a dyn WorldView,
     intents: &'a mut Vec<WorldIntent>,
-    /// The way that it points, in the world.
+    /// The way that the device points, in the world.
     direction: DVec3,
     now: Micros,
 }

@@ -20,7 +20,7 @@ pub struct ChangeQueue {
 }
 
 impl ChangeQueue {
-    /// It starts with every entity that the world holds. Coming and going interest every consumer.
+    /// The queue starts with every entity that the world holds. Coming and going interest every consumer.
     pub fn new(world: &World, interest: Aspects) -> Self {
         let interest = interest | Aspects::EXISTENCE;
         Self {
@@ -62,7 +62,7 @@ impl ChangeQueue {
         self.waiting.is_empty()
     }
 
-    /// Whether every entity that it started with has been taken.
+    /// Whether every entity that the queue started with has been taken.
     pub fn has_given_all(&self) -> bool {
         self.has_given_all
     }

@@ -55,7 +55,7 @@ impl Bounds {
     }
 }
 
-/// Its answers may include entities that are up to a few metres off, so callers test each exactly.
+/// The index's answers may include entities that are up to a few metres off, so callers test each exactly.
 #[derive(Default)]
 pub struct SpatialIndex {
     tree: Bvh,

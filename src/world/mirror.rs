@@ -14,7 +14,7 @@ use crate::{
 pub struct EntityState {
     /// With the pose that motion has taken it to.
     pub entity: Entity,
-    /// The joints of its parent, if it hangs on one.
+    /// The joints of the entity's parent, if it hangs on one.
     parent_joints: Option<Arc<[Pose]>>,
     hull: Option<Hull>,
 }

@@ -74,7 +74,7 @@ struct Entry {
     /// The number of the load that last sent this entity.
     load: u32,
     life: Life,
-    /// Where motion has taken it from the pose that it was sent with.
+    /// Where motion has taken the entity from the pose that it was sent with.
     moved_to: Option<Pose>,
     /// Kept here, so that placing a mover need not read its properties.
     parent: Option<Uuid>,
@@ -92,7 +92,7 @@ enum Life {
     Running,
     /// Kept, out of sight, in case an edit extends it.
     Ended,
-    /// The server sent it after its end, so the server still has it: it is listed but not drawn.
+    /// The server sent the entity after its end, so the server still has it: it is listed but not drawn.
     Overdue,
 }
 
@@ -360,12 +360,12 @@ impl World {
         let mut found = Vec::from_iter(children(id));
         let mut visited = 0;
         for _ in 0..=MAX_PARENT_CHAIN {
-            let generation = visited..found.len();
-            if generation.is_empty() {
+            let level = visited..found.len();
+            if level.is_empty() {
                 break;
             }
-            visited = generation.end;
-            for index in generation {
+            visited = level.end;
+            for index in level {
                 found.extend(children(found[index]));
             }
         }
@@ -430,7 +430,7 @@ impl World {
         self.server_time
     }
 
-    /// The frame that its position and rotation are relative to.
+    /// The frame that an entity's position and rotation are relative to.
     pub fn parent_pose(&self, entity: &Entity) -> Pose {
         let Some(parent) = entity.parent() else {
             return Pose::default();

@@ -26,7 +26,7 @@ const TAG_HEIGHT: f32 = 1.0;
 #[derive(Default)]
 pub struct Person {
     pub name: String,
-    /// Empty if they have not said what their joints are called.
+    /// Empty if the person has not said what their joints are called.
     pub skeleton: Arc<[NamedJoint]>,
     url: String,
     /// Each with its stamp on the clock of the entity's track, oldest first.
@@ -52,7 +52,7 @@ impl World {
         }
         let person = self.people.entry(id).or_default();
         match update {
-            AvatarUpdate::Moved(stance) => self.move_person(id, stance),
+            AvatarUpdate::Moved(avatar_pose) => self.move_person(id, avatar_pose),
             AvatarUpdate::Named(name) => {
                 person.name = printable(&name).chars().take(MAX_NAME_LENGTH).collect();
                 self.tag(id);

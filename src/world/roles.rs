@@ -11,7 +11,7 @@ pub enum Role {
     Portal,
     Scripted,
     Dynamic,
-    /// It is drawn only while the visitor is in certain zones.
+    /// The entity is drawn only while the visitor is in certain zones.
     ZoneLimited,
 }
 

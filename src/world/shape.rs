@@ -12,7 +12,7 @@ use crate::{
 
 const FLAT_HEIGHT: f32 = 0.001;
 
-/// Its mesh in the unit box, if its shape is known, and the size to stretch that to.
+/// An entity's mesh in the unit box, if its shape is known, and the size to stretch that to.
 pub fn shape_of(entity: &Entity) -> (Option<Arc<Mesh>>, Vec3) {
     let name = match entity.kind {
         Kind::Box => "Cube",

@@ -136,18 +136,18 @@ fn what_a_person_wears_follows_them_runs_no_script_replaces_nothing_and_leaves_w
             json!({"type": "Sphere", "parentID": id(1), "position": [0, 1, 0], "script": "hat.js"}),
         )
     };
-    let stance = AvatarPose {
+    let avatar_pose = AvatarPose {
         pose: Pose::at(glam::DVec3::X),
         scale: 1.0,
         ..AvatarPose::default()
     };
-    for news in [
+    for update in [
         AvatarUpdate::PutOn(hat(8)),
         AvatarUpdate::PutOn(hat(9)),
-        AvatarUpdate::Moved(stance),
+        AvatarUpdate::Moved(avatar_pose),
         AvatarUpdate::TookOff(id(9)),
     ] {
-        world.update_person(id(5), news);
+        world.update_person(id(5), update);
     }
     assert_eq!(
         world.pose(id(8)).unwrap().position.to_array(),

@@ -82,7 +82,7 @@ fn a_model_over_http_is_fitted_downloaded_once_and_then_cached() {
         (0, &json!(0))
     );
     assert_eq!(offline.picture, first.picture);
-    validate(&home.compiled_files());
+    validate(&home.baked_files());
 
     home.write(".cache/planetfall/mine.txt", "not the cache's");
     assert!(
@@ -96,7 +96,7 @@ fn a_model_over_http_is_fitted_downloaded_once_and_then_cached() {
     home.run(&["inspect", &address, "--offline"])
         .failed(1, "--offline");
     home.run(&["--clear-cache"]).succeeded();
-    assert!(home.compiled_files().is_empty() && home.path(".cache/planetfall/mine.txt").exists());
+    assert!(home.baked_files().is_empty() && home.path(".cache/planetfall/mine.txt").exists());
 }
 
 #[test]

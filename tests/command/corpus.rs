@@ -190,7 +190,7 @@ fn every_world_opens_whole_and_without_complaint() {
 }
 
 #[test]
-fn worlds_have_their_colours_lack_only_the_absent_assets_and_compile_to_valid_files() {
+fn worlds_have_their_colours_lack_only_the_absent_assets_and_bake_to_valid_files() {
     let home = Home::new();
     for (path, points, absent, count) in [
         (
@@ -223,7 +223,7 @@ fn worlds_have_their_colours_lack_only_the_absent_assets_and_compile_to_valid_fi
         );
         assert_points(path, &snapshot.picture, points);
     }
-    validate(&home.compiled_files());
+    validate(&home.baked_files());
 }
 
 #[test]
@@ -335,7 +335,7 @@ fn every_model_draws() {
         let drawn = tile.pixels().filter(|pixel| pixel.0 != BACKDROP).count();
         assert!(drawn > 200, "{path}");
     }
-    validate(&home.compiled_files());
+    validate(&home.baked_files());
 }
 
 #[test]

@@ -340,8 +340,8 @@ fn walking_into_a_portal_travels_by_place_name_and_a_dead_one_comes_back() {
     if !has_program("dbus-daemon") {
         return;
     }
-    for generation in ["0.52", "0.51"] {
-        let mut session = Session::start(generation, true);
+    for release in ["0.52", "0.51"] {
+        let mut session = Session::start(release, true);
         let room = |color: [u8; 3], link: &str| {
             json!([
                 card(json!({"position": [0, 1.6, -5], "color": color})),
@@ -359,8 +359,8 @@ fn walking_into_a_portal_travels_by_place_name_and_a_dead_one_comes_back() {
         assert_eq!(session.wait_to_read("Welcome to garden")["models"], 1);
         session.wait_to_see(GREEN);
         session.ask("head 0 0 4 0");
-        let mishap = "The portal to gone failed: cannot find \"gone\": the directory said: \"No such place\"";
-        session.wait_to_read(mishap);
+        let error = "The portal to gone failed: cannot find \"gone\": the directory said: \"No such place\"";
+        session.wait_to_read(error);
         session.wait_to_see(GREEN);
         session.ask("head 0 0 8 0");
         session.wait_to_read("The portal leads nowhere: \"f\u{fffd}tp");

@@ -18,13 +18,13 @@ fn holds_one_triangle(file: &Path) -> bool {
 
 #[test]
 fn a_compositor_that_stalls_in_a_load_is_waited_for_and_one_that_dies_is_named() {
-    for (generation, recovers) in [
+    for (release, recovers) in [
         ("0.52", true),
         ("0.51", true),
         ("0.52", false),
         ("0.51", false),
     ] {
-        let mut session = Session::start(generation, false);
+        let mut session = Session::start(release, false);
         let (asked, is_asked) = std::sync::mpsc::channel();
         let (answer, may_answer) = std::sync::mpsc::channel::<()>();
         let web = WebServer::answering(move |_| {
@@ -42,7 +42,7 @@ fn a_compositor_that_stalls_in_a_load_is_waited_for_and_one_that_dies_is_named()
         kill_process(compositor, Signal::STOP).unwrap();
         drop(answer);
         eventually("the model is ready for the compositor", || {
-            let files = session.home.compiled_files();
+            let files = session.home.baked_files();
             files.into_iter().find(|file| holds_one_triangle(file))
         });
         kill_process(

@@ -41,7 +41,7 @@ fn snapshot(home: &Home, entities: Json) -> (Outcome, Json) {
     (outcome, home.json("report.json"))
 }
 
-/// It would inflate to 600 MB of spaces.
+/// A file that would inflate to 600 MB of spaces.
 fn bomb() -> Vec<u8> {
     let mut packer = flate2::Compress::new(flate2::Compression::best(), false);
     let mut block = Vec::with_capacity(1 << 16);

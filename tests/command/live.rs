@@ -1,4 +1,4 @@
-//! `planetfall ADDRESS` against a compositor in another process, in both generations.
+//! `planetfall ADDRESS` against a compositor in another process, in both releases.
 
 use serde_json::{Value as Json, json};
 
@@ -8,8 +8,8 @@ fn cube(number: u32, position: [f32; 3], color: [u8; 3]) -> Json {
     json!({"id": id(number), "type": "Box", "unlit": true, "position": position, "color": color})
 }
 
-fn edits_show_without_a_flicker(generation: &str) {
-    let mut session = Session::start(generation, false);
+fn edits_show_without_a_flicker(release: &str) {
+    let mut session = Session::start(release, false);
     let wall = cube(1, [0.0, 1.6, -4.0], [0, 0, 255]);
     let world = session
         .home
@@ -77,8 +77,8 @@ fn with_a_session_bus_the_feet_are_at_the_spawn_point_wherever_the_head_is() {
     if !has_program("dbus-daemon") {
         return;
     }
-    for generation in ["0.52", "0.51"] {
-        let mut session = Session::start(generation, true);
+    for release in ["0.52", "0.51"] {
+        let mut session = Session::start(release, true);
         // Seated, a metre above the floor, away from the origin and turned aside.
         session.ask("head 3 -0.6 -2 70");
         let world = json!({"Version": 154, "Paths": {"/": "/100,20,0/0,1,0,0"}, "Entities": [cube(1, [100.0, 21.0, 2.0], RED)]});
@@ -162,7 +162,7 @@ fn a_changed_light_shows_and_a_flicker_costs_few_loads_and_ends_at_its_last_valu
 }
 
 #[test]
-fn the_head_chooses_the_zone_and_going_back_compiles_nothing() {
+fn the_head_chooses_the_zone_and_going_back_bakes_nothing() {
     let mut session = Session::start("0.52", has_program("dbus-daemon"));
     let zone = |z: f32, color: [u8; 3]| {
         darkness(json!({
@@ -182,15 +182,15 @@ fn the_head_chooses_the_zone_and_going_back_compiles_nothing() {
         session.ask("head 0 0 2 0");
         assert!(session.wait_to_see(GREEN) > 0);
         session.ask("head 0 0 0 0");
-        files.push(session.home.compiled_files().len());
+        files.push(session.home.baked_files().len());
     }
     assert_eq!(files[0], files[1]);
 }
 
 #[test]
-fn particles_and_pulses_move_in_both_generations_without_loading_again() {
-    for generation in ["0.52", "0.51"] {
-        let mut session = Session::start(generation, false);
+fn particles_and_pulses_move_in_both_releases_without_loading_again() {
+    for release in ["0.52", "0.51"] {
+        let mut session = Session::start(release, false);
         let sprite = session.home.path("sprite.png");
         image::RgbImage::from_pixel(2, 2, image::Rgb(WHITE))
             .save(&sprite)
@@ -228,8 +228,8 @@ fn the_world_follows_a_floor_that_is_found_late() {
     if !has_program("dbus-daemon") {
         return;
     }
-    for generation in ["0.52", "0.51"] {
-        let mut session = Session::start(generation, true);
+    for release in ["0.52", "0.51"] {
+        let mut session = Session::start(release, true);
         session.ask("floor 0 0 0 0");
         let world = session.home.world(json!([
             cube(1, [0.0, 0.0, -2.0], RED),

@@ -65,7 +65,7 @@ fn a_skin_bends_alike_by_animation_and_by_override_and_carries_a_child() {
             "{bent}"
         );
     }
-    validate(&home.compiled_files());
+    validate(&home.baked_files());
 }
 
 #[test]
@@ -91,9 +91,9 @@ fn a_child_on_a_joint_is_where_it_is_drawn_for_scripts_and_pointers() {
 }
 
 #[test]
-fn an_animation_plays_in_both_generations_without_loading_again() {
-    for generation in ["0.52", "0.51"] {
-        let mut session = Session::start(generation, false);
+fn an_animation_plays_in_both_releases_without_loading_again() {
+    for release in ["0.52", "0.51"] {
+        let mut session = Session::start(release, false);
         let waving = json!({"position": [0, 1.3, -2], "animation": {"url": "arm.gltf", "running": true, "fps": 1}});
         // The one in view is the last of a dozen.
         let arm = with(write_arm(&session.home), waving);

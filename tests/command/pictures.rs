@@ -109,7 +109,7 @@ fn text_has_its_colours_margins_alignment_and_wrapping() {
 }
 
 #[test]
-fn material_entities_stack_by_priority_fall_through_and_lend() {
+fn material_entities_stack_by_priority_fall_through_and_name_each_other() {
     let material = |number, priority, data: Json| json!({"type": "Material", "id": id(number), "parentID": id(1), "priority": priority, "materialURL": "materialData", "materialData": {"materials": data}});
     let blue = material(2, 1, json!({"albedo": [0, 0, 1], "unlit": true}));
     let over = |top: Json| draw(json!([top, blue, card(json!({"id": id(1)}))])).at(0.0, 0.0);
@@ -134,14 +134,14 @@ fn material_entities_stack_by_priority_fall_through_and_lend() {
         [0, 0, 188],
     );
 
-    let borrower =
+    let dependent =
         json!({"type": "Material", "parentID": id(5), "priority": 1, "materialURL": id(2)});
     assert_color(
-        draw(json!([borrower, blue, card(json!({"id": id(5)}))])).at(0.0, 0.0),
+        draw(json!([dependent, blue, card(json!({"id": id(5)}))])).at(0.0, 0.0),
         BLUE,
     );
     let circular = draw(json!([
-        with(borrower, json!({"id": id(2)})),
+        with(dependent, json!({"id": id(2)})),
         card(json!({"id": id(5)}))
     ]));
     assert_color(circular.at(0.0, 0.0), RED);

@@ -16,7 +16,7 @@ struct SoundServer {
 }
 
 impl SoundServer {
-    /// Its microphone hears what is played to the sink `mouth`.
+    /// Starts a sound server whose microphone hears what is played to the sink `mouth`.
     fn start() -> Option<Self> {
         if !has_program("pulseaudio") || !has_program("pacat") {
             return None;

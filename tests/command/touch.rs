@@ -47,8 +47,8 @@ fn hovering_clicking_and_triggering_reach_scripts() {
         ['hoverEnterEntity', 'clickDownOnEntity', 'startFarTrigger', 'stopFarTrigger', 'clickReleaseOnEntity', 'hoverLeaveEntity'].forEach(function (name) { \
             own[name] = function (id, more) { print('heard ' + name + (more.pos2D ? ' at x = ' + more.pos2D.x.toFixed(1) : ' from the ' + more[0])); \
             if (name === 'hoverEnterEntity') Entities.editEntity(id, {color: [0, 255, 0]}); }; }); })";
-    for generation in ["0.52", "0.51"] {
-        let mut session = Session::start(generation, false);
+    for release in ["0.52", "0.51"] {
+        let mut session = Session::start(release, false);
         let world = session.home.world(json!([card(
             json!({"position": [0, 1.6, -2], "script": script})
         )]));

@@ -29,7 +29,7 @@ fn the_demo_draws_a_picture_when_there_is_no_session() {
         ),
         (&json!([]), &json!([]), &json!("v154"))
     );
-    validate(&home.compiled_files());
+    validate(&home.baked_files());
 }
 
 #[test]

@@ -82,7 +82,7 @@ pub struct ActiveWorld {
     is_drawn: bool,
     is_live: bool,
     playback: Playback,
-    /// When it had all been shown for the first time, and what the workers had spent by then.
+    /// When the whole world had been shown for the first time, and what the workers had spent by then.
     completion: Option<(Micros, Duration)>,
     span: Span,
 }
@@ -339,7 +339,7 @@ impl ActiveWorld {
         }
     }
 
-    /// Says that it has all been shown. From now on it moves, with or without a user.
+    /// Says that the whole world has been shown. From now on it moves, with or without a user.
     pub fn complete(&mut self, metrics: &mut Metrics, now: Micros) {
         let bake_time = self.scene.bake_time();
         tracing::info!(parent: &self.span, ?bake_time, "the whole world is on show");

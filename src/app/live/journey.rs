@@ -25,7 +25,7 @@ pub enum Journey {
     Loading(Box<Attempt>, CatchUp),
 }
 
-/// Dropping it gives the search up.
+/// A search for a place, which is given up when this is dropped.
 pub struct PlaceLookup {
     name: String,
     task: JoinHandle<Result<(Attempt, Source)>>,

@@ -314,7 +314,7 @@ impl LiveSession {
         let world = self.location.world();
         PanelState {
             place: self.location.name().into(),
-            state: world.map_or("Choose a place to go to".into(), summary::state),
+            status: world.map_or("Choose a place to go to".into(), summary::state),
             question: self.navigator.question(),
             microphone,
             can_go_back: self.navigator.back().is_some(),

@@ -106,7 +106,7 @@ impl Requests<'_> {
         Ok(None)
     }
 
-    /// Gives where it sends the visitor, if it may do so without asking.
+    /// Gives where the request sends the visitor, if it may do so without asking.
     pub fn handle_visitor(self, request: VisitorRequest, now: Micros) -> Option<TravelRequest> {
         let world = self.world?;
         let outcome = match request {

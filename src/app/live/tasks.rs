@@ -161,7 +161,7 @@ impl PanelTasks {
         None
     }
 
-    /// Its part of what the panel shows.
+    /// The tasks' part of what the panel shows.
     pub fn panel_state(&self, here: Option<&Address>) -> PanelState {
         let destinations = |addresses: &[String]| {
             addresses

@@ -38,11 +38,11 @@ pub struct Domains {
 #[serde(default)]
 pub struct DomainChoices {
     pub no_scripts: bool,
-    /// What its scripts have stored.
+    /// What the place's scripts have stored.
     pub script_settings: serde_json::Map<String, Json>,
 }
 
-/// The user writes these; Planetfall only reads them.
+/// The user writes the settings; Planetfall only reads them.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Settings {

@@ -55,7 +55,7 @@ pub trait StateFile: DeserializeOwned {
             .ok()?
     }
 
-    /// Only its owner can read it.
+    /// Writes a file that only its owner can read.
     fn write(&self) -> Result<()>
     where
         Self: Serialize,

@@ -1,6 +1,6 @@
 //! A process's own folder in the cache, which holds its pins and its half-written files.
 //!
-//! The process keeps the folder locked with one descriptor. The kernel unlocks it when the process
+//! The process keeps the folder locked with one file descriptor. The kernel unlocks it when the process
 //! dies, however it dies, and the next process to look sweeps it away.
 
 use std::{

@@ -29,7 +29,7 @@ const RANGE_BYTES: u64 = 256 * 1024;
 const RANGES_PER_FILE: usize = 4;
 const CALLS_AT_ONCE: usize = 16;
 
-/// `None` if the server does not have it.
+/// A file's bytes, or `None` if the server does not have the file.
 type Content = Option<Arc<Vec<u8>>>;
 
 pub struct Atp {

@@ -114,7 +114,7 @@ impl CachedResponse {
         headers
     }
 
-    /// The same content, after the server has said that it has not changed.
+    /// This response, after the server has said that its content has not changed.
     pub fn confirmed(&self, route: CachedRoute, headers: HeaderMap) -> Self {
         let stored = self.headers.iter().filter_map(|(name, value)| {
             Some((name.parse::<HeaderName>().ok()?, value.parse().ok()?))

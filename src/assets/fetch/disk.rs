@@ -1,4 +1,4 @@
-//! Blocking work, kept off the async threads and to a few descriptors at a time.
+//! Blocking work, kept off the async threads and to a few file descriptors at a time.
 
 use std::sync::Arc;
 

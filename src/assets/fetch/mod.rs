@@ -142,7 +142,7 @@ impl Fetcher {
             .await
     }
 
-    /// It ships with Overte's own client, and no `--map` says where that is.
+    /// Whether the file ships with Overte's own client, and no `--map` says where that is.
     pub fn is_part_of_overte(&self, url: &Url) -> bool {
         (url.scheme() == "qrc" || url.as_str().starts_with("file:///~"))
             && matches!(self.maps.path_of(url), Ok(None))

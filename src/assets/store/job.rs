@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// One asset to make: from the first of `urls` that can be read, unless its content is given.
-pub(super) struct Order {
+pub(super) struct AssetRequest {
     pub kind: &'static str,
     pub key: String,
     pub urls: Vec<Url>,
@@ -34,7 +34,7 @@ pub(super) struct Order {
     pub priority: f32,
 }
 
-impl Order {
+impl AssetRequest {
     pub fn of(kind: &'static str, url: &Url, priority: f32) -> Self {
         Self {
             kind,
@@ -50,7 +50,7 @@ impl Order {
 type Decoder = dyn Fn(&File, ReadFile<'_>) -> Result<(SharedAsset, usize)> + Send + Sync;
 
 pub(super) struct AssetJob {
-    order: Order,
+    request: AssetRequest,
     decode: Box<Decoder>,
     /// The files whose failure was transient in the last attempt, each with the wait that its server
     /// asked for. A decoder may succeed without one, as an OBJ does without its materials.
@@ -59,11 +59,11 @@ pub(super) struct AssetJob {
 
 impl AssetJob {
     pub fn new<T: Any + Send + Sync>(
-        order: Order,
+        request: AssetRequest,
         decode: impl Fn(&File, ReadFile<'_>) -> Result<(T, usize)> + Send + Sync + 'static,
     ) -> Arc<Self> {
         Arc::new(Self {
-            order,
+            request,
             decode: Box::new(move |file, read| {
                 let (asset, bytes) = decode(file, read)?;
                 Ok((Arc::new(asset), bytes))
@@ -102,7 +102,7 @@ impl AssetJob {
             let outcome = self.attempt(assets).await;
             if outcome.is_ok() {
                 is_ready = true;
-                let url = &self.order.urls[0];
+                let url = &self.request.urls[0];
                 lock(&assets.outcomes).note_recovery(url.as_str());
                 self.publish(assets, outcome);
                 lock(&assets.recovered).insert(url.clone());
@@ -114,10 +114,10 @@ impl AssetJob {
 
     /// True if the file has arrived.
     async fn fetch_again(&self, assets: &Assets, url: &Url) -> bool {
-        match assets.file(url, self.order.priority).await {
+        match assets.file(url, self.request.priority).await {
             Ok(_) => {
                 // The asset's own URL stays failed until it has decoded.
-                if *url != self.order.urls[0] {
+                if *url != self.request.urls[0] {
                     lock(&assets.outcomes).note_recovery(url.as_str());
                 }
                 true
@@ -152,11 +152,11 @@ impl AssetJob {
     }
 
     fn publish(&self, assets: &Assets, outcome: Result<(SharedAsset, usize), FetchFailure>) {
-        let order = &self.order;
-        if order.content.is_none() || outcome.is_err() {
-            assets.note(order.urls[0].as_str(), outcome.as_ref().err().cloned());
+        let request = &self.request;
+        if request.content.is_none() || outcome.is_err() {
+            assets.note(request.urls[0].as_str(), outcome.as_ref().err().cloned());
         }
-        lock(&assets.memory).finish(order.key.clone(), outcome);
+        lock(&assets.memory).finish(request.key.clone(), outcome);
     }
 
     async fn make(self: &Arc<Self>, assets: &Arc<Assets>) -> Result<(SharedAsset, usize)> {
@@ -191,12 +191,12 @@ impl AssetJob {
 
     /// The file to decode, or a model and the name of the texture inside it.
     async fn source(&self, assets: &Assets) -> Result<(File, Option<String>)> {
-        if let Some(bytes) = self.order.content.clone() {
-            let url = self.order.urls[0].clone();
+        if let Some(bytes) = self.request.content.clone() {
+            let url = self.request.urls[0].clone();
             return Ok((File { url, bytes }, None));
         }
         let mut first_error = None;
-        for url in &self.order.urls {
+        for url in &self.request.urls {
             if let Some((model, name)) = inside_fbx(url)
                 && let Ok(file) = self.file(assets, &model).await
             {
@@ -214,7 +214,7 @@ impl AssetJob {
     async fn file(&self, assets: &Assets, url: &Url) -> Result<File> {
         let file = match assets.file_failure(url) {
             Some(failure) => Err(failure.into()),
-            None => assets.file(url, self.order.priority).await,
+            None => assets.file(url, self.request.priority).await,
         };
         file.inspect_err(|error| self.note_missing(url, error))
     }

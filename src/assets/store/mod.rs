@@ -20,7 +20,7 @@ use tokio::{
 use tracing::Instrument;
 use url::Url;
 
-use self::job::{AssetJob, Order};
+use self::job::{AssetJob, AssetRequest};
 use super::{
     cache::Cache,
     fetch::{FetchFailure, Fetcher, PART_OF_OVERTE},
@@ -103,7 +103,7 @@ impl Assets {
     }
 
     pub fn model(self: &Arc<Self>, url: &Url, priority: f32) -> Lookup<Model> {
-        self.order(Order::of("model", url, priority), |file, read| {
+        self.request(AssetRequest::of("model", url, priority), |file, read| {
             let model = formats::decode_model(file, read)?;
             let bytes = model_bytes(&model);
             Ok((model, bytes))
@@ -111,7 +111,7 @@ impl Assets {
     }
 
     pub fn clip(self: &Arc<Self>, url: &Url, priority: f32) -> Lookup<Clip> {
-        self.order(Order::of("clip", url, priority), |file, read| {
+        self.request(AssetRequest::of("clip", url, priority), |file, read| {
             let clip = formats::decode_clip(file, read)?;
             let bytes = clip.tracks.len() * clip.frames() * size_of::<JointPose>();
             Ok((clip, bytes))
@@ -119,7 +119,7 @@ impl Assets {
     }
 
     pub fn sound(self: &Arc<Self>, url: &Url) -> Lookup<Sound> {
-        self.order(Order::of("sound", url, 0.0), |file, _| {
+        self.request(AssetRequest::of("sound", url, 0.0), |file, _| {
             let sound = Sound::decode(file)?;
             let bytes = size_of_val(&sound.samples[..]);
             Ok((sound, bytes))
@@ -127,7 +127,7 @@ impl Assets {
     }
 
     pub fn materials(self: &Arc<Self>, url: &Url, priority: f32) -> Lookup<Vec<MaterialEntry>> {
-        self.order(Order::of("materials", url, priority), |file, _| {
+        self.request(AssetRequest::of("materials", url, priority), |file, _| {
             Ok((
                 formats::parse_materials(&text::decode(&file.bytes)?, Some(&file.url))?,
                 file.bytes.len(),
@@ -138,12 +138,15 @@ impl Assets {
     /// The light that a sky image gives.
     pub fn irradiance(self: &Arc<Self>, url: &Url) -> Lookup<Irradiance> {
         let cache = self.cache.clone();
-        self.order(Order::of("irradiance", url, f32::MAX), move |file, read| {
-            Ok((
-                Irradiance::read(file, &cache, read)?,
-                size_of::<Irradiance>(),
-            ))
-        })
+        self.request(
+            AssetRequest::of("irradiance", url, f32::MAX),
+            move |file, read| {
+                Ok((
+                    Irradiance::read(file, &cache, read)?,
+                    size_of::<Irradiance>(),
+                ))
+            },
+        )
     }
 
     pub fn texture(
@@ -167,8 +170,8 @@ impl Assets {
             (purpose, longest_side, &wrap[..]).fingerprint(),
             Vec::from_iter(urls.iter().map(Url::as_str)).join(" ")
         );
-        self.order(
-            Order {
+        self.request(
+            AssetRequest {
                 kind: "texture",
                 key,
                 urls,
@@ -184,12 +187,12 @@ impl Assets {
     }
 
     /// `decode` gives the asset and its size in bytes.
-    fn order<T: Any + Send + Sync>(
+    fn request<T: Any + Send + Sync>(
         self: &Arc<Self>,
-        order: Order,
+        request: AssetRequest,
         decode: impl Fn(&File, ReadFile<'_>) -> Result<(T, usize)> + Send + Sync + 'static,
     ) -> Lookup<T> {
-        if order
+        if request
             .urls
             .iter()
             .all(|url| self.fetcher.is_part_of_overte(url))
@@ -197,13 +200,13 @@ impl Assets {
             return Lookup::Failed(PART_OF_OVERTE.into());
         }
         let mut memory = lock(&self.memory);
-        if let Some(known) = memory.get(&order.key) {
+        if let Some(known) = memory.get(&request.key) {
             return known;
         }
-        let load = memory.begin(order.key.clone());
+        let load = memory.begin(request.key.clone());
         self.begun.fetch_add(1, Ordering::Relaxed);
-        let span = tracing::info_span!("asset", kind = %order.kind, url = %printable(order.urls[0].as_str()));
-        let job = AssetJob::new(order, decode);
+        let span = tracing::info_span!("asset", kind = %request.kind, url = %printable(request.urls[0].as_str()));
+        let job = AssetJob::new(request, decode);
         self.runtime.spawn(job.run(self.clone()).instrument(span));
         Lookup::Pending(load)
     }

@@ -164,7 +164,7 @@ async fn serve(room: Arc<Room>, stream: UnixStream) {
     }
 }
 
-/// A real server reads it from the client's process, too.
+/// A real server reads the token from the client's process, too.
 fn startup_token(stream: &UnixStream) -> Option<String> {
     let environment =
         std::fs::read(format!("/proc/{}/environ", stream.peer_cred().ok()?.pid()?)).ok()?;
@@ -177,7 +177,7 @@ fn startup_token(stream: &UnixStream) -> Option<String> {
 struct Client {
     room: Arc<Room>,
     nodes: Mutex<HashMap<u64, Object>>,
-    /// The frame of its last one-way call.
+    /// The frame of the client's last one-way call.
     last_change: AtomicU64,
     outbox: MessageSenderHandle,
 }

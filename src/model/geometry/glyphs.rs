@@ -161,7 +161,7 @@ impl Glyph {
         }
     }
 
-    /// A band along its edge, `width` ems wide.
+    /// A band along the glyph's edge, `width` ems wide.
     pub fn outline(&self, width: f32) -> Self {
         let mut buffers = VertexBuffers::new();
         let mut builder = BuffersBuilder::new(&mut buffers, |vertex: StrokeVertex<'_, '_>| {

@@ -63,7 +63,7 @@ pub fn named(name: &str, tube_radius: f32) -> Option<Arc<Mesh>> {
     }))
 }
 
-/// One texture covers it as a 4 x 3 cross.
+/// One texture covers the cube as a 4 x 3 cross.
 fn cube() -> Mesh {
     let mut mesh = Mesh::default();
     for (out, up, cell) in [
@@ -173,7 +173,7 @@ fn signed(point: Vec3) -> impl Iterator<Item = Vec3> {
         .map(move |sign| sign * point)
 }
 
-/// The same, with the axes rotated each way too.
+/// The point with every combination of signs, and with its axes rotated each way.
 fn cycled(point: Vec3) -> impl Iterator<Item = Vec3> {
     [
         point,

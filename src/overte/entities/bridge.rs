@@ -21,7 +21,7 @@ pub mod ffi {
         Other,
         /// Says where an entity is or where it is going.
         Motion,
-        /// The same, and it moves by itself unless these are at their defaults.
+        /// As `Motion`, and the entity moves by itself unless these are at their defaults.
         Speed,
     }
 
@@ -68,7 +68,7 @@ pub mod ffi {
 
     /// A decoded value: `integer`, or a range of the batch's floats or bytes.
     struct Field {
-        /// Its place among its type's properties.
+        /// The property's place among its type's properties.
         slot: u16,
         integer: u64,
         start: u32,

@@ -29,16 +29,16 @@ const VIEW_RADIUS: f32 = 100.0;
 const MAX_PEOPLE: usize = 256;
 const MAX_TRAITS: usize = 256;
 /// Past this, samples of motion are dropped until the rest have been taken.
-const MAX_WAITING_NEWS: usize = 8192;
+const MAX_WAITING_UPDATES: usize = 8192;
 const ROOM_FOR_JOINTS: usize = 1100;
-/// Data can overtake the word that its avatar has left.
+/// Data can overtake the notice that its avatar has left.
 const MOURNING: Micros = SECOND;
 
 #[derive(Default)]
 pub struct Crowd {
     others: BTreeMap<Uuid, Other>,
     departed: BTreeMap<Uuid, Micros>,
-    pub news: Vec<(Uuid, AvatarUpdate)>,
+    pub updates: Vec<(Uuid, AvatarUpdate)>,
     unacknowledged: Vec<i64>,
     sequence: u16,
     next_send: Micros,
@@ -57,10 +57,10 @@ struct Other {
 impl Crowd {
     /// Everyone leaves, and a mixer will be told everything afresh.
     pub fn reset(&mut self) {
-        let mut news = std::mem::take(&mut self.news);
-        news.extend(self.others.keys().map(|id| (*id, AvatarUpdate::Left)));
+        let mut updates = std::mem::take(&mut self.updates);
+        updates.extend(self.others.keys().map(|id| (*id, AvatarUpdate::Left)));
         *self = Self {
-            news,
+            updates,
             ..Self::default()
         };
     }
@@ -72,7 +72,7 @@ impl Crowd {
     pub fn dismiss(&mut self, id: Uuid, now: Micros) {
         if self.others.remove(&id).is_some() {
             self.departed.insert(id, now);
-            self.news.push((id, AvatarUpdate::Left));
+            self.updates.push((id, AvatarUpdate::Left));
         }
     }
 
@@ -95,13 +95,13 @@ impl Crowd {
                 while !body.is_empty() {
                     let id = body.uuid()?;
                     let data = AvatarData::parse(&mut body)?;
-                    let has_room = self.news.len() < MAX_WAITING_NEWS;
+                    let has_room = self.updates.len() < MAX_WAITING_UPDATES;
                     if !self.departed.contains_key(&id)
                         && let Some(other) = self.other(id, own)
                     {
                         other.data.merge(data);
                         let avatar_pose = if has_room { other.data.pose() } else { None };
-                        self.news.extend(
+                        self.updates.extend(
                             avatar_pose.map(|avatar_pose| (id, AvatarUpdate::Moved(avatar_pose))),
                         );
                     }
@@ -110,11 +110,11 @@ impl Crowd {
             PacketType::AVATAR_IDENTITY => {
                 while !body.is_empty() {
                     let identity = AvatarIdentity::parse(&mut body, generation)?;
-                    let is_news =
+                    let is_newer =
                         |other: &&mut Other| other.identity_sequence < Some(identity.sequence);
-                    if let Some(other) = self.other(identity.id, own).filter(is_news) {
+                    if let Some(other) = self.other(identity.id, own).filter(is_newer) {
                         other.identity_sequence = Some(identity.sequence);
-                        self.news.push((
+                        self.updates.push((
                             identity.id,
                             AvatarUpdate::Named(identity.assigned_name.unwrap_or(identity.name)),
                         ));
@@ -156,7 +156,7 @@ impl Crowd {
         versions.insert(key, new.version);
         // Traits come in order, so what was taken off needs no record.
         versions.retain(|known, _| *known != key || new.bytes.is_some());
-        let news = match (new.kind, new.bytes) {
+        let update = match (new.kind, new.bytes) {
             (Trait::URL, url) => {
                 AvatarUpdate::Dressed(String::from_utf8_lossy(&url.unwrap_or_default()).into())
             }
@@ -169,7 +169,7 @@ impl Crowd {
                 _ => return None,
             },
         };
-        self.news.push((id, news));
+        self.updates.push((id, update));
         Some(())
     }
 

@@ -246,8 +246,8 @@ impl People {
 
     pub fn next_event(&mut self) -> Option<Event> {
         self.events.pop_front().or_else(|| {
-            (!self.crowd.news.is_empty())
-                .then(|| Event::People(std::mem::take(&mut self.crowd.news)))
+            (!self.crowd.updates.is_empty())
+                .then(|| Event::People(std::mem::take(&mut self.crowd.updates)))
         })
     }
 

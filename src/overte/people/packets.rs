@@ -19,7 +19,7 @@ pub struct AvatarIdentity {
     pub id: Uuid,
     pub sequence: i32,
     pub name: String,
-    /// The mixer's cleaned and unique form of it.
+    /// The mixer's cleaned and unique form of the name.
     pub assigned_name: Option<String>,
     pub flags: u32,
 }

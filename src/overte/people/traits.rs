@@ -1,4 +1,4 @@
-//! The lasting facts about an avatar: its model, its skeleton and what it wears.
+//! The lasting traits of an avatar: its model, its skeleton and what it wears.
 
 use bytes::{Buf, BufMut};
 use uuid::Uuid;
@@ -20,7 +20,7 @@ pub struct Trait {
     pub version: i32,
     /// Nil for the kinds that an avatar has one of.
     pub instance: Uuid,
-    /// `None` once it has been deleted.
+    /// `None` once the trait has been deleted.
     pub bytes: Option<Vec<u8>>,
 }
 

@@ -119,7 +119,7 @@ impl Header {
     }
 }
 
-/// Its own inverse.
+/// Scrambling twice gives the packet back.
 fn scramble(packet: &mut [u8], level: u8) {
     if level != 0 {
         let key = OBFUSCATION_KEYS[usize::from(level & 3)];

@@ -26,7 +26,7 @@ pub fn follows_visitor(entity: &Entity) -> bool {
         || entity.flag(prop::FOLLOW_CAMERA)
 }
 
-/// Whether it needs a node of its own even while it is at rest.
+/// Whether an entity needs a node of its own even while it is at rest.
 pub fn turns_or_pulses(entity: &Entity) -> bool {
     follows_visitor(entity) || parts(entity) == PartLayout::Tinted
 }

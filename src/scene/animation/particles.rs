@@ -139,7 +139,7 @@ impl Particle<'_> {
         frame * (start + direction * speed * age) + acceleration * age * age / 2.0
     }
 
-    /// Where it starts and which way it goes, in the emitter's frame.
+    /// Where a particle starts and which way it goes, in the emitter's frame.
     fn launch(&mut self) -> (Vec3, Vec3) {
         let effect = self.effect;
         let half = effect.vec3(prop::EMIT_DIMENSIONS) / 2.0;
@@ -193,7 +193,7 @@ impl Particle<'_> {
         }
     }
 
-    /// Radius, spin and colour, at this share of its life.
+    /// Radius, spin and colour, at this share of a particle's life.
     fn appearance(&mut self, age: f32) -> (f32, f32, Vec4) {
         let effect = self.effect;
         let mut scalar = |[start, middle, finish, spread]: [Prop; 4]| {

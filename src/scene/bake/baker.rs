@@ -42,7 +42,7 @@ pub struct BakeJob {
     pub members: Vec<BakeInput>,
     pub lighting: LightInput,
     pub bias: LodBias,
-    /// Shadows are new to it, and someone is watching.
+    /// Shadows are new to the node, and someone is watching.
     pub fade_in: bool,
     pub write_files: bool,
 }
@@ -51,21 +51,21 @@ pub struct BakeJob {
 pub struct BakeInput {
     pub input: Arc<RenderInput>,
     pub pose: Pose,
-    /// The appearance from its last bake.
+    /// The appearance from the entity's last bake.
     pub appearance: Option<Arc<Appearance>>,
     /// Nothing that the appearance was made from has changed or come since.
     pub is_appearance_current: bool,
-    /// Its last shading, if that was costly.
+    /// The entity's last shading, if that was costly.
     pub lit: Option<Arc<Lit>>,
 }
 
 pub struct BakeOutput {
     pub node: NodeKey,
-    /// Each with the appearance and the shading that it has now, and whether the appearance is new.
+    /// Each entity with the appearance and the shading that it has now, and whether the appearance is new.
     pub members: Vec<(BakeInput, bool)>,
     /// To be shown in turn, last first. Empty if there is nothing to draw.
     pub drawables: Result<Vec<Drawable>>,
-    /// Its least and greatest corners in the world.
+    /// The node's least and greatest corners in the world.
     pub bounds: [DVec3; 2],
     pub took: Duration,
 }
@@ -81,7 +81,7 @@ impl BakeInput {
         }
     }
 
-    /// Its last appearance stays on show until the new one is ready.
+    /// The entity's last appearance stays on show until the new one is ready.
     pub fn set_input(&mut self, input: RenderInput) {
         self.input = Arc::new(input);
         self.is_appearance_current = false;
@@ -294,7 +294,7 @@ pub fn region_frame(members: &[BakeInput], focus: DVec3) -> Pose {
     Pose::at(nearest.unwrap_or_default().round())
 }
 
-/// Shades only the members whose look, place or light has changed since they were last shaded.
+/// Shades only the entities whose appearance, place or light has changed since they were last shaded.
 pub fn bake(members: &mut [BakeInput], lighting: &LightInput, frame: Pose) -> Baked {
     let shade = |member: &mut BakeInput| {
         let context = member.context(lighting)?;

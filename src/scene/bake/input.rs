@@ -11,19 +11,19 @@ use crate::entity::{
 
 pub struct RenderInput {
     pub entity: Arc<Entity>,
-    /// Its Material children, lowest priority first.
+    /// The entity's Material children, lowest priority first.
     pub materials: Vec<Arc<Entity>>,
-    /// The compositor moves its joints, if it has no more bones than this.
+    /// The compositor moves the entity's joints, if it has no more bones than this.
     pub max_bones: Option<usize>,
     pub avatar: Option<AvatarInput>,
-    /// Entities that its materials name, whether or not they exist.
+    /// Entities that the entity's materials name, whether or not they exist.
     pub named: Vec<(Uuid, Option<Arc<Entity>>)>,
 }
 
 pub struct AvatarInput {
     /// Empty if the person has not said what their joints are called.
     pub skeleton: Arc<[NamedJoint]>,
-    /// How they stand while the compositor does not move their joints.
+    /// How the person stands while the compositor does not move their joints.
     pub posture: Vec<AvatarJoint>,
 }
 
@@ -45,7 +45,7 @@ impl RenderInput {
             .chain(self.named.iter().map(|(id, _)| *id))
     }
 
-    /// Nothing if it does not exist, or has not been looked for yet.
+    /// Nothing if the entity does not exist, or has not been looked for yet.
     pub fn dependency(&self, id: Uuid) -> Option<&Entity> {
         self.named
             .iter()

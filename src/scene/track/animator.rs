@@ -23,7 +23,7 @@ use crate::{
 /// The eye must move this many metres before billboards turn.
 const NOTICED_STEP: f64 = 0.05;
 
-/// It holds only entities that have a node of their own.
+/// Animates only the entities that have a node of their own.
 #[derive(Default)]
 pub struct Animator {
     billboards: BTreeSet<Uuid>,

@@ -18,7 +18,7 @@ const MAIN_BONES: usize = 22;
 const CLOSE: f64 = 3.0;
 /// Within each distance, the frames from one update of the joints to the next. Beyond the last they are still.
 const RATES: [(f64, u64); 3] = [(6.0, 1), (14.0, 3), (30.0, 9)];
-/// Those who have a level count as this much nearer, since each change costs a file and a load.
+/// People who have a level count as this much nearer, since each change costs a file and a load.
 const HYSTERESIS: f64 = 0.75;
 
 pub struct AvatarLod {

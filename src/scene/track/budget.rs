@@ -17,7 +17,7 @@ const LONGEST_REST: Micros = 3 * SECOND;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct NodeRequest {
-    /// It moves, turns to the visitor or pulses as a whole, so a node is of use even without its parts.
+    /// The entity moves, turns to the visitor or pulses as a whole, so a node is of use even without its parts.
     pub is_whole_animated: bool,
     pub parts: Option<PartRequest>,
 }
@@ -58,7 +58,7 @@ struct Capacity {
 struct Entry {
     request: NodeRequest,
     grant: Grant,
-    /// A ranking of the loaded world gave it this grant. Before that it is only first come, first served.
+    /// A ranking of the loaded world gave the entity this grant. Before that it is only first come, first served.
     is_earned: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Which entities each node holds, and which nodes are due to be compiled again.
+//! Which entities each node holds, and which nodes are due to be baked again.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,7 +14,7 @@ use crate::{
     model::update::NodeKey,
 };
 
-/// While more is known to be coming, a node rests for this many times what compiling it took.
+/// While more is known to be coming, a node rests for this many times what its last bake took.
 const REST_FACTOR: u64 = 3;
 const MIN_REST: Micros = 400 * MILLISECOND;
 const FARTHEST_RANK: f64 = 1000.0;
@@ -25,18 +25,18 @@ pub struct Chunks(BTreeMap<NodeKey, Chunk>);
 #[derive(Default)]
 struct Chunk {
     members: BTreeSet<Uuid>,
-    /// Nodes that gave it members or took some. They must be swapped together.
+    /// Nodes that gave this one members or took some. They must be swapped together.
     partners: BTreeSet<NodeKey>,
-    /// The time of its oldest change that is in no job yet, and its distance from the visitor.
+    /// The time of the node's oldest change that is in no job yet, and its distance from the visitor.
     stale: Option<(Micros, f64)>,
-    /// The assets that it lacks, and since when it has.
+    /// The assets that the node lacks, and since when it has.
     waiting: Option<(Micros, Vec<LoadHandle>)>,
     in_progress: Option<Progress>,
     rests_until: Micros,
     failure: Option<String>,
-    /// Its least and greatest corners, as last compiled.
+    /// The node's least and greatest corners, as last baked.
     bounds: Option<[DVec3; 2]>,
-    /// It is on show without shadows and occlusion.
+    /// The node is on show without shadows and occlusion.
     is_rough: bool,
 }
 
@@ -169,7 +169,7 @@ impl Chunks {
         Some(group)
     }
 
-    /// True if this is the first time that it is compiled with occlusion, having been shown without.
+    /// True if this is the first time that the node is baked with occlusion, having been shown without.
     pub fn begin(&mut self, node: NodeKey, is_rough: bool, now: Micros) -> bool {
         let chunk = self.0.entry(node).or_default();
         chunk.in_progress = Some(Progress {
@@ -182,7 +182,7 @@ impl Chunks {
         std::mem::replace(&mut chunk.is_rough, is_rough) && !is_rough
     }
 
-    pub fn compiled(
+    pub fn finish_bake(
         &mut self,
         node: NodeKey,
         loads: Vec<LoadHandle>,

@@ -9,7 +9,7 @@ use crate::{
 };
 
 const TRIANGLE_BUDGET: u64 = 4_000_000;
-/// A compositor keeps four bytes for each, so this is 1 GB.
+/// A compositor keeps four bytes for each pixel, so this is 1 GB.
 const PIXEL_BUDGET: u64 = 250_000_000;
 /// A world with this many entities is thinned from the start, before its triangles can be counted.
 const CROWD: usize = 10_000;

@@ -39,11 +39,11 @@ pub struct Instances {
 pub struct Instance {
     bake: BakeInput,
     node: NodeKey,
-    /// The pose that it is shaded for while it has a node of its own.
+    /// The pose that the entity is shaded for while it has a node of its own.
     shaded_at: Pose,
-    /// How many bones its skin has, once a bake has tried to make one.
+    /// How many bones the entity's skin has, once a bake has tried to make one.
     bones: Option<usize>,
-    /// Its joints have been edited since it loaded. Joints that were set only once are posed in the file.
+    /// The entity's joints have been edited since it loaded. Joints that were set only once are posed in the file.
     is_posed_live: bool,
 }
 
@@ -57,9 +57,9 @@ pub struct Placement {
 /// What it takes to show a new placement.
 #[derive(Debug, Default, PartialEq)]
 pub struct InstanceChange {
-    /// Its own node is to be moved.
+    /// The entity's own node is to be moved.
     pub moves_node: bool,
-    /// It is to be baked again, and has been in this node.
+    /// The entity is to be baked again, and has been in this node.
     pub rebake_from: Option<NodeKey>,
 }
 
@@ -93,7 +93,7 @@ impl Instance {
         moves.then(|| self.bones.unwrap_or(rig.joint_count().min(max_bones)))
     }
 
-    /// As a bake is to get it.
+    /// The entity as a bake is to get it.
     pub fn bake_input(&self) -> BakeInput {
         let pose = match self.node {
             NodeKey::Region(_) => self.bake.pose,
@@ -224,7 +224,7 @@ impl Instances {
         );
     }
 
-    /// Gives the node that it was in.
+    /// Gives the node that the entity was in.
     pub fn remove(&mut self, id: Uuid) -> Option<NodeKey> {
         let instance = self.instances.remove(&id)?;
         for dependency in instance.bake.input.dependency_ids() {

@@ -48,7 +48,7 @@ pub struct Lighting {
     waiting: Option<(Micros, Vec<LoadHandle>)>,
 }
 
-/// Each is held back by itself, so that a zone which turns for ever still takes edits.
+/// Each kind of change is held back by itself, so that a zone which turns for ever still takes edits.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Cause {
     Motion,

@@ -40,7 +40,7 @@ impl Movers {
             .is_some_and(|activity| activity.is_mover)
     }
 
-    /// True if that has made it a mover.
+    /// True if the move has made the entity a mover.
     pub fn note_move(&mut self, id: Uuid, now: Micros) -> bool {
         let before = self.recent.insert(
             id,
@@ -91,7 +91,7 @@ impl Movers {
         self.behind.insert(id);
     }
 
-    /// Those of the movers with no node that are due, and that are `worth_baking` where they are now.
+    /// The movers with no node that are due, and that are `worth_baking` where they are now.
     pub fn take_behind(&mut self, worth_baking: impl Fn(Uuid) -> bool, now: Micros) -> Vec<Uuid> {
         if self.behind.is_empty() || now < self.next_catch_up {
             return Vec::new();
@@ -100,7 +100,7 @@ impl Movers {
         self.behind.extract_if(.., |id| worth_baking(*id)).collect()
     }
 
-    /// `claim` is how far it has strayed from where it was shaded, over its distance.
+    /// `claim` is how far the mover has strayed from where it was shaded, over its distance.
     pub fn note_strayed(&mut self, id: Uuid, claim: f64) {
         if self.stalest.is_none_or(|(most, _)| claim >= most) {
             self.stalest = Some((claim, id));

@@ -34,7 +34,7 @@ impl OccluderSchedule {
         self.due_since
     }
 
-    /// If they are to be gathered now, gives the time of the change that this is for. That is once everything
+    /// If the occluders are to be gathered now, gives the time of the change that caused it. That is once everything
     /// they depend on is on show. Only the load itself puts the first gathering off, or a world that changes
     /// on every frame would never have shadows.
     pub fn poll(

@@ -62,7 +62,7 @@ impl Partition {
         NodeKey::Region(self.cell_at(position) as u32)
     }
 
-    /// Small regions recompile quickly; the limit grows so that 100,000 entities need under 100.
+    /// Small regions bake quickly; the limit grows so that 100,000 entities need under 100.
     pub fn weight_limit(&self) -> usize {
         FIRST_WEIGHT_LIMIT * (1 + 5 * (self.regions / REGIONS_PER_STEP).pow(2))
     }

@@ -193,7 +193,7 @@ impl BakeQueue {
                 .flat_map(|(member, _)| &member.appearance);
             let loads = appearances.flat_map(|appearance| appearance.loads.clone());
             self.chunks
-                .compiled(output.node, loads.collect(), output.bounds, now);
+                .finish_bake(output.node, loads.collect(), output.bounds, now);
         }
         Some(group)
     }

@@ -15,7 +15,7 @@ use crate::{
 const SKY_PROPERTIES: [Prop; 3] = [prop::SKYBOX_MODE, prop::SKYBOX_COLOR, prop::SKYBOX_URL];
 
 pub struct Sky {
-    /// Its entity is a zone that holds only the sky's properties. Its pose is the one that it is shaded for.
+    /// The dome. Its entity is a zone that holds only the sky's properties. Its pose is the one that it is shaded for.
     bake: Option<BakeInput>,
     zone: Option<Uuid>,
     pose: Pose,
@@ -30,7 +30,7 @@ impl Sky {
         }
     }
 
-    /// True if it is to be baked again.
+    /// True if the sky is to be baked again.
     pub fn choose(&mut self, world: &World, choice: SkyChoice<'_>) -> bool {
         let mut sky = Entity::new(Uuid::nil(), Kind::Zone);
         self.zone = None;
@@ -67,7 +67,7 @@ impl Sky {
         }
     }
 
-    /// The move of its node, if its zone has turned.
+    /// The move of the sky's node, if its zone has turned.
     pub fn turn(&mut self, world: &World) -> Option<Update> {
         let pose = self.pose_in(world);
         (std::mem::replace(&mut self.pose, pose) != pose)
@@ -88,7 +88,7 @@ impl Sky {
         }
     }
 
-    /// True if it lacked its image, and is to be baked again in case that has loaded.
+    /// True if the sky lacked its image, and is to be baked again in case that has loaded.
     pub fn retry_image(&mut self) -> bool {
         match &mut self.bake {
             Some(bake)

@@ -55,7 +55,7 @@ pub struct ScriptHost {
 }
 
 struct Script {
-    /// Its property and its timestamp. A change to either reloads it.
+    /// The entity's `script` and `scriptTimestamp`. A change to either reloads the script.
     version: (String, u64),
     state: State,
     holds_visitor: bool,
@@ -370,14 +370,14 @@ impl ScriptHost {
         }
     }
 
-    fn dispatch(&mut self, id: Uuid, order: &str, arguments: &Json) {
+    fn dispatch(&mut self, id: Uuid, command: &str, arguments: &Json) {
         let Some(State::Running(sandbox, due)) =
             self.scripts.get_mut(&id).map(|script| &mut script.state)
         else {
             return;
         };
         let earlier = self.context.borrow().effects.len();
-        match sandbox.dispatch(order, arguments) {
+        match sandbox.dispatch(command, arguments) {
             Ok(next) => *due = next,
             Err(reason) => {
                 // What it was making when it was stopped never reaches a frame or the domain.
@@ -434,7 +434,7 @@ impl ScriptHost {
         self.take_back(id, false);
     }
 
-    /// What it added to the domain stays, unless it was stopped in a world file.
+    /// What a script added to the domain stays, unless it was stopped in a world file.
     fn take_back(&mut self, id: Uuid, was_stopped: bool) {
         let context = &mut *self.context.borrow_mut();
         let Some((sounds, channels)) = context

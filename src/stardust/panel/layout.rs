@@ -21,7 +21,7 @@ pub struct Cell {
     pub text: String,
     pub press: Option<Press>,
     pub shape: Option<Shape>,
-    /// Its share of the row's width.
+    /// The cell's share of the row's width.
     pub weight: f32,
 }
 
@@ -74,7 +74,7 @@ impl PanelLayout {
         self.cells.is_empty()
     }
 
-    /// Its centre and its size.
+    /// The layout's centre and size.
     pub fn bounds(&self) -> (Vec2, Vec2) {
         (
             Vec2::Y * self.top.midpoint(BOTTOM),
@@ -110,22 +110,22 @@ impl PanelLayout {
     pub fn draw(&self, hovered: Option<usize>) -> Drawing {
         let at =
             |centre: Vec2, layer: f32| Affine3A::from_translation(centre.extend(layer * LAYER));
-        let plate = |(centre, size): (Vec2, Vec2), layer| {
+        let rectangle = |(centre, size): (Vec2, Vec2), layer| {
             at(centre, layer) * Affine3A::from_scale(size.extend(LAYER))
         };
         let mut drawing = Drawing {
             labels: Vec::new(),
-            shapes: vec![(Shape::Backing, plate(self.bounds(), -3.0))],
+            shapes: vec![(Shape::Backing, rectangle(self.bounds(), -3.0))],
         };
         for (index, (cell, centre, size)) in self.cells.iter().enumerate() {
             drawing.shapes.extend(
                 cell.shape
-                    .map(|shape| (shape, plate((*centre, *size), -1.0))),
+                    .map(|shape| (shape, rectangle((*centre, *size), -1.0))),
             );
             if hovered == Some(index) {
                 drawing
                     .shapes
-                    .push((Shape::Beam, plate((*centre, *size + GAP), -2.0)));
+                    .push((Shape::Beam, rectangle((*centre, *size + GAP), -2.0)));
             }
             if !cell.text.trim().is_empty() {
                 let scale =

@@ -20,7 +20,7 @@ const THICKNESS: f32 = 0.01;
 #[derive(Clone, Default, PartialEq)]
 pub struct PanelState {
     pub place: String,
-    pub state: String,
+    pub status: String,
     /// The last error, or the outcome of the last request.
     pub notice: String,
     /// Where a script wants to send the visitor.
@@ -110,7 +110,7 @@ pub enum Press {
     More,
 }
 
-/// All that it takes to show it. Everything else is relative to the placement.
+/// All that it takes to show the panel. Everything else is relative to the placement.
 #[derive(Clone)]
 pub struct PanelView {
     pub placement: Affine3A,
@@ -127,13 +127,13 @@ pub struct Hotspot {
     pub size: Vec2,
 }
 
-/// What its face depends on, in a form that is cheap to compare.
+/// What the panel's view depends on, in a form that is cheap to compare.
 #[derive(PartialEq)]
 pub struct PanelRevision(Affine3A, Option<usize>, u64);
 
 #[derive(Default)]
 pub struct Panel {
-    /// Of the middle of its bar, relative to the client's root. It faces +Z.
+    /// The middle of the panel's bar, relative to the client's root. It faces +Z.
     placement: Affine3A,
     state: PanelState,
     is_open: bool,
@@ -144,7 +144,7 @@ pub struct Panel {
     leaf: usize,
     layout: PanelLayout,
     hovered: Option<usize>,
-    /// The input that holds it, and the panel relative to that.
+    /// The input that holds the panel, and the panel's pose relative to that.
     held: Option<(u64, Affine3A)>,
     requests: Vec<PanelRequest>,
 }

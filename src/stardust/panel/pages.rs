@@ -55,7 +55,7 @@ fn lines(paragraph: &str) -> impl DoubleEndedIterator<Item = Row> + use<> {
 }
 
 impl Page {
-    /// The one that takes the keyboard at first.
+    /// The field that takes the keyboard at first.
     pub(super) fn field(self) -> Option<TextField> {
         match self {
             Self::Places => Some(TextField::Address),
@@ -89,7 +89,7 @@ impl Panel {
         }
         let mut rows = vec![vec![text(&state.place)]];
         rows.extend(
-            lines(&state.state)
+            lines(&state.status)
                 .take(2)
                 .chain(lines(&state.notice).take(NOTICE_LINES)),
         );

@@ -12,12 +12,12 @@ use crate::stardust::{
 pub const REACH: f32 = 0.08;
 
 impl Panel {
-    /// The input that holds it.
+    /// The input that holds the panel.
     pub fn holder(&self) -> Option<u64> {
         self.held.map(|(id, _)| id)
     }
 
-    /// Takes out the gestures that are meant for it. Gives the beams that reach it, as rays and lengths.
+    /// Takes out the gestures that are meant for the panel. Gives the beams that reach it, as rays and lengths.
     ///
     /// A toolkit acts on pointers, pokes and grabs from near. It knows nothing of beams or of a controller's trigger.
     pub fn take_gestures(

@@ -66,7 +66,7 @@ struct Shown {
     parts: Vec<PartState>,
     node: Box<dyn Node>,
     drawable: Drawable,
-    /// For how many frames it has not been where it should be.
+    /// For how many frames the node has not been where it should be.
     frames_misplaced: u32,
     has_been_placed: bool,
 }
@@ -80,7 +80,7 @@ enum Load {
     Queued,
     Running(Micros, JoinHandle<Result<Loaded, CallError>>),
     Loaded(Loaded),
-    /// It is being removed, or its file is on show already.
+    /// The node is being removed, or its file is on show already.
     Needless,
     Failed(String),
 }
@@ -97,7 +97,7 @@ pub struct Usage {
 pub type SwapResult = (NodeKey, Option<String>);
 
 impl Shown {
-    /// False if it was already.
+    /// False if the node was marked already.
     fn mark_misplaced(&mut self) -> bool {
         let was_placed = self.frames_misplaced == 0;
         self.frames_misplaced = self.frames_misplaced.max(1);
@@ -331,7 +331,7 @@ impl Presenter {
         }
     }
 
-    /// Past the budget, those that look largest go first. Waiting adds to a node's claim, so none starves.
+    /// Past the budget, the nodes that look largest go first. Waiting adds to a node's claim, so none starves.
     fn place_nodes(&mut self) {
         let mut misplaced = std::mem::take(&mut self.misplaced);
         if misplaced.len() > PLACEMENTS_PER_FRAME {

@@ -37,7 +37,7 @@ impl Drop for Recorder {
 }
 
 impl Compositor for Recorder {
-    fn generation(&self) -> &'static str {
+    fn release(&self) -> &'static str {
         "none"
     }
 

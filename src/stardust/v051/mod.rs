@@ -39,7 +39,7 @@ const LEAVING_TIMEOUT: Duration = Duration::from_secs(3);
 pub struct Backend051 {
     client: Arc<ClientHandle>,
     frames: Mutex<watch::Receiver<()>>,
-    /// It goes with the connection. To destroy it would be one more change just before leaving.
+    /// The world's nodes go with the connection. To destroy them would be one more change just before leaving.
     world: ManuallyDrop<[Object<Spatial>; 2]>,
     head: OnceCell<Option<SpatialRef>>,
     floor: OnceCell<Option<SpatialRef>>,
@@ -133,7 +133,7 @@ impl Backend051 {
 }
 
 impl Compositor for Backend051 {
-    fn generation(&self) -> &'static str {
+    fn release(&self) -> &'static str {
         "0.51"
     }
 

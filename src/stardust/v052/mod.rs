@@ -38,7 +38,7 @@ use crate::model::update::HIDDEN_SCALE;
 
 pub const SERVICE: &str = "stardust-server";
 
-/// Each holds descriptors until it is answered. An object's outbox takes eight calls.
+/// Each tint holds file descriptors until it is answered. An object's outbox takes eight calls.
 const TINTS_IN_FLIGHT: usize = 8;
 
 type Connection = Arc<Client<DefaultHandler>>;
@@ -115,7 +115,7 @@ impl Backend052 {
 }
 
 impl Compositor for Backend052 {
-    fn generation(&self) -> &'static str {
+    fn release(&self) -> &'static str {
         "0.52"
     }
 

@@ -177,7 +177,7 @@ fn placed<T: Transformable>(mut element: T, placement: Affine3A) -> T {
 fn panel(view: &PanelView, files: &ShapeFiles) -> impl Element<App> + use<> {
     // A model cannot change its file, so each is known by its shape and its number among those.
     let mut counts = BTreeMap::<Shape, usize>::new();
-    let plates = view.drawing.shapes.iter().filter_map(|(shape, placement)| {
+    let shapes = view.drawing.shapes.iter().filter_map(|(shape, placement)| {
         let number = *counts
             .entry(*shape)
             .and_modify(|count| *count += 1)
@@ -193,7 +193,7 @@ fn panel(view: &PanelView, files: &ShapeFiles) -> impl Element<App> + use<> {
             app.signal(Signal::Dismissed)
         }))
         .build()
-        .stable_children(plates)
+        .stable_children(shapes)
         .children(view.drawing.labels.iter().map(text))
         .children(view.hotspots.iter().map(button))
 }

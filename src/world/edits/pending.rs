@@ -21,7 +21,7 @@ pub struct PendingEntity {
 
 struct PendingValue {
     value: Value,
-    /// The time of its edit, on the server's clock.
+    /// The time of the value's edit, on the server's clock.
     stamp: Micros,
     until: Micros,
 }

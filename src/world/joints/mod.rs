@@ -42,7 +42,7 @@ pub struct Joints {
 /// How far an animation has run since its `currentFrame` was last set.
 struct Playhead {
     current_frame: f32,
-    /// It had run `frames_run` frames at this time.
+    /// The animation had run `frames_run` frames at this time.
     since: f64,
     frames_run: f64,
     frames_per_second: f64,

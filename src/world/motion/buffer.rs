@@ -31,7 +31,7 @@ impl Buffer {
         self.0[self.0.len() - 1]
     }
 
-    /// When it is full, the middle of what is still to be played is thinned, so that both ends stay true.
+    /// When the buffer is full, the middle of what is still to be played is thinned, so that both ends stay true.
     pub fn insert(&mut self, sample: Sample) {
         match self
             .0

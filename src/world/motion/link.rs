@@ -1,4 +1,4 @@
-//! A seeded network link, with a thing that circles at its far end. For tests and benchmarks.
+//! A seeded network link, with an entity that circles at its far end. For tests and benchmarks.
 
 use glam::DVec3;
 
@@ -65,7 +65,7 @@ pub const LINKS: [Link; 5] = [
 
 #[derive(Debug, Default)]
 pub struct LinkResult {
-    /// The mean distance in millimetres from where the thing truly was at the time being played, to a tenth.
+    /// The mean distance in millimetres from where the entity truly was at the time being played, to a tenth.
     pub path_error: f64,
     pub frozen_frames: usize,
     /// The mean, in seconds, beyond the link's own latency.

@@ -24,7 +24,7 @@ use crate::{
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Playback {
-    /// Things stand as they were sent, so that a picture does not depend on how long loading took.
+    /// Entities stand as they were sent, so that a picture does not depend on how long loading took.
     #[default]
     Paused,
     /// Each update is shown the moment it comes.
@@ -168,7 +168,7 @@ impl World {
         self.motion.tracks = tracks;
     }
 
-    /// Whether it, or anything that carries it, has a speed of its own.
+    /// Whether an entity, or anything that carries it, has a speed of its own.
     pub fn is_moving(&self, id: Uuid) -> bool {
         let parent = |id: &Uuid| self.get(*id)?.parent();
         !self.motion.tracks.is_empty()

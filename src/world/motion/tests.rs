@@ -228,7 +228,7 @@ fn a_late_joiner_steps_from_the_stamp_to_now() {
 }
 
 #[test]
-fn a_thrown_thing_follows_its_arc_without_a_jump_and_rests_where_its_owner_says() {
+fn a_thrown_entity_follows_its_arc_without_a_jump_and_rests_where_its_owner_says() {
     let mut rig = Rig::new(Playback::Buffered, &[json!({"type": "Box"})]);
     rig.send(
         json!({"velocity": [2, 5, 0], "acceleration": [0, -10, 0], "damping": 0}),

@@ -1,4 +1,4 @@
-//! Where one moving thing is shown: between its samples, or beyond them by its own rates.
+//! Where one moving entity is shown: between its samples, or beyond them by its own rates.
 
 use glam::{DQuat, DVec3};
 
@@ -22,7 +22,7 @@ const UNNOTICED: f64 = 1e-4;
 pub struct Track {
     pub clock: Playout,
     buffer: Buffer,
-    /// The stamp of the sample that it set out from.
+    /// The stamp of the sample that the flight set out from.
     flight: Option<(f64, Flight)>,
     /// What is added to the true pose to hide a jump.
     offset: DVec3,
@@ -81,7 +81,7 @@ impl Track {
         self.clock.time >= self.buffer.newest().stamp
     }
 
-    /// It rests where it was last told to, and its stream has ended.
+    /// Whether the entity rests where it was last told to, and its stream has ended.
     pub fn is_over(&self, now: f64) -> bool {
         self.has_played_all()
             && !self.is_flying()

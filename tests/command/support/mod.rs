@@ -151,7 +151,7 @@ impl Home {
         Running::announcing(&mut self.command(&[&["serve", world, "--port", "0"], more].concat()))
     }
 
-    pub fn compiled_files(&self) -> Vec<PathBuf> {
+    pub fn baked_files(&self) -> Vec<PathBuf> {
         files_under(&self.path(".cache"))
             .into_iter()
             .filter(|file| file.extension().is_some_and(|ending| ending == "glb"))

@@ -35,7 +35,7 @@ impl Session {
             .map(|with_bus| Self::start("0.52", with_bus))
     }
 
-    pub fn start(generation: &str, with_bus: bool) -> Self {
+    pub fn start(release: &str, with_bus: bool) -> Self {
         let home = Home::new();
         let mut environment = vec![
             ("STARDUST_INSTANCE", "stardust-7".into()),
@@ -51,7 +51,7 @@ impl Session {
             environment.push(("DBUS_SESSION_BUS_ADDRESS", address));
             bus
         });
-        let mut command = home.command(&["compositor", generation]);
+        let mut command = home.command(&["compositor", release]);
         let compositor = Running(
             command
                 .envs(environment.clone())
@@ -203,7 +203,7 @@ impl Session {
     /// Holds the device's button until the marker shows, and lets go. `ray` is two points of the room.
     pub fn teleport(&mut self, device: &str, ray: &str) {
         self.ask(&format!("{device} aim {ray}"));
-        // The news, which may come or go meanwhile, is one text on one plate.
+        // The floating notice, which may come or go meanwhile, is one text on one backing.
         let aids = |status: &Json| {
             status["fittings"].as_i64().unwrap() - status["labels"].as_array().unwrap().len() as i64
         };

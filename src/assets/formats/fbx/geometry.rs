@@ -13,7 +13,7 @@ use crate::assets::formats::{
 
 /// The ID of the Draco attribute in which Overte's baker puts the material slot.
 const MATERIAL_ATTRIBUTE: usize = 1000;
-/// The same for the number that a position had before baking, by which a skin names it.
+/// The ID of the attribute for the number that a position had before baking, by which a skin names it.
 const POINT_ATTRIBUTE: usize = 1002;
 
 pub fn from_polygons(mesh: &ufbx::Mesh, parts: &mut PartList) -> Result<MeshesByMaterial> {

@@ -52,12 +52,12 @@ pub fn decode(file: &File, texture_folder: Option<&Url>) -> Result<PartList> {
     parts.skeleton = joints.skeleton(to_metres);
     for (mesh, node, listed) in meshes {
         let baked = listed.and_then(|listed| listed.baked.as_ref());
-        let pieces = match baked {
+        let by_material = match baked {
             Some(baked) => geometry::from_draco(baked.draco, mesh, &mut parts)?,
             None => geometry::from_polygons(mesh, &mut parts)?,
         };
         let transform = to_metres * affine(&node.geometry_to_world);
-        for (slot, piece) in pieces.finish() {
+        for (slot, slot_mesh) in by_material.finish() {
             let material = match baked.and_then(|baked| baked.material_ids.as_ref()) {
                 Some(ids) => ids
                     .get(slot)
@@ -66,7 +66,7 @@ pub fn decode(file: &File, texture_folder: Option<&Url>) -> Result<PartList> {
             };
             let material = material.map(|material| materials.convert(material));
             parts.add(
-                Arc::new(piece),
+                Arc::new(slot_mesh),
                 transform,
                 joints.bones(mesh, node),
                 material.unwrap_or_default(),

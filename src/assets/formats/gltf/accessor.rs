@@ -12,7 +12,7 @@ pub struct Accessor<'a> {
     components: usize,
     kind: Component,
     normalized: bool,
-    /// Without it every item is zero, unless `sparse` says otherwise.
+    /// Without a dense array every item is zero, unless `sparse` says otherwise.
     dense: Option<Items<'a>>,
     sparse: Option<Sparse<'a>>,
 }

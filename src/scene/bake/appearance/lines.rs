@@ -262,7 +262,7 @@ impl AppearanceBuilder<'_> {
         }
     }
 
-    /// Replaces every piece by its edges. A shape shows its polygons; anything else its triangles.
+    /// Replaces every primitive by its edges. A shape shows its polygons; anything else its triangles.
     pub(super) fn keep_only_edges(&mut self) {
         let is_shape = self.entity.get(prop::SHAPE).is_some();
         for primitive in std::mem::take(&mut self.appearance.primitives) {

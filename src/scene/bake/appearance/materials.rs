@@ -158,7 +158,7 @@ impl<'a> AppearanceBuilder<'a> {
         }
     }
 
-    /// Another entity, once the scene has been told that this look needs it.
+    /// Another entity, once the scene has been told that this appearance needs it.
     pub(super) fn dependency(&mut self, id: Uuid) -> Option<&'a Entity> {
         if !self.appearance.dependencies.contains(&id) {
             self.appearance.dependencies.push(id);

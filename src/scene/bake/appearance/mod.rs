@@ -45,28 +45,28 @@ use crate::{
 #[derive(Default)]
 pub struct Appearance {
     pub primitives: Vec<Primitive>,
-    /// The assets that it still lacks.
+    /// The assets that the appearance still lacks.
     pub loads: Vec<LoadHandle>,
-    /// The entities that its materials name.
+    /// The entities that the entity's materials name.
     pub dependencies: Vec<Uuid>,
-    /// Why it is not drawn as its author meant.
+    /// Why the entity is not drawn as its author meant.
     pub problem: Option<String>,
     pub casts_shadows: bool,
     /// A model's joints.
     pub rig: Option<Arc<Rig>>,
-    /// Its bones, if the compositor is to move them.
+    /// A model's bones, if the compositor is to move them.
     pub skin: Option<Arc<Skin>>,
-    /// One of its assets could not be loaded.
+    /// One of the entity's assets could not be loaded.
     pub lacks_an_asset: bool,
-    /// What it was allowed.
+    /// The detail that the entity was allowed.
     pub detail: Detail,
     bounds: Aabb,
     /// Hashes of what blocks light, and of everything that is drawn.
     shape_hash: u64,
     hash: u64,
-    /// Its pieces are a finished look, though perhaps the entity's previous one.
+    /// The primitives are those of a finished appearance, though perhaps the entity's previous one.
     finished: bool,
-    /// Keeps the assets that it uses in memory, so that an edit never has to wait for them.
+    /// Keeps the assets that the appearance uses in memory, so that an edit never has to wait for them.
     assets: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -78,7 +78,7 @@ pub struct Primitive {
     pub surface: Surface,
 }
 
-/// A look in the making.
+/// An appearance in the making.
 struct AppearanceBuilder<'a> {
     input: &'a RenderInput,
     entity: &'a Entity,
@@ -94,7 +94,7 @@ enum Absent {
 }
 
 impl Appearance {
-    /// Until everything that a change needs has loaded, the `last` finished look stays on show.
+    /// Until everything that a change needs has loaded, the `last` finished appearance stays on show.
     pub fn of(
         input: &RenderInput,
         last: Option<&Self>,
@@ -197,7 +197,7 @@ impl Appearance {
         Aabb::new(centre - half, centre + half)
     }
 
-    /// From the registration point to its furthest corner.
+    /// From the registration point to the entity's furthest corner.
     pub fn radius(&self) -> f32 {
         self.bounds.min.abs().max(self.bounds.max.abs()).length()
     }

@@ -35,7 +35,7 @@ const THIN_HAZE: f32 = 0.02;
 pub struct Lit {
     pub fingerprint: blake3::Hash,
     pub batches: Vec<Batch>,
-    /// It took rays or splitting, so it is worth keeping.
+    /// The shading took rays or splitting, so it is worth keeping.
     pub costly: bool,
 }
 
@@ -160,7 +160,7 @@ impl<'a> ShadingContext<'a> {
                 lit.costly |= vertices.len() > before;
             }
             let first = lit.batches.len();
-            lit.batches.extend(self.haze_layer(&vertices, &indices));
+            lit.batches.extend(self.haze_batch(&vertices, &indices));
             let mut mesh = mesh_of(&vertices, indices, |vertex| (vertex.local, vertex.color));
             if primitive.surface.texture.is_some() {
                 mesh.uvs.extend(vertices.iter().map(|vertex| vertex.uv));
@@ -180,7 +180,7 @@ impl<'a> ShadingContext<'a> {
 
     /// A texture can only be darkened, so haze lies over it as a translucent copy, drawn a little
     /// toward the focus because compositors store a translucent pixel's depth coarsely.
-    fn haze_layer(&self, vertices: &[Vertex], indices: &[u32]) -> Option<Batch> {
+    fn haze_batch(&self, vertices: &[Vertex], indices: &[u32]) -> Option<Batch> {
         let hazy = indices.chunks_exact(3).filter(|corners| {
             corners
                 .iter()

@@ -31,9 +31,9 @@ pub struct Environment {
 #[derive(Clone, Debug, PartialEq)]
 pub struct KeyLight {
     pub color: Vec3,
-    /// Against the way that it travels.
+    /// Against the way that the light travels.
     pub toward: Vec3,
-    /// How far from the visitor it casts shadows, if it does.
+    /// How far from the visitor the light casts shadows, if it does.
     pub shadow_range: Option<f32>,
 }
 
@@ -48,13 +48,13 @@ pub struct Ambient {
 pub struct Haze {
     pub range: f32,
     color: Vec3,
-    /// Its colour, and the power that narrows it.
+    /// The glare's colour, and the power that narrows it.
     glare: Option<(Vec3, f32)>,
-    /// How fast it thins with height.
+    /// How fast the haze thins with height.
     thinning: Option<f32>,
     base: f32,
     sky_share: f32,
-    /// The range and the altitude over which it dims the key light.
+    /// The range and the altitude over which the haze dims the key light.
     dimming: Option<(f32, f32)>,
 }
 
@@ -172,8 +172,8 @@ impl Haze {
         }
     }
 
-    /// Its colour, and how much of a point at `offset` from the eye it hides.
-    pub fn haze_layer(&self, offset: Vec3, eye_height: f32, key: Option<&KeyLight>) -> Vec4 {
+    /// The haze's colour, and how much of a point at `offset` from the eye it hides.
+    pub fn color_and_opacity(&self, offset: Vec3, eye_height: f32, key: Option<&KeyLight>) -> Vec4 {
         let distance = offset.length();
         let mut depth = HAZE_DEPTH * distance / self.range;
         if let Some(thinning) = self.thinning {

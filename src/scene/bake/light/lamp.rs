@@ -30,7 +30,7 @@ struct Spot {
 }
 
 impl Lamp {
-    /// Nothing if it lights nothing.
+    /// Nothing if the entity lights nothing.
     pub fn of(light: &Entity, pose: Pose) -> Option<Self> {
         let color = light.color(prop::COLOR) * light.number(prop::INTENSITY);
         let falloff = Some(light.number(prop::FALLOFF_RADIUS))

@@ -46,7 +46,7 @@ struct Tree {
 #[derive(Clone, Copy)]
 pub struct Rays<'a> {
     tree: &'a Tree,
-    /// The entity's own former self, if it has changed since the survey.
+    /// The entity's own former self, if it has changed since the occluders were gathered.
     ignored: u32,
 }
 
@@ -69,7 +69,7 @@ impl Occluders {
         }
     }
 
-    /// Those that look largest from the origin, within the budgets.
+    /// The candidates that look largest from the origin, within the budgets.
     fn casters(&self) -> &[Caster] {
         self.casters.get_or_init(|| {
             let caster =

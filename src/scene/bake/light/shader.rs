@@ -140,8 +140,8 @@ impl Shader<'_> {
     fn shaded(&self, vertex: Vertex) -> Vertex {
         let environment = self.environment;
         let surface = self.surface;
-        let haze_layer = environment.haze.as_ref().map_or(Vec4::ZERO, |haze| {
-            haze.haze_layer(
+        let haze = environment.haze.as_ref().map_or(Vec4::ZERO, |haze| {
+            haze.color_and_opacity(
                 vertex.position,
                 self.context.lighting.focus.y as f32,
                 environment.key.as_ref(),
@@ -154,10 +154,9 @@ impl Shader<'_> {
             let mean = surface.texture.as_ref().map_or(Vec3::ONE, |texture| {
                 Vec3::from(texture.info.mean).max(Vec3::splat(0.01))
             });
-            let hazed = color.truncate().lerp(
-                haze_layer.truncate() / mean,
-                if layered { 0.0 } else { haze_layer.w },
-            );
+            let hazed = color
+                .truncate()
+                .lerp(haze.truncate() / mean, if layered { 0.0 } else { haze.w });
             unit_range((hazed * environment.exposure).extend(color.w))
         };
         let [lamps, key, ambient] = if surface.unlit {
@@ -173,7 +172,7 @@ impl Shader<'_> {
             color: finish(lamps + key * sunlit, ambient * vertex.ambient_occlusion),
             unoccluded: finish(lamps + key, ambient),
             haze_layer: if layered {
-                unit_range((haze_layer.truncate() * environment.exposure).extend(haze_layer.w))
+                unit_range((haze.truncate() * environment.exposure).extend(haze.w))
             } else {
                 Vec4::ZERO
             },

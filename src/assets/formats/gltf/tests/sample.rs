@@ -170,7 +170,7 @@ pub fn sparse() -> Sample {
     sample.with("/accessors/0/sparse", sparse)
 }
 
-/// Its joint is 7 m along z, and its own node 100 m along x.
+/// A skinned mesh whose joint is 7 m along z, and whose own node is 100 m along x.
 pub fn skinned() -> Sample {
     Sample::square()
         .attribute("JOINTS_0", "VEC4", U8, &[[0_u8; 4]; 4])
