@@ -38,6 +38,8 @@ fn a_compositor_that_stalls_in_a_load_is_waited_for_and_one_that_dies_is_named()
         let world = session.home.world(json!([model]));
         let mut client = Running(session.client(&[&world]).spawn().unwrap());
         is_asked.recv().unwrap();
+        // A node is not baked again until its last file is on show, and that is the box that stands in.
+        session.wait_for("triangles", json!(12));
         let compositor = Pid::from_child(&session.compositor.0);
         kill_process(compositor, Signal::STOP).unwrap();
         drop(answer);
