@@ -148,7 +148,11 @@ impl World {
             entry.load = self.load;
             return;
         }
-        match (self.remove(id), after) {
+        let before = self.remove(id);
+        let joint_parent = before
+            .as_ref()
+            .and_then(|before| before.entity.parent_joint().and(before.parent));
+        match (before, after) {
             (Some(before), Some(after)) => self.replace(&before, after),
             (None, Some(entity)) => {
                 self.reconcile(&entity);
@@ -163,6 +167,9 @@ impl World {
                 self.note_with_descendants(id, Aspects::all());
             }
             (None, None) => {}
+        }
+        if let Some(parent) = joint_parent {
+            self.release_unused_joints(parent);
         }
     }
 

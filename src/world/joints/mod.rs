@@ -141,10 +141,6 @@ impl World {
             }
         }
         for id in std::mem::take(&mut self.joints.unposed) {
-            if self.children_on_joints(id).next().is_none() {
-                self.joints.wanted.remove(&id);
-                self.joints.rigs.remove(&id);
-            }
             let anchors = self
                 .joints
                 .rigs
@@ -156,6 +152,16 @@ impl World {
                 self.joints.unposed.insert(id);
             }
             self.set_anchors(id, anchors);
+        }
+    }
+
+    /// Drops a parent's rig, and with it the model, once no entity hangs on its joints.
+    pub(super) fn release_unused_joints(&mut self, id: Uuid) {
+        if self.children_on_joints(id).next().is_none() {
+            self.joints.wanted.remove(&id);
+            self.joints.unmade.remove(&id);
+            self.joints.rigs.remove(&id);
+            self.joints.anchors.remove(&id);
         }
     }
 

@@ -92,3 +92,15 @@ fn a_mirror_sees_a_child_where_its_joint_is() {
     }
     assert_eq!(child_position(&mirror), [10.8, 0.0, 0.0]);
 }
+
+#[test]
+fn a_rig_is_dropped_when_the_last_child_is_erased_or_leaves_its_joint() {
+    let unparented = entity(2, json!({"type": "Box"}));
+    for change in [Change::Erase(id(2)), Change::Add(unparented)] {
+        let mut world = arm_with_a_child(json!({}));
+        world.advance_joints(0.0, &FakeModels::loaded());
+        assert_eq!(world.joints.rigs.len(), 1);
+        world.apply(change);
+        assert!(world.joints.rigs.is_empty() && world.joints.wanted.is_empty());
+    }
+}
