@@ -276,7 +276,10 @@ impl Edits {
     fn show_sum(&mut self, world: &mut World, id: Uuid, pending: PendingEntity) {
         match pending.shown() {
             Some(entity) => world.apply(Change::Add(entity)),
-            None if pending.is_answered() => world.apply(Change::Erase(id)),
+            None if pending.is_answered() => {
+                self.added.remove(&id);
+                world.apply(Change::Erase(id));
+            }
             None => {}
         }
         if !pending.is_answered() {
@@ -286,18 +289,16 @@ impl Edits {
 
     /// A script that is refused may try on every frame, so only the first time is a warning.
     fn report(&mut self, id: Uuid, rollback: &Rollback, outcome: &str) {
+        let id = id.braced();
         let what = match rollback {
-            Rollback::Add => "adding".into(),
-            Rollback::Erase => "erasing".into(),
+            Rollback::Add => format!("new entity {id}"),
+            Rollback::Erase => format!("request to erase {id}"),
             Rollback::Values(props) => format!(
-                "changing {} of",
+                "change to the {} of {id}",
                 Vec::from_iter(props.iter().map(|prop| prop.name())).join(", ")
             ),
         };
-        let message = format!(
-            "the domain {outcome} our {what} the entity {}, so that is undone",
-            id.braced()
-        );
+        let message = format!("the domain {outcome} our {what}, so that is undone");
         if std::mem::replace(&mut self.has_warned, true) {
             tracing::info!("{message}");
         } else {

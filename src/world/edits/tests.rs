@@ -128,6 +128,7 @@ fn an_add_is_undone_by_the_servers_erase_or_by_its_silence_and_kept_by_its_echo(
         [3, 4, 5].map(|number| client.get(number, prop::COLOR)),
         [None, None, Some(BLUE)]
     );
+    assert_eq!(client.edits.added, HashSet::from([id(5)]));
 }
 
 #[test]
