@@ -58,7 +58,7 @@ pub struct Cli {
 
 #[derive(Args)]
 pub struct Options {
-    /// Where downloads and compiled files are kept [default: planetfall in the XDG cache folder]
+    /// Where downloads and baked files are kept [default: planetfall in the XDG cache folder]
     #[arg(long, global = true, value_name = "DIR")]
     pub cache_dir: Option<PathBuf>,
 
@@ -196,7 +196,7 @@ pub enum Command {
     },
     /// Forget the account
     Logout,
-    /// Check the compositor, the descriptor limit, the cache, the directory and a domain
+    /// Check the compositor, the limit on open files, the cache, the directory and a domain
     Doctor {
         #[arg(value_parser = address, help = ADDRESS_HELP)]
         address: Option<Address>,

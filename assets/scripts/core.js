@@ -197,7 +197,7 @@ const Script = provide("Script", {
 globalThis.print = print;
 provide("console", { log: print, info: print, debug: print, warn: print, error: print, exception: print, trace: print });
 
-const orders = {
+const commands = {
     load(id, url, source) {
         [ownID, baseURL] = [id, url];
         const Constructor = evaluate(source, url);
@@ -205,7 +205,7 @@ const orders = {
             return host("stop", "it does not evaluate to a function");
         }
         instance = new Constructor();
-        orders.call("preload", [id]);
+        commands.call("preload", [id]);
     },
     call(method, args) {
         if (typeof instance?.[method] === "function") {
@@ -214,21 +214,21 @@ const orders = {
     },
     callRemotely(method, args) {
         if (instance?.remotelyCallable?.includes(method)) {
-            orders.call(method, args);
+            commands.call(method, args);
         }
     },
     emit: (name, args) => signals.get(name)?.(...args),
     tick: runTimers,
     unload() {
-        attempt(() => orders.call("unload", [ownID]));
+        attempt(() => commands.call("unload", [ownID]));
         Script.scriptEnding();
     },
 };
 
 /** The client's one way in. Gives the time at which there is more to do, in milliseconds. */
-function dispatch(order, json, time) {
+function dispatch(command, json, time) {
     now = time;
-    attempt(() => orders[order](...parse(json)));
+    attempt(() => commands[command](...parse(json)));
     updatedAt = Script.update.isConnected() ? (updatedAt ?? now) : null;
     const dues = [...timers].map((timer) => timer.due);
     return Math.min(updatedAt === null ? Infinity : updatedAt + UPDATE_INTERVAL, ...dues);

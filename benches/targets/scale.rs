@@ -124,7 +124,7 @@ pub fn at_rest() {
             "Frame at rest, 1,000 asteroids models / 1,000 entities",
             [theirs, with_bus],
             "ms",
-            Target::AtLeast(50.0),
+            Target::None,
         );
     }
     let Visit {

@@ -32,7 +32,7 @@ pub fn an_hour() {
     for (index, (what, unit)) in [
         ("memory", "MB"),
         ("descriptors", "open"),
-        ("compiled files", "files"),
+        ("baked files", "files"),
     ]
     .into_iter()
     .enumerate()
