@@ -85,6 +85,13 @@ bool SceneSync::apply(const Record& record, uint64_t sent_at) {
     entity.sent_at = std::max(entity.sent_at, sent_at);
     note_movement(record, entity, stale);
     if (!stale) {
+        if (entity.times.last_edited != record.times.last_edited) {
+            entity.latest_flags.reset();
+        }
+        const bool awaited = entity.awaits_parts();
+        entity.latest_flags |= record.flags;
+        // The last part is reported even with no new value, since it completes an answer.
+        changed |= awaited && entity.announced && (entity.seen_flags & ~entity.latest_flags).none();
         entity.type = record.type;
         entity.times = record.times;
     }
@@ -194,7 +201,7 @@ Batch SceneSync::take_movements(size_t max_changes) {
             fields_.push_back(pool_.decode(values[index], type->properties[slot]));
             fields_.back().slot = slot;
         }
-        changes_.push_back({id, stale ? Action::Overtaken : Action::Edit, true, type->number,
+        changes_.push_back({id, stale ? Action::Overtaken : Action::Edit, true, false, type->number,
                             times.created, times.last_edited, times.update_delta,
                             times.simulated_delta, static_cast<uint32_t>(values.size())});
     }
@@ -207,7 +214,7 @@ Batch SceneSync::take_batch(size_t max_changes) {
         const EntityId& id = queue_.front();
         const auto held = entities_.find(id);
         if (held == entities_.end()) {
-            changes_.push_back({id, Action::Erase, false, 0, 0, 0, 0, 0, 0});
+            changes_.push_back({id, Action::Erase, false, false, 0, 0, 0, 0, 0, 0});
         } else if (held->second.queued) {
             changes_.push_back(describe(id, held->second));
         }
@@ -232,6 +239,7 @@ EntityChange SceneSync::describe(const EntityId& id, Entity& entity) {
     return {id,
             action,
             entity.whole(),
+            entity.awaits_parts(),
             entity.type->number,
             times.created,
             times.last_edited,

@@ -53,6 +53,8 @@ private:
         // When the server sent its latest record.
         uint64_t sent_at = 0;
         Flags seen_flags;
+        // The flags of the records that bear the latest time.
+        Flags latest_flags;
         Flags changed_slots;
         // The wire bytes of the values that are not at their default, by slot.
         std::vector<std::pair<uint16_t, std::string>> values;
@@ -60,6 +62,7 @@ private:
         bool queued = false;
 
         bool whole() const { return seen_flags == type->all_flags; }
+        bool awaits_parts() const { return latest_flags != seen_flags; }
         Bytes value(uint16_t slot) const;
         void store(uint16_t slot, Bytes value);
     };

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use tracing::Span;
 
 use super::{
     active_world::{ActiveWorld, WorldSetup},
@@ -33,6 +34,7 @@ pub struct Joining {
     pub request: TravelRequest,
     pub replica: Replica,
     pub assets: Arc<Assets>,
+    pub span: Span,
 }
 
 impl Location {
@@ -45,6 +47,7 @@ impl Location {
         let mut replica = Replica::new(source.events, source.commands, source.task);
         replica.send(DomainCommand::Subscribe(chat::CHANNEL.into(), true));
         Self::Joining(Box::new(Joining {
+            span: tracing::info_span!("world", place = name),
             name,
             request,
             replica,
@@ -57,6 +60,7 @@ impl Location {
         let Self::Joining(joining) = self else {
             return Ok(None);
         };
+        let _span = joining.span.enter();
         joining.replica.receive(now)?;
         joining.replica.world_mut().take_changes();
         Ok(joining

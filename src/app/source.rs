@@ -109,7 +109,7 @@ pub async fn open(
     let (calls, asset_calls) = mpsc::unbounded_channel();
     let (trust, asset_host, task) = match &address.place {
         Place::Domain { .. } | Place::Listed(_) => {
-            let span = tracing::info_span!("domain", place = printable(address.name()));
+            let span = tracing::info_span!("domain", address = printable(&address.to_string()));
             let connection = connect(address, origin, config, 0, servers)
                 .instrument(span.clone())
                 .await?;

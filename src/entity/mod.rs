@@ -132,6 +132,8 @@ pub struct Edit {
     pub kind: Kind,
     pub last_edited: Micros,
     pub partial: bool,
+    /// The server split its record, and some properties have not come with this time yet.
+    pub awaits_parts: bool,
     pub values: Vec<(Prop, Value)>,
 }
 
@@ -201,6 +203,7 @@ impl Entity {
             kind: self.kind,
             last_edited: now.max(self.last_edited.saturating_add(1)),
             partial: self.partial,
+            awaits_parts: false,
             values: values.into_iter().collect(),
         }
     }

@@ -283,9 +283,8 @@ fn send(editor: &mut Editor<'_>, id: Uuid, state: BodyState, priority: Option<u8
         (prop::SIMULATION_OWNER, owner),
     ]);
     let edit = Change::Edit(entity.edit(values, 0));
-    if let Err(error) = editor.edits.submit(editor.world, edit) {
-        tracing::info!("cannot tell the domain where {} is: {error}", id.braced());
-    }
+    // `Edits` logs a refusal.
+    let _ = editor.edits.submit(editor.world, edit);
     true
 }
 

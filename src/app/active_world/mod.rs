@@ -94,6 +94,7 @@ impl ActiveWorld {
             request,
             mut replica,
             assets,
+            span,
         }: Joining,
         setup: WorldSetup<'_>,
         feet: Pose,
@@ -152,7 +153,7 @@ impl ActiveWorld {
             scripting: Scripting::new(&request.address, script_setup, config.no_scripts),
             physics: PhysicsLink::default(),
             sounds: Sounds::new(replica.world(), mix.cloned()),
-            span: tracing::info_span!("world", place = name),
+            span,
             name,
             request,
             replica,
@@ -241,10 +242,7 @@ impl ActiveWorld {
         match editor.edits.submit(editor.world, change) {
             Ok(()) if may_set_going => self.physics.ownership().poke(editor, id),
             Ok(()) => {}
-            Err(error) => {
-                tracing::info!("a script's change to {} was not made: {error}", id.braced());
-                self.scripting.resend(id);
-            }
+            Err(_) => self.scripting.resend(id),
         }
     }
 

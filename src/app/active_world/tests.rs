@@ -41,6 +41,7 @@ impl Fixture {
                 assets.runtime().spawn(async {}),
             ),
             assets: assets.get(),
+            span: tracing::Span::none(),
         };
         let config = Config {
             display_name: Some("Ada".into()),

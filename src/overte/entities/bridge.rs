@@ -57,6 +57,7 @@ pub mod ffi {
         id: [u8; 16],
         action: Action,
         whole: bool,
+        awaits_parts: bool,
         type_number: u32,
         created: u64,
         last_edited: u64,

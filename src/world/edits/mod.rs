@@ -1,6 +1,7 @@
 //! Every change that this client makes to the world: checked, shown at once, sent, and undone if the
 //! server does not take it.
 
+mod log;
 mod pending;
 pub mod rules;
 #[cfg(test)]
@@ -12,6 +13,7 @@ use anyhow::Result;
 use uuid::Uuid;
 
 use self::{
+    log::RefusalLog,
     pending::{PendingEntity, Rollback},
     rules::{EditError, editable, permitted},
 };
@@ -40,7 +42,7 @@ pub struct Edits {
     /// Our own clock, as of `advance`.
     now: Micros,
     next_expiry: Micros,
-    has_warned: bool,
+    log: RefusalLog,
 }
 
 impl Edits {
@@ -58,6 +60,12 @@ impl Edits {
     }
 
     pub fn submit(&mut self, world: &mut World, change: Change) -> Result<(), EditError> {
+        let id = change.id();
+        self.make(world, change)
+            .inspect_err(|error| self.log.not_made(id, error))
+    }
+
+    fn make(&mut self, world: &mut World, change: Change) -> Result<(), EditError> {
         let change = permitted(world, self.admission, change)?;
         let is_shared = match &change {
             Change::Add(entity) => self.is_shared(entity),
@@ -213,6 +221,7 @@ impl Edits {
         let Some(mut pending) = self.pending.remove(&id) else {
             return world.apply(change);
         };
+        let awaits_parts = matches!(&change, Change::Edit(edit) if edit.awaits_parts);
         let entity = match (change, pending.confirmed()) {
             (Change::Add(entity), _) => entity,
             (Change::Edit(edit), Some(confirmed)) => {
@@ -227,13 +236,16 @@ impl Edits {
             // A server refuses an add by erasing it.
             (erase @ Change::Erase(_), _) => {
                 if pending.is_unconfirmed_add() {
-                    self.report(id, &Rollback::Add, "refused");
+                    self.log.undone(id, &Rollback::Add, "refused");
+                    self.discard(world, id);
                 }
                 return world.apply(erase);
             }
         };
-        if let Some(rollback) = pending.confirm(entity, |prop| is_ours_to_say(world, id, prop)) {
-            self.report(id, &rollback, "refused");
+        // One part of a record answers nothing: our value may be in the next.
+        let is_kept = |prop| awaits_parts || is_ours_to_say(world, id, prop);
+        if let Some(rollback) = pending.confirm(entity, is_kept) {
+            self.log.undone(id, &rollback, "refused");
         }
         self.show_sum(world, id, pending);
     }
@@ -267,7 +279,7 @@ impl Edits {
                 continue;
             }
             if let Some(rollback) = pending.expire(now, |prop| is_ours_to_say(world, id, prop)) {
-                self.report(id, &rollback, "did not answer");
+                self.log.undone(id, &rollback, "did not answer");
             }
             self.show_sum(world, id, pending);
         }
@@ -278,31 +290,13 @@ impl Edits {
             Some(entity) => world.apply(Change::Add(entity)),
             None if pending.is_answered() => {
                 self.added.remove(&id);
+                self.discard(world, id);
                 world.apply(Change::Erase(id));
             }
             None => {}
         }
         if !pending.is_answered() {
             self.pending.insert(id, pending);
-        }
-    }
-
-    /// A script that is refused may try on every frame, so only the first time is a warning.
-    fn report(&mut self, id: Uuid, rollback: &Rollback, outcome: &str) {
-        let id = id.braced();
-        let what = match rollback {
-            Rollback::Add => format!("new entity {id}"),
-            Rollback::Erase => format!("request to erase {id}"),
-            Rollback::Values(props) => format!(
-                "change to the {} of {id}",
-                Vec::from_iter(props.iter().map(|prop| prop.name())).join(", ")
-            ),
-        };
-        let message = format!("the domain {outcome} our {what}, so that is undone");
-        if std::mem::replace(&mut self.has_warned, true) {
-            tracing::info!("{message}");
-        } else {
-            tracing::warn!("{message}");
         }
     }
 }

@@ -107,7 +107,35 @@ fn an_edit_that_the_server_takes_stays() {
     client.receive(edit(6, Some((prop::COLOR, GREEN)), START));
     client.wait_until(START + 60 * SECOND);
     assert_eq!(client.get(6, prop::COLOR), Some(GREEN));
-    assert!(client.edits.pending.is_empty() && !client.edits.has_warned);
+    assert!(client.edits.pending.is_empty() && client.edits.log.is_empty());
+}
+
+#[test]
+fn an_edit_is_not_undone_by_the_first_part_of_the_servers_answer() {
+    let mut client = Client::with(0);
+    client.set(6, prop::COLOR, GREEN).unwrap();
+    client.receive(Change::Edit(Edit {
+        awaits_parts: true,
+        ..Entity::new(id(6), Kind::Box).edit(None, START)
+    }));
+    assert_eq!(client.get(6, prop::COLOR), Some(GREEN));
+    client.receive(edit(6, Some((prop::COLOR, GREEN)), START));
+    assert!(client.edits.pending.is_empty() && client.edits.log.is_empty());
+}
+
+#[test]
+fn an_undone_add_takes_its_local_children() {
+    let mut client = Client::with(Admission::ADD);
+    for (parent, child) in [(3, 13), (4, 14)] {
+        client.submit(new_box(parent)).unwrap();
+        let mut child = entity(child, json!({"type": "Box", "parentID": id(parent)}));
+        child.host = Host::Local;
+        client.submit(Change::Add(child)).unwrap();
+    }
+    client.receive(Change::Erase(id(3)));
+    assert_eq!(client.world.len(), 4);
+    client.wait_until(START + ANSWER_TIMEOUT);
+    assert_eq!(client.world.len(), 2);
 }
 
 #[test]

@@ -145,6 +145,7 @@ fn edits<'a>(
                     kind,
                     last_edited: change.last_edited,
                     partial: !change.whole,
+                    awaits_parts: change.awaits_parts,
                     values: values.collect(),
                 }
             });

@@ -108,6 +108,7 @@ fn only_real_changes_are_reported_and_stale_records_are_not() {
         kind: Kind::Sphere,
         last_edited: 8,
         partial: false,
+        awaits_parts: false,
         values: record(0, 4).values,
     };
     assert_eq!(
@@ -134,6 +135,26 @@ fn only_real_changes_are_reported_and_stale_records_are_not() {
         panic!()
     };
     assert_eq!(edit.values, [(prop::COLOR, Value::Color([255; 3]))]);
+}
+
+#[test]
+fn a_split_edit_awaits_parts_until_the_last_even_if_that_changes_nothing() {
+    let mut sync = SceneSync::new(Generation::newest());
+    read(&mut sync, &[record(5, 1)]);
+    let parts: [fn(usize) -> bool; 2] = [|slot| slot % 2 == 0, |slot| slot % 2 == 1];
+    let awaits = parts.map(|carries| {
+        let [Change::Edit(edit)] = &read(
+            &mut sync,
+            &[Record {
+                carries,
+                ..record(6, 1)
+            }],
+        )[..] else {
+            panic!()
+        };
+        edit.awaits_parts
+    });
+    assert_eq!(awaits, [true, false]);
 }
 
 #[test]
