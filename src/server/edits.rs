@@ -1,6 +1,7 @@
 //! Visitors' adds, edits and erases, judged by the rules of Overte's entity server.
 
 use bytes::Buf;
+use glam::Vec3;
 use uuid::Uuid;
 
 use super::{sections::Record, tree::Tree};
@@ -61,6 +62,8 @@ pub fn apply(
         None if is_writable && may_add => {
             Entity::new(id, kind).with([(prop::CREATED, Value::Integer(now))])
         }
+        // This domain simulates no motion, so sending a moving entity again would put it back at its start.
+        Some(held) if is_moving(held) => return Ok(Vec::new()),
         // Overte refuses an edit by sending the entity again as it was, with a later time.
         Some(held) => {
             let mut unchanged = held.clone();
@@ -99,6 +102,12 @@ pub fn apply(
     }
     tree.put(entity);
     Ok(vec![id])
+}
+
+fn is_moving(entity: &Entity) -> bool {
+    [prop::VELOCITY, prop::ANGULAR_VELOCITY]
+        .into_iter()
+        .any(|rate| entity.vec3(rate) != Vec3::ZERO)
 }
 
 /// Only the owner may move an entity, and only a claim that is as strong takes it from them.

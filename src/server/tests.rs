@@ -498,3 +498,23 @@ fn a_refused_edit_and_a_refused_add_are_undone_by_the_servers_answer_long_before
     pair.run(1);
     assert_eq!(seen(&pair.world), (String::new(), false));
 }
+
+#[test]
+fn refusing_an_edit_does_not_start_an_entitys_motion_again() {
+    let mut pair = Pair::new("v154", "/", 0.0, 1);
+    let moving = pair.domain.tree.entities[&id(5)]
+        .clone()
+        .with([(prop::VELOCITY, Value::numbers(&[1.0, 0.0, 0.0]))]);
+    pair.domain.tree.put(moving);
+    pair.run(2);
+    pair.domain.is_writable = false;
+    let before = pair.world.get(id(5)).unwrap().clone();
+    let renamed = before.edit(
+        [(prop::NAME, Value::Text("edited".into()))],
+        pair.now + CLOCK_AHEAD,
+    );
+    pair.client
+        .command(DomainCommand::Change(Change::Edit(renamed)), pair.now);
+    pair.run(1);
+    assert_eq!(pair.world.get(id(5)), Some(&before));
+}
