@@ -31,6 +31,12 @@ impl Bounds {
         }
     }
 
+    /// Holds the entity at any rotation, anywhere within `range` of `position`.
+    pub fn turning(entity: &Entity, position: DVec3, range: f64) -> Self {
+        let reach = (entity.dimensions() * (entity.centre_offset().abs() + 0.5)).length();
+        Self::cube(position, f64::from(reach) + range)
+    }
+
     pub fn cube(centre: DVec3, half_side: f64) -> Self {
         Self {
             centre,
@@ -55,7 +61,7 @@ impl Bounds {
     }
 }
 
-/// The index's answers may include entities that are up to a few metres off, so callers test each exactly.
+/// The index's answers may include entities that are only close by, so callers test each exactly.
 #[derive(Default)]
 pub struct SpatialIndex {
     tree: Bvh,

@@ -46,6 +46,8 @@ use crate::{
 };
 
 const MAX_PARENT_CHAIN: usize = 64;
+/// A mover is indexed again once it has gone this many metres.
+const MOVER_RANGE: f64 = 0.5;
 
 #[derive(Default)]
 pub struct World {
@@ -78,7 +80,10 @@ struct Entry {
     moved_to: Option<Pose>,
     /// Kept here, so that placing a mover need not read its properties.
     parent: Option<Uuid>,
+    kind: Kind,
     flaw: Option<Unplaced>,
+    /// The index holds this mover however it turns, anywhere near this position.
+    indexed_near: Option<DVec3>,
 }
 
 impl Entry {
@@ -242,6 +247,8 @@ impl World {
             entity.id,
             Entry {
                 parent: entity.parent(),
+                kind: entity.kind,
+                indexed_near: None,
                 flaw: match is_in_range(entity.vec3(prop::DIMENSIONS).into()) {
                     _ if entity.partial => Some(Unplaced::Partial),
                     false => Some(Unplaced::Nowhere),
@@ -281,17 +288,42 @@ impl World {
     pub fn update_index(&mut self) {
         while let Some(&(id, aspects)) = self.changes.get(self.indexed) {
             self.indexed += 1;
-            let entity = self.entities.get(&id).map(|entry| &entry.entity);
-            if let Some(zone) = entity.filter(|entity| entity.kind == Kind::Zone) {
-                self.zones.note(zone, aspects, self.server_time);
+            if self.kind(id) == Some(Kind::Zone) {
+                self.zones
+                    .note(&self.entities[&id].entity, aspects, self.server_time);
             }
             if aspects.intersects(Aspects::POSE | Aspects::GEOMETRY) {
-                match (entity, self.pose(id)) {
-                    (Some(entity), Ok(pose)) => self.index.insert(id, Bounds::of(entity, pose)),
-                    _ => self.index.remove(id),
-                }
+                self.reindex(id);
             }
         }
+    }
+
+    fn reindex(&mut self, id: Uuid) {
+        let pose = self.pose(id);
+        let Some(entry) = self.entities.get_mut(&id) else {
+            return self.index.remove(id);
+        };
+        let Ok(pose) = pose else {
+            entry.indexed_near = None;
+            return self.index.remove(id);
+        };
+        if entry.moved_to.is_none() {
+            self.index.insert(id, Bounds::of(&entry.entity, pose));
+        } else if entry
+            .indexed_near
+            .is_none_or(|near| near.distance(pose.position) > MOVER_RANGE)
+        {
+            entry.indexed_near = Some(pose.position);
+            self.index.insert(
+                id,
+                Bounds::turning(&entry.entity, pose.position, MOVER_RANGE),
+            );
+        }
+    }
+
+    /// Cheaper than `get`, for what is asked of every mover on every frame.
+    pub fn kind(&self, id: Uuid) -> Option<Kind> {
+        self.entities.get(&id).map(|entry| entry.kind)
     }
 
     pub fn index(&self) -> &SpatialIndex {

@@ -201,3 +201,23 @@ fn a_persons_joints_are_played_smoothly_between_packets() {
         "{angles:?}"
     );
 }
+
+#[test]
+fn the_index_finds_the_tip_of_a_pole_that_flies_and_turns() {
+    let mut world = World::default();
+    world.motion.playback = motion::Playback::Buffered;
+    world.apply(Change::Add(entity(
+        2,
+        json!({
+            "type": "Box", "dimensions": [9, 0.1, 0.1], "registrationPoint": [0, 0.5, 0.5],
+            "velocity": [0, 0, 3], "damping": 0, "angularVelocity": [0, 1, 0], "angularDamping": 0,
+        }),
+    )));
+    for frame in 0..400 {
+        world.advance_motion(frame * 20_000);
+        world.take_changes();
+        let tip = world.pose(id(2)).unwrap().transform(DVec3::X * 9.0);
+        assert_eq!(world.near(tip, 0.01).count(), 1, "frame {frame}");
+    }
+    assert!(world.pose(id(2)).unwrap().position.z > 20.0);
+}

@@ -303,9 +303,10 @@ impl Lighting {
 }
 
 fn light_or_zone(world: &World, id: Uuid) -> Option<Placed> {
-    let entity = world.get(id).filter(|entity| {
-        matches!(entity.kind, Kind::Light | Kind::Zone) && entity.flag(prop::VISIBLE)
-    })?;
+    if !matches!(world.kind(id)?, Kind::Light | Kind::Zone) {
+        return None;
+    }
+    let entity = world.get(id).filter(|entity| entity.flag(prop::VISIBLE))?;
     Some((entity.clone(), world.pose(id).ok()?))
 }
 
