@@ -134,3 +134,46 @@ impl PhysicsLink {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        entity::Change,
+        testing::{OfflineAssets, entity, id},
+    };
+
+    #[test]
+    fn the_thread_starts_only_for_a_ray_or_a_files_dynamic_entity_which_is_dropped_once() {
+        let assets = OfflineAssets::new();
+        let mut world = World::default();
+        world.apply(Change::Add(entity(
+            2,
+            json!({"type": "Box", "dynamic": true}),
+        )));
+        let changes = world.take_changes();
+        let extract = |link: &mut PhysicsLink, may_start, drops_all| {
+            let frame = PhysicsFrame {
+                eye: DVec3::ZERO,
+                may_start,
+                drops_all,
+            };
+            link.extract(&world, &changes, &assets.get(), frame)
+                .unwrap();
+            link.thread.is_some()
+        };
+        let mut in_domain = PhysicsLink::default();
+        assert!(!extract(&mut in_domain, true, false));
+        in_domain.probe(0, DVec3::ZERO, DVec3::NEG_Y);
+        assert!(!extract(&mut in_domain, false, false));
+        assert!(extract(&mut in_domain, true, false));
+        assert!(in_domain.undropped.is_empty());
+
+        let mut in_file = PhysicsLink::default();
+        assert!(extract(&mut in_file, true, true));
+        extract(&mut in_file, true, true);
+        assert_eq!(in_file.undropped, [id(2)]);
+    }
+}

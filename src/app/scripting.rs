@@ -287,3 +287,55 @@ impl ScriptThread {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        base::pose::Pose,
+        entity::Change,
+        testing::{OfflineAssets, entity, id},
+    };
+
+    #[test]
+    fn scripts_are_told_only_what_is_new_and_a_large_world_in_parts_with_no_pause() {
+        let assets = OfflineAssets::new();
+        let setup = Setup {
+            href: String::new(),
+            hostname: String::new(),
+            world_url: None,
+            assets: assets.get(),
+            has_audio: false,
+            settings: Default::default(),
+            name: String::new(),
+            avatar: String::new(),
+            private_folders: Vec::new(),
+        };
+        let mut world = World::default();
+        for number in (2..).take(CHANGES_PER_INPUT + 1) {
+            world.apply(Change::Add(entity(number, json!({"type": "Box"}))));
+        }
+        let _runtime = assets.runtime().enter();
+        let scripts = Scripts::start(setup, Foreign::default()).unwrap();
+        let mut thread = ScriptThread::new(scripts, &world, 0);
+        thread.starting_since = None;
+        let frame = |thread: &mut ScriptThread| {
+            let visit = VisitState {
+                visitor: Visitor::standing_at(Pose::default()),
+                was_carried: false,
+                controls: Controls::default(),
+                people: Vec::new(),
+                admission: None,
+            };
+            let input = thread.next_input(&world, visit, 0)?;
+            Some((input.changes.len(), input.is_whole, input.visit.is_some()))
+        };
+        assert_eq!(frame(&mut thread), Some((CHANGES_PER_INPUT, false, true)));
+        assert_eq!(thread.next_input, 0);
+        assert_eq!(frame(&mut thread), Some((1, true, false)));
+        assert_eq!(thread.next_input, INPUT_INTERVAL);
+        assert_eq!(frame(&mut thread), None);
+        thread.changes.push(id(2), Aspects::POSE);
+        assert_eq!(frame(&mut thread), Some((1, true, false)));
+    }
+}

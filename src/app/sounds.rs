@@ -140,3 +140,43 @@ impl Sounds {
         self.wanted.insert(id, sound.err());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        entity::Change,
+        testing::{OfflineAssets, entity, id},
+    };
+
+    fn sound(number: u128, is_local: bool) -> Change {
+        Change::Add(entity(
+            number,
+            json!({"type": "Sound", "soundURL": "atp:/hum.wav", "playing": true, "localOnly": is_local}),
+        ))
+    }
+
+    #[test]
+    fn only_sounds_that_no_mixer_plays_are_wanted_and_one_too_many_waits_for_room() {
+        let assets = OfflineAssets::new();
+        let mut world = World::default();
+        let mut sounds = Sounds::new(&world, Some(Arc::default()));
+        let mut frame = |changes: Vec<Change>| {
+            for change in changes {
+                world.apply(change);
+            }
+            let changes = world.take_changes();
+            sounds.extract(&world, &changes, &assets.get(), Pose::default(), false);
+            BTreeSet::from_iter(sounds.wanted.keys().copied())
+        };
+        assert_eq!(frame(vec![sound(2, false), sound(3, true)]), [id(3)].into());
+        let crowd = (10..).take(MAX_SOUNDS).map(|number| sound(number, true));
+        assert_eq!(frame(crowd.collect()).len(), MAX_SOUNDS);
+
+        frame(vec![Change::Erase(id(3))]);
+        let wanted = frame(Vec::new());
+        assert_eq!((wanted.len(), wanted.contains(&id(3))), (MAX_SOUNDS, false));
+    }
+}
