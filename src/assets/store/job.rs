@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// One asset to make: from the first of `urls` that can be read, unless its content is given.
-pub(super) struct AssetRequest {
+pub(super) struct LoadRequest {
     pub kind: &'static str,
     pub key: String,
     pub urls: Vec<Url>,
@@ -34,7 +34,7 @@ pub(super) struct AssetRequest {
     pub priority: f32,
 }
 
-impl AssetRequest {
+impl LoadRequest {
     pub fn of(kind: &'static str, url: &Url, priority: f32) -> Self {
         Self {
             kind,
@@ -50,7 +50,7 @@ impl AssetRequest {
 type Decoder = dyn Fn(&File, ReadFile<'_>) -> Result<(SharedAsset, usize)> + Send + Sync;
 
 pub(super) struct AssetJob {
-    request: AssetRequest,
+    request: LoadRequest,
     decode: Box<Decoder>,
     /// The files whose failure was transient in the last attempt, each with the wait that its server
     /// asked for. A decoder may succeed without one, as an OBJ does without its materials.
@@ -59,7 +59,7 @@ pub(super) struct AssetJob {
 
 impl AssetJob {
     pub fn new<T: Any + Send + Sync>(
-        request: AssetRequest,
+        request: LoadRequest,
         decode: impl Fn(&File, ReadFile<'_>) -> Result<(T, usize)> + Send + Sync + 'static,
     ) -> Arc<Self> {
         Arc::new(Self {

@@ -20,7 +20,7 @@ use tokio::{
 use tracing::Instrument;
 use url::Url;
 
-use self::job::{AssetJob, AssetRequest};
+use self::job::{AssetJob, LoadRequest};
 use super::{
     cache::Cache,
     fetch::{FetchFailure, Fetcher, PART_OF_OVERTE},
@@ -103,7 +103,7 @@ impl Assets {
     }
 
     pub fn model(self: &Arc<Self>, url: &Url, priority: f32) -> Lookup<Model> {
-        self.request(AssetRequest::of("model", url, priority), |file, read| {
+        self.request(LoadRequest::of("model", url, priority), |file, read| {
             let model = formats::decode_model(file, read)?;
             let bytes = model_bytes(&model);
             Ok((model, bytes))
@@ -111,7 +111,7 @@ impl Assets {
     }
 
     pub fn clip(self: &Arc<Self>, url: &Url, priority: f32) -> Lookup<Clip> {
-        self.request(AssetRequest::of("clip", url, priority), |file, read| {
+        self.request(LoadRequest::of("clip", url, priority), |file, read| {
             let clip = formats::decode_clip(file, read)?;
             let bytes = clip.tracks.len() * clip.frames() * size_of::<JointPose>();
             Ok((clip, bytes))
@@ -119,7 +119,7 @@ impl Assets {
     }
 
     pub fn sound(self: &Arc<Self>, url: &Url) -> Lookup<Sound> {
-        self.request(AssetRequest::of("sound", url, 0.0), |file, _| {
+        self.request(LoadRequest::of("sound", url, 0.0), |file, _| {
             let sound = Sound::decode(file)?;
             let bytes = size_of_val(&sound.samples[..]);
             Ok((sound, bytes))
@@ -127,7 +127,7 @@ impl Assets {
     }
 
     pub fn materials(self: &Arc<Self>, url: &Url, priority: f32) -> Lookup<Vec<MaterialEntry>> {
-        self.request(AssetRequest::of("materials", url, priority), |file, _| {
+        self.request(LoadRequest::of("materials", url, priority), |file, _| {
             Ok((
                 formats::parse_materials(&text::decode(&file.bytes)?, Some(&file.url))?,
                 file.bytes.len(),
@@ -139,7 +139,7 @@ impl Assets {
     pub fn irradiance(self: &Arc<Self>, url: &Url) -> Lookup<Irradiance> {
         let cache = self.cache.clone();
         self.request(
-            AssetRequest::of("irradiance", url, f32::MAX),
+            LoadRequest::of("irradiance", url, f32::MAX),
             move |file, read| {
                 Ok((
                     Irradiance::read(file, &cache, read)?,
@@ -171,7 +171,7 @@ impl Assets {
             Vec::from_iter(urls.iter().map(Url::as_str)).join(" ")
         );
         self.request(
-            AssetRequest {
+            LoadRequest {
                 kind: "texture",
                 key,
                 urls,
@@ -189,7 +189,7 @@ impl Assets {
     /// `decode` gives the asset and its size in bytes.
     fn request<T: Any + Send + Sync>(
         self: &Arc<Self>,
-        request: AssetRequest,
+        request: LoadRequest,
         decode: impl Fn(&File, ReadFile<'_>) -> Result<(T, usize)> + Send + Sync + 'static,
     ) -> Lookup<T> {
         if request
