@@ -62,10 +62,6 @@ pub mod internal {
     };
 }
 
-/// The system's allocator spends a third of a load in page faults.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 pub fn main() -> ExitCode {
     let cli = cli::Cli::read();
     app::terminal::install();

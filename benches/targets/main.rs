@@ -13,6 +13,10 @@ mod support;
 
 use planetfall::internal;
 
+/// As in the command.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const ROUNDS: usize = 5;
 
 const BENCHMARKS: &[(&str, fn())] = &[
