@@ -385,6 +385,11 @@ impl Entity {
             .clamp(Vec3::ZERO, Vec3::ONE)
     }
 
+    /// From the entity's position to the furthest corner of its box.
+    pub fn bounding_radius(&self) -> f32 {
+        (self.dimensions() * (self.centre_offset().abs() + 0.5)).length()
+    }
+
     /// When its lifetime ends, on the server's clock.
     pub fn expiry(&self) -> Option<Micros> {
         let lifetime = f64::from(self.number(prop::LIFETIME));

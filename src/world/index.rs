@@ -33,8 +33,7 @@ impl Bounds {
 
     /// Holds the entity at any rotation, anywhere within `range` of `position`.
     pub fn turning(entity: &Entity, position: DVec3, range: f64) -> Self {
-        let reach = (entity.dimensions() * (entity.centre_offset().abs() + 0.5)).length();
-        Self::cube(position, f64::from(reach) + range)
+        Self::cube(position, f64::from(entity.bounding_radius()) + range)
     }
 
     pub fn cube(centre: DVec3, half_side: f64) -> Self {

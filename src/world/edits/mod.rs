@@ -319,7 +319,7 @@ fn query_cube(world: &World, edit: &Edit) -> Option<(Prop, Value)> {
     let centre = (world.parent_pose(entity) * entity.local_pose())
         .position
         .as_vec3();
-    let reach = (entity.dimensions() * (entity.centre_offset().abs() + 0.5)).length();
+    let reach = entity.bounding_radius();
     Some((
         prop::QUERY_AACUBE,
         Value::numbers(&(centre - reach).extend(2.0 * reach).to_array()),
