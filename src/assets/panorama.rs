@@ -18,7 +18,7 @@ use crate::base::fingerprint::Fingerprint;
 /// Samples along each edge of a cube face.
 const SAMPLES: u32 = 48;
 /// What Overte takes an 8-bit sky to be encoded with.
-const GAMMA: f32 = 2.2;
+pub const SKY_GAMMA: f32 = 2.2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum SkyLayout {
@@ -126,6 +126,10 @@ impl Irradiance {
         }))
     }
 
+    pub fn mean(&self) -> Vec3 {
+        self.0[0].into()
+    }
+
     pub fn toward(&self, normal: Vec3) -> Vec3 {
         self.0
             .iter()
@@ -168,7 +172,13 @@ impl Irradiance {
                 / SAMPLES as f32
                 * 2.0
                 - 1.0;
-            let direction = face_direction(face, at);
+            // Overte mirrors each face when it measures a sky.
+            let mirror = if face < 4 {
+                vec3(1.0, 1.0, -1.0)
+            } else {
+                vec3(-1.0, -1.0, 1.0)
+            };
+            let direction = face_direction(face, at) * mirror;
             let radiance = radiance(image, layout.uv(face, at));
             let solid_angle = direction.length().powi(-3);
             total += solid_angle;
@@ -192,7 +202,7 @@ fn radiance(image: &DynamicImage, uv: Vec2) -> Vec3 {
             &image
                 .get_pixel(x, y)
                 .0
-                .map(|byte| (f32::from(byte) / 255.0).powf(GAMMA)),
+                .map(|byte| (f32::from(byte) / 255.0).powf(SKY_GAMMA)),
         ),
     };
     if radiance.is_finite() {
@@ -217,7 +227,8 @@ mod tests {
         let image =
             image::RgbImage::from_fn(64, 32, |_, y| image::Rgb([if y < 16 { 255 } else { 0 }; 3]));
         let irradiance = Irradiance::of(&image.into()).unwrap();
-        for (normal, expected) in [(Vec3::Y, 1.0), (Vec3::X, 0.5), (Vec3::NEG_Y, 0.0)] {
+        // The Z faces count upside down, which takes their share from above and gives it below.
+        for (normal, expected) in [(Vec3::Y, 0.75), (Vec3::X, 0.5), (Vec3::NEG_Y, 0.25)] {
             assert!(
                 (irradiance.toward(normal).x - expected).abs() < 0.02,
                 "{normal}: {}",

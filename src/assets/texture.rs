@@ -1,9 +1,9 @@
-//! Images rewritten as the plain 8-bit PNG or JPEG files that a compositor can be trusted with.
+//! Images as the plain 8-bit PNG or JPEG files that a compositor can be trusted with.
 
 use anyhow::Result;
 use glam::Vec3;
 use image::{
-    DynamicImage, RgbaImage,
+    DynamicImage, GenericImageView, RgbaImage,
     codecs::{
         jpeg::JpegEncoder,
         png::{CompressionType, FilterType, PngEncoder},
@@ -14,7 +14,7 @@ use super::{
     cache::Cache,
     file::{File, ReadFile},
     formats::decode_image,
-    panorama::SkyLayout,
+    panorama::{SKY_GAMMA, SkyLayout},
 };
 use crate::{
     base::{
@@ -28,13 +28,17 @@ use crate::{
 };
 
 /// Raise this when the same source would convert differently.
-const RECIPE: u32 = 2;
+const RECIPE: u32 = 3;
 pub const MAX_SIDE: u32 = 2048;
 const MAX_SKY_SIDE: u32 = 8192;
-const MAX_GAIN: f32 = 8.0;
+
 /// The share of an image that may saturate when it is brightened.
 const SATURATED_SHARE: f32 = 0.0005;
 const JPEG_QUALITY: u8 = 92;
+const JPEG_START: &[u8] = &[0xff, 0xd8];
+const JPEG_END: &[u8] = &[0xff, 0xd9];
+const PNG_START: &[u8] = b"\x89PNG";
+const PNG_END: &[u8] = b"IEND\xae\x42\x60\x82";
 /// With more than this share of half-clear pixels an image blends; with fewer it is a cut-out.
 const BLENDED_SHARE: f32 = 0.05;
 
@@ -89,37 +93,113 @@ pub fn prepare(
 
     let image = decode_image(source, read)?;
     let size = [image.width(), image.height()];
-    let mut pixels = to_srgb(shrink(image, longest_side));
-    let mut gain = 1.0;
-    let pixel_count = u64::from(pixels.width()) * u64::from(pixels.height());
-    match purpose {
-        Purpose::Surface => gain = brighten(&mut pixels),
-        Purpose::Glow => darkness_to_alpha(&mut pixels),
-        Purpose::Sky => SkyLayout::of(size).map(drop)?,
+    if purpose == Purpose::Sky {
+        SkyLayout::of(size)?;
     }
-    let mean = mean_color(&pixels).to_array();
-    let transparency = transparency(&pixels);
-    let lossy = source.bytes.starts_with(&[0xff, 0xd8]) && transparency == Transparency::None;
-    let (mut bytes, extension) = encode(pixels, lossy)?;
-    if wrap != [Wrap::Repeat; 2] {
-        // The compositor keeps one sampler for each file, so each wrap mode needs a file of its
-        // own. Decoders ignore what follows the image.
-        bytes.extend(wrap.map(|mode| mode as u8));
-    }
-    let host = source.url.host_str().unwrap_or_default();
-    let info = TextureInfo {
+    let as_it_is = safe_extension(&source.bytes, &image)
+        .filter(|_| purpose == Purpose::Surface && size[0].max(size[1]) <= longest_side);
+    let image = match as_it_is {
+        Some(_) => image,
+        None => convert(image, purpose, longest_side).into(),
+    };
+    let transparency = image.as_rgba8().map_or(Transparency::None, transparency);
+    let mut info = TextureInfo {
         size,
         transparency,
-        file_bytes: bytes.len(),
-        pixel_count,
-        gain,
-        mean,
+        file_bytes: 0,
+        pixel_count: u64::from(image.width()) * u64::from(image.height()),
+        source: bytemuck::pod_read_unaligned(&blake3::hash(&source.bytes).as_bytes()[..8]),
+        mean: mean_color(&image).to_array(),
     };
-    let file = cache.store(&bytes, extension, host)?;
+    let (bytes, extension) = match as_it_is {
+        Some(extension) => (source.bytes.to_vec(), extension),
+        None => encode(
+            image,
+            source.bytes.starts_with(JPEG_START) && transparency == Transparency::None,
+        )?,
+    };
+    info.file_bytes = bytes.len();
+    let host = source.url.host_str().unwrap_or_default();
+    let file = cache.store(&tagged(bytes, wrap), extension, host)?;
     if let Some(key) = key {
         cache.put(&key, host, &serde_json::to_vec(&(file.name(), &info))?);
     }
     Ok(Texture { file, wrap, info })
+}
+
+/// A copy that is up to `most` times as bright, and by how much it is. It is for files whose vertex colours may
+/// only darken. Nothing if the image is too bright for that.
+pub fn brightened(texture: &Texture, most: f32, cache: &Cache) -> Result<Option<(Texture, f32)>> {
+    let mut pixels = image::open(texture.file.path())?.into_rgba8();
+    let gain = headroom(&pixels).min(most);
+    if gain <= 1.0 {
+        return Ok(None);
+    }
+    map_levels(&mut pixels, |level| byte_to_linear(level) * gain);
+    let (bytes, extension) = encode(pixels.into(), texture.file.name().ends_with("jpg"))?;
+    let texture = Texture {
+        file: cache.store_short_lived(&bytes, extension)?,
+        wrap: texture.wrap,
+        info: texture.info.clone(),
+    };
+    Ok(Some((texture, gain)))
+}
+
+/// The extension under which a file that has decoded may go to a compositor as it is: a whole JPEG or PNG of
+/// 8-bit colour.
+fn safe_extension(bytes: &[u8], image: &DynamicImage) -> Option<&'static str> {
+    match image {
+        DynamicImage::ImageRgb8(_)
+            if bytes.starts_with(JPEG_START) && bytes.ends_with(JPEG_END) =>
+        {
+            Some("jpg")
+        }
+        DynamicImage::ImageRgb8(_) | DynamicImage::ImageRgba8(_)
+            if bytes.starts_with(PNG_START) && bytes.ends_with(PNG_END) =>
+        {
+            Some("png")
+        }
+        _ => None,
+    }
+}
+
+/// The compositor keeps one sampler for each file, so each wrap mode needs a file of its own. Decoders ignore
+/// what follows the image.
+fn tagged(mut bytes: Vec<u8>, wrap: [Wrap; 2]) -> Vec<u8> {
+    if wrap != [Wrap::Repeat; 2] {
+        bytes.extend(wrap.map(|mode| mode as u8));
+    }
+    bytes
+}
+
+fn convert(image: DynamicImage, purpose: Purpose, longest_side: u32) -> RgbaImage {
+    let is_linear = is_linear(&image);
+    let mut pixels = to_srgb(shrink(image, longest_side));
+    match purpose {
+        Purpose::Glow => darkness_to_alpha(&mut pixels),
+        Purpose::Sky if !is_linear => {
+            map_levels(&mut pixels, |level| {
+                (f32::from(level) / 255.0).powf(SKY_GAMMA)
+            });
+        }
+        Purpose::Surface | Purpose::Sky => {}
+    }
+    pixels
+}
+
+/// `light` gives the linear value that a byte is to stand for.
+fn map_levels(pixels: &mut RgbaImage, light: impl Fn(u8) -> f32) {
+    let table: [u8; 256] = std::array::from_fn(|level| to_srgb_byte(light(level as u8)));
+    for level in pixels.pixels_mut().flat_map(|pixel| &mut pixel.0[..3]) {
+        *level = table[usize::from(*level)];
+    }
+}
+
+fn is_linear(image: &DynamicImage) -> bool {
+    matches!(
+        image,
+        DynamicImage::ImageRgb32F(_) | DynamicImage::ImageRgba32F(_)
+    )
 }
 
 fn shrink(image: DynamicImage, max_side: u32) -> DynamicImage {
@@ -130,12 +210,8 @@ fn shrink(image: DynamicImage, max_side: u32) -> DynamicImage {
     }
 }
 
-/// Floating-point images are linear; all others are sRGB already.
 fn to_srgb(image: DynamicImage) -> RgbaImage {
-    if !matches!(
-        image,
-        DynamicImage::ImageRgb32F(_) | DynamicImage::ImageRgba32F(_)
-    ) {
+    if !is_linear(&image) {
         return image.into_rgba8();
     }
     let linear = image.into_rgba32f();
@@ -150,8 +226,8 @@ fn to_srgb(image: DynamicImage) -> RgbaImage {
     })
 }
 
-/// Gives the factor used.
-fn brighten(pixels: &mut RgbaImage) -> f32 {
+/// How many times brighter an image could be.
+fn headroom(pixels: &RgbaImage) -> f32 {
     let mut histogram = [0_usize; 256];
     for pixel in pixels.pixels() {
         histogram[usize::from(pixel[0].max(pixel[1]).max(pixel[2]))] += 1;
@@ -163,26 +239,17 @@ fn brighten(pixels: &mut RgbaImage) -> f32 {
             .inspect(|left| spare = *left)
             .is_none()
     });
-    let gain = byte_to_linear(brightest.unwrap_or(u8::MAX))
-        .recip()
-        .min(MAX_GAIN);
-    if gain > 1.0 {
-        let table: [u8; 256] =
-            std::array::from_fn(|level| to_srgb_byte(byte_to_linear(level as u8) * gain));
-        for level in pixels.pixels_mut().flat_map(|pixel| &mut pixel.0[..3]) {
-            *level = table[usize::from(*level)];
-        }
-    }
-    gain
+    byte_to_linear(brightest.unwrap_or(u8::MAX)).recip()
 }
 
-fn mean_color(pixels: &RgbaImage) -> Vec3 {
-    let samples = pixels.pixels().step_by((pixels.pixels().len() / 4096) | 1);
-    samples
-        .clone()
-        .map(|pixel| bytes_to_linear([pixel[0], pixel[1], pixel[2]]))
-        .sum::<Vec3>()
-        / samples.count() as f32
+fn mean_color(image: &DynamicImage) -> Vec3 {
+    let count = image.width() as usize * image.height() as usize;
+    let samples = (0..count as u32).step_by((count / 4096) | 1);
+    let color = |index: u32| {
+        let pixel = image.get_pixel(index % image.width(), index / image.width());
+        bytes_to_linear([pixel[0], pixel[1], pixel[2]])
+    };
+    samples.clone().map(color).sum::<Vec3>() / samples.count() as f32
 }
 
 fn darkness_to_alpha(pixels: &mut RgbaImage) {
@@ -220,14 +287,14 @@ fn transparency(pixels: &RgbaImage) -> Transparency {
 }
 
 /// Gives the file's content and its extension.
-fn encode(pixels: RgbaImage, lossy: bool) -> Result<(Vec<u8>, &'static str)> {
+fn encode(image: DynamicImage, lossy: bool) -> Result<(Vec<u8>, &'static str)> {
     let mut bytes = Vec::new();
     if lossy {
-        let opaque = DynamicImage::from(pixels).into_rgb8();
+        let opaque = image.into_rgb8();
         opaque.write_with_encoder(JpegEncoder::new_with_quality(&mut bytes, JPEG_QUALITY))?;
         return Ok((bytes, "jpg"));
     }
-    pixels.write_with_encoder(PngEncoder::new_with_quality(
+    image.write_with_encoder(PngEncoder::new_with_quality(
         &mut bytes,
         CompressionType::Fast,
         // The compositor decodes it on every visit, and this filter is several times quicker to undo.

@@ -32,6 +32,20 @@ pub fn to_srgb_byte(linear: f32) -> u8 {
     (srgb * 255.0).round() as u8
 }
 
+/// As `to_srgb_byte`, for loops over pixels. It may be off by one.
+pub fn to_srgb_byte_quickly(linear: f32) -> u8 {
+    const STEPS: usize = 1 << 14;
+    static TABLE: LazyLock<Vec<u8>> = LazyLock::new(|| {
+        Vec::from_iter((0..=STEPS).map(|step| to_srgb_byte(step as f32 / STEPS as f32)))
+    });
+    TABLE[((linear * STEPS as f32 + 0.5) as usize).min(STEPS)]
+}
+
+/// How different two linear colours look, as a share of the sRGB range. Square roots are near enough to its curve.
+pub fn visible_difference(a: Vec3, b: Vec3) -> f32 {
+    (a.map(f32::sqrt) - b.map(f32::sqrt)).abs().max_element()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -39,6 +53,7 @@ mod tests {
     #[test]
     fn every_byte_survives_the_round_trip_and_half_is_188() {
         assert!((0..=255).all(|byte| to_srgb_byte(byte_to_linear(byte)) == byte));
+        assert!((0..=255).all(|byte| to_srgb_byte_quickly(byte_to_linear(byte)) == byte));
         assert_eq!(to_srgb_byte(0.5), 188);
     }
 }

@@ -31,6 +31,7 @@ impl CachedFile {
         &self.0.path
     }
 
+    /// Made from the content, so files with one name are equal wherever they lie.
     pub fn name(&self) -> &str {
         &self.0.name
     }
@@ -38,7 +39,7 @@ impl CachedFile {
 
 impl PartialEq for CachedFile {
     fn eq(&self, other: &Self) -> bool {
-        self.path() == other.path()
+        self.name() == other.name()
     }
 }
 

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use super::to_the_end;
 use crate::{
     app::{batch::BatchRun, config::Config, output, sink::NullSink},
+    assets::texture::brightened,
     model::{
         glb::{self, Textures},
         update::PartLayout,
@@ -18,7 +19,9 @@ pub async fn run(address: &Address, file: &Path, config: &Config) -> Result<()> 
     output::check(file)?;
     let mut visit = BatchRun::new(config, NullSink::default(), None);
     let outcome = to_the_end(async {
-        let baked = visit.run(address).await?.scene().bake_whole();
+        let world = visit.run(address).await?;
+        let mut baked = world.scene().bake_whole();
+        baked.limit_colors(|texture, most| brightened(texture, most, &world.assets().cache))?;
         if baked.batches.is_empty() {
             tracing::warn!("there is nothing to draw in this world, so the file is an empty scene");
         }

@@ -12,7 +12,7 @@ pub struct Mesh {
     pub normals: Vec<Vec3>,
     /// Empty, or one for each position. v = 0 is an image's top row.
     pub uvs: Vec<Vec2>,
-    /// Empty, or one for each position. Linear, from 0 to 1.
+    /// Empty, or one for each position. Linear, and from 0 to 1 until light is baked in.
     pub colors: Vec<Vec4>,
     /// Empty, or one for each position.
     pub weights: Vec<Weights>,

@@ -2,6 +2,7 @@
 
 pub mod baked;
 pub mod figure;
+pub mod filter;
 pub mod geometry;
 pub mod glb;
 mod material;

@@ -20,7 +20,7 @@ pub struct Texture {
     pub info: TextureInfo,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TextureInfo {
     /// Of the source, before any scaling.
     pub size: [u32; 2],
@@ -28,9 +28,8 @@ pub struct TextureInfo {
     pub file_bytes: usize,
     /// Of the file.
     pub pixel_count: u64,
-    /// How many times brighter the file is than its source. Vertex colours can only darken, so a
-    /// dark image is stored bright to let strong light show on it.
-    pub gain: f32,
+    /// Equal for all sizes that are made of one source.
+    pub source: u64,
     /// The file's average colour, linear.
     pub mean: [f32; 3],
 }
@@ -38,6 +37,6 @@ pub struct TextureInfo {
 /// A texture's file is named by its content.
 impl Fingerprint for Texture {
     fn write_to(&self, hasher: &mut blake3::Hasher) {
-        (self.file.name(), &self.wrap[..], self.info.gain).write_to(hasher);
+        (self.file.name(), &self.wrap[..]).write_to(hasher);
     }
 }

@@ -1,6 +1,7 @@
 //! What the scene asks of a compositor.
 
 use glam::{Affine3A, Vec3, Vec4};
+
 use uuid::Uuid;
 
 use crate::base::fingerprint::Fingerprint;
@@ -9,8 +10,12 @@ use crate::base::{file::CachedFile, pose::Pose};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum NodeKey {
     Region(u32),
+    /// A region's cut-out and translucent surfaces, which no filter covers, and which so are baked more often.
+    SeeThrough(u32),
     Entity(Uuid),
     Sky,
+    /// A part of the last visit's bake, on show until this visit's is ready.
+    Preview(u32),
 }
 
 /// A file and where it stands in the world. While it exists, its files stay in the cache.
@@ -26,7 +31,12 @@ pub struct Drawable {
     pub scale: Vec3,
     /// From its origin to its furthest point, roughly.
     pub radius: f32,
+    /// If the file has a filter, it is not shown until an `Update::Filter` with this tag has come.
+    pub filter: Option<FilterTag>,
 }
+
+/// Equal for files whose filters take the same pictures.
+pub type FilterTag = blake3::Hash;
 
 /// Nodes whose content must change in the same instant, because entities moved between them.
 /// A node is in no other swap until this one has been answered.
@@ -37,6 +47,8 @@ pub enum Update {
     Move(NodeKey, Pose),
     /// One for each part. The last serves for any parts beyond it.
     Parts(NodeKey, Vec<PartPose>),
+    /// A picture for the node's filter, or none to switch it off.
+    Filter(NodeKey, FilterTag, Option<CachedFile>),
 }
 
 /// How a file is divided into nodes.

@@ -220,7 +220,7 @@ impl Scene {
                 };
                 // The node may have moved since its bake began.
                 let pose = match node {
-                    NodeKey::Region(_) => None,
+                    NodeKey::Region(_) | NodeKey::SeeThrough(_) | NodeKey::Preview(_) => None,
                     NodeKey::Entity(id) => self
                         .placer
                         .instances()

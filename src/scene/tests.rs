@@ -117,7 +117,7 @@ impl Fixture {
                             .entry(node)
                             .and_modify(|drawable| drawable.pose = pose)
                     }
-                    Update::Parts(..) => {}
+                    Update::Parts(..) | Update::Filter(..) => {}
                 }
             }
         }

@@ -12,7 +12,7 @@ use crate::{
     base::file::CachedFile,
     model::{
         Mesh,
-        baked::{Alpha, Baked, Batch},
+        baked::{Baked, Batch},
         geometry::shapes,
         glb::{self, Textures},
         update::{HIDDEN_SCALE, PartLayout},
@@ -94,15 +94,12 @@ impl Shape {
         };
         let mut mesh = Mesh::clone(&shapes::named(name, 0.0).unwrap_or_default());
         mesh.colors = vec![Vec4::from((Vec3::from(color), 1.0)); mesh.positions.len()];
-        let batch = Batch {
-            texture: None,
-            alpha: Alpha::Opaque,
-            mesh,
-            unoccluded: Vec::new(),
-        };
         let baked = Baked {
-            frame: Default::default(),
-            batches: vec![batch],
+            batches: vec![Batch {
+                mesh,
+                ..Batch::default()
+            }],
+            ..Baked::default()
         };
         glb::write(&baked, PartLayout::Merged, Textures::Beside, DVec3::ZERO)
     }

@@ -76,6 +76,34 @@ impl Folder {
         Ok(self.stored(name, pin))
     }
 
+    pub fn store_short_lived(self: &Arc<Self>, name: &str, bytes: &[u8]) -> io::Result<CachedFile> {
+        let file = making_room(&self.layout, bytes.len() as u64, || {
+            let file = self.lease.short_lived(&self.layout, name);
+            File::create_new(&file.0)?.write_all(bytes)?;
+            Ok(file)
+        })?;
+        Ok(CachedFile::new(name, file.0.clone(), (file, self.clone())))
+    }
+
+    pub fn remove_short_lived(&self) {
+        // What stays is swept away by the next process.
+        let _ = self.lease.remove_short_lived(&self.layout);
+    }
+
+    /// Makes an entry of a file, by a second link to it if the file system allows.
+    pub fn keep(self: &Arc<Self>, file: &CachedFile) -> io::Result<CachedFile> {
+        let pin = self.pin(file.name())?;
+        let path = self.layout.files.join(file.name());
+        if path != file.path() {
+            if fs::hard_link(file.path(), &path).is_err() {
+                return self.store(file.name(), &fs::read(file.path())?, "");
+            }
+            self.mark_host(file.name(), "");
+            self.note_growth(path.metadata()?.len());
+        }
+        Ok(self.stored(file.name(), pin))
+    }
+
     pub fn reopen(self: &Arc<Self>, name: &str) -> Option<CachedFile> {
         if !layout::is_entry_name(name) {
             return None;
@@ -141,13 +169,17 @@ impl Folder {
                 .and_then(|()| fs::rename(&partial, path))
                 .inspect_err(|_| drop(fs::remove_file(&partial)))
         })?;
+        self.note_growth(bytes);
+        Ok(())
+    }
+
+    fn note_growth(&self, bytes: u64) {
         let renewed = self.limit_bytes / MEASURE_EVERY;
         let spend = |left: u64| Some(left.checked_sub(bytes).unwrap_or(renewed));
         let (Ok(before) | Err(before)) = self.allowance.fetch_update(Relaxed, Relaxed, spend);
         if before < bytes {
             self.shrink();
         }
-        Ok(())
     }
 
     /// Below the limit by what may be written unmeasured.

@@ -10,11 +10,13 @@ use std::{
 const VERSIONED_FOLDER: &str = "planetfall-v1";
 const HASH_DIGITS: usize = 64;
 const HOST_DIGITS: usize = 16;
+pub const LEASE_DIGITS: usize = 32;
 const LONGEST_EXTENSION: usize = 16;
 
 pub struct CacheLayout {
     pub root: PathBuf,
-    /// `<hash of content>.<extension>`, for the compositor.
+    /// `<hash of content>.<extension>`, for the compositor. Short-lived files are here too, because a model must lie
+    /// beside its textures.
     pub files: PathBuf,
     /// `<hash of key>.record`: a value and then its checksum.
     pub records: PathBuf,
@@ -96,6 +98,18 @@ pub fn is_entry_name(name: &str) -> bool {
             && (1..=LONGEST_EXTENSION).contains(&extension.len())
             && extension.bytes().all(|byte| byte.is_ascii_alphanumeric())
     })
+}
+
+/// No entry has such a name, so a short-lived file is not counted, evicted or cleared.
+pub fn short_lived_name(entry_name: &str, lease: &str, serial: u64) -> String {
+    format!("{lease}-{serial}-{entry_name}")
+}
+
+/// The lease that a short-lived file belongs to.
+pub fn owning_lease(name: &str) -> Option<&str> {
+    let (lease, rest) = name.split_once('-')?;
+    let (_serial, entry_name) = rest.split_once('-')?;
+    (is_hex(lease, LEASE_DIGITS) && is_entry_name(entry_name)).then_some(lease)
 }
 
 /// The entry that a host marker is about.

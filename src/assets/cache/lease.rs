@@ -1,7 +1,7 @@
 //! A process's own folder in the cache, which holds its pins and its half-written files.
 //!
 //! The process keeps the folder locked with one file descriptor. The kernel unlocks it when the process
-//! dies, however it dies, and the next process to look sweeps it away.
+//! dies, however it dies, and the next process to look sweeps it away, with its short-lived files.
 
 use std::{
     collections::HashSet,
@@ -11,32 +11,35 @@ use std::{
     sync::atomic::{AtomicU64, Ordering},
 };
 
-use super::layout::{self, CacheLayout};
+use super::layout::{self, CacheLayout, LEASE_DIGITS};
 
-const LEASE_DIGITS: usize = 32;
 /// Stands where a pin has the name of an entry.
 const PARTIAL: &str = "partial";
 
 pub struct Lease {
+    name: String,
     path: PathBuf,
     next_serial: AtomicU64,
     _lock: File,
 }
 
+/// A file that is removed when this is dropped.
+pub struct OwnedFile(pub PathBuf);
+
 /// An empty file, `<entry name>.<serial>`, that keeps an entry from being removed.
-pub struct Pin(PathBuf);
+pub type Pin = OwnedFile;
 
 impl Lease {
     pub fn begin(layout: &CacheLayout) -> io::Result<Self> {
         let _removal = layout.lock_for_removal()?;
         sweep(layout)?;
-        let path = layout
-            .leases
-            .join(uuid::Uuid::new_v4().simple().to_string());
+        let name = uuid::Uuid::new_v4().simple().to_string();
+        let path = layout.leases.join(&name);
         fs::create_dir(&path)?;
         let lock = File::open(&path)?;
         lock.lock()?;
         Ok(Self {
+            name,
             path,
             next_serial: AtomicU64::new(0),
             _lock: lock,
@@ -48,7 +51,7 @@ impl Lease {
         let _pinning = layout.lock_for_pinning()?;
         let path = self.unique_path(name);
         File::create_new(&path)?;
-        Ok(Pin(path))
+        Ok(OwnedFile(path))
     }
 
     pub fn pinned_names(&self) -> io::Result<HashSet<String>> {
@@ -57,6 +60,20 @@ impl Lease {
 
     pub fn partial_path(&self) -> PathBuf {
         self.unique_path(PARTIAL)
+    }
+
+    /// The file is yet to be written.
+    pub fn short_lived(&self, layout: &CacheLayout, entry_name: &str) -> OwnedFile {
+        let serial = self.next_serial.fetch_add(1, Ordering::Relaxed);
+        OwnedFile(
+            layout
+                .files
+                .join(layout::short_lived_name(entry_name, &self.name, serial)),
+        )
+    }
+
+    pub fn remove_short_lived(&self, layout: &CacheLayout) -> io::Result<()> {
+        remove_short_lived(layout, |lease| lease == self.name)
     }
 
     fn unique_path(&self, stem: &str) -> PathBuf {
@@ -71,7 +88,7 @@ impl Drop for Lease {
     }
 }
 
-impl Drop for Pin {
+impl Drop for OwnedFile {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.0);
     }
@@ -81,6 +98,7 @@ impl Drop for Pin {
 /// The caller holds the lock for removal.
 pub fn sweep(layout: &CacheLayout) -> io::Result<HashSet<String>> {
     let mut pinned = HashSet::new();
+    let mut living = HashSet::new();
     for (name, lease) in layout::children(&layout.leases)? {
         let path = lease.path();
         if !layout::is_hex(&name, LEASE_DIGITS) || !layout::is_real_folder(&path) {
@@ -90,6 +108,7 @@ pub fn sweep(layout: &CacheLayout) -> io::Result<HashSet<String>> {
         let outcome = if is_abandoned {
             remove_abandoned(&path)
         } else {
+            living.insert(name);
             pinned_in(&path).map(|names| pinned.extend(names))
         };
         // Its owner may have just ended it.
@@ -97,7 +116,17 @@ pub fn sweep(layout: &CacheLayout) -> io::Result<HashSet<String>> {
             outcome?;
         }
     }
+    remove_short_lived(layout, |lease| !living.contains(lease))?;
     Ok(pinned)
+}
+
+fn remove_short_lived(layout: &CacheLayout, is_ended: impl Fn(&str) -> bool) -> io::Result<()> {
+    for (name, file) in layout::regular_files(&layout.files)? {
+        if layout::owning_lease(&name).is_some_and(&is_ended) {
+            let _ = fs::remove_file(file.path());
+        }
+    }
+    Ok(())
 }
 
 fn remove_abandoned(lease: &Path) -> io::Result<()> {

@@ -11,7 +11,10 @@ mod tests;
 
 use std::{
     path::Path,
-    sync::{Arc, PoisonError, RwLock},
+    sync::{
+        Arc, PoisonError, RwLock,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use anyhow::{Context, Result, ensure};
@@ -29,6 +32,7 @@ pub struct Cache {
     /// neighbours.
     overflow: RwLock<Option<Arc<Folder>>>,
     limit_bytes: u64,
+    is_closed: AtomicBool,
 }
 
 impl Cache {
@@ -40,6 +44,7 @@ impl Cache {
         Ok(Arc::new(Self {
             home: Arc::new(home),
             overflow: RwLock::default(),
+            is_closed: AtomicBool::new(false),
             limit_bytes,
         }))
     }
@@ -47,15 +52,38 @@ impl Cache {
     /// Writes `<hash>.<extension>`, unless it is there and intact. The files that it names must
     /// be held as [`CachedFile`] already; they are then in the same folder.
     pub fn store(&self, bytes: &[u8], extension: &str, host: &str) -> Result<CachedFile> {
-        let name = format!("{}.{extension}", blake3::hash(bytes));
-        ensure!(
-            layout::is_entry_name(&name),
-            "{extension:?} is not a file extension"
-        );
+        let name = entry_name(bytes, extension)?;
+        self.write(|folder| folder.store(&name, bytes, host))
+    }
+
+    /// As `store`, but the file is removed with the last clone of the result, and pushes no entry out.
+    pub fn store_short_lived(&self, bytes: &[u8], extension: &str) -> Result<CachedFile> {
+        ensure!(!self.is_closed.load(Ordering::Relaxed), "the visit is over");
+        let name = entry_name(bytes, extension)?;
+        self.write(|folder| folder.store_short_lived(&name, bytes))
+    }
+
+    /// Lets `reopen` find a short-lived file later.
+    pub fn keep(&self, file: &CachedFile) -> Result<CachedFile> {
+        self.home
+            .keep(file)
+            .context("cannot keep a file in the cache")
+    }
+
+    /// Removes the short-lived files, which threads that are still running would leave behind at exit.
+    pub fn close(&self) {
+        self.is_closed.store(true, Ordering::Relaxed);
+        self.home.remove_short_lived();
+    }
+
+    fn write(
+        &self,
+        write: impl Fn(&Arc<Folder>) -> std::io::Result<CachedFile>,
+    ) -> Result<CachedFile> {
         let overflow = self.overflow.read().unwrap_or_else(PoisonError::into_inner);
         let folder = match overflow.clone() {
             Some(folder) => folder,
-            None => match self.home.store(&name, bytes, host) {
+            None => match write(&self.home) {
                 Ok(stored) => return Ok(stored),
                 Err(error) => {
                     drop(overflow);
@@ -63,9 +91,7 @@ impl Cache {
                 }
             },
         };
-        folder
-            .store(&name, bytes, host)
-            .context(NO_TEMPORARY_FOLDER)
+        write(&folder).context(NO_TEMPORARY_FOLDER)
     }
 
     /// A file stored earlier, if it is still there and intact.
@@ -97,6 +123,15 @@ impl Cache {
         warn_of_temporary_folder(self.home.path(), cause);
         Ok(overflow.insert(Arc::new(folder)).clone())
     }
+}
+
+fn entry_name(bytes: &[u8], extension: &str) -> Result<String> {
+    let name = format!("{}.{extension}", blake3::hash(bytes));
+    ensure!(
+        layout::is_entry_name(&name),
+        "{extension:?} is not a file extension"
+    );
+    Ok(name)
 }
 
 fn warn_of_temporary_folder(dir: &Path, cause: &std::io::Error) {

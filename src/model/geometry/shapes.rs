@@ -109,11 +109,9 @@ fn prism(sides: u32, top_radius: f32) -> Mesh {
         |u: f32, v: f32| around(u) * (top_radius + (0.5 - top_radius) * v) + Vec3::Y * (0.5 - v);
     let steps = || (0..sides).map(|side| side as f32 / sides as f32);
     if sides == ROUND_SIDES {
+        // In Overte a cone's sides, too, have level normals.
         add_sheet(&mut mesh, [sides, 1], |uv| {
-            (
-                rim(uv.x, uv.y),
-                (around(uv.x) + Vec3::Y * (0.5 - top_radius)).normalize(),
-            )
+            (rim(uv.x, uv.y), around(uv.x).normalize())
         });
     } else {
         for (left, right) in steps().map(|u| (u, u + 1.0 / sides as f32)) {

@@ -1,28 +1,24 @@
 //! Writes baked meshes as a GLB that uses nothing a compositor could trip on.
 
+mod materials;
 #[cfg(test)]
 mod tests;
 pub mod writer;
 
-use anyhow::{Context, Result};
-use glam::{DVec3, Vec3};
+use anyhow::Result;
+use glam::{DVec3, Vec2, Vec3, Vec4};
 use gltf::json::{
     self, Index, Node,
-    material::{AlphaCutoff, AlphaMode, PbrMetallicRoughness, StrengthFactor},
-    validation::Checked::Valid,
+    mesh::{Primitive, Semantic},
 };
 
-use self::writer::{GlbWriter, ImageSource, VertexLayout};
+use self::writer::{Accessor, Attributes, GlbWriter, VertexLayout, primitive};
 use super::{
     Mesh,
     baked::{Alpha, Baked, Batch},
-    texture::Texture,
+    filter::{FILTER_NAME, FilterLayout, PRELOAD_NAME},
     update::{HIDDEN_SCALE, PartLayout, RIG_NAME, part_name},
 };
-
-/// Stardust 0.51 replaces a material by any other that looks alike, ignoring whether it is lit.
-/// A roughness that nobody else uses keeps ours apart; unlit materials do not show it.
-const SIGNATURE_ROUGHNESS: f32 = 0.9137;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Textures {
@@ -39,118 +35,211 @@ pub fn write(
     offset: DVec3,
 ) -> Result<Vec<u8>> {
     let mut writer = GlbWriter::default();
-    let mut primitives = Vec::new();
-    for batch in &baked.batches {
-        let material = material(&mut writer, batch, textures)?;
-        let layout = VertexLayout {
-            has_uvs: batch.texture.is_some(),
-            has_weights: matches!(parts, PartLayout::Bones(_)),
-        };
-        // An unlit material has no use for normals, but without them the compositor unshares every vertex.
-        primitives.push(writer.primitive(&batch.mesh, layout, material));
-    }
-    if primitives.is_empty() {
+    if baked.batches.is_empty() {
         return writer.finish(Vec::new());
     }
+    let has_weights = matches!(parts, PartLayout::Bones(_));
+    let (primitives, filter) = primitives(&mut writer, baked, has_weights, textures)?;
 
-    let mut scale = 1.0;
-    let meshes = match parts {
-        PartLayout::Merged => vec![writer.mesh(primitives)],
-        PartLayout::Tinted => Vec::from_iter(
-            primitives
+    let mut skin = None;
+    let mut nodes = Vec::new();
+    let mut add_parts = |writer: &mut GlbWriter, meshes: Vec<Index<json::Mesh>>, scale: f32| {
+        for (index, mesh) in meshes.into_iter().enumerate() {
+            nodes.push(writer.node_at(offset, node(part_name(index), mesh, scale)));
+        }
+    };
+    match parts {
+        PartLayout::Merged => {
+            let mesh = writer.mesh(primitives);
+            add_parts(&mut writer, vec![mesh], 1.0);
+        }
+        PartLayout::Tinted => {
+            let meshes = primitives
                 .into_iter()
-                .map(|primitive| writer.mesh(vec![primitive])),
-        ),
+                .map(|each| writer.mesh(vec![each]))
+                .collect();
+            add_parts(&mut writer, meshes, 1.0);
+        }
         PartLayout::Sprites(count) => {
-            scale = HIDDEN_SCALE;
-            vec![writer.mesh(primitives); count]
+            let mesh = writer.mesh(primitives);
+            add_parts(&mut writer, vec![mesh; count], HIDDEN_SCALE);
         }
         PartLayout::Bones(count) => {
             let body = writer.mesh(primitives);
-            let nodes = rig(&mut writer, body, count);
-            return writer.finish(nodes.into());
+            let (bound, rig) = rig(&mut writer, count);
+            skin = Some(bound);
+            nodes.extend([
+                writer.node(Node {
+                    skin,
+                    ..node("body".into(), body, 1.0)
+                }),
+                rig,
+            ]);
         }
-    };
-    let mut nodes = Vec::new();
-    for (index, mesh) in meshes.into_iter().enumerate() {
-        let node = Node {
-            scale: Some([scale; 3]),
-            ..named_node(part_name(index), mesh)
-        };
-        nodes.push(writer.node_at(offset, node));
+    }
+    if let Some(filter) = filter {
+        let preload = filter
+            .material
+            .map(|material| empty_mesh(&mut writer, material));
+        let filter = writer.mesh(vec![filter]);
+        nodes.push(writer.node(Node {
+            skin,
+            ..node(FILTER_NAME.into(), filter, HIDDEN_SCALE)
+        }));
+        nodes
+            .extend(preload.map(|mesh| writer.node(node(PRELOAD_NAME.into(), mesh, HIDDEN_SCALE))));
     }
     writer.finish(nodes)
 }
 
-/// Gives the skinned body, and the node that its bones hang on. The bones start where they leave the body as it is.
-fn rig(writer: &mut GlbWriter, body: Index<json::Mesh>, bone_count: usize) -> [Index<Node>; 2] {
-    // Stardust 0.51 can address only nodes that have a mesh, so each gets one that shows nothing.
+/// One for each batch, and the filter's.
+fn primitives(
+    writer: &mut GlbWriter,
+    baked: &Baked,
+    has_weights: bool,
+    textures: Textures,
+) -> Result<(Vec<Primitive>, Option<Primitive>)> {
+    let (covered, bare): (Vec<_>, Vec<_>) = baked
+        .batches
+        .iter()
+        .partition(|batch| !batch.filter_uvs.is_empty());
+    let mut primitives = Vec::new();
+    let mut filter = None;
+    if let Some(layout) = &baked.filter {
+        // An unlit material has no use for normals, but without them the compositor unshares every vertex.
+        let shape = writer.shape(
+            &Vec::from_iter(covered.iter().map(|batch| &batch.mesh)),
+            has_weights,
+        );
+        for (batch, shape) in covered.iter().zip(shape.parts) {
+            primitives.push(surface(
+                writer,
+                batch,
+                shape,
+                layout.carries_light,
+                textures,
+            )?);
+        }
+        let own_indices = match &primitives[..] {
+            [only] => only.indices,
+            _ => None,
+        };
+        filter = Some(cover(writer, &covered, shape.whole, own_indices, layout)?);
+    }
+    for batch in bare {
+        let shape = writer.shape(&[&batch.mesh], has_weights).whole;
+        primitives.push(surface(writer, batch, shape, false, textures)?);
+    }
+    Ok((primitives, filter))
+}
+
+fn surface(
+    writer: &mut GlbWriter,
+    batch: &Batch,
+    mut attributes: Attributes,
+    filter_carries_light: bool,
+    textures: Textures,
+) -> Result<Primitive> {
+    let mut texture = None;
+    if let Some(own) = &batch.texture {
+        texture = Some(materials::texture(writer, own, textures)?);
+        attributes.push((Semantic::TexCoords(0), writer.uvs(&batch.mesh.uvs)));
+    }
+    let material = match texture {
+        Some(texture) if filter_carries_light => materials::never_black(writer, texture),
+        _ => {
+            attributes.push((Semantic::Colors(0), writer.colors(&batch.mesh.colors)));
+            materials::unlit(writer, batch.alpha, texture)
+        }
+    };
+    Ok(primitive(
+        attributes,
+        writer.indices(&batch.mesh.indices),
+        material,
+    ))
+}
+
+/// The filter over some batches. It has their very vertices, so that it lies at exactly their depth.
+fn cover(
+    writer: &mut GlbWriter,
+    batches: &[&Batch],
+    mut attributes: Attributes,
+    indices: Option<Accessor>,
+    layout: &FilterLayout,
+) -> Result<Primitive> {
+    for half in 0..2 {
+        let uvs = batches.iter().flat_map(|batch| &batch.filter_uvs);
+        let uvs = writer.unit_uvs(uvs.map(|uv| uv.with_y((uv.y + half as f32) / 2.0)));
+        attributes.push((Semantic::TexCoords(half), uvs));
+    }
+    if layout.carries_light && batches.iter().any(|batch| batch.texture.is_some()) {
+        let colors = Vec::from_iter(batches.iter().flat_map(|batch| {
+            let light = batch.mesh.colors.iter();
+            light.map(|color| {
+                if batch.texture.is_some() {
+                    *color
+                } else {
+                    Vec4::ONE
+                }
+            })
+        }));
+        attributes.push((Semantic::Colors(0), writer.colors(&colors)));
+    }
+    let indices = indices.unwrap_or_else(|| {
+        let mut all = Vec::new();
+        let mut first = 0;
+        for Batch { mesh, .. } in batches {
+            all.extend(mesh.indices.iter().map(|index| first + index));
+            first += mesh.positions.len() as u32;
+        }
+        writer.indices(&all)
+    });
+    Ok(primitive(
+        attributes,
+        indices,
+        materials::filter(writer, &layout.placeholder)?,
+    ))
+}
+
+/// Gives a skin, and the node that its bones hang on. The bones start where they leave the body as it is.
+fn rig(writer: &mut GlbWriter, bone_count: usize) -> (Index<json::Skin>, Index<Node>) {
+    let material = materials::unlit(writer, Alpha::Opaque, None);
+    let empty = empty_mesh(writer, material);
+    let bones = Vec::from_iter(
+        (0..bone_count).map(|index| writer.node(node(part_name(index), empty, 1.0))),
+    );
+    let skin = writer.skin(bones.clone());
+    let rig = Node {
+        children: Some(bones),
+        ..node(RIG_NAME.into(), empty, 1.0)
+    };
+    (skin, writer.node(rig))
+}
+
+/// One triangle that shows nothing. Stardust 0.51 can address only nodes that have a mesh.
+fn empty_mesh(writer: &mut GlbWriter, material: Index<json::Material>) -> Index<json::Mesh> {
     let point = Mesh {
         positions: vec![Vec3::ZERO; 3],
         normals: vec![Vec3::Y; 3],
         indices: vec![0, 1, 2],
         ..Mesh::default()
     };
-    let material = writer.unlit_material(plain_material());
-    let point = writer.primitive(&point, VertexLayout::default(), material);
-    let point = writer.mesh(vec![point]);
-
-    let bones = Vec::from_iter(
-        (0..bone_count).map(|index| writer.node(named_node(part_name(index), point))),
-    );
-    let body = Node {
-        skin: Some(writer.skin(bones.clone())),
-        ..named_node("body".into(), body)
-    };
-    let rig = Node {
-        children: Some(bones),
-        ..named_node(RIG_NAME.into(), point)
-    };
-    [writer.node(body), writer.node(rig)]
+    let mut point = writer.primitive(&point, VertexLayout::default(), material);
+    let uvs = writer.uvs(&[Vec2::ZERO; 3]);
+    point.attributes.extend([0, 1].map(|set| {
+        (
+            json::validation::Checked::Valid(Semantic::TexCoords(set)),
+            uvs,
+        )
+    }));
+    writer.mesh(vec![point])
 }
 
-fn named_node(name: String, mesh: Index<json::Mesh>) -> Node {
+fn node(name: String, mesh: Index<json::Mesh>, scale: f32) -> Node {
     Node {
         name: Some(name),
         mesh: Some(mesh),
+        scale: Some([scale; 3]),
         ..Node::default()
-    }
-}
-
-fn material(
-    writer: &mut GlbWriter,
-    batch: &Batch,
-    textures: Textures,
-) -> Result<Index<json::Material>> {
-    let mut material = plain_material();
-    match batch.alpha {
-        Alpha::Opaque => {}
-        Alpha::Mask(cutoff) => {
-            material.alpha_mode = Valid(AlphaMode::Mask);
-            material.alpha_cutoff = Some(AlphaCutoff(f32::from(cutoff) / 255.0));
-        }
-        Alpha::Blend => material.alpha_mode = Valid(AlphaMode::Blend),
-    }
-    if let Some(Texture { file, wrap, .. }) = batch.texture.as_deref() {
-        let image = || match textures {
-            Textures::Beside => Ok(ImageSource::Uri(file.name().into())),
-            Textures::Embedded => std::fs::read(file.path())
-                .map(ImageSource::Embedded)
-                .context("cannot read a converted texture"),
-        };
-        material.pbr_metallic_roughness.base_color_texture =
-            Some(writer.texture(file.name(), *wrap, image)?);
-    }
-    Ok(writer.unlit_material(material))
-}
-
-fn plain_material() -> json::Material {
-    json::Material {
-        pbr_metallic_roughness: PbrMetallicRoughness {
-            metallic_factor: StrengthFactor(0.0),
-            roughness_factor: StrengthFactor(SIGNATURE_ROUGHNESS),
-            ..PbrMetallicRoughness::default()
-        },
-        ..json::Material::default()
     }
 }

@@ -15,11 +15,12 @@ fn triangles(alphas: &[Alpha]) -> Baked {
             indices: vec![0, 1, 2],
             ..Mesh::default()
         },
-        unoccluded: Vec::new(),
+        ..Batch::default()
     };
     Baked {
         frame: Pose::default(),
         batches: alphas.iter().map(batch).collect(),
+        filter: None,
     }
 }
 

@@ -1,11 +1,11 @@
 //! The one GLB writer: a `gltf-json` document, and the buffer that it points into.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use anyhow::{Result, ensure};
 use bytemuck::Pod;
 use bytes::BufMut;
-use glam::{DVec3, Mat4, Vec3};
+use glam::{DVec3, Mat4, Vec2, Vec3, Vec4};
 use gltf::json::{
     self, Index, Root,
     accessor::{ComponentType, GenericComponentType, Type},
@@ -23,6 +23,15 @@ const UNLIT_EXTENSION: &str = "KHR_materials_unlit";
 const GLB_VERSION: u32 = 2;
 /// The file's header and that of its JSON chunk.
 const HEADER_BYTES: usize = 20;
+
+pub type Accessor = Index<json::Accessor>;
+pub type Attributes = Vec<(Semantic, Accessor)>;
+
+/// Vertices that are stored once, and used both mesh by mesh and all together.
+pub struct SharedShape {
+    pub parts: Vec<Attributes>,
+    pub whole: Attributes,
+}
 
 pub enum ImageSource {
     Uri(String),
@@ -77,8 +86,10 @@ impl GlbWriter {
     /// A skin that is bound at the identity.
     pub fn skin(&mut self, joints: Vec<Index<json::Node>>) -> Index<json::Skin> {
         let binds = vec![Mat4::IDENTITY; joints.len()];
-        let binds = self.accessor(&binds, ComponentType::F32, Type::Mat4, None);
-        let binds = self.root.push(binds);
+        let view = self.view(bytemuck::cast_slice(&binds), None);
+        let binds = self
+            .root
+            .push(accessor(view, binds.len(), ComponentType::F32, Type::Mat4));
         self.root.push(json::Skin {
             joints,
             inverse_bind_matrices: Some(binds),
@@ -90,15 +101,25 @@ impl GlbWriter {
     }
 
     pub fn material(&mut self, material: json::Material) -> Index<json::Material> {
+        let extensions = material.extensions.iter().flat_map(|extensions| {
+            let unlit = extensions.unlit.as_ref().map(|_| UNLIT_EXTENSION);
+            extensions.others.keys().map(String::as_str).chain(unlit)
+        });
+        for extension in extensions {
+            if !self
+                .root
+                .extensions_used
+                .iter()
+                .any(|used| used == extension)
+            {
+                self.root.extensions_used.push(extension.into());
+            }
+        }
         self.root.push(material)
     }
 
     pub fn unlit_material(&mut self, mut material: json::Material) -> Index<json::Material> {
         material.extensions.get_or_insert_default().unlit = Some(Unlit {});
-        let used = &mut self.root.extensions_used;
-        if !used.iter().any(|name| name == UNLIT_EXTENSION) {
-            used.push(UNLIT_EXTENSION.into());
-        }
         self.material(material)
     }
 
@@ -108,75 +129,114 @@ impl GlbWriter {
         layout: VertexLayout,
         material: Index<json::Material>,
     ) -> json::mesh::Primitive {
-        use ComponentType::{F32, U16, U32};
-
-        let mut min = Vec3::MAX;
-        let mut max = Vec3::MIN;
-        for position in &mesh.positions {
-            min = min.min(*position);
-            max = max.max(*position);
-        }
-        let positions = json::Accessor {
-            min: Some(min.to_array().into()),
-            max: Some(max.to_array().into()),
-            ..self.attribute(&mesh.positions, F32, Type::Vec3)
-        };
-        let mut accessors = vec![
-            (Semantic::Positions, positions),
-            (
-                Semantic::Normals,
-                self.attribute(&mesh.normals, F32, Type::Vec3),
-            ),
-        ];
+        let mut attributes = self.shape(&[mesh], layout.has_weights).parts.remove(0);
         if !mesh.colors.is_empty() {
-            let quantize = |channel: f32| (channel * f32::from(u16::MAX) + 0.5) as u16;
-            let colors = Vec::from_iter(
-                mesh.colors
-                    .iter()
-                    .map(|color| color.to_array().map(quantize)),
-            );
-            let colors = json::Accessor {
-                normalized: true,
-                ..self.attribute(&colors, U16, Type::Vec4)
-            };
-            accessors.push((Semantic::Colors(0), colors));
+            attributes.push((Semantic::Colors(0), self.colors(&mesh.colors)));
         }
         if layout.has_uvs {
-            accessors.push((
-                Semantic::TexCoords(0),
-                self.attribute(&mesh.uvs, F32, Type::Vec2),
+            attributes.push((Semantic::TexCoords(0), self.uvs(&mesh.uvs)));
+        }
+        primitive(attributes, self.indices(&mesh.indices), material)
+    }
+
+    /// Stores the positions, the normals and perhaps the weights of some meshes, end to end.
+    pub fn shape(&mut self, meshes: &[&Mesh], has_weights: bool) -> SharedShape {
+        use ComponentType::{F32, U16};
+
+        let mut shape = SharedShape {
+            parts: vec![Vec::new(); meshes.len()],
+            whole: Vec::new(),
+        };
+        let positions = Vec::from_iter(meshes.iter().map(|mesh| &mesh.positions[..]));
+        self.share(&mut shape, Semantic::Positions, &positions, F32, Type::Vec3);
+        let normals = Vec::from_iter(meshes.iter().map(|mesh| &mesh.normals[..]));
+        self.share(&mut shape, Semantic::Normals, &normals, F32, Type::Vec3);
+        if has_weights {
+            let split = |mesh: &&Mesh| -> (Vec<_>, Vec<_>) {
+                let weights = (0..mesh.positions.len()).map(|vertex| mesh.weights_of(vertex));
+                weights
+                    .map(|weights| (weights.bones, weights.shares))
+                    .unzip()
+            };
+            let (bones, shares): (Vec<_>, Vec<_>) = meshes.iter().map(split).unzip();
+            self.share(&mut shape, Semantic::Joints(0), &bones, U16, Type::Vec4);
+            self.share(&mut shape, Semantic::Weights(0), &shares, F32, Type::Vec4);
+        }
+
+        let mut whole = [Vec3::MAX, Vec3::MIN];
+        let widen = |[min, max]: [Vec3; 2], point: &Vec3| [min.min(*point), max.max(*point)];
+        for (part, mesh) in shape.parts.iter().zip(meshes) {
+            let bounds = mesh.positions.iter().fold([Vec3::MAX, Vec3::MIN], widen);
+            whole = bounds.iter().fold(whole, widen);
+            self.set_bounds(part[0].1, bounds);
+        }
+        self.set_bounds(shape.whole[0].1, whole);
+        shape
+    }
+
+    fn set_bounds(&mut self, positions: Accessor, [min, max]: [Vec3; 2]) {
+        let accessor = &mut self.root.accessors[positions.value()];
+        accessor.min = Some(min.to_array().into());
+        accessor.max = Some(max.to_array().into());
+    }
+
+    fn share<T: Pod>(
+        &mut self,
+        shape: &mut SharedShape,
+        semantic: Semantic,
+        lists: &[impl AsRef<[T]>],
+        component: ComponentType,
+        kind: Type,
+    ) {
+        let start = self.binary.len();
+        let mut count = 0;
+        for (part, list) in shape.parts.iter_mut().zip(lists) {
+            part.push((
+                semantic.clone(),
+                self.attribute(list.as_ref(), component, kind, false),
             ));
+            count += list.as_ref().len();
         }
-        if layout.has_weights {
-            let weights = (0..mesh.positions.len()).map(|vertex| mesh.weights_of(vertex));
-            let (bones, shares): (Vec<_>, Vec<_>) = weights
-                .map(|weights| (weights.bones, weights.shares))
-                .unzip();
-            accessors.push((Semantic::Joints(0), self.attribute(&bones, U16, Type::Vec4)));
-            accessors.push((
-                Semantic::Weights(0),
-                self.attribute(&shares, F32, Type::Vec4),
-            ));
+        let whole = match &shape.parts[..] {
+            [only] => only[only.len() - 1].1,
+            _ => {
+                let view = self.view_of(start..self.binary.len(), Some(Target::ArrayBuffer));
+                self.root.push(accessor(view, count, component, kind))
+            }
+        };
+        shape.whole.push((semantic, whole));
+    }
+
+    /// Two bytes a channel, unless one exceeds 1.
+    pub fn colors(&mut self, colors: &[Vec4]) -> Accessor {
+        if colors.iter().any(|color| color.max_element() > 1.0) {
+            return self.attribute(colors, ComponentType::F32, Type::Vec4, false);
         }
-        let mut attributes = BTreeMap::new();
-        for (semantic, accessor) in accessors {
-            attributes.insert(Valid(semantic), self.root.push(accessor));
-        }
-        let indices = self.accessor(
-            &mesh.indices,
-            U32,
-            Type::Scalar,
+        let colors = Vec::from_iter(colors.iter().map(|color| color.to_array().map(quantize)));
+        self.attribute(&colors, ComponentType::U16, Type::Vec4, true)
+    }
+
+    pub fn uvs(&mut self, uvs: &[Vec2]) -> Accessor {
+        self.attribute(uvs, ComponentType::F32, Type::Vec2, false)
+    }
+
+    /// Half the size of `uvs`, for coordinates from 0 to 1.
+    pub fn unit_uvs(&mut self, uvs: impl Iterator<Item = Vec2>) -> Accessor {
+        let uvs = Vec::from_iter(uvs.map(|uv| uv.to_array().map(quantize)));
+        self.attribute(&uvs, ComponentType::U16, Type::Vec2, true)
+    }
+
+    pub fn indices(&mut self, indices: &[u32]) -> Accessor {
+        let view = self.view(
+            bytemuck::cast_slice(indices),
             Some(Target::ElementArrayBuffer),
         );
-        json::mesh::Primitive {
-            attributes,
-            indices: Some(self.root.push(indices)),
-            material: Some(material),
-            mode: Valid(Mode::Triangles),
-            targets: None,
-            extensions: None,
-            extras: Default::default(),
-        }
+        self.root.push(accessor(
+            view,
+            indices.len(),
+            ComponentType::U32,
+            Type::Scalar,
+        ))
     }
 
     /// What a material says to use a texture. `image` is called only if `name` is new with this `wrap`.
@@ -283,50 +343,80 @@ impl GlbWriter {
         &mut self,
         items: &[T],
         component: ComponentType,
-        shape: Type,
-    ) -> json::Accessor {
-        self.accessor(items, component, shape, Some(Target::ArrayBuffer))
-    }
-
-    /// Stores the items. The caller adds the accessor to the document.
-    fn accessor<T: Pod>(
-        &mut self,
-        items: &[T],
-        component: ComponentType,
-        shape: Type,
-        target: Option<Target>,
-    ) -> json::Accessor {
-        json::Accessor {
-            buffer_view: Some(self.view(bytemuck::cast_slice(items), target)),
-            byte_offset: None,
-            count: items.len().into(),
-            component_type: Valid(GenericComponentType(component)),
-            type_: Valid(shape),
-            min: None,
-            max: None,
-            normalized: false,
-            sparse: None,
-            name: None,
-            extensions: None,
-            extras: Default::default(),
-        }
+        kind: Type,
+        normalized: bool,
+    ) -> Accessor {
+        let view = self.view(bytemuck::cast_slice(items), Some(Target::ArrayBuffer));
+        self.root.push(json::Accessor {
+            normalized,
+            ..accessor(view, items.len(), component, kind)
+        })
     }
 
     fn view(&mut self, bytes: &[u8], target: Option<Target>) -> Index<View> {
-        let view = View {
+        let start = self.binary.len();
+        self.binary.extend_from_slice(bytes);
+        self.binary.resize(self.binary.len().next_multiple_of(4), 0);
+        self.view_of(start..start + bytes.len(), target)
+    }
+
+    fn view_of(&mut self, bytes: Range<usize>, target: Option<Target>) -> Index<View> {
+        self.root.push(View {
             buffer: Index::new(0),
-            byte_offset: Some(self.binary.len().into()),
+            byte_offset: Some(bytes.start.into()),
             byte_length: bytes.len().into(),
             byte_stride: None,
             target: target.map(Valid),
             name: None,
             extensions: None,
             extras: Default::default(),
-        };
-        self.binary.extend_from_slice(bytes);
-        self.binary.resize(self.binary.len().next_multiple_of(4), 0);
-        self.root.push(view)
+        })
     }
+}
+
+pub fn primitive(
+    attributes: Attributes,
+    indices: Accessor,
+    material: Index<json::Material>,
+) -> json::mesh::Primitive {
+    let attributes = attributes
+        .into_iter()
+        .map(|(semantic, accessor)| (Valid(semantic), accessor));
+    json::mesh::Primitive {
+        attributes: attributes.collect(),
+        indices: Some(indices),
+        material: Some(material),
+        mode: Valid(Mode::Triangles),
+        targets: None,
+        extensions: None,
+        extras: Default::default(),
+    }
+}
+
+fn accessor(
+    view: Index<View>,
+    count: usize,
+    component: ComponentType,
+    kind: Type,
+) -> json::Accessor {
+    json::Accessor {
+        buffer_view: Some(view),
+        byte_offset: None,
+        count: count.into(),
+        component_type: Valid(GenericComponentType(component)),
+        type_: Valid(kind),
+        min: None,
+        max: None,
+        normalized: false,
+        sparse: None,
+        name: None,
+        extensions: None,
+        extras: Default::default(),
+    }
+}
+
+fn quantize(share: f32) -> u16 {
+    (share * f32::from(u16::MAX) + 0.5) as u16
 }
 
 /// Puts the headers and the document in front of the buffer. `gltf::Glb` would copy the buffer, and

@@ -232,6 +232,7 @@ impl Baker {
                     pose,
                     scale,
                     radius,
+                    filter: None,
                 }
             }))
         };

@@ -5,10 +5,7 @@ use std::collections::BTreeMap;
 use super::light::Lit;
 use crate::{
     base::pose::Pose,
-    model::{
-        Mesh,
-        baked::{Baked, Batch},
-    },
+    model::baked::{Baked, Batch},
 };
 
 pub fn merge<'a>(entities: impl Iterator<Item = (&'a Lit, Pose)>, frame: Pose) -> Baked {
@@ -20,14 +17,14 @@ pub fn merge<'a>(entities: impl Iterator<Item = (&'a Lit, Pose)>, frame: Pose) -
             alpha,
             mesh,
             unoccluded,
+            ..
         } in &lit.batches
         {
             let key = (*alpha, texture.as_ref().map(|texture| texture.file.name()));
             let batch = batches.entry(key).or_insert_with(|| Batch {
                 texture: texture.clone(),
                 alpha: *alpha,
-                mesh: Mesh::default(),
-                unoccluded: Vec::new(),
+                ..Batch::default()
             });
             batch.unoccluded.extend(unoccluded);
             let merged = &mut batch.mesh;
@@ -50,5 +47,6 @@ pub fn merge<'a>(entities: impl Iterator<Item = (&'a Lit, Pose)>, frame: Pose) -
     Baked {
         frame,
         batches: batches.into_values().collect(),
+        filter: None,
     }
 }

@@ -149,6 +149,7 @@ mod tests {
             pose: Pose::default(),
             scale: Vec3::ONE,
             radius: 1.0,
+            filter: None,
         }
     }
 

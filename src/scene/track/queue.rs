@@ -265,6 +265,7 @@ mod tests {
             pose: Pose::default(),
             scale: Vec3::ONE,
             radius: 1.0,
+            filter: None,
         };
         let mut queue = BakeQueue::new(Box::new(IdleWorkers), SETTINGS);
         let node = NodeKey::Region(0);

@@ -156,6 +156,7 @@ impl Presenter {
                 });
             }
             Update::Parts(key, poses) => drop(self.part_updater.wanted.insert(key, poses)),
+            Update::Filter(..) => {}
             Update::Move(key, pose) => {
                 if !self.swaps.is_empty() {
                     self.later_poses.insert(key, pose);

@@ -116,6 +116,7 @@ impl Rig {
             parts: Vec::new(),
             scale: glam::Vec3::ONE,
             radius: 1.0,
+            filter: None,
             pose: Pose::at(DVec3::X * 8000.25),
         };
         self.presenter.submit(Update::Swap(vec![(

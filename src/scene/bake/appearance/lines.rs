@@ -270,9 +270,7 @@ impl AppearanceBuilder<'_> {
                 .surface
                 .texture
                 .as_ref()
-                .map_or(Vec3::ONE, |texture| {
-                    Vec3::from(texture.info.mean) / texture.info.gain
-                });
+                .map_or(Vec3::ONE, |texture| Vec3::from(texture.info.mean));
             let material = Material {
                 cull: Cull::Back,
                 ..unlit(

@@ -89,11 +89,7 @@ impl Surface {
         } else {
             direct * (MATT_SHARE + (METAL_SHARE - MATT_SHARE) * self.metallic) + ambient
         };
-        let color = (self.albedo * tint.truncate() * light + self.emissive)
-            / self
-                .texture
-                .as_ref()
-                .map_or(1.0, |texture| texture.info.gain);
+        let color = self.albedo * tint.truncate() * light + self.emissive;
         color.extend(if self.is_solid() {
             1.0
         } else {

@@ -170,6 +170,7 @@ impl<'a> ShadingContext<'a> {
                 alpha: primitive.surface.alpha,
                 mesh,
                 unoccluded: vertices.iter().map(|vertex| vertex.unoccluded).collect(),
+                filter_uvs: Vec::new(),
             });
             for batch in lit.batches[first..].iter_mut() {
                 batch.mesh.weights = weights.clone();
@@ -202,6 +203,7 @@ impl<'a> ShadingContext<'a> {
             alpha: Alpha::Blend,
             unoccluded: mesh.colors.clone(),
             mesh,
+            filter_uvs: Vec::new(),
         })
     }
 }

@@ -1,0 +1,105 @@
+//! The three materials of a baked file. None depends on the compositor's own light.
+
+use anyhow::{Context, Result};
+use gltf::json::{
+    self, Index,
+    material::{
+        AlphaCutoff, AlphaMode, EmissiveFactor, PbrBaseColorFactor, PbrMetallicRoughness,
+        StrengthFactor,
+    },
+    texture::Info,
+    validation::Checked::Valid,
+};
+use serde_json::json;
+
+use super::{
+    Textures,
+    writer::{GlbWriter, ImageSource},
+};
+use crate::{
+    base::file::CachedFile,
+    model::{Wrap, baked::Alpha, texture::Texture},
+};
+
+/// Stardust 0.51 replaces a material by any other that looks alike, ignoring whether it is lit.
+/// A roughness that nobody else uses keeps ours apart; unlit materials do not show it.
+const SIGNATURE_ROUGHNESS: f32 = 0.9137;
+/// An albedo that the compositor's light turns into a few 255ths, whatever the sky.
+const NEARLY_BLACK: f32 = 0.002;
+
+/// Shows its texture times the vertex colours.
+pub fn unlit(writer: &mut GlbWriter, alpha: Alpha, texture: Option<Info>) -> Index<json::Material> {
+    let mut material = matt([1.0; 4], SIGNATURE_ROUGHNESS);
+    match alpha {
+        Alpha::Opaque => {}
+        Alpha::Mask(cutoff) => {
+            material.alpha_mode = Valid(AlphaMode::Mask);
+            material.alpha_cutoff = Some(AlphaCutoff(f32::from(cutoff) / 255.0));
+        }
+        Alpha::Blend => material.alpha_mode = Valid(AlphaMode::Blend),
+    }
+    material.pbr_metallic_roughness.base_color_texture = texture;
+    writer.unlit_material(material)
+}
+
+/// Shows its texture as it is, but for black, which is a little lighter.
+pub fn never_black(writer: &mut GlbWriter, texture: Info) -> Index<json::Material> {
+    let albedo = [NEARLY_BLACK, NEARLY_BLACK, NEARLY_BLACK, 1.0];
+    writer.material(glowing(matt(albedo, SIGNATURE_ROUGHNESS), texture))
+}
+
+/// Black until it is given its gain. Stardust compares colours only up to 1, so it would not tell that from white.
+pub fn filter(writer: &mut GlbWriter, placeholder: &CachedFile) -> Result<Index<json::Material>> {
+    let image = || Ok(ImageSource::Uri(placeholder.name().into()));
+    let added = Info {
+        tex_coord: 1,
+        ..writer.texture(placeholder.name(), [Wrap::Clamp; 2], image)?
+    };
+    // Any roughness would blur what is seen through it.
+    let mut material = glowing(matt([0.0, 0.0, 0.0, 1.0], 0.0), added);
+    extend(
+        &mut material,
+        "KHR_materials_transmission",
+        json!({"transmissionFactor": 1}),
+    );
+    Ok(writer.material(material))
+}
+
+pub fn texture(writer: &mut GlbWriter, texture: &Texture, textures: Textures) -> Result<Info> {
+    let Texture { file, wrap, .. } = texture;
+    writer.texture(file.name(), *wrap, || match textures {
+        Textures::Beside => Ok(ImageSource::Uri(file.name().into())),
+        Textures::Embedded => std::fs::read(file.path())
+            .map(ImageSource::Embedded)
+            .context("cannot read a converted texture"),
+    })
+}
+
+fn matt(albedo: [f32; 4], roughness: f32) -> json::Material {
+    json::Material {
+        pbr_metallic_roughness: PbrMetallicRoughness {
+            base_color_factor: PbrBaseColorFactor(albedo),
+            metallic_factor: StrengthFactor(0.0),
+            roughness_factor: StrengthFactor(roughness),
+            ..PbrMetallicRoughness::default()
+        },
+        ..json::Material::default()
+    }
+}
+
+/// Adds a texture, and mirrors nothing.
+fn glowing(mut material: json::Material, texture: Info) -> json::Material {
+    material.emissive_texture = Some(texture);
+    material.emissive_factor = EmissiveFactor([1.0; 3]);
+    extend(
+        &mut material,
+        "KHR_materials_specular",
+        json!({"specularFactor": 0}),
+    );
+    material
+}
+
+fn extend(material: &mut json::Material, extension: &str, value: serde_json::Value) {
+    let extensions = material.extensions.get_or_insert_default();
+    extensions.others.insert(extension.into(), value);
+}
