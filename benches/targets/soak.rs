@@ -71,15 +71,19 @@ pub async fn run(empty_world: &str) -> Result<()> {
         threads: 1,
         write_files: true,
         sky: true,
-        fades: true,
-        final_only_until: None,
+        is_watched: true,
+        translucent_layers: None,
         moving_nodes: internal::moving_nodes(),
     };
     let mut scene = Scene::new(
         &World::default(),
+        empty_world.into(),
         Assets::new(source.fetcher, cache),
         settings,
-        DVec3::Y,
+        FrameContext {
+            eye: DVec3::Y,
+            ..FrameContext::default()
+        },
     )?;
     let mut presenter = Presenter::new(
         internal::connect(Bus::IfPresent)

@@ -1,6 +1,6 @@
 //! A visit with no user, which ends in a result: `snapshot` and `export`.
 
-use std::time::Instant;
+use std::{sync::Arc, time::Instant};
 
 use anyhow::{Context, Result};
 use glam::DVec3;
@@ -17,6 +17,7 @@ use super::{
     travel::{Attempt, TravelRequest},
 };
 use crate::{
+    assets::cache::Cache,
     base::{
         clock,
         pose::{EYE_HEIGHT, Pose},
@@ -30,6 +31,7 @@ use crate::{
 pub struct BatchRun<S> {
     config: Config,
     sink: S,
+    cache: Option<Arc<Cache>>,
     location: Location,
     /// Overrides the place of the visitor's eye. The heading stays the spawn point's.
     eye: Option<DVec3>,
@@ -43,6 +45,7 @@ impl<S: FrameSink> BatchRun<S> {
         Self {
             config: config.clone(),
             sink,
+            cache: None,
             location: Location::Nowhere,
             eye,
             player: Player::default(),
@@ -54,7 +57,7 @@ impl<S: FrameSink> BatchRun<S> {
     /// Returns once the whole world is on show and `--after` has passed.
     pub async fn run(&mut self, address: &Address) -> Result<&ActiveWorld> {
         check_report(&self.config)?;
-        let cache = self.config.open_cache()?;
+        let cache = self.cache.insert(self.config.open_cache()?).clone();
         let mut attempt = Attempt::new(TravelRequest::to(address.clone()));
         loop {
             let name = printable(attempt.address().name());
@@ -101,6 +104,7 @@ impl<S: FrameSink> BatchRun<S> {
             config: &self.config,
             is_drawn: S::DRAWS,
             is_live: false,
+            translucent_layers: None,
             mix: None,
         };
         self.location.enter(setup, feet, clock::now())?;
@@ -183,6 +187,9 @@ impl<S: FrameSink> BatchRun<S> {
         });
         self.location.leave().await;
         self.sink.leave().await;
+        if let Some(cache) = self.cache {
+            cache.close();
+        }
         outcome.and(reported)
     }
 }

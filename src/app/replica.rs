@@ -128,6 +128,11 @@ impl Replica {
         }
     }
 
+    /// Whether changes wait to be taken, or edits to be sent.
+    pub fn has_news(&self) -> bool {
+        self.world.has_changes() || self.edits.has_unsent()
+    }
+
     pub fn server_time(&self, now: Micros) -> Micros {
         now.saturating_add_signed(self.clock_skew)
     }
@@ -327,10 +332,13 @@ mod tests {
                 .unwrap();
         }
         for number in 10..13 {
+            assert!(replica.has_news());
+            replica.world.take_changes();
             replica.send_edits();
             assert!(
                 matches!(sent.try_recv(), Ok(DomainCommand::Change(change)) if change == Change::Erase(id(number)))
             );
         }
+        assert!(!replica.has_news());
     }
 }

@@ -97,6 +97,11 @@ impl Scripting {
         self.thread.is_some()
     }
 
+    /// Whether the scripts have yet to be told of something.
+    pub fn has_news(&self) -> bool {
+        self.thread.as_ref().is_some_and(ScriptThread::has_news)
+    }
+
     pub fn have_started(&self, now: Micros) -> bool {
         let starting_since = self
             .thread
@@ -248,6 +253,10 @@ impl ScriptThread {
         }
     }
 
+    fn has_news(&self) -> bool {
+        !self.events.is_empty() || !self.changes.is_empty() || self.unsent.is_some()
+    }
+
     /// Nothing if there is nothing new.
     fn next_input(&mut self, world: &World, visit: VisitState, now: Micros) -> Option<ScriptInput> {
         let taken = self.changes.take(CHANGES_PER_INPUT);
@@ -335,7 +344,13 @@ mod tests {
         assert_eq!(frame(&mut thread), Some((1, true, false)));
         assert_eq!(thread.next_input, INPUT_INTERVAL);
         assert_eq!(frame(&mut thread), None);
+        assert!(!thread.has_news());
         thread.changes.push(id(2), Aspects::POSE);
+        assert!(thread.has_news());
         assert_eq!(frame(&mut thread), Some((1, true, false)));
+        thread
+            .events
+            .push(ScriptEvent::Method(id(2), "clickDownOnEntity", Vec::new()));
+        assert!(thread.has_news());
     }
 }

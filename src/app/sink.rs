@@ -1,8 +1,9 @@
 //! Where a scene's updates go, and what paces the frames.
 
-use std::time::Duration;
+use std::{pin::Pin, time::Duration};
 
 use anyhow::Result;
+use tokio::time::{Instant, Sleep, sleep};
 
 use super::config::Config;
 use crate::{
@@ -36,7 +37,7 @@ pub trait FrameSink {
     /// Makes one frame's calls, and gives the swaps that are over.
     fn present(&mut self, now: Micros) -> Vec<SwapResult>;
 
-    /// Whether every model that was replaced is gone.
+    /// Whether every model that was replaced is gone, and every filter has its picture.
     fn is_tidy(&self) -> bool;
 
     fn usage(&self) -> Usage;
@@ -51,6 +52,8 @@ pub struct CompositorSink {
     presenter: Presenter,
     /// When the last frame came, if nobody is there to wait for the next.
     last_frame: Option<Micros>,
+    /// Kept, since putting a timer off costs far less than setting a new one.
+    timeout: Pin<Box<Sleep>>,
 }
 
 impl CompositorSink {
@@ -59,6 +62,7 @@ impl CompositorSink {
         Self {
             presenter,
             last_frame: config.after.is_some().then(clock::now),
+            timeout: Box::pin(sleep(FRAME_TIMEOUT)),
         }
     }
 
@@ -71,8 +75,12 @@ impl FrameSink for CompositorSink {
     const DRAWS: bool = true;
 
     async fn next_frame(&mut self) -> Result<bool> {
-        let frame = tokio::time::timeout(FRAME_TIMEOUT, self.presenter.next_frame()).await;
-        let is_ready = frame.ok().transpose()?.is_some();
+        self.timeout.as_mut().reset(Instant::now() + FRAME_TIMEOUT);
+        let is_ready = tokio::select! {
+            biased;
+            frame = self.presenter.next_frame() => frame.map(|()| true)?,
+            () = &mut self.timeout => false,
+        };
         match &mut self.last_frame {
             Some(last_frame) if is_ready => *last_frame = clock::now(),
             Some(last_frame) if clock::now() > *last_frame + STALL_LIMIT => {
@@ -122,7 +130,7 @@ impl FrameSink for NullSink {
     const DRAWS: bool = false;
 
     async fn next_frame(&mut self) -> Result<bool> {
-        tokio::time::sleep(FRAME_WITHOUT_COMPOSITOR).await;
+        sleep(FRAME_WITHOUT_COMPOSITOR).await;
         Ok(true)
     }
 

@@ -10,6 +10,7 @@ mod model_source;
 mod outcomes;
 pub mod panorama;
 mod retry;
+mod shrink;
 pub mod sound;
 mod store;
 pub mod texture;

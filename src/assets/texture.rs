@@ -15,10 +15,12 @@ use super::{
     file::{File, ReadFile},
     formats::decode_image,
     panorama::{SKY_GAMMA, SkyLayout},
+    shrink::{decode_for, shrunk},
 };
 use crate::{
     base::{
         color::{byte_to_linear, bytes_to_linear, to_srgb_byte},
+        file::CachedFile,
         fingerprint::{Fingerprint, fingerprint_variants},
     },
     model::{
@@ -34,6 +36,8 @@ const MAX_SKY_SIDE: u32 = 8192;
 
 /// The share of an image that may saturate when it is brightened.
 const SATURATED_SHARE: f32 = 0.0005;
+/// A larger copy of a JPEG is a JPEG too, for its size. A PNG is several times quicker to write.
+const MOST_LOSSLESS_PIXELS: u64 = 1 << 20;
 const JPEG_QUALITY: u8 = 92;
 const JPEG_START: &[u8] = &[0xff, 0xd8];
 const JPEG_END: &[u8] = &[0xff, 0xd9];
@@ -91,31 +95,32 @@ pub fn prepare(
         return Ok(texture);
     }
 
-    let image = decode_image(source, read)?;
-    let size = [image.width(), image.height()];
+    let content = blake3::hash(&source.bytes);
+    // A texmeta file is known by its URL too, since that says which files it names.
+    let identity = (&content.as_bytes()[..], source.url.as_str()).fingerprint();
+    let (image, size) = decode_for(identity, longest_side, || decode_image(source, read))?;
     if purpose == Purpose::Sky {
         SkyLayout::of(size)?;
     }
     let as_it_is = safe_extension(&source.bytes, &image)
         .filter(|_| purpose == Purpose::Surface && size[0].max(size[1]) <= longest_side);
-    let image = match as_it_is {
-        Some(_) => image,
-        None => convert(image, purpose, longest_side).into(),
-    };
+    let image = convert(image, purpose, longest_side)?;
     let transparency = image.as_rgba8().map_or(Transparency::None, transparency);
     let mut info = TextureInfo {
         size,
         transparency,
         file_bytes: 0,
         pixel_count: u64::from(image.width()) * u64::from(image.height()),
-        source: bytemuck::pod_read_unaligned(&blake3::hash(&source.bytes).as_bytes()[..8]),
+        source: bytemuck::pod_read_unaligned(&content.as_bytes()[..8]),
         mean: mean_color(&image).to_array(),
     };
     let (bytes, extension) = match as_it_is {
         Some(extension) => (source.bytes.to_vec(), extension),
         None => encode(
             image,
-            source.bytes.starts_with(JPEG_START) && transparency == Transparency::None,
+            source.bytes.starts_with(JPEG_START)
+                && transparency == Transparency::None
+                && info.pixel_count > MOST_LOSSLESS_PIXELS,
         )?,
     };
     info.file_bytes = bytes.len();
@@ -125,6 +130,12 @@ pub fn prepare(
         cache.put(&key, host, &serde_json::to_vec(&(file.name(), &info))?);
     }
     Ok(Texture { file, wrap, info })
+}
+
+/// One black pixel.
+pub fn placeholder(cache: &Cache) -> Result<CachedFile> {
+    let (bytes, extension) = encode(DynamicImage::new_rgb8(1, 1), false)?;
+    cache.store(&tagged(bytes, [Wrap::Clamp; 2]), extension, "")
 }
 
 /// A copy that is up to `most` times as bright, and by how much it is. It is for files whose vertex colours may
@@ -172,9 +183,18 @@ fn tagged(mut bytes: Vec<u8>, wrap: [Wrap; 2]) -> Vec<u8> {
     bytes
 }
 
-fn convert(image: DynamicImage, purpose: Purpose, longest_side: u32) -> RgbaImage {
+fn convert(image: DynamicImage, purpose: Purpose, longest_side: u32) -> Result<DynamicImage> {
+    let fits = image.width().max(image.height()) <= longest_side;
+    let image = if fits {
+        image
+    } else {
+        shrunk(&image, longest_side)?
+    };
+    if purpose == Purpose::Surface && image.as_rgb8().is_some() {
+        return Ok(image);
+    }
     let is_linear = is_linear(&image);
-    let mut pixels = to_srgb(shrink(image, longest_side));
+    let mut pixels = to_srgb(image);
     match purpose {
         Purpose::Glow => darkness_to_alpha(&mut pixels),
         Purpose::Sky if !is_linear => {
@@ -184,7 +204,7 @@ fn convert(image: DynamicImage, purpose: Purpose, longest_side: u32) -> RgbaImag
         }
         Purpose::Surface | Purpose::Sky => {}
     }
-    pixels
+    Ok(pixels.into())
 }
 
 /// `light` gives the linear value that a byte is to stand for.
@@ -200,14 +220,6 @@ fn is_linear(image: &DynamicImage) -> bool {
         image,
         DynamicImage::ImageRgb32F(_) | DynamicImage::ImageRgba32F(_)
     )
-}
-
-fn shrink(image: DynamicImage, max_side: u32) -> DynamicImage {
-    if image.width().max(image.height()) <= max_side {
-        image
-    } else {
-        image.thumbnail(max_side, max_side)
-    }
 }
 
 fn to_srgb(image: DynamicImage) -> RgbaImage {

@@ -20,7 +20,7 @@ pub trait Fingerprint {
 
 /// Implements `Fingerprint` for a struct. It does not compile if a field is left out.
 macro_rules! fingerprint_fields {
-    ($name:ident: $($field:ident),+) => {
+    ($name:ty: $($field:ident),+) => {
         impl $crate::base::fingerprint::Fingerprint for $name {
             fn write_to(&self, hasher: &mut blake3::Hasher) {
                 let Self { $($field),+ } = self;
@@ -64,7 +64,9 @@ macro_rules! fingerprint_tuple {
     };
 }
 
-fingerprint_bytes!(bool, u8, u32, u64, usize, f32, Vec3, DVec3, Quat, DQuat);
+fingerprint_bytes!(
+    bool, u8, u32, u64, usize, f32, f64, Vec3, DVec3, Quat, DQuat
+);
 fingerprint_tuple!(A 0, B 1);
 fingerprint_tuple!(A 0, B 1, C 2);
 fingerprint_fields!(Pose: position, rotation);
@@ -78,6 +80,12 @@ impl Fingerprint for Affine2 {
 impl Fingerprint for Affine3A {
     fn write_to(&self, hasher: &mut Hasher) {
         self.to_cols_array().write_to(hasher);
+    }
+}
+
+impl Fingerprint for uuid::Uuid {
+    fn write_to(&self, hasher: &mut Hasher) {
+        hasher.update(self.as_bytes());
     }
 }
 

@@ -35,21 +35,21 @@ pub async fn run(release: StardustVersion) -> Result<()> {
     for line in std::io::stdin().lines() {
         let line = line?;
         let (verb, rest) = line.split_once(' ').unwrap_or((&line, ""));
-        let lens = |size| Lens {
-            size,
-            vertical_fov_degrees: 70.0,
+        let draw = |size, vertical_fov_degrees| {
+            room.draw(
+                Lens {
+                    size,
+                    vertical_fov_degrees,
+                },
+                release.blending(),
+            )
+            .save(rest)
         };
         match (verb, &numbers(rest)[..]) {
             ("", _) => {}
-            ("draw", _) => room.draw(lens([320, 180])).save(rest)?,
-            ("picture", _) => room.draw(lens([1600, 900])).save(rest)?,
-            ("square", _) => {
-                let square = Lens {
-                    size: [200, 200],
-                    vertical_fov_degrees: 90.0,
-                };
-                room.draw(square).save(rest)?
-            }
+            ("draw", _) => draw([320, 180], 70.0)?,
+            ("picture", _) => draw([1600, 900], 70.0)?,
+            ("square", _) => draw([200, 200], 90.0)?,
             ("wait", [count]) => wait_frames(room, *count as u32).await?,
             ("head" | "floor", [x, y, z, yaw, pitch @ ..]) => {
                 let rotation = Quat::from_euler(

@@ -113,10 +113,16 @@ async fn unless_interrupted(work: impl Future<Output = Result<()>>) -> Option<Re
     ) else {
         return Some(work.await);
     };
+    // In a task of its own, so that the signals are not looked at on every frame.
+    let signalled = tokio::spawn(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    });
     tokio::select! {
         biased;
-        _ = interrupt.recv() => None,
-        _ = terminate.recv() => None,
+        _ = signalled => None,
         outcome = work => Some(outcome),
     }
 }

@@ -10,7 +10,7 @@ use crate::{
     app::{batch::BatchRun, config::Config, output, sink::CompositorSink},
     base::pose::{EYE_HEIGHT, Pose},
     cli::Camera,
-    headless::{Lens, LocalCompositor, Room, StardustVersion, isolation::INSTANCE},
+    headless::{Blending, Lens, LocalCompositor, Room, StardustVersion, isolation::INSTANCE},
     overte::address::Address,
     stardust::{self, Bus, presenter::Presenter},
 };
@@ -41,10 +41,13 @@ pub async fn run(address: &Address, file: &Path, camera: &Camera, config: &Confi
         let mut png = Cursor::new(Vec::new());
         local
             .room
-            .draw(Lens {
-                size: camera.size,
-                vertical_fov_degrees: camera.fov,
-            })
+            .draw(
+                Lens {
+                    size: camera.size,
+                    vertical_fov_degrees: camera.fov,
+                },
+                Blending::Exact,
+            )
             .write_to(&mut png, image::ImageFormat::Png)?;
         output::write(file, png.get_ref())
     });

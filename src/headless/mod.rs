@@ -2,14 +2,19 @@
 //!
 //! What would abort, hang or misdraw in a real compositor is a fault here.
 
+mod blending;
+mod images;
 pub mod input;
 pub mod isolation;
 mod lettering;
+mod material;
 mod raster;
 mod room;
 mod space;
 mod strict;
 mod strokes;
+#[cfg(test)]
+mod tests;
 mod v051;
 mod v052;
 
@@ -19,7 +24,7 @@ use anyhow::Result;
 use glam::Affine3A;
 use tokio::task::JoinSet;
 
-pub use self::{raster::Lens, room::Room};
+pub use self::{blending::Blending, raster::Lens, room::Room};
 
 const FRAME_INTERVAL: Duration = Duration::from_micros(11_111);
 
@@ -27,6 +32,15 @@ const FRAME_INTERVAL: Duration = Duration::from_micros(11_111);
 pub enum StardustVersion {
     V051,
     V052,
+}
+
+impl StardustVersion {
+    pub fn blending(self) -> Blending {
+        match self {
+            Self::V051 => Blending::FirstLayers,
+            Self::V052 => Blending::Weighted,
+        }
+    }
 }
 
 /// Serves until dropped.

@@ -1,17 +1,23 @@
-//! Draws as a real compositor does: no light, no mipmaps, no anti-aliasing, and translucent
-//! surfaces sorted for each pixel and blended in linear colour.
+//! Draws as a real compositor does: no light, no mipmaps, no anti-aliasing, and blending in linear colour.
 //!
 //! Triangles are tested against each pixel's ray in eye space, so nothing needs clipping.
 
 use glam::{Affine3A, DVec2, DVec3, Vec2, Vec3, Vec4, Vec4Swizzles};
-use gltf::{material::AlphaMode, texture::WrappingMode};
+use gltf::material::AlphaMode;
 use image::RgbImage;
 use rayon::prelude::*;
 
-use super::strict::{DecodedTexture, LoadedPrimitive};
-use crate::base::color::{byte_to_linear, to_srgb_byte};
+use super::{
+    blending::{Blending, Fragments},
+    images::DecodedTexture,
+    material::{LoadedMaterial, Shading},
+    strict::LoadedPrimitive,
+};
+use crate::base::color::{bytes_to_linear, to_srgb_byte};
 
 const NEAR_PLANE: f64 = 0.003;
+/// What a real compositor's own light makes of a white surface, while no client has set a sky light.
+const AMBIENT_LIGHT: f32 = 0.45;
 const MAX_BAND_ROWS: usize = 256;
 
 #[derive(Clone, Copy)]
@@ -23,7 +29,8 @@ pub struct Lens {
 pub struct PlacedModel<'a> {
     pub primitive: &'a LoadedPrimitive,
     pub to_eye: Affine3A,
-    pub tint: Vec4,
+    /// The primitive's own, with what the client has changed.
+    pub material: LoadedMaterial,
 }
 
 /// Some of the picture's rows.
@@ -33,13 +40,21 @@ struct Band<'a> {
     colors: &'a mut [Vec3],
     /// One over the distance ahead, so that 0 is infinitely far.
     nearness: Vec<f32>,
-    /// Translucent pixels: where, how near, and what colour.
-    translucent: Vec<(usize, f32, Vec4)>,
+    /// The picture as it was before the first filter.
+    opaque: Vec<[u8; 3]>,
+    translucent: Fragments,
 }
 
-pub fn draw(mut primitives: Vec<PlacedModel<'_>>, lens: Lens) -> RgbImage {
-    // Solid things first, so that what they hide is never stored.
-    primitives.sort_by_key(|placed| placed.primitive.alpha_mode == AlphaMode::Blend);
+pub fn draw(mut primitives: Vec<PlacedModel<'_>>, lens: Lens, blending: Blending) -> RgbImage {
+    // Bevy draws translucent meshes from far to near, going by their origins.
+    primitives.sort_by(|a, b| a.depth_order().total_cmp(&b.depth_order()));
+    // Solid things first, so that what they hide is never stored. Then filters, as in Bevy.
+    primitives.sort_by_key(|PlacedModel { material, .. }| {
+        (
+            material.alpha_mode == AlphaMode::Blend,
+            material.shading == Shading::Filter,
+        )
+    });
 
     let [width, height] = lens.size.map(|side| side as usize);
     let centre = DVec2::new(width as f64, height as f64) / 2.0;
@@ -76,16 +91,24 @@ pub fn draw(mut primitives: Vec<PlacedModel<'_>>, lens: Lens) -> RgbImage {
                 top: index * rows,
                 width,
                 nearness: vec![0.0; colors.len()],
-                translucent: Vec::new(),
+                opaque: Vec::new(),
+                translucent: Fragments::new(blending, colors.len()),
                 colors,
             };
             for (placed, points) in primitives.iter().zip(&projected) {
+                if placed.material.shading == Shading::Filter && band.opaque.is_empty() {
+                    let bytes = band
+                        .colors
+                        .iter()
+                        .map(|color| color.to_array().map(to_srgb_byte));
+                    band.opaque = bytes.collect();
+                }
                 for triangle in placed.primitive.indices.chunks_exact(3) {
                     let corners = [0, 1, 2].map(|corner| triangle[corner] as usize);
                     band.fill(placed, corners, corners.map(|corner| points[corner]));
                 }
             }
-            band.blend_translucent();
+            band.translucent.blend_over(band.colors);
         });
     let bytes = colors
         .par_iter()
@@ -103,7 +126,6 @@ impl Band<'_> {
         corners: [usize; 3],
         points @ [a, b, c]: [DVec3; 3],
     ) {
-        let primitive = placed.primitive;
         let mut top = self.top as f64;
         let mut bottom = (self.top + self.colors.len() / self.width) as f64;
         if points.iter().all(|point| point.z > 0.0) {
@@ -113,7 +135,7 @@ impl Band<'_> {
         }
         // Rows run downward, so a triangle that faces the eye has a negative determinant.
         let determinant = a.dot(b.cross(c));
-        let faces_away = determinant > 0.0 && !primitive.double_sided;
+        let faces_away = determinant > 0.0 && !placed.material.double_sided;
         if top >= bottom
             || faces_away
             || determinant == 0.0
@@ -129,14 +151,12 @@ impl Band<'_> {
                 let weights = at_left + slopes * (column as f64 + 0.5);
                 let nearness = weights.element_sum() / determinant.abs();
                 let pixel = (row - self.top) * self.width + column;
-                if nearness as f32 >= self.nearness[pixel] && nearness <= 1.0 / NEAR_PLANE {
-                    let color = placed.tint
-                        * shade(
-                            primitive,
-                            corners,
-                            (weights / weights.element_sum()).as_vec3(),
-                        );
-                    self.write(primitive, pixel, color, nearness as f32);
+                let is_kept = nearness <= 1.0 / NEAR_PLANE
+                    && (placed.material.alpha_mode != AlphaMode::Blend
+                        || self.translucent.take_slot(pixel));
+                if is_kept && nearness as f32 >= self.nearness[pixel] {
+                    let shade = placed.shade(corners, (weights / weights.element_sum()).as_vec3());
+                    self.write(&placed.material, pixel, shade, nearness as f32);
                 }
             }
         }
@@ -159,73 +179,63 @@ impl Band<'_> {
         first as usize..end as usize
     }
 
-    fn blend_translucent(&mut self) {
-        self.translucent.sort_by(|a, b| a.1.total_cmp(&b.1));
-        for (pixel, _, color) in self
-            .translucent
-            .iter()
-            .filter(|(pixel, nearness, _)| *nearness >= self.nearness[*pixel])
-        {
-            self.colors[*pixel] = self.colors[*pixel].lerp(color.xyz(), color.w);
+    fn write(
+        &mut self,
+        material: &LoadedMaterial,
+        pixel: usize,
+        (color, added): (Vec4, Vec3),
+        nearness: f32,
+    ) {
+        match material.alpha_mode {
+            AlphaMode::Blend => return self.translucent.push(pixel, nearness, color),
+            AlphaMode::Mask if color.w < material.alpha_cutoff => return,
+            _ => {}
+        }
+        self.nearness[pixel] = nearness;
+        self.colors[pixel] = match material.shading {
+            Shading::Unlit => color.xyz(),
+            Shading::NeverBlack => AMBIENT_LIGHT * color.xyz() + added,
+            // Bevy divides the colour behind by its own brightness, which for black is not a number.
+            Shading::Filter if self.opaque[pixel] == [0; 3] => Vec3::ZERO,
+            Shading::Filter => bytes_to_linear(self.opaque[pixel]) * color.xyz() + added,
+        };
+    }
+}
+
+impl PlacedModel<'_> {
+    fn depth_order(&self) -> f32 {
+        match self.material.alpha_mode {
+            AlphaMode::Blend => self.to_eye.translation.z,
+            _ => 0.0,
         }
     }
 
-    fn write(&mut self, primitive: &LoadedPrimitive, pixel: usize, color: Vec4, nearness: f32) {
-        match primitive.alpha_mode {
-            AlphaMode::Blend => self.translucent.push((pixel, nearness, color)),
-            AlphaMode::Mask if color.w < primitive.alpha_cutoff => {}
-            _ => {
-                self.colors[pixel] = color.xyz();
-                self.nearness[pixel] = nearness;
+    /// The base colour, and what is added to it.
+    fn shade(&self, corners: [usize; 3], weights: Vec3) -> (Vec4, Vec3) {
+        let Self {
+            primitive,
+            material,
+            ..
+        } = self;
+        let sample = |texture: &DecodedTexture, uvs: &[Vec2]| {
+            texture.sample(
+                (0..3)
+                    .map(|corner| uvs[corners[corner]] * weights[corner])
+                    .sum(),
+            )
+        };
+        let mut color = material.color
+            * (0..3)
+                .map(|corner| primitive.colors[corners[corner]] * weights[corner])
+                .sum::<Vec4>();
+        if let Some(texture) = &material.diffuse {
+            color *= sample(texture, &primitive.uvs);
+        }
+        match &material.emission {
+            Some(texture) if material.shading != Shading::Unlit => {
+                (color, sample(texture, &primitive.emission_uvs).xyz())
             }
+            _ => (color, Vec3::ZERO),
         }
     }
-}
-
-fn shade(primitive: &LoadedPrimitive, corners: [usize; 3], weights: Vec3) -> Vec4 {
-    let color: Vec4 = (0..3)
-        .map(|corner| primitive.colors[corners[corner]] * weights[corner])
-        .sum();
-    let Some(texture) = &primitive.texture else {
-        return color;
-    };
-    color
-        * sample(
-            texture,
-            (0..3)
-                .map(|corner| primitive.uvs[corners[corner]] * weights[corner])
-                .sum(),
-        )
-}
-
-/// Bilinear, after the sRGB curve has been undone.
-fn sample(texture: &DecodedTexture, uv: Vec2) -> Vec4 {
-    let size = [texture.pixels.width(), texture.pixels.height()];
-    let at = uv * Vec2::from(size.map(|side| side as f32)) - 0.5;
-    let corner = at.floor();
-    let share = at - at.floor();
-    let wrapped = |axis: usize, step: i64| {
-        let index = (corner[axis] as i64).saturating_add(step);
-        let side = i64::from(size[axis]);
-        (match texture.wrap[axis] {
-            WrappingMode::Repeat => index.rem_euclid(side),
-            WrappingMode::ClampToEdge => index.clamp(0, side - 1),
-            WrappingMode::MirroredRepeat => index
-                .rem_euclid(2 * side)
-                .min(2 * side - 1 - index.rem_euclid(2 * side)),
-        }) as u32
-    };
-    let texel = |x: u32, y: u32| {
-        let [red, green, blue, alpha] = texture.pixels.get_pixel(x, y).0;
-        Vec4::new(
-            byte_to_linear(red),
-            byte_to_linear(green),
-            byte_to_linear(blue),
-            f32::from(alpha) / 255.0,
-        )
-    };
-    let left = wrapped(0, 0);
-    let right = wrapped(0, 1);
-    let row = |y: u32| texel(left, y).lerp(texel(right, y), share.x);
-    row(wrapped(1, 0)).lerp(row(wrapped(1, 1)), share.y)
 }

@@ -6,18 +6,22 @@ use std::{
     sync::{Arc, Mutex, Weak},
 };
 
-use anyhow::Result;
-use glam::{Affine3A, Vec3, Vec4};
+use anyhow::{Result, bail};
+use glam::{Affine3A, Vec3};
+use gltf::material::AlphaMode;
 use image::RgbImage;
 use serde::Serialize;
 use tokio::sync::watch;
 
 use super::{
+    blending::Blending,
+    images::Images,
     input::Inputs,
     lettering::Lettering,
+    material::{LoadedMaterial, MaterialChanges, Shading},
     raster::{self, Lens, PlacedModel},
     space::Space,
-    strict::{Images, LoadedNode, LoadedPrimitive},
+    strict::{LoadedNode, LoadedPrimitive},
     strokes::Strokes,
 };
 use crate::base::{lock, pose::EYE_HEIGHT};
@@ -30,8 +34,8 @@ pub struct Exhibit {
 
 pub struct LoadedPart {
     pub space: Arc<Space>,
-    /// As in a real server, a tint reaches only the first primitive.
-    pub tint: Mutex<Vec4>,
+    /// As in a real server, these reach only the first primitive.
+    pub changes: Mutex<MaterialChanges>,
     path: String,
     joints: Vec<usize>,
     primitives: Vec<LoadedPrimitive>,
@@ -86,8 +90,8 @@ struct State {
     exhibits: Vec<Weak<Exhibit>>,
     labels: Vec<Weak<Lettering>>,
     strokes: Vec<Weak<Strokes>>,
-    /// Since the last status.
-    fewest_triangles: Option<usize>,
+    /// The fewest and the most of any frame since the last status.
+    triangle_range: Option<[usize; 2]>,
     loads: usize,
     tokens: Vec<String>,
     faults: Vec<String>,
@@ -102,6 +106,8 @@ pub struct Status {
     pub triangles: usize,
     /// The fewest drawn in any frame since the last status. A dip is a flicker.
     pub fewest_triangles: usize,
+    /// The most, likewise. A peak is an old model drawn together with its replacement.
+    pub most_triangles: usize,
     pub loads: usize,
     /// The other visible models, such as those of a panel.
     pub fittings: usize,
@@ -159,7 +165,7 @@ impl Room {
             let parent = node.parent.map_or(&space, |parent| &parts[parent].space);
             parts.push(Arc::new(LoadedPart {
                 space: Space::new(Some(parent.clone()), node.transform),
-                tint: Mutex::new(Vec4::ONE),
+                changes: Mutex::default(),
                 path: node.path,
                 joints: node.joints,
                 primitives: node.primitives,
@@ -170,6 +176,23 @@ impl Room {
         state.exhibits.push(Arc::downgrade(&exhibit));
         state.loads += usize::from(exhibit.space.is_in_a_world());
         Ok(exhibit)
+    }
+
+    /// Blocks while it reads the file.
+    pub(super) fn set_picture(
+        &self,
+        part: &LoadedPart,
+        parameter: &str,
+        file: &Path,
+    ) -> Result<()> {
+        let frame = *self.frames.borrow();
+        let picture = Some(self.images.picture(file, frame)?);
+        match parameter {
+            "diffuse" => lock(&part.changes).diffuse = picture,
+            "emission" => lock(&part.changes).emission = picture,
+            _ => bail!("the texture {parameter} cannot be set"),
+        }
+        Ok(())
     }
 
     pub(super) fn add_label(
@@ -226,6 +249,7 @@ impl Room {
             .filter(|exhibit| exhibit.space.is_in_a_world())
             .flat_map(|exhibit| &exhibit.parts)
             .flat_map(|part| &part.primitives)
+            .filter(|primitive| primitive.material.shading != Shading::Filter)
             .map(|primitive| primitive.indices.len() / 3)
             .sum()
     }
@@ -235,11 +259,8 @@ impl Room {
         lock(&self.inputs).deliver(frame);
         let triangles = self.triangles();
         let mut state = lock(&self.state);
-        state.fewest_triangles = Some(
-            state
-                .fewest_triangles
-                .map_or(triangles, |fewest| fewest.min(triangles)),
-        );
+        let [fewest, most] = state.triangle_range.unwrap_or([triangles; 2]);
+        state.triangle_range = Some([fewest.min(triangles), most.max(triangles)]);
         self.frames.send_modify(|frame| *frame += 1);
     }
 
@@ -259,6 +280,8 @@ impl Room {
         let outlines = self.strokes().len();
         let frames = *self.frames.borrow();
         let mut state = lock(&self.state);
+        let [fewest_triangles, most_triangles] =
+            state.triangle_range.take().unwrap_or([triangles; 2]);
         Status {
             frames,
             models: state
@@ -268,7 +291,8 @@ impl Room {
                 .filter(|exhibit| exhibit.space.is_in_a_world())
                 .count(),
             triangles,
-            fewest_triangles: state.fewest_triangles.take().unwrap_or(triangles),
+            fewest_triangles,
+            most_triangles,
             loads: state.loads,
             fittings,
             outlines,
@@ -280,7 +304,8 @@ impl Room {
     }
 
     /// What the head sees.
-    pub fn draw(&self, lens: Lens) -> RgbImage {
+    pub fn draw(&self, lens: Lens, blending: Blending) -> RgbImage {
+        let frame = *self.frames.borrow();
         let exhibits = self.visible();
         let parts = Vec::from_iter(exhibits.iter().flat_map(|exhibit| {
             let visible = exhibit.parts.iter().filter(|part| part.space.is_visible());
@@ -288,21 +313,23 @@ impl Room {
         }));
         let placed = parts.iter().flat_map(|(part, primitives)| {
             let to_eye = part.space.relative_to(&self.head);
-            let tints = [*lock(&part.tint)]
+            let changes = [lock(&part.changes).clone()]
                 .into_iter()
-                .chain(std::iter::repeat(Vec4::ONE));
-            primitives
+                .chain(std::iter::repeat(MaterialChanges::default()));
+            let placed = primitives
                 .iter()
-                .zip(tints)
-                .map(move |(primitive, tint)| PlacedModel {
+                .zip(changes)
+                .map(move |(primitive, changes)| PlacedModel {
                     primitive,
                     to_eye,
-                    tint,
-                })
+                    material: primitive.material.with(changes),
+                });
+            placed.filter(|placed| placed.material.is_loaded(frame))
         });
         let texts = self
             .labels()
             .into_iter()
+            .filter(|label| label.space.is_visible())
             .map(|label| (label.primitive(), label.space.relative_to(&self.head)));
         let lines = self.strokes().into_iter().map(|strokes| {
             (
@@ -310,12 +337,16 @@ impl Room {
                 Affine3A::IDENTITY,
             )
         });
+        // Text and lines are blended, however opaque they are.
         let marks = Vec::from_iter(texts.chain(lines));
         let marks = marks.iter().map(|(primitive, to_eye)| PlacedModel {
             primitive,
             to_eye: *to_eye,
-            tint: Vec4::ONE,
+            material: LoadedMaterial {
+                alpha_mode: AlphaMode::Blend,
+                ..primitive.material.clone()
+            },
         });
-        raster::draw(placed.chain(marks).collect(), lens)
+        raster::draw(placed.chain(marks).collect(), lens, blending)
     }
 }

@@ -1,19 +1,16 @@
 //! Loads a GLB, refusing anything outside the subset that real compositors are known to draw right.
 
-use std::{
-    collections::HashMap,
-    path::{Path, PathBuf},
-    sync::{Arc, Mutex, Weak},
-};
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use glam::{Affine3A, Mat4, Vec2, Vec3, Vec4};
-use gltf::{Gltf, image::Source, material::AlphaMode, mesh::Mode, texture::WrappingMode};
-use image::{DynamicImage, ImageFormat, RgbaImage};
+use gltf::{Gltf, mesh::Mode};
 
-use crate::base::lock;
+use super::{
+    images::Images,
+    material::{self, LoadedMaterial, Shading},
+};
 
-const MAX_IMAGE_SIDE: u32 = 16_384;
 const MAX_JOINTS: usize = 256;
 
 pub struct LoadedNode {
@@ -32,12 +29,11 @@ pub struct LoadedPrimitive {
     pub positions: Vec<Vec3>,
     pub colors: Vec<Vec4>,
     pub uvs: Vec<Vec2>,
+    /// Empty if the material adds no texture.
+    pub emission_uvs: Vec<Vec2>,
     pub weights: Vec<([u16; 4], [f32; 4])>,
     pub indices: Vec<u32>,
-    pub texture: Option<Arc<DecodedTexture>>,
-    pub alpha_mode: AlphaMode,
-    pub alpha_cutoff: f32,
-    pub double_sided: bool,
+    pub material: LoadedMaterial,
 }
 
 impl LoadedPrimitive {
@@ -49,22 +45,11 @@ impl LoadedPrimitive {
             uvs: Vec::new(),
             weights: Vec::new(),
             indices,
-            texture: None,
-            alpha_mode: AlphaMode::Opaque,
-            alpha_cutoff: 0.0,
-            double_sided: true,
+            emission_uvs: Vec::new(),
+            material: LoadedMaterial::plain(),
         }
     }
 }
-
-pub struct DecodedTexture {
-    pub pixels: RgbaImage,
-    pub wrap: [WrappingMode; 2],
-}
-
-/// Images are shared by path for as long as any model uses them, sampler and all.
-#[derive(Default)]
-pub struct Images(Mutex<HashMap<PathBuf, Weak<DecodedTexture>>>);
 
 impl LoadedNode {
     pub fn read_all(file: &Path, images: &Images) -> Result<Vec<Self>> {
@@ -76,7 +61,7 @@ impl LoadedNode {
         if let Some(extension) = gltf
             .extensions_used()
             .chain(gltf.extensions_required())
-            .find(|name| *name != "KHR_materials_unlit")
+            .find(|name| !material::EXTENSIONS.contains(name))
         {
             bail!("it uses {extension}");
         }
@@ -119,14 +104,8 @@ impl LoadedNode {
             );
             let mut primitives = Vec::new();
             for primitive in node.mesh().iter().flat_map(gltf::Mesh::primitives) {
-                let texture = primitive
-                    .material()
-                    .pbr_metallic_roughness()
-                    .base_color_texture();
-                let texture = texture
-                    .map(|info| images.get(file, &info.texture()))
-                    .transpose()?;
-                primitives.push(read_primitive(&primitive, binary, texture, joints.len())?);
+                let material = LoadedMaterial::read(&primitive.material(), file, images)?;
+                primitives.push(read_primitive(&primitive, binary, material, joints.len())?);
             }
             let name = node.name().unwrap_or_default();
             nodes.push(Self {
@@ -171,17 +150,12 @@ fn read_skin(
 fn read_primitive(
     primitive: &gltf::Primitive<'_>,
     binary: &[u8],
-    texture: Option<Arc<DecodedTexture>>,
+    material: LoadedMaterial,
     joint_count: usize,
 ) -> Result<LoadedPrimitive> {
-    let material = primitive.material();
     ensure!(
         primitive.mode() == Mode::Triangles && primitive.morph_targets().len() == 0,
         "a primitive is not plain triangles"
-    );
-    ensure!(
-        material.unlit(),
-        "a material is lit, so its look would depend on the user's sky"
     );
     let reader = primitive.reader(|_| Some(binary));
     let positions = Vec::from_iter(
@@ -197,22 +171,34 @@ fn read_primitive(
             .into_u32(),
     );
     ensure!(
-        material.pbr_metallic_roughness().base_color_factor() == [1.0; 4],
-        "a material has a colour, which a compositor may round"
+        material.shading != Shading::NeverBlack || reader.read_colors(0).is_none(),
+        "a material is lit and has vertex colours, so its look would depend on the user's sky"
     );
     let colors = match reader.read_colors(0) {
         Some(colors) => Vec::from_iter(colors.into_rgba_f32().map(Vec4::from)),
         None => vec![Vec4::ONE; positions.len()],
     };
-    let uvs = match reader.read_tex_coords(0) {
-        Some(uvs) => Vec::from_iter(uvs.into_f32().map(Vec2::from)),
-        None if texture.is_some() => bail!("a textured primitive has no texture coordinates"),
-        None => vec![Vec2::ZERO; positions.len()],
+    let read_uvs = |set| {
+        let uvs = reader.read_tex_coords(set);
+        let uvs = uvs.context("a textured primitive has no texture coordinates")?;
+        anyhow::Ok(Vec::from_iter(uvs.into_f32().map(Vec2::from)))
+    };
+    let uvs = match read_uvs(0) {
+        Err(_) if material.diffuse.is_none() && material.shading == Shading::Unlit => {
+            vec![Vec2::ZERO; positions.len()]
+        }
+        uvs => uvs?,
+    };
+    let emission_uvs = match material.shading {
+        Shading::Unlit => Vec::new(),
+        Shading::NeverBlack => uvs.clone(),
+        Shading::Filter => read_uvs(1)?,
     };
 
     let normals = reader.read_normals().map_or(0, Iterator::count);
     ensure!(
-        [colors.len(), uvs.len(), normals] == [positions.len(); 3],
+        [colors.len(), uvs.len(), normals] == [positions.len(); 3]
+            && (material.shading == Shading::Unlit || emission_uvs.len() == positions.len()),
         "a primitive's attributes differ in length"
     );
     ensure!(
@@ -240,7 +226,7 @@ fn read_primitive(
         position.cmpge(bounds.min.into()).all() && position.cmple(bounds.max.into()).all()
     };
     ensure!(
-        positions.iter().all(inside) && uvs.iter().all(|uv| uv.is_finite()),
+        positions.iter().all(inside) && uvs.iter().chain(&emission_uvs).all(|uv| uv.is_finite()),
         "a vertex is not finite, or lies outside its bounds"
     );
     Ok(LoadedPrimitive {
@@ -249,65 +235,14 @@ fn read_primitive(
         uvs,
         weights,
         indices,
-        texture,
-        alpha_mode: material.alpha_mode(),
-        alpha_cutoff: material.alpha_cutoff().unwrap_or(0.5),
-        double_sided: material.double_sided(),
+        emission_uvs,
+        material,
     })
-}
-
-impl Images {
-    fn get(&self, model: &Path, texture: &gltf::Texture<'_>) -> Result<Arc<DecodedTexture>> {
-        let Some(Source::Uri { uri, .. }) = texture.source().map(|image| image.source()) else {
-            bail!("an image is embedded, so it cannot be shared")
-        };
-        ensure!(
-            !uri.contains(['/', '\\', '%', ':']),
-            "the image {uri} is not beside it"
-        );
-        let path = model.with_file_name(uri);
-        let wrap = [texture.sampler().wrap_s(), texture.sampler().wrap_t()];
-        let known = lock(&self.0).get(&path).and_then(Weak::upgrade);
-        let texture = match known {
-            Some(texture) => texture,
-            None => Arc::new(DecodedTexture {
-                pixels: read_image(&path).with_context(|| format!("the image {uri}"))?,
-                wrap,
-            }),
-        };
-        ensure!(
-            texture.wrap == wrap,
-            "the image {uri} is used with two samplers"
-        );
-        lock(&self.0).insert(path, Arc::downgrade(&texture));
-        Ok(texture)
-    }
-}
-
-/// The name decides the format, as it does in a real compositor.
-fn read_image(path: &Path) -> Result<RgbaImage> {
-    let format = match path.extension().and_then(|ending| ending.to_str()) {
-        Some("png") => ImageFormat::Png,
-        Some("jpg") => ImageFormat::Jpeg,
-        _ => bail!("its name ends in neither .png nor .jpg"),
-    };
-    let image = image::load_from_memory_with_format(&std::fs::read(path)?, format)?;
-    ensure!(
-        image.width().max(image.height()) <= MAX_IMAGE_SIDE,
-        "it is over {MAX_IMAGE_SIDE} pixels wide"
-    );
-    ensure!(
-        matches!(
-            image,
-            DynamicImage::ImageRgb8(_) | DynamicImage::ImageRgba8(_)
-        ),
-        "it is not 8-bit colour"
-    );
-    Ok(image.into_rgba8())
 }
 
 #[cfg(test)]
 mod tests {
+    use image::RgbaImage;
     use serde_json::{Value, json};
 
     use super::*;
@@ -380,6 +315,61 @@ mod tests {
             .err()
             .expect(pointer);
             assert!(format!("{error:#}").contains(words), "{pointer}: {error:#}");
+        }
+    }
+
+    #[test]
+    fn only_the_two_lit_materials_that_ignore_the_sky_are_accepted() {
+        let never_black = json!({
+            "extensions": {"KHR_materials_specular": {"specularFactor": 0}},
+            "pbrMetallicRoughness": {"baseColorFactor": [0.002, 0.002, 0.002, 1], "metallicFactor": 0, "roughnessFactor": 0},
+            "emissiveTexture": {"index": 0, "texCoord": 0}, "emissiveFactor": [1, 1, 1], "alphaMode": "OPAQUE",
+        });
+        let mut filter = never_black.clone();
+        filter["extensions"]["KHR_materials_transmission"] = json!({"transmissionFactor": 1});
+        filter["emissiveTexture"]["texCoord"] = json!(1);
+        let with = |material: &Value, has_colors: bool| {
+            let change = |document: &mut Value| {
+                document["materials"][0] = material.clone();
+                let attributes = &mut document["meshes"][0]["primitives"][0]["attributes"];
+                attributes["TEXCOORD_1"] = json!(2);
+                if has_colors {
+                    attributes["COLOR_0"] = json!(0);
+                }
+            };
+            load(change, 2).map(|nodes| nodes[0].primitives[0].material.shading)
+        };
+        assert_eq!(with(&never_black, false).unwrap(), Shading::NeverBlack);
+        assert_eq!(with(&filter, true).unwrap(), Shading::Filter);
+        assert!(with(&never_black, true).is_err());
+        for (material, pointer, value) in [
+            (
+                &never_black,
+                "/pbrMetallicRoughness/baseColorFactor/1",
+                json!(0.005),
+            ),
+            (
+                &never_black,
+                "/pbrMetallicRoughness/metallicFactor",
+                json!(1),
+            ),
+            (
+                &never_black,
+                "/extensions/KHR_materials_specular",
+                json!({}),
+            ),
+            (&never_black, "/alphaMode", json!("BLEND")),
+            (&filter, "/pbrMetallicRoughness/roughnessFactor", json!(0.1)),
+            (
+                &filter,
+                "/extensions/KHR_materials_transmission/transmissionFactor",
+                json!(0.9),
+            ),
+        ] {
+            let mut material = material.clone();
+            *material.pointer_mut(pointer).unwrap() = value;
+            let error = with(&material, false).expect_err(pointer);
+            assert!(error.to_string().contains("is lit"), "{pointer}: {error}");
         }
     }
 }

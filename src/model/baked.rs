@@ -43,6 +43,12 @@ pub enum Alpha {
 }
 
 impl Baked {
+    pub fn has_occlusion(&self) -> bool {
+        self.batches
+            .iter()
+            .any(|batch| batch.mesh.colors != batch.unoccluded)
+    }
+
     /// Takes away this share of what is left of the shadows and occlusion.
     pub fn fade_occlusion(&mut self, share: f32) {
         for batch in &mut self.batches {

@@ -42,8 +42,9 @@ impl Player {
         }
     }
 
-    pub fn track(&mut self, tracking: Option<Tracking>) {
-        self.tracking = tracking;
+    /// True if the user has moved.
+    pub fn track(&mut self, tracking: Option<Tracking>) -> bool {
+        std::mem::replace(&mut self.tracking, tracking) != tracking
     }
 
     pub fn tracking(&self) -> Option<Tracking> {

@@ -6,6 +6,8 @@
 
 mod animation;
 mod bake;
+mod keep;
+mod results;
 mod skipped;
 #[cfg(test)]
 mod tests;
@@ -18,27 +20,31 @@ use glam::DVec3;
 
 use self::{
     bake::{
-        baker::{self, BakeInput, BakeOutput, Baker},
-        light::{LightInput, OCCLUSION_REACH},
+        baker::{self, Baker},
+        light::{Layer, OCCLUSION_REACH},
     },
+    keep::KeepSchedule,
     track::{
+        chunks::Downloads,
         detail::DetailBudget,
-        instances::Instance,
-        lighting::{Lighting, SkyChoice},
-        occluders::{OccluderSchedule, gather_occluders},
+        filters::Filters,
+        last_bake::{LastBake, Preview},
+        lighting::{Choice, Lighting},
+        occluders::OccluderSchedule,
+        pace::Urgency,
         placer::{Pass, Placer},
         queue::{BakeQueue, BakeSources},
         sky::Sky,
-        workers::{WorkerPool, Workers},
+        workers::{TaskRunner, WorkerPool, Workers, painting_thread},
     },
 };
 use crate::{
     assets::Assets,
     base::clock::Micros,
-    entity::{Aspects, Kind, feed::Skipped},
+    entity::{Aspects, Kind, feed::Skipped, prop},
     model::{
         baked::Baked,
-        update::{NodeKey, Swap, Update},
+        update::{NodeKey, Update},
     },
     world::{
         World,
@@ -60,12 +66,13 @@ pub struct SceneSettings {
     /// Without files the scene only gathers appearances, for `bake_whole`.
     pub write_files: bool,
     pub sky: bool,
-    /// Someone is watching, so shadows come in by steps.
-    pub fades: bool,
+    /// Someone is watching, so shadows fade in and do not wait for slow downloads, the last visit's bake is shown at
+    /// once, and moving light is paced.
+    pub is_watched: bool,
     /// How many entities may have a node of their own, and how many bones may be moved.
     pub moving_nodes: usize,
-    /// Nothing is shown before this time unless it is final, since the final files are likely to be cached.
-    pub final_only_until: Option<Micros>,
+    /// How many a pixel of the compositor keeps, if there is a limit.
+    pub translucent_layers: Option<usize>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -80,6 +87,7 @@ pub struct FrameContext {
 
 pub struct Scene {
     settings: SceneSettings,
+    assets: Arc<Assets>,
     changes: ChangeQueue,
     placer: Placer,
     lighting: Lighting,
@@ -87,46 +95,75 @@ pub struct Scene {
     occluders: OccluderSchedule,
     detail: DetailBudget,
     queue: BakeQueue,
+    filters: Filters,
+    painting: TaskRunner,
+    preview: Option<Preview>,
+    keeping: KeepSchedule,
 }
 
 impl Scene {
+    /// The world's last complete bake is kept under its `address`.
     pub fn new(
         world: &World,
+        address: String,
         assets: Arc<Assets>,
         settings: SceneSettings,
-        eye: DVec3,
+        frame: FrameContext,
     ) -> Result<Self> {
-        let workers = WorkerPool::new(
-            Baker {
-                assets: assets.clone(),
-            },
+        let workers = Box::new(WorkerPool::new(
+            Baker::new(assets.clone()),
             settings.threads,
-        )?;
+        )?);
         Ok(Self::with_workers(
             world,
+            address,
             assets,
-            Box::new(workers),
+            (workers, painting_thread()?),
             settings,
-            eye,
+            frame,
         ))
     }
 
     fn with_workers(
         world: &World,
+        address: String,
         assets: Arc<Assets>,
-        workers: Box<dyn Workers>,
+        (workers, painting): (Box<dyn Workers>, TaskRunner),
         settings: SceneSettings,
-        eye: DVec3,
+        frame: FrameContext,
     ) -> Self {
+        let last = LastBake::find(&address, &assets.cache).filter(|_| settings.write_files);
+        let mut queue = BakeQueue::new(workers, settings);
+        if let Some(last) = &last {
+            queue.resume(&last.plan.regions);
+        }
         Self {
             settings,
             changes: ChangeQueue::new(world, INTEREST),
             placer: Placer::new(settings),
-            lighting: Lighting::new(assets, eye),
-            sky: Sky::new(eye),
+            lighting: Lighting::new(assets.clone()),
+            sky: Sky::new(frame.eye.round()),
             occluders: OccluderSchedule::default(),
-            detail: DetailBudget::default(),
-            queue: BakeQueue::new(workers, settings),
+            detail: DetailBudget::new(
+                last.as_ref()
+                    .map(|last| last.plan.detail)
+                    .unwrap_or_default(),
+            ),
+            queue,
+            filters: Filters::new(assets.cache.clone(), settings.is_watched),
+            preview: last.map(|last| match settings.is_watched {
+                true => Preview::open(
+                    last,
+                    settings.sky,
+                    assets.cache.clone(),
+                    &painting,
+                    frame.now,
+                ),
+                false => Preview::unseen(),
+            }),
+            painting,
+            keeping: KeepSchedule::new(address),
+            assets,
         }
     }
 
@@ -152,8 +189,11 @@ impl Scene {
         self.placer.follow_eye(pass);
         self.placer.hand_out_nodes(pass);
         self.follow_light(world, frame);
-        self.start_bakes(world, frame);
+        self.follow_occluders(world, frame);
         updates.extend(self.sky.turn(world));
+        self.paint(frame, &mut updates);
+        self.follow_preview(frame, &mut updates);
+        self.start_bakes(frame);
         updates.extend(self.placer.animate(world, frame));
         updates
     }
@@ -176,8 +216,7 @@ impl Scene {
         };
         for &(id, aspects) in changes {
             if aspects & INTEREST == Aspects::POSE {
-                self.lighting
-                    .note(world, id, Aspects::POSE, frame.is_loading, frame.now);
+                self.lighting.note(world, id);
                 self.placer.follow_move(id, pass);
             } else {
                 self.changes.push(id, aspects);
@@ -185,128 +224,111 @@ impl Scene {
         }
         // Until the first light, entities that wait their turn count as part of the load.
         pass.frame.is_loading |= !has_first_light;
-        for (id, aspects) in self.changes.take(ENTITIES_PER_FRAME) {
-            self.lighting
-                .note(world, id, aspects, pass.frame.is_loading, frame.now);
-            self.placer.take_change(id, aspects, pass);
+        let taken = self.changes.take(ENTITIES_PER_FRAME);
+        for (id, _) in &taken {
+            self.lighting.note(world, *id);
         }
+        self.placer.take_changes(&taken, pass);
     }
 
-    fn collect_bakes(&mut self, world: &World, frame: FrameContext, updates: &mut Vec<Update>) {
-        let pass = &mut Pass {
-            world,
-            frame,
-            queue: &mut self.queue,
-            occluders: &mut self.occluders,
-            updates,
-        };
-        while let Some(group) = pass.queue.next_finished(frame.now) {
-            let mut swap = Swap::new();
-            for BakeOutput {
-                node,
-                members,
-                drawables,
-                ..
-            } in group
-            {
-                for (member, has_new_appearance) in members {
-                    match node {
-                        NodeKey::Sky => self.sky.keep_results(member, has_new_appearance),
-                        _ => self.placer.keep_results(member, has_new_appearance, pass),
-                    }
-                }
-                let Some((node, mut drawable)) = pass.queue.begin_swap(node, drawables) else {
-                    continue;
-                };
-                // The node may have moved since its bake began.
-                let pose = match node {
-                    NodeKey::Region(_) | NodeKey::SeeThrough(_) | NodeKey::Preview(_) => None,
-                    NodeKey::Entity(id) => self
-                        .placer
-                        .instances()
-                        .get(id)
-                        .filter(|instance| instance.node() == node)
-                        .map(Instance::pose),
-                    NodeKey::Sky => Some(self.sky.pose()),
-                };
-                if let (Some(drawable), Some(pose)) = (&mut drawable, pose) {
-                    drawable.pose = pose;
-                }
-                self.detail.note(node, drawable.as_ref());
-                swap.push((node, drawable));
-            }
-            pass.updates.push(Update::Swap(swap));
-        }
-    }
-
-    fn follow_light(&mut self, world: &World, frame: FrameContext) {
+    fn follow_light(&mut self, world: &World, mut frame: FrameContext) {
         let FrameContext { now, eye, .. } = frame;
+        frame.is_loading |= !self.has_first_light();
+        self.review_detail(world, frame);
         // Light that waited for its image is as overdue as the wait.
         let since = self.lighting.waiting_since().unwrap_or(now);
-        let change = self.lighting.update(world, eye, now);
+        let change = self.lighting.update(world, self.detail.bias(), frame);
         if change.sky {
             self.choose_sky(world, now);
         }
-        if change.everything {
-            self.queue.relight_all(eye, since);
+        if let Some(urgency) = change.everything {
+            self.queue.relight_all(urgency, eye, since);
+            if urgency == Urgency::Urgent {
+                self.keeping.note_lasting_change(now);
+            }
         }
+        let urgency = if frame.is_loading {
+            Urgency::Urgent
+        } else {
+            Urgency::Paced
+        };
         for lamp in change.lamps {
             self.queue
-                .relight(lamp.position, lamp.reach.into(), eye, now);
+                .relight(lamp.position, lamp.reach.into(), urgency, eye, now);
         }
+    }
 
-        let backlog = || {
-            earliest([
-                self.queue.backlog_since(),
-                self.lighting.waiting_since(),
-                self.placer.budget().stale_since(),
-            ])
+    fn review_detail(&mut self, world: &World, frame: FrameContext) {
+        let (finished, begun) = self.assets.progress();
+        if self.detail.review(
+            world.len(),
+            !frame.is_loading && self.has_first_light() && finished == begun,
+        ) {
+            self.queue.relight_all(
+                Urgency::Urgent,
+                frame.eye,
+                self.backlog_since().unwrap_or(frame.now),
+            );
+            self.keeping.note_lasting_change(frame.now);
+        }
+    }
+
+    fn follow_occluders(&mut self, world: &World, frame: FrameContext) {
+        let FrameContext { now, eye, .. } = frame;
+        let downloads = match self.settings.is_watched {
+            true => self.occluders.patience(self.assets.progress().0, now),
+            false => Downloads::Counted,
         };
+        let backlog = || bake_backlog(&self.queue, &self.lighting, &self.placer, downloads);
         let due = self.occluders.poll(backlog, frame.is_loading, now);
-        let LightInput {
-            focus, occluders, ..
-        } = self.lighting.input();
-        let (focus, is_off_centre) = (
-            *focus,
-            occluders
-                .as_ref()
-                .is_some_and(|occluders| occluders.origin != *focus),
-        );
-        if due.is_some() || is_off_centre {
-            tracing::debug!(%focus, "gathering what blocks light");
-            self.lighting
-                .set_occluders(gather_occluders(world, self.placer.instances(), focus));
+        let light = self.lighting.input();
+        let centre = light.focus.centre;
+        // Whatever moves the focus or turns the sun has every node baked again.
+        let is_misplaced = light.occluders.as_ref().is_some_and(|occluders| {
+            (occluders.origin, occluders.shadows_from) != (centre, light.environment.shadows_from())
+        });
+        if due.is_some() || is_misplaced {
+            tracing::debug!(%centre, "gathering what blocks light");
+            self.lighting.set_occluders(self.occluders.gather(
+                world,
+                self.placer.instances(),
+                light,
+            ));
+        }
+        if let Some(since) = due {
             self.queue
-                .relight(focus, OCCLUSION_REACH, eye, due.unwrap_or(since));
+                .relight(centre, OCCLUSION_REACH, Urgency::Urgent, eye, since);
         }
     }
 
     fn choose_sky(&mut self, world: &World, now: Micros) {
         let is_shown = self.settings.sky && self.placer.instances().size_limit().is_none();
-        if self.sky.choose(
-            world,
-            if is_shown {
-                self.lighting.sky()
-            } else {
-                SkyChoice::Disabled
-            },
-        ) {
-            self.queue.mark_stale(NodeKey::Sky, now);
+        let choice = if is_shown {
+            Choice::of(world, prop::SKYBOX_MODE)
+        } else {
+            Choice::Disabled
+        };
+        if self.sky.choose(world, choice) {
+            self.queue
+                .mark_stale(NodeKey::Sky, Urgency::Urgent, f64::MAX, now);
         }
     }
 
-    fn start_bakes(&mut self, world: &World, frame: FrameContext) {
-        let has_new_bias =
-            self.detail
-                .review(world.len(), || self.queue.backlog_since(), frame.now);
-        if self
-            .queue
-            .stop_holding_back(self.has_first_light(), frame.now)
-            || has_new_bias
-        {
-            self.queue
-                .relight_all(frame.eye, self.backlog_since().unwrap_or(frame.now));
+    fn paint(&mut self, frame: FrameContext, updates: &mut Vec<Update>) {
+        for update in &*updates {
+            if let Update::Move(node, pose) = update {
+                self.filters.note_move(*node, *pose, frame.now);
+            }
         }
+        updates.extend(self.filters.update(
+            self.lighting.input(),
+            &self.painting,
+            &mut self.queue,
+            frame.now,
+        ));
+    }
+
+    fn start_bakes(&mut self, frame: FrameContext) {
         let mut sources = BakeSources {
             instances: self.placer.instances_mut(),
             sky: &self.sky,
@@ -318,6 +340,9 @@ impl Scene {
 
     /// Takes the compositor's answer to a swap, for one of its nodes. Gives the next step of a fade.
     pub fn shown(&mut self, node: NodeKey, failure: Option<String>) -> Option<Update> {
+        if let (NodeKey::Preview(_), Some(preview)) = (node, &mut self.preview) {
+            preview.note_answer();
+        }
         self.queue.shown(node, failure)
     }
 
@@ -345,7 +370,8 @@ impl Scene {
         }
         self.lighting.retry_images();
         if self.sky.retry_image() {
-            self.queue.mark_stale(NodeKey::Sky, now);
+            self.queue
+                .mark_stale(NodeKey::Sky, Urgency::Urgent, f64::MAX, now);
         }
     }
 
@@ -356,11 +382,15 @@ impl Scene {
 
     /// The time of the oldest change that is not on show yet.
     pub fn backlog_since(&self) -> Option<Micros> {
+        self.backlog(Downloads::Counted)
+    }
+
+    fn backlog(&self, downloads: Downloads) -> Option<Micros> {
         earliest([
-            self.queue.backlog_since(),
-            self.lighting.waiting_since(),
-            self.placer.budget().stale_since(),
+            bake_backlog(&self.queue, &self.lighting, &self.placer, downloads),
             self.occluders.due_since(),
+            self.filters.backlog_since(),
+            self.preview.as_ref().map(|_| 0),
         ])
     }
 
@@ -384,22 +414,32 @@ impl Scene {
 
     /// Everything but the sky and the particles in one piece, as it looks now.
     pub fn bake_whole(&self) -> Baked {
-        let mut members =
-            Vec::from_iter(
-                self.placer
-                    .instances()
-                    .iter()
-                    .map(|(_, instance)| BakeInput {
-                        pose: instance.pose(),
-                        ..instance.bake_input()
-                    }),
-            );
+        let mut members = Vec::from_iter(
+            self.placer
+                .instances()
+                .iter()
+                .map(|(_, instance)| instance.bake_input()),
+        );
         members.retain(|member| member.input.entity.kind != Kind::ParticleEffect);
-        members.sort_by_key(BakeInput::id);
-        let light = self.lighting.input();
-        let frame = baker::region_frame(&members, light.focus);
-        baker::bake(&mut members, light, frame)
+        members.sort_by_key(|member| member.id());
+        let frame = baker::region_frame(&members);
+        baker::bake(&mut members, self.lighting.input(), &[Layer::Whole], frame).0
     }
+}
+
+fn bake_backlog(
+    queue: &BakeQueue,
+    lighting: &Lighting,
+    placer: &Placer,
+    downloads: Downloads,
+) -> Option<Micros> {
+    earliest([
+        queue.backlog_since(downloads),
+        lighting
+            .waiting_since()
+            .filter(|_| downloads == Downloads::Counted),
+        placer.budget().stale_since(),
+    ])
 }
 
 fn earliest(times: impl IntoIterator<Item = Option<Micros>>) -> Option<Micros> {

@@ -4,9 +4,20 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value as Json, json};
 
-use super::{bake::baker::BakeJob, track::movers::SETTLE_TIME, *};
+use super::{
+    bake::{
+        baker::{BakeJob, BakeOutput, Drawn},
+        node_file::{FileFacts, NodeFile},
+    },
+    track::movers::SETTLE_TIME,
+    *,
+};
 use crate::{
-    base::clock::{MILLISECOND, SECOND},
+    base::{
+        clock::{MILLISECOND, SECOND},
+        file::CachedFile,
+        pose::Pose,
+    },
     entity::{Change, Prop, Value, braced, prop},
     model::update::Drawable,
     testing::{FakeModels, OfflineAssets, entity, id},
@@ -16,11 +27,46 @@ pub const SETTINGS: SceneSettings = SceneSettings {
     threads: 1,
     write_files: true,
     sky: false,
-    fades: false,
+    is_watched: false,
+    translucent_layers: None,
     moving_nodes: 4,
-    final_only_until: None,
 };
 const FRAME: Micros = 100 * MILLISECOND;
+
+pub fn file(name: &str) -> CachedFile {
+    CachedFile::new(name, name.into(), ())
+}
+
+/// A file that exists only by name. Each texture comes with its pixels.
+pub fn drawn(triangles: usize, textures: &[(String, u64)]) -> Drawn {
+    let facts = FileFacts {
+        triangles,
+        parts: 0,
+        bytes: 0,
+        map: Arc::default(),
+    };
+    Drawn {
+        drawable: Drawable {
+            file: file("model"),
+            textures: textures
+                .iter()
+                .map(|(name, pixels)| (file(name), *pixels))
+                .collect(),
+            triangles,
+            parts: Vec::new(),
+            pose: Pose::default(),
+            scale: glam::Vec3::ONE,
+            radius: 1.0,
+            filter: None,
+        },
+        source: NodeFile {
+            key: blake3::hash(b""),
+            file: file("model"),
+            facts: Arc::new(facts),
+        },
+        fade: Vec::new(),
+    }
+}
 
 /// Workers that never have room for a job.
 pub struct IdleWorkers;
@@ -70,17 +116,19 @@ impl Fixture {
         for (number, json) in (1..).zip(entities) {
             world.apply(Change::Add(entity(number, json)));
         }
-        let workers = Box::new(InlineWorkers(
-            Baker {
-                assets: assets.get(),
-            },
-            Vec::new(),
-        ));
-        let scene = Scene::with_workers(&world, assets.get(), workers, SETTINGS, DVec3::ZERO);
+        let workers = Box::new(InlineWorkers(Baker::new(assets.get()), Vec::new()));
         let frame = FrameContext {
             now: SECOND,
             ..FrameContext::default()
         };
+        let scene = Scene::with_workers(
+            &world,
+            "here".into(),
+            assets.get(),
+            (workers, Box::new(|task| task())),
+            SETTINGS,
+            frame,
+        );
         let mut fixture = Self {
             world,
             scene,

@@ -62,6 +62,9 @@ pub enum Signal {
 }
 
 pub trait InputSource {
+    /// Gives a toolkit its frame. It sees only the latest state of a device, so this must not be put off.
+    fn run_toolkit(&self) {}
+
     /// Every input that is ours just now.
     fn take(&self) -> (Vec<Input>, Vec<Signal>);
 
@@ -188,6 +191,9 @@ impl<M> Inbox<M> {
     }
 
     pub fn take(&mut self) -> (Vec<Input>, Vec<Signal>) {
+        if self.methods.is_empty() {
+            return (Vec::new(), std::mem::take(&mut self.signals));
+        }
         let device = |method: &Method<M>| method.states.front().map(|input| input.device);
         let reaches_world = |method: &Method<M>| method.handles[Region::World as usize].is_some();
         let in_world = Vec::from_iter(

@@ -3,9 +3,12 @@
 pub mod gestures;
 pub mod input;
 pub mod keys;
+mod opaque_labels;
 pub mod overlay;
 pub mod panel;
 pub mod presenter;
+#[cfg(test)]
+mod recorder;
 pub mod tracking;
 mod v051;
 mod v052;
@@ -14,10 +17,11 @@ use std::{env, path::Path, rc::Rc, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use futures_util::future::LocalBoxFuture;
-use glam::{Affine3A, Vec3, Vec4};
+use glam::{Affine3A, Mat3A, Vec2, Vec3, Vec3A, Vec4};
 use stardust_xr_protocol::dir::find_ref_file;
 
 use self::{input::InputSource, overlay::ShapeFiles};
+use crate::model::{Mesh, geometry::typeset::Paragraph, update::HIDDEN_SCALE};
 
 pub const APP_ID: &str = "org.stardustxr.Planetfall";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -26,6 +30,10 @@ const LABEL_CHARACTER_HEIGHT: f32 = 0.035;
 const CHARACTER_ASPECT: f32 = 0.63;
 /// Wrapped and centred is the one layout that every release agrees on.
 const LABEL_BOUNDS: [f32; 2] = [1.2, 0.5];
+const HIDDEN: Affine3A = Affine3A {
+    matrix3: Mat3A::from_diagonal(Vec3::splat(HIDDEN_SCALE)),
+    translation: Vec3A::ZERO,
+};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum CallError {
@@ -36,6 +44,8 @@ pub enum CallError {
     Gone,
     #[error("the Stardust compositor has sent no frame for {0} s; it may have hung")]
     Hung(u64),
+    #[error("the compositor did not answer within {0} s")]
+    Late(u64),
     #[error("the compositor refused it: {0}")]
     Refused(String),
 }
@@ -48,6 +58,25 @@ pub struct Label {
 }
 
 impl Label {
+    /// Glyphs as a compositor lays them out: wrapped, and centred on the origin.
+    pub fn glyphs(text: &str, character_height: f32) -> Mesh {
+        const LINE_HEIGHT_IN_EMS: f32 = 1.17;
+        let area = Vec2::from(LABEL_BOUNDS);
+        let paragraph = Paragraph {
+            text,
+            font: "",
+            line_height: character_height * LINE_HEIGHT_IN_EMS,
+            area,
+            alignment: Vec2::splat(0.5),
+        };
+        let mut mesh = paragraph.mesh(None);
+        for position in &mut mesh.positions {
+            *position += (area * Vec2::new(-0.5, 0.5)).extend(0.0);
+        }
+        mesh.colors = vec![Vec4::ONE; mesh.positions.len()];
+        mesh
+    }
+
     /// A unit box that lies just behind the label. The compositor's text is white, as many worlds are.
     pub fn backing(&self) -> Affine3A {
         let [widest, tallest] = LABEL_BOUNDS;
@@ -83,8 +112,57 @@ pub trait PartNode: Node {
     fn tint(&self, color: Vec4) -> Result<(), CallError>;
 }
 
+pub trait ModelNode: Node {
+    /// Binds one more node of the model's file.
+    fn bind(
+        &self,
+        path: &'static str,
+    ) -> LocalBoxFuture<'static, Result<Box<dyn MaterialPart>, CallError>>;
+
+    /// Ends once the compositor has carried out the placements so far.
+    /// None if it does so before any later call, on whatever object.
+    fn delivery(&self) -> Option<LocalBoxFuture<'static, ()>>;
+}
+
+#[derive(Clone, Copy)]
+pub enum Parameter<'a> {
+    /// Replaces the base colour factor.
+    Color(Vec4),
+    /// A PNG file.
+    Diffuse(&'a Path),
+    Emission(&'a Path),
+}
+
+impl Parameter<'_> {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Color(_) => "color",
+            Self::Diffuse(_) => "diffuse",
+            Self::Emission(_) => "emission",
+        }
+    }
+}
+
+/// A node of a model's file whose calls must not be lost. Each waits its turn, and takes effect before any that
+/// is made after it has ended.
+pub trait MaterialPart {
+    /// Sends them all at once.
+    fn set<'a>(
+        &'a self,
+        parameters: &'a [Parameter<'a>],
+    ) -> LocalBoxFuture<'a, Result<(), CallError>>;
+
+    fn place(&self, placement: Affine3A) -> LocalBoxFuture<'_, Result<(), CallError>>;
+}
+
+/// Both protocols send paths as text.
+fn path_text(file: &Path) -> Result<&str, CallError> {
+    file.to_str()
+        .ok_or_else(|| CallError::Refused("the cache folder's name is not UTF-8".into()))
+}
+
 pub struct Loaded {
-    pub model: Box<dyn Node>,
+    pub model: Box<dyn ModelNode>,
     pub parts: Vec<Box<dyn PartNode>>,
 }
 
@@ -103,6 +181,11 @@ pub fn descriptor_limit() -> u64 {
 
 pub trait Compositor {
     fn release(&self) -> &'static str;
+
+    /// How many translucent fragments a pixel keeps, clear and hidden ones included, if there is a limit.
+    fn translucent_layers(&self) -> Option<usize> {
+        None
+    }
 
     /// Waits for the next frame. Frames that were missed count as one.
     fn frame(&self) -> LocalBoxFuture<'_, Result<(), CallError>>;

@@ -1,13 +1,13 @@
 //! What is drawn besides the world: texts, and a few plain shapes that are loaded once and moved about.
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::{collections::BTreeMap, rc::Rc, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use futures_util::FutureExt;
 use glam::{Affine3A, DVec3, Vec3, Vec4};
 use tokio::task::{JoinHandle, spawn_local};
 
-use super::{CallError, Compositor, Label, Loaded, Node, Parent};
+use super::{CallError, Compositor, Label, Loaded, Node, Parent, opaque_labels::OpaqueLabels};
 use crate::{
     base::file::CachedFile,
     model::{
@@ -33,6 +33,8 @@ pub enum Shape {
 }
 
 pub type ShapeFiles = BTreeMap<Shape, CachedFile>;
+/// Makes a short-lived file of a GLB.
+pub type FileStore = Arc<dyn Fn(&[u8]) -> Result<CachedFile> + Send + Sync>;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Drawing {
@@ -58,6 +60,7 @@ impl Drawing {
 pub struct Overlay {
     compositor: Rc<dyn Compositor>,
     labels: Vec<Label>,
+    opaque_labels: Option<OpaqueLabels>,
     pools: BTreeMap<Shape, Pool>,
     /// Every shape is where it should be.
     settled: Option<Vec<(Shape, Affine3A)>>,
@@ -94,15 +97,20 @@ impl Shape {
         };
         let mut mesh = Mesh::clone(&shapes::named(name, 0.0).unwrap_or_default());
         mesh.colors = vec![Vec4::from((Vec3::from(color), 1.0)); mesh.positions.len()];
-        let baked = Baked {
-            batches: vec![Batch {
-                mesh,
-                ..Batch::default()
-            }],
-            ..Baked::default()
-        };
-        glb::write(&baked, PartLayout::Merged, Textures::Beside, DVec3::ZERO)
+        plain_glb(mesh)
     }
+}
+
+pub(super) fn plain_glb(mesh: Mesh) -> Result<Vec<u8>> {
+    ensure!(!mesh.indices.is_empty(), "it has nothing to draw");
+    let baked = Baked {
+        batches: vec![Batch {
+            mesh,
+            ..Batch::default()
+        }],
+        ..Baked::default()
+    };
+    glb::write(&baked, PartLayout::Merged, Textures::Beside, DVec3::ZERO)
 }
 
 /// `store` keeps a GLB as a file. A shape whose file cannot be made costs a warning, and is not drawn.
@@ -118,7 +126,7 @@ pub fn shape_files(store: impl Fn(&[u8]) -> Result<CachedFile>) -> ShapeFiles {
 }
 
 impl Overlay {
-    pub fn new(compositor: Rc<dyn Compositor>, files: ShapeFiles) -> Self {
+    pub fn new(compositor: Rc<dyn Compositor>, files: ShapeFiles, store: FileStore) -> Self {
         let pool = |file| Pool {
             file,
             nodes: Vec::new(),
@@ -126,6 +134,9 @@ impl Overlay {
             has_failed: false,
         };
         Self {
+            opaque_labels: compositor
+                .translucent_layers()
+                .map(|_| OpaqueLabels::new(compositor.clone(), store)),
             compositor,
             labels: Vec::new(),
             pools: files
@@ -138,6 +149,11 @@ impl Overlay {
 
     /// The drawing is relative to the client's root. Makes only the calls that the change needs.
     pub fn show(&mut self, Drawing { labels, shapes }: &Drawing) {
+        let stand_ins = self
+            .opaque_labels
+            .as_mut()
+            .map(|opaque| opaque.show(labels));
+        let labels = stand_ins.as_ref().unwrap_or(labels);
         if self.labels != *labels {
             self.labels.clone_from(labels);
             self.compositor.show_labels(labels);

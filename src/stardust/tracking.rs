@@ -4,11 +4,19 @@ use std::{cell::Cell, rc::Rc, time::Duration};
 
 use anyhow::Result;
 use glam::{Affine3A, Vec3};
+use tokio::{
+    sync::Notify,
+    task::{JoinHandle, spawn_local},
+};
 
 use super::Compositor;
-use crate::base::pose::{EYE_HEIGHT, Pose};
+use crate::base::{
+    clock::{MILLISECOND, Micros},
+    pose::{EYE_HEIGHT, Pose},
+};
 
-const POLL_INTERVAL: Duration = Duration::from_millis(33);
+/// Three frames at 90 Hz, or two at 60, with room for one that is late.
+const LONGEST_POLL_INTERVAL: Micros = 37 * MILLISECOND;
 const POLLS_PER_FLOOR: u64 = 30;
 const FLOOR_TOLERANCE: f32 = 0.03;
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
@@ -33,10 +41,77 @@ impl Tracking {
     }
 }
 
+/// Asks for the head on frames, since a compositor moves it only then and a timer would wake the thread once more.
+pub struct Tracker {
+    tracking: Rc<Cell<Option<Tracking>>>,
+    pace: Cell<Pace>,
+    is_due: Rc<Notify>,
+    follower: JoinHandle<()>,
+}
+
+impl Tracker {
+    /// Asks for the first time at once.
+    pub fn start(compositor: Rc<dyn Compositor>) -> Self {
+        let (tracking, is_due) = (Rc::<Cell<_>>::default(), Rc::<Notify>::default());
+        Self {
+            follower: spawn_local(follow(compositor, tracking.clone(), is_due.clone())),
+            pace: Cell::default(),
+            tracking,
+            is_due,
+        }
+    }
+
+    pub fn get(&self) -> Option<Tracking> {
+        self.tracking.get()
+    }
+
+    pub fn note_frame(&self, now: Micros) {
+        self.pace.set(self.pace.get().after_frame(now));
+        if self.is_asking() {
+            self.is_due.notify_one();
+        }
+    }
+
+    /// Whether the latest frame is one of the thirty or so a second on which the head is asked for.
+    pub fn is_asking(&self) -> bool {
+        self.pace.get().is_poll()
+    }
+
+    pub fn stop(&self) {
+        self.follower.abort();
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Pace {
+    last_frame: Micros,
+    last_poll: Micros,
+}
+
+impl Pace {
+    /// Polls now if the next frame would be too late.
+    fn after_frame(self, now: Micros) -> Self {
+        let next_frame = now + now.saturating_sub(self.last_frame);
+        let is_due = next_frame > self.last_poll + LONGEST_POLL_INTERVAL;
+        Self {
+            last_frame: now,
+            last_poll: if is_due { now } else { self.last_poll },
+        }
+    }
+
+    fn is_poll(self) -> bool {
+        self.last_poll == self.last_frame
+    }
+}
+
 /// Runs until dropped. A head that is tracked late moves the feet, once. So does a floor that moves as
 /// tracking starts, since a compositor gives a placeholder until then. Later, a floor that moves is another
 /// client's locomotion, and the world stays where it is.
-pub async fn follow(compositor: Rc<dyn Compositor>, tracking: Rc<Cell<Option<Tracking>>>) {
+async fn follow(
+    compositor: Rc<dyn Compositor>,
+    tracking: Rc<Cell<Option<Tracking>>>,
+    is_due: Rc<Notify>,
+) {
     let usable = |answer: Result<Option<Affine3A>, _>| {
         answer
             .ok()
@@ -74,7 +149,7 @@ pub async fn follow(compositor: Rc<dyn Compositor>, tracking: Rc<Cell<Option<Tra
             feet,
             head: head.unwrap_or(last_head),
         }));
-        tokio::time::sleep(POLL_INTERVAL).await;
+        is_due.notified().await;
     }
 }
 
@@ -99,6 +174,19 @@ mod tests {
     use glam::Quat;
 
     use super::*;
+    use crate::base::clock::SECOND;
+
+    #[test]
+    fn the_head_is_asked_for_about_thirty_times_a_second_at_any_frame_rate() {
+        for (rate, wanted) in [(20, 20), (60, 30), (72, 36), (90, 30), (120, 30), (144, 29)] {
+            let mut pace = Pace::default();
+            let polls = (0..rate).filter(|frame| {
+                pace = pace.after_frame(SECOND + frame * SECOND / rate);
+                pace.is_poll()
+            });
+            assert_eq!(polls.count(), wanted, "at {rate} Hz");
+        }
+    }
 
     #[test]
     fn the_world_is_level_with_the_floor_even_when_a_launcher_tilts_the_root() {

@@ -1,6 +1,7 @@
 //! What a user in a Stardust session sees and handles besides the world. It reads the world and gives intents.
 
 mod console;
+mod devices;
 mod grips;
 pub mod intent;
 mod locomotion;
@@ -9,12 +10,13 @@ mod notices;
 mod tests;
 mod touch;
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, pin::pin, time::Duration};
 
 use glam::{Affine3A, Quat, Vec3};
 
 use self::{
     console::Console,
+    devices::Devices,
     grips::TableGrips,
     intent::{Intent, WorldIntent, WorldView},
     notices::Notices,
@@ -28,22 +30,27 @@ use crate::{
         gestures::{Gesture, Gestures},
         input::Device,
         overlay::{Drawing, Shape},
-        panel::{PanelState, host::PanelHost},
+        panel::{PanelRequest, PanelState, host::PanelHost},
     },
 };
 
 const BEAM_WIDTH: f32 = 0.003;
 const CHAT_LINES: usize = 16;
+/// Stands in for the frames while the visit waits for something else.
+const TOOLKIT_INTERVAL: Duration = Duration::from_millis(10);
 
 pub struct Ui {
     host: PanelHost,
+    devices: Devices,
     gestures: Gestures,
     touch: Touch,
     grips: TableGrips,
     notices: Notices,
     console: Console,
+    /// From the terminal, since the last `input`.
+    typed: Vec<PanelRequest>,
     chat: VecDeque<String>,
-    /// This frame's beams and markers.
+    /// The beams and markers of the last `input`.
     aids: Drawing,
     has_panel_been_open: bool,
 }
@@ -53,18 +60,41 @@ impl Ui {
     pub fn new(host: PanelHost, has_chat: bool) -> Self {
         Self {
             host,
+            devices: Devices::default(),
             gestures: Gestures::default(),
             touch: Touch::default(),
             grips: TableGrips::default(),
             notices: Notices::default(),
             console: Console::open(has_chat),
+            typed: Vec::new(),
             chat: VecDeque::new(),
             aids: Drawing::default(),
             has_panel_been_open: false,
         }
     }
 
-    /// One frame of input. The panel takes what is meant for it, and the rest goes to the world.
+    /// Takes what the devices and the terminal have sent. False if `input` would find nothing new in it.
+    pub fn listen(&mut self, player: &Player) -> bool {
+        let Some(tracking) = player.tracking() else {
+            return false;
+        };
+        let (inputs, has_signals) = self.host.take_input(tracking);
+        self.typed.extend(self.console.requests());
+        self.devices.update(inputs) || has_signals || !self.typed.is_empty()
+    }
+
+    /// Awaits work that holds up the frames. A click on the panel meanwhile is kept for the next.
+    pub async fn listen_during<T>(&self, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        loop {
+            match tokio::time::timeout(TOOLKIT_INTERVAL, &mut work).await {
+                Ok(outcome) => return outcome,
+                Err(_) => self.host.run_toolkit(),
+            }
+        }
+    }
+
+    /// One frame of input, after `listen`. The panel takes what is meant for it, and the rest goes to the world.
     pub fn input(
         &mut self,
         player: &Player,
@@ -74,10 +104,9 @@ impl Ui {
         let Some(tracking) = player.tracking() else {
             return Vec::new();
         };
-        let inputs = self.host.take_input(tracking);
-        let mut gestures = self
-            .gestures
-            .follow(&inputs, tracking.feet * tracking.head, now);
+        let mut gestures =
+            self.gestures
+                .follow(self.devices.inputs(), tracking.feet * tracking.head, now);
         let hands = [true, false].map(|is_left| {
             gestures
                 .iter()
@@ -131,7 +160,7 @@ impl Ui {
                 .panel
                 .take_requests()
                 .into_iter()
-                .chain(self.console.requests())
+                .chain(self.typed.drain(..))
                 .map(Intent::Panel),
         );
         intents
@@ -165,7 +194,7 @@ impl Ui {
         if player.tracking().is_none() {
             return;
         }
-        let mut aids = std::mem::take(&mut self.aids);
+        let mut aids = self.aids.clone();
         if let Some(label) = self.notices.label() {
             aids.labels.push(label.clone());
             aids.shapes.push((Shape::Backing, label.backing()));

@@ -11,47 +11,47 @@ use crate::support::*;
 type Point = (&'static str, [u32; 2], [u8; 3]);
 
 const GAME_ROOM: &[Point] = &[
-    ("the brick wall", [100, 70], [80, 60, 48]),
-    ("the wooden floor", [160, 150], [150, 129, 109]),
-    ("the ceiling", [160, 20], [65, 77, 94]),
-    ("the plaster wall", [285, 70], [95, 113, 132]),
-    ("the dark wooden wall", [203, 98], [27, 11, 5]),
-    ("the far wall", [150, 85], [63, 70, 68]),
+    ("the brick wall", [100, 70], [134, 104, 85]),
+    ("the wooden floor", [160, 150], [170, 153, 140]),
+    ("the ceiling", [160, 20], [129, 146, 170]),
+    ("the plaster wall", [285, 70], [160, 188, 218]),
+    ("the dark wooden wall", [203, 98], [54, 26, 13]),
+    ("the far wall", [150, 85], [113, 124, 118]),
 ];
 
 const TUTORIAL: &[Point] = &[
-    ("the cyan letter L", [131, 20], [28, 255, 255]),
-    ("the wall in the pool of a lamp", [160, 50], [213, 158, 32]),
-    ("the wall far from the lamp", [50, 120], [125, 97, 25]),
-    ("the dark screen", [120, 100], [35, 32, 26]),
-    ("the green sign", [308, 98], [69, 111, 98]),
+    ("the cyan letter L", [131, 20], [30, 255, 255]),
+    ("the wall in the pool of a lamp", [160, 50], [224, 175, 39]),
+    ("the wall far from the lamp", [50, 120], [146, 124, 26]),
+    ("the dark screen", [120, 100], [38, 36, 32]),
+    ("the green sign", [308, 98], [69, 131, 126]),
 ];
 
 const TUTORIAL_FROM_ABOVE: &[Point] = &[
-    ("the blue top of the sky", [90, 5], [109, 147, 170]),
-    ("the sky at the horizon", [250, 55], [161, 156, 152]),
-    ("the sea in the sky picture", [300, 95], [96, 107, 117]),
-    ("an orange wall in the sun", [95, 168], [230, 113, 72]),
-    ("a red wall", [35, 125], [195, 82, 79]),
-    ("the ground", [20, 160], [158, 96, 79]),
-    ("the floor in the haze", [270, 150], [117, 93, 85]),
+    ("the blue top of the sky", [90, 5], [111, 151, 175]),
+    ("the sky at the horizon", [250, 55], [172, 165, 161]),
+    ("the sea in the sky picture", [300, 95], [96, 110, 122]),
+    ("an orange wall in the sun", [95, 168], [239, 125, 78]),
+    ("a red wall", [35, 125], [201, 85, 82]),
+    ("the ground", [20, 160], [164, 105, 87]),
+    ("the floor in the haze", [270, 150], [121, 100, 95]),
 ];
 
 const SPACEPORT: &[Point] = &[
-    ("the left wall", [30, 80], [162, 233, 255]),
-    ("the right wall", [245, 100], [186, 250, 255]),
-    ("the wall above the door", [170, 20], [185, 221, 255]),
-    ("the stone wall beyond the door", [170, 70], [90, 86, 83]),
-    ("the door frame", [172, 44], [15, 3, 3]),
-    ("the carpet", [170, 165], [34, 46, 71]),
+    ("the left wall", [30, 80], [140, 219, 255]),
+    ("the right wall", [245, 100], [160, 233, 255]),
+    ("the wall above the door", [170, 20], [160, 201, 255]),
+    ("the stone wall beyond the door", [170, 70], [89, 85, 82]),
+    ("the door frame", [172, 44], [0, 1, 2]),
+    ("the carpet", [170, 165], [38, 49, 73]),
 ];
 
 const WOTHAL: &[Point] = &[
-    ("the night sky", [155, 15], [15, 21, 36]),
-    ("the floor in the light", [200, 150], [36, 36, 38]),
-    ("the floor in a shadow", [25, 125], [21, 22, 24]),
-    ("a wall in the light", [280, 60], [36, 36, 38]),
-    ("a wall in a shadow", [60, 50], [21, 22, 24]),
+    ("the night sky", [155, 15], [3, 2, 16]),
+    ("the floor in the light", [200, 150], [37, 37, 38]),
+    ("the floor in a shadow", [25, 125], [0, 1, 2]),
+    ("a wall in the light", [280, 60], [37, 37, 37]),
+    ("a wall in a shadow", [60, 50], [0, 0, 1]),
 ];
 
 const INFINITE_WHITE: &[Point] = &[
@@ -297,9 +297,13 @@ fn draw_models(home: &Home, folder: &Path, paths: &[&str]) -> Vec<RgbImage> {
         json!({"type": "Model", "modelURL": format!("https://models.invalid/{path}"), "position": position, "dimensions": [0.55, 0.55, 0.55], "rotation": [0.3, 0.3, 0, 0.9]})
     });
     let backdrop = json!({"type": "Box", "unlit": true, "color": BACKDROP, "position": [0, 0, -40], "dimensions": [50, 50, 1]});
+    let light = with(
+        sunlight(json!({"direction": [-1, -1, -1]})),
+        json!({"ambientLightMode": "enabled", "ambientLight": {"ambientIntensity": 0.21, "ambientColor": [255, 255, 255]}}),
+    );
     let map = format!("--map=https://models.invalid/={}", folder.display());
     let snapshot = home.snapshot(
-        &home.world(entities.chain([backdrop]).collect()),
+        &home.world(entities.chain([backdrop, light]).collect()),
         &[
             "--offline",
             &map,

@@ -176,15 +176,17 @@ fn the_head_chooses_the_zone_and_going_back_bakes_nothing() {
         .world(json!([wall, zone(0.0, RED), zone(2.0, GREEN)]));
     session.ask("head 0 0 0 0");
     let _client = Running(session.client(&[&world]).spawn().unwrap());
-    let mut files = Vec::new();
-    for _ in 0..2 {
-        session.wait_to_see(RED);
-        session.ask("head 0 0 2 0");
-        assert!(session.wait_to_see(GREEN) > 0);
-        session.ask("head 0 0 0 0");
-        files.push(session.home.baked_files().len());
+    session.wait_for_arrival();
+    session.ask("head 0 0 2 0");
+    assert!(session.wait_to_see(GREEN) > 0);
+    session.ask("wait 30");
+    for (z, color) in [(0, RED), (2, GREEN)] {
+        session.ask(&format!("head 0 0 {z} 0"));
+        session.wait_to_see(color);
+        eventually("only kept files are on show", || {
+            session.home.short_lived_files().is_empty().then_some(())
+        });
     }
-    assert_eq!(files[0], files[1]);
 }
 
 #[test]

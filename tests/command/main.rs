@@ -1,6 +1,7 @@
 //! The `planetfall` command, run as a user runs it.
 
 mod assets;
+mod cached_bakes;
 mod convert;
 mod corpus;
 mod directory;
@@ -10,16 +11,20 @@ mod kinds;
 mod light;
 mod limits;
 mod live;
+mod living_light;
 mod motion;
 mod panel;
 mod people;
 mod pictures;
+mod reference;
 mod replay;
 mod scripts;
 mod setup;
 mod sound;
 mod stored;
 mod support;
+mod textures;
 mod touch;
+mod translucency;
 mod usage;
 mod zones;

@@ -212,6 +212,34 @@ fn with_a_session_bus_the_buttons_are_those_of_asteroids() {
 }
 
 #[test]
+fn the_tree_of_asteroids_is_built_again_only_when_the_panel_changes() {
+    if !has_program("dbus-daemon") {
+        return;
+    }
+    let mut session = Session::start("0.52", true);
+    let world = session.home.world(room(RED));
+    let log = session.home.path("client.log");
+    let mut command = session.client(&[&world]);
+    command
+        .env("RUST_LOG", "planetfall::stardust=trace")
+        .stderr(std::fs::File::create(&log).unwrap());
+    let _client = Running(command.spawn().unwrap());
+    let builds = |session: &mut Session| {
+        session.settle();
+        let log = std::fs::read_to_string(&log).unwrap();
+        log.matches("building the toolkit's tree").count()
+    };
+    session.wait_to_read("Planetfall");
+    let closed = eventually("the tree is left alone", || {
+        let before = builds(&mut session);
+        (builds(&mut session) == before).then_some(before)
+    });
+    session.press(&["Planetfall"]);
+    session.wait_to_read("Close");
+    assert!(builds(&mut session) > closed);
+}
+
+#[test]
 fn a_miniature_can_be_moved_and_stepped_into() {
     let mut session = Session::start("0.52", false);
     let ground = |x: f32, color| json!({"type": "Box", "unlit": true, "color": color, "position": [x, -0.5, 0], "dimensions": [1000, 1, 1000]});

@@ -42,8 +42,8 @@ fn a_world_without_zones_has_the_default_light_and_a_quad_lies_flat() {
         card(json!({"type": "Shape", "shape": "Quad", "position": [1, -0.5, -1.5], "dimensions": [1, 1, 1]})),
     ]));
     let [top, front] = [snapshot.at(-0.5, -0.26)[0], snapshot.at(-0.6, -0.6)[0]];
-    // The default key light comes from (1, 1, 1): 0.97 / √3, and 0.21 of ambient light.
-    assert_eq!([top, front], [227; 2]);
+    // The default key light comes from (1, 1, 1), which Overte does not normalise, so both faces get all of it.
+    assert_eq!([top, front], [253; 2]);
     assert_eq!(snapshot.extent(RED)[2..], [125, 149]);
 }
 

@@ -10,6 +10,7 @@ use anyhow::Result;
 #[cfg(test)]
 mod tests;
 
+use tokio::task::JoinSet;
 use tracing::Span;
 use url::Url;
 use uuid::Uuid;
@@ -33,7 +34,7 @@ use crate::{
     assets::Assets,
     audio::Mix,
     base::{
-        clock::{self, Micros, SECOND},
+        clock::{self, Micros},
         pose::Pose,
     },
     entity::{Change, MOTION, SELF_ID, feed::DomainCommand, people::Visitor, prop},
@@ -46,8 +47,6 @@ use crate::{
     world::{World, motion::Playback},
 };
 
-/// How long a world that has been shown before may take to come whole from the cache.
-const RETURN_TIMEOUT: Micros = SECOND;
 const UNLOADING_TIMEOUT: Duration = Duration::from_millis(1500);
 
 /// How much of a world's life a visit takes part in.
@@ -58,6 +57,8 @@ pub struct WorldSetup<'a> {
     pub is_drawn: bool,
     /// A user is there: others see them, and a core is left for everything else.
     pub is_live: bool,
+    /// How many a pixel of the compositor keeps, if there is a limit.
+    pub translucent_layers: Option<usize>,
     pub mix: Option<&'a Arc<Mutex<Mix>>>,
 }
 
@@ -84,6 +85,8 @@ pub struct ActiveWorld {
     playback: Playback,
     /// When the whole world had been shown for the first time, and what the workers had spent by then.
     completion: Option<(Micros, Duration)>,
+    /// Files on their way into the cache.
+    keeping: JoinSet<()>,
     span: Span,
 }
 
@@ -104,16 +107,17 @@ impl ActiveWorld {
             config,
             is_drawn,
             is_live,
+            translucent_layers,
             mix,
         } = setup;
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-        let has_been_shown = assets.cache.get(&request.address.to_string()).is_some();
+
         let settings = SceneSettings {
             threads: (cores - usize::from(is_live)).max(1),
             write_files: is_drawn,
             sky: is_drawn && !config.no_sky,
-            fades: is_live,
-            final_only_until: has_been_shown.then_some(now + RETURN_TIMEOUT),
+            is_watched: is_live,
+            translucent_layers,
             moving_nodes: crate::stardust::moving_nodes(),
         };
         let playback = if config.raw_motion {
@@ -146,9 +150,14 @@ impl ActiveWorld {
         Ok(Self {
             scene: Scene::new(
                 replica.world(),
+                request.address.to_string(),
                 assets.clone(),
                 settings,
-                Visitor::standing_at(feet).head.position,
+                FrameContext {
+                    now,
+                    eye: Visitor::standing_at(feet).head.position,
+                    ..FrameContext::default()
+                },
             )?,
             scripting: Scripting::new(&request.address, script_setup, config.no_scripts),
             physics: PhysicsLink::default(),
@@ -163,6 +172,7 @@ impl ActiveWorld {
             is_live,
             playback,
             completion: None,
+            keeping: JoinSet::new(),
         })
     }
 
@@ -311,6 +321,9 @@ impl ActiveWorld {
                 sink.submit(next_step);
             }
         }
+        if let Some(keeping) = self.scene.due_keeping(now) {
+            self.keeping.spawn_blocking(|| keeping.run());
+        }
         metrics.note_shown(
             sink.usage().models > 0,
             self.is_drawn && self.scene.has_first_light(),
@@ -344,11 +357,6 @@ impl ActiveWorld {
         metrics.note_complete(bake_time, now);
         self.completion = Some((now, bake_time));
         self.replica.world_mut().motion.playback = self.playback;
-        if self.is_drawn {
-            let cache = self.assets.cache.clone();
-            let address = self.request.address.to_string();
-            tokio::task::spawn_blocking(move || cache.put(&address, "", b"shown"));
-        }
     }
 
     pub fn is_complete(&self) -> bool {
@@ -437,6 +445,11 @@ impl ActiveWorld {
         // A script that takes longer is left to its thread, which nobody listens to.
         let _ = tokio::time::timeout(UNLOADING_TIMEOUT, unload).await;
         self.scripting.finish_saving().await;
+        if let Some(keeping) = self.scene.last_keeping() {
+            while self.keeping.join_next().await.is_some() {}
+            self.keeping.spawn_blocking(|| keeping.run());
+        }
+        self.keeping.join_all().await;
         self.assets.close();
         self.replica.leave().await;
     }

@@ -6,7 +6,7 @@ use tokio::sync::mpsc;
 
 use super::*;
 use crate::{
-    base::clock::MILLISECOND,
+    base::clock::{MILLISECOND, SECOND},
     entity::{
         Edit, Entity,
         feed::{Admission, Event},
@@ -51,6 +51,7 @@ impl Fixture {
             config: &config,
             is_drawn: false,
             is_live: true,
+            translucent_layers: None,
             mix: None,
         };
         let world = ActiveWorld::new(joining, setup, Pose::default(), 0).unwrap();

@@ -4,6 +4,7 @@ mod audio_io;
 mod journey;
 mod muted;
 mod requests;
+mod rest;
 mod summary;
 mod tasks;
 
@@ -16,6 +17,7 @@ use self::{
     journey::{Journey, PlaceLookup},
     muted::MutedPeople,
     requests::Requests,
+    rest::Rest,
     tasks::PanelTasks,
 };
 use super::{
@@ -38,6 +40,7 @@ use crate::{
         clock::{self, Micros},
         text::printable,
     },
+    entity::people::Visitor,
     overte::address::Address,
     player::{Player, tabletop::Tabletop},
     stardust::{
@@ -60,6 +63,8 @@ pub struct LiveSession {
     location: Location,
     journey: Journey,
     player: Player,
+    /// Where the player was when the world was last simulated.
+    visitor: Visitor,
     navigator: Navigator,
     portals: Portals,
     ui: Ui,
@@ -68,6 +73,7 @@ pub struct LiveSession {
     muted: MutedPeople,
     metrics: Metrics,
     status: StatusTimer,
+    rest: Rest,
 }
 
 impl LiveSession {
@@ -82,8 +88,12 @@ impl LiveSession {
             let cache = cache.clone();
             move || shape_files(|bytes| cache.store(bytes, "glb", ""))
         });
+        let store = Arc::new({
+            let cache = cache.clone();
+            move |bytes: &[u8]| cache.store_short_lived(bytes, "glb")
+        });
         let mut ui = Ui::new(
-            PanelHost::new(presenter.compositor().clone(), files.await?).await?,
+            PanelHost::new(presenter.compositor().clone(), files.await?, store).await?,
             config.chat,
         );
         if config.panel {
@@ -96,6 +106,7 @@ impl LiveSession {
             location: Location::Nowhere,
             journey: Journey::None,
             player: Player::new(config.tabletop),
+            visitor: Visitor::default(),
             navigator: Navigator::default(),
             portals: Portals::default(),
             ui,
@@ -104,6 +115,7 @@ impl LiveSession {
             muted: MutedPeople::default(),
             metrics,
             status: StatusTimer::default(),
+            rest: Rest::default(),
             config,
         })
     }
@@ -138,8 +150,14 @@ impl LiveSession {
     }
 
     /// The stages of a frame, in order. With no frame from the compositor, the world still keeps up.
+    ///
+    /// At rest, only those run that can bring news.
     fn frame(&mut self, is_ready: bool, now: Micros) -> Result<ControlFlow<Navigation>> {
-        self.player.track(self.sink.presenter().tracking());
+        let tracker = &self.sink.presenter().tracker;
+        // These frames have work to do in any case.
+        self.rest.begin_frame(!is_ready || tracker.is_asking(), now);
+        self.rest.note(self.player.track(tracker.get()));
+        self.rest.note(!matches!(self.journey, Journey::None));
         self.receive(now)?;
         let intents = if is_ready {
             self.input(now)
@@ -150,9 +168,12 @@ impl LiveSession {
             .iter()
             .any(|intent| matches!(intent, Intent::Panel(_)));
         let navigation = self.simulate(intents, now);
-        self.extract(now)?;
+        if !self.rest.skips_stages() {
+            self.extract(now)?;
+        }
         let has_result = self.take_results(now);
-        if is_ready {
+        self.rest.note(has_result);
+        if is_ready && !self.rest.skips_stages() {
             self.present(has_request || has_result, now);
         }
         Ok(navigation.map_or(ControlFlow::Continue(()), ControlFlow::Break))
@@ -161,10 +182,12 @@ impl LiveSession {
     fn receive(&mut self, now: Micros) -> Result<()> {
         if let Some(feet) = self.location.advance_joining(now)? {
             self.player.arrive(feet);
+            self.visitor = self.player.visitor();
             let setup = WorldSetup {
                 config: &self.config,
                 is_drawn: true,
                 is_live: true,
+                translucent_layers: self.sink.presenter().compositor().translucent_layers(),
                 mix: self.audio.mix(),
             };
             return self.location.enter(setup, feet, now);
@@ -175,7 +198,8 @@ impl LiveSession {
         if world.is_complete() {
             self.metrics.note_frame();
         }
-        for event in world.receive(&self.player.visitor(), now)? {
+        for event in world.receive(&self.visitor, now)? {
+            self.rest.note(true);
             match event {
                 WorldEvent::Chat(line) => self.ui.show_chat(line, now),
                 WorldEvent::Muted if self.audio.is_recording() == Some(true) => {
@@ -189,6 +213,10 @@ impl LiveSession {
     }
 
     fn input(&mut self, now: Micros) -> Vec<Intent> {
+        self.rest.note(self.ui.listen(&self.player));
+        if self.rest.skips_stages() {
+            return Vec::new();
+        }
         let world = self.location.world().map(|world| world as &dyn WorldView);
         self.ui.input(&self.player, world, now)
     }
@@ -214,6 +242,11 @@ impl LiveSession {
             return navigation;
         };
         let mut requests = world.apply_effects(now);
+        self.rest
+            .note(!requests.is_empty() || rest::has_news(world));
+        if self.rest.skips_stages() {
+            return navigation;
+        }
         if world.is_complete() && self.player.tabletop().is_none() {
             requests.extend(
                 self.portals
@@ -231,7 +264,9 @@ impl LiveSession {
                 world.replica().world(),
                 world.replica().state() == ConnectionState::Loaded,
             );
-            world.settle(&self.player.visitor(), now);
+            self.visitor = self.player.visitor();
+            world.settle(&self.visitor, now);
+            self.rest.note(rest::has_news(world));
         }
         navigation
     }
@@ -239,7 +274,10 @@ impl LiveSession {
     fn extract(&mut self, now: Micros) -> Result<()> {
         if let Some(world) = self.location.world_mut() {
             world.limit_size(self.player.tabletop().map(Tabletop::largest_entity), now);
-            for update in world.extract(&self.player.visitor(), now)? {
+            let updates = world.extract(&self.visitor, now)?;
+            self.rest
+                .note(!updates.is_empty() || rest::has_backlog(world));
+            for update in updates {
                 self.sink.submit(update);
             }
         }
@@ -412,7 +450,11 @@ impl LiveSession {
     async fn world_failed(&mut self, error: Error, now: Micros) -> Result<()> {
         match std::mem::take(&mut self.journey) {
             Journey::None => self.give_up(error, false, now).await?,
-            Journey::Loading(mut attempt, _) => match attempt.recover(error, &self.config).await {
+            Journey::Loading(mut attempt, _) => match self
+                .ui
+                .listen_during(attempt.recover(error, &self.config))
+                .await
+            {
                 Ok(()) => {
                     self.vacate().await;
                     self.look_up(*attempt);
@@ -458,7 +500,7 @@ impl LiveSession {
     }
 
     async fn vacate(&mut self) {
-        self.location.leave().await;
+        self.ui.listen_during(self.location.leave()).await;
         self.sink.clear();
         self.ui.forget_world();
         self.navigator.forget_world();
@@ -478,6 +520,7 @@ impl LiveSession {
             audio,
             journey,
             metrics,
+            cache,
             ..
         } = self;
         let reported = write_report(&config, || {
@@ -489,6 +532,7 @@ impl LiveSession {
         drop((ui, audio, journey));
         location.leave().await;
         sink.leave().await;
+        cache.close();
         outcome.and(reported)
     }
 }

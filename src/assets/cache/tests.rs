@@ -279,3 +279,23 @@ fn a_full_disk_is_tried_again_after_evicting() {
     folder::making_room(&CacheLayout::under(dir.path()), 10, write).unwrap();
     assert!(shown.path().exists());
 }
+
+#[test]
+fn a_short_lived_file_evicts_nothing_and_goes_with_its_last_user_unless_it_is_kept() {
+    let (_dir, cache) = open(3000);
+    let download = store_unpinned(&cache, 1, "a");
+    let files =
+        Vec::from_iter((2..9).map(|fill| cache.store_short_lived(&[fill; 1000], "glb").unwrap()));
+    assert!(download.exists());
+
+    cache.keep(&files[0]).unwrap();
+    let names = Vec::from_iter(files.iter().map(|file| file.name().to_owned()));
+    let paths = Vec::from_iter(files.iter().map(|file| file.path().to_owned()));
+    drop(files);
+    assert!(paths.iter().all(|path| !path.exists()));
+    assert_eq!(
+        fs::read(cache.reopen(&names[0]).unwrap().path()).unwrap(),
+        [2; 1000]
+    );
+    assert_eq!(cache.reopen(&names[1]), None);
+}

@@ -20,6 +20,7 @@ use stardust_xr_fusion_051::{
     drawable::{MaterialParameter, TextStyle},
     root::FrameInfo,
     spatial::{BoundingBox, Transform},
+    values::ResourceID,
 };
 use stardust_xr_wire::{
     flex,
@@ -296,9 +297,14 @@ impl Client {
                     (Content::Part(part), (name, MaterialParameter::Color(color)))
                         if name == "color" =>
                     {
-                        *lock(&part.tint) = [color.c.r, color.c.g, color.c.b, color.a].into()
+                        lock(&part.changes).color =
+                            Some([color.c.r, color.c.g, color.c.b, color.a].into())
                     }
-                    _ => bail!("only a part's colour can be set at run time"),
+                    (
+                        Content::Part(part),
+                        (name, MaterialParameter::Texture(ResourceID::Direct(file))),
+                    ) => self.room.set_picture(&part, &name, &file)?,
+                    _ => bail!("only a part's colour and pictures can be set at run time"),
                 }
             }
             "set_local_transform" => self.place(&self.node(node)?.space, decode(data)?),

@@ -79,7 +79,19 @@ impl ModelPartHandler for PartObject {
     ) -> Option<MaterialParamError> {
         match (&*name, value) {
             ("color", MaterialParameter::Color { value }) => {
-                *lock(&self.1.tint) = [value.c.r, value.c.g, value.c.b, value.a].into()
+                lock(&self.1.changes).color =
+                    Some([value.c.r, value.c.g, value.c.b, value.a].into())
+            }
+            (
+                _,
+                MaterialParameter::Texture {
+                    value: Resource::Direct { path },
+                },
+            ) => {
+                if let Err(error) = self.0.set_picture(&self.1, &name, Path::new(&path)) {
+                    self.0.fault(format!("{error:#}"));
+                    return Some(MaterialParamError::InvalidValue);
+                }
             }
             _ => unsupported(&self.0),
         }

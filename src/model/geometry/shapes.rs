@@ -2,13 +2,15 @@
 
 use std::{
     f32::consts::{PI, TAU},
-    sync::{Arc, LazyLock},
+    num::NonZero,
+    sync::{Arc, LazyLock, Mutex},
 };
 
 use glam::{Vec2, Vec3, vec2, vec3};
+use lru::LruCache;
 
 use super::{add_face, add_sheet};
-use crate::model::Mesh;
+use crate::{base::lock, model::Mesh};
 
 const ROUND_SIDES: u32 = 64;
 const GOLDEN_RATIO: f32 = 1.618_034;
@@ -25,6 +27,16 @@ pub static CARD: Shared = LazyLock::new(|| {
     });
     mesh.into()
 });
+
+/// Entities that share a mesh share the work of simplifying it and of casting rays at it.
+fn shared_torus(tube_radius: f32) -> Arc<Mesh> {
+    const REMEMBERED: NonZero<usize> = NonZero::new(16).unwrap();
+    static TORI: LazyLock<Mutex<LruCache<u32, Arc<Mesh>>>> =
+        LazyLock::new(|| Mutex::new(LruCache::new(REMEMBERED)));
+    lock(&TORI)
+        .get_or_insert(tube_radius.to_bits(), || torus(tube_radius).into())
+        .clone()
+}
 
 /// `tube_radius` matters only to the torus.
 pub fn named(name: &str, tube_radius: f32) -> Option<Arc<Mesh>> {
@@ -58,7 +70,7 @@ pub fn named(name: &str, tube_radius: f32) -> Option<Arc<Mesh>> {
         "Octahedron" => &OCTAHEDRON,
         "Dodecahedron" => &DODECAHEDRON,
         "Icosahedron" => &ICOSAHEDRON,
-        "Torus" => return Some(torus(tube_radius).into()),
+        "Torus" => return Some(shared_torus(tube_radius)),
         _ => return None,
     }))
 }

@@ -23,7 +23,7 @@ use crate::{
 
 /// Stardust 0.51 replaces a material by any other that looks alike, ignoring whether it is lit.
 /// A roughness that nobody else uses keeps ours apart; unlit materials do not show it.
-const SIGNATURE_ROUGHNESS: f32 = 0.9137;
+pub const SIGNATURE_ROUGHNESS: f32 = 0.9137;
 /// An albedo that the compositor's light turns into a few 255ths, whatever the sky.
 const NEARLY_BLACK: f32 = 0.002;
 

@@ -110,6 +110,7 @@ fn primitives(
         let shape = writer.shape(
             &Vec::from_iter(covered.iter().map(|batch| &batch.mesh)),
             has_weights,
+            true,
         );
         for (batch, shape) in covered.iter().zip(shape.parts) {
             primitives.push(surface(
@@ -127,7 +128,7 @@ fn primitives(
         filter = Some(cover(writer, &covered, shape.whole, own_indices, layout)?);
     }
     for batch in bare {
-        let shape = writer.shape(&[&batch.mesh], has_weights).whole;
+        let shape = writer.shape(&[&batch.mesh], has_weights, false).whole;
         primitives.push(surface(writer, batch, shape, false, textures)?);
     }
     Ok((primitives, filter))

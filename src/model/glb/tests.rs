@@ -1,7 +1,7 @@
 use glam::{Vec4, dvec3};
-use gltf::{Glb, Gltf};
+use gltf::{Glb, Gltf, material::AlphaMode};
 
-use super::*;
+use super::{materials::SIGNATURE_ROUGHNESS, *};
 use crate::base::pose::Pose;
 
 fn triangles(alphas: &[Alpha]) -> Baked {
@@ -106,4 +106,25 @@ fn an_empty_file_has_none_of_the_empty_lists_that_gltf_forbids() {
             .eq(["asset", "scene", "scenes"])
     );
     assert_eq!(document["scenes"].to_string(), "[{}]");
+}
+
+#[test]
+fn the_normals_of_a_filter_cannot_point_at_an_eye_that_sees_it() {
+    let mut baked = triangles(&[Alpha::Opaque]);
+    baked.batches[0].filter_uvs = vec![Vec2::ZERO; 3];
+    baked.filter = Some(FilterLayout {
+        placeholder: crate::base::file::CachedFile::new("a.png", "a.png".into(), ()),
+        carries_light: false,
+    });
+    let file = read_back(&baked, PartLayout::Merged);
+    let filter = file
+        .nodes()
+        .find(|node| node.name() == Some(FILTER_NAME))
+        .unwrap();
+    let primitive = filter.mesh().unwrap().primitives().next().unwrap();
+    let normals = primitive
+        .reader(|_| file.blob.as_deref())
+        .read_normals()
+        .unwrap();
+    assert_eq!(Vec::from_iter(normals.map(|normal| normal[2])), [0.0; 3]);
 }

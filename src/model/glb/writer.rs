@@ -1,6 +1,6 @@
 //! The one GLB writer: a `gltf-json` document, and the buffer that it points into.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{borrow::Cow, collections::BTreeMap, ops::Range};
 
 use anyhow::{Result, ensure};
 use bytemuck::Pod;
@@ -129,7 +129,10 @@ impl GlbWriter {
         layout: VertexLayout,
         material: Index<json::Material>,
     ) -> json::mesh::Primitive {
-        let mut attributes = self.shape(&[mesh], layout.has_weights).parts.remove(0);
+        let mut attributes = self
+            .shape(&[mesh], layout.has_weights, false)
+            .parts
+            .remove(0);
         if !mesh.colors.is_empty() {
             attributes.push((Semantic::Colors(0), self.colors(&mesh.colors)));
         }
@@ -140,7 +143,9 @@ impl GlbWriter {
     }
 
     /// Stores the positions, the normals and perhaps the weights of some meshes, end to end.
-    pub fn shape(&mut self, meshes: &[&Mesh], has_weights: bool) -> SharedShape {
+    ///
+    /// Under a filter, normals are turned to lie in the surface. Bevy draws glass black where its normal points at the eye.
+    pub fn shape(&mut self, meshes: &[&Mesh], has_weights: bool, is_covered: bool) -> SharedShape {
         use ComponentType::{F32, U16};
 
         let mut shape = SharedShape {
@@ -149,7 +154,11 @@ impl GlbWriter {
         };
         let positions = Vec::from_iter(meshes.iter().map(|mesh| &mesh.positions[..]));
         self.share(&mut shape, Semantic::Positions, &positions, F32, Type::Vec3);
-        let normals = Vec::from_iter(meshes.iter().map(|mesh| &mesh.normals[..]));
+        let along_surface = |normal: &Vec3| normal.cross(Vec3::Y).normalize_or(Vec3::X);
+        let normals = Vec::from_iter(meshes.iter().map(|mesh| match is_covered {
+            true => Cow::Owned(mesh.normals.iter().map(along_surface).collect()),
+            false => Cow::Borrowed(&mesh.normals[..]),
+        }));
         self.share(&mut shape, Semantic::Normals, &normals, F32, Type::Vec3);
         if has_weights {
             let split = |mesh: &&Mesh| -> (Vec<_>, Vec<_>) {

@@ -1,5 +1,6 @@
 //! Entities that change by themselves: billboards, grids that follow the visitor, pulses and particles.
 
+pub mod overlap;
 pub mod particles;
 
 use std::f64::consts::{FRAC_PI_2, TAU};

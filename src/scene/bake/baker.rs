@@ -1,4 +1,4 @@
-//! Bakes one node: its entities' appearances, their light, and its file.
+//! Bakes one node: its entities' appearances, their light, and its files.
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -9,31 +9,37 @@ use std::{
 use anyhow::{Result, anyhow};
 use glam::{DVec3, Vec3};
 use rayon::prelude::*;
-use uuid::Uuid;
 
 use super::{
     appearance::Appearance,
-    detail::LodBias,
-    input::RenderInput,
-    light::{LightInput, Lit, ShadingContext},
+    detail::{Demand, LodBias},
+    filter::map::FilterMap,
+    input::BakeInput,
+    light::{Layer, LightInput, Lit},
     merge::merge,
+    node_file::{FileFacts, NodeFile},
 };
 use crate::{
-    assets::Assets,
+    assets::{Assets, texture::placeholder},
     base::{file::CachedFile, fingerprint::Fingerprint, pose::Pose},
     model::{
         baked::Baked,
+        filter::FilterLayout,
         glb::{self, Textures},
         update::{Drawable, NodeKey, PartLayout},
     },
 };
 
 /// A fingerprint covers a bake's inputs, and this covers its code: raise it when the same inputs would bake differently.
-const RECIPE: u32 = 3;
+const RECIPE: u32 = 4;
 const FADE_STEPS: usize = 4;
+/// Each step of a fade is a whole file, so a node with more triangles than this gets its shadows at once.
+const MOST_FADED_TRIANGLES: usize = 100_000;
 
 pub struct Baker {
-    pub assets: Arc<Assets>,
+    assets: Arc<Assets>,
+    /// The image that every filter names.
+    placeholder: std::sync::OnceLock<CachedFile>,
 }
 
 pub struct BakeJob {
@@ -45,118 +51,98 @@ pub struct BakeJob {
     /// Shadows are new to the node, and someone is watching.
     pub fade_in: bool,
     pub write_files: bool,
-}
-
-#[derive(Clone)]
-pub struct BakeInput {
-    pub input: Arc<RenderInput>,
-    pub pose: Pose,
-    /// The appearance from the entity's last bake.
-    pub appearance: Option<Arc<Appearance>>,
-    /// Nothing that the appearance was made from has changed or come since.
-    pub is_appearance_current: bool,
-    /// The entity's last shading, if that was costly.
-    pub lit: Option<Arc<Lit>>,
+    /// The keys of the node's files that are on show.
+    pub on_show: Vec<blake3::Hash>,
 }
 
 pub struct BakeOutput {
     pub node: NodeKey,
     /// Each entity with the appearance and the shading that it has now, and whether the appearance is new.
     pub members: Vec<(BakeInput, bool)>,
-    /// To be shown in turn, last first. Empty if there is nothing to draw.
-    pub drawables: Result<Vec<Drawable>>,
+    /// The files that are to change, each to something or to nothing.
+    pub files: Result<Vec<(NodeKey, Option<Drawn>)>>,
+    pub bias: LodBias,
+    pub demand: Demand,
     /// The node's least and greatest corners in the world.
     pub bounds: [DVec3; 2],
     pub took: Duration,
 }
 
-impl BakeInput {
-    pub fn new(input: RenderInput, pose: Pose) -> Self {
-        Self {
-            input: Arc::new(input),
-            pose,
-            appearance: None,
-            is_appearance_current: false,
-            lit: None,
-        }
-    }
+#[derive(Clone)]
+pub struct Drawn {
+    pub drawable: Drawable,
+    pub source: NodeFile,
+    /// To be shown before the drawable's own file, last first.
+    pub fade: Vec<CachedFile>,
+}
 
-    /// The entity's last appearance stays on show until the new one is ready.
-    pub fn set_input(&mut self, input: RenderInput) {
-        self.input = Arc::new(input);
-        self.is_appearance_current = false;
-    }
-
-    /// Keeps the appearance and the shading from a bake of this entity, for the next one.
-    pub fn keep_results(&mut self, baked: Self, has_new_appearance: bool) {
-        self.lit = baked.lit;
-        if has_new_appearance {
-            self.appearance = baked.appearance;
-            self.is_appearance_current =
-                baked.is_appearance_current && Arc::ptr_eq(&self.input, &baked.input);
-        }
-    }
-
-    pub fn id(&self) -> Uuid {
-        self.input.entity.id
-    }
-
-    fn context<'a>(&'a self, lighting: &'a LightInput) -> Option<ShadingContext<'a>> {
-        Some(ShadingContext::new(
-            self.id(),
-            self.appearance.as_ref()?,
-            self.pose,
-            lighting,
-        ))
+/// The files that a node is drawn as, and the surfaces in each.
+pub fn files_of(node: NodeKey) -> Vec<(NodeKey, &'static [Layer])> {
+    match node {
+        NodeKey::Region(region) => vec![
+            (node, &[Layer::Solid]),
+            (NodeKey::SeeThrough(region), &[Layer::SeeThrough]),
+        ],
+        _ => vec![(node, &[Layer::Solid, Layer::SeeThrough])],
     }
 }
 
 impl Baker {
+    pub fn new(assets: Arc<Assets>) -> Self {
+        Self {
+            assets,
+            placeholder: Default::default(),
+        }
+    }
+
     pub fn run(&self, mut job: BakeJob) -> BakeOutput {
         let _span = tracing::debug_span!("bake", node = ?job.node).entered();
         let began = Instant::now();
         let members = std::mem::take(&mut job.members);
         let (mut members, renewed): (Vec<_>, Vec<_>) = members
             .into_par_iter()
-            .map(|member| self.with_appearance(member, job.lighting.focus, job.bias))
+            .map(|member| self.with_appearance(member, &job))
             .unzip();
-        let drawables = catch_unwind(AssertUnwindSafe(|| {
-            if job.write_files {
-                self.draw(&job, &mut members)
-            } else {
-                Ok(Vec::new())
+        let files = catch_unwind(AssertUnwindSafe(|| {
+            let mut files = Vec::new();
+            for (node, layers) in files_of(job.node).into_iter().filter(|_| job.write_files) {
+                files.extend(
+                    self.draw(&job, layers, &mut members)?
+                        .map(|drawn| (node, drawn)),
+                );
             }
+            Ok(files)
         }));
-        let corners = members.iter().filter_map(|member| {
-            Some((
-                member.pose.position,
-                f64::from(member.appearance.as_ref()?.radius()),
-            ))
-        });
+        let mut demand = Demand::default();
+        let mut bounds = [DVec3::MAX, DVec3::MIN];
+        for member in &members {
+            if let Some(appearance) = &member.appearance {
+                demand.add(appearance, member.apparent_size(job.lighting.focus.centre));
+                let (centre, radius) = (member.pose.position, f64::from(appearance.radius()));
+                bounds = [
+                    bounds[0].min(centre - radius),
+                    bounds[1].max(centre + radius),
+                ];
+            }
+        }
         tracing::debug!(entities = members.len(), shadows = job.lighting.occluders.is_some(), took = ?began.elapsed(), "baked");
         BakeOutput {
             node: job.node,
-            drawables: drawables.unwrap_or_else(|_| {
+            files: files.unwrap_or_else(|_| {
                 Err(anyhow!("Planetfall failed on it; please report this world"))
             }),
-            bounds: corners.fold([DVec3::MAX, DVec3::MIN], |[min, max], (centre, radius)| {
-                [min.min(centre - radius), max.max(centre + radius)]
-            }),
+            bias: job.bias,
+            demand,
+            bounds,
             members: members.into_iter().zip(renewed).collect(),
             took: began.elapsed(),
         }
     }
 
-    fn with_appearance(
-        &self,
-        member: BakeInput,
-        visitor: DVec3,
-        bias: LodBias,
-    ) -> (BakeInput, bool) {
-        // Nearest and largest first: the share of the view that it may fill.
-        let priority = member.input.entity.dimensions().length()
-            / (member.pose.position.distance(visitor) as f32).max(1.0);
-        let detail = bias.detail(priority);
+    fn with_appearance(&self, member: BakeInput, job: &BakeJob) -> (BakeInput, bool) {
+        let detail = job
+            .bias
+            .detail(member.apparent_size(job.lighting.focus.centre));
         if member.is_appearance_current
             && member
                 .appearance
@@ -165,6 +151,8 @@ impl Baker {
         {
             return (member, false);
         }
+        // What looks largest is downloaded first.
+        let priority = member.apparent_size(job.lighting.eye);
         let appearance = Appearance::of(
             &member.input,
             member.appearance.as_deref(),
@@ -172,100 +160,133 @@ impl Baker {
             priority,
             detail,
         );
-        (
-            BakeInput {
-                is_appearance_current: appearance.loads.is_empty(),
-                appearance: Some(Arc::new(appearance)),
-                ..member
-            },
-            true,
-        )
+        let member = BakeInput {
+            is_appearance_current: appearance.loads.is_empty(),
+            appearance: Some(Arc::new(appearance)),
+            ..member
+        };
+        (member, true)
     }
 
-    /// Finds the file from an earlier bake of the same content, or makes it.
-    fn draw(&self, job: &BakeJob, members: &mut [BakeInput]) -> Result<Vec<Drawable>> {
-        let BakeJob {
-            node,
-            parts,
-            ref lighting,
-            fade_in,
-            ..
-        } = *job;
-        let (pose, own_appearance) = match (node, &*members) {
+    /// Finds the file from an earlier bake of the same content, or makes it. Gives nothing if that is on show.
+    fn draw(
+        &self,
+        job: &BakeJob,
+        layers: &[Layer],
+        members: &mut [BakeInput],
+    ) -> Result<Option<Option<Drawn>>> {
+        let (pose, own_appearance) = match (job.node, &*members) {
             (NodeKey::Entity(_) | NodeKey::Sky, [member]) => {
-                (member.pose, member.appearance.as_ref())
+                (member.pose, member.appearance.clone())
             }
-            _ => (region_frame(members, lighting.focus), None),
+            _ => (region_frame(members), None),
         };
-        let radius = own_appearance.map_or(f32::MAX, |appearance| appearance.radius());
-        let (parts, scale) = match own_appearance.and_then(|appearance| appearance.skin.as_ref()) {
+        let radius = own_appearance
+            .as_ref()
+            .map_or(f32::MAX, |appearance| appearance.radius());
+        let (parts, scale) = match own_appearance
+            .as_ref()
+            .and_then(|appearance| appearance.skin.as_ref())
+        {
             Some(skin) => (PartLayout::Bones(skin.bones.len()), skin.scale()),
-            None => (parts, Vec3::ONE),
+            None => (job.parts, Vec3::ONE),
         };
-        let mut hasher = blake3::Hasher::new();
-        ((RECIPE, env!("CARGO_PKG_VERSION")), parts, pose).write_to(&mut hasher);
-        for context in members.iter().filter_map(|member| member.context(lighting)) {
-            context.fingerprint.write_to(&mut hasher);
+        let fingerprints = |member: &BakeInput| {
+            Vec::from_iter(
+                layers
+                    .iter()
+                    .filter_map(|layer| Some(member.context(&job.lighting, *layer)?.fingerprint)),
+            )
+        };
+        let fingerprints: Vec<_> = members.par_iter().flat_map_iter(fingerprints).collect();
+        if fingerprints.is_empty() {
+            return Ok(Some(None));
         }
-        let key = format!("node {}", hasher.finalize());
+        let key = (
+            (RECIPE, env!("CARGO_PKG_VERSION")),
+            (parts, pose),
+            &fingerprints[..],
+        )
+            .fingerprint();
+        if job.on_show.contains(&key) {
+            return Ok(None);
+        }
 
-        let primitives = members
-            .iter()
-            .flat_map(|member| &member.appearance)
-            .flat_map(|appearance| &appearance.primitives);
-        let mut textures =
-            Vec::from_iter(primitives.filter_map(|primitive| primitive.surface.texture.clone()));
-        textures.sort_by(|a, b| a.file.name().cmp(b.file.name()));
-        textures.dedup_by(|a, b| a.file == b.file);
-        let cache = &self.assets.cache;
-        let steps = if fade_in { FADE_STEPS } else { 1 };
-        let drawables = |files: Vec<CachedFile>, triangles, part_count| {
-            Vec::from_iter(files.into_iter().map(|file| {
-                Drawable {
-                    file,
-                    textures: textures
-                        .iter()
-                        .map(|texture| (texture.file.clone(), texture.info.pixel_count))
-                        .collect(),
-                    triangles,
-                    parts: parts.paths(part_count),
-                    pose,
-                    scale,
-                    radius,
-                    filter: None,
+        let placeholder = self.placeholder()?;
+        let (source, fade) = match NodeFile::find(key, &self.assets.cache) {
+            Some(found) => {
+                tracing::debug!(
+                    triangles = found.facts.triangles,
+                    "found an earlier bake in the cache"
+                );
+                (found, Vec::new())
+            }
+            None => {
+                let (mut baked, mut map) = bake(members, &job.lighting, layers, pose);
+                if baked.batches.is_empty() {
+                    return Ok(Some(None));
                 }
-            }))
+                map.is_hazy = job.lighting.environment.haze_scale.is_some();
+                baked.filter = map.has_filter().then(|| FilterLayout {
+                    placeholder: placeholder.clone(),
+                    carries_light: map.is_hazy,
+                });
+                if matches!(parts, PartLayout::Bones(_)) {
+                    baked.prepare_skin(scale, radius);
+                }
+                self.write(key, baked, map, parts, job.fade_in)?
+            }
         };
-        if let Some((names, triangles, parts)) = cache
-            .get(&key)
-            .and_then(|record| serde_json::from_slice::<(Vec<String>, _, _)>(&record).ok())
-            && let Some(files) = names
-                .iter()
-                .take(steps)
-                .map(|name| cache.reopen(name))
-                .collect()
-        {
-            tracing::debug!(triangles, "found an earlier bake in the cache");
-            return Ok(drawables(files, triangles, parts));
-        }
+        let has_filter = source.facts.map.has_filter();
+        let mut textures = textures(members, layers);
+        textures.extend(has_filter.then(|| (placeholder.clone(), 1)));
+        let drawable = Drawable {
+            file: source.file.clone(),
+            textures,
+            triangles: source.facts.triangles,
+            parts: parts.paths(source.facts.parts),
+            pose,
+            scale,
+            radius,
+            filter: has_filter.then_some(key),
+        };
+        Ok(Some(Some(Drawn {
+            drawable,
+            source,
+            fade,
+        })))
+    }
 
-        let mut baked = bake(members, lighting, pose);
-        if matches!(parts, PartLayout::Bones(_)) {
-            baked.prepare_skin(scale, radius);
+    fn placeholder(&self) -> Result<&CachedFile> {
+        if let Some(file) = self.placeholder.get() {
+            return Ok(file);
         }
-        let mut files = Vec::new();
-        for steps_left in (1..=steps)
-            .rev()
-            .take(if baked.batches.is_empty() { 0 } else { steps })
-        {
-            files.push(cache.store(
-                &glb::write(&baked, parts, Textures::Beside, DVec3::ZERO)?,
-                "glb",
-                "",
-            )?);
-            baked.fade_occlusion(1.0 / steps_left as f32);
+        let file = placeholder(&self.assets.cache)?;
+        Ok(self.placeholder.get_or_init(|| file))
+    }
+
+    /// Gives the steps of its fade too.
+    fn write(
+        &self,
+        key: blake3::Hash,
+        mut baked: Baked,
+        map: FilterMap,
+        parts: PartLayout,
+        fades: bool,
+    ) -> Result<(NodeFile, Vec<CachedFile>)> {
+        let cache = &self.assets.cache;
+        let content = glb::write(&baked, parts, Textures::Beside, DVec3::ZERO)?;
+        let file = cache.store_short_lived(&content, "glb")?;
+        let mut fade = Vec::new();
+        if fades && baked.triangles() <= MOST_FADED_TRIANGLES && baked.has_occlusion() {
+            for steps_left in (2..=FADE_STEPS).rev() {
+                baked.fade_occlusion(1.0 / steps_left as f32);
+                fade.push(cache.store_short_lived(
+                    &glb::write(&baked, parts, Textures::Beside, DVec3::ZERO)?,
+                    "glb",
+                )?);
+            }
         }
-        files.dedup();
         let (triangles, parts) = match parts {
             PartLayout::Merged => (baked.triangles(), 0),
             // Each bone and the rig hold an empty triangle.
@@ -273,44 +294,68 @@ impl Baker {
             PartLayout::Tinted => (baked.triangles(), baked.batches.len()),
             PartLayout::Sprites(count) => (baked.triangles() * count, count),
         };
-        cache.put(
-            &key,
-            "",
-            &serde_json::to_vec(&(
-                Vec::from_iter(files.iter().map(CachedFile::name)),
-                triangles,
-                parts,
-            ))?,
-        );
-        Ok(drawables(files, triangles, parts))
+        let facts = Arc::new(FileFacts {
+            triangles,
+            parts,
+            bytes: content.len(),
+            map: Arc::new(map),
+        });
+        Ok((NodeFile { key, file, facts }, fade))
     }
 }
 
-/// Single precision is finest near the origin, so that goes where the visitor is likeliest to be.
-pub fn region_frame(members: &[BakeInput], focus: DVec3) -> Pose {
-    let nearest = members
+/// Each with its number of pixels.
+fn textures(members: &[BakeInput], layers: &[Layer]) -> Vec<(CachedFile, u64)> {
+    let primitives = members
         .iter()
-        .map(|member| member.pose.position)
-        .min_by(|a, b| a.distance(focus).total_cmp(&b.distance(focus)));
-    Pose::at(nearest.unwrap_or_default().round())
+        .flat_map(|member| &member.appearance)
+        .flat_map(|appearance| &appearance.primitives);
+    let drawn = primitives.filter(|primitive| layers.iter().any(|layer| layer.holds(primitive)));
+    let mut textures = Vec::from_iter(drawn.flat_map(|primitive| &primitive.surface.texture));
+    textures.sort_by_key(|texture| texture.file.name());
+    textures.dedup_by_key(|texture| texture.file.name());
+    textures
+        .iter()
+        .map(|texture| (texture.file.clone(), texture.info.pixel_count))
+        .collect()
+}
+
+/// Single precision is finest near the origin, so that goes where most of the entities are.
+pub fn region_frame(members: &[BakeInput]) -> Pose {
+    let median = |axis: usize| {
+        let mut along = Vec::from_iter(members.iter().map(|member| member.pose.position[axis]));
+        along.sort_by(f64::total_cmp);
+        along
+            .get(along.len() / 2)
+            .map_or(0.0, |middle| middle.round())
+    };
+    Pose::at(DVec3::from([0, 1, 2].map(median)))
 }
 
 /// Shades only the entities whose appearance, place or light has changed since they were last shaded.
-pub fn bake(members: &mut [BakeInput], lighting: &LightInput, frame: Pose) -> Baked {
-    let shade = |member: &mut BakeInput| {
-        let context = member.context(lighting)?;
-        let lit = member
-            .lit
+pub fn bake(
+    members: &mut [BakeInput],
+    lighting: &LightInput,
+    layers: &[Layer],
+    frame: Pose,
+) -> (Baked, FilterMap) {
+    let shade = |member: &mut BakeInput, layer: Layer| {
+        let context = member.context(lighting, layer)?;
+        let slot = usize::from(layer != Layer::Solid);
+        let known = member.lit[slot]
             .clone()
-            .filter(|lit| lit.fingerprint == context.fingerprint)
-            .unwrap_or_else(|| Arc::new(context.shade()));
-        member.lit = lit.costly.then(|| lit.clone());
+            .filter(|lit| lit.fingerprint == context.fingerprint);
+        let lit = known.unwrap_or_else(|| Arc::new(Lit::of(&context)));
+        member.lit[slot] = lit.costly.then(|| lit.clone());
         Some((lit, member.pose))
     };
     let shaded: Vec<_> = members
         .par_iter_mut()
         .with_max_len(4)
-        .filter_map(shade)
+        .flat_map_iter(|member| layers.iter().filter_map(move |layer| shade(member, *layer)))
         .collect();
-    merge(shaded.iter().map(|(lit, pose)| (&**lit, *pose)), frame)
+    merge(
+        &Vec::from_iter(shaded.iter().map(|(lit, pose)| (&**lit, *pose))),
+        frame,
+    )
 }

@@ -7,6 +7,9 @@ use std::{
 
 use lru::LruCache;
 use meshopt::{SimplifyOptions, VertexDataAdapter};
+use serde::{Deserialize, Serialize};
+
+use super::appearance::Appearance;
 
 use crate::{assets::texture::MAX_SIDE, base::lock, model::Mesh};
 
@@ -17,8 +20,11 @@ const FEWEST_TRIANGLES: usize = 16;
 const SMALLEST_SIDE: u32 = 64;
 const MESHES_REMEMBERED: NonZero<usize> = NonZero::new(512).unwrap();
 
+/// How many steps of bias there are, with the one that reduces nothing.
+pub const STEPS: usize = 9;
+
 /// Each step quarters what entities are allowed. At 0 nothing is reduced.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct LodBias {
     pub triangles: u8,
     pub pixels: u8,
@@ -47,6 +53,49 @@ impl LodBias {
                     .next_power_of_two()
                     .clamp(SMALLEST_SIDE, MAX_SIDE)
             }),
+        }
+    }
+}
+
+/// What a node would take at each step of bias.
+#[derive(Default)]
+pub struct Demand {
+    pub triangles: [u64; STEPS],
+    /// By their sources, in pixels.
+    pub textures: Vec<(u64, [u64; STEPS])>,
+}
+
+impl Demand {
+    pub fn add(&mut self, appearance: &Appearance, apparent_size: f32) {
+        let details: [Detail; STEPS] = std::array::from_fn(|step| {
+            LodBias {
+                triangles: step as u8,
+                pixels: step as u8,
+            }
+            .detail(apparent_size)
+        });
+        for (total, detail) in self.triangles.iter_mut().zip(details) {
+            let reduced = appearance
+                .reducible_triangles
+                .map(|full| full.min(detail.triangles.unwrap_or(full)));
+            *total += reduced.unwrap_or_else(|| appearance.triangles()) as u64;
+        }
+        for texture in appearance
+            .primitives
+            .iter()
+            .flat_map(|primitive| &primitive.surface.texture)
+        {
+            let [width, height] = texture.info.size.map(u64::from);
+            let longest = width.max(height);
+            let pixels = details.map(|detail| {
+                match longest.min(detail.texture_side.unwrap_or(MAX_SIDE).into()) {
+                    _ if texture.info.pixel_count > u64::from(MAX_SIDE).pow(2) => {
+                        texture.info.pixel_count
+                    }
+                    side => side * (width.min(height) * side / longest).max(1),
+                }
+            });
+            self.textures.push((texture.info.source, pixels));
         }
     }
 }

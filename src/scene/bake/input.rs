@@ -1,13 +1,33 @@
-//! An entity that should be seen, with the other entities that its appearance depends on.
+//! An entity that should be seen, with the other entities that its appearance depends on, and what its last bake made.
 
 use std::sync::Arc;
 
+use glam::DVec3;
 use uuid::Uuid;
 
-use crate::entity::{
-    Entity,
-    people::{AvatarJoint, NamedJoint},
+use super::{
+    appearance::Appearance,
+    light::{Layer, LightInput, Lit, ShadingContext},
 };
+use crate::{
+    base::pose::Pose,
+    entity::{
+        Entity,
+        people::{AvatarJoint, NamedJoint},
+    },
+};
+
+#[derive(Clone)]
+pub struct BakeInput {
+    pub input: Arc<RenderInput>,
+    pub pose: Pose,
+    /// The appearance from the entity's last bake.
+    pub appearance: Option<Arc<Appearance>>,
+    /// Nothing that the appearance was made from has changed or come since.
+    pub is_appearance_current: bool,
+    /// The last shading of the entity's solid surfaces and of its others, if that was costly.
+    pub lit: [Option<Arc<Lit>>; 2],
+}
 
 pub struct RenderInput {
     pub entity: Arc<Entity>,
@@ -58,5 +78,57 @@ impl RenderInput {
     pub fn has_all(&self, ids: &[Uuid]) -> bool {
         ids.iter()
             .all(|id| self.named.iter().any(|(named, _)| named == id))
+    }
+}
+
+impl BakeInput {
+    pub fn new(input: RenderInput, pose: Pose) -> Self {
+        Self {
+            input: Arc::new(input),
+            pose,
+            appearance: None,
+            is_appearance_current: false,
+            lit: [None, None],
+        }
+    }
+
+    /// The entity's last appearance stays on show until the new one is ready.
+    pub fn set_input(&mut self, input: RenderInput) {
+        self.input = Arc::new(input);
+        self.is_appearance_current = false;
+    }
+
+    /// Keeps the appearance and the shading from a bake of this entity, for the next one.
+    pub fn keep_results(&mut self, baked: Self, has_new_appearance: bool) {
+        self.lit = baked.lit;
+        if has_new_appearance {
+            self.appearance = baked.appearance;
+            self.is_appearance_current =
+                baked.is_appearance_current && Arc::ptr_eq(&self.input, &baked.input);
+        }
+    }
+
+    pub fn id(&self) -> Uuid {
+        self.input.entity.id
+    }
+
+    /// The entity's width over its distance.
+    pub fn apparent_size(&self, from: DVec3) -> f32 {
+        self.input.entity.dimensions().length()
+            / (self.pose.position.distance(from) as f32).max(1.0)
+    }
+
+    pub fn context<'a>(
+        &'a self,
+        light: &'a LightInput,
+        layer: Layer,
+    ) -> Option<ShadingContext<'a>> {
+        ShadingContext::new(
+            self.id(),
+            self.appearance.as_ref()?,
+            self.pose,
+            light,
+            layer,
+        )
     }
 }

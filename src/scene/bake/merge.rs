@@ -1,24 +1,41 @@
-//! Merges shaded entities into one mesh for each kind of surface.
+//! Merges shaded entities into one mesh for each kind of surface, and their charts into one map.
 
 use std::collections::BTreeMap;
 
-use super::light::Lit;
+use glam::Vec3;
+
+use super::{filter::map::FilterMap, light::Lit};
 use crate::{
     base::pose::Pose,
     model::baked::{Baked, Batch},
 };
 
-pub fn merge<'a>(entities: impl Iterator<Item = (&'a Lit, Pose)>, frame: Pose) -> Baked {
-    let mut batches = BTreeMap::new();
+pub fn merge(entities: &[(&Lit, Pose)], frame: Pose) -> (Baked, FilterMap) {
+    let placement = |pose: &Pose| (frame.inverse() * *pose).to_affine();
+    let mut map = FilterMap::default();
     for (lit, pose) in entities {
-        let placement = (frame.inverse() * pose).to_affine();
-        for Batch {
-            texture,
-            alpha,
-            mesh,
-            unoccluded,
-            ..
-        } in &lit.batches
+        map.add_fixed(&lit.fixed, &placement(pose));
+        map.takes_light |= lit.takes_light;
+        for surface in lit.batches.iter().flat_map(|(_, surface)| surface) {
+            map.add_surface(surface, &placement(pose));
+        }
+    }
+    map.finish();
+
+    let mut batches = BTreeMap::new();
+    let mut laid_out = map.surfaces.iter();
+    for (lit, pose) in entities {
+        let placement = placement(pose);
+        for (
+            Batch {
+                texture,
+                alpha,
+                mesh,
+                unoccluded,
+                filter_uvs,
+            },
+            surface,
+        ) in &lit.batches
         {
             let key = (*alpha, texture.as_ref().map(|texture| texture.file.name()));
             let batch = batches.entry(key).or_insert_with(|| Batch {
@@ -27,6 +44,17 @@ pub fn merge<'a>(entities: impl Iterator<Item = (&'a Lit, Pose)>, frame: Pose) -
                 ..Batch::default()
             });
             batch.unoccluded.extend(unoccluded);
+            if let Some(surface) = surface.as_ref().and_then(|_| laid_out.next()) {
+                let charts = surface
+                    .charts
+                    .iter()
+                    .flat_map(|chart| std::iter::repeat_n(chart, chart.vertex_count));
+                batch.filter_uvs.extend(
+                    charts
+                        .zip(filter_uvs)
+                        .map(|(chart, uv)| chart.uv(*uv, map.size)),
+                );
+            }
             let merged = &mut batch.mesh;
             merged.indices.extend(
                 mesh.indices
@@ -38,15 +66,25 @@ pub fn merge<'a>(entities: impl Iterator<Item = (&'a Lit, Pose)>, frame: Pose) -
                     .iter()
                     .map(|position| placement.transform_point3(*position)),
             );
-            merged.normals.extend(&mesh.normals);
+            merged.normals.extend(
+                mesh.normals
+                    .iter()
+                    .map(|normal| placement.transform_vector3(*normal)),
+            );
             merged.colors.extend(&mesh.colors);
             merged.uvs.extend(&mesh.uvs);
             merged.weights.extend(&mesh.weights);
         }
     }
-    Baked {
+    let positions = batches.values().flat_map(|batch| &batch.mesh.positions);
+    let bounds = positions.fold([Vec3::MAX, Vec3::MIN], |[least, most], at| {
+        [least.min(*at), most.max(*at)]
+    });
+    map.bounds = bounds.map(Into::into);
+    let baked = Baked {
         frame,
         batches: batches.into_values().collect(),
         filter: None,
-    }
+    };
+    (baked, map)
 }

@@ -4,7 +4,9 @@
 pub mod appearance;
 pub mod baker;
 pub mod detail;
+pub mod filter;
 pub mod input;
 pub mod light;
 pub mod merge;
+pub mod node_file;
 pub mod skin;

@@ -15,7 +15,11 @@ use crate::{
     model::update::{NodeKey, PartLayout, PartPose, Update},
     scene::{
         FrameContext,
-        animation::{self, particles::Emitter},
+        animation::{
+            self,
+            overlap::{OverlapLimit, Sprites},
+            particles::Emitter,
+        },
     },
     world::World,
 };
@@ -29,6 +33,7 @@ pub struct Animator {
     billboards: BTreeSet<Uuid>,
     pulses: BTreeSet<Uuid>,
     emitters: BTreeMap<Uuid, Emitter>,
+    overlap: Option<OverlapLimit>,
     skins: BTreeSet<Uuid>,
     /// Where the eye was when billboards were last turned.
     faced_from: Option<DVec3>,
@@ -44,6 +49,13 @@ fn set_membership(set: &mut BTreeSet<Uuid>, id: Uuid, is_member: bool) {
 }
 
 impl Animator {
+    pub fn new(translucent_layers: Option<usize>) -> Self {
+        Self {
+            overlap: translucent_layers.map(OverlapLimit::new),
+            ..Self::default()
+        }
+    }
+
     pub fn set(&mut self, entity: &Entity, grant: Grant) {
         if grant == Grant::Merged {
             return self.forget(entity.id);
@@ -112,6 +124,7 @@ impl Animator {
                 ));
             }
         }
+        let mut effects = Vec::new();
         for (id, emitter) in &mut self.emitters {
             let (Some(entity), Some(instance)) = (world.get(*id), instances.get(*id)) else {
                 continue;
@@ -121,8 +134,20 @@ impl Animator {
             for sprite in &mut sprites {
                 sprite.tint *= tint;
             }
-            updates.push(Update::Parts(NodeKey::Entity(*id), sprites));
+            effects.push(Sprites {
+                effect: *id,
+                pose: instance.pose(),
+                parts: sprites,
+            });
         }
+        if let Some(overlap) = &mut self.overlap {
+            overlap.thin(&mut effects, frame.eye, frame.now);
+        }
+        updates.extend(
+            effects
+                .into_iter()
+                .map(|sprites| Update::Parts(NodeKey::Entity(sprites.effect), sprites.parts)),
+        );
         // Far avatars take turns, so that their calls are spread over the frames.
         for (turn, id) in (self.frames..).zip(&self.skins) {
             if avatars

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use glam::DVec3;
 use uuid::Uuid;
 
+use super::pace::Urgency;
 use crate::{
     base::{
         clock::{MILLISECOND, Micros, seconds},
@@ -19,6 +20,13 @@ const REST_FACTOR: u64 = 3;
 const MIN_REST: Micros = 400 * MILLISECOND;
 const FARTHEST_RANK: f64 = 1000.0;
 
+/// Whether a node that is shown as well as it can be without its downloads is behind.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Downloads {
+    Counted,
+    Ignored,
+}
+
 #[derive(Default)]
 pub struct Chunks(BTreeMap<NodeKey, Chunk>);
 
@@ -29,6 +37,8 @@ struct Chunk {
     partners: BTreeSet<NodeKey>,
     /// The time of the node's oldest change that is in no job yet, and its distance from the visitor.
     stale: Option<(Micros, f64)>,
+    /// Everything that has made the node stale may wait for its turn in the pace.
+    is_paced: bool,
     /// The assets that the node lacks, and since when it has.
     waiting: Option<(Micros, Vec<LoadHandle>)>,
     in_progress: Option<Progress>,
@@ -42,11 +52,19 @@ struct Chunk {
 
 struct Progress {
     oldest_change: Micros,
+    /// The same, of the changes that wait for no download.
+    oldest_ready: Option<Micros>,
     began: Micros,
+    urgency: Urgency,
 }
 
 impl Chunk {
     fn mark_stale(&mut self, distance: f64, now: Micros) {
+        self.mark(Urgency::Urgent, distance, now);
+    }
+
+    fn mark(&mut self, urgency: Urgency, distance: f64, now: Micros) {
+        self.is_paced = urgency == Urgency::Paced && (self.is_paced || self.stale.is_none());
         let (since, nearest) = self.stale.unwrap_or((now, distance));
         self.stale = Some((since.min(now), nearest.min(distance)));
     }
@@ -57,6 +75,14 @@ impl Chunk {
             .map(|(since, _)| *since)
             .chain(self.waiting.iter().map(|(since, _)| *since))
             .min()
+    }
+
+    /// The oldest of the unstarted changes that wait for no download.
+    fn oldest_ready(&self) -> Option<Micros> {
+        match &self.waiting {
+            Some((_, loads)) if loads.iter().all(LoadHandle::is_done) => self.oldest_unstarted(),
+            _ => self.stale.map(|(since, _)| since),
+        }
     }
 
     /// The least goes first. Waiting brings a node forward, or a busy place nearby would starve the rest.
@@ -70,15 +96,15 @@ impl Chunk {
         (1.0 + distance) / (1.0 + waited).powi(2)
     }
 
-    fn is_due(&self, loading: bool, now: Micros) -> bool {
+    fn is_due(&self, loading: bool, least: Urgency, now: Micros) -> bool {
         let mut loads = self.waiting.iter().flat_map(|(_, loads)| loads);
         let rested = now >= self.rests_until;
         match (self.stale, &self.waiting) {
             _ if self.in_progress.is_some() || loading && !rested => false,
-            (Some(_), _) => true,
-            (None, Some(_)) if rested => loads.any(LoadHandle::is_done),
-            (None, Some(_)) => loads.all(LoadHandle::is_done),
-            (None, None) => false,
+            (Some(_), _) if !self.is_paced || least == Urgency::Paced => true,
+            (_, Some(_)) if rested => loads.any(LoadHandle::is_done),
+            (_, Some(_)) => loads.all(LoadHandle::is_done),
+            (_, None) => false,
         }
     }
 }
@@ -108,8 +134,21 @@ impl Chunks {
     }
 
     /// For a node whose members are the same as before.
-    pub fn mark_stale(&mut self, node: NodeKey, distance: f64, now: Micros) {
-        self.0.entry(node).or_default().mark_stale(distance, now);
+    pub fn mark_stale(&mut self, node: NodeKey, urgency: Urgency, distance: f64, now: Micros) {
+        self.0.entry(node).or_default().mark(urgency, distance, now);
+    }
+
+    /// Marks the nodes stale, to be swapped together.
+    pub fn join(&mut self, nodes: &[NodeKey], now: Micros) {
+        for node in nodes {
+            let chunk = self.0.entry(*node).or_default();
+            chunk.mark_stale(f64::MAX, now);
+            chunk.partners.extend(nodes);
+        }
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = NodeKey> {
+        self.0.keys().copied()
     }
 
     /// Marks both nodes stale. They may be the same one.
@@ -124,28 +163,40 @@ impl Chunks {
     }
 
     /// Marks stale the nodes that come within `reach` of a point, or may do by now.
-    pub fn relight(&mut self, centre: DVec3, reach: f64, visitor: DVec3, since: Micros) {
+    pub fn relight(
+        &mut self,
+        centre: DVec3,
+        reach: f64,
+        urgency: Urgency,
+        visitor: DVec3,
+        since: Micros,
+    ) {
         for chunk in self.0.values_mut() {
-            let bounds = if chunk.in_progress.is_none() {
-                chunk.bounds
-            } else {
-                None
-            };
+            let is_growing = chunk
+                .in_progress
+                .as_ref()
+                .is_some_and(|progress| progress.urgency == Urgency::Urgent);
+            let bounds = chunk.bounds.filter(|_| !is_growing);
             let distance = |point: DVec3| {
                 bounds.map_or(0.0, |[min, max]| point.max(min).min(max).distance(point))
             };
             if distance(centre) <= reach {
-                chunk.mark_stale(distance(visitor), since);
+                chunk.mark(urgency, distance(visitor), since);
             }
         }
     }
 
-    /// The nearest node that is due, with all that must be swapped along with it.
-    pub fn next_due(&self, loading: bool, now: Micros) -> Option<BTreeSet<NodeKey>> {
+    /// The nearest node that is due and at least so urgent, with all that must be swapped along with it.
+    pub fn next_due(
+        &self,
+        loading: bool,
+        least: Urgency,
+        now: Micros,
+    ) -> Option<BTreeSet<NodeKey>> {
         let due = self
             .0
             .iter()
-            .filter(|(_, chunk)| chunk.is_due(loading, now));
+            .filter(|(_, chunk)| chunk.is_due(loading, least, now));
         let mut due = Vec::from_iter(due.map(|(node, chunk)| (chunk.rank(now), *node)));
         due.sort_by(|a, b| a.0.total_cmp(&b.0));
         due.into_iter().find_map(|(_, node)| self.idle_group(node))
@@ -174,7 +225,13 @@ impl Chunks {
         let chunk = self.0.entry(node).or_default();
         chunk.in_progress = Some(Progress {
             oldest_change: chunk.oldest_unstarted().unwrap_or(now),
+            oldest_ready: chunk.oldest_ready(),
             began: now,
+            urgency: if chunk.is_paced && chunk.stale.is_some() {
+                Urgency::Paced
+            } else {
+                Urgency::Urgent
+            },
         });
         chunk.stale = None;
         chunk.waiting = None;
@@ -182,19 +239,28 @@ impl Chunks {
         std::mem::replace(&mut chunk.is_rough, is_rough) && !is_rough
     }
 
+    /// Gives how urgent the bake was.
     pub fn finish_bake(
         &mut self,
         node: NodeKey,
         loads: Vec<LoadHandle>,
         bounds: [DVec3; 2],
         now: Micros,
-    ) {
+    ) -> Urgency {
         let chunk = self.0.entry(node).or_default();
         chunk.bounds = Some(bounds);
-        if let Some(progress) = &chunk.in_progress {
-            chunk.rests_until = now + (REST_FACTOR * (now - progress.began)).max(MIN_REST);
-            chunk.waiting = (!loads.is_empty()).then_some((progress.oldest_change, loads));
-        }
+        let Some(progress) = &chunk.in_progress else {
+            return Urgency::Urgent;
+        };
+        chunk.rests_until = now + (REST_FACTOR * (now - progress.began)).max(MIN_REST);
+        chunk.waiting = (!loads.is_empty()).then_some((progress.oldest_change, loads));
+        progress.urgency
+    }
+
+    pub fn is_waiting_for_assets(&self, node: NodeKey) -> bool {
+        self.0
+            .get(&node)
+            .is_some_and(|chunk| chunk.waiting.is_some())
     }
 
     pub fn shown(&mut self, node: NodeKey, failure: Option<String>) {
@@ -217,18 +283,21 @@ impl Chunks {
         }
     }
 
-    pub fn backlog_since(&self) -> Option<Micros> {
+    /// The time of the oldest change that is not on show yet.
+    pub fn backlog_since(&self, downloads: Downloads) -> Option<Micros> {
         let oldest = |chunk: &Chunk| {
-            chunk
-                .oldest_unstarted()
-                .into_iter()
-                .chain(
-                    chunk
-                        .in_progress
-                        .as_ref()
-                        .map(|progress| progress.oldest_change),
-                )
-                .min()
+            let progress = chunk.in_progress.as_ref();
+            let times = match downloads {
+                Downloads::Counted => [
+                    chunk.oldest_unstarted(),
+                    progress.map(|progress| progress.oldest_change),
+                ],
+                Downloads::Ignored => [
+                    chunk.oldest_ready(),
+                    progress.and_then(|progress| progress.oldest_ready),
+                ],
+            };
+            times.into_iter().flatten().min()
         };
         self.0.values().filter_map(oldest).min()
     }
@@ -246,7 +315,10 @@ mod tests {
             let mut chunks = Chunks::default();
             chunks.insert(far, Uuid::nil(), 100.0, 0);
             chunks.insert(near, Uuid::max(), 1.0, now);
-            assert_eq!(chunks.next_due(false, now), Some([first].into()));
+            assert_eq!(
+                chunks.next_due(false, Urgency::Paced, now),
+                Some([first].into())
+            );
         }
     }
 }

@@ -15,15 +15,12 @@ use crate::{
         animation::{self, particles::sprite_count},
         bake::{
             appearance::Appearance,
-            baker::BakeInput,
-            input::{AvatarInput, RenderInput},
+            input::{AvatarInput, BakeInput, RenderInput},
         },
     },
     world::{World, joints::rig},
 };
 
-/// An entity with a node of its own is shaded again after this many metres.
-pub const RESHADE_DISTANCE: f64 = 1.0;
 /// A billboard is shaded again once it has turned this many radians.
 const RESHADE_ANGLE: f64 = 0.4;
 
@@ -39,7 +36,7 @@ pub struct Instances {
 pub struct Instance {
     bake: BakeInput,
     node: NodeKey,
-    /// The pose that the entity is shaded for while it has a node of its own.
+    /// The entity's pose when it last asked for a bake.
     shaded_at: Pose,
     /// How many bones the entity's skin has, once a bake has tried to make one.
     bones: Option<usize>,
@@ -95,14 +92,7 @@ impl Instance {
 
     /// The entity as a bake is to get it.
     pub fn bake_input(&self) -> BakeInput {
-        let pose = match self.node {
-            NodeKey::Region(_) => self.bake.pose,
-            _ => self.shaded_at,
-        };
-        BakeInput {
-            pose,
-            ..self.bake.clone()
-        }
+        self.bake.clone()
     }
 }
 
@@ -276,13 +266,12 @@ impl Instances {
         let has_moved = std::mem::replace(&mut instance.bake.pose, pose) != pose;
         let from = std::mem::replace(&mut instance.node, node);
         let keeps_own_node = from == node && node == NodeKey::Entity(entity.id);
-        let has_strayed = || {
-            pose.position.distance(instance.shaded_at.position) > RESHADE_DISTANCE
-                || animation::follows_visitor(entity)
-                    && pose.rotation.angle_between(instance.shaded_at.rotation) > RESHADE_ANGLE
+        let has_turned = || {
+            animation::follows_visitor(entity)
+                && pose.rotation.angle_between(instance.shaded_at.rotation) > RESHADE_ANGLE
         };
         let needs_bake =
-            is_restyled || from != node || has_moved && (!keeps_own_node || has_strayed());
+            is_restyled || from != node || has_moved && (!keeps_own_node || has_turned());
         if needs_bake {
             instance.shaded_at = pose;
         }
@@ -292,21 +281,11 @@ impl Instances {
         }
     }
 
-    /// Moves an entity that has a node of its own. Gives how many metres it is from where it was shaded.
-    pub fn move_node(&mut self, id: Uuid, pose: Pose) -> f64 {
-        self.instances.get_mut(&id).map_or(0.0, |instance| {
+    /// Moves an entity that has a node of its own.
+    pub fn move_node(&mut self, id: Uuid, pose: Pose) {
+        if let Some(instance) = self.instances.get_mut(&id) {
             instance.bake.pose = pose;
-            pose.position.distance(instance.shaded_at.position)
-        })
-    }
-
-    /// The light changes with the place only. A spinner keeps its shading, or that would jump as it turned.
-    pub fn reshade(&mut self, id: Uuid) -> Option<NodeKey> {
-        let instance = self.instances.get_mut(&id)?;
-        let step = RESHADE_DISTANCE / 2.0;
-        // On a grid, so that coming round again finds the file in the cache.
-        instance.shaded_at.position = (instance.bake.pose.position / step).round() * step;
-        Some(instance.node)
+        }
     }
 
     pub fn set_node(&mut self, id: Uuid, node: NodeKey) {
@@ -370,7 +349,7 @@ mod tests {
             (Aspects::POSE, at(0.1, region), false, Some(region)),
             (Aspects::POSE, at(0.2, own), false, Some(region)),
             (Aspects::POSE, at(0.9, own), true, None),
-            (Aspects::POSE, at(1.5, own), true, Some(own)),
+            (Aspects::MATERIAL, at(1.5, own), true, Some(own)),
         ] {
             assert_eq!(
                 instances.update(&world, cube, aspects, placement),

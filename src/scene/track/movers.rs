@@ -13,8 +13,6 @@ use crate::{
 pub const SETTLE_TIME: Micros = 5 * SECOND;
 /// Movers that have no node are brought up to date this often.
 const CATCH_UP_INTERVAL: Micros = 3 * SECOND;
-/// Between any two movers being shaded again, since each costs a file and a load.
-const RESHADE_INTERVAL: Micros = SECOND / 4;
 
 #[derive(Default)]
 pub struct Movers {
@@ -23,9 +21,6 @@ pub struct Movers {
     /// Movers with no node that are not drawn where they are.
     behind: BTreeSet<Uuid>,
     next_catch_up: Micros,
-    /// This frame's best claim to be shaded again.
-    stalest: Option<(f64, Uuid)>,
-    next_reshade: Micros,
 }
 
 struct Activity {
@@ -99,23 +94,6 @@ impl Movers {
         self.next_catch_up = now + CATCH_UP_INTERVAL;
         self.behind.extract_if(.., |id| worth_baking(*id)).collect()
     }
-
-    /// `claim` is how far the mover has strayed from where it was shaded, over its distance.
-    pub fn note_strayed(&mut self, id: Uuid, claim: f64) {
-        if self.stalest.is_none_or(|(most, _)| claim >= most) {
-            self.stalest = Some((claim, id));
-        }
-    }
-
-    /// The one mover that is to be shaded again on this frame, if any.
-    pub fn take_reshade(&mut self, now: Micros) -> Option<Uuid> {
-        let (_, id) = self.stalest.take()?;
-        if now < self.next_reshade {
-            return None;
-        }
-        self.next_reshade = now + RESHADE_INTERVAL;
-        Some(id)
-    }
 }
 
 #[cfg(test)]
@@ -138,16 +116,5 @@ mod tests {
         );
         let settled = [5, 6, 7].map(|seconds| movers.take_settled(&world, seconds * SECOND));
         assert_eq!(settled, [vec![], vec![id(1)], vec![id(3)]]);
-    }
-
-    #[test]
-    fn the_strongest_claim_is_shaded_again_and_then_none_for_a_while() {
-        let mut movers = Movers::default();
-        let chosen = [0, 1, RESHADE_INTERVAL].map(|now| {
-            movers.note_strayed(id(1), 0.5);
-            movers.note_strayed(id(2), 0.1);
-            movers.take_reshade(now)
-        });
-        assert_eq!(chosen, [Some(id(1)), None, Some(id(1))]);
     }
 }

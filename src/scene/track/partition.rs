@@ -2,9 +2,10 @@
 //! however the entities are spread.
 //!
 //! Cells are halved at fixed planes, so an ordinary world gets the same regions on every visit,
-//! whatever order it arrives in, and finds them in the cache.
+//! whatever order it arrives in, and finds them in the cache. A large one starts from its last visit's.
 
 use glam::DVec3;
+use serde::{Deserialize, Serialize};
 
 use crate::model::update::NodeKey;
 
@@ -19,7 +20,15 @@ const SMALLEST_HALF_SIZE: f64 = 0.5;
 /// A k-d tree. A region is named by its cell's index.
 pub struct Partition {
     cells: Vec<Cell>,
-    regions: usize,
+    history: PartitionHistory,
+}
+
+/// All that is needed to make a partition again.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct PartitionHistory {
+    /// The cells that were halved, in order.
+    halved: Vec<usize>,
+    splits: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -38,12 +47,27 @@ impl Default for Partition {
                 half_size: DVec3::splat(ROOT_HALF_SIZE),
                 lower: None,
             }],
-            regions: 1,
+            history: PartitionHistory::default(),
         }
     }
 }
 
 impl Partition {
+    pub fn replay(history: &PartitionHistory) -> Self {
+        let mut partition = Self::default();
+        for index in &history.halved {
+            if *index < partition.cells.len() {
+                partition.halve(*index);
+            }
+        }
+        partition.history.splits = history.splits;
+        partition
+    }
+
+    pub fn history(&self) -> &PartitionHistory {
+        &self.history
+    }
+
     fn cell_at(&self, position: DVec3) -> usize {
         let mut index = 0;
         while let Cell {
@@ -64,7 +88,7 @@ impl Partition {
 
     /// Small regions bake quickly; the limit grows so that 100,000 entities need under 100.
     pub fn weight_limit(&self) -> usize {
-        FIRST_WEIGHT_LIMIT * (1 + 5 * (self.regions / REGIONS_PER_STEP).pow(2))
+        FIRST_WEIGHT_LIMIT * (1 + 5 * ((1 + self.history.splits) / REGIONS_PER_STEP).pow(2))
     }
 
     /// Halves the region of these members until they are in two. False if they are too close together.
@@ -78,24 +102,32 @@ impl Partition {
             return false;
         }
         while self.cell_at(min) == self.cell_at(max) {
-            let index = self.cell_at(min);
-            let lower = self.cells.len();
-            let Cell {
-                centre, half_size, ..
-            } = self.cells[index];
-            if half_size.max_element() <= SMALLEST_HALF_SIZE {
+            if !self.halve(self.cell_at(min)) {
                 return false;
             }
-            let step = DVec3::AXES[half_size.max_position()] * half_size / 2.0;
-            self.cells
-                .extend([centre - step, centre + step].map(|centre| Cell {
-                    centre,
-                    half_size: half_size - step,
-                    lower: None,
-                }));
-            self.cells[index].lower = Some(lower);
         }
-        self.regions += 1;
+        self.history.splits += 1;
+        true
+    }
+
+    /// False if the cell is too small.
+    fn halve(&mut self, index: usize) -> bool {
+        let lower = self.cells.len();
+        let Cell {
+            centre, half_size, ..
+        } = self.cells[index];
+        if half_size.max_element() <= SMALLEST_HALF_SIZE {
+            return false;
+        }
+        let step = DVec3::AXES[half_size.max_position()] * half_size / 2.0;
+        self.cells
+            .extend([centre - step, centre + step].map(|centre| Cell {
+                centre,
+                half_size: half_size - step,
+                lower: None,
+            }));
+        self.cells[index].lower = Some(lower);
+        self.history.halved.push(index);
         true
     }
 }
@@ -138,5 +170,17 @@ mod tests {
     #[test]
     fn entities_in_one_spot_stay_together() {
         assert!(!Partition::default().split(&[DVec3::ONE; 9]));
+    }
+
+    #[test]
+    fn a_history_makes_the_same_regions_again() {
+        let mut partition = Partition::default();
+        let points = [DVec3::ZERO, DVec3::X * 9.0, DVec3::X * 40.0];
+        assert!(partition.split(&points) && partition.split(&points[..2]));
+        let again = Partition::replay(partition.history());
+        assert_eq!(
+            points.map(|point| again.region_at(point)),
+            points.map(|point| partition.region_at(point))
+        );
     }
 }

@@ -1,5 +1,7 @@
 //! Decides for each entity whether it is drawn and in which node, and has it moved or baked to match.
 
+use std::collections::BTreeSet;
+
 use glam::DVec3;
 use uuid::Uuid;
 
@@ -7,7 +9,8 @@ use super::{
     animator::Animator,
     avatars::AvatarLod,
     budget::{Grant, NodeBudget, NodeRequest, PartRequest},
-    instances::{Instances, Placement, RESHADE_DISTANCE},
+    chunks::Downloads,
+    instances::{Instances, Placement},
     movers::Movers,
     occluders::OccluderSchedule,
     queue::BakeQueue,
@@ -18,9 +21,9 @@ use crate::{
     model::update::{NodeKey, Update},
     scene::{
         FrameContext, SceneSettings, animation,
-        bake::{baker::BakeInput, skin::MAX_BONES},
+        bake::{input::BakeInput, skin::MAX_BONES},
     },
-    world::World,
+    world::{World, changes::EntityChange},
 };
 
 pub struct Placer {
@@ -84,7 +87,7 @@ impl Placer {
             movers: Movers::default(),
             avatars: AvatarLod::new(settings.moving_nodes),
             budget: NodeBudget::new(settings.moving_nodes),
-            animator: Animator::default(),
+            animator: Animator::new(settings.translucent_layers),
             moves_joints: settings.write_files,
             max_model_bones: settings.moving_nodes.min(MAX_BONES),
         }
@@ -111,9 +114,20 @@ impl Placer {
         pass: &mut Pass<'_>,
     ) {
         let id = baked.id();
+        // Shadows do not wait for a slow download, so what it brings must be gathered afterwards.
+        if let Some(instance) = self.instances.get(id).filter(|_| has_new_appearance)
+            && let Some((before, after)) = instance.appearance().zip(baked.appearance.as_ref())
+            && before.shape_fingerprint_at(baked.pose) != after.shape_fingerprint_at(baked.pose)
+        {
+            pass.occluders
+                .note_new_shape(instance.node(), pass.frame.now);
+        }
         if let Some(aspects) = self.instances.keep_results(baked, has_new_appearance) {
             // That is as old as the change that began the bake.
-            let since = pass.queue.backlog_since().unwrap_or(pass.frame.now);
+            let since = pass
+                .queue
+                .backlog_since(Downloads::Counted)
+                .unwrap_or(pass.frame.now);
             self.refresh(id, Cause { aspects, since }, pass);
         }
     }
@@ -123,13 +137,18 @@ impl Placer {
             .animate(world, &self.instances, &self.avatars, frame)
     }
 
-    /// Takes a change to more than the pose, for the entity and for those that use its material or picture.
-    pub fn take_change(&mut self, id: Uuid, aspects: Aspects, pass: &mut Pass<'_>) {
-        self.take_own_change(id, aspects, pass);
-        if aspects.intersects(Aspects::APPEARANCE) {
-            for dependent in self.instances.dependents(pass.world, id) {
-                self.take_own_change(dependent, Aspects::MATERIAL, pass);
+    /// Takes changes to more than the pose, for the entities and for those that use their materials or pictures.
+    pub fn take_changes(&mut self, changes: &[EntityChange], pass: &mut Pass<'_>) {
+        // Each only once, since one may have any number of Materials.
+        let mut dependents = BTreeSet::new();
+        for (id, aspects) in changes {
+            self.take_own_change(*id, *aspects, pass);
+            if aspects.intersects(Aspects::APPEARANCE) {
+                dependents.extend(self.instances.dependents(pass.world, *id));
             }
+        }
+        for dependent in dependents {
+            self.take_own_change(dependent, Aspects::MATERIAL, pass);
         }
     }
 
@@ -180,11 +199,7 @@ impl Placer {
         }
         if has_node {
             pass.updates.push(Update::Move(NodeKey::Entity(id), pose));
-            let strayed = self.instances.move_node(id, pose);
-            if strayed > RESHADE_DISTANCE {
-                self.movers
-                    .note_strayed(id, strayed / pose.position.distance(frame.eye).max(1.0));
-            }
+            self.instances.move_node(id, pose);
         } else if is_part_of_load || self.budget.grant(id) != Grant::Merged {
             self.refresh(id, Cause::placement(frame.now), pass);
         } else {
@@ -192,16 +207,10 @@ impl Placer {
         }
     }
 
-    /// Merges the movers that have settled, and now and then bakes others where they have got to.
+    /// Merges the movers that have settled, and now and then bakes those with no node where they have got to.
     pub fn follow_movers(&mut self, pass: &mut Pass<'_>) {
         let Pass { world, frame, .. } = *pass;
-        if let Some(node) = self
-            .movers
-            .take_reshade(frame.now)
-            .and_then(|id| self.instances.reshade(id))
-        {
-            pass.queue.mark_stale(node, frame.now);
-        }
+
         // Turning on the spot is not worth baking a region for ever.
         let is_worth_baking = |id| match (self.instances.get(id), world.pose(id)) {
             (Some(instance), Ok(pose)) if world.is_moving(id) => {

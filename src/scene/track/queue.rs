@@ -1,25 +1,26 @@
 //! Sorts entities into regions, hands stale nodes to the workers, nearest first, and swaps in what they make.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
-use anyhow::Result;
 use glam::DVec3;
 use uuid::Uuid;
 
 use super::{
-    chunks::Chunks,
+    chunks::{Chunks, Downloads},
     instances::{Instance, Instances},
-    partition::Partition,
+    pace::{Pace, Urgency},
+    partition::{Partition, PartitionHistory},
     sky::Sky,
+    swaps::{Answered, Swaps, baked_node},
     workers::Workers,
 };
 use crate::{
     base::clock::Micros,
-    model::update::{Drawable, NodeKey, PartLayout, Update},
+    model::update::{NodeKey, PartLayout, Swap, Update},
     scene::{
         FrameContext, SceneSettings, animation,
         bake::{
-            baker::{BakeJob, BakeOutput},
+            baker::{BakeJob, BakeOutput, Drawn, files_of},
             detail::LodBias,
             light::LightInput,
         },
@@ -33,12 +34,11 @@ pub struct BakeQueue {
     chunks: Chunks,
     partition: Partition,
     workers: Box<dyn Workers>,
-    write_files: bool,
-    has_fades: bool,
-    /// Until this time, or the first light, no file is written.
-    hold_until: Option<Micros>,
-    /// The steps of each node's fade that are still to be shown, last first.
-    fades: HashMap<NodeKey, Vec<Drawable>>,
+    swaps: Swaps,
+    pace: Pace,
+    settings: SceneSettings,
+    /// While this is set, the sky and the regions get no files.
+    is_holding_back: bool,
     bake_time: Duration,
 }
 
@@ -56,10 +56,10 @@ impl BakeQueue {
             chunks: Chunks::default(),
             partition: Partition::default(),
             workers,
-            write_files: settings.write_files,
-            has_fades: settings.fades,
-            hold_until: settings.final_only_until,
-            fades: HashMap::new(),
+            swaps: Swaps::default(),
+            pace: Pace::default(),
+            settings,
+            is_holding_back: false,
             bake_time: Duration::ZERO,
         }
     }
@@ -85,29 +85,59 @@ impl BakeQueue {
         }
     }
 
-    pub fn mark_stale(&mut self, node: NodeKey, since: Micros) {
-        self.chunks.mark_stale(node, f64::MAX, since);
+    pub fn mark_stale(&mut self, node: NodeKey, urgency: Urgency, distance: f64, since: Micros) {
+        self.chunks.mark_stale(node, urgency, distance, since);
     }
 
     /// Marks stale the nodes that come within `reach` of a point.
-    pub fn relight(&mut self, centre: DVec3, reach: f64, eye: DVec3, since: Micros) {
-        self.chunks.relight(centre, reach, eye, since);
+    pub fn relight(
+        &mut self,
+        centre: DVec3,
+        reach: f64,
+        urgency: Urgency,
+        eye: DVec3,
+        since: Micros,
+    ) {
+        self.chunks.relight(centre, reach, urgency, eye, since);
     }
 
-    pub fn relight_all(&mut self, eye: DVec3, since: Micros) {
-        self.chunks.relight(eye, f64::INFINITY, eye, since);
+    pub fn relight_all(&mut self, urgency: Urgency, eye: DVec3, since: Micros) {
+        self.chunks.relight(eye, f64::INFINITY, urgency, eye, since);
     }
 
-    /// True once, when the wait for the final files is over and everything is to be baked in earnest.
-    pub fn stop_holding_back(&mut self, has_first_light: bool, now: Micros) -> bool {
-        self.hold_until
-            .take_if(|until| has_first_light || now >= *until)
-            .is_some()
+    pub fn regions(&self) -> &PartitionHistory {
+        self.partition.history()
+    }
+
+    /// Starts from an earlier visit's regions, and holds their files back until they can be found in the cache.
+    pub fn resume(&mut self, regions: &PartitionHistory) {
+        self.partition = Partition::replay(regions);
+        self.is_holding_back = true;
+    }
+
+    /// Has what was held back baked in earnest, and if it is to replace a preview, swapped in all at once.
+    pub fn stop_holding_back(&mut self, at_once: bool, eye: DVec3, since: Micros) {
+        self.is_holding_back = false;
+        self.relight_all(Urgency::Urgent, eye, since);
+        if at_once {
+            let held = Vec::from_iter(
+                self.chunks
+                    .nodes()
+                    .filter(|node| !matches!(node, NodeKey::Entity(_))),
+            );
+            self.chunks.join(&held, since);
+        }
     }
 
     pub fn start_due(&mut self, sources: &mut BakeSources<'_>, frame: FrameContext) {
+        let is_paced_allowed = !self.settings.is_watched || self.pace.allows(frame.now);
+        let least = if is_paced_allowed {
+            Urgency::Paced
+        } else {
+            Urgency::Urgent
+        };
         while self.workers.has_room()
-            && let Some(group) = self.chunks.next_due(frame.is_loading, frame.now)
+            && let Some(group) = self.chunks.next_due(frame.is_loading, least, frame.now)
         {
             if !group
                 .iter()
@@ -155,7 +185,7 @@ impl BakeQueue {
     }
 
     fn job(&mut self, node: NodeKey, sources: &BakeSources<'_>, now: Micros) -> BakeJob {
-        let is_held_back = self.hold_until.is_some();
+        let is_held_back = self.is_holding_back && !matches!(node, NodeKey::Entity(_));
         let is_rough = sources.light.occluders.is_none() && !is_held_back;
         let gains_shadows = self.chunks.begin(node, is_rough, now);
         let members = match node {
@@ -177,12 +207,18 @@ impl BakeQueue {
             members,
             lighting: sources.light.clone(),
             bias: sources.bias,
-            fade_in: gains_shadows && self.has_fades && matches!(node, NodeKey::Region(_)),
-            write_files: self.write_files && !is_held_back,
+            fade_in: gains_shadows
+                && self.settings.is_watched
+                && matches!(node, NodeKey::Region(_)),
+            write_files: self.settings.write_files && !is_held_back,
+            on_show: files_of(node)
+                .into_iter()
+                .filter_map(|(key, _)| Some(self.swaps.get(key)?.source.key))
+                .collect(),
         }
     }
 
-    /// The results for nodes that are to be swapped together. Each is then to be passed to `begin_swap`.
+    /// The results for nodes that are to be swapped together. They are then to be swapped or put off.
     pub fn next_finished(&mut self, now: Micros) -> Option<Vec<BakeOutput>> {
         let group = self.workers.next_finished()?;
         for output in &group {
@@ -192,41 +228,78 @@ impl BakeQueue {
                 .iter()
                 .flat_map(|(member, _)| &member.appearance);
             let loads = appearances.flat_map(|appearance| appearance.loads.clone());
-            self.chunks
-                .finish_bake(output.node, loads.collect(), output.bounds, now);
+            if self
+                .chunks
+                .finish_bake(output.node, loads.collect(), output.bounds, now)
+                == Urgency::Paced
+            {
+                let files = output.files.iter().flatten().flat_map(|(_, drawn)| drawn);
+                let bytes = files.map(|drawn| drawn.source.facts.bytes as u64).sum();
+                // A bake may have had every thread.
+                self.pace
+                    .charge(output.took * self.settings.threads as u32, bytes, now);
+            }
         }
         Some(group)
     }
 
-    /// Gives the node's part of a swap, unless its bake has failed.
-    pub fn begin_swap(
-        &mut self,
+    /// Gives a baked node's part of a swap.
+    pub fn begin_swap(&mut self, node: NodeKey, files: Vec<(NodeKey, Option<Drawn>)>) -> Swap {
+        let swap = Swap::from_iter(
+            files
+                .into_iter()
+                .filter_map(|(key, drawn)| self.swaps.begin(key, drawn)),
+        );
+        if !self.swaps.is_unanswered(node) {
+            self.chunks.shown(node, None);
+        }
+        swap
+    }
+
+    /// How many triangles a node will have once these of its files have changed. Nothing if it has no file.
+    pub fn triangles_after(
+        &self,
         node: NodeKey,
-        drawables: Result<Vec<Drawable>>,
-    ) -> Option<(NodeKey, Option<Drawable>)> {
-        match drawables {
-            Ok(mut steps) => {
-                let first = steps.pop();
-                self.fades.insert(node, steps);
-                Some((node, first))
+        files: &[(NodeKey, Option<Drawn>)],
+    ) -> Option<u64> {
+        let drawn = files_of(node).into_iter().filter_map(|(key, _)| {
+            match files.iter().find(|(changed, _)| *changed == key) {
+                Some((_, drawn)) => drawn.as_ref(),
+                None => self.swaps.get(key),
             }
-            Err(error) => {
-                self.shown(node, Some(format!("its file could not be made: {error:#}")));
-                None
-            }
+        });
+        let triangles = drawn.map(|drawn| drawn.drawable.triangles as u64).sum();
+        (triangles > 0).then_some(triangles)
+    }
+
+    pub fn fail(&mut self, node: NodeKey, error: &anyhow::Error) {
+        self.chunks
+            .shown(node, Some(format!("its file could not be made: {error:#}")));
+    }
+
+    /// Drops the results for a group, and has it baked again.
+    pub fn put_off(&mut self, group: &[NodeKey], since: Micros) {
+        self.chunks.join(group, since);
+        for node in group {
+            self.chunks.shown(*node, self.chunks.failure(*node));
         }
     }
 
     /// Takes the compositor's answer to a swap. Gives the next step of the node's fade, if it has one.
     pub fn shown(&mut self, node: NodeKey, failure: Option<String>) -> Option<Update> {
-        if failure.is_none()
-            && let Some(step) = self.fades.get_mut(&node).and_then(Vec::pop)
-        {
-            return Some(Update::Swap(vec![(node, Some(step))]));
+        match self.swaps.answer(node, failure) {
+            Answered::Continue(step) => return Some(Update::Swap(step)),
+            Answered::Done(node, failure) => self.chunks.shown(node, failure),
+            Answered::Nothing => {}
         }
-        self.fades.remove(&node);
-        self.chunks.shown(node, failure);
         None
+    }
+
+    /// The files on show that lack no asset.
+    pub fn complete_files(&self) -> impl Iterator<Item = (NodeKey, &Drawn)> {
+        self.swaps
+            .iter()
+            .filter(|(key, _)| !self.chunks.is_waiting_for_assets(baked_node(*key)))
     }
 
     pub fn failure(&self, node: NodeKey) -> Option<String> {
@@ -234,8 +307,8 @@ impl BakeQueue {
     }
 
     /// The time of the oldest change that is not on show yet.
-    pub fn backlog_since(&self) -> Option<Micros> {
-        self.chunks.backlog_since()
+    pub fn backlog_since(&self, downloads: Downloads) -> Option<Micros> {
+        self.chunks.backlog_since(downloads)
     }
 
     /// The time that the workers have spent.
@@ -246,42 +319,42 @@ impl BakeQueue {
 
 #[cfg(test)]
 mod tests {
-    use glam::Vec3;
-
     use super::*;
     use crate::{
-        base::{file::CachedFile, pose::Pose},
-        scene::tests::{IdleWorkers, SETTINGS},
+        scene::tests::{IdleWorkers, SETTINGS, drawn, file},
         testing::id,
     };
 
     #[test]
-    fn a_node_is_in_the_backlog_until_every_step_of_its_fade_is_on_show_or_one_fails() {
-        let step = |name: &str| Drawable {
-            file: CachedFile::new(name, name.into(), ()),
-            textures: Vec::new(),
-            triangles: 1,
-            parts: Vec::new(),
-            pose: Pose::default(),
-            scale: Vec3::ONE,
-            radius: 1.0,
-            filter: None,
-        };
+    fn a_node_is_in_the_backlog_until_every_step_of_both_its_files_is_on_show_or_has_failed() {
         let mut queue = BakeQueue::new(Box::new(IdleWorkers), SETTINGS);
-        let node = NodeKey::Region(0);
-        queue.transfer(id(1), None, Some(node), 0.0, 7);
-        queue.chunks.begin(node, false, 8);
-        let (_, first) = queue
-            .begin_swap(node, Ok(vec![step("third"), step("second"), step("first")]))
-            .unwrap();
-        assert_eq!(first.unwrap().file.name(), "first");
-        assert!(queue.shown(node, None).is_some());
-        assert_eq!(queue.backlog_since(), Some(7));
+        let [solid, see_through] = [NodeKey::Region(0), NodeKey::SeeThrough(0)];
+        queue.transfer(id(1), None, Some(solid), 0.0, 7);
+        queue.chunks.begin(solid, false, 8);
+        let fading = Drawn {
+            fade: vec![file("second"), file("first")],
+            ..drawn(1, &[])
+        };
+        let swap = queue.begin_swap(
+            solid,
+            vec![(solid, Some(fading)), (see_through, Some(drawn(1, &[])))],
+        );
+        assert_eq!(swap[0].1.as_ref().unwrap().file.name(), "first");
+        assert!(queue.shown(solid, None).is_some());
+        assert!(queue.shown(solid, Some("no room".into())).is_none());
+        assert_eq!(queue.backlog_since(Downloads::Counted), Some(7));
 
-        assert!(queue.shown(node, Some("no room".into())).is_none());
+        assert!(queue.shown(see_through, None).is_none());
         assert_eq!(
-            (queue.backlog_since(), queue.failure(node)),
+            (
+                queue.backlog_since(Downloads::Counted),
+                queue.failure(solid)
+            ),
             (None, Some("no room".into()))
+        );
+        assert_eq!(
+            Vec::from_iter(queue.complete_files().map(|(key, _)| key)),
+            [see_through]
         );
     }
 }

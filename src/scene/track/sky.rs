@@ -3,12 +3,12 @@
 use glam::DVec3;
 use uuid::Uuid;
 
-use super::lighting::SkyChoice;
+use super::lighting::Choice;
 use crate::{
     base::pose::Pose,
     entity::{Entity, Kind, Prop, prop},
     model::update::{NodeKey, Update},
-    scene::bake::{baker::BakeInput, input::RenderInput},
+    scene::bake::input::{BakeInput, RenderInput},
     world::World,
 };
 
@@ -31,13 +31,13 @@ impl Sky {
     }
 
     /// True if the sky is to be baked again.
-    pub fn choose(&mut self, world: &World, choice: SkyChoice<'_>) -> bool {
+    pub fn choose(&mut self, world: &World, choice: Choice<'_>) -> bool {
         let mut sky = Entity::new(Uuid::nil(), Kind::Zone);
         self.zone = None;
         match choice {
-            SkyChoice::Disabled => return self.bake.take().is_some(),
-            SkyChoice::Default => {}
-            SkyChoice::Zone(zone) => {
+            Choice::Disabled => return self.bake.take().is_some(),
+            Choice::Default => {}
+            Choice::Zone(zone, _) => {
                 self.zone = Some(zone.id);
                 sky = sky.with(
                     zone.values()
@@ -121,7 +121,7 @@ mod tests {
             let zone = entity(1, zone);
             world.apply(Change::Add(zone.clone()));
             (
-                sky.choose(&world, SkyChoice::Zone(&zone)),
+                sky.choose(&world, Choice::Zone(&zone, Pose::default())),
                 sky.turn(&world).is_some(),
             )
         };

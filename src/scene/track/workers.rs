@@ -1,4 +1,4 @@
-//! The threads that bake.
+//! The threads that bake and paint.
 
 use std::sync::{Arc, mpsc};
 
@@ -14,6 +14,17 @@ pub trait Workers {
     fn start(&mut self, group: Vec<BakeJob>);
 
     fn next_finished(&mut self) -> Option<Vec<BakeOutput>>;
+}
+
+/// Runs short tasks in turn, where no bake can hold them up.
+pub type TaskRunner = Box<dyn Fn(Box<dyn FnOnce() + Send>)>;
+
+pub fn painting_thread() -> Result<TaskRunner> {
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(1)
+        .thread_name(|_| "paint".into())
+        .build()?;
+    Ok(Box::new(move |task| pool.spawn_fifo(task)))
 }
 
 pub struct WorkerPool {

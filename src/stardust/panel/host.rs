@@ -10,7 +10,7 @@ use crate::stardust::{
     Compositor,
     gestures::Gesture,
     input::{Input, InputSource, Signal},
-    overlay::{Drawing, Overlay, ShapeFiles},
+    overlay::{Drawing, FileStore, Overlay, ShapeFiles},
     tracking::Tracking,
 };
 
@@ -32,14 +32,18 @@ pub struct PanelHost {
 }
 
 impl PanelHost {
-    pub async fn new(compositor: Rc<dyn Compositor>, files: ShapeFiles) -> Result<Self> {
+    pub async fn new(
+        compositor: Rc<dyn Compositor>,
+        files: ShapeFiles,
+        store: FileStore,
+    ) -> Result<Self> {
         Ok(Self {
             panel: Panel::default(),
             source: compositor
                 .take_input(files.clone())
                 .await
                 .context("cannot take input")?,
-            overlay: Overlay::new(compositor, files),
+            overlay: Overlay::new(compositor, files, store),
             captured: Vec::new(),
             seated_at: None,
             backdrop_at: None,
@@ -48,10 +52,16 @@ impl PanelHost {
         })
     }
 
-    /// Gives the panel its keys and presses, and gives back the state of every device.
-    pub fn take_input(&mut self, tracking: Tracking) -> Vec<Input> {
+    pub fn run_toolkit(&self) {
+        self.source.run_toolkit();
+    }
+
+    /// Gives the panel its keys and presses. Gives back the state of every device, and whether the panel had any.
+    pub fn take_input(&mut self, tracking: Tracking) -> (Vec<Input>, bool) {
         self.follow_head(tracking);
+        self.run_toolkit();
         let (inputs, signals) = self.source.take();
+        let has_signals = !signals.is_empty();
         for signal in signals {
             match signal {
                 Signal::Key(key) => self.panel.key(key),
@@ -60,7 +70,7 @@ impl PanelHost {
                 Signal::PanelMoved(placement) => self.panel.placement = placement,
             }
         }
-        inputs
+        (inputs, has_signals)
     }
 
     /// Takes away the gestures that are meant for the panel. Gives a ray and a length for each beam to it.

@@ -1,39 +1,41 @@
 //! What is on show, and the paced queue of calls that changes it.
 //!
-//! A replacement is loaded hidden, then shown, and only a frame later is the old model dropped.
+//! A replacement is loaded hidden, and given its filter's picture. It is then shown as the old model is hidden.
 
+mod filter;
+mod handover;
 mod parts;
+mod swap;
+mod task;
 #[cfg(test)]
 mod tests;
 mod view;
 
 use std::{
-    cell::Cell,
     cmp::Reverse,
     collections::{HashMap, VecDeque},
     rc::Rc,
 };
 
 use anyhow::Result;
-use futures_util::FutureExt;
 use glam::{Affine3A, DAffine3};
-use tokio::task::{JoinHandle, spawn_local};
 
-use self::parts::{PartState, PartUpdater};
-use super::{
-    CallError, Compositor, Loaded, Node, Parent,
-    tracking::{self, Tracking},
+use self::{
+    filter::{Filter, Pictures},
+    handover::Handovers,
+    parts::{PartState, PartUpdater},
+    swap::{Load, PendingSwap},
 };
+use super::{CallError, Compositor, Loaded, ModelNode, tracking::Tracker};
 use crate::{
     base::{
-        clock::{Micros, SECOND},
+        clock::{self, Micros, SECOND},
         pose::Pose,
     },
-    model::update::{Drawable, NodeKey, Update},
+    model::update::{Drawable, FilterTag, NodeKey, Update},
 };
 
 const LOAD_TIMEOUT: Micros = 30 * SECOND;
-const MAX_LOADS_IN_FLIGHT: usize = 6;
 const PLACEMENTS_PER_FRAME: usize = 512;
 
 pub struct Presenter {
@@ -44,8 +46,7 @@ pub struct Presenter {
     origin: Pose,
     /// From the world to the frame of the user's first footing.
     view: DAffine3,
-    tracking: Rc<Cell<Option<Tracking>>>,
-    follower: JoinHandle<()>,
+    pub tracker: Tracker,
     /// What the two nodes above the world were last told.
     placed_world: [Option<Affine3A>; 2],
     shown: HashMap<NodeKey, Shown>,
@@ -54,8 +55,8 @@ pub struct Presenter {
     misplaced: Vec<NodeKey>,
     /// Moves that are later than the swaps that wait.
     later_poses: HashMap<NodeKey, Pose>,
-    /// Replaced models, each list kept until the nodes beside it have been placed.
-    retiring: Vec<(Vec<NodeKey>, Vec<Shown>)>,
+    handovers: Handovers,
+    pictures: Pictures,
     part_updater: PartUpdater,
     calls: u64,
     most_calls: u64,
@@ -64,25 +65,12 @@ pub struct Presenter {
 struct Shown {
     /// Declared first, so that they go before their model does.
     parts: Vec<PartState>,
-    node: Box<dyn Node>,
+    filter: Filter,
+    node: Box<dyn ModelNode>,
     drawable: Drawable,
     /// For how many frames the node has not been where it should be.
     frames_misplaced: u32,
     has_been_placed: bool,
-}
-
-struct PendingSwap {
-    changes: Vec<(NodeKey, Option<Drawable>, Load)>,
-    loaded_at: Option<Micros>,
-}
-
-enum Load {
-    Queued,
-    Running(Micros, JoinHandle<Result<Loaded, CallError>>),
-    Loaded(Loaded),
-    /// The node is being removed, or its file is on show already.
-    Needless,
-    Failed(String),
 }
 
 #[derive(Clone, Copy, Default, serde::Serialize)]
@@ -103,24 +91,35 @@ impl Shown {
         self.frames_misplaced = self.frames_misplaced.max(1);
         was_placed
     }
+
+    /// False if the compositor is too busy.
+    fn place(&mut self, origin: Pose) -> bool {
+        let Drawable { pose, scale, .. } = self.drawable;
+        let placement = (origin.inverse() * pose).to_affine() * Affine3A::from_scale(scale);
+        if self.node.place(parts::sound_or_hidden(placement)) == Err(CallError::Busy) {
+            return false;
+        }
+        self.frames_misplaced = 0;
+        self.has_been_placed = true;
+        true
+    }
 }
 
 impl Presenter {
     pub fn new(compositor: Rc<dyn Compositor>, texture_grace: Micros) -> Self {
-        let tracking = Rc::new(Cell::new(None));
         Self {
-            follower: spawn_local(tracking::follow(compositor.clone(), tracking.clone())),
+            tracker: Tracker::start(compositor.clone()),
             compositor,
             texture_grace,
             origin: Pose::default(),
             view: DAffine3::IDENTITY,
-            tracking,
             placed_world: [None; 2],
             shown: HashMap::new(),
             swaps: VecDeque::new(),
             misplaced: Vec::new(),
             later_poses: HashMap::new(),
-            retiring: Vec::new(),
+            handovers: Handovers::default(),
+            pictures: Pictures::default(),
             part_updater: PartUpdater::default(),
             calls: 0,
             most_calls: 0,
@@ -128,7 +127,9 @@ impl Presenter {
     }
 
     pub async fn next_frame(&self) -> Result<(), CallError> {
-        self.compositor.frame().await
+        self.compositor.frame().await?;
+        self.tracker.note_frame(clock::now());
+        Ok(())
     }
 
     pub fn compositor(&self) -> &Rc<dyn Compositor> {
@@ -138,25 +139,13 @@ impl Presenter {
     pub fn submit(&mut self, update: Update) {
         match update {
             Update::Swap(swap) => {
-                let changes = swap.into_iter().map(|(key, drawable)| {
-                    self.later_poses.remove(&key);
-                    let on_show = self.shown.get(&key).map(|shown| &shown.drawable.file);
-                    let needed = drawable
-                        .as_ref()
-                        .is_some_and(|drawable| Some(&drawable.file) != on_show);
-                    (
-                        key,
-                        drawable,
-                        if needed { Load::Queued } else { Load::Needless },
-                    )
-                });
-                self.swaps.push_back(PendingSwap {
-                    changes: changes.collect(),
-                    loaded_at: None,
-                });
+                for (key, _) in &swap {
+                    self.later_poses.remove(key);
+                }
+                self.swaps.push_back(PendingSwap::new(swap, &self.shown));
             }
             Update::Parts(key, poses) => drop(self.part_updater.wanted.insert(key, poses)),
-            Update::Filter(..) => {}
+            Update::Filter(key, tag, picture) => self.pictures.insert(key, tag, picture),
             Update::Move(key, pose) => {
                 if !self.swaps.is_empty() {
                     self.later_poses.insert(key, pose);
@@ -180,21 +169,16 @@ impl Presenter {
     /// One frame's calls.
     pub fn advance(&mut self, now: Micros) -> Vec<SwapResult> {
         let calls_before = self.calls;
-        let is_placed = |key: &NodeKey| {
-            self.shown
-                .get(key)
-                .is_none_or(|shown| shown.has_been_placed)
-        };
-        let retired = self
-            .retiring
-            .extract_if(.., |(successors, _)| successors.iter().all(is_placed));
-        self.calls += retired.map(|(_, models)| models.len() as u64).sum::<u64>();
-
         self.place_world();
-        self.run_loads(now);
+        self.run_filters(now);
         let mut answers = Vec::new();
+        let mut running = 0;
         for mut swap in std::mem::take(&mut self.swaps) {
-            if self.placed_world[0].is_some() && self.is_ready(&mut swap, now) {
+            self.calls += swap.run_loads(&self.compositor, &mut running, now);
+            self.calls += swap.run_filters(&self.pictures, now);
+            if self.placed_world[0].is_some()
+                && swap.is_ready(&self.shown, &self.pictures, self.texture_grace, now)
+            {
                 self.commit(swap, &mut answers);
             } else {
                 self.swaps.push_back(swap);
@@ -209,126 +193,106 @@ impl Presenter {
             .filter(|(_, shown)| !shown.parts.is_empty());
         let animated = animated.map(|(key, shown)| (key, &mut shown.parts));
         self.calls += self.part_updater.advance(animated) as u64;
+        self.calls += self.handovers.advance(&mut self.shown, self.origin, now);
         self.place_nodes();
         self.most_calls = self.most_calls.max(self.calls - calls_before);
         answers
     }
 
-    fn run_loads(&mut self, now: Micros) {
-        let mut running = 0;
-        for (_, drawable, load) in self.swaps.iter_mut().flat_map(|swap| &mut swap.changes) {
-            if let Load::Running(began, task) = load {
-                match task.now_or_never() {
-                    Some(Ok(Ok(node))) => *load = Load::Loaded(node),
-                    Some(Ok(Err(CallError::Busy))) => *load = Load::Queued,
-                    Some(Ok(Err(error))) => *load = Load::Failed(error.to_string()),
-                    Some(Err(_)) => *load = Load::Failed(CallError::Gone.to_string()),
-                    None if now > *began + LOAD_TIMEOUT => {
-                        task.abort();
-                        *load = Load::Failed(format!(
-                            "the compositor did not load it within {} s",
-                            LOAD_TIMEOUT / SECOND
-                        ));
-                    }
-                    None => {}
+    /// Gives the models on show their pictures.
+    fn run_filters(&mut self, now: Micros) {
+        if self.pictures.behind.is_empty() {
+            return;
+        }
+        let mut behind = std::mem::take(&mut self.pictures.behind);
+        behind.retain(|key| {
+            let Some(shown) = self.shown.get_mut(key) else {
+                let mut changes = self.swaps.iter().flat_map(|swap| &swap.changes);
+                if !changes.any(|(pending, ..)| pending == key) {
+                    self.pictures.keep_only(*key, &[]);
                 }
+                return false;
+            };
+            let tag = shown.drawable.filter;
+            if let Some(picture) = tag.map_or(Some(&None), |tag| self.pictures.get(*key, tag)) {
+                shown.filter.want(picture);
             }
-            if let (Load::Queued, Some(drawable), ..MAX_LOADS_IN_FLIGHT) =
-                (&*load, drawable, running)
-            {
-                let compositor = self.compositor.clone();
-                let file = drawable.file.clone();
-                let parts = drawable.parts.clone();
-                *load = Load::Running(
-                    now,
-                    spawn_local(async move {
-                        let load = || compositor.load(file.path(), &parts, Parent::World);
-                        // A reply that is lost in a burst of calls looks like a dead compositor.
-                        match load().await {
-                            Err(CallError::Gone) => load().await,
-                            outcome => outcome,
-                        }
-                    }),
-                );
-                self.calls += 1;
-            }
-            running += usize::from(matches!(load, Load::Running(..)));
-        }
-    }
-
-    fn is_ready(&self, swap: &mut PendingSwap, now: Micros) -> bool {
-        if swap
-            .changes
-            .iter()
-            .any(|(.., load)| matches!(load, Load::Queued | Load::Running(..)))
-        {
-            return false;
-        }
-        let is_loaded = |texture| {
-            self.shown
-                .values()
-                .any(|shown| shown.drawable.textures.contains(texture))
-        };
-        let replaces = swap
-            .changes
-            .iter()
-            .any(|(key, ..)| self.shown.contains_key(key));
-        let mut textures = swap
-            .changes
-            .iter()
-            .flat_map(|(_, drawable, _)| drawable)
-            .flat_map(|drawable| &drawable.textures);
-        now >= *swap.loaded_at.get_or_insert(now) + self.texture_grace
-            || !replaces
-            || textures.all(is_loaded)
+            self.calls += shown.filter.advance(&*shown.node, now);
+            !shown.filter.is_settled()
+        });
+        self.pictures.behind = behind;
     }
 
     fn commit(&mut self, swap: PendingSwap, answers: &mut Vec<SwapResult>) {
+        let mut taken = HashMap::new();
+        for (key, _, load) in &swap.changes {
+            if let Load::TakenFrom(donor) = load {
+                taken.extend(self.shown.remove(donor).map(|shown| (*key, shown)));
+            }
+        }
         let mut successors = Vec::new();
         let mut replaced = Vec::new();
         for (key, mut drawable, load) in swap.changes {
             let mut failure = None;
+            let tag = drawable.as_ref().and_then(|drawable| drawable.filter);
             if let Some((pose, drawable)) = self.later_poses.remove(&key).zip(drawable.as_mut()) {
                 drawable.pose = pose;
             }
+            let mut successor = None;
             match (drawable, load) {
                 (None, _) => {
                     self.part_updater.wanted.remove(&key);
                     replaced.extend(self.shown.remove(&key));
                 }
                 (_, Load::Failed(reason)) => failure = Some(reason),
-                (Some(drawable), Load::Loaded(Loaded { model, parts })) => {
-                    let parts = parts.into_iter().map(PartState::new).collect();
-                    replaced.extend(self.shown.insert(
-                        key,
-                        Shown {
-                            parts,
-                            node: model,
-                            drawable,
-                            frames_misplaced: 0,
-                            has_been_placed: false,
-                        },
-                    ));
-                    successors.push(key);
+                (Some(drawable), Load::Loaded(Loaded { model, parts }, filter)) => {
+                    successor = Some(Shown {
+                        parts: parts.into_iter().map(PartState::new).collect(),
+                        filter,
+                        node: model,
+                        drawable,
+                        frames_misplaced: 0,
+                        has_been_placed: false,
+                    });
+                }
+                (Some(drawable), Load::TakenFrom(_)) => {
+                    successor = taken.remove(&key).map(|shown| Shown {
+                        drawable,
+                        frames_misplaced: 0,
+                        has_been_placed: false,
+                        ..shown
+                    });
                 }
                 (Some(drawable), _) => {
-                    if let Some(shown) = self.shown.get_mut(&key).filter(|shown| {
-                        (shown.drawable.pose, shown.drawable.scale)
-                            != (drawable.pose, drawable.scale)
-                    }) {
-                        shown.drawable = drawable;
-                        successors.push(key);
+                    if let Some(shown) = self.shown.get_mut(&key) {
+                        let before = std::mem::replace(&mut shown.drawable, drawable);
+                        if (before.pose, before.scale)
+                            != (shown.drawable.pose, shown.drawable.scale)
+                        {
+                            shown.has_been_placed = false;
+                            successors.push(key);
+                        }
                     }
                 }
             }
+            if let Some(successor) = successor {
+                replaced.extend(self.shown.insert(key, successor));
+                successors.push(key);
+            }
+            self.note_filter(key, tag);
             tracing::debug!(node = ?key, failure, is_shown = self.shown.contains_key(&key), "swapped");
             answers.push((key, failure));
         }
-        for key in successors.iter() {
-            self.mark_misplaced(*key);
-        }
-        if !successors.is_empty() || !replaced.is_empty() {
-            self.retiring.push((successors, replaced));
+        self.handovers.add(successors, replaced);
+    }
+
+    /// After a swap. `tag` is the one that it asked for, whose picture is kept for a second try if it failed.
+    fn note_filter(&mut self, key: NodeKey, tag: Option<FilterTag>) {
+        let shown = self.shown.get(&key);
+        let shown_tag = shown.and_then(|shown| shown.drawable.filter);
+        self.pictures.keep_only(key, &[tag, shown_tag]);
+        if shown.is_some_and(|shown| shown_tag.is_some() || shown.filter.is_wanted_on()) {
+            self.pictures.behind.insert(key);
         }
     }
 
@@ -346,7 +310,6 @@ impl Presenter {
                 Reverse(claim.to_bits())
             });
         }
-        let from_world = self.origin.inverse();
         let mut budget = PLACEMENTS_PER_FRAME;
         misplaced.retain(|key| {
             let Some(shown) = self
@@ -356,16 +319,10 @@ impl Presenter {
             else {
                 return false;
             };
-            let Drawable { pose, scale, .. } = shown.drawable;
-            let placement = (from_world * pose).to_affine() * Affine3A::from_scale(scale);
-            if budget == 0
-                || shown.node.place(parts::sound_or_hidden(placement)) == Err(CallError::Busy)
-            {
+            if budget == 0 || !shown.place(self.origin) {
                 shown.frames_misplaced += 1;
                 return true;
             }
-            shown.frames_misplaced = 0;
-            shown.has_been_placed = true;
             budget -= 1;
             false
         });
@@ -373,9 +330,11 @@ impl Presenter {
         self.misplaced = misplaced;
     }
 
-    /// Whether every model that was replaced is gone.
+    /// Whether every model that was replaced is gone, and every filter has its picture.
     pub fn is_tidy(&self) -> bool {
-        self.retiring.is_empty()
+        self.handovers.is_empty()
+            && self.pictures.behind.is_empty()
+            && self.swaps.iter().all(PendingSwap::are_filters_settled)
     }
 
     pub fn usage(&self) -> Usage {
@@ -394,19 +353,16 @@ impl Presenter {
 
     /// Takes the whole world away.
     pub fn clear(&mut self) {
-        for (.., load) in self.swaps.drain(..).flat_map(|swap| swap.changes) {
-            if let Load::Running(_, task) = load {
-                task.abort();
-            }
-        }
+        self.swaps.clear();
         self.shown.clear();
-        self.retiring.clear();
+        self.handovers = Handovers::default();
+        self.pictures = Pictures::default();
         self.part_updater.wanted.clear();
     }
 
     pub async fn leave(mut self) {
         self.clear();
-        self.follower.abort();
+        self.tracker.stop();
         self.compositor.leave().await;
     }
 }

@@ -12,7 +12,7 @@ const SMALLEST_SCALE: f32 = 0.01;
 
 impl Presenter {
     pub fn tracking(&self) -> Option<Tracking> {
-        self.tracking.get()
+        self.tracker.get()
     }
 
     /// `view` is from the world to the frame of the user's first footing. `focus` is the point of the world that

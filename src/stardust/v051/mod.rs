@@ -6,7 +6,7 @@ use std::{cell::RefCell, mem::ManuallyDrop, path::Path, sync::Arc, time::Duratio
 
 use anyhow::Result;
 use futures_util::future::LocalBoxFuture;
-use glam::{Affine3A, Vec3, Vec4};
+use glam::{Affine3A, Vec4};
 use stardust_xr_fusion_051::{
     Client, ClientHandle,
     drawable::{
@@ -25,10 +25,10 @@ use tokio::{
 };
 
 use super::{
-    CallError, Compositor, LABEL_BOUNDS, LABEL_CHARACTER_HEIGHT, Label, Loaded, Node, Parent,
-    PartNode, input::InputSource, overlay::ShapeFiles,
+    CallError, Compositor, HIDDEN, LABEL_BOUNDS, LABEL_CHARACTER_HEIGHT, Label, Loaded,
+    MaterialPart, ModelNode, Node, Parameter, Parent, PartNode, input::InputSource,
+    overlay::ShapeFiles, path_text,
 };
-use crate::model::update::HIDDEN_SCALE;
 
 /// The server can miss the end of a load that coincides with the question, so it is asked again.
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(1);
@@ -137,6 +137,10 @@ impl Compositor for Backend051 {
         "0.51"
     }
 
+    fn translucent_layers(&self) -> Option<usize> {
+        Some(8)
+    }
+
     fn frame(&self) -> LocalBoxFuture<'_, Result<(), CallError>> {
         Box::pin(async {
             self.frames
@@ -159,9 +163,8 @@ impl Compositor for Backend051 {
         parent: Parent,
     ) -> LocalBoxFuture<'a, Result<Loaded, CallError>> {
         Box::pin(async move {
-            file.to_str()
-                .ok_or_else(|| CallError::Refused("the cache folder's name is not UTF-8".into()))?;
-            let hidden = transform(Affine3A::from_scale(Vec3::splat(HIDDEN_SCALE)));
+            path_text(file)?;
+            let hidden = transform(HIDDEN);
             let file = ResourceID::Direct(file.into());
             let model = match parent {
                 Parent::World => Model::create(&self.world[1].0, hidden, &file),
@@ -254,14 +257,52 @@ impl<T: SpatialAspect> Node for Object<T> {
     }
 }
 
+impl ModelNode for Object<Model> {
+    fn bind(
+        &self,
+        path: &'static str,
+    ) -> LocalBoxFuture<'static, Result<Box<dyn MaterialPart>, CallError>> {
+        let part = self.0.part(path).map_err(classify);
+        Box::pin(async { Ok(Box::new(Object(part?)) as _) })
+    }
+
+    fn delivery(&self) -> Option<LocalBoxFuture<'static, ()>> {
+        None
+    }
+}
+
+impl Object<ModelPart> {
+    fn send(&self, parameter: Parameter<'_>) -> Result<(), CallError> {
+        let value = match parameter {
+            Parameter::Color(color) => {
+                MaterialParameter::Color(rgba_linear!(color.x, color.y, color.z, color.w))
+            }
+            Parameter::Diffuse(file) | Parameter::Emission(file) => {
+                MaterialParameter::Texture(ResourceID::Direct(path_text(file)?.into()))
+            }
+        };
+        self.0
+            .set_material_parameter(parameter.name(), value)
+            .map_err(classify)
+    }
+}
+
 impl PartNode for Object<ModelPart> {
     fn tint(&self, color: Vec4) -> Result<(), CallError> {
-        self.0
-            .set_material_parameter(
-                "color",
-                MaterialParameter::Color(rgba_linear!(color.x, color.y, color.z, color.w)),
-            )
-            .map_err(classify)
+        self.send(Parameter::Color(color))
+    }
+}
+
+impl MaterialPart for Object<ModelPart> {
+    fn set<'a>(
+        &'a self,
+        parameters: &'a [Parameter<'a>],
+    ) -> LocalBoxFuture<'a, Result<(), CallError>> {
+        Box::pin(async { parameters.iter().try_for_each(|each| self.send(*each)) })
+    }
+
+    fn place(&self, placement: Affine3A) -> LocalBoxFuture<'_, Result<(), CallError>> {
+        Box::pin(async move { Node::place(self, placement) })
     }
 }
 

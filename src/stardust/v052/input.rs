@@ -50,7 +50,7 @@ pub struct InputHandlers052 {
 }
 
 enum Panel {
-    Projected(Projection),
+    Projected(Box<Projection>),
     /// Without asteroids, one field stands for the whole panel.
     Plain {
         fixture: Box<Fixture>,
@@ -153,7 +153,7 @@ impl InputHandlers052 {
         let inbox = SharedInbox::default();
         Ok(Self {
             panel: match toolkit {
-                Some(toolkit) => Panel::Projected(toolkit.project(files, &inbox)),
+                Some(toolkit) => Panel::Projected(toolkit.project(files, &inbox).into()),
                 None => Panel::plain(client, &inbox).await?,
             },
             world: Fixture::new(client, Region::World, backdrop(), &inbox).await?,
@@ -171,6 +171,12 @@ impl InputHandlers052 {
 }
 
 impl InputSource for InputHandlers052 {
+    fn run_toolkit(&self) {
+        if let Panel::Projected(projection) = &self.panel {
+            projection.frame();
+        }
+    }
+
     fn take(&self) -> (Vec<Input>, Vec<Signal>) {
         let mut inbox = lock(&self.inbox);
         if let Panel::Plain { mover, .. } = &self.panel

@@ -2,44 +2,41 @@
 
 mod input;
 mod labels;
+mod locator;
+mod model;
+mod projector;
 mod toolkit;
 mod typing;
 
-use std::{panic::AssertUnwindSafe, path::Path, sync::Arc};
+use std::{panic::AssertUnwindSafe, path::Path, rc::Rc, sync::Arc};
 
 use anyhow::Result;
 use futures_util::{FutureExt, future::LocalBoxFuture};
-use glam::{Affine3A, Mat4, Vec3, Vec4};
+use glam::{Affine3A, Mat4};
 use gluon_ipc::{Liveness, SendError};
 use stardust_xr_fusion::{
     Error,
     client::{Client, DefaultHandler, FrameInfo},
-    drawable::{MaterialParameter, Model, ModelExt, ModelPart},
     fields::Shape,
     spatial::{Spatial, SpatialExt, SpatialRef, Transform},
     suis::InputMethod,
     tracked::{Tracked, TrackedExt},
-    types::{Resource, rgba_linear},
 };
 use tokio::sync::{
-    Mutex, OnceCell, Semaphore,
+    Mutex, OnceCell,
     broadcast::{Receiver, error::RecvError},
     watch,
 };
 
-use self::toolkit::Toolkit;
+use self::{locator::Locator, model::Turns, toolkit::Toolkit};
 use super::{
-    Bus, CallError, Compositor, Label, Loaded, Node, Parent, PartNode,
+    Bus, CallError, Compositor, Label, Loaded, Node, Parent,
     input::{Inbox, InputSource},
     overlay::ShapeFiles,
     panel::PanelView,
 };
-use crate::model::update::HIDDEN_SCALE;
 
 pub const SERVICE: &str = "stardust-server";
-
-/// Each tint holds file descriptors until it is answered. An object's outbox takes eight calls.
-const TINTS_IN_FLIGHT: usize = 8;
 
 type Connection = Arc<Client<DefaultHandler>>;
 type SharedInbox = Arc<std::sync::Mutex<Inbox<InputMethod>>>;
@@ -51,21 +48,13 @@ pub struct Backend052 {
     world_ref: SpatialRef,
     head: OnceCell<SpatialRef>,
     floor: OnceCell<SpatialRef>,
+    locator: Locator,
     labels: watch::Sender<Vec<Label>>,
     toolkit: Option<Toolkit>,
-    tints: Arc<Semaphore>,
+    turns: Rc<Turns>,
 }
 
-struct BoundPart {
-    object: Object,
-    part: ModelPart,
-    tints: Arc<Semaphore>,
-}
-
-struct Object {
-    spatial: Spatial,
-    _model: Option<Model>,
-}
+struct Object(Spatial);
 
 impl Backend052 {
     pub async fn connect(bus: Bus) -> Result<Self> {
@@ -86,16 +75,14 @@ impl Backend052 {
         Ok(Self {
             frames: Mutex::new(client.frame_receiver()),
             client,
-            world: [outer, inner].map(|spatial| Object {
-                spatial,
-                _model: None,
-            }),
+            world: [outer, inner].map(Object),
             world_ref,
             head: OnceCell::new(),
             floor: OnceCell::new(),
+            locator: Locator::default(),
             labels,
             toolkit,
-            tints: Arc::new(Semaphore::new(TINTS_IN_FLIGHT)),
+            turns: Rc::default(),
         })
     }
 
@@ -104,12 +91,9 @@ impl Backend052 {
         known: &OnceCell<SpatialRef>,
         find: impl Future<Output = Result<SpatialRef, Error>>,
     ) -> Option<Affine3A> {
-        let spatial = known.get_or_try_init(|| call(find)).await.ok()?.clone();
+        let spatial = known.get_or_try_init(|| call(find)).await.ok()?;
         // The full transform, because a launcher may have scaled the root as well as turned it.
-        let asked = self
-            .client
-            .spatial_interface()
-            .get_relative_transform(self.client.root().clone(), spatial);
+        let asked = self.locator.locate(&self.client, spatial);
         Some(affine(call(asked).await.ok()?.ok()?))
     }
 }
@@ -142,47 +126,11 @@ impl Compositor for Backend052 {
         parts: &'a [String],
         parent: Parent,
     ) -> LocalBoxFuture<'a, Result<Loaded, CallError>> {
-        Box::pin(async move {
-            let path = file
-                .to_str()
-                .ok_or_else(|| CallError::Refused("the cache folder's name is not UTF-8".into()))?
-                .into();
-            let hidden = Transform::from_scale(Vec3::splat(HIDDEN_SCALE));
-            let parent = if parent == Parent::World {
-                &self.world_ref
-            } else {
-                self.client.root()
-            };
-            let (spatial, _) = call(Spatial::new(&self.client, parent, hidden)).await?;
-            let model = call(Model::new(
-                &self.client,
-                &spatial,
-                Resource::Direct { path },
-            ))
-            .await?;
-            let mut bound = Vec::new();
-            for name in parts {
-                let part = call(model.get_part(name.clone()))
-                    .await?
-                    .ok_or_else(|| CallError::Refused(format!("it has no {name}")))?;
-                let object = Object {
-                    spatial: call(part.get_spatial()).await?,
-                    _model: None,
-                };
-                bound.push(Box::new(BoundPart {
-                    object,
-                    part,
-                    tints: self.tints.clone(),
-                }) as _);
-            }
-            Ok(Loaded {
-                model: Box::new(Object {
-                    spatial,
-                    _model: Some(model),
-                }),
-                parts: bound,
-            })
-        })
+        let parent = match parent {
+            Parent::World => &self.world_ref,
+            Parent::Root => self.client.root(),
+        };
+        Box::pin(model::load(&self.client, &self.turns, file, parts, parent))
     }
 
     fn head(&self) -> LocalBoxFuture<'_, Option<Affine3A>> {
@@ -221,34 +169,9 @@ impl Compositor for Backend052 {
 
 impl Node for Object {
     fn place(&self, placement: Affine3A) -> Result<(), CallError> {
-        self.spatial
+        self.0
             .set_local_transform(transform(placement))
             .map_err(|error| classify(error.into()))
-    }
-}
-
-impl Node for BoundPart {
-    fn place(&self, placement: Affine3A) -> Result<(), CallError> {
-        self.object.place(placement)
-    }
-}
-
-impl PartNode for BoundPart {
-    fn tint(&self, color: Vec4) -> Result<(), CallError> {
-        let turn = self
-            .tints
-            .clone()
-            .try_acquire_owned()
-            .map_err(|_| CallError::Busy)?;
-        let part = self.part.clone();
-        let value = rgba_linear!(color.x, color.y, color.z, color.w);
-        tokio::task::spawn_local(async move {
-            // A tint that fails is soon outdated by the next.
-            let _ = call(part.set_material_parameter("color", MaterialParameter::Color { value }))
-                .await;
-            drop(turn);
-        });
-        Ok(())
     }
 }
 

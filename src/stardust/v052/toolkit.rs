@@ -3,8 +3,9 @@
 //! Its elements draw the panel and take clicks, pokes, grabs and keys, which all come back as signals.
 
 use std::{
+    cell::RefCell,
     collections::BTreeMap,
-    sync::{Arc, Mutex},
+    panic::{AssertUnwindSafe, catch_unwind},
     time::Duration,
 };
 
@@ -17,13 +18,17 @@ use stardust_xr_asteroids::{
     elements::{Button, Model, Spatial, Text},
 };
 use stardust_xr_fusion::{
-    client::FrameInfo,
     drawable::{XAlign, YAlign},
     types::Posef,
 };
-use tokio::{sync::mpsc, task::spawn_local};
+use tokio::sync::mpsc;
 
-use super::{Connection, SharedInbox, labels, panel_field, transform, typing::Typist};
+use super::{
+    Connection, SharedInbox, call, labels, panel_field,
+    projector::{self, LazyProjector, Starter, Unmade},
+    transform,
+    typing::Typist,
+};
 use crate::{
     base::lock,
     stardust::{
@@ -43,19 +48,18 @@ tokio::task_local! {
     static HANDOVER: mpsc::UnboundedSender<(Connection, Toolkit)>;
 }
 
-/// The running app.
-#[derive(Clone, Default)]
-pub struct Toolkit(Arc<Mutex<Option<Shown>>>);
+pub struct Toolkit(Starter<App>);
 
 struct Shown {
     view: Option<PanelView>,
     files: ShapeFiles,
     inbox: SharedInbox,
     typist: Typist,
+    unmade: Unmade,
 }
 
 /// The panel is there until this is dropped.
-pub struct Projection(Toolkit);
+pub struct Projection(RefCell<Option<LazyProjector<App>>>);
 
 impl Toolkit {
     /// Gives the connection that the world is to share with the panel. Nothing if there is no bus.
@@ -65,43 +69,60 @@ impl Toolkit {
             .ok()?
             .ok()?;
         let (sender, mut started) = mpsc::unbounded_channel();
-        spawn_local(HANDOVER.scope(sender, client::run::<App>(&[])));
-        started.recv().await
+        // Only `run` can make a context. Its loop is dropped once it has.
+        let run = HANDOVER.scope(sender, client::run::<App>(&[]));
+        tokio::select! {
+            _ = call(run) => None,
+            started = started.recv() => started,
+        }
     }
 
     pub fn project(&self, files: ShapeFiles, inbox: &SharedInbox) -> Projection {
-        *lock(&self.0) = Some(Shown {
+        let unmade = Unmade::default();
+        let shown = Shown {
             view: None,
             files,
             inbox: inbox.clone(),
             typist: Typist::new(inbox.clone()),
-        });
-        Projection(self.clone())
-    }
-
-    fn edit(&self, edit: impl FnOnce(&mut Shown)) {
-        if let Some(shown) = &mut *lock(&self.0) {
-            edit(shown);
-        }
+            unmade: unmade.clone(),
+        };
+        let app = App {
+            shown: Some(shown),
+            ..App::default()
+        };
+        Projection(RefCell::new(Some(self.0(app, unmade))))
     }
 }
 
 impl Projection {
-    pub fn show(&self, view: &PanelView) {
-        self.0.edit(|shown| shown.view = Some(view.clone()));
+    /// Turns the input that has come to the panel's elements into signals.
+    pub fn frame(&self) {
+        self.run(|projector| projector.frame(|app| app.was_pressed = [app.was_pressed[1], false]));
     }
-}
 
-impl Drop for Projection {
-    fn drop(&mut self) {
-        *lock(&self.0.0) = None;
+    pub fn show(&self, view: &PanelView) {
+        self.run(|projector| {
+            projector.show(|app| {
+                if let Some(shown) = &mut app.shown {
+                    shown.view = Some(view.clone());
+                }
+            });
+        });
+    }
+
+    /// The libraries panic when the compositor goes away. That ends only the panel.
+    fn run(&self, work: impl FnOnce(&mut LazyProjector<App>)) {
+        self.0
+            .borrow_mut()
+            .take_if(|projector| catch_unwind(AssertUnwindSafe(|| work(projector))).is_err());
     }
 }
 
 #[derive(Default, Serialize, Deserialize)]
 struct App {
+    /// `None` in the app that asteroids makes for itself.
     #[serde(skip)]
-    toolkit: Toolkit,
+    shown: Option<Shown>,
     /// Whether a button said so in the last frame, and in this one.
     #[serde(skip)]
     was_pressed: [bool; 2],
@@ -109,7 +130,9 @@ struct App {
 
 impl App {
     fn signal(&self, signal: Signal) {
-        self.toolkit.edit(|shown| lock(&shown.inbox).signal(signal));
+        if let Some(shown) = &self.shown {
+            lock(&shown.inbox).signal(signal);
+        }
     }
 
     /// A button reports its press again on each frame until new input comes, which would undo a switch.
@@ -120,23 +143,24 @@ impl App {
         self.was_pressed[1] = true;
     }
 
+    /// The panel is shown there later on the same frame.
     fn put(&mut self, pose: Posef) {
-        self.toolkit.edit(|Shown { view, inbox, .. }| {
-            // Moved here too, so that it does not lag a frame behind the hand.
-            if let Some(PanelView { placement, .. }) = view {
-                let (scale, ..) = placement.to_scale_rotation_translation();
-                *placement = Affine3A::from_scale_rotation_translation(
+        if let Some(view) = self.shown.as_ref().and_then(|shown| shown.view.as_ref()) {
+            let (scale, ..) = view.placement.to_scale_rotation_translation();
+            self.signal(Signal::PanelMoved(
+                Affine3A::from_scale_rotation_translation(
                     scale,
                     pose.orientation.into(),
                     pose.position.into(),
-                );
-                lock(inbox).signal(Signal::PanelMoved(*placement));
-            }
-        });
+                ),
+            ));
+        }
     }
 
     fn key(&mut self, event: KeyEvent) {
-        self.toolkit.edit(|shown| shown.typist.send(event));
+        if let Some(shown) = &self.shown {
+            shown.typist.send(event);
+        }
     }
 }
 
@@ -147,24 +171,22 @@ impl Migrate for App {
 impl ClientState for App {
     const APP_ID: &'static str = APP_ID;
 
-    fn on_start(&mut self, context: &Context, _: impl Tasker<Self>) {
-        // Nobody is waiting if the connection attempt has timed out.
-        let _ = HANDOVER
-            .get()
-            .send((context.stardust_client.clone(), self.toolkit.clone()));
-    }
-
-    fn on_frame(&mut self, _: &FrameInfo) {
-        self.was_pressed = [self.was_pressed[1], false];
+    fn on_start(&mut self, context: &Context, tasks: impl Tasker<Self>) {
+        if let Some(starter) = projector::starter(context.clone(), tasks) {
+            // Nobody is waiting if the connection attempt has timed out.
+            let _ = HANDOVER
+                .get()
+                .send((context.stardust_client.clone(), Toolkit(starter)));
+        }
     }
 }
 
 impl Reify for App {
     fn reify(&self, _: &Context, _: impl Tasker<Self>) -> impl Element<Self> {
-        let shown = lock(&self.toolkit.0);
-        let panel = shown
+        let panel = self
+            .shown
             .as_ref()
-            .and_then(|shown| Some(panel(shown.view.as_ref()?, &shown.files)));
+            .and_then(|shown| Some(panel(shown.view.as_ref()?, shown)));
         Spatial::default().build().maybe_child(panel)
     }
 }
@@ -174,7 +196,7 @@ fn placed<T: Transformable>(mut element: T, placement: Affine3A) -> T {
     element
 }
 
-fn panel(view: &PanelView, files: &ShapeFiles) -> impl Element<App> + use<> {
+fn panel(view: &PanelView, Shown { files, unmade, .. }: &Shown) -> impl Element<App> + use<> {
     // A model cannot change its file, so each is known by its shape and its number among those.
     let mut counts = BTreeMap::<Shape, usize>::new();
     let shapes = view.drawing.shapes.iter().filter_map(|(shape, placement)| {
@@ -183,28 +205,34 @@ fn panel(view: &PanelView, files: &ShapeFiles) -> impl Element<App> + use<> {
             .and_modify(|count| *count += 1)
             .or_default();
         let model = Model::direct(files.get(shape)?.path()).ok()?;
-        Some(((*shape, number), placed(model, *placement).build()))
+        Some((
+            (*shape, number),
+            unmade.count(placed(model, *placement)).build(),
+        ))
     });
-    placed(Entity::new(panel_field(view)), view.placement)
+    let entity = placed(Entity::new(panel_field(view)), view.placement)
         .component(Grabbable::new(App::put).max_distance(REACH))
         .component(Poseable::new(App::put))
         .component(KeyboardHandler::new().on_key(|app: &mut App, event, _| app.key(event)))
         .component(Derezzable::new(|app: &mut App| {
             app.signal(Signal::Dismissed)
-        }))
+        }));
+    let texts = view.drawing.labels.iter().map(text);
+    let buttons = view.hotspots.iter().map(button);
+    unmade
+        .count(entity)
         .build()
         .stable_children(shapes)
-        .children(view.drawing.labels.iter().map(text))
-        .children(view.hotspots.iter().map(button))
+        .children(texts.map(|text| unmade.count(text).build()))
+        .children(buttons.map(|button| unmade.count(button).build()))
 }
 
-fn text(label: &Label) -> impl Element<App> + use<> {
+fn text(label: &Label) -> Text {
     placed(Text::new(&label.text), label.placement)
         .character_height(LABEL_CHARACTER_HEIGHT)
         .align_x(XAlign::Center)
         .align_y(YAlign::Center)
         .bounds(labels::bounds())
-        .build()
 }
 
 fn button(
@@ -213,11 +241,10 @@ fn button(
         centre,
         size,
     }: &Hotspot,
-) -> impl Element<App> + use<> {
+) -> Button<App> {
     let press = press.clone();
     Button::new(move |app: &mut App| app.press(&press))
         .pos(centre.extend(0.0))
         .size(*size)
         .line_thickness(OUTLINE)
-        .build()
 }

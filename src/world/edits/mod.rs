@@ -176,6 +176,10 @@ impl Edits {
         self.unsent.pop_front()
     }
 
+    pub fn has_unsent(&self) -> bool {
+        !self.unsent.is_empty()
+    }
+
     /// From now on the entity goes only where `preview` and `submit` put it, whatever the server says.
     pub fn carry(&mut self, world: &mut World, id: Uuid) -> Result<(), EditError> {
         self.may_carry(world, id)?;

@@ -48,6 +48,16 @@ struct Outline<'a> {
     paths: Json,
 }
 
+/// A zone for a model that is opened by itself. Overte's built-in light would leave three of its sides black.
+fn daylight() -> Json {
+    json!({
+        "type": "Zone", "name": "Daylight", "dimensions": [32000, 32000, 32000],
+        "keyLightMode": "enabled", "keyLight": {"intensity": 0.75, "direction": [-0.4, -0.8, -0.45]},
+        "ambientLightMode": "enabled", "ambientLight": {"ambientIntensity": 0.4, "ambientColor": [240, 245, 255]},
+        "skyboxMode": "enabled", "skybox": {"color": [22, 28, 42]},
+    })
+}
+
 impl WorldFile {
     /// `url` is what relative URLs are resolved against. Lifetimes count from `now`, since a
     /// saved world's own creation times are long past.
@@ -58,8 +68,8 @@ impl WorldFile {
             .any(|ending| name.trim_end_matches(".gz").ends_with(ending))
         {
             let model =
-                json!([{"type": "Model", "modelURL": url.as_str(), "useOriginalPivot": true}]);
-            return Self::parse_json(&model.to_string(), url, now);
+                json!({"type": "Model", "modelURL": url.as_str(), "useOriginalPivot": true});
+            return Self::parse_json(&json!([model, daylight()]).to_string(), url, now);
         }
         if !archive::is_zip(&bytes) {
             return Self::parse_json(&text::decode(&gunzip_if_packed(bytes)?)?, url, now);

@@ -34,6 +34,11 @@ impl Client {
         }
     }
 
+    #[allow(dead_code, reason = "the benchmarks use it")]
+    pub fn process_id(&self) -> u32 {
+        self.process.0.id()
+    }
+
     fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into()
     }

@@ -2,10 +2,13 @@ mod client;
 mod corpus;
 mod entities;
 mod http;
+mod lighting;
+mod models;
 mod mutation;
 mod relay;
 mod session;
 mod shared;
+mod slow_host;
 
 use std::{
     ffi::OsStr,
@@ -25,13 +28,18 @@ pub use self::{
     corpus::World,
     entities::*,
     http::{Request, WebServer, directory_of},
+    lighting::*,
+    models::{ball, sheet},
     mutation::mutate,
     relay::Relay,
     session::{CLOSED_PANEL, Session},
     shared::shared,
+    slow_host::SlowHost,
 };
 
 pub const PLANETFALL: &str = env!("CARGO_BIN_EXE_planetfall");
+/// The part of a home's cache that the compositor reads.
+const COMPOSITOR_FILES: &str = ".cache/planetfall/planetfall-v1/files";
 
 /// A home of its own, with no Stardust session and no session bus.
 pub struct Home(TempDir);
@@ -149,6 +157,18 @@ impl Home {
     /// Gives the domain's address too.
     pub fn serve(&self, world: &str, more: &[&str]) -> (Running, String) {
         Running::announcing(&mut self.command(&[&["serve", world, "--port", "0"], more].concat()))
+    }
+
+    /// The models and textures that the cache holds for the compositor.
+    pub fn compositor_files(&self) -> Vec<PathBuf> {
+        files_under(&self.path(COMPOSITOR_FILES))
+    }
+
+    /// Those named `<32 hex digits>-<serial>-<hash>.<extension>`.
+    pub fn short_lived_files(&self) -> Vec<PathBuf> {
+        let mut files = self.compositor_files();
+        files.retain(|file| file.file_name().unwrap().to_str().unwrap().find('-') == Some(32));
+        files
     }
 
     pub fn baked_files(&self) -> Vec<PathBuf> {
@@ -336,11 +356,20 @@ pub fn has_program(name: &str) -> bool {
 }
 
 /// Checks GLB files with the Khronos validator, if `PLANETFALL_VALIDATOR` names its npm package's folder.
+/// Those in the cache may have vertex colours above 1, which the compositor takes. An export may not.
 pub fn validate(files: &[PathBuf]) {
     let Some(package) = std::env::var_os("PLANETFALL_VALIDATOR") else {
         return shared::skip("the glTF validator");
     };
     assert!(!files.is_empty());
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/validate_gltf.js");
-    Outcome::of(Command::new("node").arg(script).arg(package).args(files)).succeeded();
+    let mut command = Command::new("node");
+    command.arg(script).arg(package);
+    if files
+        .iter()
+        .all(|file| file.parent().unwrap().ends_with(COMPOSITOR_FILES))
+    {
+        command.arg("--allow-bright-colors");
+    }
+    Outcome::of(command.args(files)).succeeded();
 }

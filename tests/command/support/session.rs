@@ -16,6 +16,8 @@ pub const CLOSED_PANEL: [&str; 2] = ["No microphone", "Planetfall"];
 
 /// The panel is at rest once it has not changed for this many of the compositor's frames.
 const FRAMES_AT_REST: u64 = 18;
+/// The same for a world, whose bakes can be a second apart.
+const FRAMES_WITHOUT_LOADS: u64 = 180;
 /// The longest that a click is held, in frames, if it changes no text.
 const LONGEST_CLICK: u64 = 180;
 
@@ -170,6 +172,27 @@ impl Session {
             }
             (frames_between(&changed, &status) >= FRAMES_AT_REST).then_some(status)
         })
+    }
+
+    /// Waits until the world has loaded and no more models come. Gives the number of loads so far.
+    #[track_caller]
+    pub fn wait_for_arrival(&mut self) -> Json {
+        let mut changed = self.wait_to_read("Welcome");
+        eventually("no more models are loaded", || {
+            let status = self.ask("");
+            if status["loads"] != changed["loads"] {
+                changed = status.clone();
+            }
+            (frames_between(&changed, &status) >= FRAMES_WITHOUT_LOADS).then_some(())
+        });
+        changed["loads"].take()
+    }
+
+    /// Leaves time for a bake that has begun to be loaded.
+    #[track_caller]
+    pub fn assert_no_loads_since(&mut self, loads: &Json) {
+        let status = self.ask(&format!("wait {FRAMES_WITHOUT_LOADS}"));
+        assert_eq!(&status["loads"], loads, "models were loaded");
     }
 
     /// Points a device at a button and clicks it.

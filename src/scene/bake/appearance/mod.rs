@@ -20,14 +20,15 @@ use std::{
 
 use anyhow::Result;
 use bytemuck::cast_slice;
-use glam::{Affine3A, Vec3, Vec3A};
+use glam::{Affine3A, Vec3};
 use obvhs::aabb::Aabb;
 use uuid::Uuid;
 
-pub use self::surface::Surface;
+pub use self::surface::{Reflectance, Surface};
 use super::{
     detail::{Detail, simplified},
     input::RenderInput,
+    light::box_tree::transformed,
     skin::Skin,
 };
 use crate::{
@@ -60,7 +61,11 @@ pub struct Appearance {
     pub lacks_an_asset: bool,
     /// The detail that the entity was allowed.
     pub detail: Detail,
+    /// How many triangles it had before they were reduced to that. Nothing if they cannot be.
+    pub reducible_triangles: Option<usize>,
     bounds: Aabb,
+    /// One for each primitive.
+    primitive_bounds: Vec<Aabb>,
     /// Hashes of what blocks light, and of everything that is drawn.
     shape_hash: u64,
     hash: u64,
@@ -144,15 +149,18 @@ impl Appearance {
             surface: own,
         } in &self.primitives
         {
+            let mut own_bounds = Aabb::empty();
             for position in mesh
                 .positions
                 .iter()
                 .map(|position| transform.transform_point3a((*position).into()))
             {
                 if position.is_finite() {
-                    bounds.extend(position);
+                    own_bounds.extend(position);
                 }
             }
+            bounds = bounds.union(&own_bounds);
+            self.primitive_bounds.push(own_bounds);
             shape
                 .update(cast_slice(&mesh.positions))
                 .update(cast_slice(&mesh.indices))
@@ -189,12 +197,11 @@ impl Appearance {
     }
 
     pub fn bounds_at(&self, pose: Pose) -> Aabb {
-        let placement = pose.to_affine();
-        let (centre, half): (_, Vec3A) = (
-            placement.transform_point3a(self.bounds.center()),
-            placement.matrix3.abs() * self.bounds.diagonal() / 2.0,
-        );
-        Aabb::new(centre - half, centre + half)
+        transformed(&self.bounds, &pose.to_affine())
+    }
+
+    pub fn bounds(&self) -> &Aabb {
+        &self.bounds
     }
 
     /// From the registration point to the entity's furthest corner.
@@ -202,10 +209,10 @@ impl Appearance {
         self.bounds.min.abs().max(self.bounds.max.abs()).length()
     }
 
-    pub fn is_solid(&self) -> bool {
-        self.primitives
-            .iter()
-            .any(|primitive| primitive.surface.is_solid())
+    /// The primitives that block light, with their bounds.
+    pub fn solids(&self) -> impl Iterator<Item = (&Primitive, &Aabb)> {
+        let all = self.primitives.iter().zip(&self.primitive_bounds);
+        all.filter(|(primitive, bounds)| primitive.surface.is_solid() && bounds.valid())
     }
 
     pub fn triangles(&self) -> usize {
@@ -267,6 +274,7 @@ impl AppearanceBuilder<'_> {
 
     fn simplify(&mut self) {
         let total = self.appearance.triangles();
+        self.appearance.reducible_triangles = Some(total);
         if let Some(allowed) = self
             .appearance
             .detail

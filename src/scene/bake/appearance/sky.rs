@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use glam::{Affine3A, Vec2, Vec3, vec2, vec3};
+use glam::{Affine3A, Vec2, Vec3, vec2};
 
 use super::{Absent, AppearanceBuilder, Primitive, surface::Surface};
 use crate::{
@@ -10,6 +10,7 @@ use crate::{
         panorama::{SkyLayout, equirectangular_direction, face_direction},
         texture::Purpose,
     },
+    base::color::to_linear,
     entity::prop,
     model::{
         Mesh, TextureRef, TextureSource, Wrap,
@@ -21,8 +22,23 @@ use crate::{
 
 /// Beyond any domain, and beyond where haze takes things for sky.
 const RADIUS: f32 = 60_000.0;
-const NIGHT_ZENITH: Vec3 = vec3(0.002, 0.003, 0.009);
-const NIGHT_HORIZON: Vec3 = vec3(0.012, 0.018, 0.04);
+/// Overte's built-in sky: degrees of elevation, each with its sRGB colour.
+const NIGHT: [(f32, [u8; 3]); 14] = [
+    (90.0, [3, 2, 16]),
+    (9.0, [3, 2, 16]),
+    (6.0, [2, 7, 29]),
+    (4.0, [4, 51, 119]),
+    (3.0, [5, 67, 147]),
+    (2.0, [8, 98, 186]),
+    (1.0, [45, 151, 209]),
+    (0.2, [106, 182, 208]),
+    (0.0, [106, 182, 208]),
+    (-0.1, [18, 21, 33]),
+    (-3.0, [9, 12, 17]),
+    (-7.0, [2, 2, 4]),
+    (-12.0, [0; 3]),
+    (-90.0, [0; 3]),
+];
 const STARS: usize = 500;
 
 impl AppearanceBuilder<'_> {
@@ -53,7 +69,7 @@ impl AppearanceBuilder<'_> {
             None if zone.choice(prop::SKYBOX_MODE) != "enabled" => {
                 (night(), Surface::flat(Vec3::ONE, None))
             }
-            _ => (dome([24, 12]), Surface::flat(color, None)),
+            _ => (dome([48, 24]), Surface::flat(color, None)),
         };
         self.appearance.primitives.push(Primitive {
             mesh: Arc::new(mesh),
@@ -103,12 +119,26 @@ fn pictured_dome(texture: &Texture) -> Mesh {
 
 /// Stands in for the night sky that Overte shows where no zone gives one.
 fn night() -> Mesh {
-    let mut mesh = dome([24, 24]);
-    mesh.colors.extend(mesh.positions.iter().map(|at| {
-        NIGHT_HORIZON
-            .lerp(NIGHT_ZENITH, at.y.abs().sqrt())
-            .extend(1.0)
-    }));
+    const COLUMNS: u32 = 48;
+    const ROWS_BETWEEN: usize = 4;
+    let rows = (NIGHT.len() - 1) * ROWS_BETWEEN;
+    // Colours are blended as sRGB here, since a compositor would blend them as linear light.
+    let row = |row: usize| {
+        let [above, below] = [row / ROWS_BETWEEN, row.div_ceil(ROWS_BETWEEN)].map(|index| {
+            let (elevation, color) = NIGHT[index];
+            (Vec3::from(color.map(f32::from)) / 255.0).extend(elevation)
+        });
+        above.lerp(below, (row % ROWS_BETWEEN) as f32 / ROWS_BETWEEN as f32)
+    };
+    let mut mesh = Mesh::default();
+    add_sheet(&mut mesh, [COLUMNS, rows as u32], |uv| {
+        let elevation = row((uv.y * rows as f32).round() as usize).w;
+        let direction = equirectangular_direction(uv.with_y(0.5 - elevation / 180.0));
+        (direction, -direction)
+    });
+    let colors = (0..=rows).map(|index| row(index).truncate().map(to_linear).extend(1.0));
+    mesh.colors
+        .extend(colors.flat_map(|color| [color; COLUMNS as usize + 1]));
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..STARS {
         let toward = equirectangular_direction(vec2(

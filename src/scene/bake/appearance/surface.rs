@@ -22,6 +22,8 @@ const GLOW_LIFT: f32 = 0.004;
 const MATT_SHARE: f32 = 0.97;
 /// A metal shows direct light only as highlights, which depend on the eye. This is their average.
 const METAL_SHARE: f32 = 0.35;
+/// The share of the key light that a matt surface mirrors, whatever its colour.
+const SHEEN: f32 = 0.008;
 /// An albedo this dark shows next to nothing.
 const BLACK: f32 = 0.02;
 
@@ -49,6 +51,27 @@ pub struct Surface {
     metallic: f32,
     mapping: Mapping,
     uv_transform: Affine2,
+}
+
+/// What a surface shows of each kind of light, before its texture.
+pub struct Reflectance {
+    direct: Vec3,
+    ambient: Vec3,
+    sheen: f32,
+    unlit: Vec3,
+    emissive: Vec3,
+}
+
+impl Reflectance {
+    /// `tint` is the vertex's own colour.
+    pub fn reflected(&self, tint: Vec3, lamps: Vec3, key: Vec3, ambient: Vec3) -> Vec3 {
+        tint * (self.direct * (lamps + key) + self.ambient * ambient) + self.sheen * key
+    }
+
+    /// With what it gives off by itself. It may exceed 1.
+    pub fn shown(&self, tint: Vec3, lamps: Vec3, key: Vec3, ambient: Vec3) -> Vec3 {
+        self.reflected(tint, lamps, key, ambient) + tint * self.unlit + self.emissive
+    }
 }
 
 impl Surface {
@@ -82,19 +105,36 @@ impl Surface {
         self.alpha == Alpha::Opaque
     }
 
-    /// What to multiply the texture by. It may exceed 1.
-    pub fn shade(&self, tint: Vec4, direct: Vec3, ambient: Vec3) -> Vec4 {
-        let light = if self.unlit {
-            Vec3::ONE
-        } else {
-            direct * (MATT_SHARE + (METAL_SHARE - MATT_SHARE) * self.metallic) + ambient
-        };
-        let color = self.albedo * tint.truncate() * light + self.emissive;
-        color.extend(if self.is_solid() {
+    /// `matt_gain` is that of the ambient light.
+    pub fn reflectance(&self, matt_gain: f32, exposure: f32) -> Reflectance {
+        let lit = if self.unlit { 0.0 } else { exposure };
+        let mix = |matt: f32, metal: f32| lit * (matt + (metal - matt) * self.metallic);
+        Reflectance {
+            direct: self.albedo * mix(MATT_SHARE, METAL_SHARE),
+            ambient: self.albedo * mix(matt_gain, 1.0),
+            // A texture would colour the sheen.
+            sheen: if self.texture.is_some() {
+                0.0
+            } else {
+                mix(SHEEN, 0.0)
+            },
+            unlit: self.albedo * (exposure - lit),
+            emissive: self.emissive * exposure,
+        }
+    }
+
+    pub fn opacity_with(&self, tint: Vec4) -> f32 {
+        if self.is_solid() {
             1.0
         } else {
-            self.opacity * tint.w
-        })
+            (self.opacity * tint.w).clamp(0.0, 1.0)
+        }
+    }
+
+    pub fn mean_texel(&self) -> Vec3 {
+        self.texture
+            .as_ref()
+            .map_or(Vec3::ONE, |texture| texture.info.mean.into())
     }
 
     pub fn uv(&self, primitive: &Primitive, vertex: usize) -> Vec2 {

@@ -1,28 +1,30 @@
-//! The light and air that the zones round the visitor give to the whole world.
+//! Where the light of the zones round the visitor comes from. Its colours are in `Levels`.
 
-use std::sync::Arc;
+use std::{f32::consts::PI, sync::Arc};
 
-use glam::{Quat, Vec3, Vec4};
+use glam::{Quat, Vec3};
 
-use crate::base::fingerprint::fingerprint_fields;
+use super::haze::Dimming;
 use crate::{
     assets::panorama::Irradiance,
-    base::pose::Pose,
+    base::{fingerprint::fingerprint_fields, pose::Pose},
     entity::{Entity, Prop, Value, prop},
 };
 
-/// Haze hides 95% of what is at its range: this is -ln 0.05.
-const HAZE_DEPTH: f32 = 2.9957;
-/// Whatever is further than this counts as sky.
-const SKY_DISTANCE: f32 = 27_000.0;
-/// Stands in for the image that Overte's own client ships, and for one that cannot be loaded.
+/// Where no zone sets the ambient light.
+const DEFAULT_AMBIENT: Vec3 = Vec3::new(0.0025, 0.007, 0.02);
+/// Stands in for an image that cannot be loaded.
 const NEUTRAL_AMBIENT: Vec3 = Vec3::new(0.42, 0.44, 0.5);
+/// Overte does not divide an image's diffuse light by π.
+const IMAGE_GAIN: f32 = 0.97 * PI;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Environment {
     pub key: Option<KeyLight>,
     pub ambient: Option<Ambient>,
-    pub haze: Option<Haze>,
+    pub dimming: Option<Dimming>,
+    /// If there is haze, roughly the distance over which it changes.
+    pub haze_scale: Option<f32>,
     pub ambient_occlusion: bool,
     /// A factor on everything.
     pub exposure: f32,
@@ -30,9 +32,10 @@ pub struct Environment {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct KeyLight {
-    pub color: Vec3,
     /// Against the way that the light travels.
     pub toward: Vec3,
+    /// The length of Overte's own vector for that, which it does not always make 1.
+    length: f32,
     /// How far from the visitor the light casts shadows, if it does.
     pub shadow_range: Option<f32>,
 }
@@ -40,48 +43,9 @@ pub struct KeyLight {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ambient {
     sky: Arc<Irradiance>,
-    tint: Vec3,
-    into_sky: Quat,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Haze {
-    pub range: f32,
-    color: Vec3,
-    /// The glare's colour, and the power that narrows it.
-    glare: Option<(Vec3, f32)>,
-    /// How fast the haze thins with height.
-    thinning: Option<f32>,
-    base: f32,
-    sky_share: f32,
-    /// The range and the altitude over which the haze dims the key light.
-    dimming: Option<(f32, f32)>,
-}
-
-impl Default for KeyLight {
-    fn default() -> Self {
-        Self {
-            color: Vec3::ONE,
-            toward: Vec3::ONE.normalize(),
-            shadow_range: None,
-        }
-    }
-}
-
-impl KeyLight {
-    pub fn of(zone: &Entity, pose: Pose) -> Self {
-        Self {
-            color: zone.color(prop::KEY_LIGHT_COLOR)
-                * zone.number(prop::KEY_LIGHT_INTENSITY).max(0.0),
-            toward: pose.rotation.as_quat()
-                * -zone
-                    .vec3(prop::KEY_LIGHT_DIRECTION)
-                    .normalize_or(Vec3::NEG_Y),
-            shadow_range: zone.flag(prop::KEY_LIGHT_CAST_SHADOWS).then(|| {
-                f32::min(zone.number(prop::KEY_LIGHT_SHADOW_MAX_DISTANCE), 250.0).max(1.0)
-            }),
-        }
-    }
+    pub into_sky: Quat,
+    /// How many times more of it a matt surface shows than a metal.
+    pub matt_gain: f32,
 }
 
 /// What a zone's ambient image has come to.
@@ -91,34 +55,118 @@ pub enum AmbientImage {
     Measured(Arc<Irradiance>),
 }
 
-impl Default for Ambient {
+impl Default for Environment {
     fn default() -> Self {
         Self {
-            sky: Arc::new(Irradiance::even(NEUTRAL_AMBIENT)),
-            tint: Vec3::splat(0.5),
-            into_sky: Quat::IDENTITY,
+            key: None,
+            ambient: None,
+            dimming: None,
+            haze_scale: None,
+            ambient_occlusion: false,
+            exposure: 1.0,
         }
     }
 }
 
-impl Ambient {
-    pub fn of(zone: &Entity, pose: Pose, image: AmbientImage) -> Self {
-        let color = zone.color(prop::AMBIENT_LIGHT_AMBIENT_COLOR);
-        let (sky, tint) = match image {
-            AmbientImage::None => (Arc::new(Irradiance::even(Vec3::ONE)), color),
-            AmbientImage::Unavailable => (Self::default().sky, as_tint(color)),
-            AmbientImage::Measured(sky) => (sky, as_tint(color)),
+impl Environment {
+    /// The share of the key light and of the ambient light that the haze lets down to this height.
+    pub fn lets_through(&self, height: f32) -> f32 {
+        let both = self.dimming.as_ref().zip(self.key.as_ref());
+        both.map_or(1.0, |(dimming, key)| {
+            dimming.lets_through(key.toward, height)
+        })
+    }
+
+    /// The way to the key light, if it casts shadows.
+    pub fn shadows_from(&self) -> Option<Vec3> {
+        let key = self.key.as_ref()?;
+        key.shadow_range.map(|_| key.toward)
+    }
+}
+
+impl KeyLight {
+    /// With its colour, as are the other three.
+    pub fn built_in() -> (Self, Vec3) {
+        let light = Self {
+            toward: Vec3::ONE.normalize(),
+            length: Vec3::ONE.length(),
+            shadow_range: None,
         };
+        (light, Vec3::ONE)
+    }
+
+    pub fn of(zone: &Entity, pose: Pose) -> (Self, Vec3) {
+        let direction = zone
+            .vec3(prop::KEY_LIGHT_DIRECTION)
+            .normalize_or(Vec3::NEG_Y);
+        let light = Self {
+            toward: pose.rotation.as_quat() * -direction,
+            length: 1.0,
+            shadow_range: zone.flag(prop::KEY_LIGHT_CAST_SHADOWS).then(|| {
+                f32::min(zone.number(prop::KEY_LIGHT_SHADOW_MAX_DISTANCE), 250.0).max(1.0)
+            }),
+        };
+        (
+            light,
+            zone.color(prop::KEY_LIGHT_COLOR) * strength(zone, prop::KEY_LIGHT_INTENSITY),
+        )
+    }
+
+    pub fn share(&self, normal: Vec3) -> f32 {
+        (self.length * self.toward.dot(normal)).clamp(0.0, 1.0)
+    }
+}
+
+impl Ambient {
+    pub fn built_in() -> (Self, Vec3) {
+        (Self::even(), DEFAULT_AMBIENT)
+    }
+
+    pub fn of(zone: &Entity, pose: Pose, image: AmbientImage) -> (Self, Vec3) {
+        let color = zone.color(prop::AMBIENT_LIGHT_AMBIENT_COLOR);
+        let (light, color) = match image {
+            AmbientImage::None => (Self::even(), color),
+            AmbientImage::Unavailable => (Self::even(), NEUTRAL_AMBIENT * as_tint(color)),
+            AmbientImage::Measured(sky) => {
+                let into_sky = pose.rotation.as_quat().inverse();
+                (
+                    Self {
+                        sky,
+                        into_sky,
+                        matt_gain: IMAGE_GAIN,
+                    },
+                    as_tint(color),
+                )
+            }
+        };
+        (
+            light,
+            color * strength(zone, prop::AMBIENT_LIGHT_AMBIENT_INTENSITY),
+        )
+    }
+
+    fn even() -> Self {
         Self {
-            sky,
-            tint: tint * zone.number(prop::AMBIENT_LIGHT_AMBIENT_INTENSITY).max(0.0),
-            into_sky: pose.rotation.as_quat().inverse(),
+            sky: Arc::new(Irradiance::even(Vec3::ONE)),
+            into_sky: Quat::IDENTITY,
+            matt_gain: 1.0,
         }
     }
 
-    pub fn light(&self, normal: Vec3) -> Vec3 {
-        self.sky.toward(self.into_sky * normal) * self.tint
+    pub fn share(&self, normal: Vec3) -> Vec3 {
+        self.sky.toward(self.into_sky * normal)
     }
+
+    pub fn mean_share(&self) -> Vec3 {
+        self.sky.mean()
+    }
+}
+
+/// An intensity that is safe to reckon with, whatever a world says.
+pub fn strength(entity: &Entity, prop: Prop) -> f32 {
+    Some(entity.number(prop))
+        .filter(|strength| *strength > 0.0)
+        .map_or(0.0, |strength| strength.min(1e6))
 }
 
 /// Over an image, black means no tint.
@@ -138,87 +186,6 @@ pub fn raw_color(zone: &Entity, prop: Prop) -> Vec3 {
     }
 }
 
-impl Haze {
-    pub fn of(zone: &Entity) -> Self {
-        let base = zone.number(prop::HAZE_HAZE_BASE_REF);
-        let glare_power = 0.5_f32.ln()
-            / zone
-                .number(prop::HAZE_HAZE_GLARE_ANGLE)
-                .clamp(0.1, 89.0)
-                .to_radians()
-                .cos()
-                .ln();
-        let dimming = [
-            prop::HAZE_HAZE_KEY_LIGHT_RANGE,
-            prop::HAZE_HAZE_KEY_LIGHT_ALTITUDE,
-        ]
-        .map(|prop| zone.number(prop).max(1.0));
-        Self {
-            range: zone.number(prop::HAZE_HAZE_RANGE).max(1.0),
-            color: raw_color(zone, prop::HAZE_HAZE_COLOR),
-            glare: zone
-                .flag(prop::HAZE_HAZE_ENABLE_GLARE)
-                .then(|| (raw_color(zone, prop::HAZE_HAZE_GLARE_COLOR), glare_power)),
-            thinning: zone
-                .flag(prop::HAZE_HAZE_ALTITUDE_EFFECT)
-                .then(|| HAZE_DEPTH / (zone.number(prop::HAZE_HAZE_CEILING) - base).max(1.0)),
-            base,
-            sky_share: zone
-                .number(prop::HAZE_HAZE_BACKGROUND_BLEND)
-                .clamp(0.0, 1.0),
-            dimming: zone
-                .flag(prop::HAZE_HAZE_ATTENUATE_KEY_LIGHT)
-                .then_some(dimming.into()),
-        }
-    }
-
-    /// The haze's colour, and how much of a point at `offset` from the eye it hides.
-    pub fn color_and_opacity(&self, offset: Vec3, eye_height: f32, key: Option<&KeyLight>) -> Vec4 {
-        let distance = offset.length();
-        let mut depth = HAZE_DEPTH * distance / self.range;
-        if let Some(thinning) = self.thinning {
-            let rise = (thinning * offset.y).max(-60.0);
-            depth *= (-thinning * (eye_height - self.base)).min(60.0).exp()
-                * if rise.abs() > 1e-4 {
-                    (1.0 - (-rise).exp()) / rise
-                } else {
-                    1.0
-                };
-        }
-        let color = self
-            .glare
-            .zip(key)
-            .map_or(self.color, |((glare, power), key)| {
-                self.color.lerp(
-                    glare,
-                    offset
-                        .normalize_or_zero()
-                        .dot(key.toward)
-                        .max(0.0)
-                        .powf(power),
-                )
-            });
-        color.extend(
-            (1.0 - (-depth).exp())
-                * if distance > SKY_DISTANCE {
-                    self.sky_share
-                } else {
-                    1.0
-                },
-        )
-    }
-
-    /// The share of the key light that gets down to this height.
-    pub fn lets_through(&self, key: &KeyLight, height: f32) -> f32 {
-        self.dimming.map_or(1.0, |(range, altitude)| {
-            let density =
-                HAZE_DEPTH / range * (-HAZE_DEPTH * (height - self.base) / altitude).exp();
-            (-0.3171 * density * altitude / key.toward.y.abs().max(0.001)).exp()
-        })
-    }
-}
-
-fingerprint_fields!(Environment: key, ambient, haze, ambient_occlusion, exposure);
-fingerprint_fields!(KeyLight: color, toward, shadow_range);
-fingerprint_fields!(Ambient: sky, tint, into_sky);
-fingerprint_fields!(Haze: range, color, glare, thinning, base, sky_share, dimming);
+fingerprint_fields!(Environment: key, ambient, dimming, haze_scale, ambient_occlusion, exposure);
+fingerprint_fields!(KeyLight: toward, length, shadow_range);
+fingerprint_fields!(Ambient: sky, into_sky, matt_gain);

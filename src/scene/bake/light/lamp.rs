@@ -1,24 +1,47 @@
 //! Point and spot lights, by Overte's own formulas.
 
-use glam::{DVec3, Vec3};
+use std::sync::OnceLock;
 
-use crate::base::fingerprint::fingerprint_fields;
+use glam::{DVec3, Vec3};
+use obvhs::aabb::Aabb;
+use uuid::Uuid;
+
+use super::{
+    box_tree::{BoxTree, widened},
+    environment::strength,
+    levels::Source,
+};
 use crate::{
-    base::pose::Pose,
+    base::{fingerprint::fingerprint_fields, pose::Pose},
     entity::{Entity, prop},
 };
 
+/// How strong a lamp of no strength is expected to become.
+const LIKELY_STRENGTH: f32 = 5.0;
+/// A spotlight that has turned by fewer radians than this looks the same.
+const NOTICED_TURN: f32 = 0.02;
 const DEFAULT_FALLOFF: f32 = 0.1;
 /// Half the angle over which a cone's edge fades, in radians. A hard edge would show the triangles.
 const EDGE_SOFTNESS: f32 = 0.012;
 
+/// Where a Light shines, whether or not it is on. Its colour is in `Levels`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lamp {
+    pub id: Uuid,
     pub position: DVec3,
     pub reach: f32,
-    color: Vec3,
+    /// The strength that the reach is for.
+    pub strength: f32,
+    /// The furthest that it would reach at any strength.
+    radius: f32,
     falloff: f32,
     spot: Option<Spot>,
+}
+
+#[derive(Default)]
+pub struct Lamps {
+    list: Vec<Lamp>,
+    tree: OnceLock<BoxTree>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -30,9 +53,12 @@ struct Spot {
 }
 
 impl Lamp {
-    /// Nothing if the entity lights nothing.
-    pub fn of(light: &Entity, pose: Pose) -> Option<Self> {
-        let color = light.color(prop::COLOR) * light.number(prop::INTENSITY);
+    /// With its colour, which is black while it is invisible. Nothing if it could light nothing.
+    pub fn of(light: &Entity, pose: Pose) -> Option<(Self, Vec3)> {
+        let color = light.color(prop::COLOR) * strength(light, prop::INTENSITY);
+        let strength = Some(color.max_element())
+            .filter(|strength| *strength > 0.0)
+            .unwrap_or(LIKELY_STRENGTH);
         let falloff = Some(light.number(prop::FALLOFF_RADIUS))
             .filter(|radius| *radius > 0.0)
             .unwrap_or(DEFAULT_FALLOFF);
@@ -46,26 +72,62 @@ impl Lamp {
         } else {
             light.dimensions().max_element()
         };
-        let reach = (size / 2.0).min(falloff * ((1000.0 * color.max_element()).sqrt() - 2.0));
-        let usable = reach > 0.0
-            && color.is_finite()
-            && color.max_element() > 0.0
-            && spot.as_ref().is_none_or(|spot| spot.cutoff > 0.0);
-        usable.then_some(Self {
+        let lamp = Self {
+            id: light.id,
             position: pose.position,
-            reach,
-            color,
+            reach: (size / 2.0)
+                .min(falloff * ((1000.0 * strength).sqrt() - 2.0))
+                .max(0.0),
+            strength,
+            radius: size / 2.0,
             falloff,
             spot,
-        })
+        };
+        let is_usable = size > 0.0
+            && (lamp.position.as_vec3().abs() + lamp.reach).max_element() < 1e9
+            && lamp.spot.as_ref().is_none_or(|spot| spot.cutoff > 0.0);
+        is_usable.then_some((
+            lamp,
+            if light.flag(prop::VISIBLE) {
+                color
+            } else {
+                Vec3::ZERO
+            },
+        ))
     }
 
-    /// What a white surface shows at `offset` from the lamp.
-    pub fn light(&self, offset: Vec3, normal: Vec3) -> Vec3 {
+    pub fn source(&self) -> Source {
+        Source::Lamp(self.id)
+    }
+
+    /// Whether this can go on standing for a later state of its Light, which may be `slack` metres away.
+    pub fn stands_for(&self, later: &Self, slack: f64) -> bool {
+        let is_aimed_alike = match (&self.spot, &later.spot) {
+            (Some(one), Some(other)) => {
+                one.direction.distance(other.direction) < NOTICED_TURN
+                    && (one.cutoff - other.cutoff).abs() < NOTICED_TURN / 2.0
+                    && is_close(one.exponent, other.exponent)
+            }
+            (one, other) => one.is_none() && other.is_none(),
+        };
+        is_aimed_alike
+            && self.position.distance(later.position) <= slack
+            && is_close(self.falloff, later.falloff)
+            && is_close(self.radius, later.radius)
+            && later.reach <= 2.0 * self.reach
+    }
+
+    /// The share of its colour that a surface would get if it faced the lamp from here, beam aside.
+    pub fn share_at(&self, distance: f32) -> f32 {
+        (self.reach - distance).clamp(0.0, 1.0) / (1.0 + distance / self.falloff).powi(2)
+    }
+
+    /// The share of its colour that a surface gets at `offset` from the lamp.
+    pub fn share(&self, offset: Vec3, normal: Vec3) -> f32 {
         let distance = offset.length();
         let facing = -normal.dot(offset) / distance.max(1e-6);
         if facing <= 0.0 || distance >= self.reach {
-            return Vec3::ZERO;
+            return 0.0;
         }
         let beam = self.spot.as_ref().map_or(1.0, |spot| {
             let cosine = (spot.direction.dot(offset) / distance).clamp(0.0, 1.0);
@@ -74,8 +136,7 @@ impl Lamp {
             .clamp(0.0, 1.0);
             inside * cosine.powf(spot.exponent)
         });
-        self.color * facing * beam * (self.reach - distance).min(1.0)
-            / (1.0 + distance / self.falloff).powi(2)
+        facing * beam * self.share_at(distance)
     }
 
     /// Whether a pool of this light could hide beside an edge of this length, whose nearest point
@@ -99,5 +160,34 @@ impl Lamp {
     }
 }
 
-fingerprint_fields!(Lamp: position, reach, color, falloff, spot);
+fn is_close(one: f32, other: f32) -> bool {
+    (one - other).abs() <= 0.02 * one
+}
+
+impl Lamps {
+    pub fn new(list: Vec<Lamp>) -> Self {
+        Self {
+            list,
+            tree: OnceLock::new(),
+        }
+    }
+
+    /// Those that may reach into a box of the world.
+    pub fn near(&self, bounds: &Aabb) -> Vec<&Lamp> {
+        let reach = |lamp: &Lamp| {
+            widened(
+                &Aabb::from_point(lamp.position.as_vec3().into()),
+                lamp.reach,
+            )
+        };
+        let tree = self
+            .tree
+            .get_or_init(|| BoxTree::new(&Vec::from_iter(self.list.iter().map(reach))));
+        let mut near = Vec::new();
+        tree.visit(bounds, |index| near.push(&self.list[index]));
+        near
+    }
+}
+
+fingerprint_fields!(Lamp: id, position, reach, strength, radius, falloff, spot);
 fingerprint_fields!(Spot: direction, cutoff, exponent);

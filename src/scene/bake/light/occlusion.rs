@@ -1,221 +1,219 @@
 //! What stands in the way of light: the still entities near the visitor, ready for rays.
+//!
+//! They are held in a frame whose +Z points at the sun, so that all that can shade a box lies in one column.
 
-use std::{
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::sync::{Arc, OnceLock};
 
-use glam::{DVec3, Vec3, Vec3A};
-use obvhs::{
-    BvhBuildParams,
-    aabb::Aabb,
-    bvh2::{Bvh2, builder::build_bvh2},
-    ray::{Ray, RayHit},
-    triangle::Triangle,
-};
+use glam::{Affine3A, DVec3, Mat3A, Quat, Vec3, Vec3A};
+use obvhs::{aabb::Aabb, ray::Ray};
 use uuid::Uuid;
 
-use super::OCCLUSION_REACH as RANGE;
-use crate::{base::pose::Pose, scene::bake::appearance::Appearance};
+use super::{
+    OCCLUSION_REACH,
+    box_tree::{BoxTree, Hit, transformed, widened},
+    mesh_tree::{LazyMeshTree, MeshTree, MeshTrees},
+};
+use crate::{base::pose::Pose, model::Mesh, scene::bake::appearance::Appearance};
 
-const MAX_CASTERS: usize = 3000;
-const MAX_TRIANGLES: usize = 1_500_000;
+pub const LONGEST_SHADOW: f32 = 2.0 * OCCLUSION_REACH as f32;
+/// Metres that a flat entity counts as thick, so that rays can be brought into its frame.
+const THINNEST: f32 = 1e-4;
 
 /// Made cheaply on the frame thread; the workers fill in the rest when they first need it.
 pub struct Occluders {
-    /// Coordinates in here are relative to this.
+    /// The points that this is asked about are relative to here.
     pub origin: DVec3,
+    pub shadows_from: Option<Vec3>,
+    into_sun: Mat3A,
     candidates: Vec<(Uuid, Arc<Appearance>, Pose)>,
-    casters: OnceLock<Vec<Caster>>,
-    tree: OnceLock<Tree>,
+    meshes: Arc<MeshTrees>,
+    casters: OnceLock<(BoxTree, Vec<Caster>)>,
 }
 
+/// One solid surface.
 struct Caster {
-    candidate: usize,
-    bounds: Aabb,
+    id: Uuid,
+    /// Of its whole entity.
     fingerprint: u64,
+    casts_shadows: bool,
+    bounds: Aabb,
+    placement: Affine3A,
+    into_mesh: Affine3A,
+    mesh: Arc<Mesh>,
+    tree: LazyMeshTree,
 }
 
-struct Tree {
-    bvh: Bvh2,
-    /// In the tree's order, each with its candidate's index and whether it casts shadows.
-    triangles: Vec<(Triangle, u32, bool)>,
-}
-
-/// Rays on behalf of one entity.
+/// Rays on behalf of one entity. They pass through its former self, if it has changed since the gathering.
 #[derive(Clone, Copy)]
 pub struct Rays<'a> {
-    tree: &'a Tree,
-    /// The entity's own former self, if it has changed since the occluders were gathered.
-    ignored: u32,
+    occluders: &'a Occluders,
+    id: Uuid,
+    fingerprint: u64,
 }
 
 impl Occluders {
     pub fn new(
         origin: DVec3,
+        shadows_from: Option<Vec3>,
         candidates: impl Iterator<Item = (Uuid, Arc<Appearance>, Pose)>,
+        meshes: Arc<MeshTrees>,
     ) -> Self {
-        let near = |appearance: &Appearance, pose: &Pose| {
-            pose.position.distance(origin) < RANGE + f64::from(appearance.radius())
+        let is_near = |appearance: &Appearance, pose: &Pose| {
+            pose.position.distance(origin) < OCCLUSION_REACH + f64::from(appearance.radius())
         };
-        let candidates = candidates
-            .filter(|(_, appearance, pose)| appearance.is_solid() && near(appearance, pose))
-            .collect();
         Self {
             origin,
-            candidates,
+            shadows_from,
+            into_sun: Mat3A::from_quat(Quat::from_rotation_arc(
+                shadows_from.unwrap_or(Vec3::Z),
+                Vec3::Z,
+            )),
+            candidates: candidates
+                .filter(|(_, appearance, pose)| is_near(appearance, pose))
+                .collect(),
+            meshes,
             casters: OnceLock::new(),
-            tree: OnceLock::new(),
         }
     }
 
-    /// The candidates that look largest from the origin, within the budgets.
-    fn casters(&self) -> &[Caster] {
+    fn turned(&self, pose: Pose) -> Affine3A {
+        Affine3A::from_mat3(self.into_sun.into()) * (Pose::at(-self.origin) * pose).to_affine()
+    }
+
+    fn casters(&self) -> &(BoxTree, Vec<Caster>) {
         self.casters.get_or_init(|| {
-            let caster =
-                |(candidate, (_, appearance, pose)): (usize, &(Uuid, Arc<Appearance>, Pose))| {
-                    Caster {
-                        candidate,
-                        bounds: appearance.bounds_at(Pose::at(-self.origin) * *pose),
-                        fingerprint: appearance.shape_fingerprint_at(*pose),
+            self.meshes.forget_dropped();
+            let mut casters = Vec::new();
+            for (id, appearance, pose) in &self.candidates {
+                let turned = self.turned(*pose);
+                let fingerprint = appearance.shape_fingerprint_at(*pose);
+                for (primitive, bounds) in appearance.solids() {
+                    let placement = thickened(turned * primitive.transform);
+                    let caster = Caster {
+                        id: *id,
+                        fingerprint,
+                        casts_shadows: appearance.casts_shadows,
+                        bounds: widened(&transformed(bounds, &turned), THINNEST),
+                        placement,
+                        into_mesh: placement.inverse(),
+                        mesh: primitive.mesh.clone(),
+                        tree: self.meshes.of(&primitive.mesh),
+                    };
+                    if caster.into_mesh.is_finite() && caster.bounds.surface_area().is_finite() {
+                        casters.push(caster);
                     }
-                };
-            let mut casters = Vec::from_iter(self.candidates.iter().enumerate().map(caster));
-            let remoteness = |caster: &Caster| {
-                (distance_to(&caster.bounds, Vec3::ZERO) + 1.0) / caster.bounds.diagonal().length()
-            };
-            casters.sort_by(|a, b| {
-                remoteness(a)
-                    .total_cmp(&remoteness(b))
-                    .then(a.fingerprint.cmp(&b.fingerprint))
-            });
-            casters.truncate(MAX_CASTERS);
-            let mut room = MAX_TRIANGLES;
-            casters.retain(|caster| {
-                room.checked_sub(self.candidates[caster.candidate].1.triangles())
-                    .inspect(|left| room = *left)
-                    .is_some()
-            });
-            casters
+                }
+            }
+            let boxes = Vec::from_iter(casters.iter().map(|caster| caster.bounds));
+            (BoxTree::new(&boxes), casters)
         })
     }
 
-    /// Changes when anything inside `region` does.
-    pub fn fingerprint(&self, region: &Aabb) -> u64 {
-        self.casters()
-            .iter()
-            .filter(|caster| caster.bounds.intersect_aabb(region))
-            .fold(0, |sum, caster| sum.wrapping_add(caster.fingerprint))
+    /// Changes with anything that is within `margin` of an entity, or between it and the sun.
+    pub fn fingerprint(&self, appearance: &Appearance, pose: Pose, margin: f32) -> u64 {
+        let bounds = transformed(appearance.bounds(), &self.turned(pose));
+        let region = self.column(&bounds, margin, LONGEST_SHADOW);
+        let (tree, casters) = self.casters();
+        let mut sum = 0_u64;
+        tree.visit(&region, |index| {
+            if casters[index].bounds.intersect_aabb(&region) {
+                sum = sum.wrapping_add(casters[index].fingerprint);
+            }
+        });
+        sum
+    }
+
+    fn column(&self, bounds: &Aabb, margin: f32, toward_sun: f32) -> Aabb {
+        let mut column = widened(bounds, margin);
+        column.max.z += self.shadows_from.map_or(0.0, |_| toward_sun);
+        column
     }
 
     /// Takes the entity's ID and its present fingerprint.
     pub fn rays(&self, id: Uuid, fingerprint: u64) -> Rays<'_> {
-        let outdated = self.casters().iter().find(|caster| {
-            self.candidates[caster.candidate].0 == id && caster.fingerprint != fingerprint
-        });
         Rays {
-            tree: self.tree.get_or_init(|| self.build()),
-            ignored: outdated.map_or(u32::MAX, |caster| caster.candidate as u32),
-        }
-    }
-
-    fn build(&self) -> Tree {
-        let mut triangles = Vec::new();
-        for caster in self.casters() {
-            let (_, appearance, pose) = &self.candidates[caster.candidate];
-            for primitive in appearance
-                .primitives
-                .iter()
-                .filter(|primitive| primitive.surface.is_solid())
-            {
-                let transform = (Pose::at(-self.origin) * *pose).to_affine() * primitive.transform;
-                for corners in primitive.mesh.indices.chunks_exact(3) {
-                    let [v0, v1, v2] = [0, 1, 2].map(|corner| {
-                        transform.transform_point3a(
-                            primitive.mesh.positions[corners[corner] as usize].into(),
-                        )
-                    });
-                    if (v1 - v0).cross(v2 - v0).length_squared().is_normal() {
-                        triangles.push((
-                            Triangle { v0, v1, v2 },
-                            caster.candidate as u32,
-                            appearance.casts_shadows,
-                        ));
-                    }
-                }
-            }
-        }
-        let boxes = Vec::from_iter(triangles.iter().map(|(triangle, ..)| triangle.aabb()));
-        let bvh = build_bvh2(
-            &boxes,
-            BvhBuildParams::fast_build(),
-            &mut Duration::default(),
-        );
-        Tree {
-            triangles: bvh
-                .primitive_indices
-                .iter()
-                .map(|index| triangles[*index as usize])
-                .collect(),
-            bvh,
+            occluders: self,
+            id,
+            fingerprint,
         }
     }
 }
 
-pub fn distance_to(bounds: &Aabb, point: Vec3) -> f32 {
-    Vec3A::from(point)
-        .max(bounds.min)
-        .min(bounds.max)
-        .distance(point.into())
+fn thickened(mut placement: Affine3A) -> Affine3A {
+    for axis in 0..3 {
+        let matrix = placement.matrix3;
+        if matrix.col(axis) == Vec3A::ZERO {
+            let across = matrix.col((axis + 1) % 3).cross(matrix.col((axis + 2) % 3));
+            *placement.matrix3.col_mut(axis) = across.normalize_or_zero() * THINNEST;
+        }
+    }
+    placement
+}
+
+impl Caster {
+    fn tree(&self) -> &MeshTree {
+        self.tree.get_or_init(|| MeshTree::new(&self.mesh))
+    }
 }
 
 impl Rays<'_> {
-    fn hit(&self, ray: &Ray, index: usize, shadows_only: bool) -> f32 {
-        let (triangle, owner, casts_shadows) = &self.tree.triangles[index];
-        if *owner == self.ignored || shadows_only && !casts_shadows {
-            f32::INFINITY
-        } else {
-            triangle.intersect(ray)
+    fn is_stopped_by(&self, caster: &Caster) -> bool {
+        caster.id != self.id || caster.fingerprint == self.fingerprint
+    }
+
+    fn cast(&self, from: Vec3, direction: Vec3, limit: f32, wanted: Hit) -> f32 {
+        let (tree, casters) = self.occluders.casters();
+        let [from, direction] =
+            [from, direction].map(|vector| self.occluders.into_sun * Vec3A::from(vector));
+        if !from.is_finite() {
+            return f32::INFINITY;
         }
+        tree.cast(
+            Ray::new(from, direction, 0.0, limit),
+            wanted,
+            |ray, index| {
+                let caster = &casters[index];
+                let from = caster.into_mesh.transform_point3a(from);
+                let direction = caster.into_mesh.transform_vector3a(direction);
+                let counts = caster.casts_shadows || matches!(wanted, Hit::Nearest);
+                if !counts || !self.is_stopped_by(caster) || !(from + direction).is_finite() {
+                    return f32::INFINITY;
+                }
+                caster
+                    .tree()
+                    .cast(Ray::new(from, direction, 0.0, ray.tmax), wanted)
+            },
+        )
     }
 
     pub fn is_shadowed(&self, from: Vec3, direction: Vec3) -> bool {
-        !self.tree.triangles.is_empty()
-            && !self.tree.bvh.ray_traverse_miss(
-                Ray::new(from.into(), direction.into(), 0.0, 2.0 * RANGE as f32),
-                |ray, index| self.hit(ray, index, true),
-            )
+        self.cast(from, direction, LONGEST_SHADOW, Hit::Any)
+            .is_finite()
     }
 
     /// How far a ray gets, up to `limit`.
     pub fn clearance(&self, from: Vec3, direction: Vec3, limit: f32) -> f32 {
-        let mut hit = RayHit::none();
-        if !self.tree.triangles.is_empty() {
-            self.tree.bvh.ray_traverse(
-                Ray::new(from.into(), direction.into(), 0.0, limit),
-                &mut hit,
-                |ray, index| self.hit(ray, index, false),
-            );
-        }
-        hit.t.min(limit)
+        self.cast(from, direction, limit, Hit::Nearest).min(limit)
     }
 
-    /// Whether anything in `region` rises above the plane through `point`.
-    pub fn any_above(&self, region: Aabb, point: Vec3, normal: Vec3) -> bool {
+    /// Whether anything rises above the plane of an edge, within `margin` of it or so far toward the sun.
+    pub fn any_above(&self, edge: [Vec3; 2], normal: Vec3, margin: f32, toward_sun: f32) -> bool {
         const FLUSH: f32 = 0.02;
-        let mut found = false;
-        self.tree.bvh.aabb_traverse(region, |bvh, leaf| {
-            let leaf = &bvh.nodes[leaf as usize];
-            found |= self.tree.triangles[leaf.first_index as usize..][..leaf.prim_count as usize]
-                .iter()
-                .any(|(triangle, owner, _)| {
-                    *owner != self.ignored
-                        && [triangle.v0, triangle.v1, triangle.v2]
-                            .iter()
-                            .any(|corner| normal.dot(Vec3::from(*corner) - point) > FLUSH)
-                });
-            !found
-        });
-        found
+        let (tree, casters) = self.occluders.casters();
+        let turn = |vector: Vec3| self.occluders.into_sun * Vec3A::from(vector);
+        let region = self
+            .occluders
+            .column(&Aabb::from_points(&edge.map(turn)), margin, toward_sun);
+        let height = normal.dot(edge[0]) + FLUSH;
+        tree.any(
+            |bounds| bounds.intersect_aabb(&region),
+            |index| {
+                let caster = &casters[index];
+                self.is_stopped_by(caster)
+                    && caster
+                        .tree()
+                        .any_above(&caster.placement, &region, turn(normal), height)
+            },
+        )
     }
 }

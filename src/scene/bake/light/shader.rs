@@ -1,33 +1,40 @@
 //! The light at the vertices of one surface, and where that surface needs more of them.
 
-use glam::{Mat3A, Vec2, Vec3, Vec3A, Vec4};
+use glam::{Mat3A, Vec2, Vec3, Vec4};
 use obvhs::aabb::Aabb;
 
 use super::{
-    context::{ROAMING, ShadingContext},
-    environment::Environment,
-    lamp::Lamp,
+    box_tree::{BoxTree, widened},
+    context::{LampInReach, Layer, ShadingContext, occlusion_range, shadow_range},
+    lod::Lod,
     occlusion::Rays,
     refine::Refiner,
 };
-use crate::scene::bake::appearance::{Primitive, Surface};
+use crate::{
+    base::color::visible_difference,
+    model::filter::DARKEST,
+    scene::bake::appearance::{Primitive, Reflectance, Surface},
+};
 
 /// Errors below this share of the sRGB range are not worth a vertex.
 const TOLERANCE: f32 = 0.012;
-/// The shortest edge made, as an angle seen from the focus.
+/// Half the shortest edge that is split, as an angle seen from the viewing distance.
 const FINEST_ANGLE: f32 = 0.003;
 pub const OCCLUSION_RADIUS: f32 = 0.8;
-const OCCLUSION_RANGE: f32 = 30.0;
+/// The remoteness at which ambient occlusion ends.
+pub const OCCLUSION_RANGE: f32 = 8.0;
 const OCCLUSION_RAYS: usize = 12;
 /// Occlusion is soft, so below this edge length it is interpolated.
-const OCCLUSION_GRAIN: f32 = 0.2;
+const OCCLUSION_GRAIN: f32 = 0.25;
 const OCCLUSION_STRENGTH: f32 = 0.75;
-/// Shadows reach this much further than asked, because the focus lags behind the visitor.
-const SHADOW_MARGIN: f32 = 15.0;
 const SUN_RADIUS: f32 = 0.012;
 /// How far toward the sun a caster is looked for when deciding where shadows may fall.
 const CASTER_SEARCH: f32 = 40.0;
 const FADE_WIDTH: f32 = 8.0;
+/// Light over a texture may be this strong, since the texture darkens it again.
+const BRIGHTEST: f32 = 16.0;
+/// An edge may be this many times as long as a texel of the haze is wide.
+const HAZE_TEXELS_TO_AN_EDGE: f32 = 48.0;
 
 #[derive(Clone, Copy, Default)]
 pub struct Vertex {
@@ -36,9 +43,17 @@ pub struct Vertex {
     pub position: Vec3,
     pub normal: Vec3,
     pub uv: Vec2,
-    tint: Vec4,
-    /// The share of the ambient light that gets here.
-    ambient_occlusion: f32,
+    pub tint: Vec4,
+    /// The shares of the ambient light and of the key light that nothing blocks.
+    openness: f32,
+    sunlit: f32,
+    /// The shares of the sources' colours that arrive.
+    pub key: f32,
+    pub ambient: Vec3,
+    /// What the lamps that no filter follows come to.
+    pub unfiltered: Vec3,
+    /// What the sources that are off would add, so that there are vertices for their light too.
+    dormant: f32,
     pub color: Vec4,
     pub unoccluded: Vec4,
     /// Haze that the colour could not take in.
@@ -47,41 +62,22 @@ pub struct Vertex {
 
 pub struct Shader<'a> {
     pub context: &'a ShadingContext<'a>,
-    pub environment: &'a Environment,
     pub surface: &'a Surface,
-    pub rays: Option<Rays<'a>>,
+    pub reflectance: Reflectance,
+    rays: Option<Rays<'a>>,
+    /// The context's lamps, if there are too many to try each.
+    lamp_tree: Option<&'a BoxTree>,
+    darkest: f32,
 }
 
-pub fn shadow_range(environment: &Environment) -> Option<f32> {
-    Some(environment.key.as_ref()?.shadow_range? + SHADOW_MARGIN)
-}
-
-pub fn occlusion_range(environment: &Environment) -> Option<f32> {
-    (environment.ambient_occlusion && environment.ambient.is_some()).then_some(OCCLUSION_RANGE)
-}
-
-/// Where things may stand that darken something inside `bounds`.
-pub fn influence(bounds: &Aabb, environment: &Environment, margin: f32, toward_sun: f32) -> Aabb {
-    let sweep = environment
-        .key
-        .as_ref()
-        .filter(|key| key.shadow_range.is_some())
-        .map_or(Vec3A::ZERO, |key| (key.toward * toward_sun).into());
-    Aabb::new(
-        bounds.min - margin + sweep.min(Vec3A::ZERO),
-        bounds.max + margin + sweep.max(Vec3A::ZERO),
+/// Does away with what is not a number, too.
+fn limited(color: Vec3, darkest: f32, brightest: f32) -> Vec3 {
+    let darkest = Vec3::splat(darkest);
+    Vec3::select(
+        color.cmpgt(darkest),
+        color.min(Vec3::splat(brightest)),
+        darkest,
     )
-}
-
-fn unit_range(color: Vec4) -> Vec4 {
-    Vec4::select(color.cmpgt(Vec4::ZERO), color.min(Vec4::ONE), Vec4::ZERO)
-}
-
-/// 1 well inside `range`, and 0 from there on.
-fn fade(position: Vec3, range: Option<f32>) -> f32 {
-    range.map_or(0.0, |range| {
-        ((range - position.length()) / FADE_WIDTH).clamp(0.0, 1.0)
-    })
 }
 
 fn nearest_on_edge(a: Vec3, b: Vec3, point: Vec3) -> Vec3 {
@@ -91,7 +87,45 @@ fn nearest_on_edge(a: Vec3, b: Vec3, point: Vec3) -> Vec3 {
     )
 }
 
-impl Shader<'_> {
+impl<'a> Shader<'a> {
+    pub fn new(
+        context: &'a ShadingContext<'a>,
+        surface: &'a Surface,
+        lamp_tree: Option<&'a BoxTree>,
+    ) -> Self {
+        let environment = context.environment;
+        let has_dark_source = environment.key.is_some() && context.key == Vec3::ZERO
+            || environment.ambient.is_some() && context.ambient == Vec3::ZERO
+            || context.lamps.iter().any(|lamp| lamp.level == Vec3::ZERO);
+        let may_get_addition =
+            environment.haze_scale.is_some() || has_dark_source && !surface.unlit;
+        let matt_gain = environment
+            .ambient
+            .as_ref()
+            .map_or(1.0, |ambient| ambient.matt_gain);
+        Self {
+            context,
+            surface,
+            reflectance: surface.reflectance(matt_gain, environment.exposure),
+            rays: context.rays.filter(|_| !surface.unlit),
+            lamp_tree,
+            darkest: if context.layer == Layer::Solid && may_get_addition {
+                DARKEST
+            } else {
+                0.0
+            },
+        }
+    }
+
+    /// Whether the light may differ across a flat triangle.
+    pub fn varies(&self) -> bool {
+        let context = self.context;
+        self.rays.is_some()
+            || context.haze.is_some()
+            || context.environment.haze_scale.is_some() && matches!(context.lod, Lod::Graded(_))
+            || !self.surface.unlit && !context.lamps.is_empty()
+    }
+
     pub fn corners(&self, primitive: &Primitive, side: f32) -> (Vec<Vertex>, Vec<u32>) {
         let mesh = &*primitive.mesh;
         let matrix = primitive.transform.matrix3;
@@ -119,7 +153,8 @@ impl Shader<'_> {
                 tint: mesh.colors.get(index).copied().unwrap_or(Vec4::ONE),
                 ..Vertex::default()
             };
-            vertex.ambient_occlusion = self.ambient_occlusion(&vertex);
+            vertex.openness = self.openness(&vertex);
+            vertex.sunlit = self.sunlit(&vertex);
             self.shaded(vertex)
         };
         let order = if mirrored == (side < 0.0) {
@@ -137,160 +172,191 @@ impl Shader<'_> {
         )
     }
 
-    fn shaded(&self, vertex: Vertex) -> Vertex {
-        let environment = self.environment;
-        let surface = self.surface;
-        let haze = environment.haze.as_ref().map_or(Vec4::ZERO, |haze| {
-            haze.color_and_opacity(
-                vertex.position,
-                self.context.lighting.focus.y as f32,
-                environment.key.as_ref(),
-            )
+    /// Whether `is_found` says so of any lamp that may reach into a box.
+    fn any_lamp(&self, region: Aabb, mut is_found: impl FnMut(&LampInReach<'_>) -> bool) -> bool {
+        let lamps = &self.context.lamps;
+        match self.lamp_tree {
+            _ if self.surface.unlit => false,
+            Some(tree) => tree.any(
+                |bounds| bounds.intersect_aabb(&region),
+                |index| is_found(&lamps[index]),
+            ),
+            None => lamps.iter().any(is_found),
+        }
+    }
+
+    fn shaded(&self, mut vertex: Vertex) -> Vertex {
+        let context = self.context;
+        let environment = context.environment;
+        let mut lamps = Vec3::ZERO;
+        self.any_lamp(Aabb::from_point(vertex.position.into()), |each| {
+            let share = each.lamp.share(
+                vertex.position - context.position_of(each.lamp),
+                vertex.normal,
+            );
+            lamps += each.level * share;
+            if !each.is_filtered {
+                vertex.unfiltered += each.level * share;
+            } else if each.level == Vec3::ZERO {
+                vertex.dormant += each.lamp.strength * share;
+            }
+            false
         });
-        let layered = surface.texture.is_some() && surface.is_solid();
-        let finish = |direct: Vec3, ambient: Vec3| {
-            let color = surface.shade(vertex.tint, direct, ambient);
+        let let_through = environment.lets_through(context.height_of(vertex.position));
+        let key = environment
+            .key
+            .as_ref()
+            .map_or(0.0, |key| key.share(vertex.normal) * let_through);
+        let ambient = environment.ambient.as_ref().map_or(Vec3::ZERO, |ambient| {
+            ambient.share(vertex.normal) * let_through
+        });
+        vertex.key = key * vertex.sunlit;
+        vertex.ambient = ambient * vertex.openness;
+        if context.key == Vec3::ZERO && !self.surface.unlit {
+            vertex.dormant += vertex.key;
+        }
+
+        let haze = context.haze.map_or(Vec4::ZERO, |(haze, eye)| {
+            haze.color_and_opacity(vertex.position - eye, context.height_of(eye))
+        });
+        let is_layered = self.surface.texture.is_some() && self.surface.is_solid();
+        if is_layered {
+            vertex.haze_layer = limited(haze.truncate(), 0.0, 1.0).extend(haze.w.max(0.0));
+        }
+        let finish = |key: f32, ambient: Vec3| {
+            let color = self.reflectance.shown(
+                vertex.tint.truncate(),
+                lamps,
+                context.key * key,
+                context.ambient * ambient,
+            );
             // A layer would fill a texture's holes, so such a one is tinted to average out as the haze.
-            let mean = surface.texture.as_ref().map_or(Vec3::ONE, |texture| {
-                Vec3::from(texture.info.mean).max(Vec3::splat(0.01))
-            });
-            let hazed = color
-                .truncate()
-                .lerp(haze.truncate() / mean, if layered { 0.0 } else { haze.w });
-            unit_range((hazed * environment.exposure).extend(color.w))
-        };
-        let [lamps, key, ambient] = if surface.unlit {
-            Default::default()
-        } else {
-            self.light(&vertex)
-        };
-        let sunlit = match &environment.key {
-            Some(light) if key != Vec3::ZERO => self.sunlit(&vertex, light.toward),
-            _ => 1.0,
+            let tinted = haze.truncate() / self.surface.mean_texel().max(Vec3::splat(0.01));
+            let color = color.lerp(tinted, if is_layered { 0.0 } else { haze.w });
+            let brightest = if self.surface.texture.is_some() {
+                BRIGHTEST
+            } else {
+                1.0
+            };
+            limited(color, self.darkest, brightest).extend(self.surface.opacity_with(vertex.tint))
         };
         Vertex {
-            color: finish(lamps + key * sunlit, ambient * vertex.ambient_occlusion),
-            unoccluded: finish(lamps + key, ambient),
-            haze_layer: if layered {
-                unit_range((haze.truncate() * environment.exposure).extend(haze.w))
-            } else {
-                Vec4::ZERO
-            },
+            color: finish(vertex.key, vertex.ambient),
+            unoccluded: finish(key, ambient),
             ..vertex
         }
     }
 
-    /// From the lamps, the key light and the ambient light, with nothing in the way.
-    fn light(&self, vertex: &Vertex) -> [Vec3; 3] {
-        let environment = self.environment;
-        let lamps = self
-            .context
-            .lamps
-            .iter()
-            .map(|(position, lamp)| lamp.light(vertex.position - *position, vertex.normal))
-            .sum();
-        let key = environment.key.as_ref().map_or(Vec3::ZERO, |key| {
-            let height = self.context.lighting.focus.y as f32 + vertex.position.y;
-            key.color
-                * key.toward.dot(vertex.normal).max(0.0)
-                * environment
-                    .haze
-                    .as_ref()
-                    .map_or(1.0, |haze| haze.lets_through(key, height))
-        });
-        [
-            lamps,
-            key,
-            environment
-                .ambient
-                .as_ref()
-                .map_or(Vec3::ZERO, |ambient| ambient.light(vertex.normal)),
-        ]
+    /// The rays for a vertex, where they start, and how much they count. They end at the remoteness `range`.
+    fn rays_from(&self, vertex: &Vertex, range: f32) -> Option<(Rays<'a>, Vec3, f32)> {
+        let distance = vertex.position.length();
+        let strength = ((range - self.context.lod.remoteness(distance)) / FADE_WIDTH).min(1.0);
+        // Off the surface, so that a ray does not hit the face it starts from.
+        let lift = 0.012 + 2e-4 * self.context.lod.viewing_distance(distance);
+        self.rays
+            .filter(|_| strength > 0.0)
+            .map(|rays| (rays, vertex.position + vertex.normal * lift, strength))
     }
 
-    /// Off the surface, so that a ray does not hit the face it starts from.
-    fn ray_origin(vertex: &Vertex) -> Vec3 {
-        vertex.position + vertex.normal * (0.012 + 2e-4 * vertex.position.length())
-    }
-
-    fn sunlit(&self, vertex: &Vertex, toward: Vec3) -> f32 {
-        let strength = fade(vertex.position, shadow_range(self.environment));
-        let (Some(rays), true) = (self.rays, strength > 0.0) else {
+    fn sunlit(&self, vertex: &Vertex) -> f32 {
+        let environment = self.context.environment;
+        let toward = environment
+            .shadows_from()
+            .filter(|toward| toward.dot(vertex.normal) > 0.0);
+        let Some((toward, (rays, from, strength))) =
+            toward.zip(self.rays_from(vertex, shadow_range(environment)))
+        else {
             return 1.0;
         };
         let (right, up) = toward.any_orthonormal_pair();
-        let across_the_sun = [
-            0.9 * right + 0.3 * up,
-            0.9 * up - 0.3 * right,
-            -0.9 * right - 0.3 * up,
-            0.3 * right - 0.9 * up,
-        ];
-        let blocked = across_the_sun.iter().filter(|offset| {
-            rays.is_shadowed(Self::ray_origin(vertex), toward + **offset * SUN_RADIUS)
-        });
-        1.0 - strength * blocked.count() as f32 / 4.0
+        let blocked_of_two = |across: Vec3| -> f32 {
+            let is_blocked =
+                |side: f32| rays.is_shadowed(from, toward + across * side * SUN_RADIUS);
+            f32::from(is_blocked(1.0)) + f32::from(is_blocked(-1.0))
+        };
+        // Where two opposite edges of the sun agree, the other two are taken to.
+        let first = blocked_of_two(0.9 * right + 0.3 * up);
+        let second = if first == 1.0 {
+            blocked_of_two(0.9 * up - 0.3 * right)
+        } else {
+            first
+        };
+        1.0 - strength * (first + second) / 4.0
     }
 
-    fn ambient_occlusion(&self, vertex: &Vertex) -> f32 {
+    fn openness(&self, vertex: &Vertex) -> f32 {
         const GOLDEN_ANGLE: f32 = 2.399_963;
-        let strength =
-            OCCLUSION_STRENGTH * fade(vertex.position, occlusion_range(self.environment));
-        let (Some(rays), true) = (self.rays, strength > 0.0) else {
+        let normal = vertex.normal.normalize_or(Vec3::Y);
+        let Some((rays, from, strength)) = self
+            .rays_from(vertex, occlusion_range(self.context.environment))
+            .filter(|(rays, from, _)| rays.any_above([*from; 2], normal, OCCLUSION_RADIUS, 0.0))
+        else {
             return 1.0;
         };
-        let normal = vertex.normal.normalize_or(Vec3::Y);
         let (right, up) = normal.any_orthonormal_pair();
         let blocked = (0..OCCLUSION_RAYS).map(|ray| {
             let spread = (ray as f32 + 0.5) / OCCLUSION_RAYS as f32;
             let sideways = Vec2::from_angle(ray as f32 * GOLDEN_ANGLE) * spread.sqrt();
             let direction = right * sideways.x + up * sideways.y + normal * (1.0 - spread).sqrt();
-            1.0 - rays.clearance(Self::ray_origin(vertex), direction, OCCLUSION_RADIUS)
-                / OCCLUSION_RADIUS
+            1.0 - rays.clearance(from, direction, OCCLUSION_RADIUS) / OCCLUSION_RADIUS
         });
-        1.0 - strength * blocked.sum::<f32>() / OCCLUSION_RAYS as f32
+        1.0 - OCCLUSION_STRENGTH * strength * blocked.sum::<f32>() / OCCLUSION_RAYS as f32
+    }
+
+    /// How wide a texel of the filter's picture may be here, if there is haze.
+    pub fn haze_texel(&self, distance: f32) -> Option<f32> {
+        let scale = self.context.environment.haze_scale?;
+        let remoteness = self.context.lod.remoteness(distance);
+        // In thin haze it is the glare and the layers that need texels, and those go by angle.
+        let by_angle = (self.context.light.focus.radius + remoteness) / 48.0;
+        Some(
+            (scale / 160.0)
+                .min(2.0 * by_angle)
+                .max(remoteness / 48.0)
+                .max(0.6),
+        )
     }
 
     /// Whether something could lie beside this edge that none of its three points would notice.
     fn could_miss_something(&self, a: &Vertex, b: &Vertex, distance: f32) -> bool {
-        let environment = self.environment;
+        let context = self.context;
+        let edge = [a.position, b.position];
         let length = a.position.distance(b.position);
         let normal = a.normal.midpoint(b.normal);
-        let hides = |(position, lamp): &(Vec3, &Lamp)| {
-            lamp.could_hide_beside(
-                nearest_on_edge(a.position, b.position, *position) - *position,
+        let from_nearest = |point: Vec3| nearest_on_edge(a.position, b.position, point) - point;
+        let around = widened(&Aabb::from_points(&edge.map(Into::into)), length);
+        if self.any_lamp(around, |each| {
+            each.lamp.could_hide_beside(
+                from_nearest(context.position_of(each.lamp)),
                 length,
                 normal,
             )
-        };
-        if !self.surface.unlit && self.context.lamps.iter().any(hides) {
-            return true;
-        }
-        if environment.haze.as_ref().is_some_and(|haze| {
-            length > distance.max(0.05 * haze.range) && distance - length < 2.0 * haze.range
         }) {
             return true;
         }
-        let sunny = environment
-            .key
-            .as_ref()
-            .is_some_and(|key| key.toward.dot(normal) > 0.0);
-        let shadows = shadow_range(environment).filter(|range| sunny && distance - length < *range);
-        let occlusion = occlusion_range(environment).filter(|range| distance - length < *range);
-        let is_worth_rays = length > (0.06 * distance).max(0.5) && shadows.or(occlusion).is_some();
-        is_worth_rays
-            && self.rays.is_some_and(|rays| {
-                let edge = Aabb::from_points(&[a.position.into(), b.position.into()]);
-                rays.any_above(
-                    influence(
-                        &edge,
-                        environment,
-                        0.5 * length,
-                        shadows.map_or(0.0, |_| CASTER_SEARCH),
-                    ),
-                    a.position,
-                    normal,
-                )
-            })
+        let is_too_long_for_haze = match context.haze {
+            Some((haze, eye)) => {
+                let distance = from_nearest(eye).length();
+                length > distance.max(0.05 * haze.range) && distance - length < 2.0 * haze.range
+            }
+            None => self
+                .haze_texel(distance)
+                .is_some_and(|texel| length > HAZE_TEXELS_TO_AN_EDGE * texel),
+        };
+        let remoteness = context.lod.remoteness(distance - length);
+        let is_sunny = context
+            .environment
+            .shadows_from()
+            .is_some_and(|toward| toward.dot(normal) > 0.0);
+        let has_shadows = is_sunny && remoteness < shadow_range(context.environment);
+        let is_worth_rays = length > (0.06 * context.lod.viewing_distance(distance)).max(0.5)
+            && (has_shadows || remoteness < occlusion_range(context.environment));
+        let search = if has_shadows { CASTER_SEARCH } else { 0.0 };
+        is_too_long_for_haze
+            || is_worth_rays
+                && self
+                    .rays
+                    .is_some_and(|rays| rays.any_above(edge, normal, 0.5 * length, search))
     }
 }
 
@@ -300,7 +366,8 @@ impl Refiner for Shader<'_> {
     fn split(&self, a: &Vertex, b: &Vertex) -> Option<Vertex> {
         let length = a.position.distance(b.position);
         let distance = nearest_on_edge(a.position, b.position, Vec3::ZERO).length();
-        if length < 2.0 * FINEST_ANGLE * (distance + ROAMING) || distance.is_nan() {
+        let viewing_distance = self.context.lod.viewing_distance(distance);
+        if length < 2.0 * FINEST_ANGLE * viewing_distance || distance.is_nan() {
             return None;
         }
         // The normal is left short, so that a smooth mesh is not split just for being coarse.
@@ -310,31 +377,36 @@ impl Refiner for Shader<'_> {
             normal: a.normal.midpoint(b.normal),
             uv: a.uv.midpoint(b.uv),
             tint: a.tint.midpoint(b.tint),
-            ambient_occlusion: a.ambient_occlusion.midpoint(b.ambient_occlusion),
+            openness: a.openness.midpoint(b.openness),
+            sunlit: a.sunlit,
             ..Vertex::default()
         };
-        if length > OCCLUSION_GRAIN * (1.0 + distance / 10.0) {
-            middle.ambient_occlusion = self.ambient_occlusion(&middle);
+        let is_short = length < OCCLUSION_GRAIN * viewing_distance / 8.0;
+        if !is_short {
+            middle.openness = self.openness(&middle);
+        }
+        if !is_short || a.sunlit != b.sunlit {
+            middle.sunlit = self.sunlit(&middle);
+        } else if self.context.lamps.is_empty() {
+            return None;
         }
         let middle = self.shaded(middle);
-        // Square roots are near enough to the sRGB curve.
-        let error = |a: Vec4, b: Vec4, middle: Vec4| {
-            (a.midpoint(b).map(f32::sqrt) - middle.map(f32::sqrt))
-                .abs()
-                .max_element()
+        let error = |of: fn(&Vertex) -> Vec4| {
+            let (guess, truth) = (of(a).midpoint(of(b)), of(&middle));
+            visible_difference(guess.truncate(), truth.truncate())
+                .max((guess.w.sqrt() - truth.w.sqrt()).abs())
         };
-        let error = error(a.color, b.color, middle.color).max(error(
-            a.haze_layer,
-            b.haze_layer,
-            middle.haze_layer,
-        ));
+        let error = error(|vertex| vertex.color)
+            .max(error(|vertex| vertex.haze_layer))
+            .max(error(|vertex| Vec4::splat(vertex.dormant.min(1.0))));
         (error > TOLERANCE || self.could_miss_something(a, b, distance)).then_some(middle)
     }
 
     fn prominence(&self, corners: [&Vertex; 3]) -> f32 {
         let [a, b, c] = corners.map(|corner| corner.position);
         let longest = a.distance(b).max(b.distance(c)).max(c.distance(a));
-        let distance = ((a + b + c).length() / 3.0 - longest / 2.0).max(0.0) + ROAMING;
+        let distance = ((a + b + c).length() / 3.0 - longest / 2.0).max(0.0);
+        let distance = self.context.lod.viewing_distance(distance);
         if (b - a).cross(c - a).length() > (FINEST_ANGLE * distance).powi(2) / 2.0 {
             longest / distance
         } else {

@@ -1,103 +1,9 @@
-use std::{cell::RefCell, future::pending, path::Path};
+mod filters;
 
-use futures_util::future::LocalBoxFuture;
 use glam::DVec3;
 
-use super::*;
-use crate::{
-    assets::cache::Cache,
-    stardust::{Label, input::InputSource, overlay::ShapeFiles},
-};
-
-/// Logs what it is asked. A file's content is its name in the log, and `broken` never loads.
-#[derive(Clone, Default)]
-struct Recorder {
-    name: String,
-    log: Rc<RefCell<Vec<String>>>,
-    busy: Rc<Cell<bool>>,
-}
-
-impl Node for Recorder {
-    fn place(&self, placement: Affine3A) -> Result<(), CallError> {
-        if self.busy.get() {
-            return Err(CallError::Busy);
-        }
-        self.log.borrow_mut().push(format!(
-            "place {} at {}",
-            self.name, placement.translation.x
-        ));
-        Ok(())
-    }
-}
-
-impl Drop for Recorder {
-    fn drop(&mut self) {
-        self.log.borrow_mut().push(format!("drop {}", self.name));
-    }
-}
-
-impl Compositor for Recorder {
-    fn release(&self) -> &'static str {
-        "none"
-    }
-
-    fn frame(&self) -> LocalBoxFuture<'_, Result<(), CallError>> {
-        pending().boxed_local()
-    }
-
-    fn world(&self) -> [&dyn Node; 2] {
-        [self; 2]
-    }
-
-    fn load<'a>(
-        &'a self,
-        file: &'a Path,
-        _: &'a [String],
-        _: Parent,
-    ) -> LocalBoxFuture<'a, Result<Loaded, CallError>> {
-        let name = std::fs::read_to_string(file).unwrap();
-        self.log.borrow_mut().push(format!("load {name}"));
-        if name.starts_with("broken") {
-            return pending().boxed_local();
-        }
-        if name == "lost once" && self.log.borrow().len() == 1 {
-            return async { Err(CallError::Gone) }.boxed_local();
-        }
-        let model = Box::new(Self {
-            name,
-            log: self.log.clone(),
-            busy: self.busy.clone(),
-        });
-        async {
-            Ok(Loaded {
-                model,
-                parts: Vec::new(),
-            })
-        }
-        .boxed_local()
-    }
-
-    fn head(&self) -> LocalBoxFuture<'_, Option<Affine3A>> {
-        async { None }.boxed_local()
-    }
-
-    fn floor(&self) -> LocalBoxFuture<'_, Option<Affine3A>> {
-        self.head()
-    }
-
-    fn show_labels(&self, _: &[Label]) {}
-
-    fn take_input(
-        &self,
-        _: ShapeFiles,
-    ) -> LocalBoxFuture<'_, Result<Box<dyn InputSource>, CallError>> {
-        pending().boxed_local()
-    }
-
-    fn leave(&self) -> LocalBoxFuture<'_, ()> {
-        async {}.boxed_local()
-    }
-}
+use super::{swap::MAX_LOADS_IN_FLIGHT, *};
+use crate::{assets::cache::Cache, stardust::recorder::Recorder};
 
 struct Rig {
     presenter: Presenter,
@@ -107,10 +13,9 @@ struct Rig {
 }
 
 impl Rig {
-    fn show(&mut self, region: u32, name: &str) {
-        let file = self.cache.store(name.as_bytes(), "glb", "").unwrap();
-        let drawable = Drawable {
-            file,
+    fn drawable(&self, name: &str) -> Drawable {
+        Drawable {
+            file: self.cache.store(name.as_bytes(), "glb", "").unwrap(),
             textures: Vec::new(),
             triangles: 1,
             parts: Vec::new(),
@@ -118,11 +23,22 @@ impl Rig {
             radius: 1.0,
             filter: None,
             pose: Pose::at(DVec3::X * 8000.25),
-        };
-        self.presenter.submit(Update::Swap(vec![(
-            NodeKey::Region(region),
-            Some(drawable),
-        )]));
+        }
+    }
+
+    fn show(&mut self, region: u32, name: &str) {
+        let change = (NodeKey::Region(region), Some(self.drawable(name)));
+        self.presenter.submit(Update::Swap(vec![change]));
+    }
+
+    /// Runs one frame, and gives what the compositor was asked.
+    async fn frame(&mut self, now: Micros) -> Vec<String> {
+        self.answers.extend(self.presenter.advance(now));
+        // Tokio runs only so many tasks before it comes back here.
+        for _ in 0..4 {
+            tokio::task::yield_now().await;
+        }
+        self.recorder.log.take()
     }
 
     /// Runs a few frames at this time, and gives what the compositor was asked.
@@ -165,7 +81,10 @@ async fn the_old_model_stays_until_the_new_one_is_placed_however_long_the_compos
         rig.show(0, "new");
         assert_eq!(rig.frames(0).await, ["load new"]);
         rig.recorder.busy.set(false);
-        assert_eq!(rig.frames(0).await, ["place new at 0.25", "drop old"]);
+        assert_eq!(
+            rig.frame(0).await,
+            ["place new at 0.25", "hide old", "drop old"]
+        );
         rig.show(0, "new");
         assert_eq!(rig.frames(0).await, [""; 0]);
     })
@@ -233,6 +152,30 @@ async fn a_load_whose_reply_is_lost_is_tried_again() {
                 "place lost once at 0.25"
             ]
         );
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn where_calls_can_overtake_the_old_model_is_hidden_once_the_new_one_is_confirmed() {
+    with_rig(async |rig| {
+        let confirmation = Rc::new(tokio::sync::Notify::new());
+        rig.recorder
+            .confirmation
+            .replace(Some(confirmation.clone()));
+        rig.show(0, "old");
+        rig.frames(0).await;
+        rig.show(0, "new");
+        assert_eq!(rig.frames(0).await, ["load new", "place new at 0.25"]);
+        assert!(!rig.presenter.is_tidy());
+        confirmation.notify_one();
+        tokio::task::yield_now().await;
+        assert_eq!(rig.recorder.log.take(), ["hide old", "drop old"]);
+
+        rig.show(0, "unconfirmed");
+        rig.frames(0).await;
+        assert_eq!(rig.frames(LOAD_TIMEOUT).await, ["drop new"]);
+        assert!(rig.presenter.is_tidy());
     })
     .await;
 }

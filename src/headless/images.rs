@@ -1,0 +1,147 @@
+//! The images that models and their parts use.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, Weak},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use glam::{Vec2, Vec4};
+use gltf::{image::Source, texture::WrappingMode};
+use image::{DynamicImage, ImageFormat, RgbaImage};
+
+use crate::base::{color::byte_to_linear, lock};
+
+const MAX_IMAGE_SIDE: u32 = 16_384;
+/// For how long a real compositor leaves out a part that has been given a new picture.
+const LOADING_FRAMES: u64 = 2;
+
+pub struct DecodedTexture {
+    pixels: RgbaImage,
+    wrap: [WrappingMode; 2],
+    /// The first frame in which it can be drawn.
+    pub loaded_at: u64,
+}
+
+/// Images are shared by path for as long as anything uses them, sampler and all.
+#[derive(Default)]
+pub struct Images(Mutex<HashMap<PathBuf, Weak<DecodedTexture>>>);
+
+impl Images {
+    pub fn of_model(
+        &self,
+        model: &Path,
+        texture: &gltf::Texture<'_>,
+    ) -> Result<Arc<DecodedTexture>> {
+        let Some(Source::Uri { uri, .. }) = texture.source().map(|image| image.source()) else {
+            bail!("an image is embedded, so it cannot be shared")
+        };
+        ensure!(
+            !uri.contains(['/', '\\', '%', ':']),
+            "the image {uri} is not beside it"
+        );
+        let wrap = [texture.sampler().wrap_s(), texture.sampler().wrap_t()];
+        self.get(&model.with_file_name(uri), wrap, 0)
+            .with_context(|| format!("the image {uri}"))
+    }
+
+    /// An image that a part is given in this frame.
+    pub fn picture(&self, file: &Path, frame: u64) -> Result<Arc<DecodedTexture>> {
+        ensure!(
+            file.is_absolute() && file.extension().is_some_and(|ending| ending == "png"),
+            "a part's picture is not an absolute path ending in .png"
+        );
+        self.get(file, [WrappingMode::ClampToEdge; 2], frame + LOADING_FRAMES)
+            .with_context(|| format!("the picture {}", file.display()))
+    }
+
+    fn get(
+        &self,
+        path: &Path,
+        wrap: [WrappingMode; 2],
+        loaded_at: u64,
+    ) -> Result<Arc<DecodedTexture>> {
+        let find = |known: &HashMap<PathBuf, Weak<DecodedTexture>>| {
+            known.get(path).and_then(Weak::upgrade)
+        };
+        let known = find(&lock(&self.0));
+        let texture = match known {
+            Some(texture) => texture,
+            None => {
+                let pixels = read_image(path)?;
+                let mut known = lock(&self.0);
+                // Pictures keep coming, each under a new name.
+                known.retain(|_, texture| texture.strong_count() > 0);
+                // Another thread may have read it meanwhile.
+                let texture = find(&known).unwrap_or_else(|| {
+                    Arc::new(DecodedTexture {
+                        pixels,
+                        wrap,
+                        loaded_at,
+                    })
+                });
+                known.insert(path.into(), Arc::downgrade(&texture));
+                texture
+            }
+        };
+        ensure!(texture.wrap == wrap, "it is used with two samplers");
+        Ok(texture)
+    }
+}
+
+/// The name decides the format, as it does in a real compositor.
+fn read_image(path: &Path) -> Result<RgbaImage> {
+    let format = match path.extension().and_then(|ending| ending.to_str()) {
+        Some("png") => ImageFormat::Png,
+        Some("jpg") => ImageFormat::Jpeg,
+        _ => bail!("its name ends in neither .png nor .jpg"),
+    };
+    let image = image::load_from_memory_with_format(&std::fs::read(path)?, format)?;
+    ensure!(
+        image.width().max(image.height()) <= MAX_IMAGE_SIDE,
+        "it is over {MAX_IMAGE_SIDE} pixels wide"
+    );
+    ensure!(
+        matches!(
+            image,
+            DynamicImage::ImageRgb8(_) | DynamicImage::ImageRgba8(_)
+        ),
+        "it is not 8-bit colour"
+    );
+    Ok(image.into_rgba8())
+}
+
+impl DecodedTexture {
+    /// Bilinear, after the sRGB curve has been undone.
+    pub fn sample(&self, uv: Vec2) -> Vec4 {
+        let size = [self.pixels.width(), self.pixels.height()];
+        let at = uv * Vec2::from(size.map(|side| side as f32)) - 0.5;
+        let corner = at.floor();
+        let share = at - at.floor();
+        let wrapped = |axis: usize, step: i64| {
+            let index = (corner[axis] as i64).saturating_add(step);
+            let side = i64::from(size[axis]);
+            (match self.wrap[axis] {
+                WrappingMode::Repeat => index.rem_euclid(side),
+                WrappingMode::ClampToEdge => index.clamp(0, side - 1),
+                WrappingMode::MirroredRepeat => index
+                    .rem_euclid(2 * side)
+                    .min(2 * side - 1 - index.rem_euclid(2 * side)),
+            }) as u32
+        };
+        let texel = |x: u32, y: u32| {
+            let [red, green, blue, alpha] = self.pixels.get_pixel(x, y).0;
+            Vec4::new(
+                byte_to_linear(red),
+                byte_to_linear(green),
+                byte_to_linear(blue),
+                f32::from(alpha) / 255.0,
+            )
+        };
+        let left = wrapped(0, 0);
+        let right = wrapped(0, 1);
+        let row = |y: u32| texel(left, y).lerp(texel(right, y), share.x);
+        row(wrapped(1, 0)).lerp(row(wrapped(1, 1)), share.y)
+    }
+}
