@@ -1,8 +1,16 @@
-//! Coming back to a world.
+//! Loading a world's content, and coming back to it.
 
-use std::time::Duration;
+use std::{fs, hint::black_box, time::Duration};
 
-use crate::{Target, medians, print_ratio, seconds, support::*};
+use serde_json::{Value as Json, json};
+
+use crate::{
+    Target,
+    cost::{self, Visit},
+    medians, print_ratio, seconds,
+    support::*,
+    worlds,
+};
 
 pub fn second_visit() {
     let Some(world) = World::named("tutorial-2018/models.json") else {
@@ -34,4 +42,66 @@ pub fn second_visit() {
             Target::AtLeast(5.0),
         );
     }
+}
+
+/// Each visit lasts until the client has gone quiet, so work that it puts off is counted too.
+pub fn returning() {
+    visit_twice("1,000 models of 2,000 triangles", |home| {
+        worlds::balls(home, 2000)
+    });
+    visit_twice("1,000 models of 6,000 triangles, over the budget", |home| {
+        worlds::balls(home, 6000)
+    });
+    visit_twice("100 textures of 2K, over the budget", worlds::photographs);
+}
+
+fn visit_twice(what: &str, build: impl Fn(&Home) -> Vec<Json>) {
+    let mut session = Session::start("0.52", false);
+    let world = session.home.world(build(&session.home).into());
+    let [first, second] = [(); 2].map(|()| {
+        let visit = Visit::arrive(&mut session, &world);
+        let cpu = visit.arriving.cpu;
+        visit.leave();
+        session.wait_for("labels", json!([]));
+        cpu
+    });
+    print_ratio(
+        &format!("{what}, second visit / first"),
+        [second, first],
+        "CPU s",
+        Target::AtMost(0.2),
+    );
+}
+
+/// The compositor is another process, so its own decoding is not counted.
+pub fn textures() {
+    let session = Session::start("0.52", false);
+    let world = session
+        .home
+        .world(worlds::photographs(&session.home).into());
+    let files = files_under(&session.home.path(worlds::ASSETS));
+    let jpegs = Vec::from_iter(files.iter().map(|file| fs::read(file).unwrap()));
+    let decoding = cost::own_cpu(|| {
+        for jpeg in &jpegs {
+            black_box(image::load_from_memory(jpeg).unwrap());
+        }
+    });
+    let mut client = session.client(&[
+        &world,
+        "--no-audio",
+        "--after",
+        "1",
+        "--report",
+        "report.json",
+    ]);
+    let loading = cost::command_cpu(&mut client);
+    let assets = &session.home.json("report.json")["assets"];
+    assert_eq!(assets["failed"], json!([]));
+    assert!(assets["ready"].as_u64().unwrap() >= jpegs.len() as u64);
+    print_ratio(
+        "100 JPEG textures of 2K, the client without the compositor / only decoding them",
+        [loading, decoding],
+        "CPU s",
+        Target::AtMost(2.0),
+    );
 }

@@ -44,8 +44,8 @@ pub fn first_light() {
     );
 }
 
-/// Each round recolours another Light in a live domain. Both times are what the workers spent baking.
-pub fn one_changed_light() {
+/// Each round moves another Light by a metre in a live domain. Both times are what the workers spent baking.
+pub fn one_moved_light() {
     let Some(world) = World::named("halloween-island/models.json") else {
         return;
     };
@@ -81,7 +81,8 @@ pub fn one_changed_light() {
         let lights = entities_of(&mut content)
             .iter_mut()
             .filter(|entity| entity["type"] == "Light");
-        choice.choice(Vec::from_iter(lights)).unwrap()["color"] = json!([10, 250, 90]);
+        let x = &mut choice.choice(Vec::from_iter(lights)).unwrap()["position"]["x"];
+        *x = json!(x.as_f64().unwrap() + 1.0);
         session.home.write("world.json", content.to_string());
         assert!(client.0.wait().unwrap().success());
         let report = session.home.json("report.json");
@@ -92,7 +93,7 @@ pub fn one_changed_light() {
         ["recompiling", "compiling"].map(|milestone| seconds(&report, milestone))
     });
     print_ratio(
-        "halloween-island, one Light / full bake",
+        "halloween-island, moving one Light / full bake",
         times,
         "s",
         Target::AtMost(0.1),

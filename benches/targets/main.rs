@@ -2,14 +2,19 @@
 
 mod baselines;
 mod content;
+mod cost;
+mod following;
+mod growth;
 mod life;
 mod light;
 mod network;
 mod scale;
 mod soak;
+mod staying;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/command/support/mod.rs"]
 mod support;
+mod worlds;
 
 use planetfall::internal;
 
@@ -21,12 +26,21 @@ const ROUNDS: usize = 5;
 
 const BENCHMARKS: &[(&str, fn())] = &[
     ("revisit", content::second_visit),
+    ("return", content::returning),
+    ("textures", content::textures),
     ("first-light", light::first_light),
-    ("rebake", light::one_changed_light),
+    ("rebake", light::one_moved_light),
+    ("walk", staying::walking),
+    ("day", staying::day_cycle),
+    ("follow", following::edited_colors),
+    ("growth-shapes", growth::of_shapes),
+    ("growth-lamps", growth::of_lamps),
+    ("growth-materials", growth::of_materials),
     ("decode", network::decoding),
     ("join", network::joining),
     ("links", network::links),
-    ("rest", scale::at_rest),
+    ("rest-frame", scale::frame_at_rest),
+    ("rest-scale", scale::at_rest),
     ("moving", scale::moving),
     ("crowd", life::fifty_avatars),
     ("runaway", life::runaway_scripts),

@@ -4,7 +4,7 @@ use std::{fs, thread::sleep, time::Duration};
 
 use serde_json::{Value as Json, json};
 
-use crate::{Target, print_ratio, seconds, support::*};
+use crate::{Target, medians, print_ratio, seconds, support::*};
 
 const SHAPES: [&str; 8] = [
     "Cube",
@@ -94,39 +94,50 @@ fn baseline(role: &str, with_bus: bool) -> Json {
     serde_json::from_str(&Outcome::of(&mut command).succeeded().stdout).unwrap()
 }
 
+fn resting(visit: &Visit) -> f64 {
+    frame_cost(&visit.report["frames"], "p50")
+}
+
+/// A world of 1,000 entities with the panel closed, against plain clients.
+pub fn frame_at_rest() {
+    let has_bus = has_program("dbus-daemon");
+    let ours = |with_bus| resting(&visit(shapes(1000), 1024, 10, with_bus));
+    let theirs = |role, with_bus| frame_cost(&baseline(role, with_bus), "p50");
+    let [idle, plain, toolkit] = medians(|| {
+        let toolkit = if has_bus { ours(true) } else { f64::NAN };
+        [theirs("idle", false), ours(false), toolkit]
+    });
+    print_ratio(
+        "Frame at rest, with no session bus / a client that only waits for frames",
+        [plain, idle],
+        "ms",
+        Target::AtMost(2.0),
+    );
+    if has_bus {
+        print_ratio(
+            "Frame at rest, with the panel in asteroids / a client that only waits for frames",
+            [toolkit, idle],
+            "ms",
+            Target::AtMost(2.0),
+        );
+        print_ratio(
+            "Frame at rest, 1,000 asteroids models / 1,000 entities",
+            [theirs("asteroids", true), toolkit],
+            "ms",
+            Target::None,
+        );
+    }
+}
+
 pub fn at_rest() {
     let [small, medium, large] =
         [1000, 10_000, 100_000].map(|count| visit(shapes(count), 1024, 5, false));
-    let resting = |visit: &Visit| frame_cost(&visit.report["frames"], "p50");
     print_ratio(
         "Frame at rest, 100,000 / 1,000 entities",
         [resting(&large), resting(&small)],
         "ms",
         Target::AtMost(2.0),
     );
-    let idle = frame_cost(&baseline("idle", false), "p50");
-    print_ratio(
-        "Frame at rest, 1,000 entities / a client that only waits for frames",
-        [resting(&small), idle],
-        "ms",
-        Target::None,
-    );
-    if has_program("dbus-daemon") {
-        let theirs = frame_cost(&baseline("asteroids", true), "p50");
-        let with_bus = resting(&visit(shapes(1000), 1024, 5, true));
-        print_ratio(
-            "Frame at rest, 1,000 entities, with the panel in asteroids / without",
-            [with_bus, resting(&small)],
-            "ms",
-            Target::None,
-        );
-        print_ratio(
-            "Frame at rest, 1,000 asteroids models / 1,000 entities",
-            [theirs, with_bus],
-            "ms",
-            Target::None,
-        );
-    }
     let Visit {
         report,
         peak_megabytes,
