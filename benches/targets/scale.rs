@@ -77,8 +77,8 @@ pub fn megabytes(process: u32, field: &str) -> Option<f64> {
     Some(kibibytes.parse::<f64>().ok()? * 1024.0 / 1e6)
 }
 
-pub fn frame_cost(frames: &Json, percentile: &str) -> f64 {
-    frames[format!("cpu_ms_{percentile}")].as_f64().unwrap()
+pub fn frame_cost(frames: &Json, measure: &str) -> f64 {
+    frames[format!("cpu_ms_{measure}")].as_f64().unwrap()
 }
 
 /// Runs this program again as one of `baselines`, in a session of its own.
@@ -99,30 +99,38 @@ fn resting(visit: &Visit) -> f64 {
 }
 
 /// A world of 1,000 entities with the panel closed, against plain clients.
+///
+/// Every third frame asks for the head and runs all stages, which the mean shows and the median does not.
 pub fn frame_at_rest() {
-    let has_bus = has_program("dbus-daemon");
-    let ours = |with_bus| resting(&visit(shapes(1000), 1024, 10, with_bus));
-    let theirs = |role, with_bus| frame_cost(&baseline(role, with_bus), "p50");
-    let [idle, plain, toolkit] = medians(|| {
-        let toolkit = if has_bus { ours(true) } else { f64::NAN };
-        [theirs("idle", false), ours(false), toolkit]
-    });
-    print_ratio(
-        "Frame at rest, with no session bus / a client that only waits for frames",
-        [plain, idle],
-        "ms",
-        Target::AtMost(2.0),
-    );
-    if has_bus {
+    let costs = |frames: &Json| ["p50", "mean"].map(|measure| frame_cost(frames, measure));
+    let ours = |with_bus| costs(&visit(shapes(1000), 1024, 10, with_bus).report["frames"]);
+    let against_idle = |what: &str, with_bus| {
+        let [median, mean, idle_median, idle_mean] = medians(|| {
+            let ([median, mean], [idle_median, idle_mean]) =
+                (ours(with_bus), costs(&baseline("idle", false)));
+            [median, mean, idle_median, idle_mean]
+        });
+        let what = format!("frame at rest, {what} / a client that only waits for frames");
         print_ratio(
-            "Frame at rest, with the panel in asteroids / a client that only waits for frames",
-            [toolkit, idle],
+            &format!("Median {what}"),
+            [median, idle_median],
             "ms",
             Target::AtMost(2.0),
         );
         print_ratio(
-            "Frame at rest, 1,000 asteroids models / 1,000 entities",
-            [theirs("asteroids", true), toolkit],
+            &format!("Mean {what}"),
+            [mean, idle_mean],
+            "ms",
+            Target::None,
+        );
+        median
+    };
+    against_idle("with no session bus", false);
+    if has_program("dbus-daemon") {
+        let toolkit = against_idle("with the panel in asteroids", true);
+        print_ratio(
+            "Median frame at rest, 1,000 asteroids models / 1,000 entities",
+            [frame_cost(&baseline("asteroids", true), "p50"), toolkit],
             "ms",
             Target::None,
         );

@@ -158,6 +158,7 @@ impl FrameCosts {
                 .copied()
                 .unwrap_or_default()
         };
-        json!({"count": self.count, "cpu_ms_p50": percentile(50), "cpu_ms_p99": percentile(99)})
+        let mean = sorted.iter().sum::<f64>() / sorted.len().max(1) as f64;
+        json!({"count": self.count, "cpu_ms_p50": percentile(50), "cpu_ms_p99": percentile(99), "cpu_ms_mean": mean})
     }
 }

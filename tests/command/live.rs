@@ -100,7 +100,8 @@ fn with_a_session_bus_the_feet_are_at_the_spawn_point_wherever_the_head_is() {
         assert!(
             report["entities"] == 1
                 && report["compositor"]["models"] == 1
-                && report["frames"]["count"].as_u64().unwrap() > 0,
+                && report["frames"]["count"].as_u64().unwrap() > 0
+                && report["frames"]["cpu_ms_mean"].as_f64().unwrap() > 0.0,
             "{report}"
         );
     }

@@ -12,7 +12,7 @@ use gltf::json::{
     mesh::{Primitive, Semantic},
 };
 
-use self::writer::{Accessor, Attributes, GlbWriter, VertexLayout, primitive};
+use self::writer::{AccessorIndex, Attributes, GlbWriter, VertexLayout, primitive};
 use super::{
     Mesh,
     baked::{Alpha, Baked, Batch},
@@ -165,7 +165,7 @@ fn cover(
     writer: &mut GlbWriter,
     batches: &[&Batch],
     mut attributes: Attributes,
-    indices: Option<Accessor>,
+    indices: Option<AccessorIndex>,
     layout: &FilterLayout,
 ) -> Result<Primitive> {
     for half in 0..2 {

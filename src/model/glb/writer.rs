@@ -24,8 +24,8 @@ const GLB_VERSION: u32 = 2;
 /// The file's header and that of its JSON chunk.
 const HEADER_BYTES: usize = 20;
 
-pub type Accessor = Index<json::Accessor>;
-pub type Attributes = Vec<(Semantic, Accessor)>;
+pub type AccessorIndex = Index<json::Accessor>;
+pub type Attributes = Vec<(Semantic, AccessorIndex)>;
 
 /// Vertices that are stored once, and used both mesh by mesh and all together.
 pub struct SharedShape {
@@ -183,7 +183,7 @@ impl GlbWriter {
         shape
     }
 
-    fn set_bounds(&mut self, positions: Accessor, [min, max]: [Vec3; 2]) {
+    fn set_bounds(&mut self, positions: AccessorIndex, [min, max]: [Vec3; 2]) {
         let accessor = &mut self.root.accessors[positions.value()];
         accessor.min = Some(min.to_array().into());
         accessor.max = Some(max.to_array().into());
@@ -217,7 +217,7 @@ impl GlbWriter {
     }
 
     /// Two bytes a channel, unless one exceeds 1.
-    pub fn colors(&mut self, colors: &[Vec4]) -> Accessor {
+    pub fn colors(&mut self, colors: &[Vec4]) -> AccessorIndex {
         if colors.iter().any(|color| color.max_element() > 1.0) {
             return self.attribute(colors, ComponentType::F32, Type::Vec4, false);
         }
@@ -225,17 +225,17 @@ impl GlbWriter {
         self.attribute(&colors, ComponentType::U16, Type::Vec4, true)
     }
 
-    pub fn uvs(&mut self, uvs: &[Vec2]) -> Accessor {
+    pub fn uvs(&mut self, uvs: &[Vec2]) -> AccessorIndex {
         self.attribute(uvs, ComponentType::F32, Type::Vec2, false)
     }
 
     /// Half the size of `uvs`, for coordinates from 0 to 1.
-    pub fn unit_uvs(&mut self, uvs: impl Iterator<Item = Vec2>) -> Accessor {
+    pub fn unit_uvs(&mut self, uvs: impl Iterator<Item = Vec2>) -> AccessorIndex {
         let uvs = Vec::from_iter(uvs.map(|uv| uv.to_array().map(quantize)));
         self.attribute(&uvs, ComponentType::U16, Type::Vec2, true)
     }
 
-    pub fn indices(&mut self, indices: &[u32]) -> Accessor {
+    pub fn indices(&mut self, indices: &[u32]) -> AccessorIndex {
         let view = self.view(
             bytemuck::cast_slice(indices),
             Some(Target::ElementArrayBuffer),
@@ -354,7 +354,7 @@ impl GlbWriter {
         component: ComponentType,
         kind: Type,
         normalized: bool,
-    ) -> Accessor {
+    ) -> AccessorIndex {
         let view = self.view(bytemuck::cast_slice(items), Some(Target::ArrayBuffer));
         self.root.push(json::Accessor {
             normalized,
@@ -385,7 +385,7 @@ impl GlbWriter {
 
 pub fn primitive(
     attributes: Attributes,
-    indices: Accessor,
+    indices: AccessorIndex,
     material: Index<json::Material>,
 ) -> json::mesh::Primitive {
     let attributes = attributes

@@ -6,7 +6,7 @@ use glam::{Affine3A, UVec2, Vec2, Vec3};
 use serde::{Deserialize, Serialize};
 
 use super::{atlas::pack, charts::PLACE};
-use crate::scene::bake::light::levels::Source;
+use crate::scene::bake::light::levels::LightSource;
 
 /// How many places are watched for a change of haze.
 const MOST_WATCHED: usize = 128;
@@ -18,7 +18,7 @@ pub struct FilterMap {
     pub size: [u32; 2],
     pub surfaces: Vec<ChartedSurface>,
     /// Each source that a surface answers to, with the level that it was baked at.
-    pub sources: Vec<(Source, [f32; 3])>,
+    pub sources: Vec<(LightSource, [f32; 3])>,
     pub fixed: Fixed,
     pub bounds: [[f32; 3]; 2],
     /// It was baked for haze, and so must always have a picture.
@@ -43,7 +43,7 @@ pub struct Response {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Term {
     /// Nothing for light that the filter does not change.
-    pub source: Option<Source>,
+    pub source: Option<LightSource>,
     pub color: [f32; 3],
     pub baked: [f32; 3],
 }
@@ -69,7 +69,7 @@ pub struct Fixed {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct FixedLight {
-    pub source: Source,
+    pub source: LightSource,
     pub level: [f32; 3],
     pub most_share: f32,
 }

@@ -15,7 +15,7 @@ use crate::{
     assets::cache::Cache,
     base::{color::visible_difference, file::CachedFile, fingerprint::Fingerprint, pose::Pose},
     model::{filter::FILTER_GAIN, update::FilterTag},
-    scene::bake::light::{LightInput, levels::Source, probe::Probe},
+    scene::bake::light::{LightInput, levels::LightSource, probe::Probe},
 };
 
 /// The change of haze that is worth a picture, as a share of the sRGB range over a surface as dark as the second.
@@ -83,7 +83,7 @@ impl Painter {
             eye_height: light.eye.y,
         };
         let (ratio, has_other_light) = change_of_place(subject, light);
-        let level = |source: Source| light.current.of(source) * ratio;
+        let level = |source: LightSource| light.current.of(source) * ratio;
         let levels = Vec::from_iter(map.sources.iter().map(|(source, _)| level(*source)));
         let needs_bake = has_other_light || is_outdated(map, light, &sight);
         let last = subject

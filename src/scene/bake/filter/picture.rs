@@ -13,7 +13,7 @@ use crate::{
     model::filter::FILTER_GAIN,
     scene::bake::light::{
         haze::{Haze, premultiplied},
-        levels::Source,
+        levels::LightSource,
     },
 };
 
@@ -41,7 +41,7 @@ impl Sight {
     }
 }
 
-pub fn paint(map: &FilterMap, level: impl Fn(Source) -> Vec3, sight: &Sight) -> RgbImage {
+pub fn paint(map: &FilterMap, level: impl Fn(LightSource) -> Vec3, sight: &Sight) -> RgbImage {
     let [width, height] = map.size;
     let mut picture = RgbImage::new(width, 2 * height);
     let pixel = |color: Vec3| Rgb(color.to_array().map(to_srgb_byte_quickly));

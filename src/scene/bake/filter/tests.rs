@@ -12,7 +12,7 @@ use super::{
 use crate::{
     base::color::{bytes_to_linear, visible_difference},
     model::filter::FILTER_GAIN,
-    scene::bake::light::levels::Source,
+    scene::bake::light::levels::LightSource,
 };
 
 /// Vertices along each side of a floor of 10 m.
@@ -32,8 +32,8 @@ fn shares(vertex: u32) -> [f32; 4] {
     LAMPS.map(|lamp| 0.4 / (1.0 + lamp.distance_squared(place(vertex))))
 }
 
-fn source(lamp: usize) -> Source {
-    Source::Lamp(Uuid::from_u128(lamp as u128))
+fn source(lamp: usize) -> LightSource {
+    LightSource::Lamp(Uuid::from_u128(lamp as u128))
 }
 
 /// Gives the map of a white floor that was baked under white lamps, and each vertex with its place in the picture.

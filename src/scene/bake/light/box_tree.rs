@@ -15,7 +15,7 @@ pub struct BoxTree(Bvh2);
 
 /// How much of a ray's way is wanted.
 #[derive(Clone, Copy)]
-pub enum Hit {
+pub enum WantedHit {
     Any,
     Nearest,
 }
@@ -68,13 +68,13 @@ impl BoxTree {
     }
 
     /// How far along the ray an item is hit, or infinity. `test` says the same of one item.
-    pub fn cast(&self, ray: Ray, wanted: Hit, test: impl Fn(&Ray, usize) -> f32) -> f32 {
+    pub fn cast(&self, ray: Ray, wanted: WantedHit, test: impl Fn(&Ray, usize) -> f32) -> f32 {
         let test = |ray: &Ray, place: usize| test(ray, self.0.primitive_indices[place] as usize);
         let mut hit = RayHit::none();
         match wanted {
             _ if self.0.nodes.is_empty() => f32::INFINITY,
-            Hit::Any if !self.0.ray_traverse_miss(ray, test) => 0.0,
-            Hit::Nearest if self.0.ray_traverse(ray, &mut hit, test) => hit.t,
+            WantedHit::Any if !self.0.ray_traverse_miss(ray, test) => 0.0,
+            WantedHit::Nearest if self.0.ray_traverse(ray, &mut hit, test) => hit.t,
             _ => f32::INFINITY,
         }
     }

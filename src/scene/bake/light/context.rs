@@ -10,7 +10,7 @@ use super::{
     environment::Environment,
     haze::Haze,
     lamp::Lamp,
-    levels::Source,
+    levels::LightSource,
     lod::Lod,
     occlusion::Rays,
     shader::{OCCLUSION_RADIUS, OCCLUSION_RANGE},
@@ -97,8 +97,8 @@ impl<'a> ShadingContext<'a> {
         } else {
             &light.current
         };
-        let [key, ambient] =
-            [Source::Key, Source::Ambient].map(|source| levels.of(source) * f32::from(takes_light));
+        let [key, ambient] = [LightSource::Key, LightSource::Ambient]
+            .map(|source| levels.of(source) * f32::from(takes_light));
         let lamps = if takes_light {
             lamps_in_reach(&bounds, light, layer)
         } else {

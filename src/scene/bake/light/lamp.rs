@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::{
     box_tree::{BoxTree, widened},
     environment::strength,
-    levels::Source,
+    levels::LightSource,
 };
 use crate::{
     base::{fingerprint::fingerprint_fields, pose::Pose},
@@ -96,8 +96,8 @@ impl Lamp {
         ))
     }
 
-    pub fn source(&self) -> Source {
-        Source::Lamp(self.id)
+    pub fn source(&self) -> LightSource {
+        LightSource::Lamp(self.id)
     }
 
     /// Whether this can go on standing for a later state of its Light, which may be `slack` metres away.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Source {
+pub enum LightSource {
     Ambient,
     Key,
     Lamp(Uuid),
@@ -14,14 +14,14 @@ pub enum Source {
 
 #[derive(Clone, Default)]
 pub struct Levels {
-    pub colors: FxHashMap<Source, Vec3>,
+    pub colors: FxHashMap<LightSource, Vec3>,
     /// The sources that have been edited, and so are likely to be again.
-    pub edited: FxHashSet<Source>,
+    pub edited: FxHashSet<LightSource>,
 }
 
 impl Levels {
     /// A source that is gone is dark.
-    pub fn of(&self, source: Source) -> Vec3 {
+    pub fn of(&self, source: LightSource) -> Vec3 {
         self.colors.get(&source).copied().unwrap_or_default()
     }
 }

@@ -7,7 +7,7 @@ use super::{
     box_tree::{BoxTree, distance_to, widened},
     context::{Layer, ShadingContext},
     haze::premultiplied,
-    levels::Source,
+    levels::LightSource,
     refine::refine,
     response::by_source,
     shader::{Shader, Vertex},
@@ -178,8 +178,8 @@ fn fixed(context: &ShadingContext<'_>) -> Fixed {
     }
     let mut primitives = context.appearance.primitives.iter();
     if primitives.any(|primitive| context.layer.holds(primitive) && !primitive.surface.unlit) {
-        add(Source::Key, context.key, 1.0);
-        add(Source::Ambient, context.ambient, 1.0);
+        add(LightSource::Key, context.key, 1.0);
+        add(LightSource::Ambient, context.ambient, 1.0);
     }
     let (haze, eye) = context.haze.unzip();
     let eye = eye.unwrap_or_default();

@@ -6,7 +6,7 @@ use glam::{Affine3A, Vec3A};
 use obvhs::{aabb::Aabb, ray::Ray, triangle::Triangle};
 use rustc_hash::FxHashMap;
 
-use super::box_tree::{BoxTree, Hit, transformed};
+use super::box_tree::{BoxTree, WantedHit, transformed};
 use crate::{base::lock, model::Mesh};
 
 pub struct MeshTree {
@@ -54,7 +54,7 @@ impl MeshTree {
         }
     }
 
-    pub fn cast(&self, ray: Ray, wanted: Hit) -> f32 {
+    pub fn cast(&self, ray: Ray, wanted: WantedHit) -> f32 {
         self.tree.cast(ray, wanted, |ray, index| {
             self.triangles[index].intersect(ray)
         })

@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::{
     OCCLUSION_REACH,
-    box_tree::{BoxTree, Hit, transformed, widened},
+    box_tree::{BoxTree, WantedHit, transformed, widened},
     mesh_tree::{LazyMeshTree, MeshTree, MeshTrees},
 };
 use crate::{base::pose::Pose, model::Mesh, scene::bake::appearance::Appearance};
@@ -161,7 +161,7 @@ impl Rays<'_> {
         caster.id != self.id || caster.fingerprint == self.fingerprint
     }
 
-    fn cast(&self, from: Vec3, direction: Vec3, limit: f32, wanted: Hit) -> f32 {
+    fn cast(&self, from: Vec3, direction: Vec3, limit: f32, wanted: WantedHit) -> f32 {
         let (tree, casters) = self.occluders.casters();
         let [from, direction] =
             [from, direction].map(|vector| self.occluders.into_sun * Vec3A::from(vector));
@@ -175,7 +175,7 @@ impl Rays<'_> {
                 let caster = &casters[index];
                 let from = caster.into_mesh.transform_point3a(from);
                 let direction = caster.into_mesh.transform_vector3a(direction);
-                let counts = caster.casts_shadows || matches!(wanted, Hit::Nearest);
+                let counts = caster.casts_shadows || matches!(wanted, WantedHit::Nearest);
                 if !counts || !self.is_stopped_by(caster) || !(from + direction).is_finite() {
                     return f32::INFINITY;
                 }
@@ -187,13 +187,14 @@ impl Rays<'_> {
     }
 
     pub fn is_shadowed(&self, from: Vec3, direction: Vec3) -> bool {
-        self.cast(from, direction, LONGEST_SHADOW, Hit::Any)
+        self.cast(from, direction, LONGEST_SHADOW, WantedHit::Any)
             .is_finite()
     }
 
     /// How far a ray gets, up to `limit`.
     pub fn clearance(&self, from: Vec3, direction: Vec3, limit: f32) -> f32 {
-        self.cast(from, direction, limit, Hit::Nearest).min(limit)
+        self.cast(from, direction, limit, WantedHit::Nearest)
+            .min(limit)
     }
 
     /// Whether anything rises above the plane of an edge, within `margin` of it or so far toward the sun.

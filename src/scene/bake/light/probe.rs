@@ -4,7 +4,7 @@ use glam::{DVec3, Vec3};
 use obvhs::aabb::Aabb;
 use uuid::Uuid;
 
-use super::{LightInput, levels::Source};
+use super::{LightInput, levels::LightSource};
 use crate::base::color::visible_difference;
 
 /// The share of a direct light that the side of a thing in view gets, on average.
@@ -28,9 +28,9 @@ impl Probe {
             ..
         } = light;
         let ambient = environment.ambient.as_ref().map_or(Vec3::ZERO, |ambient| {
-            ambient.mean_share() * ambient.matt_gain * current.of(Source::Ambient)
+            ambient.mean_share() * ambient.matt_gain * current.of(LightSource::Ambient)
         });
-        let key = current.of(Source::Key) * FACING * sunlit(centre, radius, light);
+        let key = current.of(LightSource::Key) * FACING * sunlit(centre, radius, light);
         let mut probe = Self {
             color: (ambient + key) * environment.lets_through(centre.y as f32),
             lamps: Vec3::ZERO,

@@ -3,7 +3,7 @@
 use glam::Vec3;
 
 use super::{
-    levels::Source,
+    levels::LightSource,
     shader::{Shader, Vertex},
 };
 use crate::scene::bake::filter::{
@@ -73,14 +73,14 @@ pub fn by_source(shader: &Shader<'_>, vertices: &[Vertex]) -> (Response, Feature
     if !surface.unlit {
         let sky = hue(vertices.iter().map(|vertex| vertex.ambient));
         add(
-            Some(Source::Ambient),
+            Some(LightSource::Ambient),
             shown(none, none, sky),
             context.ambient,
             0.5,
             &|vertex| vertex.ambient.max_element(),
         );
         add(
-            Some(Source::Key),
+            Some(LightSource::Key),
             shown(none, full, none),
             context.key,
             1.0,

@@ -14,7 +14,7 @@ use crate::{
         FrameContext,
         bake::light::{
             lamp::{Lamp, Lamps},
-            levels::Source,
+            levels::LightSource,
         },
     },
     world::World,
@@ -76,7 +76,7 @@ impl LampTracker {
                     Some(lamp)
                 }
                 None => {
-                    levels.remove(Source::Lamp(id));
+                    levels.remove(LightSource::Lamp(id));
                     None
                 }
             };

@@ -7,7 +7,7 @@ use glam::Vec3;
 use crate::{
     base::clock::{Micros, SECOND},
     model::filter::FILTER_GAIN,
-    scene::bake::light::levels::{Levels, Source},
+    scene::bake::light::levels::{Levels, LightSource},
 };
 
 /// A change of less than this share of a colour cannot be seen, and waits until it adds up.
@@ -23,9 +23,9 @@ pub const SETTLE_TIME: Micros = 30 * SECOND;
 pub struct LevelTracker {
     pub current: Arc<Levels>,
     pub baked: Arc<Levels>,
-    changed_at: BTreeMap<Source, Micros>,
+    changed_at: BTreeMap<LightSource, Micros>,
     /// The exact levels of the sources whose current ones are rounded.
-    unrounded: BTreeMap<Source, Vec3>,
+    unrounded: BTreeMap<LightSource, Vec3>,
 }
 
 fn looks_alike(a: Vec3, b: Vec3) -> bool {
@@ -36,7 +36,7 @@ fn looks_alike(a: Vec3, b: Vec3) -> bool {
 
 impl LevelTracker {
     /// For a source that is new, or is now another zone's. True if it is to be baked again.
-    pub fn reset(&mut self, source: Source, level: Vec3) -> bool {
+    pub fn reset(&mut self, source: LightSource, level: Vec3) -> bool {
         self.unrounded.remove(&source);
         self.changed_at.remove(&source);
         Arc::make_mut(&mut self.current)
@@ -47,7 +47,7 @@ impl LevelTracker {
 
     /// True if no filter can show the new level well, so that the source is to be baked again. While the world loads,
     /// so is one that changes only once, as when a script sets it up.
-    pub fn set(&mut self, source: Source, level: Vec3, is_loading: bool, now: Micros) -> bool {
+    pub fn set(&mut self, source: LightSource, level: Vec3, is_loading: bool, now: Micros) -> bool {
         let Some(before) = self
             .unrounded
             .get(&source)
@@ -90,7 +90,7 @@ impl LevelTracker {
         true
     }
 
-    pub fn remove(&mut self, source: Source) {
+    pub fn remove(&mut self, source: LightSource) {
         self.unrounded.remove(&source);
         self.changed_at.remove(&source);
         for levels in [&mut self.current, &mut self.baked].map(Arc::make_mut) {
@@ -100,7 +100,7 @@ impl LevelTracker {
     }
 
     /// The sources that have come to rest at another level than the baked one, which they now take.
-    pub fn take_settled(&mut self, now: Micros) -> Vec<Source> {
+    pub fn take_settled(&mut self, now: Micros) -> Vec<LightSource> {
         let changed_at = &self.changed_at;
         for (source, level) in self
             .unrounded

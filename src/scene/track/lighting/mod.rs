@@ -27,7 +27,7 @@ use crate::{
         bake::{
             detail::LodBias,
             light::{
-                Focus, LightInput, environment::Environment, lamp::Lamp, levels::Source,
+                Focus, LightInput, environment::Environment, lamp::Lamp, levels::LightSource,
                 occlusion::Occluders,
             },
         },
@@ -174,7 +174,7 @@ impl Lighting {
         change.lamps = self.lamps.update(world, &mut self.levels, frame);
         for source in self.levels.take_settled(frame.now) {
             match source {
-                Source::Lamp(id) => change.lamps.extend(self.lamps.get(id).cloned()),
+                LightSource::Lamp(id) => change.lamps.extend(self.lamps.get(id).cloned()),
                 _ => _ = change.everything.get_or_insert(Urgency::Paced),
             }
         }
@@ -206,7 +206,7 @@ impl Lighting {
             loads,
         } = ZoneLight::of(world, &self.assets);
         let mut needs_bake = false;
-        for ((source, giver), (level, zone)) in [Source::Key, Source::Ambient]
+        for ((source, giver), (level, zone)) in [LightSource::Key, LightSource::Ambient]
             .into_iter()
             .zip(&mut self.givers)
             .zip(levels)

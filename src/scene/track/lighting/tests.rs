@@ -64,7 +64,7 @@ impl Fixture {
         self.bakes_after(SECOND / 10)
     }
 
-    fn level(&self, source: Source) -> f32 {
+    fn level(&self, source: LightSource) -> f32 {
         self.lighting.input().current.of(source).x
     }
 }
@@ -72,8 +72,8 @@ impl Fixture {
 #[test]
 fn a_flicker_is_followed_without_a_bake_for_as_long_as_it_lasts_and_baked_once_it_rests() {
     let sources = [
-        (Source::Key, ZONE, prop::KEY_LIGHT_INTENSITY),
-        (Source::Lamp(id(LAMP)), LAMP, prop::INTENSITY),
+        (LightSource::Key, ZONE, prop::KEY_LIGHT_INTENSITY),
+        (LightSource::Lamp(id(LAMP)), LAMP, prop::INTENSITY),
     ];
     for (source, number, prop) in sources {
         let mut fixture = Fixture::new();
@@ -99,7 +99,7 @@ fn changes_that_are_too_small_to_see_wait_until_they_add_up() {
     let mut fixture = Fixture::new();
     let has_changed = [0.995, 0.99, 0.98].map(|intensity| {
         fixture.bakes_for(ZONE, prop::KEY_LIGHT_INTENSITY, &[intensity]);
-        fixture.level(Source::Key) != 1.0
+        fixture.level(LightSource::Key) != 1.0
     });
     assert_eq!(has_changed, [false, false, true]);
 
@@ -133,10 +133,10 @@ fn a_pulse_comes_round_to_few_levels_and_is_exact_once_it_pauses() {
             prop::INTENSITY,
             &[1.0 + 0.8 * (step as f32 / 3.0).sin()],
         );
-        fixture.level(Source::Lamp(id(LAMP))).to_bits()
+        fixture.level(LightSource::Lamp(id(LAMP))).to_bits()
     });
     assert!((20..64).contains(&std::collections::HashSet::<_>::from_iter(levels).len()));
     fixture.bakes_for(LAMP, prop::INTENSITY, &[3.1]);
     fixture.bakes_after(SECOND);
-    assert_eq!(fixture.level(Source::Lamp(id(LAMP))), 3.1);
+    assert_eq!(fixture.level(LightSource::Lamp(id(LAMP))), 3.1);
 }
