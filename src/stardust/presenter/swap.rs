@@ -87,12 +87,7 @@ impl PendingSwap {
                 let file = drawable.file.clone();
                 let parts = drawable.parts.clone();
                 *load = Load::Running(Task::start(now, LOAD_TIMEOUT, async move {
-                    let load = || compositor.load(file.path(), &parts, Parent::World);
-                    // A reply that is lost in a burst of calls looks like a dead compositor.
-                    match load().await {
-                        Err(CallError::Gone) => load().await,
-                        outcome => outcome,
-                    }
+                    compositor.load(file.path(), &parts, Parent::World).await
                 }));
                 calls += 1;
             }

@@ -23,7 +23,7 @@ use stardust_xr_molecules::{
 use tokio::task::JoinHandle;
 
 use super::{
-    Connection, SharedInbox, affine, call, panel_field,
+    Connection, SharedInbox, affine, insist, panel_field,
     toolkit::{Projection, Toolkit},
     transform,
     typing::Typist,
@@ -221,7 +221,7 @@ impl InputSource for InputHandlers052 {
             let method = method.clone();
             let handler = self.fixture(region).handler.clone();
             let hold = tokio::task::spawn_local(async move {
-                let _capture = call(method.request_capture(handler)).await;
+                let _capture = insist(|| method.request_capture(handler.clone())).await;
                 std::future::pending().await
             });
             self.captures.borrow_mut().insert(id, hold);

@@ -9,7 +9,7 @@ use stardust_xr_fusion::{
 };
 use tokio::sync::watch;
 
-use super::{Connection, call, transform};
+use super::{Connection, call, insist, transform};
 use crate::stardust::{CallError, LABEL_BOUNDS, LABEL_CHARACTER_HEIGHT, Label};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(20);
@@ -50,13 +50,10 @@ async fn update(
                 font: None,
                 bounds: Some(bounds()),
             };
-            let (spatial, _) = call(Spatial::new(
-                client,
-                client.root(),
-                transform(label.placement),
-            ))
-            .await?;
-            let text = call(Text::new(client, &spatial, label.text.clone(), style)).await?;
+            let (spatial, _) =
+                insist(|| Spatial::new(client, client.root(), transform(label.placement))).await?;
+            let text =
+                insist(|| Text::new(client, &spatial, label.text.clone(), style.clone())).await?;
             shown.push((label, spatial, text));
             continue;
         };

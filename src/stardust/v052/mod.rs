@@ -1,5 +1,6 @@
 //! The back end for Stardust 0.52, where every object is a socket of its own.
 
+mod calls;
 mod input;
 mod labels;
 mod locator;
@@ -8,12 +9,12 @@ mod projector;
 mod toolkit;
 mod typing;
 
-use std::{panic::AssertUnwindSafe, path::Path, rc::Rc, sync::Arc};
+use std::{path::Path, rc::Rc, sync::Arc};
 
 use anyhow::Result;
-use futures_util::{FutureExt, future::LocalBoxFuture};
+use futures_util::future::LocalBoxFuture;
 use glam::{Affine3A, Mat4};
-use gluon_ipc::{Liveness, SendError};
+use gluon_ipc::Liveness;
 use stardust_xr_fusion::{
     Error,
     client::{Client, DefaultHandler, FrameInfo},
@@ -28,7 +29,12 @@ use tokio::sync::{
     watch,
 };
 
-use self::{locator::Locator, model::Turns, toolkit::Toolkit};
+use self::{
+    calls::{call, classify, insist},
+    locator::Locator,
+    model::Turns,
+    toolkit::Toolkit,
+};
 use super::{
     Bus, CallError, Compositor, Label, Loaded, Node, Parent,
     input::{Inbox, InputSource},
@@ -64,14 +70,14 @@ impl Backend052 {
         };
         let (client, toolkit) = match started {
             Some((client, toolkit)) => (client, Some(toolkit)),
-            None => (Arc::new(call(Client::connect(&[])).await?.0), None),
+            None => (Arc::new(insist(|| Client::connect(&[])).await?.0), None),
         };
         let (labels, shown) = watch::channel(Vec::new());
         tokio::task::spawn_local(labels::show(client.clone(), shown));
         let (outer, outer_ref) =
-            call(Spatial::new(&client, client.root(), Transform::IDENTITY)).await?;
+            insist(|| Spatial::new(&client, client.root(), Transform::IDENTITY)).await?;
         let (inner, world_ref) =
-            call(Spatial::new(&client, &outer_ref, Transform::IDENTITY)).await?;
+            insist(|| Spatial::new(&client, &outer_ref, Transform::IDENTITY)).await?;
         Ok(Self {
             frames: Mutex::new(client.frame_receiver()),
             client,
@@ -149,15 +155,10 @@ impl Compositor for Backend052 {
         &self,
         files: ShapeFiles,
     ) -> LocalBoxFuture<'_, Result<Box<dyn InputSource>, CallError>> {
-        Box::pin(async {
-            Ok(Box::new(
-                call(input::InputHandlers052::new(
-                    &self.client,
-                    self.toolkit.as_ref(),
-                    files,
-                ))
-                .await?,
-            ) as _)
+        Box::pin(async move {
+            let make =
+                || input::InputHandlers052::new(&self.client, self.toolkit.as_ref(), files.clone());
+            Ok(Box::new(insist(make).await?) as _)
         })
     }
 
@@ -198,21 +199,4 @@ fn affine(
 fn transform(placement: Affine3A) -> Transform {
     let (scale, rotation, translation) = placement.to_scale_rotation_translation();
     Transform::from_translation_rotation_scale(translation, rotation, scale)
-}
-
-/// The library panics when a reply can no longer come.
-async fn call<T>(call: impl Future<Output = Result<T, impl Into<Error>>>) -> Result<T, CallError> {
-    let outcome = AssertUnwindSafe(call)
-        .catch_unwind()
-        .await
-        .map_err(|_| CallError::Gone)?;
-    outcome.map_err(|error| classify(error.into()))
-}
-
-fn classify(error: Error) -> CallError {
-    match error {
-        Error::GluonSend(SendError::Full) => CallError::Busy,
-        Error::GluonSend(SendError::Closed) => CallError::Gone,
-        other => CallError::Refused(other.to_string()),
-    }
 }

@@ -1,18 +1,17 @@
 //! Models and their parts.
 
-use std::{path::Path, rc::Rc, sync::Arc, time::Duration};
+use std::{path::Path, rc::Rc, sync::Arc};
 
 use futures_util::future::{LocalBoxFuture, try_join_all};
 use glam::{Affine3A, Vec4};
 use stardust_xr_fusion::{
-    Error,
     drawable::{MaterialParameter, Model, ModelExt, ModelPart},
     spatial::{Spatial, SpatialExt, SpatialRef},
     types::{Resource, rgba_linear},
 };
 use tokio::sync::Semaphore;
 
-use super::{Connection, Object, call, transform};
+use super::{Connection, Object, call, insist, transform};
 use crate::stardust::{
     CallError, HIDDEN, Loaded, MaterialPart, ModelNode, Node, Parameter, PartNode, path_text,
 };
@@ -22,7 +21,6 @@ const TINTS_IN_FLIGHT: usize = 8;
 /// Each is one call, or two that go together.
 const FILTER_TURNS: usize = 16;
 const DELIVERIES_IN_FLIGHT: usize = 16;
-const BUSY_PAUSE: Duration = Duration::from_millis(2);
 
 /// Bounds the calls in flight, since each holds file descriptors until it is answered.
 pub struct Turns {
@@ -70,14 +68,15 @@ pub async fn load(
     parts: &[String],
     parent: &SpatialRef,
 ) -> Result<Loaded, CallError> {
-    let path = path_text(file)?.into();
-    let (spatial, _) = call(Spatial::new(client, parent, transform(HIDDEN))).await?;
-    let model = call(Model::new(client, &spatial, Resource::Direct { path })).await?;
+    let path = path_text(file)?;
+    let (spatial, _) = insist(|| Spatial::new(client, parent, transform(HIDDEN))).await?;
+    let model =
+        insist(|| Model::new(client, &spatial, Resource::Direct { path: path.into() })).await?;
     let mut bound = Vec::new();
     for name in parts {
         let part = find_part(&model, name).await?;
         bound.push(Box::new(MovingPart {
-            object: Object(call(part.get_spatial()).await?),
+            object: Object(insist(|| part.get_spatial()).await?),
             part,
             turns: turns.clone(),
         }) as _);
@@ -97,21 +96,6 @@ async fn find_part(model: &Model, name: &str) -> Result<ModelPart, CallError> {
     insist(|| model.get_part(name.to_owned()))
         .await?
         .ok_or_else(|| CallError::Refused(format!("it has no {name}")))
-}
-
-/// Waits while the compositor is busy. A reply that is lost in a burst of calls looks like a dead compositor, so
-/// that gets a second try.
-async fn insist<T, E: Into<Error>, F: Future<Output = Result<T, E>>>(
-    make_call: impl Fn() -> F,
-) -> Result<T, CallError> {
-    let mut has_lost_a_reply = false;
-    loop {
-        match call(make_call()).await {
-            Err(CallError::Busy) => tokio::time::sleep(BUSY_PAUSE).await,
-            Err(CallError::Gone) if !has_lost_a_reply => has_lost_a_reply = true,
-            outcome => return outcome,
-        }
-    }
 }
 
 /// An object takes its calls in order, so any answer shows that the earlier ones are done.

@@ -10,7 +10,7 @@ use stardust_xr_fusion::{
 use stardust_xr_molecules::keyboard_handler::protocol::{KeyEvent, KeyboardHandlerHandler};
 use tokio::sync::mpsc;
 
-use super::{SharedInbox, call};
+use super::{SharedInbox, insist};
 use crate::{
     base::lock,
     stardust::{input::Signal, keys::Keyboard},
@@ -62,10 +62,10 @@ async fn translate(mut events: mpsc::Receiver<KeyEvent>, inbox: SharedInbox) {
 }
 
 async fn keymap_text(keymap: Keymap) -> Option<String> {
-    let store = call(<KeymapStore as KeymapStoreExt>::connect())
+    let store = insist(<KeymapStore as KeymapStoreExt>::connect)
         .await
         .ok()?;
-    let shared = call(store.get(keymap)).await.ok()??;
+    let shared = insist(|| store.get(keymap.clone())).await.ok()??;
     let mut text = vec![0; shared.size.min(MAX_KEYMAP_BYTES) as usize];
     File::from(shared.fd).read_exact_at(&mut text, 0).ok()?;
     String::from_utf8(text).ok()
