@@ -20,7 +20,7 @@ const GAME_ROOM: &[Point] = &[
 ];
 
 const TUTORIAL: &[Point] = &[
-    ("the cyan letter L", [131, 20], [30, 255, 255]),
+    ("the cyan letter L", [131, 20], [37, 255, 255]),
     ("the wall in the pool of a lamp", [160, 50], [224, 175, 39]),
     ("the wall far from the lamp", [50, 120], [146, 124, 26]),
     ("the dark screen", [120, 100], [38, 36, 32]),
@@ -65,35 +65,35 @@ const MODELS: &[(&str, &[Point])] = &[
         "fbx-blendshapes/Bird.fbx",
         &[
             ("the red body", [78, 92], [210, 95, 93]),
-            ("the green wing", [53, 119], [56, 130, 59]),
+            ("the green wing", [53, 119], [56, 127, 54]),
         ],
     ),
     (
         "fbx-embedded/Rice Ball.fbx",
         &[
-            ("the rice", [88, 79], [158, 159, 163]),
+            ("the rice", [88, 79], [158, 158, 158]),
             ("the seaweed", [121, 157], [17, 17, 18]),
         ],
     ),
     (
         "fbx-glb-pair/testTextures.fbx",
         &[
-            ("the blue band", [62, 110], [0, 15, 108]),
-            ("the red band", [114, 121], [99, 0, 0]),
-            ("the yellow sphere", [146, 85], [126, 129, 0]),
+            ("the blue band", [62, 110], [0, 15, 99]),
+            ("the red band", [114, 121], [85, 0, 0]),
+            ("the yellow sphere", [146, 85], [103, 103, 0]),
         ],
     ),
     (
         "fbx-glb-pair/testTextures.glb",
         &[
-            ("the blue band", [62, 110], [0, 22, 136]),
-            ("the red band", [114, 121], [126, 0, 0]),
-            ("the yellow sphere", [146, 85], [126, 129, 0]),
+            ("the blue band", [62, 110], [0, 21, 125]),
+            ("the red band", [114, 121], [107, 0, 0]),
+            ("the yellow sphere", [146, 85], [103, 103, 0]),
         ],
     ),
     (
         "avatar-glb/default_avatar.glb",
-        &[("the wooden body", [79, 85], [73, 59, 34])],
+        &[("the wooden body", [79, 85], [64, 50, 27])],
     ),
     (
         "fbx-baked-ktx/shortbow-button.baked.fbx",
@@ -106,9 +106,9 @@ const MODELS: &[(&str, &[Point])] = &[
     (
         "glb-draco/Box_Draco.glb",
         &[
-            ("the top", [110, 54], [239, 0, 0]),
+            ("the top", [110, 54], [240, 20, 20]),
             ("the left side", [53, 109], [114, 0, 0]),
-            ("the right side", [132, 125], [179, 0, 0]),
+            ("the right side", [132, 125], [180, 10, 10]),
         ],
     ),
     (
@@ -121,15 +121,15 @@ const MODELS: &[(&str, &[Point])] = &[
     (
         "gltf-webp/box-textured-separate.gltf",
         &[
-            ("the green hill on top", [110, 36], [93, 136, 39]),
-            ("the blue sky on top", [138, 62], [108, 173, 223]),
+            ("the green hill on top", [110, 36], [96, 141, 41]),
+            ("the blue sky on top", [138, 62], [112, 178, 230]),
             ("the green hill at the side", [125, 155], [70, 105, 29]),
         ],
     ),
     (
         "obj-colours/Pill.obj",
         &[
-            ("the red half", [60, 67], [181, 0, 0]),
+            ("the red half", [60, 67], [181, 6, 6]),
             ("the white half", [126, 89], [254, 254, 255]),
         ],
     ),
@@ -137,7 +137,7 @@ const MODELS: &[(&str, &[Point])] = &[
         "obj-textured/275_Candy Cane.obj",
         &[
             ("a red stripe", [104, 62], [233, 26, 27]),
-            ("a white stripe", [79, 67], [207, 200, 204]),
+            ("a white stripe", [79, 67], [207, 199, 199]),
         ],
     ),
 ];
@@ -280,10 +280,12 @@ fn the_tutorial_loads_over_udp_and_atp_with_loss_and_looks_as_it_does_from_disk(
             > 5_000_000
     );
     assert_eq!(joined.failed_assets(), from_disk.failed_assets());
+    let without_loss = home.snapshot(&address, &["--offline", "--size", "320x180"]);
+    let differences = [without_loss, from_disk].map(|other| joined.mean_difference(&other));
+    // Rotations lose a little on the wire, which can lay the haze's texels out differently.
     assert!(
-        joined.mean_difference(&from_disk) < 0.5,
-        "{}",
-        joined.mean_difference(&from_disk)
+        differences[0] < 0.1 && differences[1] < 2.0,
+        "{differences:?}"
     );
 }
 

@@ -178,14 +178,25 @@ fn the_head_chooses_the_zone_and_going_back_bakes_nothing() {
     session.ask("head 0 0 0 0");
     let _client = Running(session.client(&[&world]).spawn().unwrap());
     session.wait_for_arrival();
+    let models = |home: &Home| {
+        let short_lived = home.short_lived_files();
+        let (short_lived, kept): (Vec<_>, Vec<_>) = home
+            .baked_files()
+            .into_iter()
+            .partition(|file| short_lived.contains(file));
+        (short_lived.len(), kept.len())
+    };
+    let (_, kept) = models(&session.home);
     session.ask("head 0 0 2 0");
     assert!(session.wait_to_see(GREEN) > 0);
-    session.ask("wait 30");
+    eventually("the second bake is kept", || {
+        (models(&session.home).1 > kept).then_some(())
+    });
     for (z, color) in [(0, RED), (2, GREEN)] {
         session.ask(&format!("head 0 0 {z} 0"));
         session.wait_to_see(color);
-        eventually("only kept files are on show", || {
-            session.home.short_lived_files().is_empty().then_some(())
+        eventually("only kept models are on show", || {
+            (models(&session.home) == (0, kept + 1)).then_some(())
         });
     }
 }

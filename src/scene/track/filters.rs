@@ -57,7 +57,7 @@ struct Node {
 }
 
 enum Message {
-    Reviewed(NodeKey, FilterTag, Verdict),
+    Reviewed(NodeKey, FilterTag, Box<Verdict>),
     RoundOver,
 }
 
@@ -206,7 +206,7 @@ impl Filters {
             round.sort_by(|a, b| a.0.total_cmp(&b.0));
             let mut painter = lock(&painter);
             let reviews = round.iter().map(|(_, key, subject)| {
-                Message::Reviewed(*key, subject.tag, painter.review(subject, &light))
+                Message::Reviewed(*key, subject.tag, painter.review(subject, &light).into())
             });
             // The only error is that the scene is gone.
             let _ = reviews
@@ -220,15 +220,7 @@ impl Filters {
         while let Some((since, began)) = self.round
             && let Ok(message) = self.messages.try_recv()
         {
-            let Message::Reviewed(
-                key,
-                tag,
-                Verdict {
-                    painted,
-                    needs_bake,
-                },
-            ) = message
-            else {
+            let Message::Reviewed(key, tag, verdict) = message else {
                 self.round = None;
                 if self.next_round > 0 {
                     self.next_round = self.next_round.max(now + (now - began));
@@ -242,12 +234,12 @@ impl Filters {
             else {
                 continue;
             };
-            if needs_bake {
+            if verdict.needs_bake {
                 self.outdated.entry(key).or_insert(since);
             } else {
                 self.outdated.remove(&key);
             }
-            match painted {
+            match verdict.painted {
                 Some(Ok(painted)) => {
                     let before = node.subject.painted.replace(Arc::new(painted));
                     let picture = node.picture().cloned();

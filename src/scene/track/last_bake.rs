@@ -47,6 +47,9 @@ struct StoredFile {
     rotation: [f64; 4],
 }
 
+/// With its filter's picture.
+type OpenedFile = (Drawable, Option<CachedFile>);
+
 /// What is on show at one moment, ready to be kept. It takes the disk, so it is not for the frame thread.
 pub struct Keeping {
     pub cache: Arc<Cache>,
@@ -60,7 +63,7 @@ pub struct Keeping {
 pub struct Preview {
     /// Nothing once the scene writes its own files.
     holds_until: Option<Micros>,
-    opening: Option<mpsc::Receiver<Vec<(Drawable, Option<CachedFile>)>>>,
+    opening: Option<mpsc::Receiver<Vec<OpenedFile>>>,
     shown: u32,
     unanswered: u32,
 }
@@ -77,7 +80,7 @@ impl LastBake {
 
 impl StoredFile {
     /// Nothing if any of it has been evicted.
-    fn open(&self, cache: &Cache) -> Option<(Drawable, Option<CachedFile>)> {
+    fn open(&self, cache: &Cache) -> Option<OpenedFile> {
         let picture = match &self.picture {
             Some(name) => Some(cache.reopen(name)?),
             None => None,

@@ -13,6 +13,8 @@ use crate::scene::bake::filter::{
 
 /// A source that gives a surface less than this anywhere is left out.
 const FAINTEST: f32 = 1e-5;
+/// Amounts stop here, so that their squares stay finite.
+const LARGEST: f32 = 1e6;
 
 /// The mean of some colours, scaled so that its strongest channel is 1.
 fn hue(colors: impl Iterator<Item = Vec3>) -> Vec3 {
@@ -47,11 +49,11 @@ pub fn by_source(shader: &Shader<'_>, vertices: &[Vertex]) -> (Response, Feature
             if !weight.is_normal() {
                 return;
             }
-            let column = Vec::from_iter(
-                vertices
-                    .iter()
-                    .map(|vertex| (share(vertex) * weight).max(0.0).min(1e6)),
-            );
+            // `max` does away with what is not a number, which `clamp` would keep.
+            let amounts = vertices
+                .iter()
+                .map(|vertex| (share(vertex) * weight).max(0.0));
+            let column = Vec::from_iter(amounts.map(|amount| amount.min(LARGEST)));
             if column.iter().any(|amount| *amount > FAINTEST) {
                 terms.push(Term {
                     source,
