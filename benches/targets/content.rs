@@ -75,32 +75,35 @@ fn visit_twice(what: &str, build: impl Fn(&Home) -> Vec<Json>) {
 
 /// The compositor is another process, so its own decoding is not counted.
 pub fn textures() {
-    let session = Session::start("0.52", false);
-    let world = session
-        .home
-        .world(worlds::photographs(&session.home).into());
-    let files = files_under(&session.home.path(worlds::ASSETS));
+    let host = Home::new();
+    let world = host.world(worlds::photographs(&host).into());
+    let files = files_under(&host.path(worlds::ASSETS));
     let jpegs = Vec::from_iter(files.iter().map(|file| fs::read(file).unwrap()));
-    let decoding = cost::own_cpu(|| {
-        for jpeg in &jpegs {
-            black_box(image::load_from_memory(jpeg).unwrap());
-        }
+    let costs = medians(|| {
+        let decoding = cost::own_cpu(|| {
+            for jpeg in &jpegs {
+                black_box(image::load_from_memory(jpeg).unwrap());
+            }
+        });
+        // Each round has a new cache and a new compositor.
+        let session = Session::start("0.52", false);
+        let mut client = session.client(&[
+            &world,
+            "--no-audio",
+            "--after",
+            "1",
+            "--report",
+            "report.json",
+        ]);
+        let loading = cost::command_cpu(&mut client);
+        let assets = &session.home.json("report.json")["assets"];
+        assert_eq!(assets["failed"], json!([]));
+        assert!(assets["ready"].as_u64().unwrap() >= jpegs.len() as u64);
+        [loading, decoding]
     });
-    let mut client = session.client(&[
-        &world,
-        "--no-audio",
-        "--after",
-        "1",
-        "--report",
-        "report.json",
-    ]);
-    let loading = cost::command_cpu(&mut client);
-    let assets = &session.home.json("report.json")["assets"];
-    assert_eq!(assets["failed"], json!([]));
-    assert!(assets["ready"].as_u64().unwrap() >= jpegs.len() as u64);
     print_ratio(
         "100 JPEG textures of 2K, the client without the compositor / only decoding them",
-        [loading, decoding],
+        costs,
         "CPU s",
         Target::AtMost(2.0),
     );

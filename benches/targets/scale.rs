@@ -1,6 +1,6 @@
 //! What a frame and a load cost as a world grows, with the built-in 0.52 compositor in another process.
 
-use std::{fs, thread::sleep, time::Duration};
+use std::{thread::sleep, time::Duration};
 
 use serde_json::{Value as Json, json};
 
@@ -65,16 +65,6 @@ fn visit(entities: Vec<Json>, descriptors: u32, stay: u32, with_bus: bool) -> Vi
         report,
         peak_megabytes,
     }
-}
-
-pub fn megabytes(process: u32, field: &str) -> Option<f64> {
-    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    let kibibytes = status
-        .lines()
-        .find(|line| line.starts_with(field))?
-        .split_whitespace()
-        .nth(1)?;
-    Some(kibibytes.parse::<f64>().ok()? * 1024.0 / 1e6)
 }
 
 pub fn frame_cost(frames: &Json, measure: &str) -> f64 {

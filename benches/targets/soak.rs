@@ -11,11 +11,7 @@ use uuid::Uuid;
 
 use planetfall::internal;
 
-use crate::{
-    Target, print_ratio,
-    scale::{megabytes, shapes},
-    support::*,
-};
+use crate::{Target, print_ratio, scale::shapes, support::*};
 
 const ENTITIES: usize = 1000;
 const FRAMES_PER_SECOND: u64 = 2;

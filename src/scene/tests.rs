@@ -289,3 +289,25 @@ fn a_miniature_hides_a_backdrop_until_it_is_left() {
     });
     assert_eq!(drawn, [1, 2]);
 }
+
+#[test]
+fn a_crowded_world_gives_shadows_fewer_triangles_with_each_step() {
+    let sun = json!({"direction": [-1, -1, -0.3], "castShadows": true});
+    let zone = json!({"type": "Zone", "dimensions": [99, 99, 99], "keyLightMode": "enabled", "keyLight": sun});
+    let stairs = (0..8).map(|step| json!({"type": "Box", "position": [0.7 * f64::from(step), 0.5 * f64::from(step), -3], "dimensions": [1, 0.2, 1]}));
+    let fixture = Fixture::new(stairs.chain([zone]));
+    let instances = fixture.scene.placer.instances();
+    let mut members = Vec::from_iter(instances.iter().map(|(_, instance)| instance.bake_input()));
+    let added = [0, 1, 2].map(|thinning| {
+        let mut light = fixture.scene.lighting.input().clone();
+        light.focus.thinning = thinning;
+        baker::bake(&mut members, &light, &[Layer::Solid], Pose::default())
+            .0
+            .triangles()
+            - 8 * 12
+    });
+    assert!(
+        added[2] > 0 && added.windows(2).all(|pair| 2 * pair[1] < pair[0]),
+        "{added:?}"
+    );
+}

@@ -90,3 +90,25 @@ fn light_of_strength_2_makes_a_grey_texture_twice_as_bright_in_an_export_too() {
         2.0,
     );
 }
+
+#[test]
+fn textures_of_twice_the_budget_are_reduced_before_the_compositor_gets_them() {
+    let mut session = Session::start("0.52", false);
+    let jpeg = encoded(
+        &RgbImage::from_pixel(2048, 2048, Rgb(RED)),
+        ImageFormat::Jpeg,
+    );
+    let images = (0..128).map(|number: u8| {
+        // A comment makes each file another texture.
+        let name = format!("{number}.jpg");
+        let comment = [0xff, 0xfe, 0, 3, number];
+        session.home.write(&name, [&jpeg[..2], &comment, &jpeg[2..]].concat());
+        json!({"type": "Image", "imageURL": name, "emissive": true, "dimensions": [1, 1, 0.01], "position": [0, 1.6, -9 - i32::from(number)]})
+    });
+    let world = session.home.world(images.collect());
+    let _client = session.visit(&[&world]);
+    session.wait_to_read("Welcome");
+    session.wait_to_see(RED);
+    let peak = megabytes(session.compositor.0.id(), "VmHWM").unwrap();
+    assert!(peak < 1400.0, "{peak} MB");
+}

@@ -63,10 +63,13 @@ pub struct Demand {
     pub triangles: [u64; STEPS],
     /// By their sources, in pixels.
     pub textures: Vec<(u64, [u64; STEPS])>,
+    /// Some of what was baked still has the detail of an earlier bias.
+    pub has_former_detail: bool,
 }
 
 impl Demand {
     pub fn add(&mut self, appearance: &Appearance, apparent_size: f32) {
+        self.has_former_detail |= appearance.has_former_detail;
         let details: [Detail; STEPS] = std::array::from_fn(|step| {
             LodBias {
                 triangles: step as u8,

@@ -43,6 +43,8 @@ struct Chunk {
     waiting: Option<(Micros, Vec<LoadHandle>)>,
     in_progress: Option<Progress>,
     rests_until: Micros,
+    /// The last bake was dropped. The next would most likely be too, if it came at once.
+    is_put_off: bool,
     failure: Option<String>,
     /// The node's least and greatest corners, as last baked.
     bounds: Option<[DVec3; 2]>,
@@ -100,7 +102,7 @@ impl Chunk {
         let mut loads = self.waiting.iter().flat_map(|(_, loads)| loads);
         let rested = now >= self.rests_until;
         match (self.stale, &self.waiting) {
-            _ if self.in_progress.is_some() || loading && !rested => false,
+            _ if self.in_progress.is_some() || (loading || self.is_put_off) && !rested => false,
             (Some(_), _) if !self.is_paced || least == Urgency::Paced => true,
             (_, Some(_)) if rested => loads.any(LoadHandle::is_done),
             (_, Some(_)) => loads.all(LoadHandle::is_done),
@@ -144,6 +146,15 @@ impl Chunks {
             let chunk = self.0.entry(*node).or_default();
             chunk.mark_stale(f64::MAX, now);
             chunk.partners.extend(nodes);
+        }
+    }
+
+    /// Drops the bake of these nodes. They are due again, together, once they have rested.
+    pub fn put_off(&mut self, nodes: &[NodeKey], since: Micros) {
+        self.join(nodes, since);
+        for node in nodes {
+            let chunk = self.0.entry(*node).or_default();
+            (chunk.in_progress, chunk.is_put_off) = (None, true);
         }
     }
 
@@ -234,6 +245,7 @@ impl Chunks {
             },
         });
         chunk.stale = None;
+        chunk.is_put_off = false;
         chunk.waiting = None;
         chunk.partners.clear();
         std::mem::replace(&mut chunk.is_rough, is_rough) && !is_rough
@@ -320,5 +332,17 @@ mod tests {
                 Some([first].into())
             );
         }
+    }
+
+    #[test]
+    fn a_node_that_is_put_off_rests_before_its_next_bake() {
+        let node = NodeKey::Region(0);
+        let mut chunks = Chunks::default();
+        chunks.insert(node, Uuid::nil(), 1.0, 0);
+        chunks.begin(node, false, 0);
+        chunks.finish_bake(node, Vec::new(), [DVec3::ZERO; 2], 1);
+        chunks.put_off(&[node], 0);
+        let is_due = |now| chunks.next_due(false, Urgency::Paced, now).is_some();
+        assert_eq!([is_due(2), is_due(1 + MIN_REST)], [false, true]);
     }
 }

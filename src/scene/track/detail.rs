@@ -130,7 +130,7 @@ impl DetailBudget {
         if self
             .demands
             .values()
-            .any(|(_, bias)| *bias != self.plan.bias)
+            .any(|(demand, bias)| *bias != self.plan.bias || demand.has_former_detail)
         {
             let kept = self
                 .sent
@@ -244,6 +244,7 @@ mod tests {
                 .iter()
                 .map(|source| (*source, quartered(200_000_000)))
                 .collect(),
+            has_former_detail: false,
         };
         let triangles = demand.triangles[usize::from(bias.triangles)] + surplus;
         let sizes = demand.textures.iter().map(|(source, pixels)| {

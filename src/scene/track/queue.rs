@@ -279,10 +279,7 @@ impl BakeQueue {
 
     /// Drops the results for a group, and has it baked again.
     pub fn put_off(&mut self, group: &[NodeKey], since: Micros) {
-        self.chunks.join(group, since);
-        for node in group {
-            self.chunks.shown(*node, self.chunks.failure(*node));
-        }
+        self.chunks.put_off(group, since);
     }
 
     /// Takes the compositor's answer to a swap. Gives the next step of the node's fade, if it has one.

@@ -373,3 +373,14 @@ pub fn validate(files: &[PathBuf]) {
     }
     Outcome::of(command.args(files)).succeeded();
 }
+
+/// A field of `/proc/PID/status`. Nothing if the process has ended.
+pub fn megabytes(process: u32, field: &str) -> Option<f64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let kibibytes = status
+        .lines()
+        .find(|line| line.starts_with(field))?
+        .split_whitespace()
+        .nth(1)?;
+    Some(kibibytes.parse::<f64>().ok()? * 1024.0 / 1e6)
+}

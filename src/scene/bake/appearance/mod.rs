@@ -61,6 +61,8 @@ pub struct Appearance {
     pub lacks_an_asset: bool,
     /// The detail that the entity was allowed.
     pub detail: Detail,
+    /// The primitives were made for another detail, and stand in until the assets for this one are ready.
+    pub has_former_detail: bool,
     /// How many triangles it had before they were reduced to that. Nothing if they cannot be.
     pub reducible_triangles: Option<usize>,
     bounds: Aabb,
@@ -129,6 +131,7 @@ impl Appearance {
         if let Some(last) = last.filter(|last| last.finished && !appearance.finished) {
             appearance.primitives = last.primitives.clone();
             appearance.finished = true;
+            appearance.has_former_detail = last.has_former_detail || last.detail != detail;
             appearance.rig = last.rig.clone();
             appearance.skin = last.skin.clone();
         }

@@ -130,7 +130,7 @@ impl<'a> ShadingContext<'a> {
             environment.write_to(&mut hasher);
         }
         if occluders.is_some() || !lamps.is_empty() || environment.haze_scale.is_some() {
-            lod.write_to(&mut hasher);
+            (lod, light.focus.thinning).write_to(&mut hasher);
         }
         Some(Self {
             layer,

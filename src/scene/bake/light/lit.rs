@@ -52,8 +52,9 @@ impl Lit {
             .lod
             .viewing_distance(distance_to(&context.bounds, Vec3::ZERO));
         let steradians = context.bounds.surface_area() / distance.powi(2);
-        let mut budget =
-            (FEWEST_VERTICES + VERTICES_PER_STERADIAN * steradians).min(MOST_VERTICES) as usize;
+        let share = 0.25_f32.powi(context.light.focus.thinning.into());
+        let mut budget = (share * (FEWEST_VERTICES + VERTICES_PER_STERADIAN * steradians))
+            .min(MOST_VERTICES) as usize;
         let lamp_tree = (context.lamps.len() > FEW_LAMPS).then(|| {
             let reaches = context.lamps.iter().map(|each| {
                 widened(

@@ -16,6 +16,8 @@ const WIDEST_EVEN: f32 = 48.0;
 pub struct Focus {
     pub centre: DVec3,
     pub radius: f32,
+    /// How many times the vertices that light may add are quartered, in a crowded world.
+    pub thinning: u8,
 }
 
 /// A point's remoteness is how far it lies outside the focus.
@@ -84,6 +86,7 @@ mod tests {
         let focus = Focus {
             centre: DVec3::ZERO,
             radius: 80.0,
+            thinning: 0,
         };
         let lod = |distance: f32, width: f32| {
             Lod::of(

@@ -15,6 +15,8 @@ const NOTICED: f32 = 0.015;
 /// A colour that keeps changing comes in this many steps to a doubling, so that a pulse repeats its pictures. It is made
 /// exact once it has paused.
 const STEPS: f32 = 16.0;
+/// The same, for the shares of its channels.
+const HUE_STEPS: f32 = 64.0;
 const PAUSE: Micros = SECOND;
 /// A source that has rested this long is baked as it is, which lets its filters be switched off.
 pub const SETTLE_TIME: Micros = 30 * SECOND;
@@ -32,6 +34,14 @@ fn looks_alike(a: Vec3, b: Vec3) -> bool {
     // A faint channel beside a strong one shows a change less than it would alone.
     let noticed = NOTICED * (a.max(b) * a.max(b).max_element()).map(f32::sqrt);
     (a - b).abs().cmple(noticed).all()
+}
+
+/// The strength is rounded apart from the hue, or each channel would step at another moment.
+fn in_steps(level: Vec3) -> Vec3 {
+    let round = |value: f32, steps: f32| ((value.log2() * steps).round() / steps).exp2();
+    let strength = level.max_element();
+    let hue = level / strength.max(f32::MIN_POSITIVE);
+    hue.map(|share| round(share, HUE_STEPS)) * round(strength, STEPS)
 }
 
 impl LevelTracker {
@@ -68,9 +78,7 @@ impl LevelTracker {
         let rounded = match () {
             _ if is_loading && is_first_change => level,
             _ if looks_alike(baked, level) => baked,
-            _ if is_rounded => {
-                level.map(|channel| ((channel.log2() * STEPS).round() / STEPS).exp2())
-            }
+            _ if is_rounded => in_steps(level),
             _ => level,
         };
         Arc::make_mut(&mut self.current)

@@ -46,6 +46,7 @@ const AMBIENT_SLACK: f32 = 5.0;
 #[derive(Clone, Copy, PartialEq)]
 struct FocusRule {
     radius: f32,
+    thinning: u8,
     /// How far the visitor may go before it moves, and the grid that it moves on.
     slack: f64,
     grid: f64,
@@ -89,6 +90,7 @@ impl FocusRule {
         };
         Self {
             radius: if bias.triangles == 0 { 80.0 } else { 24.0 },
+            thinning: bias.triangles.saturating_sub(1),
             slack,
             grid,
         }
@@ -243,6 +245,7 @@ impl Lighting {
         let focus = Focus {
             centre: (eye / rule.grid).round() * rule.grid + 0.0,
             radius: rule.radius,
+            thinning: rule.thinning,
         };
         tracing::debug!(centre = %focus.centre, "the light has its detail round a new point");
         std::mem::replace(&mut self.input.focus, focus) != focus

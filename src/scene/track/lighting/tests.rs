@@ -125,15 +125,21 @@ fn walking_through_haze_bakes_nothing_until_the_focus_must_move() {
 }
 
 #[test]
-fn a_pulse_comes_round_to_few_levels_and_is_exact_once_it_pauses() {
+fn a_coloured_pulse_comes_round_to_few_levels_and_is_exact_once_it_pauses() {
     let mut fixture = Fixture::new();
+    fixture.bakes_for(LAMP, prop::COLOR, &[255.0, 180.0, 100.0]);
     let levels = (0..600).map(|step| {
         fixture.bakes_for(
             LAMP,
             prop::INTENSITY,
             &[1.0 + 0.8 * (step as f32 / 3.0).sin()],
         );
-        fixture.level(LightSource::Lamp(id(LAMP))).to_bits()
+        let level = fixture
+            .lighting
+            .input()
+            .current
+            .of(LightSource::Lamp(id(LAMP)));
+        level.to_array().map(f32::to_bits)
     });
     assert!((20..64).contains(&std::collections::HashSet::<_>::from_iter(levels).len()));
     fixture.bakes_for(LAMP, prop::INTENSITY, &[3.1]);
