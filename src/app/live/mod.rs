@@ -151,7 +151,7 @@ impl LiveSession {
 
     /// The stages of a frame, in order. With no frame from the compositor, the world still keeps up.
     ///
-    /// At rest, only those run that can bring news.
+    /// At rest, most frames only look for input.
     fn frame(&mut self, is_ready: bool, now: Micros) -> Result<ControlFlow<Navigation>> {
         let tracker = &self.sink.presenter().tracker;
         // These frames have work to do in any case.
@@ -198,6 +198,9 @@ impl LiveSession {
         if world.is_complete() {
             self.metrics.note_frame();
         }
+        if self.rest.skips_stages() {
+            return Ok(());
+        }
         for event in world.receive(&self.visitor, now)? {
             self.rest.note(true);
             match event {
@@ -238,15 +241,16 @@ impl LiveSession {
                 (Intent::World(_), None) => {}
             }
         }
-        let Some(world) = self.location.world_mut() else {
+        let Some(world) = self
+            .location
+            .world_mut()
+            .filter(|_| !self.rest.skips_stages())
+        else {
             return navigation;
         };
         let mut requests = world.apply_effects(now);
         self.rest
             .note(!requests.is_empty() || rest::has_news(world));
-        if self.rest.skips_stages() {
-            return navigation;
-        }
         if world.is_complete() && self.player.tabletop().is_none() {
             requests.extend(
                 self.portals

@@ -1,4 +1,4 @@
-//! Says which frames may leave out the stages that only pass changes on.
+//! Says which frames may leave out every stage but input.
 
 use crate::{
     app::active_world::ActiveWorld,
@@ -16,7 +16,7 @@ pub struct Rest {
 }
 
 impl Rest {
-    /// With `is_round_due` every stage runs even at rest, which is how timers and finished loads are noticed.
+    /// With `is_round_due` every stage runs even at rest, which is how the world's own changes are noticed.
     pub fn begin_frame(&mut self, is_round_due: bool, now: Micros) {
         (self.is_round_due, self.now) = (is_round_due, now);
     }
