@@ -155,18 +155,16 @@ fn texture(
     destination: &Url,
     read: ReadFile<'_>,
 ) -> Result<Info> {
+    let exists = |url: &&Url| url.to_file_path().is_ok_and(|path| path.is_file());
     let (url, content) = match &map.source {
         TextureSource::Embedded(url, content) => (url, Some(content)),
-        TextureSource::Files(urls) => {
-            let exists = |url: &&Url| url.to_file_path().is_ok_and(|path| path.is_file());
-            (
-                urls.iter()
-                    .find(exists)
-                    .or(urls.first())
-                    .context("it has no name")?,
-                None,
-            )
-        }
+        TextureSource::Files(urls) => (
+            urls.iter()
+                .find(exists)
+                .or(urls.first())
+                .context("it has no name")?,
+            None,
+        ),
         TextureSource::Entity(_) => bail!("it is an entity's picture"),
     };
     writer.texture(url.as_str(), map.wrap, || {
@@ -176,7 +174,9 @@ fn texture(
                 url: url.clone(),
                 bytes: bytes.clone(),
             },
-            None if is_plain(ImageFormat::from_path(url.path()).ok()) => {
+            None if is_plain(ImageFormat::from_path(url.path()).ok())
+                && (url.scheme() != "file" || exists(&url)) =>
+            {
                 let path = destination.make_relative(url);
                 return Ok(ImageSource::Uri(path.unwrap_or_else(|| url.to_string())));
             }

@@ -7,7 +7,11 @@ use url::Url;
 
 use crate::{
     app::output,
-    assets::{convert, fetch::read_local_file, formats::decode_model_with_features},
+    assets::{
+        convert,
+        fetch::read_local_file,
+        formats::{decode_model_with_features, warn_of_omissions},
+    },
 };
 
 pub fn run(model: &Path, file: &Path) -> Result<()> {
@@ -19,6 +23,7 @@ pub fn run(model: &Path, file: &Path) -> Result<()> {
     let bytes = || {
         let source = read_local_file(&url(model)?)?;
         let (model, mut dropped) = decode_model_with_features(&source, &read_local_file)?;
+        warn_of_omissions(&source.url, &model);
         convert::note_dropped_shading(&model, &mut dropped);
         if !dropped.is_empty() {
             tracing::warn!("the GLB leaves out this model's {dropped}");

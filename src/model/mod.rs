@@ -31,6 +31,8 @@ pub struct Model {
     /// The box that an entity's dimensions are fitted to.
     pub min: Vec3,
     pub max: Vec3,
+    /// What could not be read and has been left out, in words for the user.
+    pub omissions: Vec<String>,
 }
 
 #[derive(Clone, Debug)]

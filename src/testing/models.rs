@@ -52,6 +52,7 @@ impl ModelSource for FakeModels {
             ..Mesh::default()
         };
         self.when_loaded(Model {
+            omissions: Vec::new(),
             parts: vec![Part {
                 mesh: floor.into(),
                 transform: Affine3A::IDENTITY,

@@ -86,6 +86,10 @@ pub fn mistaken(bytes: &[u8], wanted: &str) -> Option<anyhow::Error> {
     }
 }
 
+pub fn is_web_page(bytes: &[u8]) -> bool {
+    is_html(&opening(bytes))
+}
+
 fn is_html(opening: &str) -> bool {
     let before_drawing = opening.split("<svg").next().unwrap_or_default();
     opening.starts_with('<')

@@ -1,14 +1,19 @@
 //! Draco-compressed meshes, as glTF and baked FBX files hold them.
 
-use anyhow::{Result, anyhow};
+use std::{borrow::Cow, ops::RangeInclusive};
+
+use anyhow::{Result, bail};
 use draco_core::{
     DataType, DecodeLimits, DecoderBuffer, ErrorKind, GeometryAttributeType, MeshDecoder,
     PointAttribute,
 };
 use glam::Vec4;
 
-use super::parts::{MAX_TRIANGLES, too_many_triangles};
+use super::parts::{MAX_TRIANGLES, TooManyTriangles};
 use crate::base::compression::MAX_FILE_BYTES;
+
+/// Overte's baker gives its three attributes the types 1000 to 1002, of which Draco stores the low byte.
+const BAKERS_TYPES: RangeInclusive<u8> = 232..=234;
 
 pub struct DracoMesh(draco_core::Mesh);
 
@@ -24,16 +29,23 @@ impl DracoMesh {
             .with_max_faces(MAX_TRIANGLES as u64)
             .with_max_points(3 * MAX_TRIANGLES as u64)
             .with_max_decoded_bytes(MAX_FILE_BYTES);
-        let mut mesh = draco_core::Mesh::new();
-        match MeshDecoder::new().decode(
-            &mut DecoderBuffer::new(bytes).with_limits(limits),
-            &mut mesh,
-        ) {
-            Ok(()) => Ok(Self(mesh)),
-            Err(error) if error.kind() == ErrorKind::LimitExceeded => {
-                Err(anyhow!(too_many_triangles()))
+        let mut bytes = Cow::from(bytes);
+        let mut repairs = 0..BAKERS_TYPES.len();
+        loop {
+            let mut mesh = draco_core::Mesh::new();
+            let mut buffer = DecoderBuffer::new(&bytes).with_limits(limits);
+            let Err(error) = MeshDecoder::new().decode(&mut buffer, &mut mesh) else {
+                return Ok(Self(mesh));
+            };
+            // The types follow the compressed faces, so only decoding finds them. The decoder stops just after one that it lacks.
+            let last_read = buffer.position().saturating_sub(1);
+            match bytes.get(last_read) {
+                _ if error.kind() == ErrorKind::LimitExceeded => bail!(TooManyTriangles),
+                Some(kind) if BAKERS_TYPES.contains(kind) && repairs.next().is_some() => {
+                    bytes.to_mut()[last_read] = GeometryAttributeType::Generic as u8
+                }
+                _ => bail!("its Draco mesh is damaged: {error}"),
             }
-            Err(error) => Err(anyhow!("its Draco mesh is damaged: {error}")),
         }
     }
 

@@ -71,13 +71,28 @@ pub fn decode(file: &File, outer: &Wrappers, read: ReadFile<'_>) -> Result<PartL
     for part in &mut parts.parts {
         part.transform = offset * part.transform;
     }
-    if let Some(map) = settings
-        .get("materialMap")
-        .and_then(|map| json::parse(map).ok())
-    {
-        apply_material_map(&map, base, &mut parts.parts, read);
+    if let Some(map) = settings.get("materialMap") {
+        match json::parse(map) {
+            Ok(map) => {
+                parts
+                    .omissions
+                    .extend(apply_material_map(&map, base, &mut parts.parts, read))
+            }
+            Err(error) => parts
+                .omissions
+                .push(bad_material_map(&file.url, &text, map, &error)),
+        }
     }
     Ok(parts)
+}
+
+/// `map` is a slice of `text`.
+fn bad_material_map(file: &Url, text: &str, map: &str, error: &anyhow::Error) -> String {
+    let before = text[..map.as_ptr().addr() - text.as_ptr().addr()].replace("\r\n", "\n");
+    let line = before.split(['\n', '\r']).count();
+    // The parser's own line number would count from the map.
+    let cause = format!("{error:#}").replace(" at line 1 column ", " at its character ");
+    format!("the materialMap at line {line} of {file} is left out: {cause}")
 }
 
 fn offset(settings: &Settings) -> Affine3A {
@@ -98,10 +113,17 @@ fn offset(settings: &Settings) -> Affine3A {
     )
 }
 
-fn apply_material_map(map: &Value, base: &Url, parts: &mut [Part], read: ReadFile<'_>) {
+/// Gives a message for each material file that does not parse.
+fn apply_material_map(
+    map: &Value,
+    base: &Url,
+    parts: &mut [Part],
+    read: ReadFile<'_>,
+) -> Vec<String> {
     let mut files = MaterialFiles {
         read,
         known: FxHashMap::default(),
+        omissions: Vec::new(),
     };
     let groups = if map.is_array() {
         map.items()
@@ -131,12 +153,14 @@ fn apply_material_map(map: &Value, base: &Url, parts: &mut [Part], read: ReadFil
             }
         }
     }
+    files.omissions
 }
 
 /// Reads each file once, however many of its materials are used.
 struct MaterialFiles<'a> {
     read: ReadFile<'a>,
     known: FxHashMap<Url, Vec<MaterialEntry>>,
+    omissions: Vec<String>,
 }
 
 impl MaterialFiles<'_> {
@@ -145,9 +169,19 @@ impl MaterialFiles<'_> {
             .fragment()
             .map(|name| percent_decode_str(name).decode_utf8_lossy().into_owned());
         url.set_fragment(None);
-        let load = |url: &Url| {
-            let file = content::unpack(&(self.read)(url)?)?;
-            materials::parse_materials(&text::decode(&file.bytes)?, Some(&file.url))
+        let parse = |file: &File| {
+            materials::parse_materials(
+                &text::decode(&content::unpack(file)?.bytes)?,
+                Some(&file.url),
+            )
+        };
+        // A file that cannot be had is reported by whoever fetches it.
+        let mut load = |url: &Url| {
+            let note = |error: &anyhow::Error| {
+                self.omissions
+                    .push(format!("the materials in {url} are left out: {error:#}"))
+            };
+            parse(&(self.read)(url).ok()?).inspect_err(note).ok()
         };
         choose(
             self.known
@@ -225,6 +259,31 @@ mod tests {
         assert_eq!(
             candidates(model.parts[1].layers[1].albedo_map.as_ref().unwrap()),
             ["atp:/l/t.png"]
+        );
+    }
+
+    #[test]
+    fn a_material_map_or_file_that_does_not_parse_is_named_with_its_line() {
+        let omissions = |map: &str| {
+            let fst = format!("name = a\r\nfilename = m.obj\r\nmaterialMap = {map}");
+            let files = [
+                ("a.fst", &*fst),
+                ("m.obj", OBJ),
+                ("m.json", "{\n\"materials\": {},\n}"),
+            ];
+            decode_first(&files).unwrap().omissions
+        };
+        assert_eq!(
+            omissions(r#"{"all": "m.json",}"#),
+            [
+                "the materialMap at line 3 of atp:/a.fst is left out: it is not valid JSON: trailing comma at its character 18"
+            ]
+        );
+        assert_eq!(
+            omissions(r#"{"0": "m.json", "1": "m.json"}"#),
+            [
+                "the materials in atp:/m.json are left out: it is not valid JSON: trailing comma at line 3 column 1"
+            ]
         );
     }
 

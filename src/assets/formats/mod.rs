@@ -28,12 +28,16 @@ use url::Url;
 
 use self::{content::ModelFormat, parts::PartList};
 pub use self::{
+    content::is_web_page,
     features::{ModelFeature, ModelFeatures},
     materials::{MaterialEntry, parse_materials},
     overrides::{parse_texture_overrides, selects_part},
 };
 use super::file::{File, ReadFile};
-use crate::model::{Model, skeleton::Clip};
+use crate::{
+    base::text::printable,
+    model::{Model, skeleton::Clip},
+};
 
 /// Decodes FBX, OBJ, glTF or FST. Textures are named, not read.
 ///
@@ -52,6 +56,13 @@ pub fn decode_model_with_features(
         let features = std::mem::take(&mut parts.features);
         Ok((parts::into_model(parts)?, features))
     })
+}
+
+pub fn warn_of_omissions(url: &Url, model: &Model) {
+    let name = printable(references::file_name(url.path()));
+    for omission in &model.omissions {
+        tracing::warn!("in {name}, {}", printable(omission));
+    }
 }
 
 /// Decodes the animation in an FBX or glTF file.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Error, Result, anyhow, ensure};
 use glam::{Affine2, Affine3A, Vec3};
 
 use super::{
@@ -19,21 +19,43 @@ use crate::{
 
 pub const MAX_TRIANGLES: usize = 5_000_000;
 const MAX_PARTS: usize = 100_000;
+/// Each may have cost a decoding, so a file with more is refused.
+const MAX_DAMAGED_MESHES: usize = 100;
 const BRIGHTEST_EMISSION: f32 = 10_000.0;
+
+#[derive(Debug, thiserror::Error)]
+#[error("it has more than {} million triangles", MAX_TRIANGLES / 1_000_000)]
+pub struct TooManyTriangles;
 
 #[derive(Default)]
 pub struct PartList {
     pub parts: Vec<Part>,
     pub skeleton: Skeleton,
     pub features: ModelFeatures,
+    /// What has been left out, in words for the user.
+    pub omissions: Vec<String>,
+    damaged_meshes: Vec<Error>,
     triangles: usize,
 }
 
 impl PartList {
+    /// A mesh that could not be built is left empty, so that it does not cost the others.
+    pub fn unless_damaged<T: Default>(&mut self, name: &str, built: Result<T>) -> Result<T> {
+        built.or_else(|error| {
+            if error.is::<TooManyTriangles>() || self.damaged_meshes.len() == MAX_DAMAGED_MESHES {
+                return Err(error);
+            }
+            self.omissions
+                .push(format!("the mesh \"{name}\" is left out: {error:#}"));
+            self.damaged_meshes.push(error);
+            Ok(T::default())
+        })
+    }
+
     /// Call this before building or repeating triangles, so that no count is trusted unchecked.
     pub fn count_triangles(&mut self, triangles: usize) -> Result<()> {
         self.triangles = self.triangles.saturating_add(triangles);
-        ensure!(self.triangles <= MAX_TRIANGLES, "{}", too_many_triangles());
+        ensure!(self.triangles <= MAX_TRIANGLES, TooManyTriangles);
         Ok(())
     }
 
@@ -59,18 +81,13 @@ impl PartList {
     }
 }
 
-pub fn too_many_triangles() -> String {
-    format!(
-        "it has more than {} million triangles",
-        MAX_TRIANGLES / 1_000_000
-    )
-}
-
 /// Measures the parts, and empties any that its transform throws out of range.
 pub fn into_model(
     PartList {
         mut parts,
         skeleton,
+        omissions,
+        damaged_meshes,
         ..
     }: PartList,
 ) -> Result<Model> {
@@ -85,12 +102,16 @@ pub fn into_model(
             None => (part.mesh, part.transform) = Default::default(),
         }
     }
-    ensure!(min.is_finite(), "it has no triangles to draw");
+    if !min.is_finite() {
+        let cause = damaged_meshes.into_iter().next();
+        return Err(cause.unwrap_or(anyhow!("it has no triangles to draw")));
+    }
     Ok(Model {
         parts,
         skeleton: Arc::new(skeleton),
         min,
         max,
+        omissions,
     })
 }
 

@@ -27,17 +27,31 @@ pub struct FbxMaterials<'a> {
     model: &'a Url,
     texture_folder: Option<&'a Url>,
     from_old_blender: bool,
+    /// Embedded files by their path, which is how Overte finds them. The baker does not link them to their textures.
+    contents: FxHashMap<String, &'a [u8]>,
     /// By the address of the content, which textures of one image share.
     embedded: FxHashMap<*const u8, TextureSource>,
 }
 
 impl<'a> FbxMaterials<'a> {
-    pub fn new(scene: &ufbx::Scene, model: &'a Url, texture_folder: Option<&'a Url>) -> Self {
+    pub fn new(scene: &'a ufbx::Scene, model: &'a Url, texture_folder: Option<&'a Url>) -> Self {
         let from_old_blender = is_blender_before_2_80(&scene.metadata.creator);
+        let videos = scene
+            .videos
+            .iter()
+            .filter(|video| !video.content.is_empty() && !video.relative_filename.is_empty());
         Self {
             model,
             texture_folder,
             from_old_blender,
+            contents: videos
+                .map(|video| {
+                    (
+                        video.relative_filename.replace('\\', "/"),
+                        &video.content[..],
+                    )
+                })
+                .collect(),
             embedded: FxHashMap::default(),
         }
     }
@@ -115,25 +129,29 @@ impl<'a> FbxMaterials<'a> {
     fn reference(&mut self, texture: &ufbx::Texture) -> Option<TextureRef> {
         // Some exporters add a time stamp in brackets, which Overte drops.
         let name = texture.element.name.split('[').next().unwrap_or_default();
-        if texture.content.is_empty() {
-            let path = path(texture);
+        let path = path(texture);
+        let content = Some(&texture.content[..]).filter(|content| !content.is_empty());
+        let Some(content) =
+            content.or_else(|| self.contents.get(&path.replace('\\', "/")).copied())
+        else {
             return external_texture(
                 name,
                 &[file_name(path), path],
                 self.model,
                 self.texture_folder,
             );
-        }
-        let source = self
-            .embedded
-            .entry(texture.content.as_ptr())
-            .or_insert_with(|| {
-                let label = format!("{}-{}", texture.element.typed_id, file_name(path(texture)));
-                TextureSource::Embedded(
-                    inside(self.model, &label),
-                    Arc::new(texture.content.to_vec()),
-                )
-            });
+        };
+        let source = self.embedded.entry(content.as_ptr()).or_insert_with(|| {
+            let label = format!("{}-{}", texture.element.typed_id, file_name(path));
+            let mut url = inside(self.model, &label);
+            // The names in a texmeta file count from `MODEL/NAME`.
+            if content.trim_ascii_start().starts_with(b"{")
+                && let Ok(mut segments) = url.path_segments_mut()
+            {
+                segments.push(file_name(path));
+            }
+            TextureSource::Embedded(url, Arc::new(content.to_vec()))
+        });
         Some(TextureRef {
             name: name.into(),
             source: source.clone(),

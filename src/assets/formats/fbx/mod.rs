@@ -1,10 +1,14 @@
 //! FBX models, parsed by ufbx and read by Overte's rules.
 
+#[cfg(test)]
+pub mod baked_tests;
 mod features;
 mod geometry;
 mod joints;
 mod material;
+mod mending;
 mod outline;
+mod records;
 #[cfg(test)]
 pub mod tests;
 
@@ -27,6 +31,7 @@ use crate::{assets::file::File, model::skeleton::Clip};
 /// For each of the parser's two pools. A model at the triangle limit fits.
 const MEMORY_LIMIT: usize = 1_500_000_000;
 const DEEPEST_NODE: u32 = 512;
+const CUT_SHORT: &str = "its FBX data is cut short";
 
 pub fn decode(file: &File, texture_folder: Option<&Url>) -> Result<PartList> {
     let scene = load(&file.bytes, Wanted::Geometry)?;
@@ -53,9 +58,12 @@ pub fn decode(file: &File, texture_folder: Option<&Url>) -> Result<PartList> {
     for (mesh, node, listed) in meshes {
         let baked = listed.and_then(|listed| listed.baked.as_ref());
         let by_material = match baked {
-            Some(baked) => geometry::from_draco(baked.draco, mesh, &mut parts)?,
-            None => geometry::from_polygons(mesh, &mut parts)?,
+            // The baker keeps a mesh that has no triangles, with no Draco data.
+            Some(baked) if baked.draco.is_empty() => continue,
+            Some(baked) => geometry::from_draco(baked.draco, mesh, &mut parts),
+            None => geometry::from_polygons(mesh, &mut parts),
         };
+        let by_material = parts.unless_damaged(&node.element.name, by_material)?;
         let transform = to_metres * affine(&node.geometry_to_world);
         for (slot, slot_mesh) in by_material.finish() {
             let material = match baked.and_then(|baked| baked.material_ids.as_ref()) {
@@ -136,8 +144,8 @@ fn load(bytes: &[u8], wanted: Wanted) -> Result<SceneRoot> {
         ..Default::default()
     };
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    ufbx::load_memory(bytes, options).map_err(|error| match error.type_ {
-        ErrorType::TruncatedFile | ErrorType::Io => anyhow!("its FBX data is cut short"),
+    ufbx::load_memory(&mending::mended(bytes)?, options).map_err(|error| match error.type_ {
+        ErrorType::TruncatedFile | ErrorType::Io => anyhow!(CUT_SHORT),
         ErrorType::MemoryLimit | ErrorType::OutOfMemory => {
             anyhow!("its FBX data needs too much memory")
         }

@@ -3,7 +3,7 @@ use glam::{Vec3, vec2, vec3};
 use crate::{
     assets::formats::{
         embedded_texture,
-        tests::{candidates, decode_first, draco_triangles, file, message},
+        tests::{candidates, decode_first, file, message},
     },
     model::{MapAlpha, Material, Model, TextureSource},
 };
@@ -189,110 +189,5 @@ fn textures_are_named_or_embedded() {
     assert_eq!(
         message(embedded_texture(&model, "x.png")),
         "it holds no texture named \"x.png\""
-    );
-}
-
-struct Record(&'static str, Vec<Vec<u8>>, Vec<Record>);
-
-fn whole(number: i64) -> Vec<u8> {
-    [&b"L"[..], &number.to_le_bytes()].concat()
-}
-
-fn string(bytes: impl AsRef<[u8]>) -> Vec<u8> {
-    [
-        b"S",
-        &(bytes.as_ref().len() as u32).to_le_bytes()[..],
-        bytes.as_ref(),
-    ]
-    .concat()
-}
-
-fn write(records: &[Record], file: &mut Vec<u8>) {
-    for Record(name, values, children) in records {
-        let start = file.len();
-        let header =
-            [0, values.len(), values.concat().len()].map(|number| (number as u32).to_le_bytes());
-        file.extend(
-            [
-                header.as_flattened(),
-                &[name.len() as u8],
-                name.as_bytes(),
-                &values.concat(),
-            ]
-            .concat(),
-        );
-        if !children.is_empty() {
-            write(children, file);
-        }
-        let end = file.len() as u32;
-        file[start..start + 4].copy_from_slice(&end.to_le_bytes());
-    }
-    file.extend([0; 13]);
-}
-
-/// Has materials "m0" to "m11", and triangles in slots 10 and 0. Its list reverses the slots.
-pub fn baked_file(has_material_list: bool) -> Vec<u8> {
-    let object = |kind, id, name: &str, class, children| {
-        Record(
-            kind,
-            vec![
-                whole(id),
-                string(format!("{name}\0\x01{kind}")),
-                string(class),
-            ],
-            children,
-        )
-    };
-    let link = |child, parent| Record("C", vec![string("OO"), whole(child), whole(parent)], vec![]);
-    let mut details = vec![
-        Record("FBXDracoMeshVersion", vec![whole(2)], vec![]),
-        Record(
-            "MaterialList",
-            (100..112).rev().map(whole).collect(),
-            vec![],
-        ),
-    ];
-    details.retain(|_| has_material_list);
-    let draco = Record("DracoMesh", vec![string(draco_triangles([10, 0]))], details);
-    let mut objects = vec![
-        object("Geometry", 1, "", "Mesh", vec![draco]),
-        object("Model", 2, "node", "Mesh", vec![]),
-    ];
-    objects.extend(
-        (0..12).map(|number| object("Material", 100 + number, &format!("m{number}"), "", vec![])),
-    );
-    let links = [link(2, 0), link(1, 2)]
-        .into_iter()
-        .chain((100..112).map(|id| link(id, 2)));
-    let mut file = [
-        &b"Kaydara FBX Binary  \0\x1a\0"[..],
-        &7400_u32.to_le_bytes(),
-    ]
-    .concat();
-    write(
-        &[
-            Record("Objects", vec![], objects),
-            Record("Connections", vec![], links.collect()),
-        ],
-        &mut file,
-    );
-    file
-}
-
-#[test]
-fn baked_meshes_find_their_materials() {
-    for (has_material_list, expected) in [(true, ["m1", "m11"]), (false, ["m10", "m0"])] {
-        let model = decode_first(&[("m.baked.fbx", baked_file(has_material_list))]).unwrap();
-        assert_eq!(names(&model), expected);
-        assert_eq!(
-            model.parts[0].mesh.positions,
-            [Vec3::ZERO, Vec3::X, Vec3::Y]
-        );
-        assert_eq!(model.parts[0].mesh.uvs[0], vec2(0.25, 0.75));
-        assert!(model.max.abs_diff_eq(Vec3::splat(0.01), 1e-7));
-    }
-    assert_eq!(
-        message(decode_first(&[("m", &baked_file(true)[..300])])),
-        "its FBX data is cut short"
     );
 }

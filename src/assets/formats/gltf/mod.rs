@@ -60,9 +60,11 @@ pub fn decode(file: &File, read: ReadFile<'_>) -> Result<PartList> {
                 } else {
                     None
                 };
-                let mesh = Arc::new(primitive::build(
-                    &document, primitive, uv_set, joints, &mut parts,
-                )?);
+                let mesh = primitive::build(&document, primitive, uv_set, joints, &mut parts);
+                let name = json["meshes"].at(&node["mesh"])["name"]
+                    .as_str()
+                    .map_or_else(|| node["mesh"].to_string(), String::from);
+                let mesh = Arc::new(parts.unless_damaged(&name, mesh)?);
                 built.insert(key, (mesh.clone(), joints.is_some()));
                 (mesh, joints.is_some())
             };

@@ -70,7 +70,8 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
 }
 
 /// An uncompressed Draco mesh of two triangles, with attribute IDs 0 (position), 1 (UV) and
-/// 1000 (material slot). The first triangle, at z = 0, has the first of `slots`.
+/// 1000 (material slot), typed as Overte's baker types it.
+/// The first triangle, at z = 0, has the first of `slots`.
 pub fn draco_triangles(slots: [u16; 2]) -> Vec<u8> {
     let corners = [[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]];
     let positions = [0.0_f32, 1.0].map(|z| corners.map(|[x, y]| [x, y, z]));
@@ -78,7 +79,7 @@ pub fn draco_triangles(slots: [u16; 2]) -> Vec<u8> {
         b"DRACO\x02\x02\x01\0\0\0".as_slice(),
         &[2, 6, 1, 0, 1, 2, 3, 4, 5],
         &[
-            1, 3, 0, 9, 3, 0, 0, 3, 9, 2, 0, 1, 4, 4, 1, 0, 0xe8, 0x07, 0, 0, 0,
+            1, 3, 0, 9, 3, 0, 0, 3, 9, 2, 0, 1, 0xe8, 4, 1, 0, 0xe8, 0x07, 0, 0, 0,
         ],
         bytemuck::bytes_of(&positions),
         bytemuck::bytes_of(&[[0.25_f32, -0.25]; 6]),

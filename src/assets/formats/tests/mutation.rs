@@ -34,16 +34,17 @@ fn is_a_picture(bytes: &[u8]) -> bool {
 
 #[test]
 fn fuzz_models() {
-    let others = [
-        OBJ.into(),
-        fbx::tests::text_file("", "", "").into(),
-        fbx::tests::baked_file(true),
-    ];
+    let others = [OBJ.into(), fbx::tests::text_file("", "", "").into()];
     fuzz(
         3000,
         &Vec::from_iter(others.into_iter().chain(gltf::tests::samples())),
         decodes_soundly,
     );
+}
+
+#[test]
+fn fuzz_baked_fbx() {
+    fuzz(2000, &fbx::baked_tests::samples(), decodes_soundly);
 }
 
 #[test]

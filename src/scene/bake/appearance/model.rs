@@ -85,6 +85,9 @@ impl AppearanceBuilder<'_> {
         fit: Affine3A,
         restyles: &[Restyle<'_>],
     ) {
+        if let Some(omission) = model.omissions.first() {
+            self.appearance.problem.get_or_insert(omission.clone());
+        }
         let overrides = parse_texture_overrides(self.entity.text(prop::TEXTURES));
         let tint = self.entity.color(prop::COLOR);
         for (index, (part, (mesh, transform))) in model.parts.iter().zip(meshes).enumerate() {

@@ -21,6 +21,17 @@ pub fn samples() -> Vec<Vec<u8>> {
 }
 
 #[test]
+fn a_damaged_primitive_keeps_its_number_and_does_not_cost_the_others() {
+    let mut document: serde_json::Value = serde_json::from_slice(&draco().gltf()).unwrap();
+    let primitives = document["meshes"][0]["primitives"].as_array_mut().unwrap();
+    primitives.push(primitives[0].clone());
+    primitives[0]["extensions"]["KHR_draco_mesh_compression"]["bufferView"] = json!(99);
+    let model = decode_first(&[("m", document.to_string())]).unwrap();
+    let are_empty = Vec::from_iter(model.parts.iter().map(|part| part.mesh.indices.is_empty()));
+    assert_eq!((are_empty, model.omissions.len()), (vec![true, false], 1));
+}
+
+#[test]
 fn what_the_compositor_cannot_take_is_repaired_or_refused() {
     let square = Sample::square;
     let mut with_nan = SQUARE;
