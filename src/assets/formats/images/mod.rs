@@ -2,6 +2,7 @@
 
 mod ktx;
 mod svg;
+mod svg_cost;
 #[cfg(test)]
 pub mod tests;
 

@@ -10,6 +10,7 @@ use resvg::{
     },
 };
 
+use super::svg_cost;
 use crate::base::text;
 
 const SHORTEST_LONG_SIDE: f32 = 1024.0;
@@ -45,12 +46,10 @@ pub fn decode(bytes: &[u8]) -> Result<DynamicImage> {
     };
     let width = pixels(size.width());
     let height = pixels(size.height());
+    let transform = Transform::from_scale(width / size.width(), height / size.height());
+    svg_cost::check(&tree, transform, [width, height])?;
     let mut canvas = Pixmap::new(width as u32, height as u32).context("it has no pixels")?;
-    resvg::render(
-        &tree,
-        Transform::from_scale(width / size.width(), height / size.height()),
-        &mut canvas.as_mut(),
-    );
+    resvg::render(&tree, transform, &mut canvas.as_mut());
     let image = RgbaImage::from_raw(canvas.width(), canvas.height(), canvas.take_demultiplied());
     Ok(image.context("it has no pixels")?.into())
 }

@@ -272,3 +272,46 @@ fn half_floats_that_are_not_finite_become_usable() {
     let image = decode(ktx([0x140b, 0x1907, 0], [1, 1, 1], &infinity_nan_and_one)).unwrap();
     assert_eq!(image.as_rgb32f().unwrap()[(0, 0)].0, [65504.0, 0.0, 1.0]);
 }
+
+#[test]
+fn an_svg_that_would_take_too_long_or_too_much_memory_is_refused_before_it_is_drawn() {
+    let whole = r#"width="40" height="10""#;
+    let tenfold = |level: usize| {
+        format!(
+            r#"<g id="a{}">{}</g>"#,
+            level + 1,
+            format!(r##"<use href="#a{level}"/>"##).repeat(10)
+        )
+    };
+    let repeated = format!(
+        r#"<rect id="a0" {whole}/>{}"#,
+        String::from_iter((0..4).map(tenfold))
+    );
+    let filtered = |step: &str| {
+        format!(
+            r#"<filter id="f" width="4" height="4">{step}</filter><rect {whole} filter="url(#f)"/>"#
+        )
+    };
+    for (content, words) in [
+        (repeated, "too long"),
+        (
+            filtered(r#"<feTurbulence baseFrequency="1" numOctaves="99999"/>"#),
+            "too long",
+        ),
+        (
+            r#"<path d="M0 0L40 10" stroke="red" stroke-dasharray="0.00001"/>"#.into(),
+            "too long",
+        ),
+        (filtered(&"<feOffset/>".repeat(30)), "more than 400 MB"),
+        (
+            format!(
+                r#"<pattern id="p" width="99" height="99"><rect {whole}/></pattern><rect {whole} fill="url(#p)"/>"#
+            ),
+            "more than 400 MB",
+        ),
+    ] {
+        let error = message(decode(svg(&content)));
+        assert!(error.contains(words), "{error}: {content}");
+    }
+    assert!(decode(svg(&filtered(r#"<feGaussianBlur stdDeviation="1"/>"#))).is_ok());
+}
