@@ -8,6 +8,7 @@ mod quota;
 mod sandbox;
 mod search;
 mod source;
+mod watchdog;
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -7,9 +7,11 @@ use rquickjs::{
     Context, Ctx, Exception, Function, Runtime, Value,
     allocator::{Allocator, RustAllocator},
     context::EvalOptions,
+    qjs,
 };
 use serde_json::Value as Json;
 
+use super::watchdog::{self, shielded};
 use crate::base::clock::{self, MILLISECOND, Micros};
 
 const MEMORY_EACH: usize = 64 << 20;
@@ -17,6 +19,8 @@ const MEMORY_IN_ALL: usize = 512 << 20;
 const STACK_BYTES: usize = 1 << 20;
 /// Of the processor's time, so that waiting for a download or a busy machine does not count.
 const LONGEST_TURN: Duration = Duration::from_secs(1);
+/// A turn that has not heeded its limit by then is abandoned, with its memory.
+const ABANDONED_AFTER: Duration = Duration::from_millis(1300);
 const MAX_CALL_BYTES: usize = 512 << 10;
 const API: &str = concat!(
     "(function (native, evaluate) {",
@@ -54,12 +58,7 @@ struct Guard {
 impl Guard {
     fn must_stop(&self) -> bool {
         if clock::thread_cpu_time().saturating_sub(self.turn_began.get()) > LONGEST_TURN {
-            self.verdict.get_or_init(|| {
-                format!(
-                    "it ran for more than {} s without yielding",
-                    LONGEST_TURN.as_secs()
-                )
-            });
+            shielded(|| self.verdict.get_or_init(ran_too_long));
         }
         self.verdict.get().is_some()
     }
@@ -85,22 +84,31 @@ impl Guard {
     }
 }
 
+fn ran_too_long() -> String {
+    format!(
+        "it ran for more than {} s without yielding",
+        LONGEST_TURN.as_secs()
+    )
+}
+
 struct Metered(Rc<Guard>);
 
 impl Metered {
     /// Counts the block that `allocate` gives in place of one of `freed` bytes.
     fn grant(&self, freed: usize, wanted: usize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
-        let block = if self.0.admits(wanted.saturating_sub(freed)) {
-            allocate()
-        } else {
-            null_mut()
-        };
-        if !block.is_null() {
-            // SAFETY: the inner allocator has just made it.
-            self.0
-                .count(freed, unsafe { RustAllocator::usable_size(block) });
-        }
-        block
+        shielded(|| {
+            let block = if self.0.admits(wanted.saturating_sub(freed)) {
+                allocate()
+            } else {
+                null_mut()
+            };
+            if !block.is_null() {
+                // SAFETY: the inner allocator has just made it.
+                self.0
+                    .count(freed, unsafe { RustAllocator::usable_size(block) });
+            }
+            block
+        })
     }
 }
 
@@ -118,10 +126,10 @@ unsafe impl Allocator for Metered {
 
     unsafe fn dealloc(&mut self, block: *mut u8) {
         // SAFETY: the caller's promise is the inner allocator's need.
-        unsafe {
+        shielded(|| unsafe {
             self.0.count(RustAllocator::usable_size(block), 0);
             RustAllocator.dealloc(block);
-        }
+        });
     }
 
     unsafe fn realloc(&mut self, block: *mut u8, size: usize) -> *mut u8 {
@@ -149,6 +157,76 @@ fn evaluate<'js>(context: Ctx<'js>, source: String, name: String) -> rquickjs::R
     context.eval_with_options(source, options)
 }
 
+/// Refuses a script that is overdue, so that none is abandoned while its text is being copied.
+fn evaluator<'js>(
+    guard: Rc<Guard>,
+) -> impl Fn(Ctx<'js>, rquickjs::String<'js>, rquickjs::String<'js>) -> rquickjs::Result<Value<'js>>
+{
+    move |context, source, name| match guard.must_stop() {
+        true => Err(context.throw(Value::new_null(context.clone()))),
+        false => evaluate(context, source.to_string()?, name.to_string()?),
+    }
+}
+
+/// What a script calls to reach the world. Its strings become Rust's only under the shield.
+fn native<'js>(
+    guard: Rc<Guard>,
+    answer: impl Fn(&str, Json) -> CallResult,
+) -> impl Fn(
+    Ctx<'js>,
+    rquickjs::String<'js>,
+    rquickjs::String<'js>,
+) -> rquickjs::Result<rquickjs::String<'js>> {
+    move |context, name, arguments| {
+        shielded(|| {
+            let arguments = arguments.to_string()?;
+            let answered = match serde_json::from_str(&arguments) {
+                _ if guard.must_stop() => Err(String::new()),
+                _ if arguments.len() > MAX_CALL_BYTES => Err(format!(
+                    "it made a call of more than {MAX_CALL_BYTES} bytes"
+                )),
+                arguments => answer(&name.to_string()?, arguments.unwrap_or_default()),
+            };
+            match answered {
+                Ok(json) => rquickjs::String::from_str(context, &json.to_string()),
+                Err(verdict) => Err(Exception::throw_message(
+                    &context,
+                    guard.verdict.get_or_init(|| verdict),
+                )),
+            }
+        })
+    }
+}
+
+/// Gives when the script has more to do, in milliseconds. Nothing if it could not be called.
+fn take_turn(
+    context: &Context,
+    guard: &Guard,
+    command: &str,
+    arguments: &str,
+    now: f64,
+) -> Option<f64> {
+    let mut due = context.with(|context| {
+        // SAFETY: the context is alive. QuickJS measures its depth from here, and this is not the thread's own stack.
+        unsafe { qjs::JS_UpdateStackTop(qjs::JS_GetRuntime(context.as_raw().as_ptr())) };
+        let dispatch: Function<'_> = context.globals().get("__dispatch").ok()?;
+        dispatch
+            .call::<_, f64>((command, arguments, now))
+            .inspect_err(|_| _ = context.catch())
+            .ok()
+    });
+    while context.runtime().is_job_pending() && !guard.must_stop() {
+        // A promise that fails is the script's own affair. One that runs may set a timer.
+        context.with(|context| {
+            _ = context
+                .drain_jobs()
+                .map_err(|error| error.into_value(&context))
+        });
+        due = Some(now);
+    }
+    due
+}
+
 impl Sandbox {
     pub fn new(answer: impl Fn(&str, Json) -> CallResult + 'static) -> Result<Self> {
         let guard = Rc::new(Guard::default());
@@ -156,28 +234,16 @@ impl Sandbox {
             guard.turn_began.set(clock::thread_cpu_time());
             let runtime = Runtime::new_with_alloc(Metered(guard.clone()))?;
             let watcher = guard.clone();
-            let call_guard = guard.clone();
+
             runtime.set_max_stack_size(STACK_BYTES);
             runtime.set_interrupt_handler(Some(Box::new(move || watcher.must_stop())));
-            let native = move |context: Ctx<'_>, name: String, arguments: String| {
-                let answered = match serde_json::from_str(&arguments) {
-                    _ if call_guard.must_stop() => Err(String::new()),
-                    _ if arguments.len() > MAX_CALL_BYTES => Err(format!(
-                        "it made a call of more than {MAX_CALL_BYTES} bytes"
-                    )),
-                    arguments => answer(&name, arguments.unwrap_or_default()),
-                };
-                answered.map(|json| json.to_string()).map_err(|verdict| {
-                    Exception::throw_message(&context, call_guard.verdict.get_or_init(|| verdict))
-                })
-            };
             let context = Context::full(&runtime)?;
             context.with(|context| {
                 let install: Function<'_> =
                     evaluate(context.clone(), API.into(), "Planetfall".into())?.get()?;
                 install.call::<_, ()>((
-                    Function::new(context.clone(), native)?,
-                    Function::new(context, evaluate)?,
+                    Function::new(context.clone(), native(guard.clone(), answer))?,
+                    Function::new(context, evaluator(guard.clone()))?,
                 ))
             })?;
             rquickjs::Result::Ok(context)
@@ -198,23 +264,17 @@ impl Sandbox {
     pub fn dispatch(&self, command: &str, arguments: &Json) -> Result<Option<Micros>, String> {
         self.guard.turn_began.set(clock::thread_cpu_time());
         let now = clock::now() as f64 / MILLISECOND as f64;
-        let mut due = self.context.with(|context| {
-            let dispatch: Function<'_> = context.globals().get("__dispatch").ok()?;
-            dispatch
-                .call::<_, f64>((command, arguments.to_string(), now))
-                .inspect_err(|_| _ = context.catch())
-                .ok()
-        });
-        let runtime = self.context.runtime();
-        while runtime.is_job_pending() && !self.guard.must_stop() {
-            // A promise that fails is the script's own affair. One that runs may set a timer.
-            self.context.with(|context| {
-                _ = context
-                    .drain_jobs()
-                    .map_err(|error| error.into_value(&context))
-            });
-            due = Some(now);
-        }
+        let (context, guard) = (self.context.clone(), self.guard.clone());
+        let (command, arguments) = (command.to_owned(), arguments.to_string());
+        // SAFETY: a turn changes only its own runtime, which has no use after a verdict. The allocator and `native` are shielded.
+        let turn = unsafe {
+            watchdog::run(ABANDONED_AFTER, move || {
+                take_turn(&context, &guard, &command, &arguments, now)
+            })
+        };
+        let Some(due) = turn.map_err(|error| format!("it cannot be timed: {error}"))? else {
+            return Err(self.guard.verdict.get_or_init(ran_too_long).clone());
+        };
         match (self.guard.verdict.get(), due) {
             (Some(verdict), _) => Err(verdict.clone()),
             (None, Some(due)) => Ok(due
