@@ -12,6 +12,9 @@ constexpr size_t kErasuresRemembered = 100'000;
 // Past this the oldest are lost, which costs smoothness only: edits carry the latest values.
 constexpr size_t kMovementsHeld = 20'000;
 
+// How far an editor's clock may be ahead of the server's and still be believed, in microseconds.
+constexpr uint64_t kClockTolerance = 2'000'000;
+
 template <typename Values>
 auto find_slot(Values& values, uint16_t slot) {
     return std::lower_bound(values.begin(), values.end(), slot,
@@ -70,8 +73,11 @@ bool SceneSync::apply(const Record& record, uint64_t sent_at) {
         return false;
     }
     Entity& entity = entities_[record.id];
-    // Parts of one edit share their time, so only an earlier time is stale.
-    const bool stale = record.times.last_edited < entity.times.last_edited;
+    const uint64_t stamp = record.times.last_edited;
+    // Parts of one edit may come in any order.
+    const bool stale = sent_at == entity.sent_at
+                           ? stamp < entity.stamp
+                           : sent_at < entity.sent_at && stamp != entity.stamp;
     if (entity.type != nullptr && entity.type->family != record.type->family) {
         if (stale) {
             return true;
@@ -80,12 +86,17 @@ bool SceneSync::apply(const Record& record, uint64_t sent_at) {
     }
 
     const bool was_whole = entity.type != nullptr && entity.whole();
-    bool changed = !stale && (entity.type != record.type ||
-                              entity.times.last_edited != record.times.last_edited);
+    Times times = record.times;
+    if (entity.type != nullptr && stamp == entity.stamp) {
+        times.last_edited = entity.times.last_edited;
+    } else if (sent_at != 0 && stamp > sent_at && stamp - sent_at > kClockTolerance) {
+        times.last_edited = sent_at;
+    }
+    bool changed = !stale && (entity.type != record.type || entity.stamp != stamp);
     entity.sent_at = std::max(entity.sent_at, sent_at);
-    note_movement(record, entity, stale);
+    note_movement(record, entity, times, stale);
     if (!stale) {
-        if (entity.times.last_edited != record.times.last_edited) {
+        if (entity.stamp != stamp) {
             entity.latest_flags.reset();
         }
         const bool awaited = entity.awaits_parts();
@@ -93,7 +104,8 @@ bool SceneSync::apply(const Record& record, uint64_t sent_at) {
         // The last part is reported even with no new value, since it completes an answer.
         changed |= awaited && entity.announced && (entity.seen_flags & ~entity.latest_flags).none();
         entity.type = record.type;
-        entity.times = record.times;
+        entity.times = times;
+        entity.stamp = stamp;
     }
     for (uint16_t slot = 0; slot < record.values.size(); ++slot) {
         const Bytes value = record.values[slot];
@@ -104,6 +116,9 @@ bool SceneSync::apply(const Record& record, uint64_t sent_at) {
             changed = true;
         }
     }
+    if ((record.flags & ~entity.seen_flags).any()) {
+        ++parts_received_;
+    }
     entity.seen_flags |= record.flags;
     if (entity.whole() ? changed || !was_whole : changed && entity.announced) {
         enqueue(record.id, entity);
@@ -111,7 +126,8 @@ bool SceneSync::apply(const Record& record, uint64_t sent_at) {
     return true;
 }
 
-void SceneSync::note_movement(const Record& record, const Entity& entity, bool stale) {
+void SceneSync::note_movement(const Record& record, const Entity& entity, const Times& times,
+                              bool stale) {
     const Type& type = *record.type;
     const auto held = [&](uint16_t slot) {
         return entity.type != nullptr ? entity.value(slot)
@@ -127,15 +143,14 @@ void SceneSync::note_movement(const Record& record, const Entity& entity, bool s
         }
     }
     // The same values with a new time start the same motion again.
-    const bool restarts = has_speed && record.times.last_edited != entity.times.last_edited;
+    const bool restarts = has_speed && record.times.last_edited != entity.stamp;
     if (!restarts && !(differs && (entity.announced || has_speed))) {
         return;
     }
     if (movements_.size() >= kMovementsHeld) {
         movements_.pop_front();
     }
-    Movement& movement =
-        movements_.emplace_back(Movement{record.id, &type, record.times, stale, {}});
+    Movement& movement = movements_.emplace_back(Movement{record.id, &type, times, stale, {}});
     movement.values.reserve(type.motion_slots.size());
     for (const uint16_t slot : type.motion_slots) {
         movement.values.emplace_back(record.values[slot].empty() ? held(slot)
@@ -181,6 +196,36 @@ void SceneSync::release_partial_entities() {
     }
 }
 
+Shortfall SceneSync::last_shortfall() const {
+    Shortfall shortfall{};
+    uint64_t latest = 0;
+    for (const auto& [id, entity] : entities_) {
+        if (entity.latest_flags == entity.type->all_flags || entity.sent_at < latest) {
+            continue;
+        }
+        const std::vector<Property>& properties = entity.type->properties;
+        const Flags& received = entity.latest_flags;
+        const auto missing =
+            std::find_if(properties.begin(), properties.end(),
+                         [&](const Property& property) { return !received[property.flag]; });
+        latest = entity.sent_at;
+        shortfall = {true, id, entity.type->number,
+                     static_cast<uint16_t>(missing - properties.begin())};
+    }
+    return shortfall;
+}
+
+rust::Vec<uint8_t> SceneSync::value(const EntityId& id, uint16_t slot) const {
+    rust::Vec<uint8_t> bytes;
+    const auto held = entities_.find(id);
+    if (held != entities_.end() && slot < held->second.type->properties.size()) {
+        for (const char byte : held->second.value(slot)) {
+            bytes.push_back(static_cast<uint8_t>(byte));
+        }
+    }
+    return bytes;
+}
+
 void SceneSync::begin_batch() {
     changes_.clear();
     fields_.clear();
@@ -201,8 +246,8 @@ Batch SceneSync::take_movements(size_t max_changes) {
             fields_.push_back(pool_.decode(values[index], type->properties[slot]));
             fields_.back().slot = slot;
         }
-        changes_.push_back({id, stale ? Action::Overtaken : Action::Edit, true, false, type->number,
-                            times.created, times.last_edited, times.update_delta,
+        changes_.push_back({id, stale ? Action::Overtaken : Action::Edit, true, true, false,
+                            type->number, times.created, times.last_edited, times.update_delta,
                             times.simulated_delta, static_cast<uint32_t>(values.size())});
     }
     return batch();
@@ -214,7 +259,7 @@ Batch SceneSync::take_batch(size_t max_changes) {
         const EntityId& id = queue_.front();
         const auto held = entities_.find(id);
         if (held == entities_.end()) {
-            changes_.push_back({id, Action::Erase, false, false, 0, 0, 0, 0, 0, 0});
+            changes_.push_back({id, Action::Erase, false, false, false, 0, 0, 0, 0, 0, 0});
         } else if (held->second.queued) {
             changes_.push_back(describe(id, held->second));
         }
@@ -239,6 +284,7 @@ EntityChange SceneSync::describe(const EntityId& id, Entity& entity) {
     return {id,
             action,
             entity.whole(),
+            (entity.type->placing_flags & ~entity.seen_flags).none(),
             entity.awaits_parts(),
             entity.type->number,
             times.created,
@@ -251,10 +297,11 @@ EntityChange SceneSync::describe(const EntityId& id, Entity& entity) {
 std::unique_ptr<SceneSync> new_scene_sync(rust::Slice<const TypeSpec> specs, size_t max_entities) {
     std::vector<Type> types;
     for (const TypeSpec& spec : specs) {
-        Type& type = types.emplace_back(Type{spec.number, spec.family, {}, {}, {}});
+        Type& type = types.emplace_back(Type{spec.number, spec.family, {}, {}, {}, {}});
         for (const PropertySpec& property : spec.properties) {
             // Past kMaxFlags this throws and ends the process: the embedded tables are not input.
             type.all_flags.set(property.flag);
+            type.placing_flags.set(property.flag, property.places);
             if (property.role != Role::Other) {
                 type.motion_slots.push_back(static_cast<uint16_t>(type.properties.size()));
             }

@@ -18,6 +18,7 @@ namespace planetfall {
 
 struct Batch;
 struct EntityChange;
+struct Shortfall;
 struct TypeSpec;
 
 class SceneSync {
@@ -25,7 +26,9 @@ public:
     SceneSync(std::vector<Type> types, size_t max_entities);
     ~SceneSync();
 
-    // Takes one inflated section of an EntityData packet that the server sent at `sent_at`.
+    // Takes one inflated section of an EntityData packet that the server sent at `sent_at`, or 0
+    // if that is not known. Packets are in the order of the server's states. Edit times are not,
+    // since each comes from its editor's clock.
     Verdict read_section(rust::Slice<const uint8_t> section, uint64_t sent_at);
 
     // Records of this entity that were sent no later are discarded: they were overtaken on the
@@ -33,6 +36,13 @@ public:
     void erase(const EntityId& id, uint64_t sent_at);
     // Stops waiting for the missing parts of the entities held now.
     void release_partial_entities();
+
+    // Rises with each record that brings a new entity, or a new part of one.
+    uint64_t parts_received() const { return parts_received_; }
+    // Of the entities that lack a property of their latest edit, the one that was last sent.
+    Shortfall last_shortfall() const;
+    // As on the wire. Empty for an unknown entity.
+    rust::Vec<uint8_t> value(const EntityId& id, uint16_t slot) const;
 
     bool has_changes() const { return !queue_.empty(); }
     // Each entity appears once, however often it changed since the last batch.
@@ -49,7 +59,10 @@ public:
 private:
     struct Entity {
         const Type* type = nullptr;
+        // With an edit time from the future brought back to the present.
         Times times;
+        // The edit time as it was sent, which the parts of one edit share.
+        uint64_t stamp = 0;
         // When the server sent its latest record.
         uint64_t sent_at = 0;
         Flags seen_flags;
@@ -77,7 +90,7 @@ private:
     };
 
     bool apply(const Record& record, uint64_t sent_at);
-    void note_movement(const Record& record, const Entity& entity, bool stale);
+    void note_movement(const Record& record, const Entity& entity, const Times& times, bool stale);
     void begin_batch();
     Batch batch() const;
     void enqueue(const EntityId& id, Entity& entity);
@@ -92,6 +105,7 @@ private:
     std::deque<EntityId> erase_order_;
     std::deque<EntityId> queue_;
     std::deque<Movement> movements_;
+    uint64_t parts_received_ = 0;
 
     std::vector<EntityChange> changes_;
     std::vector<Field> fields_;

@@ -32,6 +32,8 @@ struct Type {
     // In wire order. A place in this list is called a slot.
     std::vector<Property> properties;
     Flags all_flags;
+    // Without these an entity cannot be put anywhere.
+    Flags placing_flags;
     // The slots that say where an entity is and where it is going.
     std::vector<uint16_t> motion_slots;
 };

@@ -18,10 +18,15 @@ pub const CHANNEL: &str = "chat";
 const ACTION: &str = "send_chat_message";
 /// How far a local message carries, in metres.
 const EARSHOT: f64 = 20.0;
+/// Makes a message local.
+const LOCAL_PREFIX: &str = "/local ";
 
 pub fn compose(text: &str, name: &str, sender: Uuid, place: DVec3) -> Message {
+    let (channel, text) = text
+        .strip_prefix(LOCAL_PREFIX)
+        .map_or(("domain", text), |text| ("local", text));
     let json = json!({
-        "action": ACTION, "message": text, "displayName": name, "channel": "domain",
+        "action": ACTION, "message": text, "displayName": name, "channel": channel,
         "position": vector_json(place), "timestamp": clock::now() / MILLISECOND,
     });
     Message {
@@ -64,6 +69,13 @@ pub fn read(message: &Message, world: &World, listener: DVec3) -> Option<String>
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_line_can_be_said_to_those_nearby_only() {
+        let message = compose("/local hi", "Al", Uuid::nil(), DVec3::ZERO);
+        let heard = [19.0, 21.0].map(|x| read(&message, &World::default(), DVec3::X * x));
+        assert_eq!(heard, [Some("Al: hi".into()), None]);
+    }
 
     #[test]
     fn local_messages_carry_twenty_metres_and_stay_text() {

@@ -43,6 +43,7 @@ pub struct Replica {
     state: ConnectionState,
     spawn: Option<Pose>,
     generation: Option<&'static str>,
+    given_name: Option<String>,
     unreadable: Vec<Skipped>,
     clock_skew: i64,
     events: Option<(Receiver<Event>, JoinHandle<()>)>,
@@ -87,6 +88,11 @@ impl Replica {
 
     pub fn state(&self) -> ConnectionState {
         self.state
+    }
+
+    /// What others see the visitor called, once the domain has said so.
+    pub fn given_name(&self) -> Option<&str> {
+        self.given_name.as_deref()
     }
 
     pub fn spawn(&self) -> Option<Pose> {
@@ -180,6 +186,7 @@ impl Replica {
             }
             Event::Message(message) => return Ok(Some(Incoming::Message(message))),
             Event::Called(call) => return Ok(Some(Incoming::Call(call))),
+            Event::Named(name) => self.given_name = Some(name),
             Event::Muted => return Ok(Some(Incoming::Muted)),
             Event::Admitted(admission) => {
                 tracing::info!(

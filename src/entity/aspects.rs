@@ -109,7 +109,7 @@ impl Aspects {
             (
                 entity.kind,
                 entity.host,
-                entity.partial,
+                entity.received,
                 entity.natural_size,
             )
         };

@@ -15,6 +15,8 @@ pub enum Event {
     Connected(&'static str),
     Admitted(Admission),
     People(Vec<(Uuid, AvatarUpdate)>),
+    /// The unique name that the avatar mixer has given us.
+    Named(String),
     Message(Message),
     /// From a script on the server.
     Called(MethodCall),

@@ -104,6 +104,16 @@ pub enum Host {
     Wearer(Uuid),
 }
 
+/// How much of an entity the server has sent.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Received {
+    Whole,
+    /// The rest have their defaults.
+    Part,
+    /// Its position, size or parent has not come.
+    PartWithoutPlace,
+}
+
 /// An entity holds only the values that differ from its type's defaults.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entity {
@@ -111,8 +121,7 @@ pub struct Entity {
     pub kind: Kind,
     pub host: Host,
     pub last_edited: Micros,
-    /// The server sent some of its parts and never the rest.
-    pub partial: bool,
+    pub received: Received,
     /// A world file gave this model no dimensions, so it keeps those of its file.
     pub natural_size: bool,
     values: Vec<(Prop, Value)>,
@@ -131,7 +140,7 @@ pub struct Edit {
     pub id: Uuid,
     pub kind: Kind,
     pub last_edited: Micros,
-    pub partial: bool,
+    pub received: Received,
     /// The server split its record, and some properties have not come with this time yet.
     pub awaits_parts: bool,
     pub values: Vec<(Prop, Value)>,
@@ -202,7 +211,7 @@ impl Entity {
             id: self.id,
             kind: self.kind,
             last_edited: now.max(self.last_edited.saturating_add(1)),
-            partial: self.partial,
+            received: self.received,
             awaits_parts: false,
             values: values.into_iter().collect(),
         }
@@ -230,7 +239,7 @@ impl Entity {
             kind,
             host: Host::Domain,
             last_edited: 0,
-            partial: false,
+            received: Received::Whole,
             natural_size: false,
             values: Vec::new(),
         }
@@ -239,7 +248,7 @@ impl Entity {
     pub fn apply(&mut self, edit: Edit) {
         self.kind = edit.kind;
         self.last_edited = edit.last_edited;
-        self.partial = edit.partial;
+        self.received = edit.received;
         for (prop, value) in edit.values {
             self.set(prop, value);
         }

@@ -438,8 +438,10 @@ impl Client {
             .entities
             .as_ref()
             .map_or(Loading::Waiting, EntityStream::loading);
-        self.has_arrived |=
-            matches!(loading, Loading::Complete | Loading::GaveUp) && self.path_asked_at.is_none();
+        self.has_arrived |= matches!(
+            loading,
+            Loading::Complete | Loading::GaveUp | Loading::Blocked
+        ) && self.path_asked_at.is_none();
         if self.has_arrived || loading != Loading::Waiting {
             self.give_up_at = None;
         } else {
@@ -504,7 +506,7 @@ impl Client {
         ) {
             (before, after) if before == after => None,
             (_, Loading::Complete) => Some(Event::Loaded { confirmed: true }),
-            (_, Loading::GaveUp) => Some(Event::Loaded { confirmed: false }),
+            (_, Loading::GaveUp | Loading::Blocked) => Some(Event::Loaded { confirmed: false }),
             _ => None,
         }
     }

@@ -9,7 +9,7 @@ use super::{
     },
 };
 use crate::{
-    entity::{Entity, Kind, braced, feed::Skipped},
+    entity::{Entity, Kind, Received, braced, feed::Skipped},
     world::{Unplaced, World},
 };
 
@@ -25,6 +25,10 @@ pub fn list(
             queue
                 .failure(instance.node())
                 .or_else(problem)
+                .or_else(|| {
+                    (entity.received != Received::Whole)
+                        .then(|| "the server sent only part of it".into())
+                })
                 .or_else(|| lack_of_room(entity, budget).map(String::from))
         }
         (None, Err(Unplaced::Gone)) => None,

@@ -64,11 +64,18 @@ impl AvatarMixer {
             PacketType::AVATAR_IDENTITY => {
                 let identity = AvatarIdentity::parse(&mut body, generation)?;
                 let assigned_name = Some(self.unique_name(sender, &identity.name));
-                self.guests.entry(sender).or_default().identity = Some(AvatarIdentity {
+                let identity = AvatarIdentity {
                     id: sender,
                     assigned_name,
                     ..identity
-                });
+                };
+                self.letters.push((
+                    sender,
+                    PacketType::AVATAR_IDENTITY,
+                    identity.encode(generation),
+                    Delivery::Message,
+                ));
+                self.guests.entry(sender).or_default().identity = Some(identity);
             }
             PacketType::SET_TRAITS => guest.traits.extend(
                 Trait::parse_own(body)?

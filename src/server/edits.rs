@@ -33,6 +33,9 @@ pub fn apply(
     let mut body = &packet.body[..];
     let _sequence = body.try_get_u16_le()?;
     let _sent = body.try_get_u64_le()?;
+    if body.is_empty() {
+        return Ok(Vec::new());
+    }
     if packet.kind == PacketType::ENTITY_ERASE {
         let _count = body.try_get_u16_le()?;
         let id = body.uuid()?;
@@ -67,7 +70,7 @@ pub fn apply(
         // Overte refuses an edit by sending the entity again as it was, with a later time.
         Some(held) => {
             let mut unchanged = held.clone();
-            unchanged.last_edited = edited.max(held.last_edited).saturating_add(1);
+            unchanged.last_edited = edited.saturating_add(1);
             tree.put(unchanged);
             return Ok(vec![id]);
         }
@@ -77,17 +80,15 @@ pub fn apply(
     };
 
     // An edit is a record with another head, so SceneSync can say what it changes.
+    // As in Overte, it counts and keeps its time, however old or new that is.
+    entity.last_edited = 0;
     let mut sync = SceneSync::new(tree.generation);
     sync.read_record(
-        &Record::of(&entity, tree.generation, |_| {})
+        &Record::of(&entity, tree.generation)
             .map(Record::into_bytes)
             .unwrap_or_default(),
     );
-    let times = [
-        entity.integer(prop::CREATED),
-        edited.min(now).max(entity.last_edited + 1),
-    ]
-    .map(u64::to_le_bytes);
+    let times = [entity.integer(prop::CREATED), edited].map(u64::to_le_bytes);
     let record = [
         &id.as_bytes()[..],
         &[type_code],

@@ -6,7 +6,7 @@ use bytes::{Buf, BufMut};
 use uuid::Uuid;
 
 use super::{
-    sections::{Record, next_section},
+    sections::{Record, empty_section, next_section},
     tree::Tree,
 };
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
     entity::{Entity, prop},
     overte::{
         entities::{
-            HISTORY, STATS_SIZE,
+            HISTORY, STATS_SIZE, SequenceTracker,
             query::{Cone, Query},
         },
         nodes::Channel,
@@ -31,6 +31,7 @@ const DATA_FLAGS: u8 = 0xc0;
 const HEADER_SIZE: usize = 24;
 const STREAM_HEADER_SIZE: usize = 11;
 const IDS_PER_ERASE: usize = 80;
+const NUMBERS_PER_NACK: usize = 600;
 const SMALLEST_APPARENT_SIZE: f32 = 0.0075;
 
 /// Whether a query's cones take in an entity. Children are always sent.
@@ -63,6 +64,8 @@ pub struct Stream {
     query: Query,
     /// By rank, so that what looks largest from a cone goes first.
     unsent: BTreeSet<(u32, Uuid)>,
+    /// Entities with a value that fits no packet. As in Overte, what ranks after one waits until it changes.
+    blocking: BTreeSet<(u32, Uuid)>,
     remainder: Option<Record>,
     /// Made, but too large for the packet that it was meant for.
     spare_section: Option<Vec<u8>>,
@@ -74,6 +77,9 @@ pub struct Stream {
     delivery: Delivery,
     next_tick: Micros,
     last_stats: Micros,
+    /// The numbers of the visitor's edits.
+    edits: SequenceTracker,
+    next_edit_nack: Micros,
 }
 
 impl Stream {
@@ -107,6 +113,7 @@ impl Stream {
                 .map(|entity| (rank(&query, entity), entity.id))
                 .collect(),
             query,
+            blocking: BTreeSet::new(),
             remainder: None,
             spare_section: None,
             erased: Vec::new(),
@@ -116,10 +123,18 @@ impl Stream {
             delivery: Delivery::Reliable,
             next_tick: now,
             last_stats: now,
+            edits: SequenceTracker::default(),
+            next_edit_nack: now,
         }
     }
 
+    pub fn note_edit(&mut self, mut body: &[u8]) -> Parsed<()> {
+        self.edits.receive(body.try_get_u16_le()?);
+        Ok(())
+    }
+
     pub fn note_changed(&mut self, ids: &[Uuid], tree: &Tree) {
+        self.blocking.retain(|(_, id)| !ids.contains(id));
         let changed = ids.iter().filter_map(|id| tree.entities.get(id));
         self.unsent
             .extend(changed.map(|entity| (rank(&self.query, entity), entity.id)));
@@ -155,6 +170,17 @@ impl Stream {
                 None => self.send_data(tree, client, now),
             }
         }
+        if !self.has_data() && !self.blocking.is_empty() {
+            self.spare_section = Some(empty_section());
+            self.send_data(tree, client, now);
+        }
+        if now >= self.next_edit_nack {
+            self.next_edit_nack = now + SECOND;
+            for numbers in self.edits.recoverable().chunks(NUMBERS_PER_NACK) {
+                let body = Vec::from_iter(numbers.iter().flat_map(|number| number.to_le_bytes()));
+                client.send(PacketType::EDIT_NACK, &body, Delivery::Unreliable);
+            }
+        }
         if !self.has_data() && std::mem::take(&mut self.query.report_completion) {
             client.send(
                 PacketType::INITIAL_RESULTS_COMPLETE,
@@ -166,20 +192,40 @@ impl Stream {
     }
 
     fn has_data(&self) -> bool {
-        !self.unsent.is_empty() || self.remainder.is_some() || self.spare_section.is_some()
+        self.next_unsent().is_some() || self.remainder.is_some() || self.spare_section.is_some()
+    }
+
+    fn next_unsent(&self) -> Option<(u32, Uuid)> {
+        let is_free =
+            |key: &&(u32, Uuid)| self.blocking.first().is_none_or(|blocking| *key < blocking);
+        self.unsent.first().filter(is_free).copied()
+    }
+
+    fn next_record(&mut self, tree: &Tree) -> Option<Record> {
+        loop {
+            let key = self.next_unsent()?;
+            self.unsent.remove(&key);
+            let entity = tree
+                .entities
+                .get(&key.1)
+                .filter(|entity| is_wanted(&self.query, entity));
+            if let Some(mut record) = entity.and_then(|entity| Record::of(entity, tree.generation))
+            {
+                if !record.drop_oversized(tree.generation).is_empty() {
+                    self.blocking.insert(key);
+                }
+                return Some(record);
+            }
+        }
     }
 
     fn section(&mut self, tree: &Tree) -> Option<Vec<u8>> {
-        let next_record = || {
-            let entities = std::iter::from_fn(|| self.unsent.pop_first())
-                .filter_map(|(_, id)| tree.entities.get(&id));
-            entities
-                .filter(|entity| is_wanted(&self.query, entity))
-                .find_map(|entity| Record::of(entity, tree.generation, |_| {}))
-        };
-        self.spare_section
-            .take()
-            .or_else(|| next_section(tree.generation, &mut self.remainder, next_record))
+        self.spare_section.take().or_else(|| {
+            let mut remainder = self.remainder.take();
+            let section = next_section(tree.generation, &mut remainder, || self.next_record(tree));
+            self.remainder = remainder;
+            section
+        })
     }
 
     /// The last packet of a pass travels inside statistics, as does an empty one each idle second.

@@ -28,13 +28,8 @@ fn section_room(generation: &Generation) -> usize {
 }
 
 impl Record {
-    /// Nothing if the generation lacks its type. A value too large for any section is sent as its
-    /// default, and its name is passed to `too_large`.
-    pub fn of(
-        entity: &Entity,
-        generation: &Generation,
-        mut too_large: impl FnMut(&str),
-    ) -> Option<Self> {
+    /// Nothing if the generation lacks its type.
+    pub fn of(entity: &Entity, generation: &Generation) -> Option<Self> {
         let entity_type = generation.type_of(entity.kind)?;
         let mut head = Vec::new();
         head.put_uuid(entity.id);
@@ -44,18 +39,24 @@ impl Record {
         head.extend([encode::count(2), encode::count(11_785)].concat());
 
         let values = generation.properties(entity_type).filter_map(|property| {
-            let mut bytes = encode::value(entity.kind, property, entity.get(property.prop)?);
-            if head.len() + flag_field_size(property.flag) + bytes.len() > section_room(generation)
-            {
-                too_large(property.prop.name());
-                bytes = encode::default_value(entity.kind, property);
-            }
-            Some((property.flag, bytes))
+            Some((
+                property.flag,
+                encode::value(entity.kind, property, entity.get(property.prop)?),
+            ))
         });
         Some(Self {
             values: values.collect(),
             head,
         })
+    }
+
+    /// Takes out the values that fit no section, and gives their flags.
+    pub fn drop_oversized(&mut self, generation: &Generation) -> Vec<u16> {
+        let room = section_room(generation) - self.head.len();
+        let oversized = self.values.extract_if(.., |(flag, bytes)| {
+            flag_field_size(*flag) + bytes.len() > room
+        });
+        oversized.map(|(flag, _)| flag).collect()
     }
 
     pub fn into_bytes(mut self) -> Vec<u8> {
@@ -107,6 +108,10 @@ pub fn next_section(
         }
     }
     (count > 0).then(|| compress(&[&ROOT[..], &count.to_le_bytes(), &records].concat()))
+}
+
+pub fn empty_section() -> Vec<u8> {
+    compress(&[&ROOT[..], &[0; COUNT_SIZE]].concat())
 }
 
 fn compress(section: &[u8]) -> Vec<u8> {

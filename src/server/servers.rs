@@ -72,6 +72,9 @@ impl LocalDomain {
             // Until then, whatever a server would send is thrown away.
             _ if !link.active => {}
             (_, ENTITIES) if edits::KINDS.contains(&packet.kind) => {
+                if let Some(stream) = &mut visitor.stream {
+                    stream.note_edit(&packet.body)?;
+                }
                 let changed = edits::apply(&mut self.tree, sender, packet, self.is_writable, now)?;
                 self.announce(&changed);
             }

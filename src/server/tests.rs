@@ -8,7 +8,7 @@ use super::*;
 use crate::{
     base::clock::MILLISECOND,
     entity::{
-        Change, Value,
+        Change, Received, Value,
         feed::{DomainCommand, Event},
         prop,
     },
@@ -178,8 +178,12 @@ impl Pair {
                 }
             }
             Event::Loading => self.world.begin_load(),
-            Event::Loaded { confirmed } => {
-                assert!(confirmed && self.world.domain_entities().all(|entity| !entity.partial));
+            Event::Loaded { confirmed: true } => {
+                assert!(
+                    self.world
+                        .domain_entities()
+                        .all(|entity| entity.received == Received::Whole)
+                );
                 self.world.finish_load();
                 self.log
                     .push(format!("loaded {}", self.world.domain_entities().count()));
@@ -191,6 +195,19 @@ impl Pair {
             Event::Failed(error) => self.log.push(error.to_string()),
             other => self.log.push(format!("{other:?}")),
         }
+    }
+
+    /// Sends an edit whose time is this many seconds ahead of the server's.
+    fn edit(&mut self, number: u128, values: serde_json::Value, ahead: i64) {
+        let values = crate::entity::values_from_json(
+            crate::entity::Kind::Box,
+            values.as_object().unwrap(),
+            &mut Vec::new(),
+        );
+        let stamp = (self.now + CLOCK_AHEAD).saturating_add_signed(ahead * SECOND as i64);
+        let edit = entity(number, json!({"type": "Box"})).edit(values, stamp);
+        self.client
+            .command(DomainCommand::Change(Change::Edit(edit)), self.now);
     }
 
     fn assert_holds(&self, content: DomainContent) {
@@ -517,4 +534,98 @@ fn refusing_an_edit_does_not_start_an_entitys_motion_again() {
         .command(DomainCommand::Change(Change::Edit(renamed)), pair.now);
     pair.run(1);
     assert_eq!(pair.world.get(id(5)), Some(&before));
+}
+
+#[test]
+fn an_edit_from_a_wrong_clock_keeps_its_time_on_the_server_and_freezes_nothing() {
+    let mut pair = Pair::new("v154", "/", 0.0, 1);
+    pair.run(2);
+    for (name, ahead) in [("future", 60), ("present", 0), ("past", -60)] {
+        let stamp = (pair.now + CLOCK_AHEAD).saturating_add_signed(ahead * SECOND as i64);
+        pair.edit(5, json!({"name": name}), ahead);
+        pair.run(1);
+        assert_eq!(pair.domain.tree.entities[&id(5)].last_edited, stamp);
+        assert_eq!(pair.world.get(id(5)).unwrap().text(prop::NAME), name);
+    }
+}
+
+#[test]
+fn a_lost_edit_is_sent_again_without_the_values_that_later_ones_have_replaced() {
+    let mut pair = Pair::new("v154", "/", 0.0, 1);
+    pair.run(2);
+    for (values, is_lost) in [
+        (json!({"name": "first"}), false),
+        (json!({"name": "lost", "position": [1, 0, 0]}), true),
+        (json!({"position": [2, 0, 0]}), true),
+        (json!({"position": [3, 0, 0]}), false),
+    ] {
+        pair.blocked = Vec::from_iter(is_lost.then_some(PORTS[ENTITIES]));
+        pair.edit(5, values, 0);
+        pair.run(1);
+    }
+    pair.run(2);
+    for entity in [
+        &pair.domain.tree.entities[&id(5)],
+        pair.world.get(id(5)).unwrap(),
+    ] {
+        assert_eq!(
+            (entity.text(prop::NAME), entity.vec3(prop::POSITION).x),
+            ("lost", 3.0)
+        );
+    }
+}
+
+fn with_oversized_value() -> DomainContent {
+    let mut content = boxes(1..101, 1);
+    content.entities[4] = entity(
+        5,
+        json!({"type": "Box", "name": "fat", "position": [5, 0, 0], "userData": "u".repeat(2000)}),
+    );
+    content
+}
+
+#[test]
+fn a_blocked_queue_ends_the_load_is_named_and_erases_nothing_that_waits_behind_it() {
+    for is_rejoin in [false, true] {
+        let mut pair = Pair::new("v154", "/", 0.0, 1);
+        if is_rejoin {
+            pair.run(2);
+            pair.restart(ENTITIES);
+        }
+        pair.domain.set_content(with_oversized_value(), pair.now);
+        pair.run(4);
+        let [.., warning, end] = &pair.log[..] else {
+            panic!()
+        };
+        assert!(
+            warning.contains("userData") && warning.contains("fat"),
+            "{:?}",
+            pair.log
+        );
+        assert_eq!(end, "Loaded { confirmed: false }");
+        assert_eq!(pair.world.pose(id(5)).unwrap().position.x, 5.0);
+        assert_eq!(pair.world.len() == 100, is_rejoin);
+
+        pair.edit(5, json!({"userData": ""}), 0);
+        pair.run(2);
+        assert_eq!(
+            (pair.world.len(), pair.world.get(id(5)).unwrap().received),
+            (100, Received::Whole)
+        );
+    }
+}
+
+#[test]
+fn a_queue_that_blocks_during_a_visit_is_named_once() {
+    let mut pair = Pair::new("v154", "/", 0.0, 1);
+    pair.run(2);
+    pair.domain.set_content(with_oversized_value(), pair.now);
+    pair.run(5);
+    assert_eq!(
+        pair.log
+            .iter()
+            .filter(|line| line.contains("userData"))
+            .count(),
+        1
+    );
 }

@@ -96,15 +96,23 @@ impl Tree {
                 printable(entity.text(prop::NAME))
             );
         };
-        let too_large = |name: &str| {
-            warn(format!(
-                "its {name} is too large for a packet and is not sent"
-            ))
-        };
-        if Record::of(entity, self.generation, too_large).is_none() {
-            warn(format!(
+        let Some((mut record, entity_type)) =
+            Record::of(entity, self.generation).zip(self.generation.type_of(entity.kind))
+        else {
+            return warn(format!(
                 "{} has no such type, so it is not sent",
                 self.generation.id
+            ));
+        };
+        let oversized = record.drop_oversized(self.generation);
+        for property in self
+            .generation
+            .properties(entity_type)
+            .filter(|property| oversized.contains(&property.flag))
+        {
+            warn(format!(
+                "its {} is too large for a packet and is not sent; as in Overte, nor is any entity that looks smaller",
+                property.prop.name()
             ));
         }
         if entity.natural_size {

@@ -40,8 +40,8 @@ use crate::{
         pose::{Pose, is_in_range},
     },
     entity::{
-        Aspects, Change, Entity, Host, Kind, MAX_ENTITIES, MOTION, SELF_ID, people::Visitor,
-        pose_values, prop,
+        Aspects, Change, Entity, Host, Kind, MAX_ENTITIES, MOTION, Received, SELF_ID,
+        people::Visitor, pose_values, prop,
     },
 };
 
@@ -250,7 +250,7 @@ impl World {
                 kind: entity.kind,
                 indexed_near: None,
                 flaw: match is_in_range(entity.vec3(prop::DIMENSIONS).into()) {
-                    _ if entity.partial => Some(Unplaced::Partial),
+                    _ if entity.received == Received::PartWithoutPlace => Some(Unplaced::Partial),
                     false => Some(Unplaced::Nowhere),
                     true => None,
                 },

@@ -1,6 +1,9 @@
 //! The other people. Each is a Model entity, so that it moves, is lit and carries children like any other.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
 
 use glam::Vec3;
 use uuid::Uuid;
@@ -32,6 +35,8 @@ pub struct Person {
     /// Each with its stamp on the clock of the entity's track, oldest first.
     postures: VecDeque<(f64, Arc<[AvatarJoint]>)>,
     worn: Vec<Uuid>,
+    /// What the person has put on, as it is at scale 1.
+    unscaled: BTreeMap<Uuid, Entity>,
 }
 
 impl World {
@@ -69,9 +74,13 @@ impl World {
                 person.skeleton = skeleton;
                 self.note_new_rig(id);
             }
-            AvatarUpdate::PutOn(entity) => self.put_on(id, entity),
+            AvatarUpdate::PutOn(entity) => {
+                person.unscaled.insert(entity.id, entity.clone());
+                self.put_on_scaled(id, entity);
+            }
             AvatarUpdate::TookOff(worn) => {
                 person.worn.retain(|other| *other != worn);
+                person.unscaled.remove(&worn);
                 self.take_off(id, worn);
             }
             AvatarUpdate::Left => {
@@ -118,6 +127,9 @@ impl World {
         self.apply(Change::Add(entity));
         if is_resized {
             self.tag(id);
+            for entity in self.people[&id].unscaled.clone().into_values() {
+                self.put_on_scaled(id, entity);
+            }
         }
 
         let stamp = self.playhead(id).map_or(0.0, |(newest, _)| newest);
@@ -193,6 +205,24 @@ impl World {
         );
     }
 
+    /// What hangs from an avatar grows with it.
+    fn put_on_scaled(&mut self, wearer: Uuid, mut entity: Entity) {
+        if let Some(body) = self.get(wearer)
+            && entity
+                .parent()
+                .is_some_and(|parent| [WEARER, wearer].contains(&parent))
+        {
+            let scale = body.dimensions().y / BODY_SIZE.y;
+            for prop in [prop::POSITION, prop::DIMENSIONS] {
+                entity.set(
+                    prop,
+                    Value::numbers(&(entity.vec3(prop) * scale).to_array()),
+                );
+            }
+        }
+        self.put_on(wearer, entity);
+    }
+
     /// As in Overte, what others wear runs no script. Nor may it be a zone or a portal, or replace another entity.
     fn put_on(&mut self, wearer: Uuid, mut entity: Entity) {
         if entity.kind == Kind::Zone
@@ -223,6 +253,38 @@ impl World {
             .is_some_and(|held| held.entity.host == Host::Wearer(wearer))
         {
             self.apply(Change::Erase(id));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{entity, id};
+
+    #[test]
+    fn what_a_person_wears_grows_with_them() {
+        let mut world = World::default();
+        let hat = entity(
+            8,
+            json!({"type": "Box", "parentID": WEARER, "position": [0, 1, 0], "dimensions": [1, 1, 1]}),
+        );
+        world.update_person(id(7), AvatarUpdate::PutOn(hat));
+        for scale in [2.0, 0.5] {
+            world.update_person(
+                id(7),
+                AvatarUpdate::Moved(AvatarPose {
+                    scale,
+                    ..AvatarPose::default()
+                }),
+            );
+            let hat = world.get(id(8)).unwrap();
+            assert_eq!(
+                (hat.vec3(prop::POSITION).y, hat.dimensions().x),
+                (scale, scale)
+            );
         }
     }
 }

@@ -412,7 +412,7 @@ impl ActiveWorld {
         };
         self.replica.send(DomainCommand::Send(chat::compose(
             text,
-            self.presence.name(),
+            self.replica.given_name().unwrap_or(self.presence.name()),
             own.id,
             visitor.hips(),
         )));

@@ -32,6 +32,8 @@ pub mod ffi {
         size: u8,
         list: bool,
         role: Role,
+        /// Without it an entity cannot be put anywhere.
+        places: bool,
         /// As on the wire. A new entity reports only the values that differ from this.
         default_value: Vec<u8>,
     }
@@ -57,6 +59,7 @@ pub mod ffi {
         id: [u8; 16],
         action: Action,
         whole: bool,
+        has_place: bool,
         awaits_parts: bool,
         type_number: u32,
         created: u64,
@@ -65,6 +68,14 @@ pub mod ffi {
         simulated_delta: u64,
         /// This many of the batch's fields, taken in turn, are this entity's.
         field_count: u32,
+    }
+
+    /// A property that an entity still lacks, if `exists`.
+    struct Shortfall {
+        exists: bool,
+        id: [u8; 16],
+        type_number: u32,
+        slot: u16,
     }
 
     /// A decoded value: `integer`, or a range of the batch's floats or bytes.
@@ -114,6 +125,9 @@ pub mod ffi {
         fn read_section(self: Pin<&mut SceneSync>, section: &[u8], sent_at: u64) -> Verdict;
         fn erase(self: Pin<&mut SceneSync>, id: &[u8; 16], sent_at: u64);
         fn release_partial_entities(self: Pin<&mut SceneSync>);
+        fn parts_received(self: &SceneSync) -> u64;
+        fn last_shortfall(self: &SceneSync) -> Shortfall;
+        fn value(self: &SceneSync, id: &[u8; 16], slot: u16) -> Vec<u8>;
         fn has_changes(self: &SceneSync) -> bool;
         fn has_movements(self: &SceneSync) -> bool;
         fn take_movements<'a>(self: Pin<&'a mut SceneSync>, max_changes: usize) -> Batch<'a>;

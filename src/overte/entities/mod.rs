@@ -1,7 +1,9 @@
 //! The entity stream: asking for a world, repairing losses and knowing when it has all come.
 
+mod blockage;
 mod bridge;
 pub mod encode;
+mod history;
 mod intake;
 pub mod outgoing;
 pub mod query;
@@ -12,8 +14,8 @@ use bytes::Buf;
 use flate2::{Decompress, FlushDecompress, Status};
 use glam::Vec3;
 
-pub use self::sequence::HISTORY;
-use self::{intake::Intake, query::Query, sequence::SequenceTracker, sync::SceneSync};
+pub use self::sequence::{HISTORY, SequenceTracker};
+use self::{blockage::BlockageWatch, intake::Intake, query::Query, sync::SceneSync};
 use super::{
     nodes::Channel,
     packet::{PacketType, Unchecked},
@@ -37,6 +39,9 @@ const NUMBERS_PER_NACK: usize = 600;
 /// With nothing new for this long, the load is taken as finished without the server's word.
 const COMPLETION_TIMEOUT: Micros = 10 * SECOND;
 
+/// Newer servers report completion even if their queue is blocked, which shows within this time.
+const BLOCKAGE_DELAY: Micros = 500 * MILLISECOND;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Loading {
     Waiting,
@@ -44,6 +49,8 @@ pub enum Loading {
     Complete,
     /// The server never confirmed that everything was sent.
     GaveUp,
+    /// The server cannot send the rest, whatever it says.
+    Blocked,
 }
 
 /// One connection to one entity server.
@@ -53,10 +60,13 @@ pub struct EntityStream {
     sequence: SequenceTracker,
     inflater: Decompress,
     intake: Intake,
+    blockage: BlockageWatch,
+    warning: Option<String>,
     connection_id: u16,
     loading: Loading,
     /// The stream number that follows the initial results, once the server has named it.
     initial_end: Option<u16>,
+    complete_at: Option<Micros>,
     last_progress: Micros,
     last_query: Micros,
     next_nack: Micros,
@@ -70,6 +80,9 @@ impl EntityStream {
             sequence: SequenceTracker::default(),
             inflater: Decompress::new(true),
             intake: Intake::default(),
+            blockage: BlockageWatch::default(),
+            warning: None,
+            complete_at: None,
             connection_id,
             loading: Loading::Waiting,
             initial_end: None,
@@ -97,7 +110,7 @@ impl EntityStream {
 
     /// Each distinct problem with the records, once.
     pub fn next_warning(&mut self) -> Option<String> {
-        self.sync.next_warning()
+        self.warning.take().or_else(|| self.sync.next_warning())
     }
 
     pub fn handle(&mut self, kind: PacketType, mut body: &[u8], now: Micros) -> Parsed<()> {
@@ -152,9 +165,8 @@ impl EntityStream {
         if body.is_empty() {
             return Ok(());
         }
-        self.last_progress = now;
         if flags & COMPRESSED_FLAG == 0 {
-            self.sync.read_section(body, sent_at);
+            self.read_section(body, sent_at, now);
             return Ok(());
         }
         let mut result = Ok(());
@@ -165,11 +177,20 @@ impl EntityStream {
                 // Sections stand alone, so a bad one does not cost the next.
                 result = result.and(
                     inflate(&mut self.inflater, packed)
-                        .map(|section| self.sync.read_section(&section, sent_at)),
+                        .map(|section| self.read_section(&section, sent_at, now)),
                 );
             }
         }
         result
+    }
+
+    fn read_section(&mut self, section: &[u8], sent_at: Micros, now: Micros) {
+        let parts = self.sync.parts_received();
+        self.sync.read_section(section, sent_at);
+        self.blockage.note_section(section);
+        if self.sync.parts_received() > parts {
+            self.last_progress = now;
+        }
     }
 
     fn handle_erase(&mut self, mut body: &[u8]) -> Parsed<()> {
@@ -210,19 +231,33 @@ impl EntityStream {
         } else {
             self.initial_end
         };
+        if !self.sequence.has_gaps()
+            && let Some(warning) = self.blockage.poll(&self.sync, now)
+        {
+            self.warning = Some(warning);
+            if self.loading != Loading::Complete {
+                self.finish_loading(Loading::Blocked);
+            }
+        }
         if let Some(end) = initial_end {
-            self.initial_results_end(end);
+            self.initial_results_end(end, now);
         }
         if self.loading == Loading::Receiving && now > self.last_progress + COMPLETION_TIMEOUT {
             self.finish_loading(Loading::GaveUp);
         }
-        if initial_end.is_some() || self.loading == Loading::GaveUp {
+        if initial_end.is_some() || matches!(self.loading, Loading::GaveUp | Loading::Blocked) {
             self.request_missing(now, server);
         }
     }
 
-    fn initial_results_end(&mut self, end: u16) {
-        if self.loading != Loading::Complete && self.sequence.has_all_before(end) {
+    fn initial_results_end(&mut self, end: u16, now: Micros) {
+        if matches!(self.loading, Loading::Complete | Loading::Blocked)
+            || !self.sequence.has_all_before(end)
+        {
+            return;
+        }
+        let delay = || self.sync.last_shortfall().map_or(0, |_| BLOCKAGE_DELAY);
+        if now >= *self.complete_at.get_or_insert_with(|| now + delay()) {
             self.finish_loading(Loading::Complete);
         }
     }

@@ -5,10 +5,13 @@ use std::collections::{HashSet, VecDeque};
 use bytes::{Buf, BufMut};
 use uuid::Uuid;
 
-use super::encode;
+use super::{
+    encode,
+    history::{self, EditHistory},
+};
 use crate::{
     base::clock::Micros,
-    entity::{Change, Edit, MOTION, Prop, Value, prop, tables::Generation},
+    entity::{Change, MOTION, Prop, Value, prop, tables::Generation},
     overte::{nodes::Channel, packet::PacketType, transport::Delivery, wire::WriteFields},
 };
 
@@ -17,16 +20,26 @@ pub const OCTAL_CODE: [u8; 2] = [1, 0];
 /// The transport's, the packet's and the edit's headers, and the largest field of flags.
 const OVERHEAD: usize = 128;
 const MAX_WAITING: usize = 4096;
-const HISTORY: usize = 256;
+
+/// What one packet says of one entity.
+#[derive(Clone)]
+pub struct EditItem {
+    pub kind: PacketType,
+    pub id: Uuid,
+    type_number: u32,
+    pub stamp: Micros,
+    /// Each with its flag, in wire order.
+    pub values: Vec<(u16, Vec<u8>)>,
+}
 
 #[derive(Default)]
 pub struct Outgoing {
     waiting: Vec<Change>,
-    unsent: VecDeque<(Uuid, PacketType, Vec<u8>)>,
+    unsent: VecDeque<EditItem>,
     /// Entities whose adds may still be on their way.
     unconfirmed: HashSet<Uuid>,
     sequence: u16,
-    history: VecDeque<(u16, PacketType, Vec<u8>)>,
+    history: EditHistory,
     asked_again: Vec<u16>,
 }
 
@@ -44,67 +57,78 @@ impl Outgoing {
 
     pub fn handle_nack(&mut self, mut body: &[u8]) {
         self.asked_again = std::iter::from_fn(|| body.try_get_u16_le().ok())
-            .take(HISTORY)
+            .take(history::LENGTH)
             .collect();
     }
 
     /// Gives the names of the values that are too large for any packet.
     pub fn poll(&mut self, server_time: Micros, server: &mut Channel<'_>) -> Vec<&'static str> {
         for number in self.asked_again.drain(..) {
-            let sent = self.history.iter().filter(|sent| sent.0 == number);
-            for (_, kind, body) in sent {
-                server.send(*kind, body, Delivery::Unreliable);
-            }
+            // A packet with no item makes the server stop asking.
+            let item = self.history.remainder(number);
+            let kind = item
+                .as_ref()
+                .map_or(PacketType::ENTITY_EDIT, |item| item.kind);
+            server.send(
+                kind,
+                &body(number, server_time, item.as_ref()),
+                Delivery::Unreliable,
+            );
         }
         let mut too_large = Vec::new();
         for change in std::mem::take(&mut self.waiting) {
-            let items = items(&change, server.seal.generation, &mut too_large);
-            self.unsent.extend(
-                items
-                    .into_iter()
-                    .map(|(kind, item)| (change.id(), kind, item)),
-            );
+            self.unsent
+                .extend(items(&change, server.seal.generation, &mut too_large));
         }
         if server.transport.is_idle(server.to) {
             self.unconfirmed.clear();
         }
         // A server drops for good an edit or an erase that overtakes its add.
-        while let Some((id, kind, item)) = self.unsent.pop_front() {
-            if self.unconfirmed.contains(&id) {
-                self.unsent.push_front((id, kind, item));
+        while let Some(item) = self.unsent.pop_front() {
+            if self.unconfirmed.contains(&item.id) {
+                self.unsent.push_front(item);
                 break;
             }
-            let mut body = Vec::from(self.sequence.to_le_bytes());
-            body.put_u64_le(server_time);
-            body.extend(item);
-            if kind == PacketType::ENTITY_ADD {
-                server.send(kind, &body, Delivery::Message);
-                self.unconfirmed.insert(id);
+            let body = body(self.sequence, server_time, Some(&item));
+            if item.kind == PacketType::ENTITY_ADD {
+                server.send(item.kind, &body, Delivery::Message);
+                self.unconfirmed.insert(item.id);
             } else {
-                server.send(kind, &body, Delivery::Unreliable);
-                self.history.push_front((self.sequence, kind, body));
-                self.history.truncate(HISTORY);
+                server.send(item.kind, &body, Delivery::Unreliable);
             }
+            self.history.push(self.sequence, item);
             self.sequence = self.sequence.wrapping_add(1);
         }
         too_large
     }
 }
 
+fn body(number: u16, server_time: Micros, item: Option<&EditItem>) -> Vec<u8> {
+    [
+        &number.to_le_bytes()[..],
+        &server_time.to_le_bytes(),
+        &item.map(EditItem::encode).unwrap_or_default(),
+    ]
+    .concat()
+}
+
 fn items(
     change: &Change,
     generation: &Generation,
     too_large: &mut Vec<&'static str>,
-) -> Vec<(PacketType, Vec<u8>)> {
+) -> Vec<EditItem> {
     let is_physics = |(prop, _): &(Prop, Value)| {
         MOTION.contains(prop) || [prop::SIMULATION_OWNER, prop::QUERY_AACUBE].contains(prop)
     };
     let (kind, edit) = match change {
         Change::Erase(id) => {
-            return vec![(
-                PacketType::ENTITY_ERASE,
-                [&[1, 0], &id.as_bytes()[..]].concat(),
-            )];
+            return vec![EditItem {
+                kind: PacketType::ENTITY_ERASE,
+                id: *id,
+                type_number: 0,
+                stamp: 0,
+                values: Vec::new(),
+            }];
         }
         Change::Add(entity) => (
             PacketType::ENTITY_ADD,
@@ -127,7 +151,7 @@ fn items(
     } else {
         room
     };
-    let mut parts = vec![(Vec::new(), Vec::new())];
+    let mut parts = vec![Vec::<(u16, Vec<u8>)>::new()];
     for property in generation.properties(entity_type) {
         let Some((_, value)) = edit.values.iter().rfind(|(prop, _)| *prop == property.prop) else {
             continue;
@@ -142,32 +166,41 @@ fn items(
         } else {
             room
         };
-        let (mut flags, mut values) = parts
-            .pop_if(|(_, values): &mut (Vec<u16>, Vec<u8>)| values.len() + bytes.len() <= limit)
+        let size =
+            |values: &[(u16, Vec<u8>)]| values.iter().map(|(_, bytes)| bytes.len()).sum::<usize>();
+        let mut values = parts
+            .pop_if(|values| size(values) + bytes.len() <= limit)
             .unwrap_or_default();
-        flags.push(property.flag);
-        values.extend(bytes);
-        parts.push((flags, values));
+        values.push((property.flag, bytes));
+        parts.push(values);
     }
-    let item = |(index, (flags, values)): (usize, (Vec<u16>, Vec<u8>))| {
-        let head = head(edit, index, entity_type.number);
-        (
-            if index == 0 {
-                kind
-            } else {
-                PacketType::ENTITY_EDIT
-            },
-            [head, encode::flags(flags.into_iter()), values].concat(),
-        )
+    let item = |(index, values): (u64, _)| EditItem {
+        kind: if index == 0 {
+            kind
+        } else {
+            PacketType::ENTITY_EDIT
+        },
+        id: edit.id,
+        type_number: entity_type.number,
+        stamp: edit.last_edited.saturating_add(index),
+        values,
     };
-    parts.into_iter().enumerate().map(item).collect()
+    (0..).zip(parts).map(item).collect()
 }
 
-fn head(edit: &Edit, part: usize, type_number: u32) -> Vec<u8> {
-    let mut head = Vec::from(OCTAL_CODE);
-    head.put_u64_le(edit.last_edited.saturating_add(part as u64));
-    head.put_uuid(edit.id);
-    [head, encode::count(type_number.into()), encode::count(0)].concat()
+impl EditItem {
+    fn encode(&self) -> Vec<u8> {
+        if self.kind == PacketType::ENTITY_ERASE {
+            return [&1_u16.to_le_bytes(), &self.id.as_bytes()[..]].concat();
+        }
+        let mut bytes = Vec::from(OCTAL_CODE);
+        bytes.put_u64_le(self.stamp);
+        bytes.put_uuid(self.id);
+        bytes.extend([encode::count(self.type_number.into()), encode::count(0)].concat());
+        bytes.extend(encode::flags(self.values.iter().map(|(flag, _)| *flag)));
+        bytes.extend(self.values.iter().flat_map(|(_, value)| value));
+        bytes
+    }
 }
 
 #[cfg(test)]
@@ -182,7 +215,7 @@ mod tests {
         let hidden =
             entity(7, json!({"type": "Box"})).edit([(prop::VISIBLE, Value::Bool(false))], 0x0102);
         let generation = Generation::newest();
-        let [(kind, item)] = &items(&Change::Edit(hidden), generation, &mut Vec::new())[..] else {
+        let [item] = &items(&Change::Edit(hidden), generation, &mut Vec::new())[..] else {
             panic!()
         };
         let box_type = generation.type_of(crate::entity::Kind::Box).unwrap();
@@ -197,7 +230,7 @@ mod tests {
             &[0x40, 0, 0x40 >> flag, 0],
         ]
         .concat();
-        assert_eq!((kind.0, item), (45, &expected));
+        assert_eq!((item.kind.0, item.encode()), (45, expected));
     }
 
     #[test]

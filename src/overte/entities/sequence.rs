@@ -32,6 +32,10 @@ impl SequenceTracker {
         self.missing.first().is_none_or(|first| *first > last)
     }
 
+    pub fn has_gaps(&self) -> bool {
+        !self.missing.is_empty()
+    }
+
     /// The missing numbers that a server can still resend. Older ones are given up.
     pub fn recoverable(&mut self) -> Vec<u16> {
         self.forget_older_than(HISTORY as i64);

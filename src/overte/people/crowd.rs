@@ -39,6 +39,8 @@ pub struct Crowd {
     others: BTreeMap<Uuid, Other>,
     departed: BTreeMap<Uuid, Micros>,
     pub updates: Vec<(Uuid, AvatarUpdate)>,
+    /// What the mixer calls us, until it is taken.
+    pub given_name: Option<String>,
     unacknowledged: Vec<i64>,
     sequence: u16,
     next_send: Micros,
@@ -112,7 +114,9 @@ impl Crowd {
                     let identity = AvatarIdentity::parse(&mut body, generation)?;
                     let is_newer =
                         |other: &&mut Other| other.identity_sequence < Some(identity.sequence);
-                    if let Some(other) = self.other(identity.id, own).filter(is_newer) {
+                    if identity.id == own.id {
+                        self.given_name = identity.assigned_name;
+                    } else if let Some(other) = self.other(identity.id, own).filter(is_newer) {
                         other.identity_sequence = Some(identity.sequence);
                         self.updates.push((
                             identity.id,

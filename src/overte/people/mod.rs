@@ -24,7 +24,10 @@ use super::{
     wire::Parsed,
 };
 use crate::{
-    base::{clock::Micros, pose::Pose},
+    base::{
+        clock::{Micros, SECOND},
+        pose::Pose,
+    },
     entity::{
         feed::{DomainCommand, Event},
         people::{AvatarPose, AvatarProfile},
@@ -34,6 +37,7 @@ use crate::{
 
 /// For a server that cannot be reached, and for a reader that has stalled.
 const MAX_WAITING: usize = 256;
+const GAIN_INTERVAL: Micros = 3 * SECOND;
 
 /// What the visitor has chosen. It outlasts any one connection to a server.
 #[derive(Default)]
@@ -57,6 +61,7 @@ pub struct People {
     briefed: BTreeSet<NodeType>,
     /// The people whose gain the audio mixer has.
     gains_sent: BTreeSet<Uuid>,
+    gains_expire: Micros,
     unsent: Vec<(NodeType, PacketType, Vec<u8>)>,
     events: VecDeque<Event>,
 }
@@ -199,14 +204,19 @@ impl People {
             }
             (NodeType::AUDIO_MIXER, Some(head)) => {
                 self.voice.poll(now, head, channel);
-                self.send_gains(channel);
+                self.send_gains(channel, now);
             }
             _ => {}
         }
     }
 
     /// A mixer keeps a gain with the stream that it mixes for us, so one that comes before the stream is lost.
-    fn send_gains(&mut self, mixer: &mut Channel<'_>) {
+    /// The other person's stream may begin at any time, so gains are repeated.
+    fn send_gains(&mut self, mixer: &mut Channel<'_>, now: Micros) {
+        if now >= self.gains_expire {
+            self.gains_expire = now + GAIN_INTERVAL;
+            self.gains_sent.clear();
+        }
         self.gains_sent.retain(|person| self.crowd.holds(*person));
         for (person, gain) in &self.own.gains {
             if self.voice.is_mixed_for
@@ -245,7 +255,8 @@ impl People {
     }
 
     pub fn next_event(&mut self) -> Option<Event> {
-        self.events.pop_front().or_else(|| {
+        let named = self.crowd.given_name.take().map(Event::Named);
+        named.or_else(|| self.events.pop_front()).or_else(|| {
             (!self.crowd.updates.is_empty())
                 .then(|| Event::People(std::mem::take(&mut self.crowd.updates)))
         })

@@ -14,7 +14,8 @@ use super::{
 use crate::{
     base::clock::Micros,
     entity::{
-        Change, Edit, Entity, Kind, MAX_ENTITIES, MOTION, Movement, Value, prop, schema,
+        Change, Edit, Entity, Kind, MAX_ENTITIES, MOTION, Movement, Prop, Received, Value, prop,
+        schema,
         tables::{EntityType, Generation, Wire, WireProperty},
     },
     overte::wire::ReadFields,
@@ -29,6 +30,13 @@ pub struct SceneSync {
     inner: UniquePtr<ffi::SceneSync>,
     warned: HashSet<(u8, u64)>,
     warnings: VecDeque<String>,
+}
+
+/// An entity whose latest record has not come whole.
+pub struct PartialEntity {
+    pub id: Uuid,
+    pub name: String,
+    pub missing: Prop,
 }
 
 impl SceneSync {
@@ -72,6 +80,31 @@ impl SceneSync {
 
     pub fn release_partial_entities(&mut self) {
         self.inner.pin_mut().release_partial_entities();
+    }
+
+    /// Rises with each record that brings a new entity, or a new part of one.
+    pub fn parts_received(&self) -> u64 {
+        self.inner.parts_received()
+    }
+
+    /// Looks at every entity.
+    pub fn last_shortfall(&self) -> Option<PartialEntity> {
+        let found = Some(self.inner.last_shortfall()).filter(|found| found.exists)?;
+        let entity_type = self.generation.type_numbered(found.type_number.into())?;
+        let properties = || {
+            self.generation
+                .properties(entity_type)
+                .map(|property| property.prop)
+        };
+        let name = self.inner.value(
+            &found.id,
+            properties().position(|prop| prop == prop::NAME)? as u16,
+        );
+        Some(PartialEntity {
+            id: Uuid::from_bytes(found.id),
+            name: (&name[..]).short_text().unwrap_or_default(),
+            missing: properties().nth(found.slot.into())?,
+        })
     }
 
     pub fn has_changes(&self) -> bool {
@@ -144,7 +177,11 @@ fn edits<'a>(
                     id: Uuid::from_bytes(change.id),
                     kind,
                     last_edited: change.last_edited,
-                    partial: !change.whole,
+                    received: match (change.whole, change.has_place) {
+                        (true, _) => Received::Whole,
+                        (_, true) => Received::Part,
+                        _ => Received::PartWithoutPlace,
+                    },
                     awaits_parts: change.awaits_parts,
                     values: values.collect(),
                 }
@@ -199,6 +236,7 @@ fn property_spec(kind: Kind, property: &WireProperty) -> PropertySpec {
         layout,
         size,
         list,
+        places: [prop::POSITION, prop::DIMENSIONS, prop::PARENT_ID].contains(&property.prop),
         role: match property.prop {
             prop::VELOCITY | prop::ANGULAR_VELOCITY => Role::Speed,
             other if MOTION.contains(&other) => Role::Motion,

@@ -1,5 +1,5 @@
 use super::*;
-use crate::{entity::Prop, testing::id};
+use crate::{base::clock::SECOND, testing::id};
 
 struct Record {
     id: u128,
@@ -93,8 +93,8 @@ fn a_split_entity_appears_once_whole_whatever_the_order_of_its_parts() {
         panic!()
     };
     assert_eq!(
-        (entity.get(prop::COLOR), entity.partial),
-        (Some(&Value::Color([9, 0, 0])), false)
+        (entity.get(prop::COLOR), entity.received),
+        (Some(&Value::Color([9, 0, 0])), Received::Whole)
     );
 }
 
@@ -107,7 +107,7 @@ fn only_real_changes_are_reported_and_stale_records_are_not() {
         id: id(1),
         kind: Kind::Sphere,
         last_edited: 8,
-        partial: false,
+        received: Received::Whole,
         awaits_parts: false,
         values: record(0, 4).values,
     };
@@ -325,4 +325,22 @@ fn an_erased_entity_returns_only_by_a_record_that_was_sent_later() {
     // The erasure comes again, as a server sends a packet that it thinks was lost.
     sync.erase(id(1), 20);
     assert_eq!(sync.take_changes(), []);
+}
+
+#[test]
+fn the_order_of_packets_decides_whatever_the_editors_clocks_say() {
+    let mut sync = SceneSync::new(Generation::newest());
+    let mut times = |sent_at: u64, stamp: u64| {
+        let record = record(stamp * SECOND, sent_at as u8);
+        let changes = read_sent_at(sent_at * SECOND, &mut sync, &[record]);
+        changes.first().map(|change| match change {
+            Change::Add(entity) => entity.last_edited / SECOND,
+            Change::Edit(edit) => edit.last_edited / SECOND,
+            Change::Erase(_) => panic!(),
+        })
+    };
+    // From the future, true, overtaken on the way, and from the past.
+    let applied = [(100, 160), (102, 102), (101, 161), (103, 40)]
+        .map(|(sent_at, stamp)| times(sent_at, stamp));
+    assert_eq!(applied, [Some(100), Some(102), None, Some(40)]);
 }
