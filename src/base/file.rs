@@ -31,6 +31,11 @@ impl CachedFile {
         &self.0.path
     }
 
+    /// Whether someone has deleted it all the same.
+    pub fn is_lost(&self) -> bool {
+        !self.path().exists()
+    }
+
     /// Made from the content, so files with one name are equal wherever they lie.
     pub fn name(&self) -> &str {
         &self.0.name

@@ -35,6 +35,15 @@ pub struct Drawable {
     pub filter: Option<FilterTag>,
 }
 
+impl Drawable {
+    pub fn has_lost_a_file(&self) -> bool {
+        self.file.is_lost() || self.textures.iter().any(|(texture, _)| texture.is_lost())
+    }
+}
+
+/// The failure of a swap that another bake will mend.
+pub const FILE_LOST: &str = "its files were deleted from the cache";
+
 /// Equal for files whose filters take the same pictures.
 pub type FilterTag = blake3::Hash;
 

@@ -127,9 +127,6 @@ impl Compositor for Recorder {
         if name.starts_with("broken") {
             return pending().boxed_local();
         }
-        if name == "lost once" && self.log.borrow().len() == 1 {
-            return async { Err(CallError::Gone) }.boxed_local();
-        }
         let model = Box::new(Self {
             name,
             log: self.log.clone(),

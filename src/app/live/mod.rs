@@ -3,6 +3,7 @@
 mod audio_io;
 mod journey;
 mod muted;
+mod panel_files;
 mod requests;
 mod rest;
 mod summary;
@@ -16,6 +17,7 @@ use self::{
     audio_io::AudioIo,
     journey::{Journey, PlaceLookup},
     muted::MutedPeople,
+    panel_files::PanelFiles,
     requests::Requests,
     rest::Rest,
     tasks::PanelTasks,
@@ -44,7 +46,6 @@ use crate::{
     overte::address::Address,
     player::{Player, tabletop::Tabletop},
     stardust::{
-        overlay::shape_files,
         panel::{PanelState, host::PanelHost},
         presenter::Presenter,
     },
@@ -68,6 +69,7 @@ pub struct LiveSession {
     navigator: Navigator,
     portals: Portals,
     ui: Ui,
+    panel_files: PanelFiles,
     tasks: PanelTasks,
     audio: AudioIo,
     muted: MutedPeople,
@@ -84,16 +86,22 @@ impl LiveSession {
     ) -> Result<Self> {
         let metrics = Metrics::new(clock::now());
         let (config, cache) = (Rc::new(config.clone()), config.open_cache()?);
-        let files = tokio::task::spawn_blocking({
+        let panel_files = tokio::task::spawn_blocking({
             let cache = cache.clone();
-            move || shape_files(|bytes| cache.store(bytes, "glb", ""))
-        });
+            move || PanelFiles::store(cache)
+        })
+        .await?;
         let store = Arc::new({
             let cache = cache.clone();
             move |bytes: &[u8]| cache.store_short_lived(bytes, "glb")
         });
         let mut ui = Ui::new(
-            PanelHost::new(presenter.compositor().clone(), files.await?, store).await?,
+            PanelHost::new(
+                presenter.compositor().clone(),
+                panel_files.shapes.clone(),
+                store,
+            )
+            .await?,
             config.chat,
         );
         if config.panel {
@@ -110,6 +118,7 @@ impl LiveSession {
             navigator: Navigator::default(),
             portals: Portals::default(),
             ui,
+            panel_files,
             tasks: PanelTasks::new(config.clone()),
             audio: AudioIo::open(&config).await,
             muted: MutedPeople::default(),
@@ -290,6 +299,7 @@ impl LiveSession {
 
     fn present(&mut self, is_panel_stale: bool, now: Micros) {
         if self.status.is_due(now) || is_panel_stale {
+            self.panel_files.restore_if_lost();
             let activity = match &self.journey {
                 Journey::LookingUp(lookup) => Some(format!("Connecting to {}", lookup.name())),
                 _ => self.location.activity(),

@@ -77,7 +77,7 @@ impl Folder {
     }
 
     pub fn store_short_lived(self: &Arc<Self>, name: &str, bytes: &[u8]) -> io::Result<CachedFile> {
-        let file = making_room(&self.layout, bytes.len() as u64, || {
+        let file = self.persistently(bytes.len() as u64, || {
             let file = self.lease.short_lived(&self.layout, name);
             File::create_new(&file.0)?.write_all(bytes)?;
             Ok(file)
@@ -148,8 +148,20 @@ impl Folder {
         Ok(())
     }
 
+    /// Tries once more if the disk is full or the folder has been deleted.
+    fn persistently<T>(
+        &self,
+        bytes: u64,
+        mut attempt: impl FnMut() -> io::Result<T>,
+    ) -> io::Result<T> {
+        making_room(&self.layout, bytes, &mut attempt).or_else(|error| match error.kind() {
+            ErrorKind::NotFound => self.lease.restore(&self.layout).and_then(|()| attempt()),
+            _ => Err(error),
+        })
+    }
+
     fn pin(&self, name: &str) -> io::Result<Pin> {
-        making_room(&self.layout, 0, || self.lease.pin(&self.layout, name))
+        self.persistently(0, || self.lease.pin(&self.layout, name))
     }
 
     fn stored(self: &Arc<Self>, name: &str, pin: Pin) -> CachedFile {
@@ -163,7 +175,7 @@ impl Folder {
 
     fn write(&self, path: &Path, pieces: &[&[u8]]) -> io::Result<()> {
         let bytes = pieces.iter().map(|piece| piece.len() as u64).sum();
-        making_room(&self.layout, bytes, || {
+        self.persistently(bytes, || {
             let partial = self.lease.partial_path();
             write_new(&partial, pieces)
                 .and_then(|()| fs::rename(&partial, path))

@@ -8,10 +8,14 @@ use std::{
     fs::{self, File},
     io,
     path::{Path, PathBuf},
-    sync::atomic::{AtomicU64, Ordering},
+    sync::{
+        Mutex,
+        atomic::{AtomicU64, Ordering},
+    },
 };
 
 use super::layout::{self, CacheLayout, LEASE_DIGITS};
+use crate::base::lock;
 
 /// Stands where a pin has the name of an entry.
 const PARTIAL: &str = "partial";
@@ -20,7 +24,7 @@ pub struct Lease {
     name: String,
     path: PathBuf,
     next_serial: AtomicU64,
-    _lock: File,
+    lock: Mutex<File>,
 }
 
 /// A file that is removed when this is dropped.
@@ -35,15 +39,22 @@ impl Lease {
         sweep(layout)?;
         let name = uuid::Uuid::new_v4().simple().to_string();
         let path = layout.leases.join(&name);
-        fs::create_dir(&path)?;
-        let lock = File::open(&path)?;
-        lock.lock()?;
         Ok(Self {
             name,
+            lock: Mutex::new(create_locked(&path)?),
             path,
             next_serial: AtomicU64::new(0),
-            _lock: lock,
         })
+    }
+
+    /// For when someone has deleted the cache, or a part of it.
+    pub fn restore(&self, layout: &CacheLayout) -> io::Result<()> {
+        layout.create()?;
+        let _removal = layout.lock_for_removal()?;
+        if !self.path.exists() {
+            *lock(&self.lock) = create_locked(&self.path)?;
+        }
+        Ok(())
     }
 
     /// The entry need not exist yet. If it does once this returns, it stays.
@@ -80,6 +91,12 @@ impl Lease {
         let serial = self.next_serial.fetch_add(1, Ordering::Relaxed);
         self.path.join(format!("{stem}.{serial}"))
     }
+}
+
+fn create_locked(folder: &Path) -> io::Result<File> {
+    fs::create_dir(folder)?;
+    let file = File::open(folder)?;
+    file.lock().map(|()| file)
 }
 
 impl Drop for Lease {

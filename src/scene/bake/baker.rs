@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     assets::{Assets, texture::placeholder},
-    base::{file::CachedFile, fingerprint::Fingerprint, pose::Pose},
+    base::{file::CachedFile, fingerprint::Fingerprint, lock, pose::Pose},
     model::{
         baked::Baked,
         filter::FilterLayout,
@@ -39,7 +39,7 @@ const MOST_FADED_TRIANGLES: usize = 100_000;
 pub struct Baker {
     assets: Arc<Assets>,
     /// The image that every filter names.
-    placeholder: std::sync::OnceLock<CachedFile>,
+    placeholder: std::sync::Mutex<Option<CachedFile>>,
 }
 
 pub struct BakeJob {
@@ -143,23 +143,18 @@ impl Baker {
         let detail = job
             .bias
             .detail(member.apparent_size(job.lighting.focus.centre));
+        let last = member
+            .appearance
+            .as_deref()
+            .filter(|appearance| !appearance.has_lost_a_texture());
         if member.is_appearance_current
-            && member
-                .appearance
-                .as_ref()
-                .is_some_and(|appearance| appearance.detail == detail)
+            && last.is_some_and(|appearance| appearance.detail == detail)
         {
             return (member, false);
         }
         // What looks largest is downloaded first.
         let priority = member.apparent_size(job.lighting.eye);
-        let appearance = Appearance::of(
-            &member.input,
-            member.appearance.as_deref(),
-            &self.assets,
-            priority,
-            detail,
-        );
+        let appearance = Appearance::of(&member.input, last, &self.assets, priority, detail);
         let member = BakeInput {
             is_appearance_current: appearance.loads.is_empty(),
             appearance: Some(Arc::new(appearance)),
@@ -257,12 +252,11 @@ impl Baker {
         })))
     }
 
-    fn placeholder(&self) -> Result<&CachedFile> {
-        if let Some(file) = self.placeholder.get() {
-            return Ok(file);
-        }
-        let file = placeholder(&self.assets.cache)?;
-        Ok(self.placeholder.get_or_init(|| file))
+    fn placeholder(&self) -> Result<CachedFile> {
+        let mut held = lock(&self.placeholder);
+        let file = held.take().filter(|file| !file.is_lost());
+        let file = file.map_or_else(|| placeholder(&self.assets.cache), Ok)?;
+        Ok(held.insert(file).clone())
     }
 
     /// Gives the steps of its fade too.

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     base::clock::Micros,
-    model::update::{NodeKey, PartLayout, Swap, Update},
+    model::update::{FILE_LOST, NodeKey, PartLayout, Swap, Update},
     scene::{
         FrameContext, SceneSettings, animation,
         bake::{
@@ -286,6 +286,10 @@ impl BakeQueue {
     pub fn shown(&mut self, node: NodeKey, failure: Option<String>) -> Option<Update> {
         match self.swaps.answer(node, failure) {
             Answered::Continue(step) => return Some(Update::Swap(step)),
+            Answered::Done(node, Some(failure)) if failure == FILE_LOST => {
+                self.chunks.mark_stale(node, Urgency::Urgent, 0.0, 0);
+                self.chunks.shown(node, None);
+            }
             Answered::Done(node, failure) => self.chunks.shown(node, failure),
             Answered::Nothing => {}
         }

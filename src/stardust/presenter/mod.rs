@@ -3,6 +3,7 @@
 //! A replacement is loaded hidden, and given its filter's picture. It is then shown as the old model is hidden.
 
 mod filter;
+mod frame_clock;
 mod handover;
 mod parts;
 mod swap;
@@ -22,6 +23,7 @@ use glam::{Affine3A, DAffine3};
 
 use self::{
     filter::{Filter, Pictures},
+    frame_clock::FrameClock,
     handover::Handovers,
     parts::{PartState, PartUpdater},
     swap::{Load, PendingSwap},
@@ -55,6 +57,7 @@ pub struct Presenter {
     misplaced: Vec<NodeKey>,
     /// Moves that are later than the swaps that wait.
     later_poses: HashMap<NodeKey, Pose>,
+    clock: FrameClock,
     handovers: Handovers,
     pictures: Pictures,
     part_updater: PartUpdater,
@@ -118,6 +121,7 @@ impl Presenter {
             swaps: VecDeque::new(),
             misplaced: Vec::new(),
             later_poses: HashMap::new(),
+            clock: FrameClock::default(),
             handovers: Handovers::default(),
             pictures: Pictures::default(),
             part_updater: PartUpdater::default(),
@@ -168,6 +172,7 @@ impl Presenter {
 
     /// One frame's calls.
     pub fn advance(&mut self, now: Micros) -> Vec<SwapResult> {
+        let now = self.clock.advance(now);
         let calls_before = self.calls;
         self.place_world();
         self.run_filters(now);

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     base::clock::{Micros, SECOND},
-    model::update::{Drawable, NodeKey, Swap},
+    model::update::{Drawable, FILE_LOST, NodeKey, Swap},
     stardust::{CallError, Compositor, Loaded, Parent},
 };
 
@@ -83,6 +83,10 @@ impl PendingSwap {
             if let (Load::Queued, Some(drawable), ..MAX_LOADS_IN_FLIGHT) =
                 (&*load, drawable, *running)
             {
+                if drawable.has_lost_a_file() {
+                    *load = Load::Failed(FILE_LOST.into());
+                    continue;
+                }
                 let compositor = compositor.clone();
                 let file = drawable.file.clone();
                 let parts = drawable.parts.clone();

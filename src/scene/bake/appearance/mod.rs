@@ -218,6 +218,15 @@ impl Appearance {
         all.filter(|(primitive, bounds)| primitive.surface.is_solid() && bounds.valid())
     }
 
+    /// Whether someone has deleted one from the cache.
+    pub fn has_lost_a_texture(&self) -> bool {
+        let mut textures = self
+            .primitives
+            .iter()
+            .flat_map(|primitive| &primitive.surface.texture);
+        textures.any(|texture| texture.file.is_lost())
+    }
+
     pub fn triangles(&self) -> usize {
         self.primitives
             .iter()

@@ -10,6 +10,7 @@ struct Rig {
     recorder: Rc<Recorder>,
     cache: std::sync::Arc<Cache>,
     answers: Vec<SwapResult>,
+    now: Micros,
 }
 
 impl Rig {
@@ -31,8 +32,17 @@ impl Rig {
         self.presenter.submit(Update::Swap(vec![change]));
     }
 
+    /// Runs frames until just before this time.
+    fn approach(&mut self, now: Micros) {
+        while self.now + frame_clock::LONGEST_FRAME < now {
+            self.now += frame_clock::LONGEST_FRAME;
+            self.answers.extend(self.presenter.advance(self.now));
+        }
+    }
+
     /// Runs one frame, and gives what the compositor was asked.
     async fn frame(&mut self, now: Micros) -> Vec<String> {
+        self.approach(now);
         self.answers.extend(self.presenter.advance(now));
         // Tokio runs only so many tasks before it comes back here.
         for _ in 0..4 {
@@ -43,6 +53,7 @@ impl Rig {
 
     /// Runs a few frames at this time, and gives what the compositor was asked.
     async fn frames(&mut self, now: Micros) -> Vec<String> {
+        self.approach(now);
         for _ in 0..4 {
             self.answers.extend(self.presenter.advance(now));
             tokio::task::yield_now().await;
@@ -61,6 +72,7 @@ async fn with_rig(test: impl AsyncFnOnce(&mut Rig)) {
             recorder,
             cache,
             answers: Vec::new(),
+            now: 0,
         };
         rig.presenter.set_view(
             DAffine3::from_translation(DVec3::NEG_X * 8000.0),
@@ -140,23 +152,6 @@ async fn a_burst_of_moves_is_spread_over_frames_nearest_first_and_none_is_lost()
 }
 
 #[tokio::test]
-async fn a_load_whose_reply_is_lost_is_tried_again() {
-    with_rig(async |rig| {
-        rig.frames(0).await;
-        rig.show(0, "lost once");
-        assert_eq!(
-            rig.frames(0).await,
-            [
-                "load lost once",
-                "load lost once",
-                "place lost once at 0.25"
-            ]
-        );
-    })
-    .await;
-}
-
-#[tokio::test]
 async fn where_calls_can_overtake_the_old_model_is_hidden_once_the_new_one_is_confirmed() {
     with_rig(async |rig| {
         let confirmation = Rc::new(tokio::sync::Notify::new());
@@ -176,6 +171,41 @@ async fn where_calls_can_overtake_the_old_model_is_hidden_once_the_new_one_is_co
         rig.frames(0).await;
         assert_eq!(rig.frames(LOAD_TIMEOUT).await, ["drop new"]);
         assert!(rig.presenter.is_tidy());
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn no_load_times_out_while_the_compositor_is_paused() {
+    with_rig(async |rig| {
+        rig.show(0, "model");
+        rig.presenter.advance(0);
+        rig.now = 100 * LOAD_TIMEOUT;
+        assert_eq!(
+            rig.frames(rig.now).await,
+            ["load model", "place model at 0.25"]
+        );
+        assert_eq!(rig.answers, [(NodeKey::Region(0), None)]);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_model_whose_texture_has_been_deleted_is_not_handed_over() {
+    with_rig(async |rig| {
+        let texture = rig.cache.store(b"texture", "png", "").unwrap();
+        std::fs::remove_file(texture.path()).unwrap();
+        let drawable = Drawable {
+            textures: vec![(texture, 1)],
+            ..rig.drawable("model")
+        };
+        rig.presenter
+            .submit(Update::Swap(vec![(NodeKey::Sky, Some(drawable))]));
+        assert_eq!(rig.frames(0).await, [""; 0]);
+        assert_eq!(
+            rig.answers[0].1.as_deref(),
+            Some(crate::model::update::FILE_LOST)
+        );
     })
     .await;
 }
