@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use url::Url;
 
-/// A file's content, and where it came from after any redirects.
+/// A file's content, and the URL that the names in it count from.
 #[derive(Clone, Debug)]
 pub struct File {
     pub url: Url,

@@ -12,6 +12,8 @@ use lru::LruCache;
 use super::fetch::FetchFailure;
 use crate::base::load::{LoadHandle, Lookup};
 
+pub const FILE_KEY_START: &str = "file ";
+
 pub type SharedAsset = Arc<dyn Any + Send + Sync>;
 
 enum Entry {
@@ -53,6 +55,23 @@ impl Memory {
             Entry::Failed(failure) => Some(failure.clone()),
             _ => None,
         }
+    }
+
+    /// The next to ask for it will have it made again.
+    pub fn forget(&mut self, key: &str) {
+        if let Some(Entry::Ready(_)) = self.entries.get(key) {
+            self.entries.remove(key);
+        }
+    }
+
+    /// A transient failure stays, since its job is still trying.
+    pub fn forget_permanent_failures(&mut self) {
+        self.entries.retain(|key, entry| match entry {
+            Entry::Failed(failure) => failure.is_transient(),
+            // A file may be why an asset failed.
+            Entry::Ready(_) => !key.starts_with(FILE_KEY_START),
+            Entry::Loading(_) => true,
+        });
     }
 
     pub fn begin(&mut self, key: String) -> LoadHandle {

@@ -34,6 +34,15 @@ impl Outcomes {
         }
     }
 
+    /// Gives their URLs.
+    pub fn forget_permanent_failures(&mut self) -> Vec<String> {
+        let is_permanent = |failure: &FetchFailure| !failure.is_transient();
+        let forgotten = self
+            .0
+            .extract_if(.., |_, outcome| outcome.as_ref().is_some_and(is_permanent));
+        forgotten.map(|(url, _)| url).collect()
+    }
+
     pub fn usable(&self) -> usize {
         self.0.values().filter(|outcome| outcome.is_none()).count()
     }

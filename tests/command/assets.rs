@@ -55,7 +55,7 @@ fn a_model_over_http_is_fitted_downloaded_once_and_then_cached() {
     let home = Home::new();
     write_model(&home);
     let web = WebServer::of(home.path("web"));
-    let mut twin = model(&format!("{}/m.gltf", web.url));
+    let mut twin = model(&format!("{}/moved/m.gltf", web.url));
     twin["id"] = json!(id(2));
     twin["position"] = json!([0, 0, 9]);
     home.write(
@@ -70,7 +70,16 @@ fn a_model_over_http_is_fitted_downloaded_once_and_then_cached() {
     assert_color(first.at(0.55, 0.45), [0; 3]);
     assert_eq!(
         web.take_requests(),
-        ["/m.bin", "/m.gltf", "/moved/w.json", "/t.png", "/w.json"]
+        [
+            "/m.bin",
+            "/m.gltf",
+            "/moved/m.bin",
+            "/moved/m.gltf",
+            "/moved/t.png",
+            "/moved/w.json",
+            "/t.png",
+            "/w.json"
+        ]
     );
 
     let offline = home.snapshot(&address, &[&EYE[..], &["--offline"]].concat());

@@ -60,6 +60,13 @@ impl Requests<'_> {
             }
             PanelRequest::ListPlaces => self.tasks.list_places()?,
             PanelRequest::ClearCache => self.tasks.clear_cache(),
+            PanelRequest::TryAgain => {
+                world
+                    .context("There is no world to load")?
+                    .assets()
+                    .try_again();
+                self.ui.notices().set_notice("Trying again".into());
+            }
             PanelRequest::LogIn { name, password } => {
                 self.tasks.log_in(name, password)?;
                 self.ui.notices().set_notice("Logging in".into());

@@ -28,6 +28,8 @@ pub struct CachedResponse {
     pub route: CachedRoute,
     policy: CachePolicy,
     headers: Vec<(String, String)>,
+    /// The body did not decode, so it serves only when nothing else can be had.
+    pub is_suspect: bool,
 }
 
 /// A record apart from the body, so that revalidating does not write the body again.
@@ -39,6 +41,8 @@ struct Head {
     #[serde(default)]
     headers: Vec<(String, String)>,
     body_key: String,
+    #[serde(default)]
+    is_suspect: bool,
 }
 
 impl CachedResponse {
@@ -57,12 +61,17 @@ impl CachedResponse {
             headers: response.headers().iter().filter_map(as_text).collect(),
             file,
             route,
+            is_suspect: false,
             policy: CachePolicy::new_options(&request(), &response, SystemTime::now(), options),
         }
     }
 
     pub fn get(cache: &Cache, url: &Url) -> Option<Self> {
-        let head: Head = serde_json::from_slice(&cache.get(&head_key(url))?).ok()?;
+        Self::with_head(cache, &cache.get(&head_key(url))?)
+    }
+
+    fn with_head(cache: &Cache, head: &[u8]) -> Option<Self> {
+        let head: Head = serde_json::from_slice(head).ok()?;
         Some(Self {
             file: File {
                 url: head.final_url.parse().ok()?,
@@ -71,7 +80,37 @@ impl CachedResponse {
             route: head.route,
             policy: head.policy,
             headers: head.headers,
+            is_suspect: head.is_suspect,
         })
+    }
+
+    /// Sets the stored response aside, until the one that replaces it has decoded.
+    pub fn set_aside(cache: &Cache, url: &Url) {
+        if let Some(head) = cache.get(&head_key(url)) {
+            cache.put(
+                &earlier_head_key(url),
+                url.host_str().unwrap_or_default(),
+                &head,
+            );
+        }
+    }
+
+    /// If this is the stored body, it gives way to the one that was set aside, which is returned. Else it is marked.
+    pub fn reject(cache: &Cache, file: &File) -> Option<Self> {
+        let earlier = cache
+            .get(&earlier_head_key(&file.url))
+            .and_then(|head| Self::with_head(cache, &head));
+        let earlier = earlier.filter(|earlier| earlier.file.bytes != file.bytes);
+        match (&earlier, Self::get(cache, &file.url)) {
+            (_, Some(stored)) if stored.file.bytes != file.bytes => return None,
+            (Some(earlier), _) => earlier.put(cache, &file.url, false),
+            (None, stored) => Self {
+                is_suspect: true,
+                ..stored?
+            }
+            .put(cache, &file.url, false),
+        }
+        earlier
     }
 
     pub fn put(&self, cache: &Cache, url: &Url, has_new_body: bool) {
@@ -86,6 +125,7 @@ impl CachedResponse {
             policy: self.policy.clone(),
             headers: self.headers.clone(),
             body_key: format!("http body {}", blake3::hash(&self.file.bytes)),
+            is_suspect: self.is_suspect,
         };
         if has_new_body {
             cache.put(&head.body_key, host, &self.file.bytes);
@@ -98,7 +138,10 @@ impl CachedResponse {
         let now = SystemTime::now();
         // One that was stored while the clock was ahead would not age.
         let is_from_the_past = self.policy.age(now) > self.policy.age(SystemTime::UNIX_EPOCH);
-        is_from_the_past && !self.route.has_temporary_redirect && !self.policy.is_stale(now)
+        is_from_the_past
+            && !self.is_suspect
+            && !self.route.has_temporary_redirect
+            && !self.policy.is_stale(now)
     }
 
     /// The headers that ask for the content only if it has changed.
@@ -125,18 +168,29 @@ impl CachedResponse {
         Self::new(self.file.clone(), route, merged)
     }
 
-    pub fn with_earned_trust(self) -> (File, Trust) {
+    /// As in Overte, the names in a file count from the URL that was asked for, wherever that led.
+    pub fn into_file(self, asked: &Url) -> (File, Trust) {
         let trust = if self.route.ends_private {
             Trust::PrivateNetwork
         } else {
             Trust::Public
         };
-        (self.file, trust)
+        (
+            File {
+                url: asked.clone(),
+                ..self.file
+            },
+            trust,
+        )
     }
 }
 
 fn head_key(url: &Url) -> String {
     format!("http head {url}")
+}
+
+fn earlier_head_key(url: &Url) -> String {
+    format!("http earlier head {url}")
 }
 
 /// Requests differ only in their URL, which is in the key, so a blank one stands for them all.

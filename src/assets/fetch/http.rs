@@ -16,7 +16,10 @@ use super::{
     transfer::{HttpReply, HttpRequest, ResponseBody, TransferError, Transfers},
     without_fragment,
 };
-use crate::{assets::file::File, base::text::printable};
+use crate::{
+    assets::{file::File, formats::is_web_page},
+    base::text::printable,
+};
 
 const RETRIES: u32 = 4;
 const MAX_REDIRECTS: usize = 10;
@@ -68,22 +71,31 @@ impl Http {
         let recall = self
             .disk
             .run(priority, move |cache| CachedResponse::get(cache, &key));
-        let is_allowed =
-            |cached: &CachedResponse| self.trust != Trust::Public || !cached.route.starts_private;
-        let mut cached = recall.await?.filter(is_allowed);
+        let mut cached = recall.await?.filter(|cached| self.may_use(cached));
         if self.offline {
             let cached = cached.context("it is not in the cache; run once without --offline")?;
             tracing::debug!("cache hit, offline");
-            return Ok(cached.with_earned_trust());
+            return Ok(cached.into_file(url));
         }
         if let Some(fresh) =
             cached.take_if(|cached| freshness == Freshness::AsServed && cached.is_fresh())
         {
             tracing::debug!("cache hit");
-            return Ok(fresh.with_earned_trust());
+            return Ok(fresh.into_file(url));
         }
         let began = Instant::now();
-        match (self.download(url, cached.as_ref(), priority).await, cached) {
+        let good = cached
+            .as_ref()
+            .filter(|cached| !cached.is_suspect && !is_web_page(&cached.file.bytes));
+        let has_good = good.is_some();
+        let download = match self.download(url, good, priority).await {
+            // A captive portal answers every request with its page, and nothing that Planetfall asks for is one.
+            Ok(download) if has_good && download.response.is_suspect => Err(
+                TransferError::Unavailable(anyhow!("the server sent a web page")),
+            ),
+            download => download,
+        };
+        match (download, cached) {
             (Ok(download), _) => {
                 let elapsed = began.elapsed();
                 if download.has_new_body {
@@ -94,22 +106,29 @@ impl Http {
                 }
                 let key = url.clone();
                 let keep = self.disk.run(WRITE_PRIORITY, move |cache| {
+                    if has_good && download.has_new_body {
+                        CachedResponse::set_aside(cache, &key);
+                    }
                     download.response.put(cache, &key, download.has_new_body);
-                    download.response.with_earned_trust()
+                    download.response.into_file(&key)
                 });
                 keep.await
             }
             (
-                Err(TransferError::Passing(error, _) | TransferError::Unavailable(error)),
+                Err(
+                    TransferError::Passing(error, _)
+                    | TransferError::Busy(error, _)
+                    | TransferError::Unavailable(error),
+                ),
                 Some(stale),
             ) => {
                 tracing::info!(
                     "using an earlier copy: {}",
                     printable(&format!("{error:#}"))
                 );
-                Ok(stale.with_earned_trust())
+                Ok(stale.into_file(url))
             }
-            (Err(TransferError::Passing(error, wait)), None) => {
+            (Err(TransferError::Passing(error, wait) | TransferError::Busy(error, wait)), None) => {
                 Err(FetchFailure::transient(&error, wait).into())
             }
             (Err(TransferError::Unavailable(error)), None) => {
@@ -117,6 +136,26 @@ impl Http {
             }
             (Err(TransferError::Final(error)), _) => Err(error),
         }
+    }
+
+    pub async fn reject(&self, file: &File) -> Option<File> {
+        if self.offline || !matches!(file.url.scheme(), "http" | "https") {
+            return None;
+        }
+        let rejected = file.clone();
+        let reject = self.disk.run(WRITE_PRIORITY, move |cache| {
+            CachedResponse::reject(cache, &rejected)
+        });
+        let earlier = reject.await.ok()?.filter(|earlier| self.may_use(earlier))?;
+        Some(earlier.into_file(&file.url).0)
+    }
+
+    fn may_use(&self, cached: &CachedResponse) -> bool {
+        self.trust != Trust::Public || !cached.route.starts_private
+    }
+
+    pub fn forget_failures(&self) {
+        self.transfers.forget_failures();
     }
 
     async fn download(
@@ -141,8 +180,11 @@ impl Http {
             route.ends_private = answer.is_from_private;
             match answer.content {
                 ResponseBody::Body(bytes) => {
+                    let mut response =
+                        CachedResponse::new(file_at(&url, bytes), route, answer.headers);
+                    response.is_suspect = is_web_page(&response.file.bytes);
                     return Ok(Download {
-                        response: CachedResponse::new(file_at(&url, bytes), route, answer.headers),
+                        response,
                         has_new_body: true,
                     });
                 }
@@ -173,19 +215,36 @@ impl Http {
         &self,
         request: &HttpRequest<'_>,
     ) -> Result<HttpReply, TransferError> {
-        for retry in 0..RETRIES {
+        let host = self.transfers.host(request.url);
+        let mut retry = 0;
+        let mut last_failure = Instant::now();
+        loop {
             let (error, asked_wait) = match self.transfers.ask(request).await {
-                Err(TransferError::Passing(error, wait)) => (error, wait.unwrap_or_default()),
+                // While a host serves others, being turned away costs no try.
+                Err(TransferError::Busy(error, wait)) if host.has_answered_since(last_failure) => {
+                    retry = 0;
+                    (error, wait)
+                }
+                Err(TransferError::Passing(error, wait) | TransferError::Busy(error, wait))
+                    if retry < RETRIES =>
+                {
+                    (error, wait)
+                }
                 outcome => return outcome,
             };
+            last_failure = Instant::now();
             // Jitter keeps requests that failed together from returning together.
             let jitter = 1.0 + fastrand::f32() / 4.0;
             let back_off = (self.rules.first_back_off * (1 << retry)).mul_f32(jitter);
-            let wait = back_off.max(asked_wait.min(self.rules.longest_retry_after));
+            let wait = back_off.max(
+                asked_wait
+                    .unwrap_or_default()
+                    .min(self.rules.longest_retry_after),
+            );
             tracing::info!(?wait, "retrying: {}", printable(&format!("{error:#}")));
             tokio::time::sleep(wait).await;
+            retry += 1;
         }
-        self.transfers.ask(request).await
     }
 }
 

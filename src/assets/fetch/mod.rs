@@ -3,6 +3,7 @@
 mod asset_server;
 mod atp;
 mod cached_response;
+mod cause;
 mod disk;
 mod failure;
 mod gate;
@@ -11,6 +12,8 @@ mod http;
 mod in_flight;
 mod local;
 mod maps;
+mod pace;
+mod proxy;
 #[cfg(test)]
 mod tests;
 mod transfer;
@@ -32,8 +35,10 @@ use url::Url;
 
 pub use self::{
     asset_server::{AssetServer, AtpCall, AtpError, AtpMapping, ContentHash},
+    cause::tls_failure,
     failure::FetchFailure,
     local::{PART_OF_OVERTE, decode_data},
+    proxy::proxy_for,
     transfer::plain_client,
     trust::{Trust, literal_address},
 };
@@ -78,7 +83,8 @@ const RULES: Rules = Rules {
     connect_timeout: Duration::from_secs(6),
     stall_timeout: Duration::from_secs(15),
     down_after: Duration::from_secs(3),
-    down_for: Duration::from_secs(15),
+    // Shorter than the wait for the first retry, which would else be in vain.
+    down_for: Duration::from_secs(8),
     trust_of_address: Trust::of_address,
 };
 
@@ -140,6 +146,16 @@ impl Fetcher {
     pub async fn get_latest(&self, url: &Url) -> Result<(File, Trust)> {
         self.fetch(&without_fragment(url), f32::INFINITY, Freshness::Revalidate)
             .await
+    }
+
+    /// Says that a file did not decode. Gives the copy that it replaced in the cache, which takes its place again.
+    pub async fn reject(&self, file: &File) -> Option<File> {
+        self.http.reject(file).await
+    }
+
+    /// Lets hosts that were taken to be down be asked at once.
+    pub fn forget_failures(&self) {
+        self.http.forget_failures();
     }
 
     /// Whether the file ships with Overte's own client, and no `--map` says where that is.

@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashMap,
-    error::Error,
     net::IpAddr,
     sync::{
         Arc, Mutex,
@@ -14,7 +13,7 @@ use std::{
 use anyhow::{Context, Result, anyhow};
 use http::{
     HeaderMap, StatusCode,
-    header::{CACHE_CONTROL, CONTENT_ENCODING, HeaderName, LOCATION, RETRY_AFTER},
+    header::{ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, HeaderName, LOCATION, RETRY_AFTER},
 };
 use reqwest::{Client, Response, redirect};
 use tokio::{
@@ -25,8 +24,10 @@ use url::{Origin, Url};
 
 use super::{
     Rules, Trust,
+    cause::{describe, root_cause, tls_failure},
     gate::Gate,
     host::HostLimiter,
+    proxy::{proxy_for, seems_private},
     trust::{self, PrivateAddress, PublicResolver},
 };
 use crate::base::{
@@ -67,6 +68,8 @@ pub enum ResponseBody {
 pub enum TransferError {
     /// Worth another try, after as long as the server asked for if it did.
     Passing(anyhow::Error, Option<Duration>),
+    /// The same, and the host has only been asked too fast.
+    Busy(anyhow::Error, Option<Duration>),
     /// Not worth another try at once, but an earlier copy would do.
     Unavailable(anyhow::Error),
     Final(anyhow::Error),
@@ -78,10 +81,18 @@ impl From<anyhow::Error> for TransferError {
     }
 }
 
+/// Each has its own pool, so that a connection to a private address is never reused for a stranger.
+#[derive(Clone, Copy)]
+enum Reach {
+    Anywhere,
+    PublicOnly,
+    /// Through the proxy that the environment names for a URL, if any.
+    Proxy,
+}
+
 pub struct Transfers {
-    /// Two pools, so that a connection to a private address is never reused for a stranger.
-    open_client: OnceCell<Client>,
-    public_client: OnceCell<Client>,
+    /// By `Reach`.
+    clients: [OnceCell<Client>; 3],
     hosts: Mutex<HashMap<Origin, Arc<HostLimiter>>>,
     gate: Gate,
     downloaded: Arc<AtomicU64>,
@@ -91,8 +102,7 @@ pub struct Transfers {
 impl Transfers {
     pub fn new(downloaded: Arc<AtomicU64>, rules: Rules) -> Self {
         Self {
-            open_client: OnceCell::new(),
-            public_client: OnceCell::new(),
+            clients: Default::default(),
             hosts: Mutex::default(),
             gate: Gate::new(REQUESTS_IN_ALL),
             downloaded,
@@ -102,11 +112,20 @@ impl Transfers {
 
     pub async fn ask(&self, request: &HttpRequest<'_>) -> Result<HttpReply, TransferError> {
         let is_private = |ip: IpAddr| (self.rules.trust_of_address)(ip) != Trust::Public;
-        // An address in the URL never reaches the resolver.
-        if request.public_only && trust::literal_address(request.url).is_some_and(is_private) {
+        let proxy = proxy_for(request.url);
+        // Our resolver sees neither an address in the URL nor a name that goes to a proxy.
+        let (reach, names_private) = match &proxy {
+            Some(_) => (Reach::Proxy, seems_private(request.url, is_private).await),
+            None if request.public_only => (
+                Reach::PublicOnly,
+                trust::literal_address(request.url).is_some_and(is_private),
+            ),
+            None => (Reach::Anywhere, false),
+        };
+        if request.public_only && names_private {
             return Err(anyhow!(PrivateAddress).into());
         }
-        let client = self.client(request.public_only).await?;
+        let client = self.client(reach).await?;
         let host = self.host(request.url);
         let _host_slot = host
             .enter(request.priority)
@@ -114,14 +133,16 @@ impl Transfers {
             .map_err(TransferError::Unavailable)?;
         let _slot = self.gate.enter(request.priority).await;
 
-        let mut response = self.send(client, request, &host).await?;
+        let mut response = self.send(client, request, proxy.as_ref(), &host).await?;
         let content = match response.status().as_u16() {
             200 | 203 => {
                 let mut body = self.read_body(&mut response, &host).await?;
-                // Some hosts send what they store packed, unasked.
                 if lists_any(response.headers(), CONTENT_ENCODING, &["gzip", "x-gzip"]) {
                     let unpacking = tokio::task::spawn_blocking(|| gunzip_if_packed(body));
-                    body = unpacking.await.map_err(anyhow::Error::from)??;
+                    body = unpacking
+                        .await
+                        .map_err(anyhow::Error::from)?
+                        .map_err(TransferError::Unavailable)?;
                 }
                 ResponseBody::Body(body)
             }
@@ -139,7 +160,7 @@ impl Transfers {
                         ),
                 }
             }
-            408 | 429 | 500..=599 => {
+            408 | 500..=599 => {
                 let wait = retry_after(response.headers(), SystemTime::now());
                 return Err(TransferError::Passing(refusal(response.status()), wait));
             }
@@ -149,7 +170,7 @@ impl Transfers {
             .remote_addr()
             .context("cannot tell which address answered")?;
         Ok(HttpReply {
-            is_from_private: is_private(peer.ip()),
+            is_from_private: proxy.map_or(is_private(peer.ip()), |_| names_private),
             headers: std::mem::take(response.headers_mut()),
             content,
         })
@@ -159,6 +180,7 @@ impl Transfers {
         &self,
         client: &Client,
         request: &HttpRequest<'_>,
+        proxy: Option<&Url>,
         host: &HostLimiter,
     ) -> Result<Response, TransferError> {
         tracing::debug!(
@@ -171,12 +193,15 @@ impl Transfers {
             .get(request.url.clone())
             .headers(request.conditions.clone())
             .send();
+        let name = request.url.host_str().unwrap_or_default();
+        let route = proxy.map_or_else(String::new, |proxy| {
+            format!(" through the proxy {}", proxy.authority())
+        });
         let cause = match timeout(self.rules.stall_timeout, sending).await {
             Ok(Ok(response)) => {
                 let status = response.status().as_u16();
                 tracing::debug!(status, elapsed = ?asked.elapsed(), "answered");
-                host.note_answer();
-                return Ok(response);
+                return admit(response, asked, host);
             }
             Ok(Err(error)) if root_cause(&error).is::<PrivateAddress>() => {
                 return Err(anyhow!(PrivateAddress).into());
@@ -184,11 +209,18 @@ impl Transfers {
             Ok(Err(error)) if error.is_builder() => {
                 return Err(anyhow!("it is not a valid web address").into());
             }
-            Ok(Err(error)) => describe(&error),
+            Ok(Err(error)) => match tls_failure(&error) {
+                Some(cause) => {
+                    return Err(TransferError::Unavailable(anyhow!(
+                        "cannot connect safely to {name}: {cause}"
+                    )));
+                }
+                None => describe(&error),
+            },
             Err(_) => "it does not answer".to_owned(),
         };
-        let name = request.url.host_str().unwrap_or_default();
-        let reason = format!("cannot reach {name}: {cause}; check the address and the network");
+        let reason =
+            format!("cannot reach {name}{route}: {cause}; check the address and the network");
         host.note_silence(asked, &reason);
         Err(TransferError::Passing(anyhow!(reason), None))
     }
@@ -236,25 +268,47 @@ impl Transfers {
         }
     }
 
-    fn host(&self, url: &Url) -> Arc<HostLimiter> {
+    pub fn forget_failures(&self) {
+        for host in lock(&self.hosts).values() {
+            host.forget_failures();
+        }
+    }
+
+    pub fn host(&self, url: &Url) -> Arc<HostLimiter> {
         let mut hosts = lock(&self.hosts);
         let new_host = || Arc::new(HostLimiter::new(REQUESTS_PER_HOST, self.rules));
         hosts.entry(url.origin()).or_insert_with(new_host).clone()
     }
 
-    async fn client(&self, public_only: bool) -> Result<&Client> {
-        let client = if public_only {
-            &self.public_client
-        } else {
-            &self.open_client
-        };
+    async fn client(&self, reach: Reach) -> Result<&Client> {
         let rules = self.rules;
         // Building one reads the system's certificates from disk.
         let build = || async move {
-            tokio::task::spawn_blocking(move || build_client(public_only, rules)).await?
+            tokio::task::spawn_blocking(move || build_client(reach, rules)).await?
         };
-        client.get_or_try_init(build).await
+        self.clients[reach as usize].get_or_try_init(build).await
     }
+}
+
+/// Slows the whole host down if it says that it is being asked too fast. nginx says so with 503 unless told otherwise.
+fn admit(
+    response: Response,
+    asked: Instant,
+    host: &HostLimiter,
+) -> Result<Response, TransferError> {
+    let wait = retry_after(response.headers(), SystemTime::now());
+    let pause = match response.status() {
+        StatusCode::TOO_MANY_REQUESTS => wait.unwrap_or_default(),
+        // Its wait may be about this one file.
+        StatusCode::SERVICE_UNAVAILABLE => Duration::ZERO,
+        _ => {
+            host.note_served();
+            return Ok(response);
+        }
+    };
+    let error = refusal(response.status());
+    host.note_busy(asked, pause, &error.to_string());
+    Err(TransferError::Busy(error, wait))
 }
 
 fn lists_any(headers: &HeaderMap, name: HeaderName, wanted: &[&str]) -> bool {
@@ -269,12 +323,12 @@ fn lists_any(headers: &HeaderMap, name: HeaderName, wanted: &[&str]) -> bool {
     })
 }
 
-/// For a server that the user has chosen. It follows no redirect.
+/// For a server that the user has chosen. It follows no redirect, and a reply may come gzipped.
 pub fn plain_client() -> Result<Client> {
-    build_client(false, super::RULES)
+    build_client(Reach::Proxy, super::RULES)
 }
 
-fn build_client(public_only: bool, rules: Rules) -> Result<Client> {
+fn build_client(reach: Reach, rules: Rules) -> Result<Client> {
     #[allow(
         deprecated,
         reason = "ring has no post-quantum key exchange, but is a far shorter build"
@@ -286,15 +340,19 @@ fn build_client(public_only: bool, rules: Rules) -> Result<Client> {
         let builder = Client::builder()
             .user_agent(USER_AGENT)
             .redirect(redirect::Policy::none())
-            // A proxy resolves names itself and hides the peer, so no address could be checked.
-            .no_proxy()
+            .default_headers(HeaderMap::from_iter([(
+                ACCEPT_ENCODING,
+                http::HeaderValue::from_static("gzip"),
+            )]))
             .connect_timeout(rules.connect_timeout)
             .pool_max_idle_per_host(REQUESTS_PER_HOST)
             .pool_idle_timeout(IDLE_CONNECTION_LIFE);
-        if public_only {
-            builder.dns_resolver(PublicResolver(rules.trust_of_address))
-        } else {
-            builder
+        match reach {
+            Reach::Anywhere => builder.no_proxy(),
+            Reach::PublicOnly => builder
+                .no_proxy()
+                .dns_resolver(PublicResolver(rules.trust_of_address)),
+            Reach::Proxy => builder,
         }
     };
     let without_certificates = |error: reqwest::Error| {
@@ -323,18 +381,6 @@ fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
             .duration_since(now)
             .ok(),
     }
-}
-
-fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
-    error.source().map_or(error, root_cause)
-}
-
-fn describe(error: &reqwest::Error) -> String {
-    if error.is_timeout() {
-        return "it does not answer".to_owned();
-    }
-    let cause = root_cause(error).to_string().to_lowercase();
-    printable(cause.split(" (os error").next().unwrap_or_default())
 }
 
 #[cfg(test)]

@@ -55,6 +55,8 @@ pub(super) struct AssetJob {
     /// The files whose failure was transient in the last attempt, each with the wait that its server
     /// asked for. A decoder may succeed without one, as an OBJ does without its materials.
     missing: Mutex<BTreeMap<Url, Duration>>,
+    /// The file that the decoder was last given, which is the one to blame if it fails.
+    last_read: Mutex<Option<File>>,
 }
 
 impl AssetJob {
@@ -69,6 +71,7 @@ impl AssetJob {
                 Ok((Arc::new(asset), bytes))
             }),
             missing: Mutex::default(),
+            last_read: Mutex::default(),
         })
     }
 
@@ -76,6 +79,7 @@ impl AssetJob {
         let outcome = self.attempt(&assets).await;
         let is_ready = outcome.is_ok();
         self.publish(&assets, outcome);
+        lock(&assets.loading).remove(&self.request.key);
         assets.finished.fetch_add(1, Ordering::Release);
         // The only error is that the world has been left.
         let _ = assets.until_closed(self.retry(&assets, is_ready)).await;
@@ -89,7 +93,7 @@ impl AssetJob {
             };
             let delay = backoff.next_delay(retry_after);
             tracing::info!(?delay, "will try again");
-            (assets.retry_timer)(delay).await;
+            assets.wait_to_retry(delay).await;
 
             let missing = std::mem::take(&mut *lock(&self.missing));
             let arrivals = join_all(missing.keys().map(|url| self.fetch_again(assets, url))).await;
@@ -135,7 +139,7 @@ impl AssetJob {
     ) -> Result<(SharedAsset, usize), FetchFailure> {
         lock(&self.missing).clear();
         let began = Instant::now();
-        match assets.until_closed(self.make(assets)).await {
+        match assets.until_closed(self.make_or_fall_back(assets)).await {
             Ok((asset, bytes)) => {
                 tracing::info!(bytes, elapsed = ?began.elapsed(), "ready");
                 Ok((asset, bytes))
@@ -157,6 +161,27 @@ impl AssetJob {
             assets.note(request.urls[0].as_str(), outcome.as_ref().err().cloned());
         }
         lock(&assets.memory).finish(request.key.clone(), outcome);
+    }
+
+    /// A download that does not decode gives way to the copy that it replaced.
+    async fn make_or_fall_back(
+        self: &Arc<Self>,
+        assets: &Arc<Assets>,
+    ) -> Result<(SharedAsset, usize)> {
+        let mut made = self.make(assets).await;
+        let last_read = lock(&self.last_read).take();
+        if let (Err(error), Some(file)) = (&made, last_read)
+            && assets.reject(&file).await
+        {
+            let cause = printable(&format!("{error:#}"));
+            tracing::warn!(
+                "using an earlier copy of {}, since the new one is not usable: {cause}",
+                printable(file.url.as_str())
+            );
+            made = self.make(assets).await;
+            lock(&self.last_read).take();
+        }
+        made
     }
 
     async fn make(self: &Arc<Self>, assets: &Arc<Assets>) -> Result<(SharedAsset, usize)> {
@@ -216,6 +241,7 @@ impl AssetJob {
             Some(failure) => Err(failure.into()),
             None => assets.file(url, self.request.priority).await,
         };
+        *lock(&self.last_read) = file.as_ref().ok().cloned();
         file.inspect_err(|error| self.note_missing(url, error))
     }
 

@@ -4,18 +4,19 @@ mod job;
 
 use std::{
     any::Any,
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     num::NonZero,
     sync::{
         Arc, Mutex,
         atomic::{AtomicUsize, Ordering},
     },
+    time::Duration,
 };
 
 use anyhow::{Result, anyhow};
 use tokio::{
     runtime::Handle,
-    sync::{Semaphore, watch},
+    sync::{Notify, Semaphore, watch},
 };
 use tracing::Instrument;
 use url::Url;
@@ -26,10 +27,10 @@ use super::{
     fetch::{FetchFailure, Fetcher, PART_OF_OVERTE},
     file::{File, ReadFile},
     formats::{self, MaterialEntry},
-    memory::Memory,
+    memory::{FILE_KEY_START, Memory},
     outcomes::Outcomes,
     panorama::Irradiance,
-    retry::{self, RetryTimer},
+    retry::{self, Backoff, RetryTimer},
     sound::Sound,
     texture::{self, Purpose},
 };
@@ -61,7 +62,10 @@ pub struct Assets {
     memory: Mutex<Memory>,
     outcomes: Mutex<Outcomes>,
     retry_timer: RetryTimer,
+    retry_now: Notify,
     recovered: Mutex<BTreeSet<Url>>,
+    /// By the key of each job that has not ended its first attempt.
+    loading: Mutex<BTreeMap<String, Url>>,
     begun: AtomicUsize,
     finished: AtomicUsize,
 }
@@ -96,7 +100,9 @@ impl Assets {
             memory: Mutex::new(Memory::new(MEMORY_BUDGET_BYTES)),
             outcomes: Mutex::default(),
             retry_timer,
+            retry_now: Notify::new(),
             recovered: Mutex::default(),
+            loading: Mutex::default(),
             begun: AtomicUsize::new(0),
             finished: AtomicUsize::new(0),
         })
@@ -105,6 +111,7 @@ impl Assets {
     pub fn model(self: &Arc<Self>, url: &Url, priority: f32) -> Lookup<Model> {
         self.request(LoadRequest::of("model", url, priority), |file, read| {
             let model = formats::decode_model(file, read)?;
+            formats::warn_of_omissions(&file.url, &model);
             let bytes = model_bytes(&model);
             Ok((model, bytes))
         })
@@ -170,6 +177,11 @@ impl Assets {
             (purpose, longest_side, &wrap[..]).fingerprint(),
             Vec::from_iter(urls.iter().map(Url::as_str)).join(" ")
         );
+        // Someone may have deleted the cache.
+        let known = lock(&self.memory).get::<Texture>(&key);
+        if matches!(known, Some(Lookup::Ready(texture)) if texture.file.is_lost()) {
+            lock(&self.memory).forget(&key);
+        }
         self.request(
             LoadRequest {
                 kind: "texture",
@@ -205,16 +217,58 @@ impl Assets {
         }
         let load = memory.begin(request.key.clone());
         self.begun.fetch_add(1, Ordering::Relaxed);
+        lock(&self.loading).insert(request.key.clone(), request.urls[0].clone());
         let span = tracing::info_span!("asset", kind = %request.kind, url = %printable(request.urls[0].as_str()));
         let job = AssetJob::new(request, decode);
         self.runtime.spawn(job.run(self.clone()).instrument(span));
         Lookup::Pending(load)
     }
 
-    /// The URLs of assets that a retry has made ready, or more complete, since the last call.
+    /// The URLs of assets that are worth asking for again, since a retry has made them ready or the user wants one.
     /// A texture with several possible URLs is named by its first.
     pub fn take_recovered(&self) -> Vec<Url> {
         Vec::from_iter(std::mem::take(&mut *lock(&self.recovered)))
+    }
+
+    /// Asks again at once for everything that has failed, for whatever reason.
+    pub fn try_again(&self) {
+        self.fetcher.forget_failures();
+        lock(&self.memory).forget_permanent_failures();
+        let forgotten = lock(&self.outcomes).forget_permanent_failures();
+        lock(&self.recovered).extend(forgotten.iter().filter_map(|url| url.parse().ok()));
+        self.retry_now.notify_waiters();
+    }
+
+    async fn wait_to_retry(&self, delay: Duration) {
+        tokio::select! {
+            () = (self.retry_timer)(delay) => {}
+            () = self.retry_now.notified() => {}
+        }
+    }
+
+    /// For a file that is no asset, after a transient failure. Gives false if the failure has turned permanent.
+    pub async fn wait_for_file(&self, url: &Url) -> bool {
+        let mut backoff = Backoff::default();
+        while let Some(retry_after) = self
+            .file_failure(url)
+            .and_then(|failure| failure.retry_after)
+        {
+            self.wait_to_retry(backoff.next_delay(retry_after)).await;
+            // The outcome is kept, and read above.
+            let _ = self.file(url, 0.0).await;
+        }
+        self.file_failure(url).is_none()
+    }
+
+    /// Says that a file did not decode. True if an earlier copy of it has taken its place.
+    pub async fn reject(&self, file: &File) -> bool {
+        let earlier = self.fetcher.reject(file).await;
+        earlier.is_some_and(|earlier| self.keep(&file.url, Ok(earlier)).is_ok())
+    }
+
+    /// The URLs of the assets that are on their way.
+    pub fn loading(&self) -> Vec<String> {
+        lock(&self.loading).values().map(Url::to_string).collect()
     }
 
     /// Gives up whatever is still on its way, and all retries.
@@ -300,7 +354,7 @@ impl Assets {
 }
 
 fn file_key(url: &Url) -> String {
-    format!("file {}", &url[..url::Position::AfterQuery])
+    format!("{FILE_KEY_START}{}", &url[..url::Position::AfterQuery])
 }
 
 fn model_bytes(model: &Model) -> usize {

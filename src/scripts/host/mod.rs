@@ -25,6 +25,7 @@ use super::{
     source::{self, ScriptSource},
 };
 use crate::{
+    assets::fetch::FetchFailure,
     base::{
         clock::{self, MILLISECOND, Micros},
         lock,
@@ -66,6 +67,8 @@ enum State {
     /// With what its paths are relative to.
     Loading(String, JoinHandle<Result<String>>),
     Running(Sandbox, Option<Micros>),
+    /// Its download has failed, and is being tried again. True once the file has come.
+    Waiting(JoinHandle<bool>),
     Stopped,
 }
 
@@ -106,7 +109,7 @@ impl ScriptHost {
         let pause = |script: &Script| match script.state {
             State::Loading(..) => Some(DOWNLOAD_POLL),
             State::Running(_, due) => Some(due?.saturating_sub(now)),
-            State::Stopped => None,
+            State::Waiting(_) | State::Stopped => None,
         };
         let context = self.context.borrow();
         let has_work =
@@ -150,6 +153,7 @@ impl ScriptHost {
             return;
         }
         self.follow_world();
+        self.load_recovered();
         self.start_downloaded();
         self.check_entering();
         for event in events.into_iter().flatten() {
@@ -365,8 +369,47 @@ impl ScriptHost {
                         .and_modify(|script| script.state = State::Running(sandbox, None));
                     self.dispatch(id, "load", &json!([braced(id), base, text]));
                 }
-                Err(error) => self.stop(id, "cannot be loaded", &format!("{error:#}")),
+                Err(error) => {
+                    self.stop(id, "cannot be loaded", &format!("{error:#}"));
+                    if FetchFailure::of(&error).is_transient() {
+                        self.wait_for_download(id);
+                    }
+                }
             }
+        }
+    }
+
+    fn wait_for_download(&mut self, id: Uuid) {
+        let context = self.context.borrow();
+        let assets = context.setup.assets.clone();
+        if let Some(script) = self.scripts.get_mut(&id)
+            && let Ok(ScriptSource::At(url)) =
+                ScriptSource::of(&script.version.0, context.setup.world_url.as_ref())
+        {
+            script.state = State::Waiting(
+                context
+                    .runtime
+                    .spawn(async move { assets.wait_for_file(&url).await }),
+            );
+        }
+    }
+
+    fn load_recovered(&mut self) {
+        let ended = self.scripts.iter_mut().filter_map(|(id, script)| {
+            let State::Waiting(download) = &mut script.state else {
+                return None;
+            };
+            let has_come = download.now_or_never()?.unwrap_or_default();
+            script.state = State::Stopped;
+            has_come.then(|| (*id, script.version.clone()))
+        });
+        for (id, version) in Vec::from_iter(ended) {
+            self.load(id, version, false);
+            let mut context = self.context.borrow_mut();
+            let name = context.quota(id).name.clone();
+            lock(&context.stats)
+                .failed
+                .retain(|failure| failure.script != name);
         }
     }
 
@@ -424,12 +467,10 @@ impl ScriptHost {
             self.event(ScriptEvent::Method(id, "leaveEntity", vec![json!([])]));
         }
         self.dispatch(id, "unload", &json!([]));
-        if let Some(Script {
-            state: State::Loading(_, text),
-            ..
-        }) = self.scripts.remove(&id)
-        {
-            text.abort();
+        match self.scripts.remove(&id).map(|script| script.state) {
+            Some(State::Loading(_, text)) => text.abort(),
+            Some(State::Waiting(download)) => download.abort(),
+            _ => {}
         }
         self.take_back(id, false);
     }

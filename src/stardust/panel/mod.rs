@@ -67,6 +67,8 @@ pub enum PanelRequest {
     Tabletop,
     Scripts,
     ClearCache,
+    /// Whatever has failed to load.
+    TryAgain,
     LogIn {
         name: String,
         password: String,

@@ -108,13 +108,7 @@ impl Panel {
             (_, Page::Saved) => self.saved(),
             (_, Page::People) => self.people(),
             (_, Page::World) => self.world(),
-            (_, Page::Failures) => self.leaf_of(
-                state
-                    .failures
-                    .iter()
-                    .map(|failure| lines(failure).take(3).collect()),
-                3,
-            ),
+            (_, Page::Failures) => self.failures(),
             (_, Page::Account) => {
                 vec![
                     vec![self.field(TextField::Name, "User name")],
@@ -269,6 +263,16 @@ impl Panel {
             .chain(chat)
             .chain([entry])
             .collect()
+    }
+
+    fn failures(&self) -> Vec<Row> {
+        let failures = self.state.failures.iter();
+        let mut rows = self.leaf_of(failures.map(|failure| lines(failure).take(3).collect()), 3);
+        rows.push(vec![match rows.is_empty() {
+            true => text("Nothing has failed"),
+            false => ask("Try again", PanelRequest::TryAgain),
+        }]);
+        rows
     }
 
     fn world(&self) -> Vec<Row> {

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, io::Cursor};
 
 use anyhow::{Context, Result};
 use serde_json::Value as Json;
+use url::Url;
 use zip::ZipArchive;
 
 use crate::base::{
@@ -11,11 +12,15 @@ use crate::base::{
     text,
 };
 
+/// Where the archive's own files are among its `atp:` paths.
+const FOLDER: &str = "/.archive/";
 const MAPPINGS: &str = "mappings.json";
 const SETTINGS: &str = "settings.json";
 
 pub struct Archive {
     pub world: Vec<u8>,
+    /// What the world's relative URLs count from, for the files that the archive holds.
+    pub world_url: Url,
     pub settings: Json,
     pub assets: Vec<(String, Vec<u8>)>,
 }
@@ -39,10 +44,17 @@ pub fn read(bytes: &[u8]) -> Result<Archive> {
             && ![MAPPINGS, SETTINGS].contains(&&*name)
             && !name.starts_with("._")
     });
+    // Material files are JSON too.
+    let is_world = |path: &str| {
+        let content = &files[path];
+        content.starts_with(&[0x1f, 0x8b])
+            || text::decode(content).is_ok_and(|text| text.contains("ntities\""))
+    };
     let world_path = candidates
         .min_by_key(|path| {
             (
                 !file_name(path).starts_with("models.json"),
+                !is_world(path),
                 path.matches('/').count(),
             )
         })
@@ -68,8 +80,19 @@ pub fn read(bytes: &[u8]) -> Result<Archive> {
             assets.push((path.clone(), content.clone()));
         }
     }
+    let world = files.remove(&world_path).unwrap_or_default();
+    let mut world_url = Url::parse("atp:/")?;
+    world_url.set_path(&format!("{FOLDER}{}", world_path.replace('%', "%25")));
+    // A domain's backup has only `atp:` files, and settings that `serve` must not hand out.
+    files.retain(|path, _| !mappings.is_object() && file_name(path) != SETTINGS);
+    assets.extend(
+        files
+            .into_iter()
+            .map(|(path, content)| (format!("{FOLDER}{path}"), content)),
+    );
     Ok(Archive {
-        world: files.remove(&world_path).unwrap_or_default(),
+        world,
+        world_url,
         settings,
         assets,
     })

@@ -14,6 +14,7 @@ use serde_json::{Value as Json, json, value::RawValue};
 use url::Url;
 use uuid::Uuid;
 
+use self::relative_urls::Base;
 pub use self::relative_urls::URL_PROPERTIES;
 use crate::{
     base::{clock::Micros, compression::gunzip_if_packed, text},
@@ -58,25 +59,38 @@ fn daylight() -> Json {
     })
 }
 
+/// Whether the address names a model, which is opened as a world of one entity.
+pub fn is_model(url: &Url) -> bool {
+    let name = url.path().to_ascii_lowercase();
+    MODEL_ENDINGS
+        .iter()
+        .any(|ending| name.trim_end_matches(".gz").ends_with(ending))
+}
+
 impl WorldFile {
     /// `url` is what relative URLs are resolved against. Lifetimes count from `now`, since a
     /// saved world's own creation times are long past.
     pub fn parse(bytes: Vec<u8>, url: &Url, now: Micros) -> Result<Self> {
-        let name = url.path().to_ascii_lowercase();
-        if MODEL_ENDINGS
-            .iter()
-            .any(|ending| name.trim_end_matches(".gz").ends_with(ending))
-        {
+        let base = Base {
+            file: url,
+            archive: None,
+        };
+        if is_model(url) {
             let model =
                 json!({"type": "Model", "modelURL": url.as_str(), "useOriginalPivot": true});
-            return Self::parse_json(&json!([model, daylight()]).to_string(), url, now);
+            return Self::parse_json(&json!([model, daylight()]).to_string(), base, now);
         }
         if !archive::is_zip(&bytes) {
-            return Self::parse_json(&text::decode(&gunzip_if_packed(bytes)?)?, url, now);
+            return Self::parse_json(&text::decode(&gunzip_if_packed(bytes)?)?, base, now);
         }
         let archive = archive::read(&bytes)?;
+        let paths = HashSet::from_iter(archive.assets.iter().map(|(path, _)| path.as_str()));
+        let base = Base {
+            archive: Some((&archive.world_url, &paths)),
+            ..base
+        };
         let mut world =
-            Self::parse_json(&text::decode(&gunzip_if_packed(archive.world)?)?, url, now)?;
+            Self::parse_json(&text::decode(&gunzip_if_packed(archive.world)?)?, base, now)?;
         world.add_paths(&archive.settings["paths"]);
         Ok(Self {
             assets: archive.assets,
@@ -84,7 +98,7 @@ impl WorldFile {
         })
     }
 
-    fn parse_json(text: &str, url: &Url, now: Micros) -> Result<Self> {
+    fn parse_json(text: &str, base: Base<'_>, now: Micros) -> Result<Self> {
         // A DOS end-of-file mark or padding may follow the text.
         let text = text.trim_end_matches(['\x1a', '\0', '\n', '\r', ' ']);
         let outline = match text.trim_start().chars().next() {
@@ -142,7 +156,7 @@ impl WorldFile {
             if entity.expiry().is_some() {
                 entity.set(prop::CREATED, Value::Integer(now));
             }
-            relative_urls::resolve(&mut entity, url);
+            relative_urls::resolve(&mut entity, base);
             world.entities.push(entity);
         }
         Ok(world)

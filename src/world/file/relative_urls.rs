@@ -1,5 +1,8 @@
 //! URLs that a world file gives relative to itself.
 
+use std::collections::HashSet;
+
+use percent_encoding::percent_decode_str;
 use serde_json::Value as Json;
 use url::Url;
 
@@ -26,8 +29,33 @@ pub const URL_PROPERTIES: [Prop; 18] = [
     prop::Z_TEXTURE_URL,
 ];
 
-pub fn resolve(entity: &mut Entity, base: &Url) {
+/// What relative URLs count from.
+#[derive(Clone, Copy)]
+pub struct Base<'a> {
+    pub file: &'a Url,
+    /// For a world in a zip file: its URL in there, and the paths of the other files. What is not in there lies beside it.
+    pub archive: Option<(&'a Url, &'a HashSet<&'a str>)>,
+}
+
+impl Base<'_> {
+    fn join(self, text: &str) -> Option<Url> {
+        let text = text.replace('\\', "/");
+        let inside = self.archive.and_then(|(world, paths)| {
+            let is_held =
+                |url: &Url| paths.contains(&*percent_decode_str(url.path()).decode_utf8_lossy());
+            world.join(&text).ok().filter(is_held)
+        });
+        inside.or_else(|| self.file.join(&text).ok())
+    }
+}
+
+pub fn resolve(entity: &mut Entity, base: Base<'_>) {
     for prop in URL_PROPERTIES {
+        // A link cannot lead into an archive.
+        let base = Base {
+            archive: base.archive.filter(|_| prop != prop::HREF),
+            ..base
+        };
         let text = entity.text(prop);
         let resolved = match serde_json::from_str(text) {
             Ok(Json::Object(mut textures)) if prop == prop::TEXTURES => {
@@ -57,13 +85,13 @@ pub fn resolve(entity: &mut Entity, base: &Url) {
 }
 
 /// Overte resolves only `./` and `../`. A bare `chair.glb` can mean nothing else, so it counts too.
-fn absolute(text: &str, base: &Url, allow_bare: bool) -> Option<String> {
+fn absolute(text: &str, base: Base<'_>, allow_bare: bool) -> Option<String> {
     let text = text.trim();
     let bare = allow_bare && text.contains('.') && !text.contains([':', '{']);
     let dotted = ["./", "../", ".\\", "..\\"]
         .iter()
         .any(|start| text.starts_with(start));
-    (bare || dotted).then(|| base.join(text).ok().map(String::from))?
+    (bare || dotted).then(|| base.join(text).map(String::from))?
 }
 
 #[cfg(test)]
@@ -80,7 +108,14 @@ mod tests {
             ("wood.json", "file:///w/wood.json"),
         ] {
             let mut material = entity(1, json!({"type": "Material", "materialURL": given}));
-            resolve(&mut material, &"file:///w/world.json".parse().unwrap());
+            let file = &"file:///w/world.json".parse().unwrap();
+            resolve(
+                &mut material,
+                Base {
+                    file,
+                    archive: None,
+                },
+            );
             assert_eq!(material.text(prop::MATERIAL_URL), meant);
         }
     }

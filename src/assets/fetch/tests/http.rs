@@ -49,7 +49,7 @@ async fn a_host_gets_only_so_many_requests_at_once() {
 }
 
 #[tokio::test]
-async fn a_fresh_copy_needs_no_request_and_keeps_its_final_url() {
+async fn a_fresh_copy_needs_no_request_and_keeps_the_url_that_was_asked_for() {
     let setup = Setup::new();
     let server = Server::start(PUBLIC, |visit| match visit.path {
         "/moved" => redirect(301, "here/a#part"),
@@ -61,7 +61,7 @@ async fn a_fresh_copy_needs_no_request_and_keeps_its_final_url() {
         let file = fetcher.get(&server.url(path), 0.0).await.unwrap();
         assert_eq!(
             (file.url, &file.bytes[..]),
-            (server.url("/here/a"), &b"model"[..])
+            (server.url(path), &b"model"[..])
         );
     }
     let asked = [
@@ -303,9 +303,10 @@ async fn a_redirect_that_may_not_be_stored_is_asked_for_again() {
 }
 
 #[tokio::test]
-async fn a_body_that_comes_gzipped_is_unpacked() {
+async fn a_body_is_asked_for_gzipped_and_unpacked() {
     let setup = Setup::new();
     let server = Server::start(PUBLIC, |mut visit| {
+        assert!(visit.head.contains("accept-encoding: gzip"));
         visit
             .stream
             .write_all(head(200, "content-encoding: gzip").as_bytes())
@@ -317,5 +318,65 @@ async fn a_body_that_comes_gzipped_is_unpacked() {
     assert_eq!(
         outcome(&setup.fetcher(Trust::Public), server.url("/a")).await,
         "script"
+    );
+}
+
+#[tokio::test]
+async fn a_host_that_turns_most_requests_away_loses_none() {
+    for status in [429, 503] {
+        let setup = Setup::new();
+        let server = Server::start(PUBLIC, move |visit| match visit.number % 4 {
+            0 => ok("", "model"),
+            _ => head(status, ""),
+        });
+        let fetcher = setup.fetcher(Trust::Public);
+        let callers = (0..60).map(|file| outcome(&fetcher, server.url(&format!("/{file}"))));
+        assert_eq!(join_all(callers).await, ["model"; 60]);
+    }
+}
+
+#[tokio::test]
+async fn a_host_that_turns_every_request_away_fails_its_whole_queue() {
+    let mut setup = Setup::new();
+    setup.rules.down_after = Duration::ZERO;
+    let server = Server::start(PUBLIC, |_| head(503, ""));
+    let fetcher = setup.fetcher(Trust::Public);
+    let callers = (0..100).map(|file| outcome(&fetcher, server.url(&format!("/{file}"))));
+    assert_eq!(
+        join_all(callers).await,
+        ["the server answered 503 (service unavailable)"; 100]
+    );
+    assert!(server.requests().len() < 100);
+}
+
+#[tokio::test]
+async fn a_web_page_replaces_no_copy_and_is_never_fresh() {
+    const PAGE: &str = "<!DOCTYPE html><p>Sign in";
+    let setup = Setup::new();
+    let server = Server::start(PUBLIC, |visit| match visit.number {
+        1 => ok("cache-control: no-cache", "script"),
+        _ => ok(FRESH, PAGE),
+    });
+    for expected in [PAGE, "script", "script", "script"] {
+        assert_eq!(
+            outcome(&setup.fetcher(Trust::Public), server.url("/a")).await,
+            expected
+        );
+    }
+    assert_eq!(server.requests().len(), 4);
+}
+
+#[tokio::test]
+async fn https_to_a_plain_server_is_explained() {
+    let listener = std::net::TcpListener::bind((PUBLIC, 0)).unwrap();
+    let url = format!("https://{}/", listener.local_addr().unwrap());
+    thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        stream.write_all(head(400, "").as_bytes()).unwrap();
+        let _ = stream.read_to_end(&mut Vec::new());
+    });
+    assert_eq!(
+        outcome(&Setup::new().fetcher(Trust::Public), url).await,
+        "cannot connect safely to 127.0.0.2: it does not speak https on that port; try http: in its address"
     );
 }

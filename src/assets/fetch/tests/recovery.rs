@@ -277,3 +277,43 @@ async fn leaving_the_world_ends_the_retries() {
     store.settle().await;
     assert!(timer.is_closed());
 }
+
+#[tokio::test]
+async fn a_download_that_does_not_decode_replaces_no_copy_and_is_not_kept_as_fresh() {
+    let mut setup = Setup::new();
+    let site = Site::start();
+    let visit = async |setup: &Setup, answer: String| {
+        let store = Store::new(setup, setup.fetcher(Trust::Disk));
+        site.set("/m.bin", ok("", GLTF_BUFFER));
+        store.load(&site.set("/m.gltf", answer)).await.is_ok()
+    };
+    let cut = ok("cache-control: max-age=3600\netag: \"1\"", &GLTF[..50]);
+    assert!(!visit(&setup, cut.clone()).await);
+    assert!(visit(&setup, ok("", GLTF)).await);
+    for _ in 0..2 {
+        assert!(visit(&setup, cut.clone()).await);
+    }
+    setup.options.offline = true;
+    assert!(visit(&setup, cut).await);
+}
+
+#[tokio::test]
+async fn trying_again_waits_for_no_timer_and_covers_permanent_failures() {
+    for answer in [
+        head(503, ""),
+        head(404, ""),
+        ok("cache-control: max-age=3600", "junk"),
+    ] {
+        let setup = Setup::new();
+        let (site, mut store) = start(&setup);
+        let url = site.set("/m.obj", answer);
+        assert!(store.load(&url).await.is_err());
+        let _timer = store.timers.try_recv();
+        site.set("/m.obj", ok("", "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3"));
+        store.assets.try_again();
+        store.settle().await;
+        assert_eq!(store.assets.take_recovered(), std::slice::from_ref(&url));
+        assert!(store.load(&url).await.is_ok());
+        assert_eq!(store.assets.stats().failed, []);
+    }
+}
