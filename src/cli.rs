@@ -16,7 +16,7 @@ use crate::{
         config::Config,
         stored::{Settings, StateFile},
     },
-    base::text::printable,
+    base::{text::printable, typed_url},
     entity::tables::Generation,
     headless,
     overte::address::{Address, DEFAULT_PORT, parse_numbers},
@@ -56,7 +56,7 @@ pub struct Cli {
     pub options: Options,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Options {
     /// Where downloads and baked files are kept [default: planetfall in the XDG cache folder]
     #[arg(long, global = true, value_name = "DIR")]
@@ -136,6 +136,9 @@ pub enum Command {
         /// The PNG file to write
         #[arg(short, long, value_name = "FILE.png")]
         output: PathBuf,
+        /// Stop loading after this long, draw what has come, and exit with 1
+        #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+        time_limit: Option<Duration>,
         #[command(flatten)]
         camera: Camera,
     },
@@ -186,7 +189,7 @@ pub enum Command {
     },
     /// List the places that are online, busiest first
     Places {
-        /// Only those that match this
+        /// Only those with this in their name or description
         search: Option<String>,
     },
     /// Log in to the directory, for domains that need an account; asks for the password
@@ -194,7 +197,7 @@ pub enum Command {
         /// Your user name or e-mail address [default: asked for]
         name: Option<String>,
     },
-    /// Forget the account
+    /// Forget the account, and have the directory revoke its token
     Logout,
     /// Check the compositor, the limit on open files, the cache, the directory and a domain
     Doctor {
@@ -322,15 +325,15 @@ fn address(text: &str) -> Parsed<Address> {
 }
 
 fn directory_url(text: &str) -> Parsed<Url> {
-    Url::parse(text.trim())
-        .ok()
+    typed_url::parse(text)
         .filter(|url| matches!(url.scheme(), "http" | "https"))
         .ok_or_else(|| format!("expected a URL, as in {}", crate::directory::DEFAULT_URL))
 }
 
 fn avatar_url(text: &str) -> Parsed<Url> {
-    Url::parse(text.trim())
-        .ok()
+    typed_url::parse(text)
+        // A bare `me.fst` is a file, and no host.
+        .filter(|url| url.path() != "/")
         .filter(|url| matches!(url.scheme(), "http" | "https" | "atp"))
         .ok_or_else(|| {
             "expected an https:, http: or atp: URL, since others must be able to fetch it".into()

@@ -124,10 +124,13 @@ impl<S: FrameSink> BatchRun<S> {
                 .world()
                 .is_none_or(|world| catch_up.poll(world.progress(now), now))
             {
-                break;
+                return self.finish_presenting().await;
             }
         }
-        // The scene rests meanwhile, so that a world that never stops changing cannot keep us here.
+    }
+
+    /// The scene rests meanwhile, so that a world that never stops changing cannot keep us here.
+    pub async fn finish_presenting(&mut self) -> Result<()> {
         while !self.sink.is_tidy()
             && let Some(world) = self.location.world_mut()
         {
@@ -165,6 +168,10 @@ impl<S: FrameSink> BatchRun<S> {
             world.present(&mut self.sink, &mut self.metrics, now);
         }
         Ok(())
+    }
+
+    pub fn world(&self) -> Option<&ActiveWorld> {
+        self.location.world()
     }
 
     /// Where the visitor's feet are.

@@ -11,6 +11,7 @@ pub mod config;
 pub mod inspection;
 pub mod live;
 mod location;
+mod lone_model;
 mod navigator;
 pub mod output;
 mod physics;

@@ -1,8 +1,14 @@
 //! Files that the user asked for.
 
-use std::{fs, io::Write, os::unix::fs::PermissionsExt, path::Path};
+use std::{
+    fs::{self, File},
+    io::Write,
+    os::{fd::AsRawFd, unix::fs::PermissionsExt},
+    path::Path,
+};
 
 use anyhow::{Context, Result, ensure};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Durability {
@@ -40,13 +46,31 @@ pub fn write_as(path: &Path, bytes: &[u8], mode: u32, durability: Durability) ->
         if fs::symlink_metadata(path).is_ok_and(|existing| !existing.is_file()) {
             return fs::write(path, bytes);
         }
-        let mut file = tempfile::Builder::new()
-            .permissions(fs::Permissions::from_mode(mode))
-            .tempfile_in(folder_of(path))?;
-        file.write_all(bytes)?;
-        if durability == Durability::Synced {
-            file.as_file().sync_all()?;
+        let fill = |mut file: &File| {
+            file.write_all(bytes)?;
+            match durability {
+                Durability::Synced => file.sync_all(),
+                Durability::Buffered => Ok(()),
+            }
+        };
+        let folder = folder_of(path);
+        // A file with no name goes with its process, however that ends.
+        let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+        if let Ok(file) = rustix::fs::open(folder, flags, Mode::from_raw_mode(mode)).map(File::from)
+        {
+            fill(&file)?;
+            let open_file = format!("/proc/self/fd/{}", file.as_raw_fd());
+            let link =
+                |name: &Path| Ok(linkat(CWD, &open_file, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
+            if let Ok(named) = tempfile::Builder::new().make_in(folder, link) {
+                return Ok(named.persist(path)?);
+            }
         }
+        // Not every file system has such files.
+        let file = tempfile::Builder::new()
+            .permissions(fs::Permissions::from_mode(mode))
+            .tempfile_in(folder)?;
+        fill(file.as_file())?;
         Ok(file.persist(path).map(drop)?)
     };
     replace().with_context(|| format!("cannot write {}", path.display()))

@@ -11,7 +11,7 @@ use tokio::{sync::mpsc, task::JoinHandle};
 use tracing::Instrument;
 use url::Url;
 
-use super::{asset_server::AssetChannel, config::Config};
+use super::{account, asset_server::AssetChannel, config::Config, lone_model};
 use crate::{
     assets::{
         cache::Cache,
@@ -28,12 +28,12 @@ use crate::{
         feed::{DomainCommand, Event},
     },
     overte::{
-        address::{Address, Place, Route, parse_viewpoint},
+        address::{Address, DEFAULT_PORT, Place, Route, format_viewpoint, parse_viewpoint},
         atp::library::AssetLibrary,
         domain::packets::NodeType,
-        driver::{AssetCall, AudioSink, Channels, Connection, Plan},
+        driver::{AssetCall, AudioSink, Channels, Connection, Plan, UnknownHost},
     },
-    world::file::WorldFile,
+    world::file::{WorldFile, is_model},
 };
 
 /// When the queue of events is full, a domain's changes merge in SceneSync instead of piling up.
@@ -130,6 +130,12 @@ pub async fn open(
         }
         Place::WorldFile(url) => {
             let (mut world, trust) = read_world(url, origin, config, cache).await?;
+            if is_model(url)
+                && let Some(feet) =
+                    lone_model::viewpoint(url, fetcher(config, cache, trust, None)).await
+            {
+                world.paths.insert("/".into(), format_viewpoint(feet));
+            }
             let assets = std::mem::take(&mut world.assets);
             let asset_host =
                 (!assets.is_empty()).then(|| url.host_str().unwrap_or_default().to_owned());
@@ -165,40 +171,49 @@ pub async fn connect(
     packets_to_record: usize,
     interests: Vec<NodeType>,
 ) -> Result<Connection> {
-    let account = config.account();
-    let (route, listed_path) = match &address.place {
-        Place::Domain { host, port } => (
-            Route::Direct {
+    let account = account::renewed(config).await;
+    let look_up = async |name: &str| {
+        let token = account
+            .as_ref()
+            .map(|account| account.access_token.as_str());
+        config.directory()?.locate(name, token).await
+    };
+    let open = async |(route, listed_path): (Route, Option<String>)| {
+        let plan = Plan {
+            path: match listed_path {
+                Some(path) if address.path == "/" => path,
+                _ => address.path.clone(),
+            },
+            timeout: config.timeout,
+            credentials: account.as_ref().map(Account::credentials),
+            stun_server: &config.stun_server,
+            may_reach: match origin {
+                Trust::Public => is_public,
+                _ => |_| true,
+            },
+            is_public,
+            packets_to_record,
+            interests: interests.clone(),
+        };
+        Connection::open(&route, plan).await
+    };
+    match &address.place {
+        Place::Domain { host, port } => {
+            let route = Route::Direct {
                 host: host.clone(),
                 port: *port,
-            },
-            None,
-        ),
-        Place::Listed(name) => {
-            let token = account
-                .as_ref()
-                .map(|account| account.access_token.as_str());
-            config.directory()?.locate(name, token).await?
+            };
+            match open((route, None)).await {
+                // A place's name may have a dot too.
+                Err(error) if error.is::<UnknownHost>() && *port == DEFAULT_PORT => {
+                    open(look_up(host).await.or(Err(error))?).await
+                }
+                connection => connection,
+            }
         }
+        Place::Listed(name) => open(look_up(name).await?).await,
         Place::WorldFile(_) => bail!("a world file is not a domain"),
-    };
-    let plan = Plan {
-        path: match listed_path {
-            Some(path) if address.path == "/" => path,
-            _ => address.path.clone(),
-        },
-        timeout: config.timeout,
-        credentials: account.as_ref().map(Account::credentials),
-        stun_server: &config.stun_server,
-        may_reach: match origin {
-            Trust::Public => is_public,
-            _ => |_| true,
-        },
-        is_public,
-        packets_to_record,
-        interests,
-    };
-    Connection::open(&route, plan).await
+    }
 }
 
 fn is_public(peer: SocketAddrV4) -> bool {
@@ -216,14 +231,21 @@ pub async fn read_world(
         .as_ref()
         .map_or_else(|| url.to_string(), |path| path.display().to_string());
     let read = async {
-        let (file, trust) = fetcher(config, cache, origin, None).get_latest(url).await?;
+        let fetcher = fetcher(config, cache, origin, None);
+        let (file, trust) = fetcher.get_latest(url).await?;
+        let fetched = path.is_none().then(|| file.clone());
         let parse = move || {
             let mut world =
                 WorldFile::parse(Arc::unwrap_or_clone(file.bytes), &file.url, clock::now())?;
             world.add_paths(&path.as_deref().and_then(paths_beside).unwrap_or_default()["Paths"]);
             anyhow::Ok((world, trust))
         };
-        tokio::task::spawn_blocking(parse).await?
+        let world = tokio::task::spawn_blocking(parse).await?;
+        if let (Err(_), Some(file)) = (&world, fetched) {
+            // The earlier copy is kept for `--offline`. Now the user is better served by the error.
+            fetcher.reject(&file).await;
+        }
+        world
     };
     read.await
         .with_context(|| format!("cannot open the world {name}"))

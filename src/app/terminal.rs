@@ -27,9 +27,9 @@ struct Log;
 
 impl Write for Log {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        PROGRESS
-            .suspend(|| io::stderr().write_all(line))
-            .map(|()| line.len())
+        // A terminal that has hung up takes nothing, and the logger would panic as it said so.
+        let _ = PROGRESS.suspend(|| io::stderr().write_all(line));
+        Ok(line.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -9,6 +9,7 @@ pub mod load;
 pub mod playout;
 pub mod pose;
 pub mod text;
+pub mod typed_url;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

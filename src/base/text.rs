@@ -1,9 +1,12 @@
 //! Text that strangers wrote.
 
+use std::io::{BufRead, Read};
+
 use anyhow::{Result, bail};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 const LONGEST_MESSAGE: usize = 600;
+const LONGEST_LINE_BYTES: u64 = 64 << 10;
 
 /// Text that is safe on a terminal: one line of bounded length, with no control characters.
 pub fn printable(text: &str) -> String {
@@ -41,6 +44,27 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
     }
 }
 
+/// Lines without their endings, whatever bytes they hold. The end of an overlong one is dropped.
+pub fn lines(mut input: impl BufRead) -> impl Iterator<Item = String> {
+    std::iter::from_fn(move || {
+        let mut line = Vec::new();
+        input
+            .by_ref()
+            .take(LONGEST_LINE_BYTES)
+            .read_until(b'\n', &mut line)
+            .ok()?;
+        if line.len() as u64 == LONGEST_LINE_BYTES && !line.ends_with(b"\n") {
+            input.skip_until(b'\n').ok()?;
+        }
+        let text = decode_mixed(&line);
+        (!line.is_empty()).then(|| {
+            text.trim_start_matches('\u{feff}')
+                .trim_end_matches(['\r', '\n'])
+                .into()
+        })
+    })
+}
+
 /// UTF-8 where it is valid and Windows-1252 elsewhere, so that one stray byte spoils nothing else.
 fn decode_mixed(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
@@ -61,6 +85,15 @@ mod tests {
         assert_eq!(
             printable(&"x".repeat(9000)).chars().count(),
             LONGEST_MESSAGE + 1
+        );
+    }
+
+    #[test]
+    fn bad_bytes_and_overlong_lines_do_not_end_the_input() {
+        let input = [&b"caf\xe9\r\n"[..], &[b'x'; 100_000], b"\nlast"].concat();
+        assert_eq!(
+            Vec::from_iter(lines(&input[..])),
+            ["café", &"x".repeat(64 << 10), "last"]
         );
     }
 

@@ -5,22 +5,23 @@ use std::io::{self, IsTerminal};
 use anyhow::{Result, ensure};
 
 use super::{block_on, print_line};
-use crate::app::{account, config::Config};
+use crate::{
+    app::{account, config::Config},
+    base::text,
+};
 
 /// Without a terminal, each answer is a line of standard input.
 fn ask(what: &str, is_secret: bool) -> Result<String> {
-    let mut answer = String::new();
-    if io::stdin().is_terminal() && is_secret {
-        answer = rpassword::prompt_password(format!("Your {what}: "))?;
+    let answer = if io::stdin().is_terminal() && is_secret {
+        rpassword::prompt_password(format!("Your {what}: "))?
     } else {
         if io::stdin().is_terminal() {
             eprint!("Your {what}: ");
         }
-        io::stdin().read_line(&mut answer)?;
-    }
-    let answer = answer.trim_end_matches(['\r', '\n']);
+        text::lines(io::stdin().lock()).next().unwrap_or_default()
+    };
     ensure!(!answer.is_empty(), "no {what} was given");
-    Ok(answer.into())
+    Ok(answer)
 }
 
 pub fn log_in(name: Option<String>, config: &Config) -> Result<()> {
@@ -33,6 +34,6 @@ pub fn log_in(name: Option<String>, config: &Config) -> Result<()> {
     ))?)
 }
 
-pub fn log_out() -> Result<()> {
-    print_line(account::log_out()?)
+pub fn log_out(config: &Config) -> Result<()> {
+    print_line(block_on(account::log_out(config.offline))?)
 }

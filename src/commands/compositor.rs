@@ -17,7 +17,7 @@ use glam::{Affine3A, EulerRot, Quat, Vec3};
 
 use super::print_line;
 use crate::{
-    base::lock,
+    base::{lock, text},
     headless::{
         Lens, LocalCompositor, Room, StardustVersion,
         input::{DEVICES, Recipient},
@@ -32,8 +32,7 @@ pub async fn run(release: StardustVersion) -> Result<()> {
     let compositor = LocalCompositor::start(release, &instance).await?;
     let room = &compositor.room;
     // Blocking here is harmless: the compositor runs on the other threads.
-    for line in std::io::stdin().lines() {
-        let line = line?;
+    for line in text::lines(std::io::stdin().lock()) {
         let (verb, rest) = line.split_once(' ').unwrap_or((&line, ""));
         let draw = |size, vertical_fov_degrees| {
             room.draw(

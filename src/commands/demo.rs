@@ -43,7 +43,14 @@ pub fn run(config: &Config) -> Result<()> {
     let _runtime_dir = isolate()?;
     block_on(async {
         let (_domain, address) = start_domain().await?;
-        snapshot::run(&address, Path::new(PICTURE), &Camera::default(), config).await
+        snapshot::run(
+            &address,
+            Path::new(PICTURE),
+            &Camera::default(),
+            None,
+            config,
+        )
+        .await
     })?;
     print_line(format!(
         "No Stardust session is running, so the demo world was drawn to {PICTURE}"

@@ -8,9 +8,10 @@ use tokio::sync::mpsc;
 
 use super::print_line;
 use crate::{
-    app::{config::Config, output, source},
+    app::{account, config::Config, output, source, stored::StateFile},
     assets::fetch::Trust,
     base::text::printable,
+    directory::account::Account,
     entity::{Change, feed::Event},
     overte::{
         address::{Address, Place},
@@ -22,9 +23,11 @@ use crate::{
 const PACKETS_SAVED: usize = 500;
 const ENOUGH_DESCRIPTORS: u64 = 1024;
 
+/// With `bad_settings`, the other checks use the defaults.
 pub async fn run(
     address: Option<&Address>,
     packets_file: Option<&Path>,
+    bad_settings: Option<anyhow::Error>,
     config: &Config,
 ) -> Result<()> {
     packets_file.map(output::check).transpose()?;
@@ -36,6 +39,9 @@ pub async fn run(
             Err(error) => format!("PROBLEM  {what}: {error:#}"),
         }))
     };
+    if let Some(error) = bad_settings {
+        tell("settings", Err(error))?;
+    }
     tell("compositor", compositor().await)?;
     tell("descriptors", descriptors())?;
     tell("cache", cache(config))?;
@@ -112,13 +118,24 @@ async fn directory(config: &Config) -> Result<String> {
         return Ok("not asked, because of --offline".into());
     }
     let directory = config.directory()?;
-    let account = config.account().map_or("not logged in".into(), |account| {
-        format!("logged in as {}", account.username)
-    });
+    let places = directory.places(None).await?.open.len();
+    Account::read()?;
+    let account = match account::renewed(config).await {
+        Some(account) => {
+            let user = directory.user_of(&account.access_token).await;
+            format!(
+                "logged in as {}",
+                user.with_context(|| format!(
+                    "it does not take the token of {}",
+                    account.username
+                ))?
+            )
+        }
+        None => "not logged in".into(),
+    };
     Ok(format!(
-        "{} lists {} places online; {account}",
-        directory.url,
-        directory.places(None).await?.len()
+        "{} lists {places} places online; {account}",
+        directory.url
     ))
 }
 

@@ -12,13 +12,14 @@ mod install;
 mod places;
 mod serve;
 mod show;
+mod signals;
 mod snapshot;
 
 use std::{io::Write, time::Duration};
 
-use anyhow::{Result, anyhow, bail};
-use tokio::signal::unix::{SignalKind, signal};
+use anyhow::{Result, bail};
 
+use self::signals::{to_the_end, unless_interrupted};
 use crate::{
     app::stored::{LastAddress, Settings, StateFile},
     cli::{Cli, Command},
@@ -31,17 +32,29 @@ use crate::{
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub fn run(cli: Cli) -> Result<()> {
-    let config = &cli
-        .options
-        .into_config(Settings::read()?.unwrap_or_default())?;
+    let configured = Settings::read().and_then(|settings| {
+        cli.options
+            .clone()
+            .into_config(settings.unwrap_or_default())
+    });
+    let (config, bad_settings) = match (configured, &cli.command) {
+        (Err(error), Some(Command::Doctor { .. })) => {
+            (cli.options.into_config(Settings::default())?, Some(error))
+        }
+        (configured, _) => (configured?, None),
+    };
+    let config = &config;
     match cli.command {
         Some(Command::Snapshot {
             address,
             output,
+            time_limit,
             camera,
         }) => {
             let _runtime_dir = isolate()?;
-            block_on(snapshot::run(&address, &output, &camera, config))
+            block_on(snapshot::run(
+                &address, &output, &camera, time_limit, config,
+            ))
         }
         Some(Command::Inspect { address }) => block_on(inspect::run(&address, config)),
         Some(Command::Export { address, output }) => {
@@ -64,13 +77,14 @@ pub fn run(cli: Cli) -> Result<()> {
         )),
         Some(Command::Places { search }) => block_on(places::run(search.as_deref(), config)),
         Some(Command::Login { name }) => account::log_in(name, config),
-        Some(Command::Logout) => account::log_out(),
+        Some(Command::Logout) => account::log_out(config),
         Some(Command::Doctor {
             address,
             save_packets,
         }) => block_on(doctor::run(
             address.as_ref(),
             save_packets.as_deref(),
+            bad_settings,
             config,
         )),
         Some(Command::Install { prefix, root }) => install::run(prefix, root),
@@ -103,35 +117,6 @@ pub fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
     let outcome = tokio::task::LocalSet::new().block_on(&runtime, future);
     runtime.shutdown_timeout(SHUTDOWN_TIMEOUT);
     outcome
-}
-
-/// Nothing if SIGINT or SIGTERM came first.
-async fn unless_interrupted(work: impl Future<Output = Result<()>>) -> Option<Result<()>> {
-    let (Ok(mut interrupt), Ok(mut terminate)) = (
-        signal(SignalKind::interrupt()),
-        signal(SignalKind::terminate()),
-    ) else {
-        return Some(work.await);
-    };
-    // In a task of its own, so that the signals are not looked at on every frame.
-    let signalled = tokio::spawn(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    });
-    tokio::select! {
-        biased;
-        _ = signalled => None,
-        outcome = work => Some(outcome),
-    }
-}
-
-/// For commands with a result to give, which an interruption spoils.
-async fn to_the_end(work: impl Future<Output = Result<()>>) -> Result<()> {
-    unless_interrupted(work)
-        .await
-        .unwrap_or_else(|| Err(anyhow!("interrupted before the result was ready")))
 }
 
 /// Unlike `println!`, this does not panic when the reader has gone.

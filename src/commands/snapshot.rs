@@ -17,7 +17,13 @@ use crate::{
 
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub async fn run(address: &Address, file: &Path, camera: &Camera, config: &Config) -> Result<()> {
+pub async fn run(
+    address: &Address,
+    file: &Path,
+    camera: &Camera,
+    time_limit: Option<Duration>,
+    config: &Config,
+) -> Result<()> {
     output::check(file)?;
     let local = LocalCompositor::start(StardustVersion::V052, INSTANCE)
         .await
@@ -32,7 +38,27 @@ pub async fn run(address: &Address, file: &Path, camera: &Camera, config: &Confi
         camera.eye,
     );
     let outcome = to_the_end(async {
-        visit.run(address).await?;
+        let loading = tokio::time::timeout(time_limit.unwrap_or(Duration::MAX), visit.run(address));
+        let loaded = loading
+            .await
+            .ok()
+            .map(|loaded| loaded.map(drop))
+            .transpose()?;
+        let in_time = loaded.context("the time limit has passed");
+        let Some(world) = visit.world() else {
+            return in_time.context("the world could not be joined");
+        };
+        if let Some(cause) = world.scene().total_failure() {
+            bail!("nothing could be drawn: {cause}");
+        }
+        let in_time = in_time.with_context(|| match &world.assets().loading()[..] {
+            [] => "the picture is unfinished".into(),
+            [first, others @ ..] => format!(
+                "the picture lacks {first} and {} other assets",
+                others.len()
+            ),
+        });
+        visit.finish_presenting().await?;
         wait_for_delivery(&local.room, visit.usage().triangles).await?;
         let turn = head_rotation(visit.feet(), camera.look_at);
         local
@@ -49,7 +75,7 @@ pub async fn run(address: &Address, file: &Path, camera: &Camera, config: &Confi
                 Blending::Exact,
             )
             .write_to(&mut png, image::ImageFormat::Png)?;
-        output::write(file, png.get_ref())
+        output::write(file, png.get_ref()).and(in_time)
     });
     let outcome = outcome.await;
     visit.end(outcome).await

@@ -1,15 +1,22 @@
 //! Logging in. The password goes to the directory once; what is kept is a token and a key.
 
+use std::time::SystemTime;
+
 use anyhow::{Context, Result};
 use reqwest::{Method, header::CONTENT_TYPE};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use url::{Url, form_urlencoded};
 
-use super::Directory;
+use super::{Directory, NotLoggedIn};
 use crate::overte::credentials::{AccountKey, Credentials};
 
-#[derive(Serialize, Deserialize)]
+/// What Overte's directory gives, for one that does not say.
+const USUAL_LIFE_SECONDS: f64 = 7.0 * 24.0 * 3600.0;
+/// A token is renewed once it has used this share of its life, since the next chance may be days away.
+const RENEWED_AFTER: f64 = 1.0 / 14.0;
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Account {
     /// The token is never sent to any other directory.
     pub directory: String,
@@ -17,11 +24,25 @@ pub struct Account {
     pub access_token: String,
     pub refresh_token: String,
     pub private_key: AccountKey,
+    /// When to ask for a new token, in seconds since 1970. The first release stored no such time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub renew_from: Option<u64>,
 }
 
 impl Account {
     pub fn belongs_to(&self, directory: &Url) -> bool {
         self.directory.trim_end_matches('/') == directory.as_str().trim_end_matches('/')
+    }
+
+    pub fn is_due_for_renewal(&self) -> bool {
+        Some(seconds_since_1970()) >= self.renew_from
+    }
+
+    fn take(&mut self, tokens: Tokens) {
+        (self.access_token, self.renew_from) = (tokens.access, Some(tokens.renew_from));
+        if !tokens.refresh.is_empty() {
+            self.refresh_token = tokens.refresh;
+        }
     }
 
     pub fn credentials(&self) -> Credentials {
@@ -32,13 +53,41 @@ impl Account {
     }
 }
 
+struct Tokens {
+    access: String,
+    refresh: String,
+    renew_from: u64,
+}
+
+impl Tokens {
+    /// The directory's two routes name the access token and its life differently.
+    fn read(reply: &Json, [access, life]: [&str; 2]) -> Result<Self> {
+        let life = reply[life].as_f64().unwrap_or(USUAL_LIFE_SECONDS);
+        Ok(Self {
+            access: reply[access]
+                .as_str()
+                .context("the directory's reply holds no token")?
+                .into(),
+            refresh: text(reply, "/refresh_token").unwrap_or_default(),
+            renew_from: seconds_since_1970().saturating_add((life * RENEWED_AFTER) as u64),
+        })
+    }
+}
+
+/// By the wall clock, which counts the time that the computer sleeps.
+fn seconds_since_1970() -> u64 {
+    SystemTime::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default()
+        .as_secs()
+}
+
 fn text(reply: &Json, pointer: &str) -> Option<String> {
     Some(reply.pointer(pointer)?.as_str()?.into())
 }
 
 impl Directory {
-    /// Gives the access token and the refresh token.
-    async fn tokens(&self, grant: &[(&str, &str)]) -> Result<(String, String)> {
+    async fn tokens(&self, grant: &[(&str, &str)]) -> Result<Tokens> {
         let form = form_urlencoded::Serializer::new(String::new())
             .extend_pairs(grant)
             .append_pair("scope", "owner")
@@ -51,28 +100,82 @@ impl Directory {
                     .body(form),
             )
             .await?;
-        let access =
-            text(&reply, "/access_token").context("the directory's reply holds no token")?;
-        Ok((access, text(&reply, "/refresh_token").unwrap_or_default()))
+        Tokens::read(&reply, ["access_token", "expires_in"])
+    }
+
+    /// Asks a route of the API with a token.
+    async fn ask_as(
+        &self,
+        token: &str,
+        method: Method,
+        route: &[&str],
+        query: &[(&str, &str)],
+    ) -> Result<Json> {
+        let request = self.request(method, &[&["api", "v1"], route].concat(), query);
+        self.send(request.bearer_auth(token)).await
+    }
+
+    /// Whose token this is. Fails with `NotLoggedIn` if it is dead.
+    pub async fn user_of(&self, token: &str) -> Result<String> {
+        let profile = self
+            .ask_as(token, Method::GET, &["user", "profile"], &[])
+            .await?;
+        text(&profile, "/data/user/username").context("the directory's reply holds no user name")
+    }
+
+    /// Trades a live token for a new one. Overte's directory takes no refresh token.
+    pub async fn renew(&self, account: &mut Account) -> Result<()> {
+        let reply = self
+            .ask_as(
+                &account.access_token,
+                Method::POST,
+                &["token", "new"],
+                &[("scope", "owner")],
+            )
+            .await?;
+        account.take(Tokens::read(
+            &reply["data"],
+            ["token", "token_expiration_seconds"],
+        )?);
+        Ok(())
+    }
+
+    /// A token is deleted by its ID, which only the list of the account's tokens gives.
+    pub async fn revoke(&self, token: &str) -> Result<()> {
+        let list = match self.ask_as(token, Method::GET, &["tokens"], &[]).await {
+            Err(error) if error.is::<NotLoggedIn>() => return Ok(()),
+            list => list?,
+        };
+        let mut entries = list["data"]["tokens"].as_array().into_iter().flatten();
+        let entry = entries.find(|entry| entry["token"] == token);
+        let (account, id) = entry
+            .and_then(|entry| entry["accountId"].as_str().zip(entry["id"].as_str()))
+            .context("the directory does not list it")?;
+        self.ask_as(
+            token,
+            Method::DELETE,
+            &["account", account, "tokens", id],
+            &[],
+        )
+        .await
+        .map(drop)
     }
 
     /// `name` may be an e-mail address.
     pub async fn log_in(&self, name: &str, password: &str) -> Result<Account> {
-        let (access_token, refresh_token) = self
+        let tokens = self
             .tokens(&[
                 ("grant_type", "password"),
                 ("username", name),
                 ("password", password),
             ])
             .await?;
-        let profile = self.request(Method::GET, &["api", "v1", "user", "profile"], &[]);
-        let profile = self.send(profile.bearer_auth(&access_token)).await?;
         let account = Account {
             directory: self.url.to_string(),
-            username: text(&profile, "/data/user/username")
-                .context("the directory's reply holds no user name")?,
-            access_token,
-            refresh_token,
+            username: self.user_of(&tokens.access).await?,
+            access_token: tokens.access,
+            refresh_token: tokens.refresh,
+            renew_from: Some(tokens.renew_from),
             private_key: tokio::task::spawn_blocking(AccountKey::generate).await??,
         };
         self.upload_key(&account).await?;
@@ -81,18 +184,15 @@ impl Directory {
 
     /// An account holds one key, so logging in with another client replaces ours.
     pub async fn restore_key(&self, account: &mut Account) -> Result<()> {
-        if self.upload_key(account).await.is_ok() {
+        let Err(refusal) = self.upload_key(account).await else {
             return Ok(());
-        }
+        };
+        // Another directory may take a refresh token.
         let grant = [
             ("grant_type", "refresh_token"),
             ("refresh_token", &account.refresh_token),
         ];
-        let (access_token, refresh_token) = self.tokens(&grant).await?;
-        account.access_token = access_token;
-        if !refresh_token.is_empty() {
-            account.refresh_token = refresh_token;
-        }
+        account.take(self.tokens(&grant).await.or(Err(refusal))?);
         self.upload_key(account).await
     }
 

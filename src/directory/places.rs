@@ -1,6 +1,7 @@
 //! Looking up places, domains and users.
 
 use anyhow::{Context, Result, bail, ensure};
+use base64::{Engine, engine::general_purpose::STANDARD};
 use reqwest::Method;
 use serde_json::Value as Json;
 use uuid::Uuid;
@@ -9,10 +10,22 @@ use super::Directory;
 use crate::{
     base::text::printable,
     overte::{
-        address::{DEFAULT_PORT, Route},
+        address::{DEFAULT_PORT, Route, parse_viewpoint},
         ice,
+        packet::is_known_signature,
     },
 };
+
+/// Of 1,000 places each.
+const MAX_PAGES: u64 = 100;
+
+/// The places that can be entered, busiest first, and how many others the directory lists as online.
+#[derive(Default)]
+pub struct PlaceList {
+    pub open: Vec<Listing>,
+    pub stopped: usize,
+    pub of_other_protocols: usize,
+}
 
 pub struct Listing {
     pub name: String,
@@ -47,9 +60,7 @@ impl Directory {
                 (_, Ok(id)) => get(&["domains", &id.to_string()], None).await?["data"].clone(),
                 _ => get(&["places", name], None).await?["data"]["place"].clone(),
             };
-            let path = found["path"]
-                .as_str()
-                .map(|path| format!("/{}", path.trim_start_matches('/')));
+            let path = found["path"].as_str().map(arrival_path);
             Ok((route_to(&found["domain"])?, path))
         };
         Result::<_>::with_context(find.await, || {
@@ -57,32 +68,85 @@ impl Directory {
         })
     }
 
-    /// The places that are online, busiest first.
-    pub async fn places(&self, search: Option<&str>) -> Result<Vec<Listing>> {
-        let query = Vec::from_iter(
-            [("status", "online")]
-                .into_iter()
-                .chain(search.map(|search| ("search", search))),
-        );
-        let reply = self
-            .send(self.request(Method::GET, &["api", "v1", "places"], &query))
-            .await?;
-        let places = reply["data"]["places"]
-            .as_array()
-            .context("the directory's reply lists no places")?;
-        let mut listings = Vec::from_iter(places.iter().filter_map(|place| {
-            Some(Listing {
-                name: place["name"].as_str()?.into(),
-                people: number(&place["current_attendance"])
-                    .or(number(&place["domain"]["num_users"]))
-                    .unwrap_or(0),
-                description: place["description"].as_str().unwrap_or_default().into(),
-            })
-        }));
-        listings
+    /// `search` is never sent: the directory takes it as a regular expression, and an invalid one ends its process.
+    pub async fn places(&self, search: Option<&str>) -> Result<PlaceList> {
+        let wanted = folded(search.unwrap_or_default());
+        let mut list = PlaceList::default();
+        for page in 1..=MAX_PAGES {
+            let query = [("status", "online"), ("page", &page.to_string())];
+            let reply = self
+                .send(self.request(Method::GET, &["api", "v1", "places"], &query))
+                .await?;
+            let places = reply["data"]["places"]
+                .as_array()
+                .context("the directory's reply lists no places")?;
+            for place in places {
+                list.add(place, &wanted);
+            }
+            // A page may be short, since places are hidden after they are counted, and `total_pages` only echoes `page`.
+            let counts = number(&reply["per_page"]).zip(number(&reply["total_entries"]));
+            if counts.is_none_or(|(per_page, total)| per_page.saturating_mul(page) >= total) {
+                break;
+            }
+            if page == MAX_PAGES {
+                tracing::warn!(
+                    "the directory has more than {MAX_PAGES} pages of places; the rest are left out"
+                );
+            }
+        }
+        list.open
             .sort_by_cached_key(|listing| (u64::MAX - listing.people, listing.name.to_lowercase()));
-        Ok(listings)
+        Ok(list)
     }
+}
+
+impl PlaceList {
+    fn add(&mut self, place: &Json, wanted: &str) {
+        let [name, description] =
+            ["name", "description"].map(|key| place[key].as_str().unwrap_or_default());
+        let domain = &place["domain"];
+        if name.is_empty()
+            || ![name, description]
+                .iter()
+                .any(|text| folded(text).contains(wanted))
+        {
+            return;
+        }
+        let signature = domain["protocol_version"]
+            .as_str()
+            .filter(|signature| !signature.is_empty());
+        if domain["active"] == false {
+            self.stopped += 1;
+        } else if signature.is_some_and(|signature| {
+            !is_known_signature(&STANDARD.decode(signature).unwrap_or_default())
+        }) {
+            self.of_other_protocols += 1;
+        } else {
+            self.open.push(Listing {
+                name: name.into(),
+                people: number(&place["current_attendance"])
+                    .or(number(&domain["num_users"]))
+                    .unwrap_or(0),
+                description: description.into(),
+            });
+        }
+    }
+}
+
+/// In lower case and without spaces. A name has hyphens or underscores in their place.
+fn folded(text: &str) -> String {
+    text.to_lowercase().replace(
+        |letter: char| letter.is_whitespace() || "-_".contains(letter),
+        "",
+    )
+}
+
+/// Some owners put a whole address in a place's path.
+fn arrival_path(listed: &str) -> String {
+    let after_host = listed.find('/').map(|slash| &listed[slash..]);
+    let viewpoint = after_host
+        .filter(|rest| parse_viewpoint(listed).is_none() && parse_viewpoint(rest).is_some());
+    format!("/{}", viewpoint.unwrap_or(listed).trim_start_matches('/'))
 }
 
 /// The directory writes some numbers as text.

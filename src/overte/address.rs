@@ -7,7 +7,10 @@ use glam::DVec3;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::base::pose::{Pose, is_in_range, unit_rotation};
+use crate::base::{
+    pose::{Pose, is_in_range, unit_rotation},
+    typed_url,
+};
 
 pub const DEFAULT_PORT: u16 = 40102;
 const WORLD_FILE_ENDINGS: [&str; 3] = [".json", ".gz", ".zip"];
@@ -39,13 +42,24 @@ pub enum Route {
 
 impl Address {
     pub fn parse(typed: &str) -> Result<Self> {
-        let text = typed.trim();
+        let text = typed_url::unwrapped(typed);
         ensure!(!text.is_empty(), "the address is empty");
         if let Some(file) = [typed, text]
             .into_iter()
             .find(|file| Path::new(file).is_file())
         {
             return Self::of_file(Path::new(file));
+        }
+        // `example.org/world.json` is a URL, unless there is a folder of that name.
+        let (start, _) = text.split_once('/').unwrap_or_default();
+        if has_world_file_ending(text)
+            && !start.is_empty()
+            && !start.ends_with(':')
+            && !Path::new(start).exists()
+            && let Some(url) =
+                typed_url::parse(text).filter(|url| matches!(url.scheme(), "http" | "https"))
+        {
+            return Self::of_url(url.as_str());
         }
         Self::of_text(text)
     }
@@ -93,12 +107,7 @@ impl Address {
                     "\"{scheme}:\" is not an Overte address; use hifi://HOST, HOST:PORT or a world file"
                 )
             }
-            _ if WORLD_FILE_ENDINGS
-                .iter()
-                .any(|ending| text.to_ascii_lowercase().ends_with(ending)) =>
-            {
-                Self::of_file(Path::new(text))
-            }
+            _ if has_world_file_ending(text) => Self::of_file(Path::new(text)),
             _ if text.starts_with(['/', '.']) => {
                 bail!(
                     "\"{text}\" is not a world file, and a viewpoint needs a domain before it, as in localhost/0,1,0"
@@ -171,6 +180,25 @@ impl Address {
     }
 }
 
+fn has_world_file_ending(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    WORLD_FILE_ENDINGS
+        .iter()
+        .any(|ending| text.ends_with(ending))
+}
+
+/// A place's name in the form that is read back as that name, and not as a host, a path or an option.
+pub fn escaped_name(name: &str) -> String {
+    let escape = |(at, letter): (usize, char)| {
+        let misleads = letter == '-' || name.eq_ignore_ascii_case("localhost");
+        match "%/:.".contains(letter) || at == 0 && misleads {
+            true => format!("%{:02X}", letter as u8),
+            false => letter.to_string(),
+        }
+    };
+    name.char_indices().map(escape).collect()
+}
+
 /// In a form that parses back to the same address.
 impl fmt::Display for Address {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -179,12 +207,12 @@ impl fmt::Display for Address {
                 write!(out, "hifi://{host}:{port}{}", self.path.replace('%', "%25"))
             }
             Place::Listed(name) => {
-                let name = name
-                    .replace('%', "%25")
-                    .replace('/', "%2F")
-                    .replace(':', "%3A")
-                    .replace('.', "%2E");
-                write!(out, "hifi://{name}{}", self.path.replace('%', "%25"))
+                write!(
+                    out,
+                    "hifi://{}{}",
+                    escaped_name(name),
+                    self.path.replace('%', "%25")
+                )
             }
             Place::WorldFile(url) => url.fmt(out),
         }
@@ -263,6 +291,12 @@ mod tests {
     fn world_files_by_url_or_path() {
         let address = Address::parse("https://example.org/w.json?location=/lobby").unwrap();
         assert_eq!(address.path, "/lobby");
+        assert_eq!(
+            Address::parse("<example.org/a/w.json>")
+                .unwrap()
+                .to_string(),
+            "https://example.org/a/w.json"
+        );
         let missing = Address::parse("/no such/w.json.gz").unwrap();
         assert_eq!(
             missing.place,
@@ -282,6 +316,16 @@ mod tests {
         ] {
             let error = Address::parse(typed).unwrap_err().to_string();
             assert!(error.contains(words), "{typed}: {error}");
+        }
+    }
+
+    #[test]
+    fn every_name_of_a_place_can_be_typed() {
+        for name in ["Dotted.Name", "LocalHost", "-x", "a/b:c 5%", "w.json"] {
+            assert_eq!(
+                Address::parse(&escaped_name(name)).unwrap().place,
+                Place::Listed(name.into())
+            );
         }
     }
 

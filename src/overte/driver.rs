@@ -66,12 +66,14 @@ pub struct Connection {
     client: Client,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("cannot find the host \"{0}\"; check its spelling and the network")]
+pub struct UnknownHost(String);
+
 async fn resolve(host: &str, port: u16) -> Result<SocketAddrV4> {
     let mut addresses = tokio::net::lookup_host((host, port))
         .await
-        .with_context(|| {
-            format!("cannot find the host \"{host}\"; check its spelling and the network")
-        })?;
+        .with_context(|| UnknownHost(host.into()))?;
     addresses
         .find_map(ipv4)
         .with_context(|| format!("\"{host}\" has no IPv4 address, which Overte needs"))

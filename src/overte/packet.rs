@@ -94,6 +94,10 @@ pub fn signature(generation: &Generation) -> [u8; 16] {
         .into()
 }
 
+pub fn is_known_signature(given: &[u8]) -> bool {
+    Generation::newest_first().any(|generation| signature(generation) == given)
+}
+
 #[derive(Debug, PartialEq)]
 pub struct Packet {
     pub kind: PacketType,

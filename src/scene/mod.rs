@@ -412,6 +412,20 @@ impl Scene {
         )
     }
 
+    /// Why, if there are entities to draw and none of their files could be shown.
+    pub fn total_failure(&self) -> Option<String> {
+        let instances = self.placer.instances().iter().map(|(_, instance)| instance);
+        let drawn = instances.filter(|instance| {
+            instance
+                .appearance()
+                .is_some_and(|appearance| appearance.triangles() > 0)
+        });
+        let failures: Option<Vec<_>> = drawn
+            .map(|instance| self.queue.failure(instance.node()))
+            .collect();
+        failures?.pop()
+    }
+
     /// Everything but the sky and the particles in one piece, as it looks now.
     pub fn bake_whole(&self) -> Baked {
         let mut members = Vec::from_iter(

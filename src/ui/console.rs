@@ -5,9 +5,7 @@ use std::{
     sync::mpsc::{self, Receiver, SyncSender},
 };
 
-use anyhow::Result;
-
-use crate::stardust::panel::PanelRequest;
+use crate::{base::text, stardust::panel::PanelRequest};
 
 const MAX_WAITING: usize = 256;
 
@@ -27,10 +25,7 @@ impl Console {
         let (said, typed) = mpsc::sync_channel(MAX_WAITING);
         let (heard, unprinted) = mpsc::sync_channel::<String>(MAX_WAITING);
         std::thread::spawn(move || {
-            io::stdin()
-                .lines()
-                .map_while(Result::ok)
-                .try_for_each(|line| said.send(line))
+            text::lines(io::stdin().lock()).try_for_each(|line| said.send(line))
         });
         std::thread::spawn(move || {
             unprinted

@@ -83,6 +83,7 @@ fn a_place_a_domain_id_and_a_user_are_found_and_failures_are_told() {
                 "places/My%20Place" => {
                     success(json!({"place": {"path": "/50,0,0/0,0,0,1", "domain": domain}}))
                 }
+                "places/st.%20anne" => success(json!({"place": {"domain": domain}})),
                 "places/orphan" => success(json!({"place": {"name": "orphan"}})),
                 "places/asleep" => success(json!({"place": {"domain": {"active": false}}})),
                 "places/odd" => json!([1]),
@@ -103,7 +104,8 @@ fn a_place_a_domain_id_and_a_user_are_found_and_failures_are_told() {
         home.snapshot("My Place/0,0,0", &[&option]).extent(RED)[1],
         0
     );
-    for name in [&id(7), "@ann"] {
+    // No resolver is asked for a name with a space.
+    for name in [&id(7), "@ann", "St. Anne"] {
         assert_eq!(home.inspect(name, &[&option]).len(), 1);
     }
     for (name, words) in [
@@ -134,15 +136,12 @@ fn places_are_listed_busiest_first_from_the_directory_in_the_settings() {
         ".config/planetfall/settings.json",
         json!({"version": 1, "directory": server.url}).to_string(),
     );
-    let listed = Outcome::of(
-        home.command(&["places", "a&b"])
-            .env_remove("HIFI_METAVERSE_URL"),
-    )
-    .succeeded();
+    let listed =
+        Outcome::of(home.command(&["places"]).env_remove("HIFI_METAVERSE_URL")).succeeded();
     assert_eq!(listed.stdout, "4\tBusy\t\n0\tQuiet\tTwo lines\n");
     assert_eq!(
         server.take_requests(),
-        ["/api/v1/places?status=online&search=a%26b"]
+        ["/api/v1/places?status=online&page=1"]
     );
     for (settings, words) in [
         ("{\n\"no_sky\": 3}", "line 2"),

@@ -87,7 +87,7 @@ fn a_kill_in_the_middle_of_saving_loses_nothing_and_nor_does_a_damaged_file() {
             .args(arguments),
     );
     assert_eq!(killed.status, None, "{}", killed.stderr);
-    assert_eq!(files_under(&folder).len(), 2, "no save was cut short");
+    assert_eq!(files_under(&folder), [Path::new(&stored)]);
     assert_eq!(home.json(&stored)["domains"], others);
 
     home.run(&arguments).succeeded();

@@ -126,3 +126,26 @@ fn each_corpus_avatar_is_seen_in_the_pose_that_was_sent() {
         wearer.terminate().succeeded();
     }
 }
+
+#[test]
+fn chat_has_the_name_that_the_domain_gave_and_survives_bad_bytes() {
+    let [mut first, mut second] = [(); 2].map(|()| Session::start("0.52", false));
+    let listen = "(function () { Messages.subscribe('chat'); Messages.messageReceived.connect((_, text) => print('from ' + JSON.parse(text).displayName)); print('ready'); })";
+    let (_domain, address) = first.home.serve(
+        &first.home.world(json!([{"type": "Box", "script": listen}])),
+        &[],
+    );
+    let listener = first.visit(&[&address]);
+    listener.wait_for_print("ready");
+    first.wait_to_read("Welcome");
+    let mut speaker = join(&mut second, &address, &[]);
+    speaker
+        .0
+        .stdin
+        .as_mut()
+        .unwrap()
+        .write_all(b"\xff\xfe\ncaf\xe9\n")
+        .unwrap();
+    first.wait_to_read("Visitor_1: café");
+    listener.wait_for_print("from Visitor_1");
+}

@@ -1,6 +1,6 @@
 //! The panel's work that is done off the frame: lists of places, the account and the cache.
 
-use std::rc::Rc;
+use std::{rc::Rc, time::Duration};
 
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
@@ -19,6 +19,7 @@ use crate::{
 };
 
 const RECENT_PLACES: usize = 12;
+const RENEWAL_CHECK_INTERVAL: Duration = Duration::from_secs(3600);
 
 pub struct PanelTasks {
     config: Rc<Config>,
@@ -50,10 +51,20 @@ fn destination(address: &str) -> Destination {
     }
 }
 
+/// A session may last longer than a token.
+async fn keep_logged_in(config: Config) -> Result<Done> {
+    loop {
+        account::renewed(&config).await;
+        tokio::time::sleep(RENEWAL_CHECK_INTERVAL).await;
+    }
+}
+
 impl PanelTasks {
     pub fn new(config: Rc<Config>) -> Self {
+        let mut tasks = JoinSet::new();
+        tasks.spawn(keep_logged_in(Config::clone(&config)));
         Self {
-            tasks: JoinSet::new(),
+            tasks,
             saved: Places::read_or_warn().unwrap_or_default(),
             busy_places: Vec::new(),
             account: config.account().map(|account| account.username),
@@ -72,7 +83,7 @@ impl PanelTasks {
                 places.recent.truncate(RECENT_PLACES);
             };
             last.write()
-                .and_then(|()| Places::update(note))
+                .and(Places::update(note))
                 .map(Done::Saved)
                 .context("cannot remember this address")
         });
@@ -101,7 +112,7 @@ impl PanelTasks {
                 directory
                     .places(None)
                     .await
-                    .map(Done::Listed)
+                    .map(|places| Done::Listed(places.open))
                     .context("cannot list the busy places")
             });
         }
@@ -124,8 +135,9 @@ impl PanelTasks {
     }
 
     pub fn log_out(&mut self) {
+        let logging_out = account::log_out(self.config.offline);
         self.tasks
-            .spawn_blocking(|| Ok(Done::LoggedInOrOut(account::log_out()?.into())));
+            .spawn(async { Ok(Done::LoggedInOrOut(logging_out.await?.into())) });
     }
 
     /// Takes the result of a task that has ended. Gives its error, or what to tell the user if anything.

@@ -33,7 +33,7 @@ pub trait StateFile: DeserializeOwned {
             .join(Self::NAME))
     }
 
-    /// Nothing if there is no such file. An earlier version is upgraded in memory only.
+    /// Nothing if there is no such file, or an empty one. An earlier version is upgraded in memory only.
     fn read() -> Result<Option<Self>> {
         let Ok(path) = Self::path() else {
             return Ok(None);
@@ -43,7 +43,11 @@ pub trait StateFile: DeserializeOwned {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
                 other => other?,
             };
-            from_bytes(&bytes).map(Some)
+            // An editor or `touch` leaves a file with nothing in it.
+            match text::decode(&bytes)?.trim().is_empty() {
+                true => Ok(None),
+                false => from_bytes(&bytes).map(Some),
+            }
         };
         parse().with_context(|| format!("cannot read {}", path.display()))
     }
@@ -55,17 +59,18 @@ pub trait StateFile: DeserializeOwned {
             .ok()?
     }
 
-    /// Writes a file that only its owner can read.
+    /// Writes a file that only its owner can read. A file that cannot be read is left as it is.
     fn write(&self) -> Result<()>
     where
         Self: Serialize,
     {
+        Self::read()?;
         let path = Self::path()?;
         path.parent().map(fs::create_dir_all).transpose()?;
         output::write_as(&path, &to_bytes(self)?, 0o600, Durability::Synced)
     }
 
-    /// One process at a time. A file that cannot be read is left as it is.
+    /// One process at a time.
     fn update(change: impl FnOnce(&mut Self)) -> Result<Self>
     where
         Self: Serialize + Default,

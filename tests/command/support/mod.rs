@@ -1,5 +1,6 @@
 mod client;
 mod corpus;
+mod directory;
 mod entities;
 mod http;
 mod lighting;
@@ -26,6 +27,7 @@ use tempfile::TempDir;
 pub use self::{
     client::Client,
     corpus::World,
+    directory::RecordedDirectory,
     entities::*,
     http::{Request, WebServer, directory_of},
     lighting::*,
