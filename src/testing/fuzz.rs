@@ -16,6 +16,10 @@ pub fn fuzz(rounds: usize, samples: &[Vec<u8>], mut parse: impl FnMut(&[u8]) -> 
     let seconds = std::env::var("PLANETFALL_FUZZ_SECONDS")
         .ok()
         .map(|seconds| seconds.parse::<u64>().unwrap());
+    #[cfg(fuzzing)]
+    if let Some(seconds) = seconds {
+        super::guided::run(seconds, samples, &mut parse);
+    }
     let mut random = seconds.map_or(fastrand::Rng::with_seed(1), |_| fastrand::Rng::new());
     let mut kept = samples.to_vec();
     let mut tried = 0;

@@ -1,6 +1,8 @@
 //! Helpers for the unit tests.
 
 mod fuzz;
+#[cfg(fuzzing)]
+mod guided;
 
 use uuid::Uuid;
 
