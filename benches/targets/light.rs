@@ -80,7 +80,11 @@ pub fn one_moved_light() {
         sleep(Duration::from_millis(500));
         let lights = entities_of(&mut content)
             .iter_mut()
-            .filter(|entity| entity["type"] == "Light");
+            .filter(|entity| entity["type"] == "Light")
+            // Many are kilometres below, where a metre is too little to be baked.
+            .filter(|light| {
+                light["position"]["y"].as_f64().unwrap().abs() < 50.0 && light["parentID"].is_null()
+            });
         let x = &mut choice.choice(Vec::from_iter(lights)).unwrap()["position"]["x"];
         *x = json!(x.as_f64().unwrap() + 1.0);
         session.home.write("world.json", content.to_string());
