@@ -3,6 +3,7 @@
 mod ktx;
 mod svg;
 mod svg_cost;
+mod svg_size;
 #[cfg(test)]
 pub mod tests;
 

@@ -1,6 +1,6 @@
 //! SVG drawings. They see only the bundled fonts, and no other file.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use image::{DynamicImage, RgbaImage};
 use resvg::{
     tiny_skia::{Pixmap, Transform},
@@ -10,12 +10,13 @@ use resvg::{
     },
 };
 
-use super::svg_cost;
+use super::{svg_cost, svg_size};
 use crate::base::text;
 
 const SHORTEST_LONG_SIDE: f32 = 1024.0;
 const LONGEST_LONG_SIDE: f32 = 2048.0;
 const LIGHTEST_BOLD: u16 = 600;
+const UNDRAWABLE: &str = "it is not an SVG image that can be drawn";
 
 pub fn decode(bytes: &[u8]) -> Result<DynamicImage> {
     // The default resolver would open any local path that the drawing names.
@@ -27,15 +28,18 @@ pub fn decode(bytes: &[u8]) -> Result<DynamicImage> {
         font_family: "sans-serif".into(),
         ..Options::default()
     };
-    let tree = Tree::from_str(
-        text::decode(bytes)?.trim_start(),
+    let text = text::decode(bytes)?;
+    let document = svg_size::parse(&text).context(UNDRAWABLE)?;
+    svg_size::check(&document)?;
+    let tree = Tree::from_xmltree(
+        &document,
         &options,
         &Resolvers {
             image_href,
             font: &BundledFonts,
         },
     )
-    .map_err(|error| anyhow!("it is not an SVG image that can be drawn: {error}"))?;
+    .context(UNDRAWABLE)?;
 
     let size = tree.size();
     let long_side = size.width().max(size.height());

@@ -287,6 +287,18 @@ fn an_svg_that_would_take_too_long_or_too_much_memory_is_refused_before_it_is_dr
         r#"<rect id="a0" {whole}/>{}"#,
         String::from_iter((0..4).map(tenfold))
     );
+    let long_path = format!(r#"d="M0 0{}""#, " 1 1".repeat(10_000));
+    let repeated_path = format!(
+        r#"<path id="a0" {long_path}/>{}"#,
+        String::from_iter((0..4).map(tenfold))
+    );
+    let marked = format!(
+        r#"<marker id="m"><path {long_path}/></marker><path {long_path} marker-mid="url(#m)"/>"#
+    );
+    let styled =
+        marked.replace("marker-mid", "class") + "<style>path { marker: url('#m') }</style>";
+    let nested = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, svg(&repeated_path));
+    let nested = format!(r#"<image {whole} href="data:image/svg+xml;base64,{nested}"/>"#);
     let filtered = |step: &str| {
         format!(
             r#"<filter id="f" width="4" height="4">{step}</filter><rect {whole} filter="url(#f)"/>"#
@@ -294,6 +306,10 @@ fn an_svg_that_would_take_too_long_or_too_much_memory_is_refused_before_it_is_dr
     };
     for (content, words) in [
         (repeated, "too long"),
+        (repeated_path + r#"<g id="a0"/>"#, "expands to more"),
+        (styled, "expands to more"),
+        (nested, "expands to more"),
+        (marked, "expands to more"),
         (
             filtered(r#"<feTurbulence baseFrequency="1" numOctaves="99999"/>"#),
             "too long",
