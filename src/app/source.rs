@@ -15,7 +15,7 @@ use super::{account, asset_server::AssetChannel, config::Config, lone_model};
 use crate::{
     assets::{
         cache::Cache,
-        fetch::{AssetServer, FetchOptions, Fetcher, Trust},
+        fetch::{AssetServer, FetchOptions, Fetcher, Rejection, Trust},
     },
     audio::Mix,
     base::{
@@ -243,7 +243,7 @@ pub async fn read_world(
         let world = tokio::task::spawn_blocking(parse).await?;
         if let (Err(_), Some(file)) = (&world, fetched) {
             // The earlier copy is kept for `--offline`. Now the user is better served by the error.
-            fetcher.reject(&file).await;
+            fetcher.reject(&file, Rejection::Restore).await;
         }
         world
     };

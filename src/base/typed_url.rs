@@ -2,6 +2,9 @@
 
 use url::{Host, Url};
 
+/// What tells an address of a model from that of a world.
+pub const MODEL_ENDINGS: [&str; 6] = [".glb", ".gltf", ".vrm", ".fbx", ".obj", ".fst"];
+
 /// Without the quotes or angle brackets that mail and chat put round an address.
 pub fn unwrapped(typed: &str) -> &str {
     let text = typed.trim();

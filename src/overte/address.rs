@@ -52,7 +52,7 @@ impl Address {
         }
         // `example.org/world.json` is a URL, unless there is a folder of that name.
         let (start, _) = text.split_once('/').unwrap_or_default();
-        if has_world_file_ending(text)
+        if has_world_file_ending(text.split('?').next().unwrap_or_default())
             && !start.is_empty()
             && !start.ends_with(':')
             && !Path::new(start).exists()
@@ -184,6 +184,7 @@ fn has_world_file_ending(text: &str) -> bool {
     let text = text.to_ascii_lowercase();
     WORLD_FILE_ENDINGS
         .iter()
+        .chain(&typed_url::MODEL_ENDINGS)
         .any(|ending| text.ends_with(ending))
 }
 
@@ -291,12 +292,15 @@ mod tests {
     fn world_files_by_url_or_path() {
         let address = Address::parse("https://example.org/w.json?location=/lobby").unwrap();
         assert_eq!(address.path, "/lobby");
-        assert_eq!(
-            Address::parse("<example.org/a/w.json>")
-                .unwrap()
-                .to_string(),
-            "https://example.org/a/w.json"
-        );
+        for typed in [
+            "example.org/a/w.json?location=/lobby",
+            "example.org/chair.fbx",
+        ] {
+            assert_eq!(
+                Address::parse(&format!("<{typed}>")).unwrap().to_string(),
+                format!("https://{typed}")
+            );
+        }
         let missing = Address::parse("/no such/w.json.gz").unwrap();
         assert_eq!(
             missing.place,

@@ -178,7 +178,7 @@ fn native<'js>(
     rquickjs::String<'js>,
 ) -> rquickjs::Result<rquickjs::String<'js>> {
     move |context, name, arguments| {
-        shielded(|| {
+        let answered = shielded(|| {
             let arguments = arguments.to_string()?;
             let answered = match serde_json::from_str(&arguments) {
                 _ if guard.must_stop() => Err(String::new()),
@@ -188,13 +188,12 @@ fn native<'js>(
                 arguments => answer(&name.to_string()?, arguments.unwrap_or_default()),
             };
             match answered {
-                Ok(json) => rquickjs::String::from_str(context, &json.to_string()),
-                Err(verdict) => Err(Exception::throw_message(
-                    &context,
-                    guard.verdict.get_or_init(|| verdict),
-                )),
+                Ok(json) => rquickjs::String::from_str(context.clone(), &json.to_string()).map(Ok),
+                Err(verdict) => Ok(Err(guard.verdict.get_or_init(|| verdict))),
             }
-        })
+        })?;
+        // Making an error runs the script's own hooks, so it must not be shielded.
+        answered.map_err(|verdict| Exception::throw_message(&context, verdict))
     }
 }
 
@@ -267,6 +266,7 @@ impl Sandbox {
         let (context, guard) = (self.context.clone(), self.guard.clone());
         let (command, arguments) = (command.to_owned(), arguments.to_string());
         // SAFETY: a turn changes only its own runtime, which has no use after a verdict. The allocator and `native` are shielded.
+        // The C library holds its time-zone lock for microseconds at a time, so a stuck turn is all but never inside it.
         let turn = unsafe {
             watchdog::run(ABANDONED_AFTER, move || {
                 take_turn(&context, &guard, &command, &arguments, now)

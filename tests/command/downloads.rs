@@ -25,7 +25,6 @@ fn trying_again_on_the_panel_brings_a_model_and_a_script_that_had_failed() {
     let answers = is_up.clone();
     let web = WebServer::answering(move |Request { path, .. }| {
         match (answers.load(Ordering::Relaxed), &*path) {
-            (false, "/a.js") => ("502 Bad Gateway".into(), Vec::new()),
             (false, _) => ("404 Not Found".into(), Vec::new()),
             (true, "/a.js") => (
                 "200 OK".into(),

@@ -146,6 +146,7 @@ fn a_script_that_is_stuck_in_a_built_in_call_is_stopped_and_the_others_go_on() {
     let stuck = [
         "'a'.repeat(2e7).indexOf('a'.repeat(1e5) + 'b')",
         "for (var s = 'a'.repeat(3e7);;) s.lastIndexOf('b')",
+        "Error.prepareStackTrace = () => 'a'.repeat(2e7).indexOf('a'.repeat(1e5) + 'b'); Settings.setValue('a', 'a'.repeat(1e6))",
     ];
     let scripts = stuck
         .into_iter()
@@ -154,8 +155,8 @@ fn a_script_that_is_stuck_in_a_built_in_call_is_stopped_and_the_others_go_on() {
         .map(|code| json!({"type": "Box", "script": format!("(function () {{ {code}; }})")}));
     let mut client = session.visit(&[&session.home.world(entities.collect())]);
     client.wait_for_print("tick");
-    eventually("both are stopped", || {
-        (client.warnings().len() == 2).then_some(())
+    eventually("they are stopped", || {
+        (client.warnings().len() == 3).then_some(())
     });
     let scripts = &client.leave()["scripts"];
     assert_eq!(

@@ -22,13 +22,22 @@ pub struct CachedRoute {
     pub has_temporary_redirect: bool,
 }
 
+/// What becomes of a stored download that did not decode.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rejection {
+    /// It is downloaded again next time.
+    Mark,
+    /// The copy that it replaced takes its place. With none, it is marked.
+    Restore,
+}
+
 #[derive(Clone)]
 pub struct CachedResponse {
     pub file: File,
     pub route: CachedRoute,
     policy: CachePolicy,
     headers: Vec<(String, String)>,
-    /// The body did not decode, so it serves only when nothing else can be had.
+    /// The body did not decode, so it serves only `--offline`.
     pub is_suspect: bool,
 }
 
@@ -95,22 +104,28 @@ impl CachedResponse {
         }
     }
 
-    /// If this is the stored body, it gives way to the one that was set aside, which is returned. Else it is marked.
-    pub fn reject(cache: &Cache, file: &File) -> Option<Self> {
-        let earlier = cache
-            .get(&earlier_head_key(&file.url))
-            .and_then(|head| Self::with_head(cache, &head));
-        let earlier = earlier.filter(|earlier| earlier.file.bytes != file.bytes);
-        match (&earlier, Self::get(cache, &file.url)) {
-            (_, Some(stored)) if stored.file.bytes != file.bytes => return None,
-            (Some(earlier), _) => earlier.put(cache, &file.url, false),
-            (None, stored) => Self {
-                is_suspect: true,
-                ..stored?
-            }
-            .put(cache, &file.url, false),
+    /// The response that was set aside for this one.
+    pub fn before(cache: &Cache, file: &File) -> Option<Self> {
+        Self::with_head(cache, &cache.get(&earlier_head_key(&file.url))?)
+            .filter(|earlier| earlier.file.bytes != file.bytes)
+    }
+
+    pub fn reject(cache: &Cache, file: &File, rejection: Rejection) {
+        let stored = Self::get(cache, &file.url);
+        // Another process may have stored a third.
+        if stored
+            .as_ref()
+            .is_some_and(|stored| stored.file.bytes != file.bytes)
+        {
+            return;
         }
-        earlier
+        let earlier = Self::before(cache, file).filter(|_| rejection == Rejection::Restore);
+        if let Some(response) = earlier.or(stored.map(|stored| Self {
+            is_suspect: true,
+            ..stored
+        })) {
+            response.put(cache, &file.url, false);
+        }
     }
 
     pub fn put(&self, cache: &Cache, url: &Url, has_new_body: bool) {

@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
+use tokio::sync::OnceCell;
 
 use super::{
     FetchFailure, Rules,
@@ -18,6 +19,8 @@ use crate::base::{lock, text::printable};
 const SLOW_DOWNS_UNTIL_DOWN: u32 = 5;
 
 pub struct HostLimiter {
+    /// Looked up once, and only for a host that is reached through a proxy.
+    pub seems_private: OnceCell<bool>,
     gate: Gate,
     health: Mutex<Health>,
     pace: Mutex<RequestPace>,
@@ -37,6 +40,7 @@ struct Health {
 impl HostLimiter {
     pub fn new(slots: usize, rules: Rules) -> Self {
         Self {
+            seems_private: OnceCell::new(),
             gate: Gate::new(slots),
             health: Mutex::default(),
             pace: Mutex::new(RequestPace::new(rules.first_back_off)),

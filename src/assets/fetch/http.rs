@@ -10,14 +10,14 @@ use url::Url;
 
 use super::{
     FetchFailure, Rules, Trust,
-    cached_response::{CachedResponse, CachedRoute},
+    cached_response::{CachedResponse, CachedRoute, Rejection},
     disk::{Disk, WRITE_PRIORITY},
     file_at,
     transfer::{HttpReply, HttpRequest, ResponseBody, TransferError, Transfers},
     without_fragment,
 };
 use crate::{
-    assets::{file::File, formats::is_web_page},
+    assets::{cache::Cache, file::File, formats::is_web_page},
     base::text::printable,
 };
 
@@ -95,7 +95,7 @@ impl Http {
             ),
             download => download,
         };
-        match (download, cached) {
+        match (download, cached.filter(|_| has_good)) {
             (Ok(download), _) => {
                 let elapsed = began.elapsed();
                 if download.has_new_body {
@@ -138,16 +138,33 @@ impl Http {
         }
     }
 
-    pub async fn reject(&self, file: &File) -> Option<File> {
+    pub async fn earlier_copy(&self, file: &File) -> Option<File> {
+        let earlier = self.with_cache(file, CachedResponse::before).await??;
+        self.may_use(&earlier)
+            .then(|| earlier.into_file(&file.url).0)
+    }
+
+    pub async fn reject(&self, file: &File, rejection: Rejection) {
+        self.with_cache(file, move |cache, file| {
+            CachedResponse::reject(cache, file, rejection)
+        })
+        .await;
+    }
+
+    /// Nothing for a file that cannot have been downloaded in this visit.
+    async fn with_cache<T: Send + 'static>(
+        &self,
+        file: &File,
+        work: impl FnOnce(&Cache, &File) -> T + Send + 'static,
+    ) -> Option<T> {
         if self.offline || !matches!(file.url.scheme(), "http" | "https") {
             return None;
         }
-        let rejected = file.clone();
-        let reject = self.disk.run(WRITE_PRIORITY, move |cache| {
-            CachedResponse::reject(cache, &rejected)
-        });
-        let earlier = reject.await.ok()?.filter(|earlier| self.may_use(earlier))?;
-        Some(earlier.into_file(&file.url).0)
+        let file = file.clone();
+        self.disk
+            .run(WRITE_PRIORITY, move |cache| work(cache, &file))
+            .await
+            .ok()
     }
 
     fn may_use(&self, cached: &CachedResponse) -> bool {
@@ -216,10 +233,12 @@ impl Http {
         request: &HttpRequest<'_>,
     ) -> Result<HttpReply, TransferError> {
         let host = self.transfers.host(request.url);
-        let mut retry = 0;
+        let (mut retry, mut refusals) = (0, 0);
         let mut last_failure = Instant::now();
         loop {
-            let (error, asked_wait) = match self.transfers.ask(request).await {
+            let outcome = self.transfers.ask(request, refusals).await;
+            refusals += u32::from(matches!(outcome, Err(TransferError::Busy(..))));
+            let (error, asked_wait) = match outcome {
                 // While a host serves others, being turned away costs no try.
                 Err(TransferError::Busy(error, wait)) if host.has_answered_since(last_failure) => {
                     retry = 0;
@@ -235,7 +254,9 @@ impl Http {
             last_failure = Instant::now();
             // Jitter keeps requests that failed together from returning together.
             let jitter = 1.0 + fastrand::f32() / 4.0;
-            let back_off = (self.rules.first_back_off * (1 << retry)).mul_f32(jitter);
+            let back_off = (self.rules.first_back_off
+                * (1 << refusals.saturating_sub(1).clamp(retry, RETRIES)))
+            .mul_f32(jitter);
             let wait = back_off.max(
                 asked_wait
                     .unwrap_or_default()

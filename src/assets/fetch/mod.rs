@@ -35,6 +35,7 @@ use url::Url;
 
 pub use self::{
     asset_server::{AssetServer, AtpCall, AtpError, AtpMapping, ContentHash},
+    cached_response::Rejection,
     cause::tls_failure,
     failure::FetchFailure,
     local::{PART_OF_OVERTE, decode_data},
@@ -148,9 +149,14 @@ impl Fetcher {
             .await
     }
 
-    /// Says that a file did not decode. Gives the copy that it replaced in the cache, which takes its place again.
-    pub async fn reject(&self, file: &File) -> Option<File> {
-        self.http.reject(file).await
+    /// The copy that a download has replaced in the cache.
+    pub async fn earlier_copy(&self, file: &File) -> Option<File> {
+        self.http.earlier_copy(file).await
+    }
+
+    /// Says that a file did not decode.
+    pub async fn reject(&self, file: &File, rejection: Rejection) {
+        self.http.reject(file, rejection).await;
     }
 
     /// Lets hosts that were taken to be down be asked at once.

@@ -38,6 +38,7 @@ use crate::base::{
 
 pub const REQUESTS_PER_HOST: usize = 6;
 const REQUESTS_IN_ALL: usize = 24;
+const REFUSALS_THAT_SLOW_A_HOST: u32 = 2;
 /// A body that brings less than this within the stall timeout is given up.
 const LEAST_PROGRESS_BYTES: usize = 16 * 1024;
 const IDLE_CONNECTION_LIFE: Duration = Duration::from_secs(20);
@@ -110,12 +111,24 @@ impl Transfers {
         }
     }
 
-    pub async fn ask(&self, request: &HttpRequest<'_>) -> Result<HttpReply, TransferError> {
+    /// `refusals` counts the times that the host has been too busy for this request.
+    pub async fn ask(
+        &self,
+        request: &HttpRequest<'_>,
+        refusals: u32,
+    ) -> Result<HttpReply, TransferError> {
         let is_private = |ip: IpAddr| (self.rules.trust_of_address)(ip) != Trust::Public;
         let proxy = proxy_for(request.url);
+        let host = self.host(request.url);
         // Our resolver sees neither an address in the URL nor a name that goes to a proxy.
         let (reach, names_private) = match &proxy {
-            Some(_) => (Reach::Proxy, seems_private(request.url, is_private).await),
+            Some(_) => (
+                Reach::Proxy,
+                *host
+                    .seems_private
+                    .get_or_init(|| seems_private(request.url, is_private))
+                    .await,
+            ),
             None if request.public_only => (
                 Reach::PublicOnly,
                 trust::literal_address(request.url).is_some_and(is_private),
@@ -126,14 +139,15 @@ impl Transfers {
             return Err(anyhow!(PrivateAddress).into());
         }
         let client = self.client(reach).await?;
-        let host = self.host(request.url);
         let _host_slot = host
             .enter(request.priority)
             .await
             .map_err(TransferError::Unavailable)?;
         let _slot = self.gate.enter(request.priority).await;
 
-        let mut response = self.send(client, request, proxy.as_ref(), &host).await?;
+        let asked = Instant::now();
+        let response = self.send(client, request, proxy.as_ref(), &host).await?;
+        let mut response = admit(response, asked, refusals, &host)?;
         let content = match response.status().as_u16() {
             200 | 203 => {
                 let mut body = self.read_body(&mut response, &host).await?;
@@ -201,7 +215,7 @@ impl Transfers {
             Ok(Ok(response)) => {
                 let status = response.status().as_u16();
                 tracing::debug!(status, elapsed = ?asked.elapsed(), "answered");
-                return admit(response, asked, host);
+                return Ok(response);
             }
             Ok(Err(error)) if root_cause(&error).is::<PrivateAddress>() => {
                 return Err(anyhow!(PrivateAddress).into());
@@ -294,12 +308,16 @@ impl Transfers {
 fn admit(
     response: Response,
     asked: Instant,
+    refusals: u32,
     host: &HostLimiter,
 ) -> Result<Response, TransferError> {
     let wait = retry_after(response.headers(), SystemTime::now());
     let pause = match response.status() {
         StatusCode::TOO_MANY_REQUESTS => wait.unwrap_or_default(),
-        // Its wait may be about this one file.
+        // Its wait may be about this one file, and so may the status if it keeps coming.
+        StatusCode::SERVICE_UNAVAILABLE if refusals >= REFUSALS_THAT_SLOW_A_HOST => {
+            return Err(TransferError::Busy(refusal(response.status()), wait));
+        }
         StatusCode::SERVICE_UNAVAILABLE => Duration::ZERO,
         _ => {
             host.note_served();

@@ -39,6 +39,11 @@ use crate::{
     model::{Model, skeleton::Clip},
 };
 
+/// A file that is in order lacks what it was asked for.
+#[derive(Debug, thiserror::Error)]
+#[error("it holds no {0}")]
+pub struct NotInFile(String);
+
 /// Decodes FBX, OBJ, glTF or FST. Textures are named, not read.
 ///
 /// A part with nothing to draw stays, with an empty mesh, so that the others keep their numbers.
@@ -78,7 +83,7 @@ pub fn decode_clip(file: &File, read: ReadFile<'_>) -> Result<Clip> {
 }
 
 fn check_clip_size(frames: usize, joints: usize) -> Result<()> {
-    ensure!(frames > 0 && joints > 0, "it holds no animation");
+    ensure!(frames > 0 && joints > 0, NotInFile("animation".into()));
     ensure!(
         frames.saturating_mul(joints) <= Clip::MAX_POSES,
         "its animation is too large: {frames} frames of {joints} joints"

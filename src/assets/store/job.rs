@@ -3,7 +3,10 @@
 use std::{
     any::Any,
     collections::BTreeMap,
-    sync::{Arc, Mutex, atomic::Ordering},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -11,19 +14,22 @@ use anyhow::{Result, anyhow};
 use futures_util::future::join_all;
 use percent_encoding::percent_decode_str;
 use tracing::Span;
-use url::Url;
+use url::{Position, Url};
 
 use super::Assets;
 use crate::{
     assets::{
-        fetch::FetchFailure,
+        fetch::{FetchFailure, Rejection},
         file::{File, ReadFile},
-        formats,
+        formats::{self, NotInFile},
         memory::SharedAsset,
         retry::Backoff,
     },
     base::{lock, text::printable},
 };
+
+/// Each costs a decoding.
+const MOST_EARLIER_COPIES: usize = 4;
 
 /// One asset to make: from the first of `urls` that can be read, unless its content is given.
 pub(super) struct LoadRequest {
@@ -55,8 +61,11 @@ pub(super) struct AssetJob {
     /// The files whose failure was transient in the last attempt, each with the wait that its server
     /// asked for. A decoder may succeed without one, as an OBJ does without its materials.
     missing: Mutex<BTreeMap<Url, Duration>>,
-    /// The file that the decoder was last given, which is the one to blame if it fails.
-    last_read: Mutex<Option<File>>,
+    /// The files that the decoder has been given in this attempt, and whether it asked for one in vain.
+    given: Mutex<Vec<File>>,
+    lacks_a_file: AtomicBool,
+    /// Earlier copies, to be given in place of downloads that may be at fault.
+    earlier_copies: Mutex<Vec<File>>,
 }
 
 impl AssetJob {
@@ -71,7 +80,9 @@ impl AssetJob {
                 Ok((Arc::new(asset), bytes))
             }),
             missing: Mutex::default(),
-            last_read: Mutex::default(),
+            given: Mutex::default(),
+            lacks_a_file: AtomicBool::new(false),
+            earlier_copies: Mutex::default(),
         })
     }
 
@@ -160,6 +171,9 @@ impl AssetJob {
         if request.content.is_none() || outcome.is_err() {
             assets.note(request.urls[0].as_str(), outcome.as_ref().err().cloned());
         }
+        if self.lacks_a_file.swap(false, Ordering::Relaxed) {
+            lock(&assets.incomplete).insert(request.key.clone(), request.urls[0].clone());
+        }
         lock(&assets.memory).finish(request.key.clone(), outcome);
     }
 
@@ -168,18 +182,46 @@ impl AssetJob {
         self: &Arc<Self>,
         assets: &Arc<Assets>,
     ) -> Result<(SharedAsset, usize)> {
-        let mut made = self.make(assets).await;
-        let last_read = lock(&self.last_read).take();
-        if let (Err(error), Some(file)) = (&made, last_read)
-            && assets.reject(&file).await
+        lock(&self.earlier_copies).clear();
+        let made = self.make(assets).await;
+        let suspects = std::mem::take(&mut *lock(&self.given));
+        let Some(error) = made
+            .as_ref()
+            .err()
+            .filter(|error| !error.is::<FetchFailure>() && !error.is::<NotInFile>())
+        else {
+            return made;
+        };
+        let mut given = suspects.clone();
+        let mut replaced = Vec::<File>::new();
+        while replaced.len() < MOST_EARLIER_COPIES
+            && let Some(file) = given.pop()
         {
-            let cause = printable(&format!("{error:#}"));
-            tracing::warn!(
-                "using an earlier copy of {}, since the new one is not usable: {cause}",
-                printable(file.url.as_str())
-            );
-            made = self.make(assets).await;
-            lock(&self.last_read).take();
+            let Some(earlier) = assets.fetcher.earlier_copy(&file).await else {
+                continue;
+            };
+            lock(&self.earlier_copies).push(earlier);
+            replaced.push(file);
+            let remade = self.make(assets).await;
+            given = std::mem::take(&mut *lock(&self.given));
+            if remade.is_ok() {
+                for file in &replaced {
+                    let cause = printable(&format!("{error:#}"));
+                    tracing::warn!(
+                        "using an earlier copy of {}, since the new one is not usable: {cause}",
+                        printable(file.url.as_str())
+                    );
+                    assets.fetcher.reject(file, Rejection::Restore).await;
+                }
+                // So that this asset is the same if it is made again.
+                for earlier in std::mem::take(&mut *lock(&self.earlier_copies)) {
+                    assets.keep(&earlier.url.clone(), Ok(earlier))?;
+                }
+                return remade;
+            }
+        }
+        for file in &suspects {
+            assets.fetcher.reject(file, Rejection::Mark).await;
         }
         made
     }
@@ -202,6 +244,7 @@ impl AssetJob {
                     .block_on(assets.decoders.clone().acquire_owned())
                     .ok();
                 assets.note(url.as_str(), file.as_ref().err().map(FetchFailure::of));
+                job.lacks_a_file.fetch_or(file.is_err(), Ordering::Relaxed);
                 file
             };
             if let Some(name) = inner_name {
@@ -237,11 +280,16 @@ impl AssetJob {
 
     /// A file that is known to fail is left to the timer, so that no attempt waits for it twice.
     async fn file(&self, assets: &Assets, url: &Url) -> Result<File> {
+        let is_wanted =
+            |file: &&File| file.url[..Position::AfterQuery] == url[..Position::AfterQuery];
+        if let Some(earlier) = lock(&self.earlier_copies).iter().find(is_wanted) {
+            return Ok(earlier.clone());
+        }
         let file = match assets.file_failure(url) {
             Some(failure) => Err(failure.into()),
             None => assets.file(url, self.request.priority).await,
         };
-        *lock(&self.last_read) = file.as_ref().ok().cloned();
+        lock(&self.given).extend(file.as_ref().ok().cloned());
         file.inspect_err(|error| self.note_missing(url, error))
     }
 
@@ -254,7 +302,7 @@ impl AssetJob {
 
 /// Old worlds name a texture embedded in a model as `model.fbx/texture.png`.
 fn inside_fbx(url: &Url) -> Option<(Url, String)> {
-    let text = &url[..url::Position::AfterPath];
+    let text = &url[..Position::AfterPath];
     let (model, name) = text.split_at(text.to_ascii_lowercase().find(".fbx/")? + ".fbx".len());
     Some((
         model.parse().ok()?,

@@ -66,6 +66,8 @@ pub struct Assets {
     recovered: Mutex<BTreeSet<Url>>,
     /// By the key of each job that has not ended its first attempt.
     loading: Mutex<BTreeMap<String, Url>>,
+    /// The same for the assets that were made without a file that they name.
+    incomplete: Mutex<BTreeMap<String, Url>>,
     begun: AtomicUsize,
     finished: AtomicUsize,
 }
@@ -103,6 +105,7 @@ impl Assets {
             retry_now: Notify::new(),
             recovered: Mutex::default(),
             loading: Mutex::default(),
+            incomplete: Mutex::default(),
             begun: AtomicUsize::new(0),
             finished: AtomicUsize::new(0),
         })
@@ -236,6 +239,10 @@ impl Assets {
         lock(&self.memory).forget_permanent_failures();
         let forgotten = lock(&self.outcomes).forget_permanent_failures();
         lock(&self.recovered).extend(forgotten.iter().filter_map(|url| url.parse().ok()));
+        for (key, url) in std::mem::take(&mut *lock(&self.incomplete)) {
+            lock(&self.memory).forget(&key);
+            lock(&self.recovered).insert(url);
+        }
         self.retry_now.notify_waiters();
     }
 
@@ -246,24 +253,17 @@ impl Assets {
         }
     }
 
-    /// For a file that is no asset, after a transient failure. Gives false if the failure has turned permanent.
-    pub async fn wait_for_file(&self, url: &Url) -> bool {
+    /// For a file that is no asset and has failed. Returns when a retry has brought it.
+    pub async fn wait_for_file(&self, url: &Url) {
         let mut backoff = Backoff::default();
-        while let Some(retry_after) = self
-            .file_failure(url)
-            .and_then(|failure| failure.retry_after)
-        {
-            self.wait_to_retry(backoff.next_delay(retry_after)).await;
+        while let Some(failure) = self.file_failure(url) {
+            match failure.retry_after {
+                Some(retry_after) => self.wait_to_retry(backoff.next_delay(retry_after)).await,
+                None => self.retry_now.notified().await,
+            }
             // The outcome is kept, and read above.
             let _ = self.file(url, 0.0).await;
         }
-        self.file_failure(url).is_none()
-    }
-
-    /// Says that a file did not decode. True if an earlier copy of it has taken its place.
-    pub async fn reject(&self, file: &File) -> bool {
-        let earlier = self.fetcher.reject(file).await;
-        earlier.is_some_and(|earlier| self.keep(&file.url, Ok(earlier)).is_ok())
     }
 
     /// The URLs of the assets that are on their way.

@@ -40,7 +40,7 @@ const NUMBERS_PER_NACK: usize = 600;
 const COMPLETION_TIMEOUT: Micros = 10 * SECOND;
 
 /// Newer servers report completion even if their queue is blocked, which shows within this time.
-const BLOCKAGE_DELAY: Micros = 500 * MILLISECOND;
+const BLOCKAGE_DELAY: Micros = SECOND;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Loading {
@@ -187,8 +187,9 @@ impl EntityStream {
     fn read_section(&mut self, section: &[u8], sent_at: Micros, now: Micros) {
         let parts = self.sync.parts_received();
         self.sync.read_section(section, sent_at);
-        self.blockage.note_section(section);
-        if self.sync.parts_received() > parts {
+        let is_progress = self.sync.parts_received() > parts;
+        self.blockage.note_section(section, is_progress);
+        if is_progress {
             self.last_progress = now;
         }
     }
@@ -232,7 +233,7 @@ impl EntityStream {
             self.initial_end
         };
         if !self.sequence.has_gaps()
-            && let Some(warning) = self.blockage.poll(&self.sync, now)
+            && let Some(warning) = self.blockage.poll(|| self.sync.last_shortfall(), now)
         {
             self.warning = Some(warning);
             if self.loading != Loading::Complete {

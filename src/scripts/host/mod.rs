@@ -67,8 +67,8 @@ enum State {
     /// With what its paths are relative to.
     Loading(String, JoinHandle<Result<String>>),
     Running(Sandbox, Option<Micros>),
-    /// Its download has failed, and is being tried again. True once the file has come.
-    Waiting(JoinHandle<bool>),
+    /// Its download has failed, and is being tried again.
+    Waiting(JoinHandle<()>),
     Stopped,
 }
 
@@ -352,9 +352,11 @@ impl ScriptHost {
                 _ => None,
             });
         for (id, text, base) in Vec::from_iter(come) {
-            let context = self.context.clone();
+            // Weak, since a sandbox whose turn is abandoned is never freed.
+            let context = Rc::downgrade(&self.context);
             let sandbox = || {
                 Sandbox::new(move |name, arguments| {
+                    let context = context.upgrade().ok_or("its world has been left")?;
                     context.borrow_mut().answer(id, name, arguments)
                 })
             };
@@ -371,7 +373,7 @@ impl ScriptHost {
                 }
                 Err(error) => {
                     self.stop(id, "cannot be loaded", &format!("{error:#}"));
-                    if FetchFailure::of(&error).is_transient() {
+                    if error.is::<FetchFailure>() {
                         self.wait_for_download(id);
                     }
                 }
@@ -399,7 +401,7 @@ impl ScriptHost {
             let State::Waiting(download) = &mut script.state else {
                 return None;
             };
-            let has_come = download.now_or_never()?.unwrap_or_default();
+            let has_come = download.now_or_never()?.is_ok();
             script.state = State::Stopped;
             has_come.then(|| (*id, script.version.clone()))
         });

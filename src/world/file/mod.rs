@@ -17,14 +17,13 @@ use uuid::Uuid;
 use self::relative_urls::Base;
 pub use self::relative_urls::URL_PROPERTIES;
 use crate::{
-    base::{clock::Micros, compression::gunzip_if_packed, text},
+    base::{clock::Micros, compression::gunzip_if_packed, text, typed_url::MODEL_ENDINGS},
     entity::{
         Entity, MAX_ENTITIES, Value, entity_from_json, feed::Skipped, prop, tables::Generation,
     },
 };
 
 const MAX_WARNINGS: usize = 20;
-const MODEL_ENDINGS: [&str; 6] = [".glb", ".gltf", ".vrm", ".fbx", ".obj", ".fst"];
 
 #[derive(Debug, Default)]
 pub struct WorldFile {

@@ -298,6 +298,50 @@ async fn a_download_that_does_not_decode_replaces_no_copy_and_is_not_kept_as_fre
 }
 
 #[tokio::test]
+async fn a_good_update_stays_though_it_lacks_what_one_entity_wants_of_it() {
+    let setup = Setup::new();
+    let site = Site::start();
+    site.set("/m.bin", ok("", GLTF_BUFFER));
+    for answer in [
+        ok("", GLTF),
+        ok("cache-control: max-age=3600", &format!("{GLTF} ")),
+        head(404, ""),
+    ] {
+        let store = Store::new(&setup, setup.fetcher(Trust::Disk));
+        let url = site.set("/m.gltf", answer);
+        store.assets.clip(&url, 0.0);
+        store.settle().await;
+        assert!(store.load(&url).await.is_ok());
+    }
+}
+
+#[tokio::test]
+async fn trying_again_brings_the_materials_that_a_model_lacked() {
+    let setup = Setup::new();
+    let (site, store) = start(&setup);
+    let url = site.set("/m.obj", ok("", &format!("usemtl red\n{TRIANGLE}")));
+    store.load(&url).await.unwrap();
+    site.set("/m.mtl", ok("", "newmtl red\nKd 1 0 0"));
+    store.assets.try_again();
+    assert!(store.assets.take_recovered().contains(&url));
+    assert_eq!(
+        store.load(&url).await.unwrap().parts[0].material.albedo,
+        Vec3::X
+    );
+}
+
+#[tokio::test]
+async fn a_cached_web_page_does_not_stand_in_during_an_outage() {
+    let setup = Setup::new();
+    let site = Site::start();
+    for (answer, retries) in [(ok("", "<html>"), 0), (head(502, ""), 1)] {
+        let store = Store::new(&setup, setup.fetcher(Trust::Disk));
+        assert!(store.load(&site.set("/m.obj", answer)).await.is_err());
+        assert_eq!(store.timers.len(), retries);
+    }
+}
+
+#[tokio::test]
 async fn trying_again_waits_for_no_timer_and_covers_permanent_failures() {
     for answer in [
         head(503, ""),

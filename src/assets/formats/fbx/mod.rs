@@ -14,7 +14,7 @@ pub mod tests;
 
 use std::{f32::consts::FRAC_PI_2, sync::Arc};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use glam::{Affine3A, Vec3};
 use percent_encoding::percent_decode_str;
 use ufbx::{AllocatorOpts, CoordinateAxis, ErrorType, LoadOpts, SceneRoot};
@@ -22,6 +22,7 @@ use url::Url;
 
 use self::{joints::FbxJoints, material::FbxMaterials, outline::Outline};
 use super::{
+    NotInFile,
     content::{self, ModelFormat},
     parts::PartList,
     references::file_name,
@@ -115,7 +116,7 @@ pub fn embedded_texture(file: &File, name: &str) -> Result<Vec<u8>> {
     let (_, content) = named
         .filter(|(path, _)| !path.is_empty() && file_name(path) == file_name(&wanted))
         .min_by_key(|(path, _)| *path != wanted)
-        .with_context(|| format!("it holds no texture named \"{name}\""))?;
+        .ok_or_else(|| NotInFile(format!("texture named \"{name}\"")))?;
     Ok(content.to_vec())
 }
 
