@@ -3,6 +3,7 @@
 pub mod gestures;
 pub mod input;
 pub mod keys;
+mod loading;
 mod opaque_labels;
 pub mod overlay;
 pub mod panel;

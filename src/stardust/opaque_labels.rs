@@ -12,6 +12,7 @@ use tokio::task::{JoinHandle, spawn_blocking, spawn_local};
 
 use super::{
     Compositor, HIDDEN, LABEL_CHARACTER_HEIGHT, Label, ModelNode, Parent,
+    loading::load_model,
     overlay::{FileStore, plain_glb},
 };
 use crate::base::file::CachedFile;
@@ -88,7 +89,15 @@ async fn load(
 ) -> Result<LabelModel> {
     let write = move || store(&plain_glb(Label::glyphs(&text, LABEL_CHARACTER_HEIGHT))?);
     let file = spawn_blocking(write).await??;
-    let node = compositor.load(file.path(), &[], Parent::Root).await?.model;
+    let node = load_model(
+        compositor,
+        file.clone(),
+        Vec::new(),
+        Vec::new(),
+        Parent::Root,
+    )
+    .await?
+    .model;
     Ok(LabelModel {
         node,
         placement: HIDDEN,

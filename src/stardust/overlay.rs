@@ -7,7 +7,10 @@ use futures_util::FutureExt;
 use glam::{Affine3A, DVec3, Vec3, Vec4};
 use tokio::task::{JoinHandle, spawn_local};
 
-use super::{CallError, Compositor, Label, Loaded, Node, Parent, opaque_labels::OpaqueLabels};
+use super::{
+    CallError, Compositor, Label, Loaded, Node, Parent, loading::load_model,
+    opaque_labels::OpaqueLabels,
+};
 use crate::{
     base::file::CachedFile,
     model::{
@@ -194,11 +197,13 @@ fn warn_of(error: &anyhow::Error) {
 impl Pool {
     fn grow(&mut self, compositor: &Rc<dyn Compositor>, hidden: Affine3A) -> Result<()> {
         let Some(task) = &mut self.loading else {
-            let compositor = compositor.clone();
-            let file = self.file.clone();
-            self.loading = Some(spawn_local(async move {
-                compositor.load(file.path(), &[], Parent::Root).await
-            }));
+            self.loading = Some(spawn_local(load_model(
+                compositor.clone(),
+                self.file.clone(),
+                Vec::new(),
+                Vec::new(),
+                Parent::Root,
+            )));
             return Ok(());
         };
         if let Some(outcome) = task.now_or_never() {

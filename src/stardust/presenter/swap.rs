@@ -10,7 +10,7 @@ use super::{
 use crate::{
     base::clock::{Micros, SECOND},
     model::update::{Drawable, FILE_LOST, NodeKey, Swap},
-    stardust::{CallError, Compositor, Loaded, Parent},
+    stardust::{CallError, Compositor, Loaded, Parent, loading::load_model},
 };
 
 pub const MAX_LOADS_IN_FLIGHT: usize = 6;
@@ -87,12 +87,15 @@ impl PendingSwap {
                     *load = Load::Failed(FILE_LOST.into());
                     continue;
                 }
-                let compositor = compositor.clone();
-                let file = drawable.file.clone();
-                let parts = drawable.parts.clone();
-                *load = Load::Running(Task::start(now, LOAD_TIMEOUT, async move {
-                    compositor.load(file.path(), &parts, Parent::World).await
-                }));
+                let textures = drawable.textures.iter().map(|(file, _)| file.clone());
+                let loading = load_model(
+                    compositor.clone(),
+                    drawable.file.clone(),
+                    textures.collect(),
+                    drawable.parts.clone(),
+                    Parent::World,
+                );
+                *load = Load::Running(Task::start(now, LOAD_TIMEOUT, loading));
                 calls += 1;
             }
             *running += usize::from(matches!(load, Load::Running(..)));

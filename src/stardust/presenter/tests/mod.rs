@@ -209,3 +209,32 @@ async fn a_model_whose_texture_has_been_deleted_is_not_handed_over() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn the_files_of_a_load_that_is_given_up_stay_for_the_compositor_to_read() {
+    with_rig(async |rig| {
+        let mut paths = Vec::new();
+        for name in ["broken", "good"] {
+            let [file, texture] = ["glb", "png"]
+                .map(|kind| rig.cache.store_short_lived(name.as_bytes(), kind).unwrap());
+            paths.extend([&file, &texture].map(|file| file.path().to_owned()));
+            let drawable = Drawable {
+                file,
+                textures: vec![(texture, 1)],
+                ..rig.drawable(name)
+            };
+            rig.presenter.submit(Update::Swap(vec![(
+                NodeKey::Region(paths.len() as u32),
+                Some(drawable),
+            )]));
+        }
+        rig.frames(0).await;
+        rig.presenter = Presenter::new(rig.recorder.clone(), 0);
+        rig.frames(0).await;
+        assert_eq!(
+            Vec::from_iter(paths.iter().map(|path| path.exists())),
+            [true, true, false, false]
+        );
+    })
+    .await;
+}
