@@ -250,6 +250,25 @@ fn a_mover_gets_a_node_that_follows_it_without_bakes_and_is_merged_again_at_rest
 }
 
 #[test]
+fn a_mover_that_turns_is_shaded_again_when_it_pauses_and_not_while_it_spins() {
+    let mut fixture = Fixture::new([cube(0.0)]);
+    let mut bakes_in_turning_to = |angle: f32, time| {
+        let rotation = glam::Quat::from_rotation_y(angle).to_array();
+        fixture.set(1, prop::ROTATION, Value::numbers(&rotation));
+        fixture.swaps = 0;
+        fixture.run(time);
+        fixture.swaps
+    };
+    bakes_in_turning_to(0.1, 2 * SECOND);
+    assert_eq!(bakes_in_turning_to(0.3, 2 * SECOND), 0);
+    assert_eq!(bakes_in_turning_to(1.5, 2 * SECOND), 1);
+    for step in 16..60 {
+        assert_eq!(bakes_in_turning_to(step as f32 / 10.0, FRAME), 0);
+    }
+    assert_eq!(bakes_in_turning_to(6.0, 2 * SECOND), 1);
+}
+
+#[test]
 fn one_new_colour_is_baked_in_place_and_a_stream_of_them_gets_a_node() {
     let mut fixture = Fixture::new([cube(0.0)]);
     let nodes = [1, 2].map(|shade| {

@@ -7,7 +7,9 @@ use std::{
 
 use glam::DVec3;
 
-use super::{pace::Urgency, queue::BakeQueue, swaps::baked_node, workers::TaskRunner};
+use super::{
+    pace::Urgency, queue::BakeQueue, swaps::baked_node, turns::TurnedNodes, workers::TaskRunner,
+};
 use crate::{
     assets::cache::Cache,
     base::{
@@ -47,6 +49,7 @@ pub struct Filters {
     next_round: Micros,
     /// The nodes that need a bake, and since when.
     outdated: BTreeMap<NodeKey, Micros>,
+    turns: TurnedNodes,
 }
 
 struct Node {
@@ -77,6 +80,18 @@ impl Node {
         })
     }
 
+    fn note_turn(&self, key: NodeKey, turns: &mut TurnedNodes, now: Micros) {
+        let Subject {
+            map,
+            shaded_at,
+            pose,
+            ..
+        } = &self.subject;
+        if map.takes_light {
+            turns.note(key, shaded_at.rotation, pose.rotation, now);
+        }
+    }
+
     fn distance(&self, eye: DVec3) -> f64 {
         let [least, most] = self
             .subject
@@ -102,12 +117,14 @@ impl Filters {
             round: None,
             next_round: 0,
             outdated: BTreeMap::new(),
+            turns: TurnedNodes::default(),
         }
     }
 
     /// Takes a node's new file, which was baked at its drawable's pose and is now at `pose`.
     pub fn set(&mut self, key: NodeKey, drawn: Option<(&Drawn, Pose)>, now: Micros) {
         self.outdated.remove(&key);
+        self.turns.forget(key);
         let Some((
             Drawn {
                 drawable, source, ..
@@ -129,6 +146,7 @@ impl Filters {
             reviewed_at: None,
             next_bake: now + u64::from(self.is_watched) * rest(key, source.facts.bytes),
         };
+        node.note_turn(key, &mut self.turns, now);
         self.nodes.insert(key, node);
         self.due.get_or_insert((now, false));
         // The file is not shown until it has had its round.
@@ -138,6 +156,7 @@ impl Filters {
     pub fn note_move(&mut self, key: NodeKey, pose: Pose, now: Micros) {
         if let Some(node) = self.nodes.get_mut(&key) {
             node.subject.pose = pose;
+            node.note_turn(key, &mut self.turns, now);
             if self.due.is_none() && node.has_moved() {
                 self.due = Some((now, false));
             }
@@ -168,9 +187,16 @@ impl Filters {
             updates.extend(self.collect(now));
         }
         let nodes = &self.nodes;
+        let may_bake = |key: NodeKey| nodes[&key].next_bake <= now;
+        let turned = self
+            .turns
+            .take_paused(may_bake, now)
+            .into_iter()
+            .map(|key| (key, now));
         for (key, since) in self
             .outdated
-            .extract_if(.., |key, _| nodes[key].next_bake <= now)
+            .extract_if(.., |key, _| may_bake(*key))
+            .chain(turned)
         {
             queue.mark_stale(
                 baked_node(key),

@@ -7,6 +7,7 @@ use std::{
 
 use uuid::Uuid;
 
+use super::turns::RESHADE_ANGLE;
 use crate::{
     base::pose::Pose,
     entity::{Aspects, Entity, Kind, prop},
@@ -20,9 +21,6 @@ use crate::{
     },
     world::{World, joints::rig},
 };
-
-/// A billboard is shaded again once it has turned this many radians.
-const RESHADE_ANGLE: f64 = 0.4;
 
 #[derive(Default)]
 pub struct Instances {

@@ -17,4 +17,5 @@ pub mod placer;
 pub mod queue;
 pub mod sky;
 pub mod swaps;
+mod turns;
 pub mod workers;

@@ -9,6 +9,7 @@ use uuid::Uuid;
 
 use super::levels::LevelTracker;
 use crate::{
+    base::clock::{Micros, SECOND},
     entity::Kind,
     scene::{
         FrameContext,
@@ -23,6 +24,8 @@ use crate::{
 /// A lamp that has moved less than this many metres, or this share of its distance, looks the same.
 const NOTICED_STEP: f64 = 0.05;
 const NOTICED_SHARE: f64 = 0.005;
+/// A lamp that keeps moving waits a second for each of these distances in metres, since a far one may light a whole world.
+const DISTANCE_FOR_A_SECOND: f64 = 50.0;
 
 #[derive(Default)]
 pub struct LampTracker {
@@ -30,6 +33,10 @@ pub struct LampTracker {
     /// Every Light, with its lamp as it is baked if it has one here.
     lights: BTreeMap<Uuid, Option<Lamp>>,
     changed: BTreeSet<Uuid>,
+    /// When each lamp that has moved was last followed.
+    followed_at: BTreeMap<Uuid, Micros>,
+    /// The lamps that have moved again since then, and when each is due.
+    waiting: BTreeMap<Uuid, Micros>,
 }
 
 impl LampTracker {
@@ -55,6 +62,8 @@ impl LampTracker {
         levels: &mut LevelTracker,
         frame: FrameContext,
     ) -> Vec<Lamp> {
+        let due = self.waiting.extract_if(.., |_, at| *at <= frame.now);
+        self.changed.extend(due.map(|(id, _)| id));
         let mut differing = Vec::new();
         for id in std::mem::take(&mut self.changed) {
             let light = world.get(id).filter(|light| light.kind == Kind::Light);
@@ -64,11 +73,10 @@ impl LampTracker {
             let after = match wanted {
                 Some((lamp, level)) => {
                     let needs_bake = levels.set(lamp.source(), level, frame.is_loading, frame.now);
-                    let slack = NOTICED_STEP.max(NOTICED_SHARE * lamp.position.distance(frame.eye));
                     if !needs_bake
                         && before
                             .as_ref()
-                            .is_some_and(|before| before.stands_for(&lamp, slack))
+                            .is_some_and(|before| self.keeps(before, &lamp, frame))
                     {
                         self.lights.insert(id, before);
                         continue;
@@ -77,6 +85,7 @@ impl LampTracker {
                 }
                 None => {
                     levels.remove(LightSource::Lamp(id));
+                    self.followed_at.remove(&id);
                     None
                 }
             };
@@ -89,5 +98,28 @@ impl LampTracker {
             ));
         }
         differing
+    }
+
+    /// Whether a lamp stays as it is baked, for good or until it is due.
+    fn keeps(&mut self, baked: &Lamp, lamp: &Lamp, frame: FrameContext) -> bool {
+        let distance = lamp.position.distance(frame.eye);
+        if baked.stands_for(lamp, NOTICED_STEP.max(NOTICED_SHARE * distance)) {
+            return true;
+        }
+        let wait = (distance / DISTANCE_FOR_A_SECOND * SECOND as f64) as Micros;
+        let due = self
+            .followed_at
+            .get(&lamp.id)
+            .map(|at| at.saturating_add(wait));
+        match due.filter(|due| *due > frame.now && !frame.is_loading) {
+            Some(due) => {
+                self.waiting.insert(lamp.id, due);
+                true
+            }
+            None => {
+                self.followed_at.insert(lamp.id, frame.now);
+                false
+            }
+        }
     }
 }

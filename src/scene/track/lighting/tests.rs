@@ -115,6 +115,25 @@ fn changes_that_are_too_small_to_see_wait_until_they_add_up() {
 }
 
 #[test]
+fn a_far_lamp_that_keeps_moving_is_followed_less_often_and_ends_where_it_rests() {
+    let mut fixture = Fixture::new();
+    let moves = (0..450).filter(|step| {
+        fixture.bakes_for(
+            LAMP,
+            prop::POSITION,
+            &[990.0, 0.0, 20.0 * (step % 3) as f32],
+        )
+    });
+    assert_eq!(Vec::from_iter(moves), [0, 199, 398]);
+    fixture.bakes_for(LAMP, prop::POSITION, &[990.0, 0.0, 90.0]);
+    assert!(fixture.bakes_after(20 * SECOND));
+    assert_eq!(
+        fixture.lighting.lamps.get(id(LAMP)).unwrap().position.z,
+        90.0
+    );
+}
+
+#[test]
 fn walking_through_haze_bakes_nothing_until_the_focus_must_move() {
     let mut fixture = Fixture::new();
     let bakes = (1..100).filter(|metres| {
