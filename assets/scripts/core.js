@@ -121,13 +121,35 @@ function within(url, action) {
     }
 }
 
+function parses(source, url) {
+    try {
+        evaluate(`throw null; ${source}`, url);
+    } catch (error) {
+        return error === null;
+    }
+}
+
+/** A download that does not parse gives way to the copy that it replaced. */
+function evaluateFile(source, url, wrap = (text) => text) {
+    try {
+        return evaluate(wrap(source), url);
+    } catch (error) {
+        const isDamaged = error instanceof SyntaxError && !parses(wrap(source), url);
+        const earlier = isDamaged ? host("fallBack", url, String(error)) : null;
+        if (earlier === null) {
+            throw error;
+        }
+        return evaluate(wrap(earlier), url);
+    }
+}
+
 function include(path) {
     const url = Script.resolvePath(path);
     if (!included.has(url)) {
         included.add(url);
         const source = host("read", url);
         if (source !== null) {
-            attempt(() => within(url, () => evaluate(source, url)));
+            attempt(() => within(url, () => evaluateFile(source, url)));
         }
     }
 }
@@ -148,7 +170,7 @@ function require(path) {
             module.exports = parse(source);
         } else {
             module.require = (inner) => within(url, () => require(inner));
-            const run = evaluate(`(function (module, exports, require) {${source}\n})`, url);
+            const run = evaluateFile(source, url, (text) => `(function (module, exports, require) {${text}\n})`);
             within(url, () => run.call(module.exports, module, module.exports, module.require));
         }
     }
@@ -200,7 +222,7 @@ provide("console", { log: print, info: print, debug: print, warn: print, error: 
 const commands = {
     load(id, url, source) {
         [ownID, baseURL] = [id, url];
-        const Constructor = evaluate(source, url);
+        const Constructor = evaluateFile(source, url);
         if (typeof Constructor !== "function") {
             return host("stop", "it does not evaluate to a function");
         }

@@ -1,6 +1,9 @@
 //! A visit with no user, which ends in a result: `snapshot` and `export`.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result};
 use glam::DVec3;
@@ -27,6 +30,8 @@ use crate::{
     player::Player,
     stardust::presenter::Usage,
 };
+
+const LAST_BAKES: Duration = Duration::from_secs(2);
 
 pub struct BatchRun<S> {
     config: Config,
@@ -127,6 +132,17 @@ impl<S: FrameSink> BatchRun<S> {
                 return self.finish_presenting().await;
             }
         }
+    }
+
+    /// Gives up the downloads, and bakes what has come for a moment longer.
+    pub async fn stop_waiting(&mut self) -> Result<()> {
+        if let Some(world) = self.location.world() {
+            world.assets().close();
+        }
+        let baked = self.catch_up(CatchUp::of_changes(clock::now()));
+        tokio::time::timeout(LAST_BAKES, baked)
+            .await
+            .unwrap_or(Ok(()))
     }
 
     /// The scene rests meanwhile, so that a world that never stops changing cannot keep us here.

@@ -28,7 +28,7 @@ use crate::{
         feed::{DomainCommand, Event},
     },
     overte::{
-        address::{Address, DEFAULT_PORT, Place, Route, format_viewpoint, parse_viewpoint},
+        address::{Address, DEFAULT_PORT, Place, Route, parse_viewpoint},
         atp::library::AssetLibrary,
         domain::packets::NodeType,
         driver::{AssetCall, AudioSink, Channels, Connection, Plan, UnknownHost},
@@ -130,11 +130,8 @@ pub async fn open(
         }
         Place::WorldFile(url) => {
             let (mut world, trust) = read_world(url, origin, config, cache).await?;
-            if is_model(url)
-                && let Some(feet) =
-                    lone_model::viewpoint(url, fetcher(config, cache, trust, None)).await
-            {
-                world.paths.insert("/".into(), format_viewpoint(feet));
+            if is_model(url) {
+                lone_model::frame(&mut world, url, fetcher(config, cache, trust, None)).await;
             }
             let assets = std::mem::take(&mut world.assets);
             let asset_host =

@@ -12,6 +12,7 @@ use crate::{
         fetch::read_local_file,
         formats::{decode_model_with_features, warn_of_omissions},
     },
+    base::text::printable,
 };
 
 pub fn run(model: &Path, file: &Path) -> Result<()> {
@@ -22,7 +23,12 @@ pub fn run(model: &Path, file: &Path) -> Result<()> {
     };
     let bytes = || {
         let source = read_local_file(&url(model)?)?;
-        let (model, mut dropped) = decode_model_with_features(&source, &read_local_file)?;
+        let read = |url: &Url| {
+            read_local_file(url).inspect_err(|error| {
+                tracing::warn!("cannot read {}: {error:#}", printable(url.as_str()))
+            })
+        };
+        let (model, mut dropped) = decode_model_with_features(&source, &read)?;
         warn_of_omissions(&source.url, &model);
         convert::note_dropped_shading(&model, &mut dropped);
         if !dropped.is_empty() {

@@ -8,7 +8,12 @@ use tokio::sync::mpsc;
 
 use super::print_line;
 use crate::{
-    app::{account, config::Config, output, source, stored::StateFile},
+    app::{
+        account,
+        config::Config,
+        output, source,
+        stored::{Domains, LastAddress, Places, StateFile},
+    },
     assets::fetch::Trust,
     base::text::printable,
     directory::account::Account,
@@ -41,6 +46,14 @@ pub async fn run(
     };
     if let Some(error) = bad_settings {
         tell("settings", Err(error))?;
+    }
+    let unreadable = [
+        Places::read().err(),
+        Domains::read().err(),
+        LastAddress::read().err(),
+    ];
+    for error in unreadable.into_iter().flatten() {
+        tell("stored file", Err(error))?;
     }
     tell("compositor", compositor().await)?;
     tell("descriptors", descriptors())?;

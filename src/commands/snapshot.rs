@@ -8,11 +8,13 @@ use glam::{Affine3A, DQuat, DVec3};
 use super::to_the_end;
 use crate::{
     app::{batch::BatchRun, config::Config, output, sink::CompositorSink},
+    assets::Assets,
     base::pose::{EYE_HEIGHT, Pose},
     cli::Camera,
     headless::{Blending, Lens, LocalCompositor, Room, StardustVersion, isolation::INSTANCE},
-    overte::address::Address,
+    overte::address::{Address, Place},
     stardust::{self, Bus, presenter::Presenter},
+    world::file::is_model,
 };
 
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -48,16 +50,18 @@ pub async fn run(
         let Some(world) = visit.world() else {
             return in_time.context("the world could not be joined");
         };
-        if let Some(cause) = world.scene().total_failure() {
-            bail!("nothing could be drawn: {cause}");
-        }
         let in_time = in_time.with_context(|| match &world.assets().loading()[..] {
             [] => "the picture is unfinished".into(),
-            [first, others @ ..] => format!(
-                "the picture lacks {first} and {} other assets",
-                others.len()
-            ),
+            [only] => format!("the picture lacks {only}"),
+            [first, others @ ..] => format!("the picture lacks {first} and {} more", others.len()),
         });
+        let bad_model = failure_of_lone_model(address, world.assets());
+        if in_time.is_err() {
+            visit.stop_waiting().await?;
+        }
+        if let Some(cause) = bad_model.or_else(|| visit.world()?.scene().total_failure()) {
+            bail!("nothing could be drawn: {cause}");
+        }
         visit.finish_presenting().await?;
         wait_for_delivery(&local.room, visit.usage().triangles).await?;
         let turn = head_rotation(visit.feet(), camera.look_at);
@@ -79,6 +83,16 @@ pub async fn run(
     });
     let outcome = outcome.await;
     visit.end(outcome).await
+}
+
+/// In a world, a box stands in for a bad model. By itself, that box would show nothing.
+fn failure_of_lone_model(address: &Address, assets: &Assets) -> Option<String> {
+    let Place::WorldFile(url) = &address.place else {
+        return None;
+    };
+    let mut failed = assets.stats().failed.into_iter();
+    let (_, reason) = failed.find(|(failed, _)| is_model(url) && failed == url.as_str())?;
+    Some(reason.to_string())
 }
 
 /// Calls travel on sockets of their own, so the last ones may still be on their way.

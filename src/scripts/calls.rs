@@ -202,6 +202,9 @@ impl Context {
             "silence" => with(arguments, |(id,)| self.silence(script, id)),
             "resolve" => with(arguments, |(base, path)| resolve(base, path)),
             "read" => with(arguments, |(url,): (String,)| self.read(script, &url)),
+            "fallBack" => with(arguments, |(url, cause): (String, String)| {
+                self.fall_back(script, &url, &cause)
+            }),
             "newID" => braced(Uuid::new_v4()).into(),
             "listen" | "print" | "announce" | "error" | "ignored" | "missing" => {
                 with(arguments, |(text,)| self.note(script, name, text))
@@ -276,6 +279,17 @@ impl Context {
             _ => {}
         }
         outcome.ok()
+    }
+
+    fn fall_back(&mut self, script: Uuid, address: &str, cause: &str) -> Option<String> {
+        let url = Url::parse(address).ok()?;
+        self.runtime.block_on(self.setup.assets.fall_back(&url))?;
+        tracing::warn!(
+            "using an earlier copy of {}, since the new one is not usable: {}",
+            printable(address),
+            printable(cause)
+        );
+        self.read(script, address)
     }
 
     fn command(&mut self, script: Uuid, command: DomainCommand) {

@@ -74,12 +74,15 @@ impl Ui {
     }
 
     /// Takes what the devices and the terminal have sent. False if `input` would find nothing new in it.
-    pub fn listen(&mut self, player: &Player) -> bool {
+    /// Typed lines wait while `is_joining`, since nobody could read them yet.
+    pub fn listen(&mut self, player: &Player, is_joining: bool) -> bool {
         let Some(tracking) = player.tracking() else {
             return false;
         };
         let (inputs, has_signals) = self.host.take_input(tracking);
-        self.typed.extend(self.console.requests());
+        if !is_joining {
+            self.typed.extend(self.console.requests());
+        }
         self.devices.update(inputs) || has_signals || !self.typed.is_empty()
     }
 

@@ -3,7 +3,7 @@
 use std::{
     io::{Cursor, Write},
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicBool, Ordering},
     },
 };
@@ -120,12 +120,16 @@ fn a_public_world_reaches_no_private_address_through_a_proxy() {
 #[test]
 fn a_zipped_worlds_relative_urls_lead_into_the_zip_and_else_beside_it() {
     let home = Home::new();
-    let beside = with(wall("../beside.obj"), json!({"position": [0, 0, 9]}));
+    let beside = with(
+        wall("../beside.obj"),
+        json!({"position": [0, 0, 9], "script": "js/s.js"}),
+    );
     let world = json!({"Entities": [wall("./my art/wall.obj"), beside]}).to_string();
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, content) in [
         ("a.json", "{}"),
         ("pack/w.json", &world),
+        ("pack/js/s.js", "(function () {})"),
         ("pack/my art/wall.obj", WALL),
         ("pack/my art/wall.mtl", GLOWING_GREEN),
     ] {
@@ -140,6 +144,7 @@ fn a_zipped_worlds_relative_urls_lead_into_the_zip_and_else_beside_it() {
         &[],
     );
     assert_eq!(snapshot.failed_assets(), [""; 0]);
+    assert_eq!(snapshot.report["scripts"]["running"], 1);
     assert!(
         close(snapshot.at(0.0, 0.0), GREEN, 30),
         "{:?}",
@@ -155,6 +160,8 @@ fn a_model_opened_by_itself_is_in_view_and_whole_in_the_flat_windows_angle() {
         "v 90 0 0\nv 92 0 0\nv 92 9 0\nv 90 9 0",
         "v 0 0 0\nv 0.1 0 0\nv 0.1 0.1 0\nv 0 0.1 0",
         "v 0 0 300\nv 300 0 300\nv 300 0 0\nv 0 0 0",
+        "v 5 0 1\nv 5 0 0\nv 5 2 0\nv 5 2 1",
+        "v 1e6 0 0\nv 1.5e6 0 0\nv 1.5e6 4e5 0\nv 1e6 4e5 0",
     ] {
         let model = home.write(
             "m.obj",
@@ -211,4 +218,55 @@ fn what_a_model_leaves_out_is_in_the_log_and_the_report() {
         converted.stderr
     );
     validate(&[home.path("wall.glb")]);
+    std::fs::remove_file(home.path("wall.mtl")).unwrap();
+    let plain = home
+        .run(&["convert", "wall.obj", "-o", "wall.glb"])
+        .succeeded();
+    assert!(plain.stderr.contains("wall.mtl: there is no such file"));
+}
+
+#[test]
+fn a_bad_reply_never_replaces_a_script_or_is_kept_as_fresh() {
+    let home = Home::new();
+    let files = [
+        (
+            "/a.js",
+            "(function () { Script.include('b.js'); Script.require('./c.js').run(); })",
+        ),
+        ("/b.js", "function stop() { throw 'reached'; }"),
+        ("/c.js", "exports.run = function () { stop(); };"),
+    ];
+    let damages: [fn(&str) -> &str; 4] = [
+        |text| text,
+        |text| &text[..text.len() - 5],
+        |_| "",
+        |_| "<meta http-equiv=refresh content='0;url=/login'>",
+    ];
+    let damage = Arc::new(Mutex::new((1, "max-age=900")));
+    let current = damage.clone();
+    let web = WebServer::answering(move |Request { path, .. }| {
+        let (damage, freshness) = *current.lock().unwrap();
+        let (_, text) = files.iter().find(|(name, _)| *name == path).unwrap();
+        (
+            format!("200 OK\r\nCache-Control: {freshness}"),
+            damages[damage](text).into(),
+        )
+    });
+    let world = home.world(json!([{"type": "Box", "script": format!("{}/a.js", web.url)}]));
+    let runs = |more: &[&str]| {
+        let snapshot = home.snapshot(&world, &[&["--size", "8x8", "--no-sky"], more].concat());
+        snapshot.report["scripts"]["errors"]
+            .to_string()
+            .contains("reached")
+    };
+    assert!(!runs(&[]));
+    for reply in [
+        (0, "no-cache"),
+        (1, "max-age=900"),
+        (2, "max-age=900"),
+        (3, "max-age=900"),
+    ] {
+        *damage.lock().unwrap() = reply;
+        assert!(runs(&[]) && runs(&["--offline"]), "{reply:?}");
+    }
 }

@@ -129,7 +129,7 @@ fn each_corpus_avatar_is_seen_in_the_pose_that_was_sent() {
 
 #[test]
 fn chat_has_the_name_that_the_domain_gave_and_survives_bad_bytes() {
-    let [mut first, mut second] = [(); 2].map(|()| Session::start("0.52", false));
+    let [mut first, second] = [(); 2].map(|()| Session::start("0.52", false));
     let listen = "(function () { Messages.subscribe('chat'); Messages.messageReceived.connect((_, text) => print('from ' + JSON.parse(text).displayName)); print('ready'); })";
     let (_domain, address) = first.home.serve(
         &first.home.world(json!([{"type": "Box", "script": listen}])),
@@ -138,7 +138,14 @@ fn chat_has_the_name_that_the_domain_gave_and_survives_bad_bytes() {
     let listener = first.visit(&[&address]);
     listener.wait_for_print("ready");
     first.wait_to_read("Welcome");
-    let mut speaker = join(&mut second, &address, &[]);
+    // The lines are written before the speaker has joined.
+    let mut speaker = Running(
+        second
+            .client(&[&address, "--chat"])
+            .stdin(Stdio::piped())
+            .spawn()
+            .unwrap(),
+    );
     speaker
         .0
         .stdin

@@ -56,26 +56,59 @@ fn a_snapshot_that_can_write_no_model_fails() {
 #[test]
 fn a_time_limit_ends_a_snapshot_that_waits_for_a_download() {
     let home = Home::new();
-    let (_end, ended) = std::sync::mpsc::channel::<()>();
+    let (end, ended) = std::sync::mpsc::channel();
     let web = WebServer::answering(move |_| {
         _ = ended.recv();
-        ("404 Not Found".into(), Vec::new())
+        ("200 OK".into(), "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3".into())
     });
-    let url = format!("{}/slow.glb", web.url);
-    let world = home.world(json!([{"type": "Model", "modelURL": url}]));
-    home.run(&[
-        "snapshot",
-        &world,
-        "-o",
-        "out.png",
-        "--size",
-        "8x8",
-        "--no-sky",
-        "--time-limit",
-        "5",
-    ])
-    .failed(1, &format!("the picture lacks {url}"));
-    assert!(home.path("out.png").exists());
+    let url = format!("{}/slow.obj", web.url);
+    let model = json!({"type": "Model", "modelURL": url, "position": [0, 0, 9]});
+    let ball = json!({"type": "Sphere", "position": [0, 1.6, -2], "dimensions": [1, 1, 1], "unlit": true, "color": [0, 255, 0]});
+    let world = home.world(json!([model, ball]));
+    // The second visit finds the world's last bake in the cache.
+    for _ in 0..2 {
+        home.run(&[
+            "snapshot",
+            &world,
+            "-o",
+            "out.png",
+            "--size",
+            "9x9",
+            "--no-sky",
+            "--time-limit",
+            "5",
+        ])
+        .failed(1, &format!("the picture lacks {url}"));
+        let picture = image::open(home.path("out.png")).unwrap().into_rgb8();
+        assert!(close(picture.get_pixel(4, 4).0, GREEN, 30));
+        for _ in 0..2 {
+            end.send(()).unwrap();
+        }
+        home.snapshot(&world, &["--size", "9x9", "--no-sky"]);
+    }
+}
+
+#[test]
+fn a_snapshot_of_a_model_that_does_not_decode_fails() {
+    let home = Home::new();
+    home.run(&["snapshot", &home.write("a.fbx", "junk"), "-o", "out.png"])
+        .failed(1, "nothing could be drawn: it is not an FBX");
+    assert!(!home.path("out.png").exists());
+}
+
+#[test]
+fn doctor_names_each_stored_file_that_cannot_be_read() {
+    let home = Home::new();
+    let files = ["places.json", "domains.json", "last-address.json"]
+        .map(|name| format!(".local/state/planetfall/{name}"));
+    for file in &files {
+        home.write(file, "{");
+    }
+    let findings = home.run(&["doctor", "--offline"]).stdout;
+    assert!(
+        files.iter().all(|file| findings.contains(file)),
+        "{findings}"
+    );
 }
 
 #[test]
@@ -136,7 +169,10 @@ fn a_visit_goes_on_when_the_cache_is_deleted() {
         session.wait_to_see(GREEN);
         session.press(&["Planetfall", "World"]);
         session.wait_to_read("Respawn");
-        assert_eq!(client.warnings(), [""; 0]);
+        // Opening the panel asks the directory, and there is none here.
+        let mut warnings = client.warnings();
+        warnings.retain(|warning| !warning.contains("cannot list the busy places"));
+        assert_eq!(warnings, [""; 0]);
     }
 }
 
@@ -159,11 +195,20 @@ fn a_script_that_is_stuck_in_a_built_in_call_is_stopped_and_the_others_go_on() {
         (client.warnings().len() == 3).then_some(())
     });
     let scripts = &client.leave()["scripts"];
+    let failed = scripts["failed"].as_array().unwrap();
+    let mut reasons = Vec::from_iter(
+        failed
+            .iter()
+            .map(|script| script["reason"].as_str().unwrap()),
+    );
+    reasons.sort();
+    assert_eq!(scripts["running"], 1);
     assert_eq!(
-        (&scripts["running"], &scripts["failed"][1]["reason"]),
-        (
-            &json!(1),
-            &json!("it ran for more than 1 s without yielding")
-        )
+        reasons,
+        [
+            "it made a call of more than 524288 bytes",
+            "it ran for more than 1 s without yielding",
+            "it ran for more than 1 s without yielding"
+        ]
     );
 }

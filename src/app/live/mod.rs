@@ -225,7 +225,8 @@ impl LiveSession {
     }
 
     fn input(&mut self, now: Micros) -> Vec<Intent> {
-        self.rest.note(self.ui.listen(&self.player));
+        let is_joining = self.location.world().is_none() && !matches!(self.journey, Journey::None);
+        self.rest.note(self.ui.listen(&self.player, is_joining));
         if self.rest.skips_stages() {
             return Vec::new();
         }

@@ -33,6 +33,9 @@ fn in_plain_words(error: &rustls::Error) -> &'static str {
             NotValidForName | NotValidForNameContext { .. } => {
                 "its certificate is for another name; check the address, or whether the network wants you to sign in"
             }
+            Other(_) => {
+                "its certificate cannot be trusted, as when it is self-signed and marked CA:TRUE; tell its owner"
+            }
             _ => {
                 "its certificate is not from an authority that this computer trusts; if you trust it, name it in SSL_CERT_FILE"
             }

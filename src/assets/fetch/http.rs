@@ -91,7 +91,7 @@ impl Http {
         let download = match self.download(url, good, priority).await {
             // A captive portal answers every request with its page, and nothing that Planetfall asks for is one.
             Ok(download) if has_good && download.response.is_suspect => Err(
-                TransferError::Unavailable(anyhow!("the server sent a web page")),
+                TransferError::Unavailable(anyhow!("the server sent a web page or an empty file")),
             ),
             download => download,
         };
@@ -199,7 +199,8 @@ impl Http {
                 ResponseBody::Body(bytes) => {
                     let mut response =
                         CachedResponse::new(file_at(&url, bytes), route, answer.headers);
-                    response.is_suspect = is_web_page(&response.file.bytes);
+                    response.is_suspect =
+                        response.file.bytes.is_empty() || is_web_page(&response.file.bytes);
                     return Ok(Download {
                         response,
                         has_new_body: true,

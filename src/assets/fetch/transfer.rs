@@ -375,7 +375,9 @@ fn build_client(reach: Reach, rules: Rules) -> Result<Client> {
     };
     let without_certificates = |error: reqwest::Error| {
         let cause = describe(&error);
-        tracing::warn!("https will not work: {cause}; install the system's CA certificates");
+        tracing::warn!(
+            "https will not work: {cause}; install the system's CA certificates, or check SSL_CERT_FILE"
+        );
         builder().tls_certs_only([]).build()
     };
     builder()

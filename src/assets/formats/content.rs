@@ -14,6 +14,20 @@ pub const GLB_MAGIC: &[u8] = b"glTF";
 /// Enough to get past the comments that text formats start with.
 const OPENING_BYTES: usize = 4096;
 
+/// A captive portal's page may be one tag and nothing else.
+const HTML_TAGS: [&str; 10] = [
+    "<!doctype html",
+    "<html",
+    "<head",
+    "<body",
+    "<meta",
+    "<script",
+    "<title",
+    "<h1",
+    "<form",
+    "<iframe",
+];
+
 #[derive(Debug, PartialEq)]
 pub enum ModelFormat {
     Fbx,
@@ -92,10 +106,7 @@ pub fn is_web_page(bytes: &[u8]) -> bool {
 
 fn is_html(opening: &str) -> bool {
     let before_drawing = opening.split("<svg").next().unwrap_or_default();
-    opening.starts_with('<')
-        && ["<!doctype html", "<html", "<head", "<body"]
-            .iter()
-            .any(|tag| before_drawing.contains(tag))
+    opening.starts_with('<') && HTML_TAGS.iter().any(|tag| before_drawing.contains(tag))
 }
 
 /// The start of a file as lower-case text, without leading space.

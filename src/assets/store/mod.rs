@@ -24,7 +24,7 @@ use url::Url;
 use self::job::{AssetJob, LoadRequest};
 use super::{
     cache::Cache,
-    fetch::{FetchFailure, Fetcher, PART_OF_OVERTE},
+    fetch::{FetchFailure, Fetcher, PART_OF_OVERTE, Rejection},
     file::{File, ReadFile},
     formats::{self, MaterialEntry},
     memory::{FILE_KEY_START, Memory},
@@ -280,7 +280,7 @@ impl Assets {
         let mut is_closed = self.is_closed.subscribe();
         tokio::select! {
             biased;
-            _ = is_closed.wait_for(|is_closed| *is_closed) => Err(anyhow!("its world has been left")),
+            _ = is_closed.wait_for(|is_closed| *is_closed) => Err(anyhow!("Planetfall has stopped waiting for it")),
             outcome = work => outcome,
         }
     }
@@ -310,6 +310,16 @@ impl Assets {
     pub async fn latest_file(&self, url: &Url) -> Result<File> {
         let latest = self.until_closed(self.fetcher.get_latest(url)).await;
         self.keep(url, latest.map(|(file, _)| file))
+    }
+
+    /// For a file that is no asset and has not parsed. Gives the copy that it replaced, which takes its place.
+    pub async fn fall_back(&self, url: &Url) -> Option<File> {
+        let Lookup::Ready(file) = lock(&self.memory).get::<File>(&file_key(url))? else {
+            return None;
+        };
+        let earlier = self.fetcher.earlier_copy(&file).await;
+        self.fetcher.reject(&file, Rejection::Restore).await;
+        self.keep(url, Ok(earlier?)).ok()
     }
 
     fn keep(&self, url: &Url, file: Result<File>) -> Result<File> {

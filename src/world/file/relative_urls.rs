@@ -39,13 +39,16 @@ pub struct Base<'a> {
 
 impl Base<'_> {
     fn join(self, text: &str) -> Option<Url> {
-        let text = text.replace('\\', "/");
-        let inside = self.archive.and_then(|(world, paths)| {
-            let is_held =
-                |url: &Url| paths.contains(&*percent_decode_str(url.path()).decode_utf8_lossy());
-            world.join(&text).ok().filter(is_held)
-        });
-        inside.or_else(|| self.file.join(&text).ok())
+        self.in_archive(text)
+            .or_else(|| self.file.join(&text.replace('\\', "/")).ok())
+    }
+
+    fn in_archive(self, text: &str) -> Option<Url> {
+        let (world, paths) = self.archive?;
+        let url = world.join(&text.replace('\\', "/")).ok()?;
+        paths
+            .contains(&*percent_decode_str(url.path()).decode_utf8_lossy())
+            .then_some(url)
     }
 }
 
@@ -91,7 +94,12 @@ fn absolute(text: &str, base: Base<'_>, allow_bare: bool) -> Option<String> {
     let dotted = ["./", "../", ".\\", "..\\"]
         .iter()
         .any(|start| text.starts_with(start));
-    (bare || dotted).then(|| base.join(text).map(String::from))?
+    let url = if bare || dotted {
+        base.join(text)
+    } else {
+        base.in_archive(text).filter(|_| !text.contains(':'))
+    };
+    url.map(String::from)
 }
 
 #[cfg(test)]

@@ -101,6 +101,11 @@ fn decode_raster(bytes: &[u8], format: ImageFormat) -> Result<DynamicImage> {
             format!("{format:?}").to_uppercase()
         ),
     };
+    // The JPEG decoder would fill the rest with grey.
+    ensure!(
+        format != ImageFormat::Jpeg || has_jpeg_end(bytes),
+        "its JPEG data is cut short"
+    );
     let mut limits = Limits::no_limits();
     limits.max_alloc = Some(MOST_BYTES);
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
@@ -109,6 +114,16 @@ fn decode_raster(bytes: &[u8], format: ImageFormat) -> Result<DynamicImage> {
     let (width, height) = decoder.dimensions();
     check_size(width, height, decoder.color_type().bytes_per_pixel().into())?;
     DynamicImage::from_decoder(decoder).map_err(explain)
+}
+
+/// Skips the segments before the first scan, since a thumbnail among them has an end of its own.
+fn has_jpeg_end(bytes: &[u8]) -> bool {
+    let mut rest = bytes.get(2..).unwrap_or_default();
+    while let [0xff, 0xc0..=0xcf | 0xdb..=0xfe, high, low, ..] = *rest {
+        let length = usize::from(u16::from_be_bytes([high, low]));
+        rest = rest.get(2 + length..).unwrap_or_default();
+    }
+    rest.windows(2).any(|marker| marker == [0xff, 0xd9])
 }
 
 fn check_size(width: u32, height: u32, bytes_per_pixel: u64) -> Result<()> {

@@ -331,3 +331,15 @@ fn an_svg_that_would_take_too_long_or_too_much_memory_is_refused_before_it_is_dr
     }
     assert!(decode(svg(&filtered(r#"<feGaussianBlur stdDeviation="1"/>"#))).is_ok());
 }
+
+#[test]
+fn a_cut_jpeg_is_refused_even_with_a_thumbnail_and_a_padded_one_is_not() {
+    let jpeg = red(ImageFormat::Jpeg);
+    let length = (jpeg.len() as u16 + 2).to_be_bytes();
+    let whole = [&jpeg[..2], &[0xff, 0xe5], &length, &jpeg, &jpeg[2..]].concat();
+    assert!(decode([&whole, &b"\xff\xda padding"[..]].concat()).is_ok());
+    assert_eq!(
+        message(decode(&whole[..whole.len() - 4])),
+        "its JPEG data is cut short"
+    );
+}
