@@ -4,7 +4,7 @@ use std::{
     any::Any,
     collections::BTreeMap,
     sync::{
-        Arc, Mutex,
+        Arc, LazyLock, Mutex,
         atomic::{AtomicBool, Ordering},
     },
     time::{Duration, Instant},
@@ -13,6 +13,7 @@ use std::{
 use anyhow::{Result, anyhow};
 use futures_util::future::join_all;
 use percent_encoding::percent_decode_str;
+use tokio::runtime::{Builder, Runtime};
 use tracing::Span;
 use url::{Position, Url};
 
@@ -27,6 +28,14 @@ use crate::{
     },
     base::{lock, text::printable},
 };
+
+/// Decoders have threads of their own. Among the many that read files, each would touch fresh memory for its image.
+static DECODER_POOL: LazyLock<Runtime> = LazyLock::new(|| {
+    Builder::new_current_thread()
+        .thread_name("decode")
+        .build()
+        .expect("a runtime with no drivers needs no resources")
+});
 
 /// Each costs a decoding.
 const MOST_EARLIER_COPIES: usize = 4;
@@ -252,7 +261,8 @@ impl AssetJob {
             }
             (job.decode)(&file, &read)
         };
-        tokio::task::spawn_blocking(work)
+        DECODER_POOL
+            .spawn_blocking(work)
             .await
             .map_err(|_| anyhow!("its decoder failed on it; please report this file"))?
     }

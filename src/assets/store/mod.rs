@@ -49,7 +49,7 @@ use crate::{
 };
 
 const MEMORY_BUDGET_BYTES: usize = 256 << 20;
-/// A decoder keeps its thread while it waits for a file, and reading that file takes another from the same pool.
+/// A decoder keeps its thread while it waits for a file.
 const MAX_DECODER_THREADS: usize = 64;
 
 pub struct Assets {

@@ -123,7 +123,7 @@ fn has_jpeg_end(bytes: &[u8]) -> bool {
         let length = usize::from(u16::from_be_bytes([high, low]));
         rest = rest.get(2 + length..).unwrap_or_default();
     }
-    rest.windows(2).any(|marker| marker == [0xff, 0xd9])
+    rest.windows(2).rev().any(|marker| marker == [0xff, 0xd9])
 }
 
 fn check_size(width: u32, height: u32, bytes_per_pixel: u64) -> Result<()> {
