@@ -150,13 +150,18 @@ fn a_last_address_that_cannot_be_read_is_not_overwritten() {
 
 #[test]
 fn a_visit_goes_on_when_the_cache_is_deleted() {
+    // Opening the panel asks the directory.
+    let directory = WebServer::answering(|_| {
+        let no_places = json!({"status": "success", "data": {"places": []}});
+        ("200 OK".into(), no_places.to_string().into())
+    });
     for release in ["0.52", "0.51"] {
         let mut session = Session::start(release, false);
         let home = Home::new();
         home.write("green.svg", r##"<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"><rect width="9" height="9" fill="#0f0"/></svg>"##);
         let picture = json!({"id": id(1), "type": "Image", "imageURL": "atp:/green.svg", "emissive": true, "position": [0, 1.6, -2], "dimensions": [1, 1, 0.01]});
         let (_domain, address) = home.serve(&home.world(json!([picture])), &["--assets", "."]);
-        let client = session.visit(&[&address]);
+        let client = session.visit(&[&address, "--directory", &directory.url]);
         session.wait_for_arrival();
         session.wait_to_see(GREEN);
 
@@ -169,10 +174,7 @@ fn a_visit_goes_on_when_the_cache_is_deleted() {
         session.wait_to_see(GREEN);
         session.press(&["Planetfall", "World"]);
         session.wait_to_read("Respawn");
-        // Opening the panel asks the directory, and there is none here.
-        let mut warnings = client.warnings();
-        warnings.retain(|warning| !warning.contains("cannot list the busy places"));
-        assert_eq!(warnings, [""; 0]);
+        assert_eq!(client.warnings(), [""; 0]);
     }
 }
 

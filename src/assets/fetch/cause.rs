@@ -56,3 +56,25 @@ pub fn describe(error: &reqwest::Error) -> String {
     let cause = root_cause(error).to_string().to_lowercase();
     printable(cause.split(" (os error").next().unwrap_or_default())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    #[test]
+    fn each_fault_of_a_certificate_has_its_own_advice() {
+        let other = rustls::OtherError(Arc::new(io::Error::other("CaUsedAsEndEntity")));
+        for (fault, advice) in [
+            (CertificateError::Expired, "has expired"),
+            (CertificateError::NotValidYet, "not valid yet"),
+            (CertificateError::NotValidForName, "for another name"),
+            (CertificateError::UnknownIssuer, "SSL_CERT_FILE"),
+            (CertificateError::Other(other), "CA:TRUE"),
+        ] {
+            let words = in_plain_words(&fault.into());
+            assert!(words.contains(advice), "{words}");
+        }
+    }
+}
