@@ -31,7 +31,7 @@ use crate::{
     stardust::presenter::Usage,
 };
 
-const LAST_BAKES: Duration = Duration::from_secs(2);
+const BAKING_AFTER_TIME_LIMIT: Duration = Duration::from_secs(2);
 
 pub struct BatchRun<S> {
     config: Config,
@@ -140,7 +140,7 @@ impl<S: FrameSink> BatchRun<S> {
             world.assets().close();
         }
         let baked = self.catch_up(CatchUp::of_changes(clock::now()));
-        tokio::time::timeout(LAST_BAKES, baked)
+        tokio::time::timeout(BAKING_AFTER_TIME_LIMIT, baked)
             .await
             .unwrap_or(Ok(()))
     }

@@ -25,7 +25,7 @@ const FARTHEST: f32 = 4000.0;
 const SHRUNK_SIZE: f32 = 2.0;
 
 /// Sets the arrival point. Does nothing if the model cannot be had, which is reported when it is drawn.
-pub async fn frame(world: &mut WorldFile, url: &Url, fetcher: Fetcher) {
+pub async fn bring_into_view(world: &mut WorldFile, url: &Url, fetcher: Fetcher) {
     let Some((mut min, mut max)) = bounds(url, fetcher).await else {
         return;
     };

@@ -131,7 +131,8 @@ pub async fn open(
         Place::WorldFile(url) => {
             let (mut world, trust) = read_world(url, origin, config, cache).await?;
             if is_model(url) {
-                lone_model::frame(&mut world, url, fetcher(config, cache, trust, None)).await;
+                lone_model::bring_into_view(&mut world, url, fetcher(config, cache, trust, None))
+                    .await;
             }
             let assets = std::mem::take(&mut world.assets);
             let asset_host =

@@ -87,11 +87,12 @@ pub async fn run(
 
 /// In a world, a box stands in for a bad model. By itself, that box would show nothing.
 fn failure_of_lone_model(address: &Address, assets: &Assets) -> Option<String> {
-    let Place::WorldFile(url) = &address.place else {
-        return None;
+    let url = match &address.place {
+        Place::WorldFile(url) if is_model(url) => url,
+        _ => return None,
     };
     let mut failed = assets.stats().failed.into_iter();
-    let (_, reason) = failed.find(|(failed, _)| is_model(url) && failed == url.as_str())?;
+    let (_, reason) = failed.find(|(failed, _)| failed == url.as_str())?;
     Some(reason.to_string())
 }
 

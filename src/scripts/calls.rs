@@ -283,12 +283,8 @@ impl Context {
 
     fn fall_back(&mut self, script: Uuid, address: &str, cause: &str) -> Option<String> {
         let url = Url::parse(address).ok()?;
-        self.runtime.block_on(self.setup.assets.fall_back(&url))?;
-        tracing::warn!(
-            "using an earlier copy of {}, since the new one is not usable: {}",
-            printable(address),
-            printable(cause)
-        );
+        self.runtime
+            .block_on(self.setup.assets.fall_back(&url, cause))?;
         self.read(script, address)
     }
 

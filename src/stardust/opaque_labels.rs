@@ -11,8 +11,8 @@ use glam::Affine3A;
 use tokio::task::{JoinHandle, spawn_blocking, spawn_local};
 
 use super::{
-    Compositor, HIDDEN, LABEL_CHARACTER_HEIGHT, Label, ModelNode, Parent,
-    loading::load_model,
+    Compositor, HIDDEN, LABEL_CHARACTER_HEIGHT, Label, ModelNode,
+    loading::load_overlay_model,
     overlay::{FileStore, plain_glb},
 };
 use crate::base::file::CachedFile;
@@ -89,15 +89,7 @@ async fn load(
 ) -> Result<LabelModel> {
     let write = move || store(&plain_glb(Label::glyphs(&text, LABEL_CHARACTER_HEIGHT))?);
     let file = spawn_blocking(write).await??;
-    let node = load_model(
-        compositor,
-        file.clone(),
-        Vec::new(),
-        Vec::new(),
-        Parent::Root,
-    )
-    .await?
-    .model;
+    let node = load_overlay_model(compositor, file.clone()).await?.model;
     Ok(LabelModel {
         node,
         placement: HIDDEN,

@@ -8,7 +8,7 @@ use glam::{Affine3A, DVec3, Vec3, Vec4};
 use tokio::task::{JoinHandle, spawn_local};
 
 use super::{
-    CallError, Compositor, Label, Loaded, Node, Parent, loading::load_model,
+    CallError, Compositor, Label, Loaded, Node, loading::load_overlay_model,
     opaque_labels::OpaqueLabels,
 };
 use crate::{
@@ -197,12 +197,9 @@ fn warn_of(error: &anyhow::Error) {
 impl Pool {
     fn grow(&mut self, compositor: &Rc<dyn Compositor>, hidden: Affine3A) -> Result<()> {
         let Some(task) = &mut self.loading else {
-            self.loading = Some(spawn_local(load_model(
+            self.loading = Some(spawn_local(load_overlay_model(
                 compositor.clone(),
                 self.file.clone(),
-                Vec::new(),
-                Vec::new(),
-                Parent::Root,
             )));
             return Ok(());
         };

@@ -17,7 +17,7 @@ use tokio::runtime::{Builder, Runtime};
 use tracing::Span;
 use url::{Position, Url};
 
-use super::Assets;
+use super::{Assets, warn_of_earlier_copy};
 use crate::{
     assets::{
         fetch::{FetchFailure, Rejection},
@@ -215,11 +215,7 @@ impl AssetJob {
             given = std::mem::take(&mut *lock(&self.given));
             if remade.is_ok() {
                 for file in &replaced {
-                    let cause = printable(&format!("{error:#}"));
-                    tracing::warn!(
-                        "using an earlier copy of {}, since the new one is not usable: {cause}",
-                        printable(file.url.as_str())
-                    );
+                    warn_of_earlier_copy(&file.url, &format!("{error:#}"));
                     assets.fetcher.reject(file, Rejection::Restore).await;
                 }
                 // So that this asset is the same if it is made again.

@@ -313,13 +313,15 @@ impl Assets {
     }
 
     /// For a file that is no asset and has not parsed. Gives the copy that it replaced, which takes its place.
-    pub async fn fall_back(&self, url: &Url) -> Option<File> {
+    pub async fn fall_back(&self, url: &Url, cause: &str) -> Option<File> {
         let Lookup::Ready(file) = lock(&self.memory).get::<File>(&file_key(url))? else {
             return None;
         };
         let earlier = self.fetcher.earlier_copy(&file).await;
         self.fetcher.reject(&file, Rejection::Restore).await;
-        self.keep(url, Ok(earlier?)).ok()
+        let earlier = self.keep(url, Ok(earlier?)).ok()?;
+        warn_of_earlier_copy(url, cause);
+        Some(earlier)
     }
 
     fn keep(&self, url: &Url, file: Result<File>) -> Result<File> {
@@ -361,6 +363,14 @@ impl Assets {
             downloaded_bytes: self.fetcher.downloaded_bytes(),
         }
     }
+}
+
+fn warn_of_earlier_copy(url: &Url, cause: &str) {
+    tracing::warn!(
+        "using an earlier copy of {}, since the new one is not usable: {}",
+        printable(url.as_str()),
+        printable(cause)
+    );
 }
 
 fn file_key(url: &Url) -> String {

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     base::clock::{Micros, SECOND},
     model::update::{Drawable, FILE_LOST, NodeKey, Swap},
-    stardust::{CallError, Compositor, Loaded, Parent, loading::load_model},
+    stardust::{CallError, Compositor, Loaded, loading::load_world_model},
 };
 
 pub const MAX_LOADS_IN_FLIGHT: usize = 6;
@@ -87,14 +87,7 @@ impl PendingSwap {
                     *load = Load::Failed(FILE_LOST.into());
                     continue;
                 }
-                let textures = drawable.textures.iter().map(|(file, _)| file.clone());
-                let loading = load_model(
-                    compositor.clone(),
-                    drawable.file.clone(),
-                    textures.collect(),
-                    drawable.parts.clone(),
-                    Parent::World,
-                );
+                let loading = load_world_model(compositor.clone(), drawable.clone());
                 *load = Load::Running(Task::start(now, LOAD_TIMEOUT, loading));
                 calls += 1;
             }

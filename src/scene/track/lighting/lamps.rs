@@ -76,7 +76,7 @@ impl LampTracker {
                     if !needs_bake
                         && before
                             .as_ref()
-                            .is_some_and(|before| self.keeps(before, &lamp, frame))
+                            .is_some_and(|before| self.stays_as_baked(before, &lamp, frame))
                     {
                         self.lights.insert(id, before);
                         continue;
@@ -101,7 +101,7 @@ impl LampTracker {
     }
 
     /// Whether a lamp stays as it is baked, for good or until it is due.
-    fn keeps(&mut self, baked: &Lamp, lamp: &Lamp, frame: FrameContext) -> bool {
+    fn stays_as_baked(&mut self, baked: &Lamp, lamp: &Lamp, frame: FrameContext) -> bool {
         let distance = lamp.position.distance(frame.eye);
         if baked.stands_for(lamp, NOTICED_STEP.max(NOTICED_SHARE * distance)) {
             return true;
