@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use glam::{DVec3, Quat, Vec3};
+use serde::Serialize;
 use uuid::Uuid;
 
 use super::Entity;
@@ -63,13 +64,34 @@ pub struct AvatarProfile {
 }
 
 /// Where the user is in the world.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Visitor {
     pub head: Pose,
-    /// On the floor under the head, and level.
+    /// Under the head, and level. A seated visitor's are as far below the hips as a standing one's.
     pub feet: Pose,
     /// Left and right. The fingers point along -Z, and the back of the hand faces +Y.
     pub hands: [Option<Pose>; 2],
+    pub stance: Stance,
+    /// In metres a second, relative to whatever carries the visitor.
+    pub velocity: Vec3,
+    /// 1 at life size.
+    pub scale: f32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stance {
+    #[default]
+    Standing,
+    Flying,
+    Falling,
+    Sitting,
+}
+
+impl Default for Visitor {
+    fn default() -> Self {
+        Self::standing_at(Pose::default())
+    }
 }
 
 impl Visitor {
@@ -78,12 +100,15 @@ impl Visitor {
             head: feet * Pose::at(DVec3::Y * EYE_HEIGHT),
             feet,
             hands: [None; 2],
+            stance: Stance::Standing,
+            velocity: Vec3::ZERO,
+            scale: 1.0,
         }
     }
 
     /// What Overte calls an avatar's position.
     pub fn hips(&self) -> DVec3 {
-        self.feet.position + DVec3::Y * HIPS_HEIGHT
+        self.feet.position + DVec3::Y * HIPS_HEIGHT * f64::from(self.scale)
     }
 }
 

@@ -179,6 +179,7 @@ impl Player {
                 hands: self.hands.map(|hand| {
                     hand.map(|hand| Pose::of(self.root_to_world() * hand.as_daffine3()))
                 }),
+                ..Visitor::default()
             },
         }
     }
