@@ -13,10 +13,10 @@ use url::Url;
 
 use crate::{
     app::{
-        config::Config,
+        config::{Config, avatar_url},
         stored::{Settings, StateFile},
     },
-    base::{text::printable, typed_url},
+    base::{preferences::Preferences, text::printable, typed_url},
     entity::tables::Generation,
     headless,
     overte::address::{Address, DEFAULT_PORT, parse_numbers},
@@ -282,6 +282,14 @@ impl Options {
         let directory = setting("directory", settings.directory, directory_url)?;
         let cache_size = setting("cache_size", settings.cache_size, str::parse)?;
         let avatar = setting("avatar", settings.avatar, avatar_url)?;
+        let preferences = Preferences::read_or_warn()
+            .unwrap_or_default()
+            .within_limits();
+        // What was chosen on the panel comes before the settings, even if that is the plain figure.
+        let avatar = preferences
+            .avatar
+            .as_deref()
+            .map_or(avatar, |chosen| avatar_url(chosen).ok());
         let default = Config::default();
         Ok(Config {
             cache_dir: self.cache_dir.unwrap_or(default.cache_dir),
@@ -298,13 +306,17 @@ impl Options {
             no_scripts: self.no_scripts,
             no_audio: self.no_audio || settings.no_audio,
             no_sky: self.no_sky || settings.no_sky,
-            display_name: self.display_name.or(settings.name),
+            display_name: self
+                .display_name
+                .or(preferences.name.clone())
+                .or(settings.name),
             avatar: self.avatar.or(avatar),
             chat: self.chat,
             tabletop: self.tabletop,
             panel: self.panel,
             raw_motion: self.raw_motion,
             report: self.report,
+            preferences,
         })
     }
 }
@@ -328,16 +340,6 @@ fn directory_url(text: &str) -> Parsed<Url> {
     typed_url::parse(text)
         .filter(|url| matches!(url.scheme(), "http" | "https"))
         .ok_or_else(|| format!("expected a URL, as in {}", crate::directory::DEFAULT_URL))
-}
-
-fn avatar_url(text: &str) -> Parsed<Url> {
-    typed_url::parse(text)
-        // A bare `me.fst` is a file, and no host.
-        .filter(|url| url.path() != "/")
-        .filter(|url| matches!(url.scheme(), "http" | "https" | "atp"))
-        .ok_or_else(|| {
-            "expected an https:, http: or atp: URL, since others must be able to fetch it".into()
-        })
 }
 
 fn world_file(text: &str) -> Parsed<Address> {

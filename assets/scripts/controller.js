@@ -7,7 +7,15 @@ const CONTROLS = {
 const POSES = { LeftHand: () => visitor().hands[0], RightHand: () => visitor().hands[1], Head: () => visitor().head };
 const CONTROL_NAMES = [null, ...Object.keys(CONTROLS), ...Object.keys(POSES)];
 
+// What the user's steering does, by Overte's numbers.
+const ACTIONS = { TranslateX: 0, TranslateY: 1, TranslateZ: 2, Up: 50, VERTICAL_UP: 50 };
+const actionValue = (number) => host("action", number) ?? 0;
+
 const Controller = provide("Controller", {
+    ...signalsOf("Controller", "actionEvent"),
+    findAction: (name) => (Object.hasOwn(ACTIONS, name) ? ACTIONS[name] : -1),
+    getActionNames: () => Object.keys(ACTIONS),
+    getActionValue: actionValue,
     Standard: Object.fromEntries(CONTROL_NAMES.map((name, number) => [name, number]).slice(1)),
     Hardware: {},
     getValue(number) {
@@ -24,3 +32,7 @@ const Controller = provide("Controller", {
     triggerHapticPulse: () => false,
     triggerShortHapticPulse: () => false,
 });
+
+// A drive key along Z is positive ahead, where the action is positive behind.
+provide("DriveKeys", { TRANSLATE_X: 0, TRANSLATE_Y: 1, TRANSLATE_Z: 2 });
+MyAvatar.getRawDriveKey = (key) => (key === ACTIONS.TranslateZ ? 0 - actionValue(key) : actionValue(key));

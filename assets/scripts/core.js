@@ -179,6 +179,8 @@ function require(path) {
 
 const print = (...parts) => host("print", parts.map(String).join(" ").slice(0, 1000));
 const entityHandlers = [];
+const PRESS_METHODS = `mousePressOnEntity mouseReleaseOnEntity mouseDoublePressOnEntity clickDownOnEntity holdingClickOnEntity clickReleaseOnEntity
+    startNearTrigger continueNearTrigger stopNearTrigger startFarTrigger continueFarTrigger stopFarTrigger`.split(/\s+/);
 
 const Script = provide("Script", {
     ...signalsOf("Script", "update scriptEnding"),
@@ -210,6 +212,9 @@ const Script = provide("Script", {
         const slot = (target, ...rest) => target === id && action(target, ...rest);
         entityHandlers.push({ id, event, action, slot });
         Entities[event]?.connect(slot);
+        if (PRESS_METHODS.includes(event)) {
+            host("takePresses", toID(id));
+        }
     },
     removeEventHandler(id, event, action) {
         const isIt = (handler) => handler.id === id && handler.event === event && handler.action === action;
@@ -227,7 +232,10 @@ const commands = {
             return host("stop", "it does not evaluate to a function");
         }
         instance = new Constructor();
-        commands.call("preload", [id]);
+        attempt(() => commands.call("preload", [id]));
+        if (PRESS_METHODS.some((method) => typeof instance[method] === "function")) {
+            host("takePresses", id);
+        }
     },
     call(method, args) {
         if (typeof instance?.[method] === "function") {

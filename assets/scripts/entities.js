@@ -22,14 +22,10 @@ const Entities = provide("Entities", {
     getNestableType: (id) => (propertiesOf(id, "type").id ? "entity" : AvatarList.getAvatarIdentifiers().includes(id) ? "avatar" : "unknown"),
     isAddedEntity: (id) => "id" in propertiesOf(id, "type"),
     isLoaded: (id) => "id" in propertiesOf(id, "type"),
-    addEntity: (properties, kind) => host("add", renamed(properties), kind === true || kind === "local" || kind === "avatar"),
+    addEntity: (properties, kind) => host("add", renamed(properties), kind === true ? "avatar" : ["local", "avatar"].includes(kind) ? kind : "domain"),
     editEntity: (id, properties) => host("edit", toID(id), renamed(properties)),
     deleteEntity: (id) => void host("erase", toID(id)),
-    cloneEntity(id) {
-        const { cloneable, cloneLifetime, cloneDynamic, name, ...rest } = propertiesOf(id);
-        const clone = { ...rest, name: `${name}-clone-${id}`, lifetime: cloneLifetime, dynamic: cloneDynamic, locked: false, cloneOriginID: id };
-        return cloneable ? Entities.addEntity(clone) : null;
-    },
+    cloneEntity: (id) => host("clone", toID(id)),
     findEntities: (centre, radius) => find(inSphere(centre, radius)),
     findEntitiesByType: (type, centre, radius) => find({ ...inSphere(centre, radius), type: String(type) }),
     findEntitiesByName: (name, centre, radius, minded) => find({ ...inSphere(centre, radius), name: String(name), mindsCase: Boolean(minded) }),

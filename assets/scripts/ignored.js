@@ -11,10 +11,9 @@ function ignore(ownerName, owner, members) {
 ignore("Workload", provide("Workload", {}), { getConfig: () => ({}) });
 ignore("TextureCache", provide("TextureCache", {}), { prefetch: (url) => ({ url, release() {} }) });
 
-// No web page runs, the visitor does not fall, and there are no walking keys.
+// No web page runs, and there is one way to walk.
 ignore("Entities", Entities, { webEventReceived: signal(), emitScriptEvent() {} });
-ignore("MyAvatar", MyAvatar, { getGravity: () => -9.8, setGravity() {}, useAdvancedMovementControls: false });
-ignore("Controller", Controller, { findAction: () => 0, actionEvent: signal() });
+ignore("MyAvatar", MyAvatar, { useAdvancedMovementControls: false });
 
 // The address is kept on arrival anyway.
 ignore("location", place, { storeCurrentAddress() {} });

@@ -2,10 +2,16 @@
 
 const visitor = () => host("visitor");
 const SELF_ID = "{00000000-0000-0000-0000-000000000001}";
+/** From the feet, at the avatar's size. */
+const above = (height) => [0, height * visitor().scale, 0];
 const HIPS_HEIGHT = 0.95;
+const EYE_HEIGHT = 1.6;
+const resize = (scale) => void host("resize", Number(scale));
+const offerAvatar = (url) => void host("offerAvatar", String(url ?? ""));
+const setCollisions = (areOn) => void host("collisions", Boolean(areOn));
 
 function moveTo(position, orientation) {
-    host("teleport", subtract(position, [0, HIPS_HEIGHT, 0]), toQuat(orientation));
+    host("teleport", subtract(position, above(HIPS_HEIGHT)), toQuat(orientation));
 }
 
 /** An untracked hand hangs by the hips. */
@@ -13,32 +19,52 @@ const hand = (side) => visitor().hands[side] ?? visitor().body;
 const JOINTS = { Hips: () => visitor().body, Head: () => visitor().head, LeftHand: () => hand(0), RightHand: () => hand(1) };
 const joint = (name) => (JOINTS[Object.keys(JOINTS)[name] ?? name] ?? JOINTS.Hips)();
 
-// Here the size, the display and the place stay as they are while a script lives, so their signals never come.
+// Here the user is never away, and the display and the place stay as they are while a script lives, so their signals never come.
 const MyAvatar = provide("MyAvatar", {
-    ...signalsOf("MyAvatar", "scaleChanged wentAway wentActive onLoadComplete"),
+    ...signalsOf("MyAvatar", "scaleChanged sensorToWorldScaleChanged skeletonModelURLChanged wentAway wentActive onLoadComplete"),
     SELF_ID,
-    scale: 1,
-    sensorToWorldScale: 1,
+    get scale() { return visitor().scale; },
+    set scale(scale) { resize(scale); },
+    get sensorToWorldScale() { return visitor().scale; },
     get sessionUUID() { return visitor().id; },
     get displayName() { return visitor().name; },
     get sessionDisplayName() { return visitor().name; },
     get skeletonModelURL() { return visitor().avatar; },
+    set skeletonModelURL(url) { offerAvatar(url); },
+    setSkeletonModelURL: offerAvatar,
+    useFullAvatarURL: offerAvatar,
+    getFullAvatarURLFromPreferences: () => visitor().avatar,
     get position() { return visitor().body.position; },
     set position(position) { moveTo(position, MyAvatar.orientation); },
     get orientation() { return visitor().body.rotation; },
     set orientation(orientation) { moveTo(MyAvatar.position, orientation); },
-    get feetPosition() { return subtract(MyAvatar.position, [0, HIPS_HEIGHT, 0]); },
+    get feetPosition() { return subtract(MyAvatar.position, above(HIPS_HEIGHT)); },
     get velocity() { return visitor().velocity; },
+    set velocity(velocity) { host("push", toVec(velocity)); },
+    get collisionsEnabled() { return visitor().hasCollisions; },
+    set collisionsEnabled(areOn) { setCollisions(areOn); },
+    getCollisionsEnabled: () => visitor().hasCollisions,
+    setCollisionsEnabled: setCollisions,
+    getGravity: () => visitor().gravity,
+    setGravity: (gravity) => void host("gravity", Number(gravity)),
+    beginSit: (position, rotation) => void host("sit", toVec(position), toQuat(rotation)),
+    endSit: (position, rotation) => void host("standUp", subtract(position, above(HIPS_HEIGHT)), toQuat(rotation)),
+    isSeated: () => visitor().stance === "sitting",
     get headOrientation() { return visitor().head.rotation; },
     get bodyYaw() { return Math.atan2(-forward(MyAvatar.orientation).x, -forward(MyAvatar.orientation).z) / RADIANS; },
     goToLocation: (position, turns, orientation) => moveTo(position, turns ? orientation : MyAvatar.orientation),
-    goToFeetLocation: (feet, turns, orientation) => MyAvatar.goToLocation(add(feet, [0, HIPS_HEIGHT, 0]), turns, orientation),
+    goToFeetLocation: (feet, turns, orientation) => MyAvatar.goToLocation(add(feet, above(HIPS_HEIGHT)), turns, orientation),
     getHeadPosition: () => visitor().head.position,
     getEyePosition: () => visitor().head.position,
     getWorldFeetPosition: () => MyAvatar.feetPosition,
     getEyeHeight: () => visitor().head.position.y - MyAvatar.feetPosition.y,
-    getHeight: () => MyAvatar.getEyeHeight() + 0.11,
-    getAvatarScale: () => 1,
+    getHeight: () => MyAvatar.getEyeHeight() + 0.11 * MyAvatar.scale,
+    getAvatarScale: () => visitor().scale,
+    setAvatarScale: resize,
+    getSensorToWorldScale: () => visitor().scale,
+    resetSize: () => resize(1),
+    getDomainMinScale: () => visitor().scales[0],
+    getDomainMaxScale: () => visitor().scales[1],
     getLeftPalmPosition: () => hand(0).position,
     getRightPalmPosition: () => hand(1).position,
     getLeftPalmRotation: () => hand(0).rotation,
@@ -47,15 +73,17 @@ const MyAvatar = provide("MyAvatar", {
     getJointNames: () => Object.keys(JOINTS),
     getJointIndex: (name) => Object.keys(JOINTS).indexOf(name),
     getJointPosition: (name) => joint(name).position,
+    getAbsoluteDefaultJointTranslationInObjectFrame: (index) => toVec(above(Object.keys(JOINTS)[index] === "Head" ? EYE_HEIGHT - HIPS_HEIGHT : 0)),
     getDominantHand: () => "right",
-    isFlying: () => false,
-    isInAir: () => false,
+    isFlying: () => visitor().stance === "flying",
+    isInAir: () => ["flying", "falling"].includes(visitor().stance),
 });
 
 provide("Camera", {
     mode: "first person",
     get position() { return visitor().head.position; },
     get orientation() { return visitor().head.rotation; },
+    get rotation() { return visitor().head.rotation; },
     getPosition: () => visitor().head.position,
     getOrientation: () => visitor().head.rotation,
 });

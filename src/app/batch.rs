@@ -13,6 +13,7 @@ use super::{
     catch_up::CatchUp,
     config::Config,
     location::Location,
+    presence::Outfit,
     report::{Metrics, Report, check_report, write_report},
     sink::FrameSink,
     source::WantedServers,
@@ -107,6 +108,7 @@ impl<S: FrameSink> BatchRun<S> {
         self.sink.follow(&self.player);
         let setup = WorldSetup {
             config: &self.config,
+            outfit: &Outfit::of(&self.config),
             is_drawn: S::DRAWS,
             is_live: false,
             translucent_layers: None,
@@ -205,6 +207,7 @@ impl<S: FrameSink> BatchRun<S> {
         let reported = write_report(&self.config, || {
             self.metrics.complete(Report {
                 compositor: self.sink.usage(),
+                visitor: self.location.world().map(|_| self.player.visitor().into()),
                 ..self.location.report()
             })
         });

@@ -18,13 +18,9 @@ pub const CHANNEL: &str = "chat";
 const ACTION: &str = "send_chat_message";
 /// How far a local message carries, in metres.
 const EARSHOT: f64 = 20.0;
-/// Makes a message local.
-const LOCAL_PREFIX: &str = "/local ";
 
-pub fn compose(text: &str, name: &str, sender: Uuid, place: DVec3) -> Message {
-    let (channel, text) = text
-        .strip_prefix(LOCAL_PREFIX)
-        .map_or(("domain", text), |text| ("local", text));
+pub fn compose(text: &str, is_local: bool, name: &str, sender: Uuid, place: DVec3) -> Message {
+    let channel = if is_local { "local" } else { "domain" };
     let json = json!({
         "action": ACTION, "message": text, "displayName": name, "channel": channel,
         "position": vector_json(place), "timestamp": clock::now() / MILLISECOND,
@@ -72,7 +68,7 @@ mod tests {
 
     #[test]
     fn a_line_can_be_said_to_those_nearby_only() {
-        let message = compose("/local hi", "Al", Uuid::nil(), DVec3::ZERO);
+        let message = compose("hi", true, "Al", Uuid::nil(), DVec3::ZERO);
         let heard = [19.0, 21.0].map(|x| read(&message, &World::default(), DVec3::X * x));
         assert_eq!(heard, [Some("Al: hi".into()), None]);
     }
@@ -83,7 +79,7 @@ mod tests {
             let json = json!({"action": ACTION, "message": "hi\u{1b}[2J", "displayName": "Al", "channel": channel, "position": {"x": x, "y": 0, "z": 0}});
             let message = Message {
                 payload: json.to_string().into(),
-                ..compose("", "", Uuid::nil(), DVec3::ZERO)
+                ..compose("", false, "", Uuid::nil(), DVec3::ZERO)
             };
             read(&message, &World::default(), DVec3::ZERO)
         };

@@ -9,6 +9,7 @@ use url::Url;
 use super::stored::StateFile;
 use crate::{
     assets::cache::Cache,
+    base::{preferences::Preferences, typed_url},
     directory::{Directory, account::Account},
 };
 
@@ -34,6 +35,7 @@ pub struct Config {
     pub panel: bool,
     pub raw_motion: bool,
     pub report: Option<PathBuf>,
+    pub preferences: Preferences,
 }
 
 impl Default for Config {
@@ -61,6 +63,7 @@ impl Default for Config {
             panel: false,
             raw_motion: false,
             report: None,
+            preferences: Preferences::default(),
         }
     }
 }
@@ -82,4 +85,14 @@ impl Config {
     pub fn open_cache(&self) -> Result<Arc<Cache>> {
         Cache::open(&self.cache_dir, self.cache_size.as_u64())
     }
+}
+
+pub fn avatar_url(text: &str) -> Result<Url, String> {
+    typed_url::parse(text)
+        // A bare `me.fst` is a file, and no host.
+        .filter(|url| url.path() != "/")
+        .filter(|url| matches!(url.scheme(), "http" | "https" | "atp"))
+        .ok_or_else(|| {
+            "expected an https:, http: or atp: URL, since others must be able to fetch it".into()
+        })
 }

@@ -7,6 +7,7 @@ pub mod batch;
 pub mod body;
 mod catch_up;
 mod chat;
+mod collision_sounds;
 pub mod config;
 pub mod inspection;
 pub mod live;

@@ -13,9 +13,12 @@ use crate::{
     assets::Assets,
     entity::prop,
     physics::{
-        Contact, Outcome, Physics, PhysicsCommand, RayHits,
+        BodyState, Contact, Outcome, Physics, PhysicsCommand, RayHits,
         feed::BodyFeed,
+        holding,
         ownership::{Editor, PhysicsOwnership},
+        solids::Solids,
+        walker::{Surroundings, Walker, WalkerInput, WalkerStep},
     },
     world::{World, changes::EntityChange, roles::Role},
 };
@@ -24,6 +27,9 @@ use crate::{
 pub struct PhysicsLink {
     thread: Option<(Physics, BodyFeed)>,
     ownership: PhysicsOwnership,
+    solids: Solids,
+    /// A shape has come or gone since the walker last looked.
+    has_new_solids: bool,
     /// The latest ray of each input device that has not been sent, and the latest answer.
     probes: BTreeMap<u64, (DVec3, DVec3)>,
     hits: BTreeMap<u64, RayHits>,
@@ -36,6 +42,8 @@ pub struct PhysicsLink {
 pub struct PhysicsFrame {
     pub eye: DVec3,
     pub may_start: bool,
+    /// A user is there, and needs floors.
+    pub is_walked: bool,
     /// In a world file nobody else moves anything, so every dynamic entity is set going.
     pub drops_all: bool,
 }
@@ -58,6 +66,38 @@ impl PhysicsLink {
         self.hits.retain(|device, _| devices.contains(device));
     }
 
+    /// The world's index must be up to date.
+    pub fn walk(
+        &mut self,
+        walker: &mut Walker,
+        input: WalkerInput,
+        world: &World,
+        is_loading: bool,
+    ) -> Option<WalkerStep> {
+        let around = Surroundings {
+            world,
+            solids: &self.solids,
+            held: &self.ownership.held(),
+            has_changed: std::mem::take(&mut self.has_new_solids) || world.has_changes(),
+            is_loading,
+        };
+        walker.step(input, &around)
+    }
+
+    /// As much of a hand's move of an entity as the solids allow.
+    pub fn stop_at_solids(
+        &self,
+        world: &World,
+        id: Uuid,
+        state: BodyState,
+        eye: DVec3,
+    ) -> BodyState {
+        BodyState {
+            pose: holding::stop_at_solids(world, &self.solids, id, state.pose, eye),
+            ..state
+        }
+    }
+
     /// Moves the entities as the simulation has. Gives the contacts that have begun or ended.
     pub fn simulate(&mut self, editor: &mut Editor<'_>) -> Vec<Contact> {
         let mut contacts = Vec::new();
@@ -69,6 +109,11 @@ impl PhysicsLink {
             match outcome {
                 Outcome::RayCast(device, hits) => _ = self.hits.insert(device, hits),
                 Outcome::Touched(contact) => contacts.push(contact),
+                Outcome::Shaped(id, shape) => {
+                    self.solids.insert(id, shape);
+                    self.has_new_solids = true;
+                }
+                Outcome::Removed(id) => self.solids.remove(id),
                 Outcome::Moved(id, state) => self.ownership.moved(editor, id, state),
                 Outcome::CameToRest(id, pose) => self.ownership.came_to_rest(editor, id, pose),
             }
@@ -92,12 +137,16 @@ impl PhysicsLink {
         let PhysicsFrame {
             eye,
             may_start,
+            is_walked,
             drops_all,
         } = frame;
         let has_dynamic = || drops_all && world.with_role(Role::Dynamic).next().is_some();
         if self.thread.is_none()
             && may_start
-            && (!self.probes.is_empty() || self.ownership.has_commands() || has_dynamic())
+            && (is_walked
+                || !self.probes.is_empty()
+                || self.ownership.has_commands()
+                || has_dynamic())
         {
             self.thread = Some((Physics::start(assets.clone(), eye)?, BodyFeed::new(world)));
         }
@@ -157,6 +206,7 @@ mod tests {
         let extract = |link: &mut PhysicsLink, may_start, drops_all| {
             let frame = PhysicsFrame {
                 eye: DVec3::ZERO,
+                is_walked: false,
                 may_start,
                 drops_all,
             };

@@ -1,9 +1,6 @@
 //! What is remembered of one place: whether its scripts run, and what they have stored.
 
-use futures_util::future::join_all;
-use tokio::task::JoinHandle;
-
-use super::stored::{DomainChoices, Domains, StateFile};
+use super::stored::{DomainChoices, Domains, Saver, StateFile};
 use crate::{
     base::clock::{Micros, SECOND},
     overte::address::Address,
@@ -17,7 +14,7 @@ pub struct PlaceChoices {
     choices: DomainChoices,
     /// When the choices are to be saved, if they have changed.
     save_due: Option<Micros>,
-    saving: Option<JoinHandle<()>>,
+    saver: Saver,
 }
 
 impl PlaceChoices {
@@ -32,7 +29,7 @@ impl PlaceChoices {
             key,
             choices: choices.unwrap_or_default(),
             save_due: None,
-            saving: None,
+            saver: Saver::default(),
         }
     }
 
@@ -64,19 +61,13 @@ impl PlaceChoices {
         let key = self.key.clone();
         let choices = self.choices.clone();
         self.save_due = None;
-        let earlier = self.saving.take();
-        self.saving = Some(tokio::spawn(async {
-            // So that an older state cannot be written last.
-            join_all(earlier).await;
-            let write = || Domains::update(|stored| _ = stored.domains.insert(key, choices));
-            if let Ok(Err(error)) = tokio::task::spawn_blocking(write).await {
-                tracing::warn!("cannot save this place's settings: {error:#}");
-            }
-        }));
+        self.saver.save("this place's settings", || {
+            Domains::update(|stored| _ = stored.domains.insert(key, choices)).map(drop)
+        });
     }
 
     pub async fn finish_saving(&mut self) {
         self.save_if_due(Micros::MAX);
-        join_all(self.saving.take()).await;
+        self.saver.finish().await;
     }
 }

@@ -7,7 +7,10 @@ use url::Url;
 use super::{body::AvatarBody, config::Config, replica::Replica};
 use crate::{
     assets::Assets,
-    base::load::{LoadHandle, Lookup},
+    base::{
+        load::{LoadHandle, Lookup},
+        preferences::WornModel,
+    },
     entity::{
         feed::DomainCommand,
         people::{AvatarPose, AvatarProfile, Visitor},
@@ -17,9 +20,30 @@ use crate::{
 
 const DEFAULT_NAME: &str = "Visitor";
 
+/// How the user wants others to see them.
+#[derive(Clone, PartialEq)]
+pub struct Outfit {
+    pub name: String,
+    pub avatar: Option<Url>,
+    pub worn: Vec<WornModel>,
+}
+
+impl Outfit {
+    pub fn of(config: &Config) -> Self {
+        let name = config
+            .display_name
+            .clone()
+            .or_else(|| Some(config.account()?.username));
+        Self {
+            name: name.unwrap_or(DEFAULT_NAME.into()),
+            avatar: config.avatar.clone(),
+            worn: config.preferences.worn.clone(),
+        }
+    }
+}
+
 pub struct Presence {
-    name: String,
-    avatar: Option<Url>,
+    outfit: Outfit,
     body: PresenceBody,
     told: Option<Visitor>,
 }
@@ -33,14 +57,9 @@ enum PresenceBody {
 }
 
 impl Presence {
-    pub fn new(config: &Config, is_seen: bool) -> Self {
-        let name = config
-            .display_name
-            .clone()
-            .or_else(|| Some(config.account()?.username));
+    pub fn new(outfit: Outfit, is_seen: bool) -> Self {
         Self {
-            name: name.unwrap_or(DEFAULT_NAME.into()),
-            avatar: config.avatar.clone(),
+            outfit,
             body: if is_seen {
                 PresenceBody::Loading(None)
             } else {
@@ -50,8 +69,15 @@ impl Presence {
         }
     }
 
-    pub fn name(&self) -> &str {
-        &self.name
+    pub fn outfit(&self) -> &Outfit {
+        &self.outfit
+    }
+
+    pub fn set_outfit(&mut self, outfit: &Outfit) {
+        if (&outfit.name, &outfit.avatar) != (&self.outfit.name, &self.outfit.avatar) {
+            (self.body, self.told) = (PresenceBody::Loading(None), None);
+        }
+        self.outfit.clone_from(outfit);
     }
 
     /// What the domain is to be told on this frame.
@@ -84,7 +110,12 @@ impl Presence {
 
     /// Nothing while the avatar is loading.
     fn appear(&mut self, assets: &Arc<Assets>) -> Option<AvatarProfile> {
-        let skeleton = match self.avatar.as_ref().map(|url| assets.model(url, f32::MAX)) {
+        let skeleton = match self
+            .outfit
+            .avatar
+            .as_ref()
+            .map(|url| assets.model(url, f32::MAX))
+        {
             None => SKELETON.clone(),
             Some(Lookup::Ready(model)) => model.skeleton.clone(),
             // Others may have better luck with it. They see it in its default pose.
@@ -96,8 +127,8 @@ impl Presence {
         };
         let body = AvatarBody::new(skeleton);
         let profile = AvatarProfile {
-            name: self.name.clone(),
-            url: self.avatar.iter().map(Url::as_str).collect(),
+            name: self.outfit.name.clone(),
+            url: self.outfit.avatar.iter().map(Url::as_str).collect(),
             skeleton: body.named_joints(),
         };
         self.body = PresenceBody::Seen(body);

@@ -18,6 +18,10 @@ use crate::{
 };
 
 const CHANGES_PER_FRAME: usize = 2000;
+/// The height of an avatar at scale 1, in metres, as Overte takes it.
+const AVATAR_HEIGHT: f32 = 1.755;
+/// No domain and no script takes the visitor beyond these.
+const SCALES: [f32; 2] = [0.01, 100.0];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum ConnectionState {
@@ -44,6 +48,7 @@ pub struct Replica {
     spawn: Option<Pose>,
     generation: Option<&'static str>,
     given_name: Option<String>,
+    heights: Option<[f32; 2]>,
     unreadable: Vec<Skipped>,
     clock_skew: i64,
     events: Option<(Receiver<Event>, JoinHandle<()>)>,
@@ -93,6 +98,12 @@ impl Replica {
     /// What others see the visitor called, once the domain has said so.
     pub fn given_name(&self) -> Option<&str> {
         self.given_name.as_deref()
+    }
+
+    /// The least and the most that the visitor's scale may be.
+    pub fn scales(&self) -> [f32; 2] {
+        let scale = |height: f32| (height / AVATAR_HEIGHT).clamp(SCALES[0], SCALES[1]);
+        self.heights.map_or(SCALES, |heights| heights.map(scale))
     }
 
     pub fn spawn(&self) -> Option<Pose> {
@@ -187,6 +198,7 @@ impl Replica {
             Event::Message(message) => return Ok(Some(Incoming::Message(message))),
             Event::Called(call) => return Ok(Some(Incoming::Call(call))),
             Event::Named(name) => self.given_name = Some(name),
+            Event::Heights(heights) => self.heights = Some(heights),
             Event::Muted => return Ok(Some(Incoming::Muted)),
             Event::Admitted(admission) => {
                 tracing::info!(

@@ -10,7 +10,10 @@ use super::{config::Config, output};
 use crate::{
     assets::AssetStats,
     base::clock::{self, Micros},
-    entity::feed::Skipped,
+    entity::{
+        feed::Skipped,
+        people::{Stance, Visitor},
+    },
     scripts::ScriptStats,
     stardust::presenter::Usage,
 };
@@ -25,11 +28,29 @@ pub struct Report {
     pub assets: AssetReport,
     pub scripts: ScriptStats,
     pub people: Vec<String>,
+    /// `None` if nobody was in a world at the end.
+    pub visitor: Option<VisitorReport>,
     pub compositor: Usage,
     pub frames: Json,
     pub seconds: Milestones,
     /// `None` for a world file.
     pub protocol: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+pub struct VisitorReport {
+    /// Of the feet.
+    position: [f64; 3],
+    state: Stance,
+}
+
+impl From<Visitor> for VisitorReport {
+    fn from(visitor: Visitor) -> Self {
+        Self {
+            position: visitor.feet.position.into(),
+            state: visitor.stance,
+        }
+    }
 }
 
 /// Since the visit began.

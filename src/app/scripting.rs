@@ -1,5 +1,7 @@
 //! The frame's side of the scripts: it starts their thread, tells them of the world, and takes their effects.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use serde_json::json;
 use uuid::Uuid;
@@ -14,8 +16,8 @@ use crate::{
     overte::address::Address,
     physics::Contact,
     scripts::{
-        Controls, Effect, Foreign, ScriptEvent, ScriptInput, ScriptStats, Scripts, Setup,
-        VisitState, vector_json,
+        AvatarState, Controls, Effect, Foreign, ScriptEvent, ScriptInput, ScriptStats, Scripts,
+        Setup, VisitState, vector_json,
     },
     world::{
         World,
@@ -42,6 +44,7 @@ pub struct Scripting {
     foreign: Foreign,
     was_carried: bool,
     controls: Controls,
+    avatar: AvatarState,
 }
 
 /// One run of the scripts, and what it has yet to be told.
@@ -57,6 +60,8 @@ struct ScriptThread {
     /// Until every script that the world came with has had its first turn.
     starting_since: Option<Micros>,
     is_stopping: bool,
+    /// The entities for which a script has a method that takes a press.
+    pressable: HashSet<Uuid>,
 }
 
 impl Scripting {
@@ -69,6 +74,7 @@ impl Scripting {
             foreign: Foreign::default(),
             was_carried: false,
             controls: Controls::default(),
+            avatar: AvatarState::default(),
         }
     }
 
@@ -121,6 +127,16 @@ impl Scripting {
         self.controls = controls;
     }
 
+    pub fn set_avatar(&mut self, avatar: AvatarState) {
+        self.avatar = avatar;
+    }
+
+    pub fn takes_presses(&self, id: Uuid) -> bool {
+        self.thread
+            .as_ref()
+            .is_some_and(|thread| thread.pressable.contains(&id))
+    }
+
     pub fn note_carried(&mut self) {
         self.was_carried = true;
     }
@@ -167,7 +183,13 @@ impl Scripting {
                     self.choices.set_script_settings(settings, now)
                 }
                 Ok(Some(Effect::Settled)) => thread.starting_since = None,
+                Ok(Some(Effect::TakesPresses(id, true))) => _ = thread.pressable.insert(id),
+                Ok(Some(Effect::TakesPresses(id, false))) => _ = thread.pressable.remove(&id),
                 Ok(Some(effect)) => {
+                    // The scripts have assumed an outcome, so they are told the real one even if nothing changes.
+                    thread
+                        .told
+                        .take_if(|_| matches!(effect, Effect::Visitor(_)));
                     thread.changes_taken += u64::from(matches!(effect, Effect::Change(_)));
                     effects.push(effect);
                 }
@@ -218,6 +240,7 @@ impl Scripting {
                 .filter_map(|(id, person)| Some((id, person.name.clone(), world.pose(id).ok()?)));
             let visit = VisitState {
                 visitor: *visitor,
+                avatar: self.avatar.clone(),
                 was_carried: std::mem::take(&mut self.was_carried),
                 controls: self.controls,
                 people: people.collect(),
@@ -250,6 +273,7 @@ impl ScriptThread {
             next_input: now,
             starting_since: Some(now),
             is_stopping: false,
+            pressable: HashSet::new(),
         }
     }
 
@@ -316,8 +340,7 @@ mod tests {
             assets: assets.get(),
             has_audio: false,
             settings: Default::default(),
-            name: String::new(),
-            avatar: String::new(),
+
             private_folders: Vec::new(),
         };
         let mut world = World::default();
@@ -331,6 +354,7 @@ mod tests {
         let frame = |thread: &mut ScriptThread| {
             let visit = VisitState {
                 visitor: Visitor::standing_at(Pose::default()),
+                avatar: AvatarState::default(),
                 was_carried: false,
                 controls: Controls::default(),
                 people: Vec::new(),

@@ -7,6 +7,7 @@ use std::{
 
 use uuid::Uuid;
 
+use super::collision_sounds;
 use crate::{
     assets::{
         Assets,
@@ -15,6 +16,7 @@ use crate::{
     audio::Mix,
     base::{load::LoadHandle, lock, pose::Pose},
     entity::{Aspects, Entity, Host, Kind, prop},
+    physics::Contact,
     world::{
         World,
         changes::{ChangeQueue, EntityChange},
@@ -50,6 +52,25 @@ impl Sounds {
         if let Some(mix) = &self.mix {
             lock(mix).players.play(id, sound, how);
         }
+    }
+
+    /// Each entity of a contact makes its collision sound, if that has loaded.
+    pub fn strike(&self, world: &World, assets: &Arc<Assets>, contact: &Contact) {
+        for entity in contact.entities.iter().filter_map(|id| world.get(*id)) {
+            if let Some(how) = collision_sounds::playing(entity, contact)
+                && let Some(sound) = self.collision_sound(entity, assets)
+            {
+                self.stop(entity.id);
+                self.play(entity.id, &sound, how);
+            }
+        }
+    }
+
+    /// Starts to load it, if it has not loaded.
+    fn collision_sound(&self, entity: &Entity, assets: &Arc<Assets>) -> Option<Arc<Sound>> {
+        let url = entity.text(prop::COLLISION_SOUND_URL).trim();
+        let url = (self.mix.is_some() && !url.is_empty()).then(|| assets.url(url).ok())??;
+        assets.sound(&url).finished().ok()?
     }
 
     pub fn stop(&self, id: Uuid) {
@@ -100,6 +121,11 @@ impl Sounds {
     }
 
     fn refresh(&mut self, world: &World, id: Uuid, assets: &Arc<Assets>, plays_all: bool) {
+        match world.get(id) {
+            // So that the first blow is heard.
+            Some(entity) => _ = self.collision_sound(entity, assets),
+            None => self.stop(id),
+        }
         let is_ours = |entity: &Entity| {
             plays_all || entity.flag(prop::LOCAL_ONLY) || entity.host != Host::Domain
         };

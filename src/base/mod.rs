@@ -8,6 +8,7 @@ pub mod fingerprint;
 pub mod load;
 pub mod playout;
 pub mod pose;
+pub mod preferences;
 pub mod text;
 pub mod typed_url;
 

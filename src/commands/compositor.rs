@@ -7,6 +7,7 @@
 //! - `wait FRAMES`
 //! - `DEVICE aim X Y Z X Y Z`, from one point at another; `DEVICE find WORDS`, at the text that starts so
 //! - `DEVICE select LEVEL`, `DEVICE grab LEVEL`, `DEVICE stick X Y`, and `DEVICE taken 1` for another client's capture
+//! - `DEVICE middle LEVEL` for a mouse's middle button or a click of the stick, and `DEVICE context LEVEL` for a face button
 //! - `DEVICE slow 1`, to report in only every other frame
 //! - only in 0.52: `type TEXT`, which ends with Enter; `put X Y Z`, for what is poseable; and `derez`
 
@@ -133,6 +134,8 @@ async fn steer(room: &Room, device: &str, line: &str) -> Result<()> {
             }
             ("select", [level]) => method.select = *level,
             ("grab", [level]) => method.grab = *level,
+            ("middle", [level]) => method.middle = *level,
+            ("context", [level]) => method.context = *level,
             ("stick", [x, y]) => method.stick = [*x, *y].into(),
             ("slow", [level]) => method.is_slow = *level > 0.0,
             ("taken", [level]) => method.is_taken = *level > 0.0,

@@ -53,11 +53,13 @@ impl Aspects {
             prop::RENDER_WITH_ZONES => of_its_box - Self::COLLIDER,
             prop::BILLBOARD_MODE | prop::PRIMITIVE_MODE => Self::GEOMETRY,
             prop::CAN_CAST_SHADOW | prop::MIRROR_MODE | prop::RENDER_LAYER => Self::MATERIAL,
-            prop::COLLISIONLESS
+            prop::CLONEABLE
+            | prop::COLLISIONLESS
             | prop::COLLISION_MASK
             | prop::DENSITY
             | prop::DYNAMIC
             | prop::FRICTION
+            | prop::GRAB_EQUIPPABLE
             | prop::GRAB_GRABBABLE
             | prop::GRAVITY
             | prop::IGNORE_PICK_INTERSECTION
@@ -73,9 +75,12 @@ impl Aspects {
 
     fn of_drawn_type(kind: Kind, prop: Prop) -> Self {
         match prop {
-            prop::MODEL_URL | prop::USE_ORIGINAL_PIVOT | prop::SHAPE | prop::INNER_RADIUS => {
-                Self::GEOMETRY | Self::COLLIDER
-            }
+            prop::MODEL_URL
+            | prop::USE_ORIGINAL_PIVOT
+            | prop::SHAPE
+            | prop::INNER_RADIUS
+            | prop::VOXEL_DATA
+            | prop::VOXEL_SURFACE_STYLE => Self::GEOMETRY | Self::COLLIDER,
             prop::SHAPE_TYPE | prop::COMPOUND_SHAPE_URL if kind == Kind::Model => Self::COLLIDER,
             prop::ANIMATION_URL => Self::GEOMETRY | Self::JOINTS,
             _ if prop.name().starts_with("animation.") || prop.name().starts_with("joint") => {

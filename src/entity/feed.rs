@@ -14,6 +14,8 @@ pub enum Event {
     /// Admitted to a domain that speaks this protocol generation.
     Connected(&'static str),
     Admitted(Admission),
+    /// The least and the most height that the domain allows an avatar, in metres.
+    Heights([f32; 2]),
     People(Vec<(Uuid, AvatarUpdate)>),
     /// The unique name that the avatar mixer has given us.
     Named(String),

@@ -1,6 +1,7 @@
 //! What an entity is, in the terms that the wire, world files and the scene share.
 
 mod aspects;
+mod clone;
 pub mod feed;
 mod json;
 pub mod people;
@@ -368,6 +369,14 @@ impl Entity {
     }
 
     /// The zones that it is limited to. With none, it is drawn everywhere.
+    /// `None` for an empty volume.
+    pub fn voxel_data(&self) -> Option<&[u8]> {
+        match self.get(prop::VOXEL_DATA) {
+            Some(Value::Bytes(data)) if !data.is_empty() => Some(data),
+            _ => None,
+        }
+    }
+
     pub fn render_zones(&self) -> &[Uuid] {
         match self.get(prop::RENDER_WITH_ZONES) {
             Some(Value::Ids(zones)) => zones,

@@ -74,7 +74,7 @@ pub struct InputDelivery {
     pub order: u32,
     pub is_captured: bool,
     /// Named as a real compositor names them for the device.
-    pub levels: [(&'static str, f32); 2],
+    pub levels: Vec<(&'static str, f32)>,
     pub stick: (&'static str, Vec2),
 }
 
@@ -83,6 +83,8 @@ pub struct Method {
     pub pose: Affine3A,
     pub select: f32,
     pub grab: f32,
+    pub middle: f32,
+    pub context: f32,
     pub stick: Vec2,
     /// Some other client has captured the device.
     pub is_taken: bool,
@@ -212,11 +214,23 @@ impl Inputs {
                     order: rank as u32,
                     is_captured: captor.is_some(),
                     levels: match device {
-                        Device::Hand => [
+                        Device::Hand => vec![
                             ("pinch_strength", method.select),
                             ("grab_strength", method.grab),
                         ],
-                        _ => [("select", method.select), ("grab", method.grab)],
+                        // A mouse's right button is both.
+                        Device::Pointer => vec![
+                            ("select", method.select),
+                            ("grab", method.grab),
+                            ("middle", method.middle),
+                            ("context", method.grab),
+                        ],
+                        Device::Controller => vec![
+                            ("select", method.select),
+                            ("grab", method.grab),
+                            ("middle", method.middle),
+                            ("context", method.context),
+                        ],
                     },
                     stick: (
                         if device == Device::Pointer {

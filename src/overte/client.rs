@@ -170,6 +170,9 @@ impl Client {
                 self.remove_nodes(|node| node.entry.id == id);
                 self.connection_ids.remove(&id);
             }
+            PacketType::SETTINGS => self
+                .events
+                .push_back(Event::Heights(packets::parse_heights(body)?)),
             PacketType::PATH_RESPONSE if self.path_asked_at.is_some() => {
                 let (_, viewpoint) = packets::parse_path_response(body)?;
                 self.path_asked_at = None;
@@ -193,6 +196,7 @@ impl Client {
                 }
                 self.events
                     .push_back(Event::Connected(&self.membership.generation().id));
+                self.ask_domain(PacketType::SETTINGS_REQUEST, &packets::SETTINGS_REQUEST);
                 if self.path_asked_at.is_some() {
                     self.ask_for_path(now);
                 }
@@ -218,14 +222,20 @@ impl Client {
     }
 
     fn ask_for_path(&mut self, now: Micros) {
+        self.path_asked_at = Some(now);
+        self.ask_domain(
+            PacketType::PATH_QUERY,
+            &packets::encode_texts(&[&self.config.path]),
+        );
+    }
+
+    fn ask_domain(&mut self, kind: PacketType, body: &[u8]) {
         if let Some(session) = self.membership.session() {
-            self.path_asked_at = Some(now);
-            let query = packets::encode_texts(&[&self.config.path]);
             self.transport.send(
                 self.config.domain,
                 &session.seal(None),
-                PacketType::PATH_QUERY,
-                &query,
+                kind,
+                body,
                 Delivery::Reliable,
             );
         }

@@ -46,6 +46,8 @@ impl PacketType {
     pub const ENTITY_ERASE: Self = Self(44);
     pub const ENTITY_EDIT: Self = Self(45);
     pub const CONNECTION_TOKEN: Self = Self(46);
+    pub const SETTINGS_REQUEST: Self = Self(47);
+    pub const SETTINGS: Self = Self(48);
     pub const ASSET_GET: Self = Self(49);
     pub const ASSET_GET_REPLY: Self = Self(50);
     pub const ASSET_INFO: Self = Self(53);
@@ -63,6 +65,7 @@ impl PacketType {
     pub const SET_GAIN: Self = Self(74);
     pub const ENTITY_PHYSICS: Self = Self(78);
     pub const CALL_METHOD: Self = Self(92);
+    pub const ENTITY_CLONE: Self = Self(98);
     pub const INITIAL_RESULTS_COMPLETE: Self = Self(99);
     pub const BULK_TRAITS: Self = Self(100);
     pub const BULK_TRAITS_ACK: Self = Self(102);

@@ -1,9 +1,12 @@
 //! Floors, rays and falling things, worked out on a thread of their own by rapier.
 
 pub mod feed;
+pub mod holding;
 pub mod ownership;
 mod shapes;
 mod simulation;
+pub mod solids;
+pub mod walker;
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -16,6 +19,7 @@ use std::{
 
 use anyhow::Result;
 use glam::{DVec3, Vec3};
+use rapier3d::prelude::SharedShape;
 use uuid::Uuid;
 
 pub use self::shapes::is_grabbable;
@@ -26,6 +30,8 @@ use crate::{
     entity::Entity,
 };
 
+/// The cosine of the steepest slope that counts as a floor.
+pub const LEVEL_ENOUGH: f32 = 0.64;
 const STEP: Duration = Duration::from_micros(11_111);
 /// How often the thread checks again while it waits for models.
 const IDLE_PAUSE: Duration = Duration::from_millis(50);
@@ -95,6 +101,9 @@ pub enum Outcome {
     Moved(Uuid, BodyState),
     CameToRest(Uuid, Pose),
     Touched(Contact),
+    /// An entity's collision shape, if it has one, is ready.
+    Shaped(Uuid, Option<SharedShape>),
+    Removed(Uuid),
 }
 
 /// Runs until dropped.

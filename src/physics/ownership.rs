@@ -88,6 +88,11 @@ impl PhysicsOwnership {
             .is_some_and(|claim| claim.priority == GRAB)
     }
 
+    pub fn held(&self) -> Vec<Uuid> {
+        let ids = self.owned.keys().copied();
+        ids.filter(|id| self.is_held(*id)).collect()
+    }
+
     pub fn grab(&mut self, editor: &mut Editor<'_>, id: Uuid) {
         self.claim(editor, id, GRAB);
     }

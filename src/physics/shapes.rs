@@ -10,35 +10,70 @@ use crate::{
     assets::Assets,
     base::load::{LoadHandle, Lookup},
     entity::{Entity, Host, Kind, prop},
-    model::{Mesh, Model, geometry::shapes},
+    model::{
+        Mesh, Model,
+        geometry::{shapes, voxels::Volume},
+    },
     world::shape::{fit, shape_of},
 };
 
 const MAX_TRIANGLES: usize = 500_000;
 /// Thinner things are passed through.
 const LEAST_THICKNESS: f32 = 0.002;
+/// The bits of a collision mask.
+const STATIC: u64 = 1;
+const DYNAMIC: u64 = 2;
+const VISITOR: u64 = 8;
 
 pub fn is_solid(entity: &Entity) -> bool {
     let has_body = match entity.kind {
-        Kind::Box | Kind::Sphere | Kind::Shape => true,
+        Kind::Box | Kind::Sphere | Kind::Shape | Kind::PolyVox => true,
         Kind::Model => entity.choice(prop::SHAPE_TYPE) != "none",
         _ => false,
     };
     has_body && entity.host == Host::Domain && !entity.flag(prop::COLLISIONLESS)
 }
 
+fn meets(entity: &Entity, group: u64) -> bool {
+    is_solid(entity) && entity.integer(prop::COLLISION_MASK) & group != 0
+}
+
+pub fn meets_static(entity: &Entity) -> bool {
+    meets(entity, STATIC)
+}
+
+pub fn meets_dynamic(entity: &Entity) -> bool {
+    meets(entity, DYNAMIC)
+}
+
+pub fn blocks_visitor(entity: &Entity) -> bool {
+    meets(entity, VISITOR)
+}
+
+/// Of a cloneable entity it is a clone that is held, so no lock stops that.
 pub fn is_grabbable(entity: &Entity) -> bool {
+    let is_loose = || {
+        !entity.flag(prop::LOCKED)
+            && (entity.flag(prop::GRAB_EQUIPPABLE)
+                || entity
+                    .legacy_grabbable()
+                    .unwrap_or(entity.flag(prop::GRAB_GRABBABLE)))
+    };
     matches!(entity.host, Host::Domain | Host::Local)
-        && !entity.flag(prop::LOCKED)
-        && entity
-            .legacy_grabbable()
-            .unwrap_or(entity.flag(prop::GRAB_GRABBABLE))
+        && (entity.flag(prop::CLONEABLE) || is_loose())
 }
 
 pub fn is_pointable(entity: &Entity) -> bool {
     let is_seen = matches!(
         entity.kind,
-        Kind::Box | Kind::Sphere | Kind::Shape | Kind::Model | Kind::Text | Kind::Image | Kind::Web
+        Kind::Box
+            | Kind::Sphere
+            | Kind::Shape
+            | Kind::Model
+            | Kind::Text
+            | Kind::Image
+            | Kind::Web
+            | Kind::PolyVox
     );
     let answers = || {
         is_solid(entity)
@@ -85,6 +120,7 @@ pub fn shape(
     };
     let name = match (entity.kind, entity.choice(prop::SHAPE)) {
         (Kind::Model, _) => entity.choice(prop::SHAPE_TYPE),
+        (Kind::PolyVox, _) => return Ok(of_voxels(entity)),
         (Kind::Sphere, _) | (Kind::Shape, "Sphere") => "sphere",
         (Kind::Shape, shape) if shape != "Cube" => {
             let (mesh, size) = shape_of(entity);
@@ -143,7 +179,7 @@ fn of_model(entity: &Entity, name: &str, model: &Model, fit: Affine3A) -> Option
                 .positions
                 .iter()
                 .map(move |point| transform.transform_point3(*point)),
-            &part.mesh.indices,
+            &part.mesh.indices[..],
         )
     });
     let triangles = model
@@ -154,22 +190,7 @@ fn of_model(entity: &Entity, name: &str, model: &Model, fit: Affine3A) -> Option
     match name {
         // A mesh has no inside, so it cannot be a body that moves.
         "none" | "static-mesh" if !entity.flag(prop::DYNAMIC) && triangles <= MAX_TRIANGLES => {
-            let mut points = Vec::new();
-            let mut corners = Vec::new();
-            for (own, indices) in parts {
-                corners.extend(
-                    indices
-                        .as_chunks::<3>()
-                        .0
-                        .iter()
-                        .map(|triangle| triangle.map(|index| index + points.len() as u32)),
-                );
-                points.extend(own);
-            }
-            points
-                .iter()
-                .all(|point| point.is_finite())
-                .then(|| SharedShape::trimesh(points, corners).ok())?
+            triangle_mesh(parts)
         }
         "hull" | "simple-hull" => hull(parts.flat_map(|(points, _)| points)),
         _ => {
@@ -179,6 +200,37 @@ fn of_model(entity: &Entity, name: &str, model: &Model, fit: Affine3A) -> Option
             (!hulls.is_empty()).then(|| SharedShape::compound(hulls))
         }
     }
+}
+
+/// As in Overte, the edges of the volume are solid even where they are not drawn.
+fn of_voxels(entity: &Entity) -> Option<SharedShape> {
+    let volume = Volume::decode(entity.voxel_data()?).ok()?;
+    let style = Volume::closed(entity.integer(prop::VOXEL_SURFACE_STYLE));
+    let sides = (0..3).map(|axis| volume.faces(axis, style).ok());
+    let sides = Option::<Vec<Mesh>>::from_iter(sides)?;
+    let place = |point: &Vec3| (*point - 0.5 + entity.centre_offset()) * entity.dimensions();
+    triangle_mesh(
+        sides
+            .iter()
+            .map(|side| (side.positions.iter().map(place), &side.indices[..])),
+    )
+}
+
+/// Each part is its points, and three indices into those for each triangle.
+fn triangle_mesh<'a>(
+    parts: impl Iterator<Item = (impl Iterator<Item = Vec3>, &'a [u32])>,
+) -> Option<SharedShape> {
+    let mut points = Vec::new();
+    let mut corners = Vec::new();
+    for (own, indices) in parts {
+        let triangles = indices.as_chunks::<3>().0.iter();
+        corners.extend(triangles.map(|triangle| triangle.map(|index| index + points.len() as u32)));
+        points.extend(own);
+    }
+    points
+        .iter()
+        .all(|point| point.is_finite())
+        .then(|| SharedShape::trimesh(points, corners).ok())?
 }
 
 fn hull(points: impl Iterator<Item = Vec3>) -> Option<SharedShape> {

@@ -26,8 +26,6 @@ use crate::{
 };
 
 const LONGEST_RAY: f32 = 100_000.0;
-/// The bit of a collision mask that stands for the visitor.
-const VISITOR: u64 = 8;
 /// What falls this far below where it all began has left the world.
 const ABYSS: f32 = -16_384.0;
 /// Below this many metres or radians a second, something that was struck has not moved.
@@ -94,6 +92,7 @@ impl Simulation {
         commands: impl Iterator<Item = PhysicsCommand>,
         now: Micros,
     ) -> Vec<Outcome> {
+        let mut outcomes = Vec::new();
         let mut probes = BTreeMap::new();
         for command in commands {
             match command {
@@ -102,7 +101,10 @@ impl Simulation {
                     self.unshaped.insert(id, None);
                 }
                 PhysicsCommand::Place(id, input) => self.move_body(id, input),
-                PhysicsCommand::Remove(id) => self.remove(id),
+                PhysicsCommand::Remove(id) => {
+                    self.remove(id);
+                    outcomes.push(Outcome::Removed(id));
+                }
                 PhysicsCommand::Probe(number, from, direction) => {
                     _ = probes.insert(number, (from, direction))
                 }
@@ -114,7 +116,7 @@ impl Simulation {
                 PhysicsCommand::Yield(id) => self.stop(id),
             }
         }
-        self.make_shapes();
+        self.make_shapes(&mut outcomes);
         // Everything that can be met is sent before anything is launched or held.
         let is_asked = !(self.launched.is_empty() && self.held.is_empty());
         self.waits_until
@@ -123,12 +125,10 @@ impl Simulation {
             self.world.integration_parameters.dt = INSTANT;
             self.world.step();
         }
-        probes
-            .into_iter()
-            .map(|(number, (from, direction))| {
-                Outcome::RayCast(number, self.cast_ray(from, direction))
-            })
-            .collect()
+        for (number, (from, direction)) in probes {
+            outcomes.push(Outcome::RayCast(number, self.cast_ray(from, direction)));
+        }
+        outcomes
     }
 
     fn move_body(&mut self, id: Uuid, input: BodyInput) {
@@ -176,7 +176,7 @@ impl Simulation {
         })
     }
 
-    fn make_shapes(&mut self) {
+    fn make_shapes(&mut self, outcomes: &mut Vec<Outcome>) {
         for (id, _) in Vec::from_iter(
             self.unshaped
                 .extract_if(.., |_, load| load.as_ref().is_none_or(LoadHandle::is_done)),
@@ -191,6 +191,7 @@ impl Simulation {
             match shape {
                 Err(load) => _ = self.unshaped.insert(id, Some(load)),
                 Ok(shape) => {
+                    outcomes.push(Outcome::Shaped(id, shape.clone()));
                     let movement = self.remove_body(id);
                     self.launched
                         .entry(id)
@@ -295,11 +296,8 @@ impl Simulation {
                 normal: hit.normal * -hit.normal.dot(ray.dir).signum(),
             })
         };
-        let blocks = |entity: &Entity| {
-            shapes::is_solid(entity)
-                && entity.integer(prop::COLLISION_MASK) & VISITOR != 0
-                && !self.held.contains(&entity.id)
-        };
+        let blocks =
+            |entity: &Entity| shapes::blocks_visitor(entity) && !self.held.contains(&entity.id);
         RayHits {
             obstacle: first(&blocks),
             target: first(&shapes::is_pointable),
@@ -465,7 +463,8 @@ mod tests {
         ];
         let heights = commands.map(|command| {
             let probe = PhysicsCommand::Probe(0, DVec3::Y * 5.0, DVec3::NEG_Y);
-            let [Outcome::RayCast(_, hits)] = simulation.apply([command, probe].into_iter(), 0)[..]
+            let [.., Outcome::RayCast(_, hits)] =
+                simulation.apply([command, probe].into_iter(), 0)[..]
             else {
                 panic!()
             };

@@ -7,7 +7,6 @@ use std::{
 };
 
 use anyhow::Context as _;
-use glam::DVec3;
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 use tokio::runtime::Handle;
@@ -16,7 +15,7 @@ use uuid::Uuid;
 
 use super::{
     Effect, Foreign, ScriptFailure, ScriptStats, Setup, VisitState, VisitorRequest,
-    properties::{self, Vector, pose_json, vector_json},
+    properties::{self, Vector, pose_json},
     quota::{Quota, Rate, Written},
     sandbox::CallResult,
     search, source,
@@ -27,12 +26,12 @@ use crate::{
         clock::{self, Micros, SECOND},
         load::Lookup,
         lock,
-        pose::{Pose, is_in_range},
+        pose::Pose,
         text::printable,
     },
     entity::{
         braced,
-        feed::{Admission, DomainCommand, MethodCall},
+        feed::{DomainCommand, MethodCall},
         people::Message,
     },
     world::World,
@@ -62,7 +61,8 @@ pub struct Context {
     pub runtime: Handle,
     pub world: World,
     pub visit: VisitState,
-    pub velocity: DVec3,
+    /// The value of each action, by its number.
+    pub actions: BTreeMap<u8, f32>,
     pub quotas: BTreeMap<Uuid, Quota>,
     /// How many entities the quotas hold.
     pub made: usize,
@@ -103,7 +103,7 @@ impl Context {
             runtime,
             world: World::default(),
             visit: VisitState::default(),
-            velocity: DVec3::ZERO,
+            actions: BTreeMap::new(),
             quotas: BTreeMap::new(),
             made: 0,
             foreign,
@@ -151,6 +151,10 @@ impl Context {
                 return serde_json::from_value(arguments)
                     .map_or(Ok(Json::Null), |arguments| self.edit(script, arguments));
             }
+            "clone" => {
+                return serde_json::from_value(arguments)
+                    .map_or(Ok(Json::Null), |(id,)| self.add_clone(script, id));
+            }
             "erase" => with(arguments, |(id,)| self.erase(script, id)),
             "properties" => with(arguments, |(id, names): (_, Vec<_>)| {
                 self.world.get(id).map_or(json!({}), |entity| {
@@ -187,6 +191,19 @@ impl Context {
             "people" => self.people(),
             "teleport" => with(arguments, |(feet, heading)| {
                 self.teleport(script, feet, heading)
+            }),
+            "sit" => with(arguments, |(hips, heading)| self.sit(script, hips, heading)),
+            "standUp" => with(arguments, |(feet, heading)| {
+                self.stand_up(script, feet, heading)
+            }),
+            "push" => with(arguments, |(velocity,)| self.push(script, velocity)),
+            "resize" => with(arguments, |(scale,)| self.resize(script, scale)),
+            "gravity" => with(arguments, |(gravity,)| self.set_gravity(script, gravity)),
+            "collisions" => with(arguments, |(are_on,)| self.set_collisions(script, are_on)),
+            "offerAvatar" => with(arguments, |(url,)| self.offer_avatar(script, url)),
+            "takePresses" => with(arguments, |(id,)| self.take_presses(script, id)),
+            "action" => with(arguments, |(number,): (u8,)| {
+                self.actions.get(&number).copied()
             }),
             "travel" => with(arguments, |(link,)| self.travel(script, link)),
             "subscribe" => with(arguments, |(channel, is_wanted)| {
@@ -300,15 +317,11 @@ impl Context {
         }
     }
 
-    fn visitor(&self) -> Json {
-        let visitor = self.visit.visitor;
-        json!({
-            "id": braced(self.own_id()), "name": self.setup.name, "avatar": self.setup.avatar,
-            "body": pose_json(Pose { position: visitor.hips(), ..visitor.feet }), "head": pose_json(visitor.head),
-            "hands": visitor.hands.map(|hand| hand.map(pose_json)), "velocity": vector_json(self.velocity),
-            "href": self.setup.href, "hostname": self.setup.hostname, "isServerless": self.visit.admission.is_none(),
-            "mayAdd": self.allows(Admission::ADD), "mayAddTemporary": self.allows(Admission::ADD_TEMPORARY), "mayUnlock": self.allows(Admission::ADJUST_LOCKS),
-        })
+    fn take_presses(&mut self, script: Uuid, entity: Uuid) {
+        let pressed = &mut self.quota(script).pressed;
+        if pressed.len() < MAX_KEPT && pressed.insert(entity) {
+            self.effects.push(Effect::TakesPresses(entity, true));
+        }
     }
 
     fn people(&self) -> Json {
@@ -317,25 +330,6 @@ impl Context {
             json!({"sessionUUID": braced(*id), "displayName": name, "sessionDisplayName": name, "position": pose["position"], "orientation": pose["rotation"]})
         };
         self.visit.people.iter().map(describe).collect()
-    }
-
-    fn teleport(&mut self, script: Uuid, feet: Vector, heading: Vector) {
-        if is_in_range(feet.point()) && self.spend(script, Rate::Moves) {
-            // At once, so that the script can read it back.
-            let to = Pose {
-                position: feet.point(),
-                rotation: heading.rotation(),
-            }
-            .upright();
-            let visitor = &mut self.visit.visitor;
-            let shift = to * visitor.feet.inverse();
-            visitor.feet = to;
-            visitor.head = shift * visitor.head;
-            visitor.hands = visitor.hands.map(|hand| Some(shift * hand?));
-            self.visit.was_carried = true;
-            self.effects
-                .push(Effect::Visitor(VisitorRequest::Teleport(to)));
-        }
     }
 
     fn travel(&mut self, script: Uuid, link: Option<String>) {

@@ -8,7 +8,7 @@ use super::{Effect, calls::Context, properties, quota::Rate, sandbox::CallResult
 use crate::{
     base::lock,
     entity::{Change, Host, SELF_ID, Value, braced, entity_from_json, feed::Admission, prop},
-    world::edits::rules::{allows, permitted},
+    world::edits::rules::{allows, clone_of, permitted},
 };
 
 const MOST_FOR_EACH: usize = 2000;
@@ -38,8 +38,9 @@ impl Context {
     pub(super) fn add(
         &mut self,
         script: Uuid,
-        (given, is_local): (Map<String, Json>, bool),
+        (given, host_type): (Map<String, Json>, String),
     ) -> CallResult {
+        let is_local = host_type != "domain";
         let kind = Json::from_iter(given.get("type").map(|kind| ("type", kind.clone())));
         let Ok(mut entity) = entity_from_json(&kind, &mut Vec::new()) else {
             return Ok(Json::Null);
@@ -57,21 +58,40 @@ impl Context {
         self.written.note(entity.id, &given)?;
         let values = properties::write(&self.world, &entity, given, self.own_id());
         let id = entity.id;
-        let host = entity.host;
-        let change = self.permitted(Change::Add(
-            entity
-                .with(values)
-                .with([(prop::CREATED, Value::Integer(now))]),
-        ));
-        let (Some(change), true) = (change, self.may_send(script, host)) else {
-            self.written.forget(id);
+        let entity = entity
+            .with(values)
+            .with([(prop::CREATED, Value::Integer(now))]);
+        let added = self.submit_add(script, Change::Add(entity));
+        if host_type == "avatar" && !added.is_null() {
+            self.effects.push(Effect::Wear(id));
+        }
+        Ok(added)
+    }
+
+    pub(super) fn add_clone(&mut self, script: Uuid, original: Uuid) -> CallResult {
+        let Some(change) = clone_of(&self.world, original, Uuid::new_v4()) else {
             return Ok(Json::Null);
         };
-        self.quota(script).entities.insert(id);
-        self.made += 1;
-        self.note_author(script, id);
-        self.submit(change);
-        Ok(braced(id).into())
+        self.count_one_more(script)?;
+        Ok(self.submit_add(script, change))
+    }
+
+    /// Gives the new entity's ID, or null if it may not be added.
+    fn submit_add(&mut self, script: Uuid, change: Change) -> Json {
+        let id = change.id();
+        match self.permitted(change) {
+            Some(Change::Add(entity)) if self.may_send(script, entity.host) => {
+                self.quota(script).entities.insert(id);
+                self.made += 1;
+                self.note_author(script, id);
+                self.submit(Change::Add(entity));
+                braced(id).into()
+            }
+            _ => {
+                self.written.forget(id);
+                Json::Null
+            }
+        }
     }
 
     fn note_author(&mut self, script: Uuid, entity: Uuid) {

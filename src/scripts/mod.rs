@@ -1,5 +1,6 @@
 //! Entity scripts, on a thread of their own. Each has its own QuickJS runtime, and all share a copy of the world.
 
+mod avatar;
 mod calls;
 mod entities;
 mod host;
@@ -20,12 +21,16 @@ use std::{
 };
 
 use anyhow::Result;
+use glam::Vec3;
 use serde::Serialize;
 use serde_json::Value as Json;
 use url::Url;
 use uuid::Uuid;
 
-pub use self::properties::vector_json;
+pub use self::{
+    avatar::{Action, AvatarState},
+    properties::vector_json,
+};
 use crate::{
     assets::{
         Assets,
@@ -60,8 +65,6 @@ pub struct Setup {
     pub assets: Arc<Assets>,
     pub has_audio: bool,
     pub settings: ScriptSettings,
-    pub name: String,
-    pub avatar: String,
     /// No script may read from these, wherever its world is.
     pub private_folders: Vec<PathBuf>,
 }
@@ -70,6 +73,7 @@ pub struct Setup {
 #[derive(Clone, Default, PartialEq)]
 pub struct VisitState {
     pub visitor: Visitor,
+    pub avatar: AvatarState,
     /// A script, and not the user, has just moved the visitor.
     pub was_carried: bool,
     pub controls: Controls,
@@ -96,6 +100,7 @@ pub enum ScriptEvent {
     Method(Uuid, &'static str, Vec<Json>),
     Remote(MethodCall),
     Message(Message),
+    Action(Action, f32),
 }
 
 pub enum Effect {
@@ -106,6 +111,10 @@ pub enum Effect {
     Play(Uuid, Arc<Sound>, Playing),
     Silence(Uuid),
     Visitor(VisitorRequest),
+    /// Whether a script has a method for a press on this entity.
+    TakesPresses(Uuid, bool),
+    /// An entity that a script has just added is an avatar entity, which others see too.
+    Wear(Uuid),
     Settings(ScriptSettings),
     /// Every script so far has been loaded, or has failed to.
     Settled,
@@ -122,6 +131,15 @@ pub enum VisitorRequest {
         is_portal: bool,
     },
     Announce(String),
+    /// Where the hips go.
+    Sit(Pose),
+    /// Where the feet go.
+    StandUp(Pose),
+    Push(Vec3),
+    Resize(f32),
+    Gravity(f32),
+    Collisions(bool),
+    OfferAvatar(String),
 }
 
 #[derive(Clone, Default, Serialize)]

@@ -127,6 +127,7 @@ pub fn write(
     own_id: Uuid,
 ) -> Vec<(Prop, Value)> {
     for kept in [
+        prop::CLONE_ORIGIN_ID,
         prop::CREATED,
         prop::SIMULATION_OWNER,
         prop::LAST_EDITED_BY,

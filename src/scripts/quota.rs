@@ -23,6 +23,7 @@ pub enum Rate {
     Lines,
     Downloads,
     Moves,
+    Pushes,
     Loads,
 }
 
@@ -38,6 +39,7 @@ impl Rate {
             Self::Lines => (20.0, 100.0, "lines of text"),
             Self::Downloads => (2.0, 200.0, "downloads"),
             Self::Loads => (50.0, 2000.0, "loads"),
+            Self::Pushes => (200.0, 200.0, "changes to the avatar"),
             Self::Moves => (10.0, 10.0, "moves of the visitor"),
         }
     }
@@ -55,6 +57,8 @@ pub struct Quota {
     pub signals: BTreeSet<String>,
     pub missing: BTreeSet<String>,
     pub ignored: BTreeSet<String>,
+    /// The entities whose presses the script takes.
+    pub pressed: BTreeSet<Uuid>,
     pub has_thrown: bool,
     /// How long the script has waited for its files.
     pub waited: Duration,

@@ -15,7 +15,8 @@ use crate::{
     },
 };
 
-pub const KINDS: [PacketType; 4] = [
+pub const KINDS: [PacketType; 5] = [
+    PacketType::ENTITY_CLONE,
     PacketType::ENTITY_ADD,
     PacketType::ENTITY_EDIT,
     PacketType::ENTITY_PHYSICS,
@@ -45,6 +46,17 @@ pub fn apply(
                 .get(&id)
                 .is_some_and(|entity| !entity.flag(prop::LOCKED));
         return Ok(tree.erase(may_erase.then_some(id).into_iter().collect()));
+    }
+    if packet.kind == PacketType::ENTITY_CLONE {
+        let [original, id] = [body.uuid()?, body.uuid()?];
+        let has_room = tree.entities.len() < MAX_ENTITIES && !tree.entities.contains_key(&id);
+        let original = tree.entities.get(&original).filter(|original| {
+            is_writable && has_room && original.has_clones_left(tree.entities.values())
+        });
+        if let Some(original) = original {
+            tree.put(original.make_clone(id, now));
+        }
+        return Ok(vec![id]);
     }
     body.slice(OCTAL_CODE.len())?;
     let edited = body.try_get_u64_le()?;

@@ -39,6 +39,8 @@ use crate::{
 };
 
 const CLOCK_AHEAD: Micros = 1234 * SECOND;
+/// Those of a new Overte domain.
+const SETTINGS: &str = r#"{"avatars": {"min_avatar_height": 0.4, "max_avatar_height": 5.2}}"#;
 const DEFAULT_VIEWPOINT: &str = "/0,0,0/0,0,0,1";
 
 /// Indexes the domain's sockets.
@@ -219,6 +221,10 @@ impl LocalDomain {
                 self.send_list(&CheckIn::parse(&mut body)?, false, from, now)
             }
             PacketType::DISCONNECT => self.evict(from),
+            PacketType::SETTINGS_REQUEST => {
+                self.front(from)
+                    .send(PacketType::SETTINGS, SETTINGS.as_bytes(), Delivery::Message)
+            }
             PacketType::PATH_QUERY => {
                 let path = body.short_text()?;
                 let viewpoint = self

@@ -30,6 +30,8 @@ pub struct Gesture {
     pub ray: Affine3A,
     pub select: Button,
     pub grab: Button,
+    pub middle: Button,
+    pub face: Button,
     /// A thumbstick pushed forward.
     pub push: Button,
     /// A thumbstick's or a wheel's new step: sideways, and forward.
@@ -37,6 +39,18 @@ pub struct Gesture {
     pub last_tip: Vec3,
     /// How far the input has moved to the right of the head since `select` went down.
     pub swept: f32,
+}
+
+impl Gesture {
+    /// A controller is held with the thumb up. A pointer has no hand.
+    pub fn palm(&self) -> Option<Affine3A> {
+        let roll = std::f32::consts::FRAC_PI_2 * if self.is_left { 1.0 } else { -1.0 };
+        match self.input.device {
+            Device::Pointer => None,
+            Device::Hand => Some(self.input.pose),
+            Device::Controller => Some(self.input.pose * Affine3A::from_rotation_z(roll)),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -68,12 +82,22 @@ impl Switch {
 
 struct Watched {
     last: Input,
-    switches: [Switch; 3],
+    is_left: Option<bool>,
+    switches: [Switch; 5],
     selected_at: Vec3,
 }
 
 #[derive(Default)]
 pub struct Gestures(BTreeMap<u64, Watched>);
+
+/// For a compositor that does not say which hand holds a controller: to the left of the other one, or else of the head.
+fn is_on_the_left(input: &Input, inputs: &[Input], head: Affine3A) -> bool {
+    let other = inputs
+        .iter()
+        .find(|other| other.id != input.id && other.device == input.device);
+    let middle = other.map_or(head, |other| other.pose).translation;
+    (input.pose.translation - middle).dot(head.x_axis) < 0.0
+}
 
 impl Gestures {
     /// `head` is relative to the client's root, as the inputs are.
@@ -85,6 +109,7 @@ impl Gestures {
             let buttons = input.buttons;
             let watched = self.0.entry(input.id).or_insert(Watched {
                 last: *input,
+                is_left: None,
                 switches: Default::default(),
                 selected_at: place,
             });
@@ -92,13 +117,17 @@ impl Gestures {
             if buttons.select && !last.buttons.select {
                 watched.selected_at = place;
             }
+            // A device that is in use stays on its side, wherever it is moved.
+            let is_in_use = last.is_in_use() && input.is_in_use();
             let is_left = input
                 .is_left
-                .unwrap_or_else(|| head.inverse().transform_point3(place).x < 0.0);
+                .or(watched.is_left.filter(|_| is_in_use))
+                .unwrap_or_else(|| is_on_the_left(input, inputs, head));
+            watched.is_left = Some(is_left);
             let shoulder = Vec3::from(
                 head.translation + head.x_axis * if is_left { -SHOULDER.x } else { SHOULDER.x },
             ) + Vec3::Y * SHOULDER.y;
-            let [select, grab, push] = &mut watched.switches;
+            let [select, grab, middle, face, push] = &mut watched.switches;
             Gesture {
                 input: *input,
                 is_left,
@@ -115,6 +144,8 @@ impl Gestures {
                 },
                 select: select.follow(buttons.select, now),
                 grab: grab.follow(buttons.grab, now),
+                middle: middle.follow(buttons.middle, now),
+                face: face.follow(buttons.face, now),
                 push: push.follow(
                     input.device == Device::Controller && buttons.stick.y > 0.0,
                     now,

@@ -9,9 +9,11 @@ use super::{
     panel::{PanelView, Press},
 };
 
-/// The radii of the ring that stands for the whole world. A compositor gives input to the nearest
-/// field, so the hole keeps us behind every other client within 20 m. It is all that rays miss.
-pub const BACKDROP_RADII: [f32; 2] = [400.0, 380.0];
+/// The field that stands for the whole world begins this many metres from the head. A compositor
+/// gives input to the nearest field, so every nearer client comes first.
+pub const BACKDROP_DISTANCE: f32 = 20.0;
+/// A thumbstick at rest may be off its middle by this much.
+const DEAD_ZONE: f32 = 0.15;
 const MAX_WAITING: usize = 64;
 /// An analogue button goes down above the first, and up again below the second.
 const THRESHOLDS: [f32; 2] = [0.85, 0.6];
@@ -41,12 +43,24 @@ pub struct Input {
     /// What pokes.
     pub tip: Vec3,
     pub buttons: Buttons,
+    /// How far a thumbstick is pushed to the right and forward. It is at most 1 long.
+    pub tilt: Vec2,
+}
+
+impl Input {
+    pub fn is_in_use(&self) -> bool {
+        self.buttons != Buttons::default() || self.tilt != Vec2::ZERO
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Buttons {
     pub select: bool,
     pub grab: bool,
+    /// A mouse's middle button, or a click of the thumbstick.
+    pub middle: bool,
+    /// A controller's face button.
+    pub face: bool,
     /// A thumbstick or a wheel: -1, 0 or 1 on each axis.
     pub stick: Vec2,
 }
@@ -161,8 +175,14 @@ impl<M> Inbox<M> {
             select: is_down(value("select").x + value("pinch_strength").x, before.select)
                 && !(grab && input.device == Device::Hand),
             grab,
+            middle: is_down(value("middle").x, before.middle),
+            face: is_down(value("context").x, before.face) && input.device == Device::Controller,
             stick: Vec2::new(axis(0), axis(1)),
         };
+        if input.device == Device::Controller && stick.is_finite() {
+            let share = (stick.length() - DEAD_ZONE) / (1.0 - DEAD_ZONE);
+            input.tilt = stick.normalize_or_zero() * share.clamp(0.0, 1.0);
+        }
         if input.buttons == before || states.len() >= MAX_WAITING {
             states.pop_back();
         }
@@ -237,6 +257,7 @@ mod tests {
             pose: Affine3A::IDENTITY,
             tip: Vec3::ZERO,
             buttons: Buttons::default(),
+            tilt: Vec2::ZERO,
         };
         inbox.gain(region, id, ());
         inbox.update(region, input, is_behind, |_| Vec2::X);

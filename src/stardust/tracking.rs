@@ -17,6 +17,12 @@ use crate::base::{
 
 /// Three frames at 90 Hz, or two at 60, with room for one that is late.
 const LONGEST_POLL_INTERVAL: Micros = 37 * MILLISECOND;
+/// For this long after a flat window's keys have moved the head, it is asked for on every frame.
+const KEYED_TIME: Micros = 200 * MILLISECOND;
+/// The keys move the head by 3 m a second. A longer step than this many metres is not theirs.
+const LONGEST_KEYED_STEP: f32 = 0.7;
+/// The sine of a roll that only a head in a headset makes.
+const LEAST_ROLL: f32 = 1e-3;
 const POLLS_PER_FLOOR: u64 = 30;
 const FLOOR_TOLERANCE: f32 = 0.03;
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
@@ -27,9 +33,20 @@ pub struct Tracking {
     pub feet: Affine3A,
     /// Where the head is now, relative to `feet`.
     pub head: Affine3A,
+    /// How far a flat window's keys have moved the head in all, relative to `feet`.
+    pub keyed: Vec3,
 }
 
 impl Tracking {
+    #[cfg(test)]
+    pub fn of_head(head: Affine3A) -> Self {
+        Self {
+            feet: Affine3A::IDENTITY,
+            head,
+            keyed: Vec3::ZERO,
+        }
+    }
+
     /// The floor under the head, facing its way, relative to `feet`.
     pub fn footing(&self) -> Pose {
         let head = Pose::of(self.head.as_daffine3());
@@ -66,7 +83,9 @@ impl Tracker {
     }
 
     pub fn note_frame(&self, now: Micros) {
-        self.pace.set(self.pace.get().after_frame(now));
+        let keyed = self.get().map(|tracking| tracking.keyed);
+        self.pace
+            .set(self.pace.get().after_frame(now, keyed.unwrap_or_default()));
         if self.is_asking() {
             self.is_due.notify_one();
         }
@@ -86,14 +105,24 @@ impl Tracker {
 struct Pace {
     last_frame: Micros,
     last_poll: Micros,
+    keyed: Vec3,
+    keyed_until: Micros,
 }
 
 impl Pace {
     /// Polls now if the next frame would be too late.
-    fn after_frame(self, now: Micros) -> Self {
+    fn after_frame(self, now: Micros, keyed: Vec3) -> Self {
         let next_frame = now + now.saturating_sub(self.last_frame);
-        let is_due = next_frame > self.last_poll + LONGEST_POLL_INTERVAL;
+        // A wall holds the head back only once its move is known, so slower polls would shake the view.
+        let keyed_until = if keyed == self.keyed {
+            self.keyed_until
+        } else {
+            now + KEYED_TIME
+        };
+        let is_due = next_frame > self.last_poll + LONGEST_POLL_INTERVAL || now < keyed_until;
         Self {
+            keyed,
+            keyed_until,
             last_frame: now,
             last_poll: if is_due { now } else { self.last_poll },
         }
@@ -121,6 +150,8 @@ async fn follow(
     let mut settled_feet = None;
     let mut floor = None;
     let mut head_moves = 0;
+    let mut has_rolled = false;
+    let mut keyed = Vec3::ZERO;
     for poll in 0_u64.. {
         let head = usable(tokio::time::timeout(ANSWER_TIMEOUT, compositor.head()).await);
         let floor_is_due = poll % POLLS_PER_FLOOR == 0 && head_moves < 2 * POLLS_PER_FLOOR;
@@ -145,9 +176,16 @@ async fn follow(
             |last| last.head,
         );
         head_moves += u64::from(head.is_some_and(|head| head != last_head));
+        has_rolled |= head.is_some_and(|head| head.x_axis.y.abs() > LEAST_ROLL);
+        let is_same_room = tracking.get().is_some_and(|last| last.feet == feet);
+        let step = Vec3::from(head.unwrap_or(last_head).translation - last_head.translation);
+        if !has_rolled && is_same_room && step.length() < LONGEST_KEYED_STEP {
+            keyed += step;
+        }
         tracking.set(Some(Tracking {
             feet,
             head: head.unwrap_or(last_head),
+            keyed,
         }));
         is_due.notified().await;
     }
@@ -181,11 +219,24 @@ mod tests {
         for (rate, wanted) in [(20, 20), (60, 30), (72, 36), (90, 30), (120, 30), (144, 29)] {
             let mut pace = Pace::default();
             let polls = (0..rate).filter(|frame| {
-                pace = pace.after_frame(SECOND + frame * SECOND / rate);
+                pace = pace.after_frame(SECOND + frame * SECOND / rate, Vec3::ZERO);
                 pace.is_poll()
             });
             assert_eq!(polls.count(), wanted, "at {rate} Hz");
         }
+    }
+
+    #[test]
+    fn the_head_is_asked_for_on_every_frame_while_keys_move_it() {
+        let mut pace = Pace::default();
+        let polls = (1..=90).filter(|frame| {
+            pace = pace.after_frame(
+                SECOND + frame * SECOND / 90,
+                Vec3::X * frame.div_ceil(3) as f32,
+            );
+            pace.is_poll()
+        });
+        assert_eq!(polls.count(), 90);
     }
 
     #[test]

@@ -41,10 +41,7 @@ impl Console {
             .iter()
             .flat_map(|(typed, _)| typed.try_iter())
             .filter(|line| !line.trim().is_empty());
-        lines.take(1).map(|line| match line.trim() {
-            "/microphone" => PanelRequest::Microphone,
-            _ => PanelRequest::Say(line),
-        })
+        lines.take(1).map(PanelRequest::Say)
     }
 
     pub fn print(&self, line: &str) {

@@ -1,6 +1,6 @@
 //! The latest state of every device, and whether the user is doing anything with them.
 
-use crate::stardust::input::{Buttons, Input};
+use crate::stardust::input::Input;
 
 #[derive(Default)]
 pub struct Devices(Vec<Input>);
@@ -8,8 +8,7 @@ pub struct Devices(Vec<Input>);
 impl Devices {
     /// True unless every device is as it was, with nothing held down.
     pub fn update(&mut self, inputs: Vec<Input>) -> bool {
-        let is_held = |input: &Input| input.buttons != Buttons::default();
-        let is_in_use = inputs != self.0 || inputs.iter().any(is_held);
+        let is_in_use = inputs != self.0 || inputs.iter().any(Input::is_in_use);
         self.0 = inputs;
         is_in_use
     }
@@ -24,7 +23,7 @@ mod tests {
     use glam::{Affine3A, Vec3};
 
     use super::*;
-    use crate::stardust::input::Device;
+    use crate::stardust::input::{Buttons, Device};
 
     #[test]
     fn coming_moving_holding_releasing_and_going_are_use_and_lying_still_is_not() {
@@ -36,6 +35,7 @@ mod tests {
                 is_left: None,
                 pose: Affine3A::from_translation(Vec3::X * x),
                 tip: Vec3::ZERO,
+                tilt: glam::Vec2::ZERO,
                 buttons: Buttons {
                     select,
                     ..Buttons::default()

@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use crate::{
     base::pose::Pose,
-    physics::{BodyState, RayHits},
+    physics::{BodyState, RayHits, walker::Drive},
     player::tabletop::TableShift,
     scripts::{Controls, ScriptEvent},
     stardust::panel::PanelRequest,
@@ -16,10 +16,13 @@ pub enum Intent {
     Panel(PanelRequest),
     /// Left and right, relative to the client's root.
     MoveHands([Option<Affine3A>; 2]),
+    Drive(Drive),
     Teleport(Pose),
     /// To the right by this many steps.
     Turn(f32),
     ShiftTabletop(TableShift),
+    /// Whether a control for push to talk is held.
+    Talk(bool),
     World(WorldIntent),
 }
 
@@ -29,6 +32,11 @@ pub enum WorldIntent {
     Probe(u64, DVec3, DVec3),
     /// Lists every device that is still there.
     KeepDevices(Vec<u64>),
+    /// Makes a clone with this ID.
+    Clone {
+        source: Uuid,
+        id: Uuid,
+    },
     Grab(Uuid),
     Hold(Uuid, BodyState),
     Throw(Uuid, BodyState),
@@ -43,6 +51,9 @@ pub trait WorldView {
     fn hits(&self, device: u64) -> RayHits;
 
     fn may_grab(&self, id: Uuid) -> bool;
+
+    /// Whether a script has a method for a press on this entity.
+    fn takes_presses(&self, id: Uuid) -> bool;
 
     /// The ID that scripts know the visitor by, if any are running.
     fn script_session(&self) -> Option<Uuid>;

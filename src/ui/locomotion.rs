@@ -1,4 +1,4 @@
-//! Teleporting and turning.
+//! Teleporting, and turning by steps.
 
 use glam::{Affine3A, DVec3, Quat, Vec3};
 
@@ -12,7 +12,7 @@ use crate::{
         clock::{MILLISECOND, Micros},
         pose::Pose,
     },
-    physics::Hit,
+    physics::{Hit, LEVEL_ENOUGH},
     player::Player,
     stardust::{
         gestures::{Button, Gesture},
@@ -25,13 +25,11 @@ use crate::{
 const AIMING_TIME: Micros = 350 * MILLISECOND;
 /// How far a pinching hand must move sideways to turn, in metres.
 const FLICK: f32 = 0.08;
-/// The cosine of the steepest slope that counts as a floor.
-const LEVEL_ENOUGH: f32 = 0.64;
 const MARKER_SIZE: Vec3 = Vec3::new(0.4, 0.02, 0.4);
 /// The ray starts this far behind the hand, so that what the hand is in is found.
 const SETBACK: f32 = 0.1;
 
-/// One frame of a device that holds nothing.
+/// One frame of a device.
 pub fn steer(
     gesture: &Gesture,
     player: &Player,

@@ -3,16 +3,18 @@
 mod console;
 mod devices;
 mod grips;
+mod hold;
 pub mod intent;
 mod locomotion;
 mod notices;
+mod steering;
 #[cfg(test)]
 mod tests;
 mod touch;
 
 use std::{collections::VecDeque, pin::pin, time::Duration};
 
-use glam::{Affine3A, Quat, Vec3};
+use glam::{Affine3A, Quat, Vec2, Vec3};
 
 use self::{
     console::Console,
@@ -20,14 +22,15 @@ use self::{
     grips::TableGrips,
     intent::{Intent, WorldIntent, WorldView},
     notices::Notices,
+    steering::{Steering, is_walking_stick},
     touch::Touch,
 };
 use crate::{
-    base::clock::Micros,
+    base::{clock::Micros, preferences::Preferences},
     player::Player,
     scripts::Controls,
     stardust::{
-        gestures::{Gesture, Gestures},
+        gestures::{Button, Gesture, Gestures},
         input::Device,
         overlay::{Drawing, Shape},
         panel::{PanelRequest, PanelState, host::PanelHost},
@@ -35,6 +38,8 @@ use crate::{
 };
 
 const BEAM_WIDTH: f32 = 0.003;
+/// A hand that pinches this many metres from the head is at the mouth.
+const MOUTH_RANGE: f32 = 0.25;
 const CHAT_LINES: usize = 16;
 /// Stands in for the frames while the visit waits for something else.
 const TOOLKIT_INTERVAL: Duration = Duration::from_millis(10);
@@ -44,6 +49,7 @@ pub struct Ui {
     devices: Devices,
     gestures: Gestures,
     touch: Touch,
+    steering: Steering,
     grips: TableGrips,
     notices: Notices,
     console: Console,
@@ -63,6 +69,7 @@ impl Ui {
             devices: Devices::default(),
             gestures: Gestures::default(),
             touch: Touch::default(),
+            steering: Steering::default(),
             grips: TableGrips::default(),
             notices: Notices::default(),
             console: Console::open(has_chat),
@@ -102,19 +109,21 @@ impl Ui {
         &mut self,
         player: &Player,
         world: Option<&dyn WorldView>,
+        preferences: &Preferences,
         now: Micros,
     ) -> Vec<Intent> {
         let Some(tracking) = player.tracking() else {
             return Vec::new();
         };
-        let mut gestures =
-            self.gestures
-                .follow(self.devices.inputs(), tracking.feet * tracking.head, now);
+        let (comfort, pushes_to_talk) = (preferences.comfort, preferences.sound.push_to_talk);
+        let head = tracking.feet * tracking.head;
+        let all = self.gestures.follow(self.devices.inputs(), head, now);
+        let mut gestures = all.clone();
         let hands = [true, false].map(|is_left| {
             gestures
                 .iter()
                 .filter(|gesture| gesture.is_left == is_left)
-                .find_map(palm)
+                .find_map(Gesture::palm)
         });
         let mut intents = vec![Intent::MoveHands(hands)];
 
@@ -127,7 +136,10 @@ impl Ui {
                 .collect(),
         };
         if let Some(world) = world {
-            intents.push(Intent::World(WorldIntent::Controls(controls(&gestures))));
+            intents.push(Intent::World(WorldIntent::Controls(controls(
+                &gestures,
+                &self.touch,
+            ))));
             intents.push(Intent::World(WorldIntent::KeepDevices(
                 gestures.iter().map(|gesture| gesture.input.id).collect(),
             )));
@@ -149,11 +161,41 @@ impl Ui {
                     .map(Intent::ShiftTabletop),
             );
             let holders = self.holders();
-            for gesture in gestures
-                .iter()
-                .filter(|gesture| !holders.contains(&gesture.input.id))
-            {
-                locomotion::steer(gesture, player, world, &mut intents, &mut self.aids);
+            let free = gestures.iter().map(|gesture| gesture.input.id);
+            let free = Vec::from_iter(free.filter(|id| !holders.contains(id)));
+            let is_life_size = player.tabletop().is_none();
+            if is_life_size {
+                intents.push(Intent::Drive(self.steering.follow(
+                    &all,
+                    &free,
+                    player,
+                    comfort,
+                    &mut self.aids,
+                )));
+                intents.extend(self.steering.turn(&all, comfort, now));
+            }
+            let talks =
+                |gesture: &Gesture| is_talking(gesture, free.contains(&gesture.input.id), head);
+            intents.push(Intent::Talk(all.iter().any(talks)));
+            for mut gesture in gestures {
+                let is_free = free.contains(&gesture.input.id);
+                let is_controller = gesture.input.device == Device::Controller;
+                if !is_free
+                    || self.touch.is_press_taken(gesture.input.id)
+                    || pushes_to_talk && is_at_mouth(&gesture, head)
+                {
+                    gesture.select = Button::Up;
+                }
+                if is_life_size && is_walking_stick(&gesture, comfort) {
+                    (gesture.push, gesture.step) = (Button::Up, Vec2::ZERO);
+                } else if is_life_size && is_controller && comfort.smooth_turning {
+                    gesture.step = Vec2::ZERO;
+                }
+                // A controller that holds something keeps its stick.
+                let uses_stick = gesture.push != Button::Up || gesture.step != Vec2::ZERO;
+                if is_free || is_life_size && is_controller && uses_stick {
+                    locomotion::steer(&gesture, player, world, &mut intents, &mut self.aids);
+                }
             }
         }
         self.host.keep_captures(self.holders());
@@ -239,12 +281,28 @@ impl Ui {
     }
 }
 
-/// The hands and controllers, as scripts read them.
-fn controls(gestures: &[Gesture]) -> Controls {
+fn is_at_mouth(gesture: &Gesture, head: Affine3A) -> bool {
+    let distance = gesture.input.pose.translation.distance(head.translation);
+    gesture.input.device == Device::Hand && distance < MOUTH_RANGE
+}
+
+fn is_talking(gesture: &Gesture, is_free: bool, head: Affine3A) -> bool {
+    let button = match gesture.input.device {
+        Device::Controller if gesture.is_left => gesture.face,
+        Device::Hand if is_at_mouth(gesture, head) => gesture.select,
+        Device::Pointer if is_free => gesture.grab,
+        _ => Button::Up,
+    };
+    matches!(button, Button::Held(_))
+}
+
+/// The hands and controllers, as scripts read them. A mouse with a tool stands in for the right hand.
+fn controls(gestures: &[Gesture], touch: &Touch) -> Controls {
     [true, false].map(|is_left| {
-        let gesture = gestures
-            .iter()
-            .find(|gesture| gesture.is_left == is_left && gesture.input.device != Device::Pointer);
+        let gesture = gestures.iter().find(|gesture| match gesture.input.device {
+            Device::Pointer => !is_left && touch.has_equipped(gesture.input.id),
+            _ => gesture.is_left == is_left,
+        });
         let held = gesture
             .map(|gesture| gesture.input.buttons)
             .unwrap_or_default();
@@ -255,16 +313,6 @@ fn controls(gestures: &[Gesture]) -> Controls {
             -held.stick.y,
         ]
     })
-}
-
-/// A controller is held with the thumb up.
-fn palm(gesture: &Gesture) -> Option<Affine3A> {
-    let roll = std::f32::consts::FRAC_PI_2 * if gesture.is_left { 1.0 } else { -1.0 };
-    match gesture.input.device {
-        Device::Pointer => None,
-        Device::Hand => Some(gesture.input.pose),
-        Device::Controller => Some(gesture.input.pose * Affine3A::from_rotation_z(roll)),
-    }
 }
 
 fn beam(ray: Affine3A, length: f32) -> (Shape, Affine3A) {

@@ -81,15 +81,7 @@ mod tests {
         notices.show_error("no\u{1b}[2J", 0);
         let labels = [0, ANNOUNCEMENT_TIME - 1, ANNOUNCEMENT_TIME].map(|now| {
             let head = Affine3A::from_translation(Vec3::X * now as f32);
-            notices.update(
-                None,
-                false,
-                Tracking {
-                    feet: Affine3A::IDENTITY,
-                    head,
-                },
-                now,
-            );
+            notices.update(None, false, Tracking::of_head(head), now);
             notices
                 .label()
                 .map(|label| (label.text.clone(), label.placement.translation.x))

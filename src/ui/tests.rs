@@ -50,6 +50,10 @@ impl WorldView for FakeView {
         true
     }
 
+    fn takes_presses(&self, _: Uuid) -> bool {
+        false
+    }
+
     fn script_session(&self) -> Option<Uuid> {
         Some(Uuid::nil())
     }
@@ -64,6 +68,7 @@ fn controller(id: u64, position: Vec3, select: Button, grab: Button) -> Gesture 
         pose,
         tip: position,
         buttons: Default::default(),
+        tilt: Vec2::ZERO,
     };
     Gesture {
         input,
@@ -71,6 +76,8 @@ fn controller(id: u64, position: Vec3, select: Button, grab: Button) -> Gesture 
         ray: pose,
         select,
         grab,
+        middle: Button::Up,
+        face: Button::Up,
         push: Button::Up,
         step: Vec2::ZERO,
         last_tip: position,
@@ -144,10 +151,7 @@ fn a_grabbed_entity_keeps_its_grip_has_the_hands_speed_and_is_let_go_when_it_is_
 fn two_grips_that_move_apart_scale_a_miniature() {
     let mut player = Player::new(true);
     let mut grips = TableGrips::default();
-    player.track(Some(Tracking {
-        feet: Affine3A::IDENTITY,
-        head: Affine3A::IDENTITY,
-    }));
+    player.track(Some(Tracking::of_head(Affine3A::IDENTITY)));
     player.update_mode(&World::default(), true);
     let middle = player.tabletop().unwrap().middle().as_vec3();
     for (spread, grab) in [(0.1, Button::Pressed), (0.2, Button::Held(1))] {

@@ -1,19 +1,22 @@
-//! Pointing at entities, clicking them and picking them up.
+//! Pointing at entities, clicking them and reaching for them.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, f32::consts::FRAC_PI_2};
 
-use glam::{DAffine3, DVec3};
+use glam::{Affine3A, DAffine3, DVec3, Quat, Vec3};
 use serde_json::json;
 use uuid::Uuid;
 
-use super::intent::{WorldIntent, WorldView};
+use super::{
+    hold::{Held, can_grab},
+    intent::{WorldIntent, WorldView},
+};
 use crate::{
     base::{
-        clock::{MILLISECOND, Micros, seconds},
+        clock::{MILLISECOND, Micros},
         pose::Pose,
     },
-    entity::{Entity, braced, prop},
-    physics::{BodyState, Hit, is_grabbable},
+    entity::{braced, prop},
+    physics::Hit,
     scripts::{ScriptEvent, vector_json},
     stardust::{
         gestures::{Button, Gesture},
@@ -24,12 +27,12 @@ use crate::{
 
 /// Within this many metres a hand touches; beyond, it points.
 const ARMS_LENGTH: f64 = 0.3;
-/// From afar, only what is dynamic or smaller than this can be picked up: not a wall that nobody locked.
-const LARGEST_FROM_AFAR: f32 = 2.0;
 const DOUBLE_CLICK: Micros = 400 * MILLISECOND;
 const REPEAT_INTERVAL: Micros = 50 * MILLISECOND;
-/// A throw has the speed of about this many seconds before it.
-const SWING_TIME: f64 = 0.06;
+/// The devices as Overte's controller scripts name them, by their numbers.
+const HANDS: [&str; 3] = ["mouse", "left", "right"];
+/// From a mouse's pointer, which starts at the eye, to where it holds a tool.
+const MOUSE_HAND: Vec3 = Vec3::new(0.15, -0.2, -0.45);
 
 #[derive(Default)]
 pub struct Touch {
@@ -44,38 +47,11 @@ struct Toucher {
     hovered: Option<Hit>,
     /// What the device has pressed, and whether from near.
     pressed: Option<(Hit, bool)>,
+    /// A script has taken the last press, which therefore does not teleport.
+    is_press_taken: bool,
     last_click: Option<(Uuid, Micros)>,
     held: Option<Held>,
     next_repeat: Micros,
-}
-
-struct Held {
-    id: Uuid,
-    is_near: bool,
-    /// Relative to the input.
-    grip: Pose,
-    movement: BodyState,
-    moved_at: Micros,
-}
-
-/// An entity, or the parent that it hands its grabs to.
-fn grabbed(world: &World, id: Uuid) -> Option<&Entity> {
-    let parent = |entity: &&Entity| {
-        if !entity.flag(prop::GRAB_GRAB_DELEGATE_TO_PARENT) {
-            return None;
-        }
-        Some(&**world.get(entity.parent()?)?)
-    };
-    std::iter::successors(world.get(id).map(|entity| &**entity), parent)
-        .take(64)
-        .filter(|entity| is_grabbable(entity))
-        .last()
-}
-
-fn can_grab(world: &World, id: Uuid, is_near: bool) -> Option<Uuid> {
-    let entity = grabbed(world, id)?;
-    (is_near || entity.flag(prop::DYNAMIC) || entity.dimensions().max_element() < LARGEST_FROM_AFAR)
-        .then_some(entity.id)
 }
 
 /// Whether a click or a grab would do anything.
@@ -87,15 +63,44 @@ pub fn is_interactive(world: &World, id: Uuid) -> bool {
 }
 
 /// One device's frame: what it can see, and where its intents go.
-struct TouchFrame<'a> {
-    view: &'a dyn WorldView,
-    intents: &'a mut Vec<WorldIntent>,
-    /// The way that the device points, in the world.
+pub struct TouchFrame<'a> {
+    pub view: &'a dyn WorldView,
+    pub intents: &'a mut Vec<WorldIntent>,
+    /// The way that the device points, and the pose of the hand that holds it, in the world.
     direction: DVec3,
-    now: Micros,
+    pub palm: Pose,
+    /// Metres of the world for each metre of the room.
+    pub scale: f64,
+    pub now: Micros,
+}
+
+impl TouchFrame<'_> {
+    /// Overte's controller scripts call an entity's methods with the hand and the session.
+    pub fn call(&mut self, id: Uuid, method: &'static str, hand: &str) {
+        if let Some(session) = self.view.script_session() {
+            let arguments = vec![json!([hand, braced(session)])];
+            self.intents.push(WorldIntent::Script(ScriptEvent::Method(
+                id, method, arguments,
+            )));
+        }
+    }
 }
 
 impl Touch {
+    pub fn is_press_taken(&self, device: u64) -> bool {
+        self.devices
+            .get(&device)
+            .is_some_and(|toucher| toucher.is_press_taken)
+    }
+
+    pub fn has_equipped(&self, device: u64) -> bool {
+        let held = self
+            .devices
+            .get(&device)
+            .and_then(|toucher| toucher.held.as_ref());
+        held.is_some_and(Held::is_equipped)
+    }
+
     pub fn holders(&self) -> impl Iterator<Item = u64> {
         self.devices
             .iter()
@@ -115,6 +120,8 @@ impl Touch {
             view,
             intents: &mut intents,
             direction: DVec3::ZERO,
+            palm: Pose::default(),
+            scale: to_world.x_axis.length(),
             now,
         };
         for (_, mut toucher) in self.devices.extract_if(.., |id, _| {
@@ -122,7 +129,9 @@ impl Touch {
         }) {
             toucher.hover(None, false, frame);
             toucher.release(false, frame);
-            toucher.let_go(frame);
+            if let Some(held) = toucher.held {
+                held.let_go(frame);
+            }
         }
         for gesture in gestures {
             let Gesture {
@@ -139,27 +148,33 @@ impl Touch {
                 2 - usize::from(gesture.is_left)
             };
             frame.direction = -(to_world * gesture.ray.as_daffine3()).z_axis.normalize();
-            let hand = Pose::of(to_world * input.pose.as_daffine3());
+            let palm = gesture.palm().unwrap_or_else(|| {
+                input.pose
+                    * Affine3A::from_rotation_translation(
+                        Quat::from_rotation_z(-FRAC_PI_2),
+                        MOUSE_HAND,
+                    )
+            });
+            frame.palm = Pose::of(to_world * palm.as_daffine3());
             let target = view.hits(input.id).target;
             let is_near = !is_pointer
-                && target.is_some_and(|hit| hit.point.distance(hand.position) < ARMS_LENGTH);
+                && target.is_some_and(|hit| {
+                    hit.point.distance(frame.palm.position) < ARMS_LENGTH * frame.scale
+                });
             let repeats = now >= toucher.next_repeat;
             if repeats {
                 toucher.next_repeat = now + REPEAT_INTERVAL;
             }
 
             toucher.hover(target, repeats, frame);
+            toucher.is_press_taken &= select != Button::Up && select != Button::Pressed;
             match (select, target) {
                 (Button::Pressed, Some(hit)) => toucher.press(hit, is_near, frame),
                 (Button::Held(_), _) if repeats => toucher.keep_pressing(frame),
                 (Button::Released(_) | Button::Up, _) => toucher.release(true, frame),
                 _ => {}
             }
-            match (grab, target) {
-                (Button::Pressed, Some(hit)) => toucher.pick_up(hit.id, is_near, hand, frame),
-                (Button::Held(_), _) => toucher.carry(hand, repeats, frame),
-                _ => toucher.let_go(frame),
-            }
+            toucher.hold(grab, target.map(|hit| (hit, is_near)), repeats, frame);
         }
         intents
     }
@@ -193,23 +208,11 @@ impl Toucher {
         }
     }
 
-    /// Overte's controller scripts call these with the hand and the session.
-    fn call(&self, id: Uuid, method: &'static str, frame: &mut TouchFrame<'_>) {
-        if let Some(session) = frame.view.script_session() {
-            let arguments = json!([(["mouse", "left", "right"][self.number]), braced(session)]);
-            frame.intents.push(WorldIntent::Script(ScriptEvent::Method(
-                id,
-                method,
-                vec![arguments],
-            )));
-        }
-    }
-
     fn trigger(&self, [far, near]: [&'static str; 2], frame: &mut TouchFrame<'_>) {
         if self.number > 0
             && let Some((hit, is_near)) = self.pressed
         {
-            self.call(hit.id, if is_near { near } else { far }, frame);
+            frame.call(hit.id, if is_near { near } else { far }, HANDS[self.number]);
         }
     }
 
@@ -239,6 +242,7 @@ impl Toucher {
 
     fn press(&mut self, hit: Hit, is_near: bool, frame: &mut TouchFrame<'_>) {
         self.pressed = Some((hit, is_near));
+        self.is_press_taken = frame.view.takes_presses(hit.id);
         self.point(
             &["mousePressOnEntity", "clickDownOnEntity"],
             "Press",
@@ -272,88 +276,31 @@ impl Toucher {
         }
     }
 
-    fn pick_up(&mut self, id: Uuid, is_near: bool, hand: Pose, frame: &mut TouchFrame<'_>) {
-        let world = frame.view.world();
-        if let Some(id) = can_grab(world, id, is_near)
-            && let Ok(pose) = world.pose(id)
-            && frame.view.may_grab(id)
-        {
-            let movement = BodyState {
-                pose,
-                ..BodyState::default()
-            };
-            self.held = Some(Held {
-                id,
-                is_near,
-                grip: hand.inverse() * pose,
-                movement,
-                moved_at: frame.now,
-            });
-            frame.intents.push(WorldIntent::Grab(id));
-            self.call(
-                id,
-                if is_near {
-                    "startNearGrab"
-                } else {
-                    "startDistanceGrab"
-                },
-                frame,
-            );
+    /// A grab holds until it ends. An equipped entity stays until the next grab.
+    fn hold(
+        &mut self,
+        grab: Button,
+        target: Option<(Hit, bool)>,
+        repeats: bool,
+        frame: &mut TouchFrame<'_>,
+    ) {
+        let hand = HANDS[self.number];
+        match (self.held.take(), grab) {
+            (None, Button::Pressed) => {
+                self.held =
+                    target.and_then(|(hit, is_near)| Held::pick_up(hit.id, is_near, hand, frame));
+            }
+            (None, _) => {}
+            (Some(mut held), _) => {
+                let is_kept = match held.is_equipped() {
+                    true => grab != Button::Pressed,
+                    false => matches!(grab, Button::Held(_)),
+                };
+                match is_kept && held.carry(repeats, frame) {
+                    true => self.held = Some(held),
+                    false => held.let_go(frame),
+                }
+            }
         }
-    }
-
-    fn carry(&mut self, hand: Pose, repeats: bool, frame: &mut TouchFrame<'_>) {
-        let Some(held) = &mut self.held else {
-            return;
-        };
-        // Someone else has taken it, or it has gone.
-        if !frame.view.world().is_carried(held.id) {
-            return self.let_go(frame);
-        }
-        held.follow(hand, frame.now);
-        frame
-            .intents
-            .push(WorldIntent::Hold(held.id, held.movement));
-        let id = held.id;
-        let is_near = held.is_near;
-        if repeats {
-            self.call(
-                id,
-                if is_near {
-                    "continueNearGrab"
-                } else {
-                    "continueDistanceGrab"
-                },
-                frame,
-            );
-        }
-    }
-
-    fn let_go(&mut self, frame: &mut TouchFrame<'_>) {
-        if let Some(Held { id, movement, .. }) = self.held.take() {
-            frame.intents.push(WorldIntent::Throw(id, movement));
-            self.call(id, "releaseGrab", frame);
-        }
-    }
-}
-
-impl Held {
-    fn follow(&mut self, hand: Pose, now: Micros) {
-        let pose = hand * self.grip;
-        let before = self.movement;
-        let elapsed = seconds(now - std::mem::replace(&mut self.moved_at, now)).max(1e-3);
-        let share = (1.0 - (-elapsed / SWING_TIME).exp()) as f32;
-        let turn = pose.rotation * before.pose.rotation.inverse();
-        let shortest_turn = if turn.w < 0.0 { -turn } else { turn };
-        self.movement = BodyState {
-            pose,
-            velocity: before.velocity.lerp(
-                ((pose.position - before.pose.position) / elapsed).as_vec3(),
-                share,
-            ),
-            spin: before
-                .spin
-                .lerp((shortest_turn.to_scaled_axis() / elapsed).as_vec3(), share),
-        };
     }
 }

@@ -393,6 +393,12 @@ impl World {
             .min()
     }
 
+    /// An entity's own ID, then its parent's, and so on up.
+    pub fn lineage(&self, id: Uuid) -> impl Iterator<Item = Uuid> {
+        std::iter::successors(Some(id), |id| self.entities.get(id)?.parent)
+            .take(MAX_PARENT_CHAIN + 1)
+    }
+
     pub fn descendants(&self, id: Uuid) -> Vec<Uuid> {
         // Each entity has one parent, so any loop passes through the first.
         let children = |parent| self.children(parent).filter(move |child| *child != id);

@@ -21,7 +21,7 @@ use super::{
     config::Config,
     location::Joining,
     physics::{PhysicsFrame, PhysicsLink},
-    presence::Presence,
+    presence::{Outfit, Presence},
     replica::{ConnectionState, Incoming, Replica},
     report::{Metrics, Report},
     scripting::Scripting,
@@ -40,11 +40,15 @@ use crate::{
     entity::{Change, MOTION, SELF_ID, feed::DomainCommand, people::Visitor, prop},
     model::update::Update,
     overte::address::Place,
-    physics::{RayHits, ownership::Editor},
+    physics::{
+        RayHits,
+        ownership::Editor,
+        walker::{Walker, WalkerInput, WalkerStep},
+    },
     scene::{FrameContext, Scene, SceneSettings},
-    scripts::{Effect, ScriptEvent, ScriptSettings, Setup, VisitorRequest},
+    scripts::{AvatarState, Effect, ScriptEvent, ScriptSettings, Setup, VisitorRequest},
     ui::intent::{WorldIntent, WorldView},
-    world::{World, motion::Playback},
+    world::{World, edits::rules::clone_of, motion::Playback},
 };
 
 const UNLOADING_TIMEOUT: Duration = Duration::from_millis(1500);
@@ -53,6 +57,7 @@ const UNLOADING_TIMEOUT: Duration = Duration::from_millis(1500);
 #[derive(Clone, Copy)]
 pub struct WorldSetup<'a> {
     pub config: &'a Config,
+    pub outfit: &'a Outfit,
     /// A compositor shows it.
     pub is_drawn: bool,
     /// A user is there: others see them, and a core is left for everything else.
@@ -105,6 +110,7 @@ impl ActiveWorld {
     ) -> Result<Self> {
         let WorldSetup {
             config,
+            outfit,
             is_drawn,
             is_live,
             translucent_layers,
@@ -129,7 +135,7 @@ impl ActiveWorld {
         if is_live {
             replica.world_mut().motion.playback = playback;
         }
-        let presence = Presence::new(config, is_live);
+        let presence = Presence::new(outfit.clone(), is_live);
         let script_setup = Setup {
             href: request.address.to_string(),
             hostname: request.address.name().into(),
@@ -140,14 +146,12 @@ impl ActiveWorld {
             assets: assets.clone(),
             has_audio: mix.is_some(),
             settings: ScriptSettings::default(),
-            name: presence.name().into(),
-            avatar: config.avatar.iter().map(Url::as_str).collect(),
             private_folders: [Places::path(), Settings::path()]
                 .into_iter()
                 .filter_map(|file| Some(file.ok()?.parent()?.into()))
                 .collect(),
         };
-        Ok(Self {
+        let mut world = Self {
             scene: Scene::new(
                 replica.world(),
                 request.address.to_string(),
@@ -173,7 +177,9 @@ impl ActiveWorld {
             playback,
             completion: None,
             keeping: JoinSet::new(),
-        })
+        };
+        world.describe_avatar(&Walker::default());
+        Ok(world)
     }
 
     /// Receive: applies what the domain or the file has sent.
@@ -197,16 +203,32 @@ impl ActiveWorld {
     }
 
     /// Simulate, first: what a device does.
-    pub fn apply_intent(&mut self, intent: WorldIntent, now: Micros) {
+    pub fn apply_intent(&mut self, intent: WorldIntent, visitor: &Visitor, now: Micros) {
         let editor = &mut self.replica.editor(now);
         match intent {
             WorldIntent::Probe(device, from, direction) => {
                 self.physics.probe(device, from, direction)
             }
             WorldIntent::KeepDevices(devices) => self.physics.keep_hits_of(&devices),
+            WorldIntent::Clone { source, id } => {
+                if let Some(change) = clone_of(editor.world, source, id) {
+                    // `Edits` logs a refusal, and the hand lets go of what is not there.
+                    let _ = editor.edits.submit(editor.world, change);
+                }
+            }
             WorldIntent::Grab(id) => self.physics.ownership().grab(editor, id),
-            WorldIntent::Hold(id, state) => self.physics.ownership().hold(editor, id, state),
-            WorldIntent::Throw(id, state) => self.physics.ownership().throw(editor, id, state),
+            WorldIntent::Hold(id, state) => {
+                let state =
+                    self.physics
+                        .stop_at_solids(editor.world, id, state, visitor.head.position);
+                self.physics.ownership().hold(editor, id, state);
+            }
+            WorldIntent::Throw(id, state) => {
+                let state =
+                    self.physics
+                        .stop_at_solids(editor.world, id, state, visitor.head.position);
+                self.physics.ownership().throw(editor, id, state);
+            }
             WorldIntent::Script(event) => self.scripting.tell(event),
             WorldIntent::Controls(controls) => self.scripting.set_controls(controls),
         }
@@ -231,10 +253,13 @@ impl ActiveWorld {
                 Effect::Play(id, sound, how) => self.sounds.play(id, &sound, how),
                 Effect::Silence(id) => self.sounds.stop(id),
                 Effect::Visitor(request) => requests.push(request),
-                Effect::Settings(_) | Effect::Settled => {}
+                Effect::Wear(_) => {}
+                Effect::Settings(_) | Effect::Settled | Effect::TakesPresses(..) => {}
             }
         }
         for contact in self.physics.simulate(&mut self.replica.editor(now)) {
+            self.sounds
+                .strike(self.replica.world(), &self.assets, &contact);
             self.scripting.tell_of_contact(contact);
         }
         requests
@@ -254,6 +279,20 @@ impl ActiveWorld {
             Ok(()) => {}
             Err(_) => self.scripting.resend(id),
         }
+    }
+
+    /// Simulate, third: the visitor's own move, among the solids as they are now.
+    pub fn step_walker(
+        &mut self,
+        walker: &mut Walker,
+        input: WalkerInput,
+        now: Micros,
+    ) -> Option<WalkerStep> {
+        let is_loading =
+            self.replica.state() != ConnectionState::Loaded || !self.scripting.have_started(now);
+        let world = self.replica.world_mut();
+        world.update_index();
+        self.physics.walk(walker, input, world, is_loading)
     }
 
     /// Simulate, last: the joints and the visitor's zones, once everything has moved.
@@ -296,6 +335,7 @@ impl ActiveWorld {
             PhysicsFrame {
                 eye: visitor.head.position,
                 may_start,
+                is_walked: self.is_live,
                 drops_all: is_in_a_file,
             },
         )?;
@@ -391,6 +431,26 @@ impl ActiveWorld {
         self.scripting.switch();
     }
 
+    pub fn tell_scripts(&mut self, event: ScriptEvent) {
+        self.scripting.tell(event);
+    }
+
+    pub fn set_outfit(&mut self, outfit: &Outfit) {
+        self.presence.set_outfit(outfit);
+    }
+
+    /// Brings what scripts know of the avatar up to date.
+    pub fn describe_avatar(&mut self, walker: &Walker) {
+        let outfit = self.presence.outfit();
+        self.scripting.set_avatar(AvatarState {
+            name: outfit.name.clone(),
+            url: outfit.avatar.iter().map(Url::as_str).collect(),
+            gravity: walker.gravity(),
+            has_collisions: !walker.wants_no_walls(),
+            scales: self.replica.scales(),
+        });
+    }
+
     /// Tells the scripts that one of them, and not the user, has moved the visitor.
     pub fn note_carried(&mut self) {
         self.scripting.note_carried();
@@ -406,13 +466,16 @@ impl ActiveWorld {
     }
 
     /// False in a world file, where nobody could read it.
-    pub fn say(&mut self, text: &str, visitor: &Visitor) -> bool {
+    pub fn say(&mut self, text: &str, is_local: bool, visitor: &Visitor) -> bool {
         let Some(own) = self.replica.admission() else {
             return false;
         };
         self.replica.send(DomainCommand::Send(chat::compose(
             text,
-            self.replica.given_name().unwrap_or(self.presence.name()),
+            is_local,
+            self.replica
+                .given_name()
+                .unwrap_or(&self.presence.outfit().name),
             own.id,
             visitor.hips(),
         )));
@@ -466,6 +529,10 @@ impl WorldView for ActiveWorld {
 
     fn may_grab(&self, id: Uuid) -> bool {
         crate::physics::ownership::may_grab(self.replica.world(), self.replica.edits(), id)
+    }
+
+    fn takes_presses(&self, id: Uuid) -> bool {
+        self.scripting.takes_presses(id)
     }
 
     fn script_session(&self) -> Option<Uuid> {

@@ -49,6 +49,7 @@ impl Fixture {
         };
         let setup = WorldSetup {
             config: &config,
+            outfit: &Outfit::of(&config),
             is_drawn: false,
             is_live: true,
             translucent_layers: None,

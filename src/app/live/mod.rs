@@ -4,10 +4,13 @@ mod audio_io;
 mod journey;
 mod muted;
 mod panel_files;
+mod profile;
 mod requests;
 mod rest;
 mod summary;
 mod tasks;
+mod typed;
+mod walking;
 
 use std::{ops::ControlFlow, rc::Rc, sync::Arc};
 
@@ -18,9 +21,11 @@ use self::{
     journey::{Journey, PlaceLookup},
     muted::MutedPeople,
     panel_files::PanelFiles,
+    profile::Profile,
     requests::Requests,
     rest::Rest,
     tasks::PanelTasks,
+    walking::Walking,
 };
 use super::{
     active_world::{ActiveWorld, WorldEvent, WorldSetup},
@@ -64,6 +69,8 @@ pub struct LiveSession {
     location: Location,
     journey: Journey,
     player: Player,
+    walking: Walking,
+    profile: Profile,
     /// Where the player was when the world was last simulated.
     visitor: Visitor,
     navigator: Navigator,
@@ -114,6 +121,8 @@ impl LiveSession {
             location: Location::Nowhere,
             journey: Journey::None,
             player: Player::new(config.tabletop),
+            walking: Walking::default(),
+            profile: Profile::new(&config),
             visitor: Visitor::default(),
             navigator: Navigator::default(),
             portals: Portals::default(),
@@ -194,6 +203,7 @@ impl LiveSession {
             self.visitor = self.player.visitor();
             let setup = WorldSetup {
                 config: &self.config,
+                outfit: self.profile.outfit(),
                 is_drawn: true,
                 is_live: true,
                 translucent_layers: self.sink.presenter().compositor().translucent_layers(),
@@ -231,7 +241,8 @@ impl LiveSession {
             return Vec::new();
         }
         let world = self.location.world().map(|world| world as &dyn WorldView);
-        self.ui.input(&self.player, world, now)
+        self.ui
+            .input(&self.player, world, self.profile.preferences(), now)
     }
 
     /// Gives where the user, a portal or a script has asked to go.
@@ -239,16 +250,22 @@ impl LiveSession {
         let mut navigation = None;
         for intent in intents {
             match (intent, self.location.world_mut()) {
-                (Intent::Panel(request), _) => match self.requests().handle_panel(request) {
+                (Intent::Panel(request), _) => match self.requests().handle_panel(request, now) {
                     Ok(asked) => navigation = asked.or(navigation),
                     Err(error) => self.show_error(&error, now),
                 },
                 (Intent::MoveHands(hands), _) => self.player.set_hands(hands),
-                (Intent::Teleport(feet), _) => self.player.teleport(feet),
+                (Intent::Drive(drive), _) => self.walking.set_drive(drive),
+                (Intent::Talk(_), _) => {}
+                (Intent::Teleport(feet), Some(world)) => {
+                    self.walking.teleport(&mut self.player, world, feet)
+                }
                 (Intent::Turn(steps), _) => self.player.turn(steps),
                 (Intent::ShiftTabletop(shift), _) => self.player.shift_tabletop(shift),
-                (Intent::World(intent), Some(world)) => world.apply_intent(intent, now),
-                (Intent::World(_), None) => {}
+                (Intent::World(intent), Some(world)) => {
+                    world.apply_intent(intent, &self.visitor, now)
+                }
+                (Intent::World(_) | Intent::Teleport(_), None) => {}
             }
         }
         let Some(world) = self
@@ -273,16 +290,36 @@ impl LiveSession {
                 .handle_visitor(request, now)
                 .map(Navigation::Go));
         }
-        if let Some(world) = self.location.world_mut() {
-            self.player.update_mode(
-                world.replica().world(),
-                world.replica().state() == ConnectionState::Loaded,
-            );
-            self.visitor = self.player.visitor();
-            world.settle(&self.visitor, now);
-            self.rest.note(rest::has_news(world));
-        }
+        self.move_visitor(now);
         navigation
+    }
+
+    fn move_visitor(&mut self, now: Micros) {
+        let Some(world) = self.location.world_mut() else {
+            return;
+        };
+        let comfort = self.profile.preferences().comfort;
+        let [least, most] = world.replica().scales();
+        self.player
+            .set_scale(self.profile.size().clamp(least, most));
+        self.player
+            .set_lift(comfort.seated_lift.unwrap_or_default());
+        self.player.update_mode(
+            world.replica().world(),
+            world.replica().state() == ConnectionState::Loaded,
+        );
+        let walked = self
+            .walking
+            .advance(&mut self.player, world, comfort.speed, now);
+        if walked.was_carried {
+            self.portals.note_carried();
+            world.note_carried();
+        }
+        self.visitor = self.player.visitor();
+        world.set_outfit(self.profile.outfit());
+        world.describe_avatar(&self.walking.walker);
+        world.settle(&self.visitor, now);
+        self.rest.note(walked.is_moving || rest::has_news(world));
     }
 
     fn extract(&mut self, now: Micros) -> Result<()> {
@@ -328,6 +365,8 @@ impl LiveSession {
             tasks: &mut self.tasks,
             audio: &mut self.audio,
             muted: &mut self.muted,
+            profile: &mut self.profile,
+            walking: &mut self.walking,
         }
     }
 
@@ -361,6 +400,7 @@ impl LiveSession {
         if !self.ui.is_panel_open() {
             return PanelState {
                 microphone,
+                is_sitting: self.player.is_sitting(),
                 ..PanelState::default()
             };
         }
@@ -369,6 +409,19 @@ impl LiveSession {
             place: self.location.name().into(),
             status: world.map_or("Choose a place to go to".into(), summary::state),
             question: self.navigator.question(),
+            avatar_offer: self.profile.offer(),
+            is_sitting: self.player.is_sitting(),
+            is_flying: self.walking.walker.wants_flight(),
+            passes_walls: self.walking.walker.wants_no_walls(),
+            preferences: self.profile.preferences().clone(),
+            name: self.profile.outfit().name.clone(),
+            avatar: self
+                .profile
+                .outfit()
+                .avatar
+                .as_ref()
+                .map(ToString::to_string),
+            size: self.visitor.scale,
             microphone,
             can_go_back: self.navigator.back().is_some(),
             is_tabletop: self.player.wants_tabletop(),
@@ -520,6 +573,9 @@ impl LiveSession {
         self.ui.forget_world();
         self.navigator.forget_world();
         self.audio.forget_world();
+        self.profile.forget_world();
+        self.player.stand_up();
+        self.walking = Walking::default();
         self.portals = Portals::default();
         self.muted = MutedPeople::default();
     }
@@ -536,15 +592,19 @@ impl LiveSession {
             journey,
             metrics,
             cache,
+            player,
+            mut profile,
             ..
         } = self;
         let reported = write_report(&config, || {
             metrics.complete(Report {
                 compositor: sink.usage(),
+                visitor: location.world().map(|_| player.visitor().into()),
                 ..location.report()
             })
         });
         drop((ui, audio, journey));
+        profile.finish_saving().await;
         location.leave().await;
         sink.leave().await;
         cache.close();

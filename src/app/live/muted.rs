@@ -1,4 +1,4 @@
-//! The people whom the user has muted or ignored in this world.
+//! The people whom the user has muted, turned up or down, or ignored in this world.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,6 +18,7 @@ impl MutedPeople {
             Some(PersonRow {
                 id,
                 name: world.person(id)?.name.clone(),
+                volume: 1.0,
                 is_muted: false,
                 is_ignored: false,
             })
@@ -41,9 +42,19 @@ impl MutedPeople {
     pub fn switch_mute(&mut self, world: &World, id: Uuid) -> Option<DomainCommand> {
         let mut row = self.row(world, id)?;
         row.is_muted ^= true;
-        let gain = if row.is_muted { 0.0 } else { 1.0 };
+        let gain = if row.is_muted { 0.0 } else { row.volume };
         self.keep(row);
         Some(DomainCommand::SetGain(id, gain))
+    }
+
+    pub fn set_volume(&mut self, world: &World, id: Uuid, volume: f32) -> Option<DomainCommand> {
+        let row = self.row(world, id)?;
+        self.keep(PersonRow {
+            volume,
+            is_muted: false,
+            ..row
+        });
+        Some(DomainCommand::SetGain(id, volume))
     }
 
     pub fn switch_ignore(&mut self, world: &World, id: Uuid) -> Option<DomainCommand> {
@@ -55,7 +66,7 @@ impl MutedPeople {
     }
 
     fn keep(&mut self, row: PersonRow) {
-        if row.is_muted || row.is_ignored {
+        if row.is_muted || row.is_ignored || row.volume != 1.0 {
             self.muted_or_ignored.insert(row.id, row);
         } else {
             self.muted_or_ignored.remove(&row.id);

@@ -2,7 +2,14 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{audio_io::AudioIo, muted::MutedPeople, tasks::PanelTasks};
+use super::{
+    audio_io::AudioIo,
+    muted::MutedPeople,
+    profile::Profile,
+    tasks::PanelTasks,
+    typed::{self, TypedLine},
+    walking::Walking,
+};
 use crate::{
     app::{
         active_world::ActiveWorld,
@@ -13,6 +20,7 @@ use crate::{
     },
     base::clock::Micros,
     overte::address::Address,
+    physics::walker::ZoneRules,
     player::Player,
     scripts::VisitorRequest,
     stardust::panel::PanelRequest,
@@ -31,11 +39,18 @@ pub struct Requests<'a> {
     pub tasks: &'a mut PanelTasks,
     pub audio: &'a mut AudioIo,
     pub muted: &'a mut MutedPeople,
+    pub profile: &'a mut Profile,
+    pub walking: &'a mut Walking,
+}
+
+fn rules(world: Option<&ActiveWorld>) -> Result<ZoneRules> {
+    let world = world.context("There is no world to move in")?;
+    Ok(ZoneRules::at_visitor(world.replica().world()))
 }
 
 impl Requests<'_> {
     /// Gives where the user has asked to go.
-    pub fn handle_panel(self, request: PanelRequest) -> Result<Option<Navigation>> {
+    pub fn handle_panel(self, request: PanelRequest, now: Micros) -> Result<Option<Navigation>> {
         let world = self.world;
         match request {
             PanelRequest::Go(address) => {
@@ -73,9 +88,54 @@ impl Requests<'_> {
             }
             PanelRequest::LogOut => self.tasks.log_out(),
             PanelRequest::Respawn => {
-                let spawn = world.and_then(|world| world.replica().spawn());
-                self.player
-                    .teleport(spawn.context("There is no world to go to the start of")?);
+                let spawn = world.and_then(|world| Some((world.replica().spawn()?, world)));
+                let (spawn, world) = spawn.context("There is no world to go to the start of")?;
+                self.walking.teleport(self.player, world, spawn);
+            }
+            PanelRequest::StandUp => {
+                if let Some(world) = world {
+                    self.walking.stand_up(self.player, world);
+                }
+            }
+            PanelRequest::Fly => {
+                let wants_flight = !self.walking.walker.wants_flight();
+                ensure!(
+                    !wants_flight || rules(world.as_deref())?.may_fly,
+                    "Flying is not allowed here"
+                );
+                self.walking.walker.set_flying(wants_flight);
+            }
+            PanelRequest::Walls => {
+                let wants_no_walls = !self.walking.walker.wants_no_walls();
+                ensure!(
+                    !wants_no_walls || rules(world.as_deref())?.may_pass_walls,
+                    "Passing through walls is not allowed here"
+                );
+                self.walking.walker.set_no_walls(wants_no_walls);
+            }
+            PanelRequest::Comfort(comfort) => {
+                self.profile.choose(move |chosen| chosen.comfort = comfort)
+            }
+            PanelRequest::Seated => {
+                let is_seated = self.profile.preferences().comfort.seated_lift.is_none();
+                let lift = is_seated.then(|| self.player.lift_to_standing() as f32);
+                self.profile
+                    .choose(move |chosen| chosen.comfort.seated_lift = lift);
+            }
+            PanelRequest::Sound(sound) => self.profile.choose(move |chosen| chosen.sound = sound),
+            PanelRequest::Rename(name) => self.profile.rename(&name)?,
+            PanelRequest::ChangeAvatar(url) => self.profile.change_avatar(&url)?,
+            PanelRequest::AnswerOffer(is_accepted) => self.profile.answer_offer(is_accepted),
+            PanelRequest::Wear(url, on) => self.profile.wear(&url, on)?,
+            PanelRequest::TakeOff(model) => self.profile.take_off(model),
+            PanelRequest::Resize(size) => {
+                self.profile.resize(size);
+                if let Some([least, most]) = world.map(|world| world.replica().scales()) {
+                    ensure!(
+                        (least..=most).contains(&size),
+                        "This place allows sizes from {least:.2} to {most:.2}"
+                    );
+                }
             }
             PanelRequest::Turn(steps) => self.player.turn(steps),
             PanelRequest::Tabletop => self.player.switch_tabletop(),
@@ -91,9 +151,24 @@ impl Requests<'_> {
             PanelRequest::Microphone => self
                 .audio
                 .switch(world.and_then(|world| world.replica().commands().cloned()))?,
-            PanelRequest::Say(text) => {
-                let is_said = world.is_some_and(|world| world.say(&text, &self.player.visitor()));
-                ensure!(is_said, "Nobody can read it, since this is no domain");
+            PanelRequest::Say(line) => match typed::parse(&line) {
+                TypedLine::Say { text, is_local } => {
+                    let is_said = world
+                        .is_some_and(|world| world.say(text, is_local, &self.player.visitor()));
+                    ensure!(is_said, "Nobody can read it, since this is no domain");
+                }
+                TypedLine::Request(request) => {
+                    return Self { world, ..self }.handle_panel(request, now);
+                }
+                TypedLine::Answer(answer) => self.ui.show_chat(answer, now),
+            },
+            PanelRequest::Volume(id, volume) => {
+                if let Some(world) = world
+                    && let Some(command) =
+                        self.muted.set_volume(world.replica().world(), id, volume)
+                {
+                    world.send(command);
+                }
             }
             PanelRequest::Mute(id) => {
                 if let Some(world) = world
@@ -116,23 +191,63 @@ impl Requests<'_> {
     /// Gives where the request sends the visitor, if it may do so without asking.
     pub fn handle_visitor(self, request: VisitorRequest, now: Micros) -> Option<TravelRequest> {
         let world = self.world?;
-        let outcome = match request {
-            VisitorRequest::Teleport(feet) => Ok(LinkOutcome::Move(feet)),
+        let walker = &mut self.walking.walker;
+        match request {
             VisitorRequest::Travel { link, is_portal } => {
-                self.navigator
-                    .follow_link(link.as_deref(), is_portal, world.request())
+                let outcome =
+                    self.navigator
+                        .follow_link(link.as_deref(), is_portal, world.request());
+                return Self {
+                    world: Some(world),
+                    ..self
+                }
+                .follow_link(outcome, now);
             }
-            VisitorRequest::Announce(text) => {
-                self.ui.notices().announce(text, now);
-                return None;
+            VisitorRequest::Teleport(feet) => {
+                return Self {
+                    world: Some(world),
+                    ..self
+                }
+                .follow_link(Ok(LinkOutcome::Move(feet)), now);
             }
-        };
+            VisitorRequest::Sit(hips) => {
+                self.player.sit(hips);
+                self.portals.note_carried();
+                world.note_carried();
+            }
+            VisitorRequest::StandUp(feet) => {
+                // The user may have left the seat already.
+                self.player.stand_up()?;
+                return Self {
+                    world: Some(world),
+                    ..self
+                }
+                .follow_link(Ok(LinkOutcome::Move(feet)), now);
+            }
+            VisitorRequest::Push(velocity) => walker.push(velocity),
+            VisitorRequest::Gravity(gravity) => walker.set_gravity(gravity),
+            VisitorRequest::Collisions(are_on) => walker.set_no_walls(!are_on),
+            VisitorRequest::Resize(size) => self.profile.resize_for_script(size),
+            VisitorRequest::OfferAvatar(url) => match self.profile.offer_avatar(&url) {
+                Ok(true) => self.ui.open_panel(),
+                Ok(false) => {}
+                Err(error) => self.ui.notices().show_error(
+                    &format!("A script cannot change your avatar. {error:#}"),
+                    now,
+                ),
+            },
+            VisitorRequest::Announce(text) => self.ui.notices().announce(text, now),
+        }
+        None
+    }
+
+    fn follow_link(self, outcome: Result<LinkOutcome>, now: Micros) -> Option<TravelRequest> {
         match outcome {
             Ok(LinkOutcome::Go(request)) => return Some(request),
             Ok(LinkOutcome::Move(feet)) => {
-                self.player.carry(feet);
+                self.walking.carry(self.player, feet);
                 self.portals.note_carried();
-                world.note_carried();
+                self.world?.note_carried();
             }
             Ok(LinkOutcome::Ask) => self.ui.open_panel(),
             Ok(LinkOutcome::Nothing) => {}

@@ -1,5 +1,6 @@
 //! The small JSON files that outlive a run. Each has its own version and migrations.
 
+mod saver;
 mod state_file;
 #[cfg(test)]
 mod tests;
@@ -10,8 +11,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use self::state_file::Migration;
-pub use self::state_file::StateFile;
-use crate::{directory::account::Account, overte::address::Address};
+pub use self::{saver::Saver, state_file::StateFile};
+use crate::{
+    base::preferences::Preferences, directory::account::Account, overte::address::Address,
+};
 
 /// So that `planetfall` by itself goes back there.
 #[derive(Serialize, Deserialize)]
@@ -69,6 +72,11 @@ impl StateFile for Places {
 
 impl StateFile for Domains {
     const NAME: &str = "domains.json";
+    const MIGRATIONS: &[Migration] = &[];
+}
+
+impl StateFile for Preferences {
+    const NAME: &str = "preferences.json";
     const MIGRATIONS: &[Migration] = &[];
 }
 

@@ -134,7 +134,7 @@ fn input_data(id: u64, method: usize, delivery: &InputDelivery) -> Result<InputD
         rotation: orientation,
         ..Joint::default()
     };
-    let mut datamap = serde_json::Value::from_iter(delivery.levels);
+    let mut datamap = serde_json::Value::from_iter(delivery.levels.iter().copied());
     datamap[delivery.stick.0] = delivery.stick.1.to_array().into();
     Ok(InputData {
         id,

@@ -3,6 +3,7 @@
 mod glyphs;
 pub mod shapes;
 pub mod typeset;
+pub mod voxels;
 pub mod wires;
 
 use glam::{Vec2, Vec3};

@@ -249,6 +249,23 @@ pub fn encode_texts(texts: &[&str]) -> Vec<u8> {
     body
 }
 
+/// Asks for the settings that concern a visitor.
+pub const SETTINGS_REQUEST: [u8; 1] = [2];
+
+/// The least and the most height of an avatar, from the domain's settings. A limit that is not there is no limit.
+pub fn parse_heights(body: &[u8]) -> Parsed<[f32; 2]> {
+    let settings: serde_json::Value = serde_json::from_slice(body)
+        .map_err(|_| Malformed("the domain's settings are not JSON"))?;
+    let height = |name: &str| {
+        settings["avatars"][name]
+            .as_f64()
+            .map(|height| height as f32)
+    };
+    let least = height("min_avatar_height").unwrap_or(0.0);
+    let most = height("max_avatar_height").unwrap_or(f32::MAX);
+    Ok([least.min(most), least.max(most)])
+}
+
 pub fn parse_path_response(mut body: &[u8]) -> Parsed<(String, String)> {
     Ok((body.short_text()?, body.short_text()?))
 }

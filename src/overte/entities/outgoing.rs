@@ -26,6 +26,8 @@ const MAX_WAITING: usize = 4096;
 pub struct EditItem {
     pub kind: PacketType,
     pub id: Uuid,
+    /// For a clone.
+    original: Uuid,
     type_number: u32,
     pub stamp: Micros,
     /// Each with its flag, in wire order.
@@ -90,11 +92,14 @@ impl Outgoing {
                 break;
             }
             let body = body(self.sequence, server_time, Some(&item));
-            if item.kind == PacketType::ENTITY_ADD {
-                server.send(item.kind, &body, Delivery::Message);
+            let delivery = match item.kind {
+                PacketType::ENTITY_ADD => Delivery::Message,
+                PacketType::ENTITY_CLONE => Delivery::Reliable,
+                _ => Delivery::Unreliable,
+            };
+            server.send(item.kind, &body, delivery);
+            if !matches!(delivery, Delivery::Unreliable) {
                 self.unconfirmed.insert(item.id);
-            } else {
-                server.send(item.kind, &body, Delivery::Unreliable);
             }
             self.history.push(self.sequence, item);
             self.sequence = self.sequence.wrapping_add(1);
@@ -120,15 +125,20 @@ fn items(
     let is_physics = |(prop, _): &(Prop, Value)| {
         MOTION.contains(prop) || [prop::SIMULATION_OWNER, prop::QUERY_AACUBE].contains(prop)
     };
+    let bare = |kind, original: Option<Uuid>| {
+        vec![EditItem {
+            kind,
+            id: change.id(),
+            original: original.unwrap_or_default(),
+            type_number: 0,
+            stamp: 0,
+            values: Vec::new(),
+        }]
+    };
     let (kind, edit) = match change {
-        Change::Erase(id) => {
-            return vec![EditItem {
-                kind: PacketType::ENTITY_ERASE,
-                id: *id,
-                type_number: 0,
-                stamp: 0,
-                values: Vec::new(),
-            }];
+        Change::Erase(_) => return bare(PacketType::ENTITY_ERASE, None),
+        Change::Add(entity) if entity.clone_origin().is_some() => {
+            return bare(PacketType::ENTITY_CLONE, entity.clone_origin());
         }
         Change::Add(entity) => (
             PacketType::ENTITY_ADD,
@@ -181,6 +191,7 @@ fn items(
             PacketType::ENTITY_EDIT
         },
         id: edit.id,
+        original: Uuid::nil(),
         type_number: entity_type.number,
         stamp: edit.last_edited.saturating_add(index),
         values,
@@ -192,6 +203,9 @@ impl EditItem {
     fn encode(&self) -> Vec<u8> {
         if self.kind == PacketType::ENTITY_ERASE {
             return [&1_u16.to_le_bytes(), &self.id.as_bytes()[..]].concat();
+        }
+        if self.kind == PacketType::ENTITY_CLONE {
+            return [self.original.into_bytes(), self.id.into_bytes()].concat();
         }
         let mut bytes = Vec::from(OCTAL_CODE);
         bytes.put_u64_le(self.stamp);
@@ -231,6 +245,18 @@ mod tests {
         ]
         .concat();
         assert_eq!((item.kind.0, item.encode()), (45, expected));
+    }
+
+    #[test]
+    fn a_clone_is_asked_for_by_the_originals_id_and_then_its_own() {
+        let clone = entity(7, json!({"type": "Box"})).make_clone(id(8), 1);
+        let [item] = &items(&Change::Add(clone), Generation::newest(), &mut Vec::new())[..] else {
+            panic!()
+        };
+        assert_eq!(
+            (item.kind.0, item.encode()),
+            (98, [id(7).into_bytes(), id(8).into_bytes()].concat())
+        );
     }
 
     #[test]

@@ -2,25 +2,21 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{ScriptHost, State};
+use super::{Script, ScriptHost, State};
 use crate::{
-    base::clock::{self, MILLISECOND, Micros, seconds},
+    base::clock,
     entity::{braced, people::Message},
-    scripts::{ScriptEvent, search},
+    scripts::{ScriptEvent, VisitState, search},
 };
 
-/// The visitor's velocity is measured over this long.
-const STRIDE_TIME: Micros = 100 * MILLISECOND;
+/// For each script that is still loading.
+const MAX_EARLY_EVENTS: usize = 8;
 
 impl ScriptHost {
     pub(super) fn check_entering(&mut self) {
         let mut context = self.context.borrow_mut();
         let now = clock::now();
         let place = context.visit.visitor.hips();
-        if now >= self.stride.1 + STRIDE_TIME {
-            let (from, since) = std::mem::replace(&mut self.stride, (place, now));
-            context.velocity = (place - from) / seconds(now - since);
-        }
         let mut events = Vec::new();
         for (id, script) in self
             .scripts
@@ -50,9 +46,46 @@ impl ScriptHost {
         }
     }
 
+    pub(super) fn tell_of_avatar(&mut self, visit: &VisitState) {
+        let now = (visit.visitor.scale, visit.avatar.url.clone());
+        let Some((scale, url)) = self.avatar.replace(now) else {
+            return;
+        };
+        if scale != visit.visitor.scale {
+            self.emit("MyAvatar.scaleChanged", &json!([]));
+            self.emit(
+                "MyAvatar.sensorToWorldScaleChanged",
+                &json!([visit.visitor.scale]),
+            );
+        }
+        if url != visit.avatar.url {
+            self.emit("MyAvatar.skeletonModelURLChanged", &json!([]));
+        }
+    }
+
     pub(super) fn event(&mut self, event: ScriptEvent) {
         match event {
+            ScriptEvent::Action(action, value) => {
+                self.context
+                    .borrow_mut()
+                    .actions
+                    .insert(action as u8, value);
+                self.emit("Controller.actionEvent", &json!([action as u8, value]));
+            }
             ScriptEvent::Method(id, method, rest) => {
+                // A clone is grabbed before its script has loaded.
+                if let Some(Script {
+                    state: State::Loading(..),
+                    early_events,
+                    ..
+                }) = self.scripts.get_mut(&id)
+                    && (method.starts_with("start")
+                        || method.starts_with("stop")
+                        || method.starts_with("release"))
+                    && early_events.len() < MAX_EARLY_EVENTS
+                {
+                    return early_events.push(ScriptEvent::Method(id, method, rest));
+                }
                 let arguments = Json::from_iter([braced(id).into()].into_iter().chain(rest));
                 self.dispatch(id, "call", &json!([method, arguments]));
                 self.emit(&format!("Entities.{method}"), &arguments);

@@ -12,7 +12,6 @@ use std::{
 
 use anyhow::{Result, anyhow};
 use futures_util::FutureExt;
-use glam::DVec3;
 use serde_json::{Value as Json, json};
 use tokio::task::JoinHandle;
 use uuid::Uuid;
@@ -52,7 +51,8 @@ pub struct ScriptHost {
     stops: usize,
     /// Our changes that the world has yet to take, and how many came before them.
     untaken: (VecDeque<Change>, u64),
-    stride: (DVec3, Micros),
+    /// The visitor's scale and avatar, as the scripts were last told.
+    avatar: Option<(f32, String)>,
 }
 
 struct Script {
@@ -61,6 +61,8 @@ struct Script {
     state: State,
     holds_visitor: bool,
     approach: Approach,
+    /// What is to be told to the script once it has loaded.
+    early_events: Vec<ScriptEvent>,
 }
 
 enum State {
@@ -83,7 +85,7 @@ impl ScriptHost {
             skew: 0,
             stops: 0,
             untaken: Default::default(),
-            stride: (DVec3::ZERO, 0),
+            avatar: None,
         }
     }
 
@@ -219,6 +221,7 @@ impl ScriptHost {
         let after = context.visit.clone();
         drop(context);
         if let Some(before) = before {
+            self.tell_of_avatar(&after);
             for (signal, among, not_among) in [
                 ("AvatarList.avatarAddedEvent", &after, &before),
                 ("AvatarList.avatarRemovedEvent", &before, &after),
@@ -337,6 +340,7 @@ impl ScriptHost {
                 state: State::Loading(base, text),
                 holds_visitor: false,
                 approach: Approach::default(),
+                early_events: Vec::new(),
             },
         );
     }
@@ -370,6 +374,13 @@ impl ScriptHost {
                         .entry(id)
                         .and_modify(|script| script.state = State::Running(sandbox, None));
                     self.dispatch(id, "load", &json!([braced(id), base, text]));
+                    let early_events = self
+                        .scripts
+                        .get_mut(&id)
+                        .map(|script| std::mem::take(&mut script.early_events));
+                    for event in early_events.into_iter().flatten() {
+                        self.event(event);
+                    }
                 }
                 Err(error) => {
                     self.stop(id, "cannot be loaded", &format!("{error:#}"));
@@ -492,6 +503,13 @@ impl ScriptHost {
         }
         for channel in channels {
             context.subscribe(id, channel, false);
+        }
+        for entity in std::mem::take(&mut context.quota(id).pressed) {
+            let is_taken = context
+                .quotas
+                .values()
+                .any(|quota| quota.pressed.contains(&entity));
+            context.effects.push(Effect::TakesPresses(entity, is_taken));
         }
         let takes_all = was_stopped && context.visit.admission.is_none();
         for made in context.quotas.remove(&id).unwrap_or_default().entities {

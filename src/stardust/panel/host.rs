@@ -26,6 +26,7 @@ pub struct PanelHost {
     captured: Vec<u64>,
     /// What the panel's place, the backdrop and the drawing were last made for.
     seated_at: Option<Affine3A>,
+    keyed: Vec3,
     backdrop_at: Option<Vec3>,
     drawn: Option<(PanelRevision, Drawing)>,
     shown: Drawing,
@@ -46,6 +47,7 @@ impl PanelHost {
             overlay: Overlay::new(compositor, files, store),
             captured: Vec::new(),
             seated_at: None,
+            keyed: Vec3::ZERO,
             backdrop_at: None,
             drawn: None,
             shown: Drawing::default(),
@@ -83,7 +85,10 @@ impl PanelHost {
             .take_gestures(gestures, self.source.has_toolkit(), |id| busy.contains(&id))
     }
 
-    fn follow_head(&mut self, Tracking { feet, head }: Tracking) {
+    fn follow_head(&mut self, Tracking { feet, head, keyed }: Tracking) {
+        // A flat window's keys would leave the panel behind.
+        let shift = keyed - std::mem::replace(&mut self.keyed, keyed);
+        self.panel.placement.translation += feet.transform_vector3a(shift.into());
         if self.seated_at.replace(feet) != Some(feet) {
             let facing = Quat::from_rotation_y(f32::atan2(-PANEL_OFFSET.x, -PANEL_OFFSET.z));
             self.panel.placement = feet

@@ -5,6 +5,7 @@
 pub mod host;
 mod layout;
 mod pages;
+mod personal;
 mod reach;
 
 use glam::{Affine3A, Vec2, Vec3};
@@ -13,6 +14,7 @@ use uuid::Uuid;
 use self::layout::PanelLayout;
 pub use self::reach::REACH;
 use super::{keys::Key, overlay::Drawing};
+use crate::base::preferences::{BodyPart, Comfort, Preferences, SoundPreferences, WornModel};
 
 const MAX_TYPED: usize = 1000;
 const THICKNESS: f32 = 0.01;
@@ -25,8 +27,14 @@ pub struct PanelState {
     pub notice: String,
     /// Where a script wants to send the visitor.
     pub question: Option<String>,
+    /// The avatar that a script wants the visitor to take.
+    pub avatar_offer: Option<String>,
     /// `None` with no audio.
     pub microphone: Option<bool>,
+    /// How loud the microphone is, from 0 to 1.
+    pub level: f32,
+    /// The microphone is on, and waits for push to talk.
+    pub awaits_push: bool,
     pub busy_places: Vec<Destination>,
     pub bookmarks: Vec<Destination>,
     pub recent: Vec<Destination>,
@@ -38,6 +46,14 @@ pub struct PanelState {
     pub failures: Vec<String>,
     pub chat: Vec<String>,
     pub people: Vec<PersonRow>,
+    pub is_sitting: bool,
+    pub is_flying: bool,
+    pub passes_walls: bool,
+    pub preferences: Preferences,
+    pub name: String,
+    pub avatar: Option<String>,
+    /// As it is in this world.
+    pub size: f32,
 }
 
 #[derive(Clone, PartialEq)]
@@ -50,6 +66,7 @@ pub struct Destination {
 pub struct PersonRow {
     pub id: Uuid,
     pub name: String,
+    pub volume: f32,
     pub is_muted: bool,
     pub is_ignored: bool,
 }
@@ -79,7 +96,23 @@ pub enum PanelRequest {
     Say(String),
     Mute(Uuid),
     Ignore(Uuid),
+    Volume(Uuid, f32),
     Answer(bool),
+    /// To a script's offer of an avatar.
+    AnswerOffer(bool),
+    StandUp,
+    Fly,
+    Walls,
+    Comfort(Comfort),
+    Seated,
+    Sound(SoundPreferences),
+    Rename(String),
+    /// With no URL, to the plain figure.
+    ChangeAvatar(String),
+    Resize(f32),
+    Wear(String, BodyPart),
+    /// With no model, everything.
+    TakeOff(Option<WornModel>),
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -91,6 +124,9 @@ pub enum Page {
     World,
     Failures,
     Account,
+    Moving,
+    Avatar,
+    Sound,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -100,6 +136,9 @@ pub enum TextField {
     Chat,
     Name,
     Password,
+    DisplayName,
+    Avatar,
+    Worn,
 }
 
 #[derive(Clone, PartialEq)]
@@ -109,6 +148,10 @@ pub enum Press {
     Show(Page),
     Focus(TextField),
     Submit,
+    /// Submits this field, whichever has the keyboard.
+    Enter(TextField),
+    NextBodyPart,
+    LocalChat,
     More,
 }
 
@@ -141,7 +184,11 @@ pub struct Panel {
     is_open: bool,
     page: Page,
     focus: TextField,
-    typed: [String; 4],
+    typed: [String; 7],
+    /// Where the next model is to be worn.
+    body_part: BodyPart,
+    /// What is typed is for those nearby only.
+    is_chat_local: bool,
     /// How many times "More" has been pressed on this page.
     leaf: usize,
     layout: PanelLayout,
@@ -195,18 +242,40 @@ impl Panel {
             }
             Press::Focus(field) => self.focus = field,
             Press::Submit => self.submit(),
+            Press::Enter(field) => {
+                self.focus = field;
+                self.submit();
+            }
+            Press::NextBodyPart => {
+                self.body_part = BodyPart::ALL[(self.body_part as usize + 1) % BodyPart::ALL.len()]
+            }
+            Press::LocalChat => self.is_chat_local ^= true,
             Press::More => self.leaf += 1,
         }
         self.lay_out();
     }
 
     fn submit(&mut self) {
-        let [address, chat, name, password] = &mut self.typed;
+        let [address, chat, name, password, display_name, avatar, worn] = &mut self.typed;
         let take =
             |text: &mut String| Some(std::mem::take(text)).filter(|text| !text.trim().is_empty());
         match self.focus {
             TextField::Address => self.requests.extend(take(address).map(PanelRequest::Go)),
-            TextField::Chat => self.requests.extend(take(chat).map(PanelRequest::Say)),
+            TextField::Chat => {
+                let is_plain = self.is_chat_local && !chat.trim_start().starts_with('/');
+                let prefix = if is_plain { "/local " } else { "" };
+                self.requests
+                    .extend(take(chat).map(|line| PanelRequest::Say(format!("{prefix}{line}"))))
+            }
+            TextField::DisplayName => self
+                .requests
+                .extend(take(display_name).map(PanelRequest::Rename)),
+            TextField::Avatar => self
+                .requests
+                .extend(take(avatar).map(PanelRequest::ChangeAvatar)),
+            TextField::Worn => self
+                .requests
+                .extend(take(worn).map(|url| PanelRequest::Wear(url, self.body_part))),
             _ if password.is_empty() => self.focus = TextField::Password,
             _ => self.requests.push(PanelRequest::LogIn {
                 name: name.clone(),
@@ -229,6 +298,9 @@ impl Panel {
             (Key::Backspace, _) => _ = typed.pop(),
             (Key::Tab, TextField::Name) => self.focus = TextField::Password,
             (Key::Tab, TextField::Password) => self.focus = TextField::Name,
+            (Key::Tab, TextField::DisplayName) => self.focus = TextField::Avatar,
+            (Key::Tab, TextField::Avatar) => self.focus = TextField::Worn,
+            (Key::Tab, TextField::Worn) => self.focus = TextField::DisplayName,
             (Key::Tab, _) => {}
             (Key::Enter, _) => self.submit(),
         }

@@ -3,16 +3,20 @@
 use super::{
     Destination, Page, Panel, PanelRequest, Press, TextField,
     layout::{Cell, LINE_LENGTH},
+    personal::stepper,
 };
-use crate::{base::text::printable, stardust::overlay::Shape};
+use crate::{
+    base::{preferences::VOLUMES, text::printable},
+    stardust::overlay::Shape,
+};
 
 const LIST_LENGTH: usize = 4;
 const NOTICE_LINES: usize = 5;
 const CHAT_LINES: usize = 5;
 
-type Row = Vec<Cell>;
+pub(super) type Row = Vec<Cell>;
 
-fn text(text: &str) -> Cell {
+pub(super) fn text(text: &str) -> Cell {
     Cell {
         text: printable(text).replace(['\n', '\t'], " "),
         press: None,
@@ -21,7 +25,7 @@ fn text(text: &str) -> Cell {
     }
 }
 
-fn button(label: &str, press: Press) -> Cell {
+pub(super) fn button(label: &str, press: Press) -> Cell {
     Cell {
         press: Some(press),
         shape: Some(Shape::Button),
@@ -29,7 +33,7 @@ fn button(label: &str, press: Press) -> Cell {
     }
 }
 
-fn ask(label: &str, request: PanelRequest) -> Cell {
+pub(super) fn ask(label: &str, request: PanelRequest) -> Cell {
     button(label, Press::Ask(request))
 }
 
@@ -54,6 +58,35 @@ fn lines(paragraph: &str) -> impl DoubleEndedIterator<Item = Row> + use<> {
     lines.into_iter().map(|line| vec![text(&line)])
 }
 
+pub(super) fn tab(name: &str, page: Page, is_shown: bool) -> Cell {
+    Cell {
+        shape: Some(if is_shown {
+            Shape::Highlight
+        } else {
+            Shape::Button
+        }),
+        ..button(name, Press::Show(page))
+    }
+}
+
+fn question(words: &str, [yes, no]: [&str; 2], answer: fn(bool) -> PanelRequest) -> Vec<Row> {
+    let answers = vec![ask(yes, answer(true)), ask(no, answer(false))];
+    lines(words).take(NOTICE_LINES).chain([answers]).collect()
+}
+
+/// A bar that is filled from the left. Neither part may vanish, or its scale would be 0.
+fn meter(level: f32) -> Row {
+    let part = |shape, share: f32| Cell {
+        shape: Some(shape),
+        weight: share.max(0.01),
+        ..text("")
+    };
+    vec![
+        part(Shape::Highlight, level),
+        part(Shape::Field, 1.0 - level),
+    ]
+}
+
 impl Page {
     /// The field that takes the keyboard at first.
     pub(super) fn field(self) -> Option<TextField> {
@@ -61,6 +94,7 @@ impl Page {
             Self::Places => Some(TextField::Address),
             Self::People => Some(TextField::Chat),
             Self::Account => Some(TextField::Name),
+            Self::Avatar => Some(TextField::DisplayName),
             _ => None,
         }
     }
@@ -70,6 +104,7 @@ impl Panel {
     pub(super) fn rows(&self) -> Vec<Row> {
         let state = &self.state;
         let microphone = match state.microphone {
+            Some(true) if state.awaits_push => ask("Hold to talk", PanelRequest::Microphone),
             Some(true) => Cell {
                 shape: Some(Shape::Warning),
                 ..ask("Microphone on", PanelRequest::Microphone)
@@ -77,15 +112,24 @@ impl Panel {
             Some(false) => ask("Microphone off", PanelRequest::Microphone),
             None => text("No microphone"),
         };
-        let bar = vec![
+        let mut bar = vec![
             button(
                 if self.is_open { "Close" } else { "Planetfall" },
                 Press::OpenOrClose,
             ),
             microphone,
         ];
+        bar.extend(
+            state
+                .is_sitting
+                .then(|| ask("Stand up", PanelRequest::StandUp)),
+        );
+        let meter = match state.microphone {
+            Some(true) => meter(state.level),
+            _ => Row::new(),
+        };
         if !self.is_open {
-            return vec![bar];
+            return vec![meter, bar];
         }
         let mut rows = vec![vec![text(&state.place)]];
         rows.extend(
@@ -93,17 +137,27 @@ impl Panel {
                 .take(2)
                 .chain(lines(&state.notice).take(NOTICE_LINES)),
         );
-        rows.extend(match (&state.question, self.page) {
-            (Some(place), _) => {
-                let answers = vec![
-                    ask("Go there", PanelRequest::Answer(true)),
-                    ask("Stay", PanelRequest::Answer(false)),
-                ];
-                lines(&format!("A script wants to send you to {place}"))
-                    .take(NOTICE_LINES)
-                    .chain([answers])
-                    .collect()
-            }
+        let travel = state.question.as_ref().map(|place| {
+            question(
+                &format!("A script wants to send you to {place}"),
+                ["Go there", "Stay"],
+                PanelRequest::Answer,
+            )
+        });
+        let offer = || {
+            let words = format!(
+                "A script wants to change your avatar to {}",
+                state.avatar_offer.as_ref()?
+            );
+            Some(question(
+                &words,
+                ["Yes, change it", "No, keep mine"],
+                PanelRequest::AnswerOffer,
+            ))
+        };
+        rows.extend(match (travel.or_else(offer), self.page) {
+            (Some(question), _) => question,
+            (_, Page::Moving | Page::Avatar | Page::Sound) => self.personal(),
             (_, Page::Places) => self.places(),
             (_, Page::Saved) => self.saved(),
             (_, Page::People) => self.people(),
@@ -119,29 +173,20 @@ impl Panel {
                 ]
             }
         });
-        let tab = |(name, page)| Cell {
-            shape: Some(if page == self.page {
-                Shape::Highlight
-            } else {
-                Shape::Button
-            }),
-            ..button(name, Press::Show(page))
-        };
-        rows.extend([
-            [
-                ("Places", Page::Places),
-                ("Saved", Page::Saved),
-                ("People", Page::People),
-                ("World", Page::World),
-            ]
-            .map(tab)
-            .into(),
-            bar,
-        ]);
+        let tabs = [
+            ("Places", Page::Places),
+            ("Saved", Page::Saved),
+            ("People", Page::People),
+            ("World", Page::World),
+        ];
+        let mut tabs = Row::from(tabs.map(|(name, page)| tab(name, page, page == self.page)));
+        let is_personal = matches!(self.page, Page::Moving | Page::Avatar | Page::Sound);
+        tabs.push(tab("Me", Page::Moving, is_personal));
+        rows.extend([tabs, meter, bar]);
         rows
     }
 
-    fn field(&self, field: TextField, hint: &str) -> Cell {
+    pub(super) fn field(&self, field: TextField, hint: &str) -> Cell {
         let typed = &self.typed[field as usize];
         let shown = match field {
             _ if typed.is_empty() => hint.into(),
@@ -157,7 +202,11 @@ impl Panel {
     }
 
     /// As many of the items as fit, and a way to the next ones.
-    fn leaf_of(&self, items: impl ExactSizeIterator<Item = Vec<Row>>, length: usize) -> Vec<Row> {
+    pub(super) fn leaf_of(
+        &self,
+        items: impl ExactSizeIterator<Item = Vec<Row>>,
+        length: usize,
+    ) -> Vec<Row> {
         let leaves = items.len().div_ceil(length).max(1);
         let leaf = self.leaf % leaves;
         let more = (leaves > 1).then(|| {
@@ -226,11 +275,20 @@ impl Panel {
 
     fn people(&self) -> Vec<Row> {
         let people = self.state.people.iter().map(|person| {
-            vec![vec![
-                Cell {
-                    weight: 2.0,
-                    ..text(&person.name)
-                },
+            let volume = stepper(["-", "", "+"], &VOLUMES, person.volume, |volume| {
+                PanelRequest::Volume(person.id, volume)
+            });
+            let mut row = vec![Cell {
+                weight: 2.4,
+                ..text(&person.name)
+            }];
+            row.extend(
+                volume
+                    .into_iter()
+                    .zip([0.4, 0.7, 0.4])
+                    .map(|(cell, weight)| Cell { weight, ..cell }),
+            );
+            row.extend([
                 ask(
                     if person.is_muted { "Unmute" } else { "Mute" },
                     PanelRequest::Mute(person.id),
@@ -243,7 +301,8 @@ impl Panel {
                     },
                     PanelRequest::Ignore(person.id),
                 ),
-            ]]
+            ]);
+            vec![row]
         });
         let mut chat = Vec::from_iter(
             self.state
@@ -256,6 +315,14 @@ impl Panel {
         chat.reverse();
         let entry = vec![
             self.field(TextField::Chat, "Type a message"),
+            button(
+                if self.is_chat_local {
+                    "Nearby"
+                } else {
+                    "To all"
+                },
+                Press::LocalChat,
+            ),
             button("Send", Press::Submit),
         ];
         self.leaf_of(people, LIST_LENGTH)

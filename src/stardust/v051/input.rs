@@ -25,12 +25,15 @@ use super::transform;
 use crate::{
     base::lock,
     stardust::{
-        input::{BACKDROP_RADII, Device, Inbox, Input, InputSource, Region, Signal},
+        input::{BACKDROP_DISTANCE, Device, Inbox, Input, InputSource, Region, Signal},
         keys::{Keyboard, XKB_OFFSET},
         panel::PanelView,
     },
 };
 
+/// A torus is the one hollow field of 0.51. This one is thicker than it is wide, so its middle is a
+/// funnel, and the head is in that. Only rays within 18° of straight up miss it.
+const BACKDROP_RADII: [f32; 2] = [2000.0, 2010.0];
 const OBJECT_PATH: &str = "/org/stardustxr/Planetfall/Panel";
 
 type Shared = Arc<Mutex<Inbox<InputMethodRef>>>;
@@ -120,7 +123,10 @@ impl InputSource for InputHandlers051 {
             .is_ok()
     }
 
-    fn place_backdrop(&self, centre: Affine3A) -> bool {
+    fn place_backdrop(&self, head: Affine3A) -> bool {
+        let [wide, thick] = BACKDROP_RADII;
+        let depth = ((thick + BACKDROP_DISTANCE).powi(2) - wide.powi(2)).sqrt();
+        let centre = head * Affine3A::from_translation(glam::Vec3::NEG_Y * depth);
         self.regions[Region::World as usize]
             .0
             .set_local_transform(transform(centre))
@@ -184,6 +190,7 @@ fn update(inbox: &mut Inbox<InputMethodRef>, region: Region, data: &InputData) {
             pose,
             tip: tip.into(),
             buttons: Default::default(),
+            tilt: Vec2::ZERO,
         },
         data.order > 0 && !data.captured,
         value,

@@ -31,7 +31,7 @@ use super::{
 use crate::{
     base::lock,
     stardust::{
-        input::{BACKDROP_RADII, Device, Input, InputSource, Region, Signal},
+        input::{BACKDROP_DISTANCE, Device, Input, InputSource, Region, Signal},
         overlay::ShapeFiles,
         panel::PanelView,
     },
@@ -40,6 +40,7 @@ use crate::{
 /// From the head.
 const RING_HEIGHTS: [f32; 4] = [-1.2, -0.6, 0.0, 0.6];
 const RING_RADII: [f32; 2] = [0.3, 0.9];
+const BACKDROP_RADIUS: f32 = 380.0;
 
 pub struct InputHandlers052 {
     panel: Panel,
@@ -109,8 +110,19 @@ fn backdrop() -> Shape {
             transform: Mat4::from_translation(Vec3::Y * height).into(),
         })
     });
+    // A thick ring round the head, and a ball in each end of its hole.
+    let middle = BACKDROP_DISTANCE + BACKDROP_RADIUS;
+    let balls = [middle, -middle].map(|height| Shape::Transform {
+        shape: Box::new(Shape::Sphere {
+            radius: BACKDROP_RADIUS,
+        }),
+        transform: Mat4::from_translation(Vec3::Y * height).into(),
+    });
     Shape::Union {
-        shapes: rings.chain([torus(BACKDROP_RADII)]).collect(),
+        shapes: rings
+            .chain(balls)
+            .chain([torus([middle, BACKDROP_RADIUS])])
+            .collect(),
     }
 }
 
@@ -300,6 +312,7 @@ impl InputHandlerHandler for Receiver {
             pose: rigid(pose),
             tip: tip.position.into(),
             buttons: Default::default(),
+            tilt: Vec2::ZERO,
         };
         let mut inbox = lock(&self.inbox);
         inbox.gain(self.region, input.id, method);

@@ -4,7 +4,7 @@ use anyhow::Result;
 use uuid::Uuid;
 
 use crate::{
-    entity::{Change, Entity, Host, SELF_ID, Value, feed::Admission, prop},
+    entity::{Change, Entity, Host, SELF_ID, Value, feed::Admission, pose_values, prop},
     world::World,
 };
 
@@ -23,6 +23,8 @@ pub enum EditError {
     MayNotLock,
     #[error("this domain does not let you add entities")]
     MayNotAdd,
+    #[error("it cannot be cloned, or has all the clones that it may")]
+    MayNotClone,
     #[error("too many edits are waiting to be sent")]
     Busy,
 }
@@ -40,13 +42,30 @@ pub(super) fn editable(world: &World, id: Uuid) -> Result<&Entity, EditError> {
     }
 }
 
-/// Gives as much of a change as is allowed, or why none of it is.
+/// The add of a clone, where its original stands.
+pub fn clone_of(world: &World, original: Uuid, id: Uuid) -> Option<Change> {
+    let (original, pose) = world.placed(original)?;
+    let clone = original.make_clone(id, world.server_time());
+    Some(Change::Add(clone.with(pose_values(pose))))
+}
+
+/// Gives as much of a change as is allowed, or why none of it is. An add that names a `cloneOriginID` asks for a clone.
 pub fn permitted(
     world: &World,
     admission: Option<Admission>,
     change: Change,
 ) -> Result<Change, EditError> {
     match change {
+        // A server makes a clone for anyone.
+        Change::Add(entity) if entity.clone_origin().is_some() => {
+            let original = entity.clone_origin().and_then(|id| world.get(id));
+            match original.is_some_and(|original| {
+                original.has_clones_left(world.iter().map(|other| &**other))
+            }) {
+                true => Ok(Change::Add(entity)),
+                false => Err(EditError::MayNotClone),
+            }
+        }
         Change::Add(mut entity) => {
             if entity.host == Host::Domain && !allows(admission, Admission::ADD) {
                 if !allows(admission, Admission::ADD_TEMPORARY) {
