@@ -79,11 +79,13 @@ impl AvatarBody {
             .zip(self.skeleton.find("Head"))
             .filter(|(_, head)| self.place(*head).y > 0.0)
         else {
+            let pose = Pose {
+                position: visitor.hips(),
+                rotation: heading,
+            };
             return AvatarPose {
-                pose: Pose {
-                    position: visitor.hips(),
-                    rotation: heading,
-                },
+                pose,
+                pseudo_joints: visitor.pseudo_joints(pose),
                 scale: 1.0,
                 ..AvatarPose::default()
             };
@@ -145,6 +147,7 @@ impl AvatarBody {
         AvatarPose {
             pose,
             parent: None,
+            pseudo_joints: visitor.pseudo_joints(pose),
             scale,
             joints: joints.into(),
         }

@@ -4,8 +4,8 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::{
-    Change, Movement,
-    people::{AvatarPose, AvatarProfile, AvatarUpdate, Message},
+    Change, Entity, Movement,
+    people::{AvatarPose, AvatarProfile, AvatarUpdate, Grab, Message},
 };
 use crate::base::{clock::Micros, pose::Pose};
 
@@ -55,6 +55,10 @@ pub enum DomainCommand {
     Appear(AvatarProfile),
     /// With the pose of the head.
     Stand(AvatarPose, Pose),
+    /// Begins or changes a grab, by an ID of its own. `None` ends it.
+    Grab(Uuid, Option<Grab>),
+    /// Puts on or changes an avatar entity, by its ID. `None` takes it off.
+    Wear(Uuid, Option<Entity>),
     /// 10 ms from the microphone.
     Speak(Vec<i16>),
     Ignore(Uuid, bool),
@@ -78,6 +82,9 @@ impl Admission {
     pub const ADJUST_LOCKS: u32 = 2;
     pub const ADD: u32 = 4;
     pub const ADD_TEMPORARY: u32 = 8;
+    /// Without it the avatar mixer passes on neither what we wear nor our grabs.
+    /// The earliest v133 domains never set it, and pass on both.
+    pub const WEAR: u32 = 2048;
 
     pub fn allows_any(self, permissions: u32) -> bool {
         self.permissions & permissions != 0

@@ -207,7 +207,7 @@ impl Client {
             permissions: list.permissions,
         };
         if std::mem::replace(&mut self.admission, admission) != admission {
-            self.people.set_id(admission.id);
+            self.people.admit(admission);
             self.events.push_back(Event::Admitted(admission));
         }
         for entry in list.nodes {

@@ -8,7 +8,10 @@ use uuid::Uuid;
 use super::Letter;
 use crate::{
     base::clock::{Micros, SECOND},
-    entity::tables::Generation,
+    entity::{
+        people::{MAX_GRABS, MAX_WORN},
+        tables::Generation,
+    },
     overte::{
         packet::{Packet, PacketType},
         people::{
@@ -44,6 +47,26 @@ struct Guest {
     awaited: Option<i64>,
 }
 
+impl Guest {
+    /// As Overte does, drops a trait whose version has not risen, and one too many of its kind.
+    fn take(&mut self, new: Trait) {
+        let most = if new.kind == Trait::GRAB {
+            MAX_GRABS
+        } else {
+            MAX_WORN
+        };
+        let key = (new.kind, new.instance);
+        let others = self.traits.values().filter(|held| {
+            held.kind == new.kind && held.instance != new.instance && held.bytes.is_some()
+        });
+        if others.count() < most
+            && new.version > self.traits.get(&key).map_or(0, |held| held.version)
+        {
+            self.traits.insert(key, new);
+        }
+    }
+}
+
 /// What a viewer has been sent of a person.
 #[derive(Default)]
 struct Told {
@@ -63,6 +86,13 @@ impl AvatarMixer {
             }
             PacketType::AVATAR_IDENTITY => {
                 let identity = AvatarIdentity::parse(&mut body, generation)?;
+                if guest
+                    .identity
+                    .as_ref()
+                    .is_some_and(|held| held.sequence >= identity.sequence)
+                {
+                    return Ok(());
+                }
                 let assigned_name = Some(self.unique_name(sender, &identity.name));
                 let identity = AvatarIdentity {
                     id: sender,
@@ -77,11 +107,11 @@ impl AvatarMixer {
                 ));
                 self.guests.entry(sender).or_default().identity = Some(identity);
             }
-            PacketType::SET_TRAITS => guest.traits.extend(
-                Trait::parse_own(body)?
-                    .into_iter()
-                    .map(|each| ((each.kind, each.instance), each)),
-            ),
+            PacketType::SET_TRAITS => {
+                for each in Trait::parse_own(body)? {
+                    guest.take(each);
+                }
+            }
             PacketType::BULK_TRAITS_ACK => {
                 let acknowledged = body.try_get_i64_le()?;
                 guest.awaited.take_if(|awaited| *awaited == acknowledged);

@@ -335,7 +335,7 @@ impl LocalDomain {
             domain_local_id: server_local_id(FRONT),
             session_id: visitor.session_id,
             local_id: visitor.local_id,
-            permissions: Admission::CONNECT | edits,
+            permissions: Admission::CONNECT | Admission::WEAR | edits,
             authenticated: true,
             echoed_time: check_in.time,
             server_time: now,

@@ -4,18 +4,15 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::{World, zones::Hull};
-use crate::{
-    base::pose::Pose,
-    entity::{Change, Entity, pose_values},
-};
+use super::{World, joints::Anchors, zones::Hull};
+use crate::entity::{Change, Entity, pose_values};
 
 /// An entity as it is on this frame.
 pub struct EntityState {
     /// With the pose that motion has taken it to.
     pub entity: Entity,
     /// The joints of the entity's parent, if it hangs on one.
-    parent_joints: Option<Arc<[Pose]>>,
+    parent_joints: Option<Arc<Anchors>>,
     hull: Option<Hull>,
 }
 

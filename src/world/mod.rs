@@ -361,6 +361,7 @@ impl World {
         let mut stand_in = Entity::new(SELF_ID, Kind::Empty).with(pose_values(hips));
         stand_in.host = Host::Local;
         self.apply(Change::Add(stand_in));
+        self.joints.place_visitor(visitor.pseudo_joints(hips));
     }
 
     /// Has everything that these files are for made again, since they have loaded after failing.

@@ -10,10 +10,10 @@ use uuid::Uuid;
 
 use super::World;
 use crate::{
-    base::text::printable,
+    base::{pose::Pose, text::printable},
     entity::{
         Aspects, Change, Entity, Host, Kind, Movement, Value,
-        people::{AvatarJoint, AvatarPose, AvatarUpdate, NamedJoint},
+        people::{AvatarJoint, AvatarPose, AvatarUpdate, NamedJoint, PseudoJoints},
         pose_values, prop, values_from_json,
     },
 };
@@ -32,11 +32,18 @@ pub struct Person {
     /// Empty if the person has not said what their joints are called.
     pub skeleton: Arc<[NamedJoint]>,
     url: String,
-    /// Each with its stamp on the clock of the entity's track, oldest first.
-    postures: VecDeque<(f64, Arc<[AvatarJoint]>)>,
+    /// Oldest first.
+    postures: VecDeque<Posture>,
     worn: Vec<Uuid>,
     /// What the person has put on, as it is at scale 1.
     unscaled: BTreeMap<Uuid, Entity>,
+}
+
+struct Posture {
+    /// On the clock of the entity's track.
+    stamp: f64,
+    joints: Arc<[AvatarJoint]>,
+    pseudo_joints: PseudoJoints,
 }
 
 impl World {
@@ -83,10 +90,12 @@ impl World {
                 person.unscaled.remove(&worn);
                 self.take_off(id, worn);
             }
+            AvatarUpdate::Grabbed(grab_id, grab) => self.set_grab(id, grab_id, grab),
             AvatarUpdate::Left => {
                 for worn in std::mem::take(&mut person.worn) {
                     self.take_off(id, worn);
                 }
+                self.end_grabs(id);
                 self.people.remove(&id);
                 self.apply(Change::Erase(id));
             }
@@ -101,6 +110,7 @@ impl World {
             parent,
             scale,
             joints,
+            pseudo_joints,
         }: AvatarPose,
     ) {
         if let Some(carrier) = parent.and_then(|parent| self.pose(parent).ok()) {
@@ -134,9 +144,13 @@ impl World {
 
         let stamp = self.playhead(id).map_or(0.0, |(newest, _)| newest);
         let person = self.people.entry(id).or_default();
-        let is_first = person.postures.back().map_or(0, |(_, last)| last.len()) != joints.len();
-        person.postures.retain(|(earlier, _)| *earlier < stamp);
-        person.postures.push_back((stamp, joints));
+        let is_first = person.postures.back().map_or(0, |last| last.joints.len()) != joints.len();
+        person.postures.retain(|earlier| earlier.stamp < stamp);
+        person.postures.push_back(Posture {
+            stamp,
+            joints,
+            pseudo_joints,
+        });
         if person.postures.len() > POSTURES_KEPT {
             person.postures.pop_front();
         }
@@ -152,24 +166,44 @@ impl World {
         }
     }
 
-    /// The joints at the moment that the person's motion is being played at.
+    /// The postures before and after the moment that the person's motion is being played at, and the share of the latter.
+    fn postures_now(&self, id: Uuid) -> Option<(&Posture, &Posture, f32)> {
+        let postures = &self.people.get(&id)?.postures;
+        let time = self.playhead(id).map_or(f64::MAX, |(_, time)| time);
+        let next = postures.partition_point(|posture| posture.stamp <= time);
+        let from = postures.get(next.saturating_sub(1))?;
+        let to = postures.get(next).unwrap_or(from);
+        if from.stamp == to.stamp || from.joints.len() != to.joints.len() {
+            return Some((to, to, 0.0));
+        }
+        Some((
+            from,
+            to,
+            ((time - from.stamp) / (to.stamp - from.stamp)) as f32,
+        ))
+    }
+
+    /// Those that the person tracks, at the moment being played.
+    pub(super) fn tracked_joints(&self, id: Uuid) -> PseudoJoints {
+        let Some((from, to, share)) = self.postures_now(id) else {
+            return PseudoJoints::new();
+        };
+        let mut joints = to.pseudo_joints.clone();
+        for (joint, to) in &mut joints {
+            let from = from.pseudo_joints.get(joint).unwrap_or(to);
+            *to = Pose {
+                position: from.position.lerp(to.position, share.into()),
+                rotation: from.rotation.lerp(to.rotation, share.into()),
+            };
+        }
+        joints
+    }
+
+    /// The joints at the moment being played.
     pub fn posture(&self, id: Uuid) -> Vec<AvatarJoint> {
-        let Some(postures) = self
-            .people
-            .get(&id)
-            .map(|person| &person.postures)
-            .filter(|postures| !postures.is_empty())
-        else {
+        let Some((from, to, share)) = self.postures_now(id) else {
             return Vec::new();
         };
-        let time = self.playhead(id).map_or(f64::MAX, |(_, time)| time);
-        let next = postures.partition_point(|(stamp, _)| *stamp <= time);
-        let (since, from) = &postures[next.saturating_sub(1)];
-        let (until, to) = &postures[next.min(postures.len() - 1)];
-        if since == until || from.len() != to.len() {
-            return to.to_vec();
-        }
-        let share = ((time - since) / (until - since)) as f32;
         let between = |(from, to): (&AvatarJoint, &AvatarJoint)| AvatarJoint {
             rotation: to
                 .rotation
@@ -178,7 +212,11 @@ impl World {
                 .translation
                 .map(|to| from.translation.unwrap_or(to).lerp(to, share)),
         };
-        from.iter().zip(to.iter()).map(between).collect()
+        from.joints
+            .iter()
+            .zip(to.joints.iter())
+            .map(between)
+            .collect()
     }
 
     fn tag(&mut self, id: Uuid) {

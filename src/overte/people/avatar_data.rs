@@ -1,21 +1,27 @@
 //! Where an avatar is and how it stands. A section that is absent keeps its earlier value.
 
 use bytes::{Buf, BufMut};
-use glam::{Quat, Vec3};
+use glam::{DVec3, Quat, Vec3};
 use uuid::Uuid;
 
 use super::compact;
 use crate::{
-    base::pose::Pose,
-    entity::people::{AvatarJoint, AvatarPose},
+    base::pose::{Pose, is_in_range, unit_rotation},
+    entity::people::{AvatarJoint, AvatarPose, PseudoJoint, PseudoJoints},
     overte::wire::{Parsed, ReadFields, WriteFields},
 };
 
 const LOUDNESS_UNIT: f32 = 1024.0;
 /// Eyes that blink and wander, and a mouth that follows the voice.
 const LIVELY_FACE: u16 = 0x04f0;
-const HAND_CONTROLLERS_SIZE: usize = 24;
-const FAR_GRAB_SIZE: usize = 84;
+/// A controller's position is in shares of this many metres.
+const CONTROLLER_UNIT: f32 = 4.0;
+const PLAY_AREA_SCALE_STEPS: f32 = 1024.0;
+const FAR_GRABS: [PseudoJoint; 3] = [
+    PseudoJoint::LeftFarGrab,
+    PseudoJoint::RightFarGrab,
+    PseudoJoint::MouseGrab,
+];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AvatarData {
@@ -31,6 +37,10 @@ pub struct AvatarData {
     pub state: Option<u16>,
     /// With its joint.
     pub parent: Option<(Uuid, u16)>,
+    /// Left and right, relative to the avatar. One that is not tracked is at its origin.
+    pub controllers: Option<[Pose; 2]>,
+    /// Left, right and mouse, in the same terms.
+    pub far_grabs: Option<[Pose; 3]>,
     /// Here `None` means unchanged.
     pub joints: Option<Vec<AvatarJoint>>,
     /// For each joint, whether its rotation and its translation are the default ones.
@@ -44,7 +54,7 @@ impl AvatarData {
         let play_area = |body: &mut &[u8]| {
             Parsed::Ok((
                 compact::quat(body)?,
-                f32::from(body.try_get_i16_le()?) / 1024.0,
+                f32::from(body.try_get_i16_le()?) / PLAY_AREA_SCALE_STEPS,
                 body.vec3()?,
             ))
         };
@@ -67,15 +77,24 @@ impl AvatarData {
                 .transpose()?,
             ..Self::default()
         };
-        // The position relative to the parent, the controllers and the face are not used.
-        body.slice(12 * usize::from(has(9)) + HAND_CONTROLLERS_SIZE * usize::from(has(10)))?;
+        // The position relative to the parent and the face are not used.
+        body.slice(12 * usize::from(has(9)))?;
+        if has(10) {
+            data.controllers = Some([parse_controller(body)?, parse_controller(body)?]);
+        }
         if has(11) {
             body.slice(16)?;
             let blend_shapes = body.try_get_u8()?;
             body.slice(4 * usize::from(blend_shapes))?;
         }
         data.joints = has(12).then(|| parse_joints(body)).transpose()?;
-        body.slice(FAR_GRAB_SIZE * usize::from(has(12) && has(14)))?;
+        if has(12) && has(14) {
+            data.far_grabs = Some([
+                parse_far_grab(body)?,
+                parse_far_grab(body)?,
+                parse_far_grab(body)?,
+            ]);
+        }
         if has(13) {
             let count = body.try_get_u8()?.into();
             let pairs = compact::bits(body, count)?
@@ -108,11 +127,27 @@ impl AvatarData {
         if let Some(loudness) = self.loudness.inspect(|_| note(5)) {
             out.put_u8(compact::gain_byte(loudness / LOUDNESS_UNIT));
         }
+        if let Some((rotation, scale, position)) = self.play_area.inspect(|_| note(6)) {
+            compact::put_quat(&mut out, rotation);
+            out.put_i16_le((scale * PLAY_AREA_SCALE_STEPS) as i16);
+            out.put_floats::<3>(position);
+        }
         if let Some(state) = self.state.inspect(|_| note(7)) {
             out.put_u16_le(state);
         }
-        if let Some(joints) = self.joints.as_ref().inspect(|_| note(12)) {
-            put_joints(&mut out, joints);
+        for controller in self.controllers.inspect(|_| note(10)).iter().flatten() {
+            compact::put_quat(&mut out, controller.rotation.as_quat());
+            compact::put_fixed(&mut out, controller.position.as_vec3(), CONTROLLER_UNIT);
+        }
+        // Far grabs are read only after joints.
+        if self.joints.is_some() || self.far_grabs.is_some() {
+            note(12);
+            put_joints(&mut out, self.joints.as_deref().unwrap_or_default());
+        }
+        for far_grab in self.far_grabs.inspect(|_| note(14)).iter().flatten() {
+            let [x, y, z, w] = far_grab.rotation.as_quat().to_array();
+            out.put_floats::<3>(far_grab.position.as_vec3());
+            out.put_floats([w, x, y, z]);
         }
         if let Some(defaults) = self.defaults.as_ref().inspect(|_| note(13)) {
             out.put_u8(defaults.len() as u8);
@@ -143,7 +178,20 @@ impl AvatarData {
         };
         let is_default =
             |joint: &AvatarJoint| [joint.rotation.is_none(), joint.translation.is_none()];
+        let play_area = avatar_pose
+            .pseudo_joints
+            .get(&PseudoJoint::PlayArea)
+            .map(|area| avatar_pose.pose * *area);
         Self {
+            play_area: play_area.map(|area| {
+                (
+                    area.rotation.as_quat(),
+                    avatar_pose.scale,
+                    area.position.as_vec3(),
+                )
+            }),
+            controllers: section(&avatar_pose.pseudo_joints, PseudoJoint::HANDS),
+            far_grabs: section(&avatar_pose.pseudo_joints, FAR_GRABS),
             position: Some(avatar_pose.pose.position.as_vec3()),
             bounds: Some([Vec3::new(0.2, 0.7, 0.2) * avatar_pose.scale, Vec3::ZERO]),
             orientation: Some(avatar_pose.pose.rotation.as_quat()),
@@ -158,6 +206,14 @@ impl AvatarData {
 
     /// Lays a later update over this one.
     pub fn merge(&mut self, later: Self) {
+        // These come with every update while they are tracked, but not with the rest of one that was split.
+        if later.position.is_some() || later.controllers.is_some() {
+            self.controllers = later.controllers;
+        }
+        if later.defaults.is_some() || later.far_grabs.is_some() {
+            self.far_grabs = later.far_grabs;
+        }
+        self.play_area = later.play_area.or(self.play_area);
         self.position = later.position.or(self.position);
         self.orientation = later.orientation.or(self.orientation);
         self.scale = later.scale.or(self.scale);
@@ -196,16 +252,60 @@ impl AvatarData {
                     joint.translation
                 },
             });
+        let pose = Pose {
+            position: self.position?.into(),
+            rotation: self.orientation.unwrap_or_default().as_dquat(),
+        };
+        let play_area = self.play_area.map(|(rotation, _, position)| {
+            let area = Pose {
+                position: position.into(),
+                rotation: rotation.as_dquat(),
+            };
+            (PseudoJoint::PlayArea, pose.inverse() * area)
+        });
+        let pseudo_joints = PseudoJoint::HANDS
+            .into_iter()
+            .zip(self.controllers.into_iter().flatten())
+            .chain(
+                FAR_GRABS
+                    .into_iter()
+                    .zip(self.far_grabs.into_iter().flatten()),
+            )
+            .filter(|(_, joint)| joint.position != DVec3::ZERO)
+            .chain(play_area)
+            .filter(|(_, joint)| is_in_range(joint.position));
         Some(AvatarPose {
-            pose: Pose {
-                position: self.position?.into(),
-                rotation: self.orientation.unwrap_or_default().as_dquat(),
-            },
+            pose,
+            pseudo_joints: pseudo_joints.collect(),
             parent: self.parent.map(|(id, _)| id).filter(|id| !id.is_nil()),
             scale: self.scale.unwrap_or(1.0),
             joints: joints.collect(),
         })
     }
+}
+
+/// Nothing if none of the section's joints is tracked.
+fn section<const N: usize>(tracked: &PseudoJoints, joints: [PseudoJoint; N]) -> Option<[Pose; N]> {
+    joints
+        .iter()
+        .any(|joint| tracked.contains_key(joint))
+        .then(|| joints.map(|joint| tracked.get(&joint).copied().unwrap_or_default()))
+}
+
+fn parse_controller(body: &mut &[u8]) -> Parsed<Pose> {
+    Ok(Pose {
+        rotation: compact::quat(body)?.as_dquat(),
+        position: compact::fixed(body, CONTROLLER_UNIT)?.into(),
+    })
+}
+
+fn parse_far_grab(body: &mut &[u8]) -> Parsed<Pose> {
+    let position = body.vec3()?.into();
+    let [w, x, y, z] = body.floats()?.map(f64::from);
+    Ok(Pose {
+        position,
+        rotation: unit_rotation([x, y, z, w]),
+    })
 }
 
 fn parse_joints(body: &mut &[u8]) -> Parsed<Vec<AvatarJoint>> {

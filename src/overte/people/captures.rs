@@ -61,6 +61,13 @@ fn avatar(data: &AvatarData, flags: u16) -> Json {
 
 fn described(each: &Trait) -> Json {
     let bytes = each.bytes.clone().unwrap_or_default();
+    let grab = each.bytes.as_ref().filter(|_| each.kind == Trait::GRAB).map(|bytes| {
+        let grab = traits::parse_grab(bytes).unwrap();
+        let owner = (&bytes[4..]).uuid().unwrap();
+        assert_eq!(&traits::encode_grab(owner, &grab), bytes);
+        json!({"owner": owner, "target": grab.target, "joint": grab.joint,
+            "position_offset": grab.offset.position.to_array(), "rotation_offset": grab.offset.rotation.to_array()})
+    });
     let skeleton = (each.kind == Trait::SKELETON).then(|| {
         let joints = traits::parse_skeleton(&bytes).unwrap();
         let again = traits::parse_skeleton(&traits::encode_skeleton(&joints)).unwrap();
@@ -77,7 +84,7 @@ fn described(each: &Trait) -> Json {
     });
     json!({
         "type": each.kind, "version": each.version, "instance_id": each.instance, "deleted": each.bytes.is_none(),
-        "size": each.bytes.as_ref().map_or(-1, |bytes| bytes.len() as i32), "url": String::from_utf8_lossy(&bytes), "skeleton": skeleton,
+        "size": each.bytes.as_ref().map_or(-1, |bytes| bytes.len() as i32), "url": String::from_utf8_lossy(&bytes), "skeleton": skeleton, "grab": grab,
     })
 }
 
@@ -236,15 +243,16 @@ fn decode(
     }
 }
 
-/// Units that are used up in decoding, constants that the bytes we make are checked for, and others' grabs, which are not used.
-const NOT_KEPT: [&str; 7] = [
+/// Units that are used up in decoding, and constants that the bytes we make are checked for.
+const NOT_KEPT: [&str; 8] = [
     "max_translation",
     "max_scale",
     "attachment_count",
     "silent_samples",
     "stereo",
     "channels",
-    "grab",
+    "encoding",
+    "hand",
 ];
 
 fn compare(seen: &Json, expected: &Json, place: &str) {

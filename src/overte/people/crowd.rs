@@ -30,7 +30,7 @@ const MAX_PEOPLE: usize = 256;
 const MAX_TRAITS: usize = 256;
 /// Past this, samples of motion are dropped until the rest have been taken.
 const MAX_WAITING_UPDATES: usize = 8192;
-const ROOM_FOR_JOINTS: usize = 1100;
+const ROOM_FOR_JOINTS: usize = 970;
 /// Data can overtake the notice that its avatar has left.
 const MOURNING: Micros = SECOND;
 
@@ -45,7 +45,7 @@ pub struct Crowd {
     sequence: u16,
     next_send: Micros,
     next_query: Micros,
-    /// The version of our own appearance that the mixer has.
+    /// The version of our own name that the mixer has.
     announced: i32,
 }
 
@@ -149,9 +149,6 @@ impl Crowd {
         generation: &'static Generation,
     ) -> Option<()> {
         let versions = &mut self.other(id, own)?.versions;
-        if new.kind == Trait::GRAB {
-            return None;
-        }
         let key = (new.kind, new.instance);
         versions
             .get(&key)
@@ -167,6 +164,10 @@ impl Crowd {
             (Trait::SKELETON, bytes) => {
                 AvatarUpdate::Skeleton(traits::parse_skeleton(&bytes?).ok()?.into())
             }
+            (Trait::GRAB, bytes) => AvatarUpdate::Grabbed(
+                new.instance,
+                bytes.and_then(|bytes| traits::parse_grab(&bytes).ok()),
+            ),
             (_, None) => AvatarUpdate::TookOff(new.instance),
             (_, Some(record)) => match SceneSync::new(generation).read_record(&record)? {
                 Change::Add(entity) if entity.id == new.instance => AvatarUpdate::PutOn(entity),
@@ -177,7 +178,7 @@ impl Crowd {
         Some(())
     }
 
-    pub fn poll(&mut self, now: Micros, own: &Own, loudness: f32, mixer: &mut Channel<'_>) {
+    pub fn poll(&mut self, now: Micros, own: &mut Own, loudness: f32, mixer: &mut Channel<'_>) {
         for sequence in self.unacknowledged.drain(..) {
             mixer.send(
                 PacketType::BULK_TRAITS_ACK,
@@ -198,14 +199,14 @@ impl Crowd {
                 Delivery::Unreliable,
             );
         }
-        let Some((version, appearance)) = &own.appearance else {
+        let Some((version, name)) = &own.name else {
             return;
         };
         if std::mem::replace(&mut self.announced, *version) != *version {
             let identity = AvatarIdentity {
                 id: own.id,
                 sequence: *version,
-                name: appearance.name.clone(),
+                name: name.clone(),
                 assigned_name: None,
                 flags: AvatarIdentity::LOOKS_AT_OTHERS,
             };
@@ -214,28 +215,13 @@ impl Crowd {
                 &identity.encode(mixer.seal.generation),
                 Delivery::Message,
             );
-            let traits = [
-                (Trait::URL, appearance.url.clone().into_bytes()),
-                (
-                    Trait::SKELETON,
-                    traits::encode_skeleton(&appearance.skeleton),
-                ),
-            ];
-            let traits = traits.map(|(kind, bytes)| Trait {
-                kind,
-                version: *version,
-                instance: Uuid::nil(),
-                bytes: Some(bytes),
-            });
-            mixer.send(
-                PacketType::SET_TRAITS,
-                &Trait::encode_own(&traits),
-                Delivery::Message,
-            );
         }
         if now >= self.next_send {
             self.next_send =
                 self.next_send.max(now.saturating_sub(SEND_INTERVAL / 2)) + SEND_INTERVAL;
+            if let Some(traits) = own.traits.take_unsent(own.id, mixer.seal.generation) {
+                mixer.send(PacketType::SET_TRAITS, &traits, Delivery::Message);
+            }
             // The mixer passes on nothing that is numbered 0.
             self.sequence = self.sequence.checked_add(1).unwrap_or(1);
             let data = AvatarData::of(

@@ -7,7 +7,10 @@ mod captures;
 pub mod codec;
 mod compact;
 mod crowd;
+mod own_traits;
 pub mod packets;
+#[cfg(test)]
+mod tests;
 pub mod traits;
 mod voice;
 
@@ -15,7 +18,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use uuid::Uuid;
 
-use self::{audio::Heard, crowd::Crowd, voice::Voice};
+use self::{audio::Heard, crowd::Crowd, own_traits::OwnTraits, voice::Voice};
 use super::{
     domain::packets::NodeType,
     nodes::Channel,
@@ -29,8 +32,8 @@ use crate::{
         pose::Pose,
     },
     entity::{
-        feed::{DomainCommand, Event},
-        people::{AvatarPose, AvatarProfile},
+        feed::{Admission, DomainCommand, Event},
+        people::AvatarPose,
         tables::Generation,
     },
 };
@@ -44,7 +47,8 @@ const GAIN_INTERVAL: Micros = 3 * SECOND;
 struct Own {
     id: Uuid,
     /// With a version that rises.
-    appearance: Option<(i32, AvatarProfile)>,
+    name: Option<(i32, String)>,
+    traits: OwnTraits,
     /// With the head.
     avatar_pose: Option<(AvatarPose, Pose)>,
     ignored: BTreeSet<Uuid>,
@@ -67,8 +71,12 @@ pub struct People {
 }
 
 impl People {
-    pub fn set_id(&mut self, id: Uuid) {
-        self.own.id = id;
+    pub fn admit(&mut self, admission: Admission) {
+        self.own.id = admission.id;
+        // The mixer has dropped what we sent without the permission.
+        if admission.allows_any(Admission::WEAR) {
+            self.own.traits.send_again();
+        }
     }
 
     pub fn head(&self) -> Option<Pose> {
@@ -78,9 +86,12 @@ impl People {
     pub fn command(&mut self, command: DomainCommand, now: Micros) {
         match command {
             DomainCommand::Appear(appearance) => {
-                let version = self.own.appearance.as_ref().map_or(1, |(last, _)| last + 1);
-                self.own.appearance = Some((version, appearance));
+                let version = self.own.name.as_ref().map_or(1, |(last, _)| last + 1);
+                self.own.traits.dress(&appearance);
+                self.own.name = Some((version, appearance.name));
             }
+            DomainCommand::Grab(id, grab) => self.own.traits.grab(id, grab),
+            DomainCommand::Wear(id, entity) => self.own.traits.wear(id, entity),
             DomainCommand::Stand(avatar_pose, head) => {
                 self.own.avatar_pose = Some((avatar_pose, head))
             }
@@ -152,7 +163,10 @@ impl People {
     pub fn forget(&mut self, server: NodeType) {
         self.briefed.remove(&server);
         match server {
-            NodeType::AVATAR_MIXER => self.crowd.reset(),
+            NodeType::AVATAR_MIXER => {
+                self.crowd.reset();
+                self.own.traits.send_again();
+            }
             NodeType::AUDIO_MIXER => (self.voice, self.gains_sent) = Default::default(),
             _ => {}
         }
@@ -200,7 +214,7 @@ impl People {
         match (server, self.head()) {
             (NodeType::AVATAR_MIXER, _) => {
                 self.crowd
-                    .poll(now, &self.own, self.voice.loudness, channel)
+                    .poll(now, &mut self.own, self.voice.loudness, channel)
             }
             (NodeType::AUDIO_MIXER, Some(head)) => {
                 self.voice.poll(now, head, channel);

@@ -1,18 +1,29 @@
-//! The lasting traits of an avatar: its model, its skeleton and what it wears.
+//! The lasting traits of an avatar: its model, its skeleton, and what it wears and holds.
 
 use bytes::{Buf, BufMut};
+use glam::DVec3;
 use uuid::Uuid;
 
 use super::compact;
 use crate::{
-    entity::people::NamedJoint,
-    overte::wire::{Malformed, Parsed, ReadFields, WriteFields, to_the_end},
+    base::pose::{Pose, unit_rotation},
+    entity::{
+        Entity, SELF_ID, Value,
+        people::{Grab, NamedJoint, PseudoJoint},
+        prop,
+        tables::Generation,
+    },
+    overte::{
+        entities::encode,
+        wire::{Malformed, Parsed, ReadFields, WriteFields, to_the_end},
+    },
 };
 
 const END: u8 = 0xff;
 const JOINT_SIZE: usize = 22;
 const CHILD: u8 = 1;
 const NOT_A_BONE: u8 = 2;
+const GRAB_ENCODING: i32 = 1;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trait {
@@ -176,4 +187,75 @@ pub fn encode_skeleton(joints: &[NamedJoint]) -> Vec<u8> {
     out.put_u8(joints.len() as u8);
     out.put_u16_le(names.len() as u16);
     [out, records, names.into_bytes()].concat()
+}
+
+pub fn parse_grab(mut body: &[u8]) -> Parsed<Grab> {
+    if body.try_get_i32()? != GRAB_ENCODING {
+        return Err(Malformed("a grab has an unknown encoding"));
+    }
+    let _owner = body.uuid()?;
+    let target = body.uuid()?;
+    // Scripts also give the pseudo-joints as negative numbers.
+    let joint = usize::from(body.try_get_i32()? as u16);
+    let _hand = body.qt_bytes()?;
+    let mut numbers = [0.0; 7];
+    for number in &mut numbers {
+        *number = body.try_get_f64()?;
+    }
+    let [x, y, z, rotation @ ..] = numbers;
+    Ok(Grab {
+        target,
+        joint,
+        offset: Pose {
+            position: DVec3::new(x, y, z),
+            rotation: unit_rotation(rotation),
+        },
+    })
+}
+
+pub fn encode_grab(owner: Uuid, grab: &Grab) -> Vec<u8> {
+    let mut out = Vec::from(GRAB_ENCODING.to_be_bytes());
+    out.put_uuid(owner);
+    out.put_uuid(grab.target);
+    out.put_i32(grab.joint as i32);
+    out.put_qt_text(match PseudoJoint::numbered(grab.joint) {
+        Some(PseudoJoint::LeftHand | PseudoJoint::LeftFarGrab) => "left",
+        Some(PseudoJoint::RightHand | PseudoJoint::RightFarGrab) => "right",
+        _ => "none",
+    });
+    let Pose { position, rotation } = grab.offset;
+    for number in position.to_array().into_iter().chain(rotation.to_array()) {
+        out.put_f64(number);
+    }
+    out
+}
+
+/// One whole record, as an entity server writes it. Nothing if the generation lacks its type, or it is too large.
+pub fn encode_entity(wearer: Uuid, entity: &Entity, generation: &Generation) -> Option<Vec<u8>> {
+    let entity_type = generation.type_of(entity.kind)?;
+    let mut entity = entity.clone();
+    if entity.parent() == Some(SELF_ID) {
+        entity.set(prop::PARENT_ID, Value::Id(wearer));
+    }
+    let values = Vec::from_iter(generation.properties(entity_type).filter_map(|property| {
+        let value = encode::value(entity.kind, property, entity.get(property.prop)?);
+        Some((property.flag, value))
+    }));
+    let mut out = Vec::new();
+    out.put_uuid(entity.id);
+    out.extend(encode::count(entity_type.number.into()));
+    out.put_u64_le(entity.integer(prop::CREATED));
+    out.put_u64_le(entity.last_edited);
+    // It was last updated, and last simulated, when it was edited.
+    out.extend([encode::count(0), encode::count(0)].concat());
+    out.extend(encode::flags(values.iter().map(|(flag, _)| *flag)));
+    out.extend(values.into_iter().flat_map(|(_, value)| value));
+    if out.len() > i16::MAX as usize {
+        tracing::warn!(
+            "others cannot see {}: a worn entity must fit in 32 KB",
+            entity.id.braced()
+        );
+        return None;
+    }
+    Some(out)
 }

@@ -1,5 +1,9 @@
 //! Where the joints of models and avatars are, and so where the entities that hang on them are.
 
+mod anchors;
+mod grabs;
+#[cfg(test)]
+mod people_tests;
 mod retarget;
 pub mod rig;
 #[cfg(test)]
@@ -14,15 +18,19 @@ use anyhow::Result;
 use glam::Affine3A;
 use uuid::Uuid;
 
-use self::rig::{Rig, is_running};
+pub use self::anchors::Anchors;
+use self::{
+    grabs::Grabs,
+    rig::{Rig, is_running},
+};
 use super::World;
 use crate::{
     base::{clock::Micros, load::LoadHandle, pose::Pose},
-    entity::{Aspects, Entity, Kind, prop},
+    entity::{Aspects, Entity, Kind, SELF_ID, people::PseudoJoints, prop},
     model::ModelSource,
 };
 
-/// A model is loaded for its joints only while an entity hangs on one of them.
+/// A model is loaded for its joints only while an entity hangs on one of them, or its person holds one.
 #[derive(Default)]
 pub struct Joints {
     /// Seconds that animations have been running.
@@ -35,8 +43,10 @@ pub struct Joints {
     unmade: BTreeMap<Uuid, (Option<Micros>, Option<LoadHandle>)>,
     /// Rigs whose joints may have moved.
     unposed: BTreeSet<Uuid>,
-    /// Each joint's pose, relative to its entity.
-    anchors: HashMap<Uuid, Arc<[Pose]>>,
+    anchors: HashMap<Uuid, Arc<Anchors>>,
+    /// Relative to the visitor's stand-in, which has no rig.
+    visitor: PseudoJoints,
+    grabs: Grabs,
 }
 
 /// How far an animation has run since its `currentFrame` was last set.
@@ -67,10 +77,20 @@ impl Joints {
         }
         if aspects.contains(Aspects::POSE)
             && let (Some(parent), Some(_)) = (entity.parent(), entity.parent_joint())
-            && self.wanted.insert(parent)
         {
-            self.unmade.insert(parent, (None, None));
+            self.want(parent);
         }
+    }
+
+    fn want(&mut self, id: Uuid) {
+        if self.wanted.insert(id) {
+            self.unmade.insert(id, (None, None));
+        }
+    }
+
+    pub(super) fn place_visitor(&mut self, joints: PseudoJoints) {
+        self.visitor = joints;
+        self.unposed.extend(self.wanted.get(&SELF_ID));
     }
 
     fn update_playhead(&mut self, entity: &Entity) {
@@ -106,10 +126,10 @@ impl Joints {
     }
 
     pub(super) fn anchor(&self, id: Uuid, joint: usize) -> Option<Pose> {
-        self.anchors.get(&id)?.get(joint).copied()
+        self.anchors.get(&id)?.get(joint)
     }
 
-    pub(super) fn anchors(&self, id: Uuid) -> Option<&Arc<[Pose]>> {
+    pub(super) fn anchors(&self, id: Uuid) -> Option<&Arc<Anchors>> {
         self.anchors.get(&id)
     }
 
@@ -128,10 +148,13 @@ impl World {
         for (id, (since, _)) in Vec::from_iter(due) {
             match self.make_rig(id, models) {
                 Err(load) => {
-                    _ = self
-                        .joints
+                    self.joints
                         .unmade
-                        .insert(id, (since.or(Some(self.server_time)), Some(load)))
+                        .insert(id, (since.or(Some(self.server_time)), Some(load)));
+                    // Controllers need no model.
+                    if self.people.contains_key(&id) {
+                        self.joints.unposed.insert(id);
+                    }
                 }
                 Ok(rig) => {
                     self.joints.rigs.remove(&id);
@@ -141,11 +164,7 @@ impl World {
             }
         }
         for id in std::mem::take(&mut self.joints.unposed) {
-            let anchors = self
-                .joints
-                .rigs
-                .get(&id)
-                .map(|rig| rig.anchors(&self.joint_transforms(id, rig)).into());
+            let anchors = self.anchors_now(id).map(Arc::new);
             if anchors.is_some()
                 && (self.joints.playheads.contains_key(&id) || self.people.contains_key(&id))
             {
@@ -153,11 +172,34 @@ impl World {
             }
             self.set_anchors(id, anchors);
         }
+        self.follow_grabs();
+    }
+
+    fn anchors_now(&self, id: Uuid) -> Option<Anchors> {
+        self.joints.wanted.get(&id)?;
+        let rig = self.joints.rigs.get(&id);
+        let mut anchors = Anchors {
+            joints: rig.map_or_else(Vec::new, |rig| rig.anchors(&self.joint_transforms(id, rig))),
+            pseudo_joints: PseudoJoints::new(),
+        };
+        if self.people.contains_key(&id) {
+            anchors.pseudo_joints = self.tracked_joints(id);
+            if let Some(rig) = rig {
+                anchors.fall_back_on(rig.skeleton());
+            }
+        } else if id == SELF_ID && rig.is_none() {
+            anchors.pseudo_joints = self.joints.visitor.clone();
+        } else {
+            rig?;
+        }
+        Some(anchors)
     }
 
     /// Drops a parent's rig, and with it the model, once no entity hangs on its joints.
     pub(super) fn release_unused_joints(&mut self, id: Uuid) {
-        if self.children_on_joints(id).next().is_none() {
+        if self.children_on_joints(id).next().is_none()
+            && self.joints.grabs.ids_of(id).next().is_none()
+        {
             self.joints.wanted.remove(&id);
             self.joints.unmade.remove(&id);
             self.joints.rigs.remove(&id);
@@ -200,7 +242,7 @@ impl World {
         })
     }
 
-    pub(super) fn set_anchors(&mut self, id: Uuid, anchors: Option<Arc<[Pose]>>) {
+    pub(super) fn set_anchors(&mut self, id: Uuid, anchors: Option<Arc<Anchors>>) {
         if self.joints.anchors.get(&id) == anchors.as_ref() {
             return;
         }

@@ -101,6 +101,10 @@ impl Rig {
         }
     }
 
+    pub fn skeleton(&self) -> &Skeleton {
+        &self.skeleton
+    }
+
     pub fn joint_count(&self) -> usize {
         self.skeleton.joints.len()
     }
