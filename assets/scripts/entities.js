@@ -45,6 +45,6 @@ const Entities = provide("Entities", {
     canRez: () => visitor().mayAdd,
     canRezTmp: () => visitor().mayAddTemporary,
     canAdjustLocks: () => visitor().mayUnlock,
-    canRezAvatarEntities: () => true,
+    canRezAvatarEntities: () => visitor().mayWear,
     serversExist: () => !visitor().isServerless,
 });

@@ -17,6 +17,10 @@ function moveTo(position, orientation) {
 /** An untracked hand hangs by the hips. */
 const hand = (side) => visitor().hands[side] ?? visitor().body;
 const JOINTS = { Hips: () => visitor().body, Head: () => visitor().head, LeftHand: () => hand(0), RightHand: () => hand(1) };
+const PSEUDO_JOINTS = new Map(Object.entries({
+    _CAMERA_MATRIX: 65529, _CAMERA_RELATIVE_CONTROLLER_LEFTHAND: 65530, _CAMERA_RELATIVE_CONTROLLER_RIGHTHAND: 65531,
+    _CONTROLLER_LEFTHAND: 65532, _CONTROLLER_RIGHTHAND: 65533,
+}));
 const joint = (name) => (JOINTS[Object.keys(JOINTS)[name] ?? name] ?? JOINTS.Hips)();
 
 // Here the user is never away, and the display and the place stay as they are while a script lives, so their signals never come.
@@ -71,7 +75,7 @@ const MyAvatar = provide("MyAvatar", {
     getRightPalmRotation: () => hand(1).rotation,
     get jointNames() { return Object.keys(JOINTS); },
     getJointNames: () => Object.keys(JOINTS),
-    getJointIndex: (name) => Object.keys(JOINTS).indexOf(name),
+    getJointIndex: (name) => PSEUDO_JOINTS.get(name) ?? Object.keys(JOINTS).indexOf(name),
     getJointPosition: (name) => joint(name).position,
     getAbsoluteDefaultJointTranslationInObjectFrame: (index) => toVec(above(Object.keys(JOINTS)[index] === "Head" ? EYE_HEIGHT - HIPS_HEIGHT : 0)),
     getDominantHand: () => "right",

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use url::Url;
 
-use super::{body::AvatarBody, config::Config, replica::Replica};
+use super::{body::AvatarBody, config::Config, replica::Replica, wearables::BodyJoints};
 use crate::{
     assets::Assets,
     base::{
@@ -45,6 +45,7 @@ impl Outfit {
 pub struct Presence {
     outfit: Outfit,
     body: PresenceBody,
+    joints: Option<BodyJoints>,
     told: Option<Visitor>,
 }
 
@@ -65,12 +66,18 @@ impl Presence {
             } else {
                 PresenceBody::Unseen
             },
+            joints: None,
             told: None,
         }
     }
 
     pub fn outfit(&self) -> &Outfit {
         &self.outfit
+    }
+
+    /// `None` until others have been sent a skeleton.
+    pub fn joints(&self) -> Option<BodyJoints> {
+        self.joints
     }
 
     pub fn set_outfit(&mut self, outfit: &Outfit) {
@@ -131,6 +138,8 @@ impl Presence {
             url: self.outfit.avatar.iter().map(Url::as_str).collect(),
             skeleton: body.named_joints(),
         };
+        let find = |name| profile.skeleton.iter().position(|joint| joint.name == name);
+        self.joints = Some(["Hips", "Head", "LeftHand", "RightHand"].map(find));
         self.body = PresenceBody::Seen(body);
         Some(profile)
     }

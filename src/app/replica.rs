@@ -1,5 +1,7 @@
 //! A world kept in step with its source.
 
+use std::collections::VecDeque;
+
 use anyhow::{Result, bail};
 use tokio::{
     sync::mpsc::{Receiver, Sender, error::TryRecvError},
@@ -18,6 +20,7 @@ use crate::{
 };
 
 const CHANGES_PER_FRAME: usize = 2000;
+const MAX_WAITING_COMMANDS: usize = 1024;
 /// The height of an avatar at scale 1, in metres, as Overte takes it.
 const AVATAR_HEIGHT: f32 = 1.755;
 /// No domain and no script takes the visitor beyond these.
@@ -54,6 +57,8 @@ pub struct Replica {
     events: Option<(Receiver<Event>, JoinHandle<()>)>,
     /// A world file takes no commands.
     commands: Option<Sender<DomainCommand>>,
+    /// Commands that the connection has had no room for.
+    waiting: VecDeque<DomainCommand>,
 }
 
 impl Replica {
@@ -121,33 +126,35 @@ impl Replica {
     }
 
     /// The command goes after the edits that came before it.
-    /// While the connection is overwhelmed, it is lost as a packet would be.
+    /// While the connection stays overwhelmed, it is lost as a packet would be.
     pub fn send(&mut self, command: DomainCommand) {
-        self.send_edits();
-        if self
-            .commands
-            .as_ref()
-            .is_some_and(|commands| commands.try_send(command).is_err())
-        {
+        if self.waiting.len() >= MAX_WAITING_COMMANDS {
             tracing::debug!(
                 "a command for the domain was lost, since the connection is not taking any"
             );
+        } else if self.commands.is_some() {
+            self.waiting.push_back(command);
         }
+        self.send_edits();
     }
 
-    /// Edits that the connection has no room for wait.
+    /// Edits and commands that the connection has no room for wait.
     pub fn send_edits(&mut self) {
         while let Some(commands) = &self.commands
             && let Ok(room) = commands.try_reserve()
-            && let Some(change) = self.edits.take_unsent()
+            && let Some(command) = self
+                .edits
+                .take_unsent()
+                .map(DomainCommand::Change)
+                .or_else(|| self.waiting.pop_front())
         {
-            room.send(DomainCommand::Change(change));
+            room.send(command);
         }
     }
 
     /// Whether changes wait to be taken, or edits to be sent.
     pub fn has_news(&self) -> bool {
-        self.world.has_changes() || self.edits.has_unsent()
+        self.world.has_changes() || self.edits.has_unsent() || !self.waiting.is_empty()
     }
 
     pub fn server_time(&self, now: Micros) -> Micros {
@@ -335,7 +342,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn edits_wait_for_room_in_the_connection_and_none_is_lost() {
+    async fn edits_and_commands_wait_for_room_in_the_connection_and_none_is_lost() {
         let (sender, events) = mpsc::channel(9);
         let (commands, mut sent) = mpsc::channel(1);
         let mut replica = Replica::new(events, Some(commands), tokio::spawn(async {}));
@@ -350,6 +357,7 @@ mod tests {
                 .submit(&mut replica.world, Change::Erase(id(number)))
                 .unwrap();
         }
+        replica.send(DomainCommand::Grab(id(9), None));
         for number in 10..13 {
             assert!(replica.has_news());
             replica.world.take_changes();
@@ -358,6 +366,8 @@ mod tests {
                 matches!(sent.try_recv(), Ok(DomainCommand::Change(change)) if change == Change::Erase(id(number)))
             );
         }
+        replica.send_edits();
+        assert!(matches!(sent.try_recv(), Ok(DomainCommand::Grab(_, None))));
         assert!(!replica.has_news());
     }
 }

@@ -143,6 +143,14 @@ pub enum Stance {
     Sitting,
 }
 
+/// From a palm to its wrist, where the fingers point along +Y and the palm faces +Z.
+pub fn wrist(scale: f64) -> Pose {
+    Pose {
+        position: DVec3::Z * PALM * scale,
+        rotation: DQuat::from_xyzw(0.0, FRAC_1_SQRT_2, -FRAC_1_SQRT_2, 0.0),
+    }
+}
+
 impl Default for Visitor {
     fn default() -> Self {
         Self::standing_at(Pose::default())
@@ -169,10 +177,7 @@ impl Visitor {
 
     /// In the world. Nothing for a joint that is not tracked.
     pub fn pseudo_joint(&self, joint: PseudoJoint) -> Option<Pose> {
-        let wrist = Pose {
-            position: DVec3::Z * PALM * f64::from(self.scale),
-            rotation: DQuat::from_xyzw(0.0, FRAC_1_SQRT_2, -FRAC_1_SQRT_2, 0.0),
-        };
+        let wrist = wrist(self.scale.into());
         match joint {
             PseudoJoint::LeftHand => Some(self.hands[0]? * wrist),
             PseudoJoint::RightHand => Some(self.hands[1]? * wrist),

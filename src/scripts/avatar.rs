@@ -57,7 +57,7 @@ impl Context {
             "hands": visitor.hands.map(|hand| hand.map(pose_json)), "velocity": vector_json(visitor.velocity.into()),
             "stance": visitor.stance, "scale": visitor.scale, "scales": avatar.scales, "gravity": avatar.gravity, "hasCollisions": avatar.has_collisions,
             "href": self.setup.href, "hostname": self.setup.hostname, "isServerless": self.visit.admission.is_none(),
-            "mayAdd": self.allows(Admission::ADD), "mayAddTemporary": self.allows(Admission::ADD_TEMPORARY), "mayUnlock": self.allows(Admission::ADJUST_LOCKS),
+            "mayWear": self.allows(Admission::WEAR), "mayAdd": self.allows(Admission::ADD), "mayAddTemporary": self.allows(Admission::ADD_TEMPORARY), "mayUnlock": self.allows(Admission::ADJUST_LOCKS),
         })
     }
 

@@ -1,7 +1,7 @@
 //! Everything that a script can ask of the client. assets/scripts builds Overte's API on these.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
@@ -70,6 +70,8 @@ pub struct Context {
     /// What all the scripts have spent, since one can make many.
     pub together: Quota,
     pub written: Written,
+    /// The local entities that are avatar entities.
+    pub worn: BTreeSet<Uuid>,
 
     pub effects: Vec<Effect>,
     pub deferred_calls: VecDeque<DeferredCall>,
@@ -109,6 +111,7 @@ impl Context {
             foreign,
             together: Quota::new("of this world, counted with the others,".into(), false),
             written: Written::default(),
+            worn: BTreeSet::new(),
 
             effects: Vec::new(),
             deferred_calls: VecDeque::new(),
@@ -158,7 +161,7 @@ impl Context {
             "erase" => with(arguments, |(id,)| self.erase(script, id)),
             "properties" => with(arguments, |(id, names): (_, Vec<_>)| {
                 self.world.get(id).map_or(json!({}), |entity| {
-                    properties::read(&self.world, entity, &names)
+                    properties::read(&self.world, entity, &names, self.worn.contains(&id))
                 })
             }),
             "children" => with(arguments, |(id,)| {

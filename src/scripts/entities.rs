@@ -63,6 +63,7 @@ impl Context {
             .with([(prop::CREATED, Value::Integer(now))]);
         let added = self.submit_add(script, Change::Add(entity));
         if host_type == "avatar" && !added.is_null() {
+            self.worn.insert(id);
             self.effects.push(Effect::Wear(id));
         }
         Ok(added)

@@ -51,7 +51,7 @@ pub fn pose_json(Pose { position, rotation }: Pose) -> Json {
 }
 
 /// Every property, if no name is given. A name in a group brings its whole group.
-pub fn read(world: &World, entity: &Entity, names: &[String]) -> Json {
+pub fn read(world: &World, entity: &Entity, names: &[String], is_worn: bool) -> Json {
     fn group(name: &str) -> &str {
         name.split('.').next().unwrap_or(name)
     }
@@ -84,6 +84,11 @@ pub fn read(world: &World, entity: &Entity, names: &[String]) -> Json {
     } else {
         Vec::new()
     };
+    let host_type = match entity.host {
+        _ if is_worn => "avatar",
+        Host::Local => "local",
+        _ => "domain",
+    };
     let derived = [
         (
             "age",
@@ -93,15 +98,9 @@ pub fn read(world: &World, entity: &Entity, names: &[String]) -> Json {
                     .saturating_sub(entity.integer(prop::CREATED))
             )),
         ),
-        (
-            "entityHostType",
-            json!(if entity.host == Host::Local {
-                "local"
-            } else {
-                "domain"
-            }),
-        ),
-        ("localEntity", json!(entity.host == Host::Local)),
+        ("entityHostType", json!(host_type)),
+        ("localEntity", json!(host_type == "local")),
+        ("avatarEntity", json!(is_worn)),
         ("naturalDimensions", local["dimensions"].clone()),
         (
             "boundingBox",

@@ -1,6 +1,6 @@
 //! An entity in a hand: grabbed from near or far, cloned, or equipped.
 
-use glam::{DMat3, DQuat, DVec3};
+use glam::DVec3;
 use uuid::Uuid;
 
 use super::{intent::WorldIntent, touch::TouchFrame};
@@ -9,7 +9,11 @@ use crate::{
         clock::{Micros, seconds},
         pose::{Pose, unit_rotation},
     },
-    entity::{Entity, prop},
+    entity::{
+        Entity,
+        people::{PseudoJoint, wrist},
+        prop,
+    },
     physics::{BodyState, is_grabbable},
     world::World,
 };
@@ -18,8 +22,6 @@ use crate::{
 const LARGEST_FROM_AFAR: f32 = 2.0;
 /// A throw has the speed of about this many seconds before it.
 const SWING_TIME: f64 = 0.06;
-/// From the palm.
-const WRIST: DVec3 = DVec3::new(0.0, 0.0, 0.06);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Manner {
@@ -85,14 +87,9 @@ fn equipped_grip(entity: &Entity, is_left: bool, scale: f64) -> Pose {
             prop::GRAB_EQUIPPABLE_RIGHT_ROTATION,
         ],
     };
-    // Overte's hand joint has +Y along the fingers, and +Z out of the palm.
-    let joint = Pose {
-        position: WRIST * scale,
-        rotation: DQuat::from_mat3(&DMat3::from_cols(DVec3::NEG_X, DVec3::NEG_Z, DVec3::NEG_Y)),
-    };
     let turn = <[f32; 4]>::try_from(entity.numbers(rotation)).unwrap_or_default();
     let offset = entity.vec3(position).as_dvec3();
-    joint
+    wrist(scale)
         * Pose {
             position: if offset.is_finite() {
                 offset
@@ -123,6 +120,11 @@ impl Held {
                 id,
             });
         }
+        let joint = match hand {
+            "left" => PseudoJoint::LeftHand,
+            "right" => PseudoJoint::RightHand,
+            _ => PseudoJoint::MouseGrab,
+        };
         let (manner, hand, grip) = match (entity.flag(prop::GRAB_EQUIPPABLE), hand) {
             // Tools' scripts know of two hands only.
             (true, "mouse" | "right") => (
@@ -149,7 +151,7 @@ impl Held {
             },
             moved_at: frame.now,
         };
-        frame.intents.push(WorldIntent::Grab(id));
+        frame.intents.push(WorldIntent::Grab(id, joint));
         frame.call(id, manner.methods()[0], hand);
         Some(held)
     }

@@ -5,6 +5,7 @@ use uuid::Uuid;
 
 use crate::{
     base::pose::Pose,
+    entity::people::PseudoJoint,
     physics::{BodyState, RayHits, walker::Drive},
     player::tabletop::TableShift,
     scripts::{Controls, ScriptEvent},
@@ -37,7 +38,7 @@ pub enum WorldIntent {
         source: Uuid,
         id: Uuid,
     },
-    Grab(Uuid),
+    Grab(Uuid, PseudoJoint),
     Hold(Uuid, BodyState),
     Throw(Uuid, BodyState),
     Script(ScriptEvent),

@@ -130,7 +130,7 @@ fn a_grabbed_entity_keeps_its_grip_has_the_hands_speed_and_is_let_go_when_it_is_
             .find(|intent| !matches!(intent, WorldIntent::Script(_)))
     };
     assert!(
-        matches!(step(&view, 0, Button::Pressed), Some(WorldIntent::Grab(id)) if id == FLOOR.id)
+        matches!(step(&view, 0, Button::Pressed), Some(WorldIntent::Grab(id, _)) if id == FLOOR.id)
     );
     edits.carry(&mut view.0, FLOOR.id).unwrap();
     for frame in 1..=50 {

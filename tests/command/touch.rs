@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 use crate::{scripts::entity_id, support::*};
 
 fn floor() -> Json {
-    json!({"id": entity_id(1), "type": "Box", "visible": false, "locked": true, "position": [0, -0.5, 0], "dimensions": [40, 1, 40]})
+    with(ground(), json!({"id": entity_id(1)}))
 }
 
 fn crate_at(position: [f32; 3], more: Json) -> Json {
@@ -124,4 +124,80 @@ fn what_is_picked_up_and_dropped_moves_for_everyone_and_is_owned_only_meanwhile(
     session.settle();
     session.ask("right grab 0");
     onlooker.wait_for_log("y = 0.20, free");
+}
+
+#[test]
+fn a_locked_dispenser_gives_clones_up_to_its_limit_which_stay_above_the_ground() {
+    let dispenser = crate_at(
+        [0.0, 1.6, -2.0],
+        json!({"name": "box", "dynamic": false, "locked": true, "cloneable": true, "cloneLimit": 1, "cloneLifetime": 600}),
+    );
+    let mut session = Session::start("0.52", false);
+    let world = session.home.world(json!([floor(), dispenser]));
+    let (_domain, address) = session.home.serve(&world, &["--writable"]);
+    let client = session.visit(&[&address]);
+    session.wait_to_see(RED);
+    session.wait_for("labels", json!(CLOSED_PANEL));
+    let resting = session.settle()["fittings"].as_u64().unwrap();
+    let grab = |session: &mut Session| {
+        session.ask("right aim 0 0 0 0 0 -1");
+        session.wait_for("fittings", json!(resting + 1));
+        session.ask("right grab 1");
+    };
+    grab(&mut session);
+    session.wait_for("captures", json!(1));
+    session.ask("right aim 1 -3 0 1 -3 -1");
+    let boxes = eventually("the clone is on the floor", || {
+        let mut boxes = session.home.inspect(&address, &[]);
+        boxes.retain(|entity| {
+            entity["name"]
+                .as_str()
+                .is_some_and(|name| name.starts_with("box"))
+        });
+        boxes.sort_by_key(|entity| entity["name"].as_str().map(str::len));
+        (boxes.get(1)?["position"]["x"].as_f64()? > 0.99).then_some(boxes)
+    });
+    let heights = boxes
+        .iter()
+        .map(|entity| (entity["position"]["y"].as_f64().unwrap() * 100.0).round());
+    assert_eq!(Vec::from_iter(heights), [160.0, 20.0]);
+    assert_eq!(
+        (&boxes[1]["cloneOriginID"], boxes[1]["lifetime"].as_f64()),
+        (&json!(entity_id(2)), Some(600.0))
+    );
+    session.ask("right grab 0");
+    grab(&mut session);
+    client.wait_for_log("has all the clones that it may");
+}
+
+#[test]
+fn an_equipped_clone_hears_of_it_sits_in_the_hand_and_stays_until_the_next_grip() {
+    let script = "(function () { var own = this; ['startEquip', 'continueEquip', 'releaseEquip', 'startDistanceGrab'].forEach(function (name) { \
+        var last; own[name] = function (id, more) { \
+            var line = name + ' ' + more[0] + (name === 'continueEquip' ? ' ' + Entities.getEntityProperties(id).position.z.toFixed(2) : ''); \
+            if (line !== last) print('tool ' + line); last = line; }; }); })";
+    let grab = json!({"equippable": true, "equippableRightPosition": [0, 0.36, 0]});
+    let tool = crate_at(
+        [0.0, 1.6, -2.0],
+        json!({"dynamic": false, "cloneable": true, "grab": grab, "script": script}),
+    );
+    let mut session = Session::start("0.52", false);
+    let client = session.visit(&[&session.home.world(json!([floor(), tool]))]);
+    session.wait_to_read("Welcome");
+    for line in [
+        "right aim 0.1 0 -0.2 0.1 0 -1",
+        "wait 30",
+        "right grab 1",
+        "right grab 0",
+    ] {
+        session.ask(line);
+    }
+    client.wait_for_print("tool continueEquip right -0.50");
+    session.ask("right aim 0.1 0 -0.7 0.1 0 -1");
+    client.wait_for_print("tool continueEquip right -1.00");
+    session.ask("right grab 1");
+    client.wait_for_print("tool releaseEquip right");
+    let mut heard = client.printed("tool");
+    heard.retain(|line| !line.starts_with("continue"));
+    assert_eq!(heard, ["startEquip right", "releaseEquip right"]);
 }

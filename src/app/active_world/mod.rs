@@ -19,6 +19,7 @@ use super::{
     catch_up::LoadProgress,
     chat,
     config::Config,
+    grabs::OwnGrabs,
     location::Joining,
     physics::{PhysicsFrame, PhysicsLink},
     presence::{Outfit, Presence},
@@ -29,6 +30,7 @@ use super::{
     sounds::Sounds,
     stored::{Places, Settings, StateFile},
     travel::TravelRequest,
+    wearables::Wearables,
 };
 use crate::{
     assets::Assets,
@@ -48,7 +50,7 @@ use crate::{
     scene::{FrameContext, Scene, SceneSettings},
     scripts::{AvatarState, Effect, ScriptEvent, ScriptSettings, Setup, VisitorRequest},
     ui::intent::{WorldIntent, WorldView},
-    world::{World, edits::rules::clone_of, motion::Playback},
+    world::{World, changes::EntityChange, edits::rules::clone_of, motion::Playback},
 };
 
 const UNLOADING_TIMEOUT: Duration = Duration::from_millis(1500);
@@ -84,6 +86,8 @@ pub struct ActiveWorld {
     scripting: Scripting,
     physics: PhysicsLink,
     presence: Presence,
+    grabs: OwnGrabs,
+    wearables: Wearables,
     sounds: Sounds,
     is_drawn: bool,
     is_live: bool,
@@ -165,6 +169,8 @@ impl ActiveWorld {
             )?,
             scripting: Scripting::new(&request.address, script_setup, config.no_scripts),
             physics: PhysicsLink::default(),
+            grabs: OwnGrabs::default(),
+            wearables: Wearables::default(),
             sounds: Sounds::new(replica.world(), mix.cloned()),
             span,
             name,
@@ -216,7 +222,10 @@ impl ActiveWorld {
                     let _ = editor.edits.submit(editor.world, change);
                 }
             }
-            WorldIntent::Grab(id) => self.physics.ownership().grab(editor, id),
+            WorldIntent::Grab(id, joint) => {
+                self.physics.ownership().grab(editor, id);
+                self.grabs.begin(id, joint);
+            }
             WorldIntent::Hold(id, state) => {
                 let state =
                     self.physics
@@ -253,7 +262,7 @@ impl ActiveWorld {
                 Effect::Play(id, sound, how) => self.sounds.play(id, &sound, how),
                 Effect::Silence(id) => self.sounds.stop(id),
                 Effect::Visitor(request) => requests.push(request),
-                Effect::Wear(_) => {}
+                Effect::Wear(id) => self.wearables.add_scripted(id),
                 Effect::Settings(_) | Effect::Settled | Effect::TakesPresses(..) => {}
             }
         }
@@ -314,12 +323,10 @@ impl ActiveWorld {
 
     /// Publish and extract: gives every consumer this frame's changes. Nothing writes an entity from here on.
     pub fn extract(&mut self, visitor: &Visitor, now: Micros) -> Result<Vec<Update>> {
-        let _span = self.span.enter();
+        let _span = self.span.clone().entered();
         let changes = self.replica.world_mut().take_changes();
         self.replica.send_edits();
-        for command in self.presence.update(&self.replica, &self.assets, visitor) {
-            self.replica.send(command);
-        }
+        self.publish_visitor(visitor, &changes, now);
 
         let world = self.replica.world();
         let state = self.replica.state();
@@ -351,6 +358,27 @@ impl ActiveWorld {
             ),
         };
         Ok(self.scene.update(world, &changes, frame))
+    }
+
+    /// Tells the domain how the visitor stands, and what they hold and wear.
+    fn publish_visitor(&mut self, visitor: &Visitor, changes: &[EntityChange], now: Micros) {
+        let world = self.replica.world();
+        let visitor = self.grabs.with_mouse(world, visitor);
+        let mut commands = self.presence.update(&self.replica, &self.assets, &visitor);
+        commands.extend(
+            self.grabs
+                .update(world, &self.physics.ownership().held(), &visitor, now),
+        );
+        commands.extend(self.wearables.update(
+            world,
+            changes,
+            &self.assets,
+            self.presence.joints(),
+            now,
+        ));
+        for command in commands {
+            self.replica.send(command);
+        }
     }
 
     /// Present: makes this frame's calls, and tells the scene of the swaps that are over.
@@ -437,6 +465,7 @@ impl ActiveWorld {
 
     pub fn set_outfit(&mut self, outfit: &Outfit) {
         self.presence.set_outfit(outfit);
+        self.wearables.choose(&outfit.worn);
     }
 
     /// Brings what scripts know of the avatar up to date.

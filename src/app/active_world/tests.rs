@@ -10,6 +10,7 @@ use crate::{
     entity::{
         Edit, Entity,
         feed::{Admission, Event},
+        people::PseudoJoint,
     },
     overte::address::Address,
     physics::BodyState,
@@ -82,7 +83,7 @@ impl Fixture {
         let visitor = Visitor::standing_at(Pose::at(feet));
         self.world.receive(&visitor, self.now).unwrap();
         for intent in intents {
-            self.world.apply_intent(intent, self.now);
+            self.world.apply_intent(intent, &visitor, self.now);
         }
         self.world.apply_effects(self.now);
         self.world.settle(&visitor, self.now);
@@ -105,7 +106,10 @@ fn a_move_by_hand_shows_and_is_sent_on_its_own_frame_and_goes_back_when_the_doma
     };
     let told = fixture.frame(
         DVec3::ZERO,
-        vec![WorldIntent::Grab(CUBE), WorldIntent::Throw(CUBE, lifted)],
+        vec![
+            WorldIntent::Grab(CUBE, PseudoJoint::RightHand),
+            WorldIntent::Throw(CUBE, lifted),
+        ],
     );
     let Some(DomainCommand::Change(Change::Edit(edit))) = told.last() else {
         panic!("{told:?}")

@@ -45,6 +45,7 @@ use crate::{
     assets::cache::Cache,
     base::{
         clock::{self, Micros},
+        pose::Pose,
         text::printable,
     },
     entity::people::Visitor,
@@ -56,7 +57,7 @@ use crate::{
     },
     ui::{
         Ui,
-        intent::{Intent, WorldView},
+        intent::{Intent, WorldIntent, WorldView},
     },
 };
 
@@ -248,6 +249,8 @@ impl LiveSession {
     /// Gives where the user, a portal or a script has asked to go.
     fn simulate(&mut self, intents: Vec<Intent>, now: Micros) -> Option<Navigation> {
         let mut navigation = None;
+        let mut holds = Vec::new();
+        let was_seen_from = self.player.view();
         for intent in intents {
             match (intent, self.location.world_mut()) {
                 (Intent::Panel(request), _) => match self.requests().handle_panel(request, now) {
@@ -262,6 +265,7 @@ impl LiveSession {
                 }
                 (Intent::Turn(steps), _) => self.player.turn(steps),
                 (Intent::ShiftTabletop(shift), _) => self.player.shift_tabletop(shift),
+                (Intent::World(WorldIntent::Hold(id, state)), _) => holds.push((id, state)),
                 (Intent::World(intent), Some(world)) => {
                     world.apply_intent(intent, &self.visitor, now)
                 }
@@ -291,6 +295,16 @@ impl LiveSession {
                 .map(Navigation::Go));
         }
         self.move_visitor(now);
+        if let Some(world) = self.location.world_mut() {
+            // What is held goes along with the step that the visitor has just made.
+            for (id, mut state) in holds {
+                let step = self.player.view().inverse() * was_seen_from;
+                state.pose = Pose::of(step * state.pose.to_precise_affine());
+                world.apply_intent(WorldIntent::Hold(id, state), &self.visitor, now);
+            }
+            world.settle(&self.visitor, now);
+            self.rest.note(rest::has_news(world));
+        }
         navigation
     }
 
@@ -318,8 +332,7 @@ impl LiveSession {
         self.visitor = self.player.visitor();
         world.set_outfit(self.profile.outfit());
         world.describe_avatar(&self.walking.walker);
-        world.settle(&self.visitor, now);
-        self.rest.note(walked.is_moving || rest::has_news(world));
+        self.rest.note(walked.is_moving);
     }
 
     fn extract(&mut self, now: Micros) -> Result<()> {

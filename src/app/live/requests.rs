@@ -19,12 +19,14 @@ use crate::{
         travel::TravelRequest,
     },
     base::clock::Micros,
+    entity::feed::Admission,
     overte::address::Address,
     physics::walker::ZoneRules,
     player::Player,
     scripts::VisitorRequest,
     stardust::panel::PanelRequest,
     ui::Ui,
+    world::edits::rules::allows,
 };
 
 /// The parts of a session that a request can act on.
@@ -126,7 +128,14 @@ impl Requests<'_> {
             PanelRequest::Rename(name) => self.profile.rename(&name)?,
             PanelRequest::ChangeAvatar(url) => self.profile.change_avatar(&url)?,
             PanelRequest::AnswerOffer(is_accepted) => self.profile.answer_offer(is_accepted),
-            PanelRequest::Wear(url, on) => self.profile.wear(&url, on)?,
+            PanelRequest::Wear(url, on) => {
+                self.profile.wear(&url, on)?;
+                let admission = world.and_then(|world| world.replica().admission());
+                ensure!(
+                    allows(admission, Admission::WEAR),
+                    "This domain does not show what you wear. Other domains may"
+                );
+            }
             PanelRequest::TakeOff(model) => self.profile.take_off(model),
             PanelRequest::Resize(size) => {
                 self.profile.resize(size);

@@ -277,6 +277,7 @@ impl ScriptHost {
         let mut context = self.context.borrow_mut();
         lock(&context.foreign).remove(&id);
         context.written.forget(id);
+        context.worn.remove(&id);
         if context
             .quotas
             .values_mut()

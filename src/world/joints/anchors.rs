@@ -18,6 +18,20 @@ pub struct Anchors {
 }
 
 impl Anchors {
+    /// The visitor's joints are those that scripts know: the hips, the head and the hands. Joints face +Z.
+    pub(super) fn of_visitor(pseudo_joints: PseudoJoints) -> Self {
+        let about = Pose {
+            rotation: DQuat::from_rotation_y(PI),
+            ..Pose::default()
+        };
+        let tracked = |joint| pseudo_joints.get(&joint).copied().unwrap_or_default();
+        let [left, right] = PseudoJoint::HANDS.map(tracked);
+        Self {
+            joints: vec![about, tracked(PseudoJoint::Camera) * about, left, right],
+            pseudo_joints,
+        }
+    }
+
     pub(super) fn get(&self, joint: usize) -> Option<Pose> {
         match PseudoJoint::numbered(joint) {
             Some(joint) => self.pseudo_joints.get(&joint).copied(),

@@ -188,7 +188,7 @@ impl World {
                 anchors.fall_back_on(rig.skeleton());
             }
         } else if id == SELF_ID && rig.is_none() {
-            anchors.pseudo_joints = self.joints.visitor.clone();
+            anchors = Anchors::of_visitor(self.joints.visitor.clone());
         } else {
             rig?;
         }

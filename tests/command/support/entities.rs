@@ -50,3 +50,8 @@ pub fn watch(label: &str, expression: &str) -> String {
 
 /// An expression for `watch`: the sorted names of the entities near the origin.
 pub const NAMES: &str = "Entities.findEntities(Vec3.ZERO, 10).map(id => Entities.getEntityProperties(id).name).filter(Boolean).sort().join(' ')";
+
+/// An unseen floor 40 m wide, with its top at the origin.
+pub fn ground() -> Json {
+    json!({"id": super::id(90), "type": "Box", "visible": false, "locked": true, "position": [0, -0.5, 0], "dimensions": [40, 1, 40]})
+}
