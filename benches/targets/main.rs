@@ -14,6 +14,7 @@ mod staying;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/command/support/mod.rs"]
 mod support;
+mod walking;
 mod worlds;
 
 use planetfall::internal;
@@ -42,6 +43,8 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("rest-frame", scale::frame_at_rest),
     ("rest-scale", scale::at_rest),
     ("moving", scale::moving),
+    ("stroll-tutorial", walking::in_the_tutorial),
+    ("stroll-scale", walking::among_many),
     ("crowd", life::fifty_avatars),
     ("runaway", life::runaway_scripts),
     ("soak", soak::an_hour),

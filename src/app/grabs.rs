@@ -31,15 +31,12 @@ struct OwnGrab {
 impl OwnGrabs {
     /// An entity that is passed to the other hand keeps its grab's ID.
     pub fn begin(&mut self, target: Uuid, joint: PseudoJoint) {
-        let id = self.0.get(&target).map_or_else(Uuid::new_v4, |own| own.id);
-        self.0.insert(
-            target,
-            OwnGrab {
-                id,
-                joint,
-                sent: None,
-            },
-        );
+        let new = || OwnGrab {
+            id: Uuid::new_v4(),
+            joint,
+            sent: None,
+        };
+        self.0.entry(target).or_insert_with(new).joint = joint;
     }
 
     /// A mouse has no hand, so its joint goes where the entity that it holds is.
@@ -63,7 +60,9 @@ impl OwnGrabs {
         now: Micros,
     ) -> Vec<DomainCommand> {
         let ended = self.0.extract_if(.., |target, _| !held.contains(target));
-        let mut commands = Vec::from_iter(ended.map(|(_, own)| DomainCommand::Grab(own.id, None)));
+        let mut commands = Vec::from_iter(
+            ended.filter_map(|(_, own)| own.sent.map(|_| DomainCommand::Grab(own.id, None))),
+        );
         for (target, own) in &mut self.0 {
             let pose = world.pose(*target).ok();
             let Some(grab) = pose.and_then(|pose| visitor.grab(own.joint, *target, pose)) else {
@@ -73,7 +72,7 @@ impl OwnGrabs {
                 let slip = sent.offset.inverse() * grab.offset;
                 let has_slipped = slip.position.length() > SLIP[0]
                     || slip.rotation.angle_between(Default::default()) > SLIP[1];
-                has_slipped && now >= at + RESEND_INTERVAL
+                (has_slipped || sent.joint != grab.joint) && now >= at + RESEND_INTERVAL
             });
             if is_news {
                 own.sent = Some((grab, now));

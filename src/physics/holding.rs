@@ -60,6 +60,7 @@ pub fn stop_at_solids(world: &World, solids: &Solids, id: Uuid, wanted: Pose, ey
         position + nearby.slide(&*shape, pose, movement, GAP).as_dvec3()
     };
     let freed = (0..PUSHES).fold(start, |position, _| slide(position, Vec3::ZERO));
+    eprintln!("{is_seen} {start} {freed}");
     Pose {
         position: slide(freed, (wanted.position - freed).as_vec3()),
         ..wanted

@@ -1,6 +1,6 @@
 //! An asset store that reaches no network, with a cache of its own.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use crate::assets::{
     Assets,
@@ -16,6 +16,11 @@ pub struct OfflineAssets {
 
 impl OfflineAssets {
     pub fn new() -> Self {
+        Self::with_maps(Vec::new())
+    }
+
+    /// URLs that start with a prefix are read from its folder.
+    pub fn with_maps(maps: Vec<(String, PathBuf)>) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
@@ -26,7 +31,7 @@ impl OfflineAssets {
         let assets = runtime.block_on(async {
             let options = FetchOptions {
                 offline: true,
-                maps: Vec::new(),
+                maps,
             };
             Assets::new(
                 Fetcher::new(options, cache.clone(), Trust::Disk, None),

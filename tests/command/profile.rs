@@ -46,9 +46,11 @@ fn name_size_and_a_worn_model_change_during_a_visit_and_are_remembered() {
     let mut typed = client.0.stdin.take().unwrap();
     writeln!(
         typed,
-        "/nmae Ada\n/name Ada\n/size 2\n/wear https://worn.invalid/ball.glb\nHello"
+        "/nmae Ada\n/name Ada\n/size 2\n/wear https://worn.invalid/ball.glb"
     )
     .unwrap();
+    onlooker.wait_for_print("here: Ada");
+    writeln!(typed, "Hello").unwrap();
     let mut printed = BufReader::new(client.0.stdout.take().unwrap())
         .lines()
         .map(Result::unwrap);

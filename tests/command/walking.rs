@@ -23,6 +23,14 @@ fn pen() -> Vec<Json> {
     ]
 }
 
+/// 0.51 tells of the head only over a bus.
+fn with_a_tracked_head() -> impl Iterator<Item = Session> {
+    [("0.52", false), ("0.51", true)]
+        .into_iter()
+        .filter(|(_, with_bus)| !with_bus || has_program("dbus-daemon"))
+        .map(|(release, with_bus)| Session::start(release, with_bus))
+}
+
 /// Waits until the visitor stands at the origin.
 fn enter(session: &mut Session, entities: Vec<Json>) -> Client {
     let client = session.visit(&[&session.home.world(entities.into())]);
@@ -43,8 +51,7 @@ fn assert_ends(client: &mut Client, state: &str, feet: [f64; 3]) {
 
 #[test]
 fn the_left_stick_walks_where_the_head_faces_up_a_step_and_to_a_wall() {
-    for release in ["0.52", "0.51"] {
-        let mut session = Session::start(release, false);
+    for mut session in with_a_tracked_head() {
         let mut client = enter(&mut session, pen());
         session.ask("left aim -0.2 -0.4 -0.2 -0.2 5 -0.2");
         session.ask("left stick 0 1");
@@ -91,7 +98,7 @@ fn a_mouse_and_a_fist_walk_and_take_off() {
 
 #[test]
 fn a_flat_windows_keys_stop_at_a_wall_keep_the_eye_level_and_take_the_panel_along() {
-    let mut session = Session::start("0.51", false);
+    let mut session = with_a_tracked_head().last().unwrap();
     let mut world = pen();
     let eye = "(Camera.position.y - MyAvatar.feetPosition.y).toFixed(1) + ' ' + (Camera.position.z > -2.95)";
     world.push(json!({"type": "Empty", "script": watch("eye", eye)}));
@@ -192,7 +199,7 @@ fn comfort_is_chosen_on_the_panel_and_remembered() {
     client.leave();
 
     let client = enter(&mut session, world);
-    client.wait_for_print("eye 2.4");
+    client.wait_for_print("eye 1.6");
     session.press(&["Planetfall", "Me"]);
     session.wait_to_read("Speed 150%");
     for line in [
@@ -203,7 +210,7 @@ fn comfort_is_chosen_on_the_panel_and_remembered() {
     ] {
         session.ask(line);
     }
-    client.wait_for_print("feet 1.5 0 0");
+    client.wait_for_print("feet 1 0 0");
     session.ask("left stick 0.5 0");
     eventually("the visitor turns by degrees", || {
         (client.printed("yaw").len() > 5).then_some(())

@@ -31,7 +31,7 @@ const MAX_STRIDES: f32 = 256.0;
 const LEAN: f32 = 0.4;
 const HEAD_RADIUS: f32 = 0.2;
 
-pub struct Body<'a> {
+pub struct Character<'a> {
     pub feet: DVec3,
     pub scale: f32,
     /// What the feet rest on, as of the last move.
@@ -54,15 +54,16 @@ pub enum Legs {
     Through,
 }
 
-impl Body<'_> {
+impl Character<'_> {
     fn above(&self, height: f32) -> DVec3 {
         self.feet + DVec3::Y * f64::from(height * self.scale)
     }
 
+    /// With all that a step up or down could meet.
     fn nearby(&self, margin: f32) -> Nearby {
-        let half_size = Vec3::new(RADIUS, HEIGHT.midpoint(STEP), RADIUS) + 2.0 * GAP;
+        let half_size = Vec3::new(RADIUS, HEIGHT / 2.0 + LEGS, RADIUS) + 2.0 * GAP;
         let region = Bounds {
-            centre: self.above((HEIGHT - STEP) / 2.0),
+            centre: self.above(HEIGHT / 2.0),
             half_size: (half_size * self.scale + margin).as_dvec3(),
         };
         self.around.near(region, self.above(CHEST))

@@ -7,7 +7,7 @@ mod tests;
 use glam::{DVec3, Vec3};
 use uuid::Uuid;
 
-use self::body::{Body, Legs};
+use self::body::{Character, Legs};
 use super::{
     shapes,
     solids::{Nearby, Solids},
@@ -99,8 +99,15 @@ impl Surroundings<'_> {
             let is_small =
                 entity.flag(prop::DYNAMIC) && entity.dimensions().max_element() < SMALLEST_OBSTACLE;
             let is_carried = |id: Uuid| id == SELF_ID || self.held.contains(&id);
+            // A portal takes whoever walks into it, solid or not. One that lies under the feet is ground.
+            let is_portal = !entity.text(prop::HREF).trim().is_empty()
+                && self.world.pose(entity.id).is_ok_and(|pose| {
+                    let bounds = Bounds::of(entity, pose);
+                    bounds.centre.y + bounds.half_size.y > inside.y
+                });
             shapes::blocks_visitor(entity)
                 && !is_small
+                && !is_portal
                 && !self.world.lineage(entity.id).any(is_carried)
         };
         let mut nearby = self.solids.near(self.world, region, inside, blocks);
@@ -219,6 +226,9 @@ impl Walker {
 
     pub fn push(&mut self, velocity: Vec3) {
         self.velocity = velocity.clamp_length_max(MAX_SPEED);
+        if self.stance == Stance::Standing && velocity.y != 0.0 {
+            self.stance = Stance::Falling;
+        }
         (self.is_pushed, self.at_rest) = (true, None);
     }
 
@@ -241,7 +251,7 @@ impl Walker {
         {
             return None;
         }
-        let mut body = Body {
+        let mut body = Character {
             feet: input.feet + DVec3::Y * f64::from(ride.y),
             scale: input.scale,
             ground: None,
@@ -269,7 +279,9 @@ impl Walker {
         let was_carried = self.is_pushed || ride != Vec3::ZERO;
         self.is_pushed &= self.stance == Stance::Falling
             || self.velocity != Vec3::ZERO && input.drive == Drive::default();
-        let is_still = self.velocity() == Vec3::ZERO && body.feet.distance(input.feet) < 1e-4;
+        let is_still = self.stance != Stance::Falling
+            && self.velocity() == Vec3::ZERO
+            && body.feet.distance(input.feet) < 1e-4;
         self.at_rest = (is_still && !around.is_loading).then_some((rules, input.scale));
         Some(WalkerStep {
             // Rounding must not keep a visitor who stands still from ever being at rest.
@@ -299,7 +311,7 @@ impl Walker {
             .unwrap_or_default()
     }
 
-    fn legs(&self, body: &Body<'_>) -> Legs {
+    fn legs(&self, body: &Character<'_>) -> Legs {
         match self.stance {
             _ if self.wants_flight && body.passes_walls => Legs::Through,
             Stance::Standing if self.velocity.y <= 0.0 => Legs::Walking,
@@ -308,7 +320,7 @@ impl Walker {
     }
 
     /// Takes the body as far toward the head as it can go. Gives what is left of the lean.
-    fn follow_head(&mut self, body: &mut Body<'_>, lean: Vec3, input: &WalkerInput) -> Vec3 {
+    fn follow_head(&mut self, body: &mut Character<'_>, lean: Vec3, input: &WalkerInput) -> Vec3 {
         let followed = match lean {
             Vec3::ZERO => Vec3::ZERO,
             _ => body.advance(lean, self.legs(body)).with_y(0.0),
@@ -328,7 +340,7 @@ impl Walker {
         }
     }
 
-    fn drive(&mut self, body: &mut Body<'_>, input: &WalkerInput, rules: ZoneRules) {
+    fn drive(&mut self, body: &mut Character<'_>, input: &WalkerInput, rules: ZoneRules) {
         let WalkerInput {
             drive,
             scale,
@@ -389,7 +401,7 @@ impl Walker {
         self.find_stance(body, movement.y, is_wedged);
     }
 
-    fn find_stance(&mut self, body: &Body<'_>, rise: f32, is_wedged: bool) {
+    fn find_stance(&mut self, body: &Character<'_>, rise: f32, is_wedged: bool) {
         let riding = |id: Uuid| Some((id, body.around.world.pose(id).ok()?));
         self.must_land |= body.is_near_unloaded;
         self.wants_flight &= body.ground.is_none() || rise >= 0.0;

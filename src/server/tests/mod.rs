@@ -193,6 +193,7 @@ impl Pair {
                     .push(format!("loaded {}", self.world.domain_entities().count()));
             }
             Event::Admitted(_) => {}
+            Event::Heights(heights) => assert_eq!(heights, [0.4, 5.2]),
             Event::ClockSkew(skew) => self.skew = skew,
             Event::RoundTrip(time) => assert!(time >= 40_000),
             Event::Spawn(pose) => self.log.push(format!("spawn {}", pose.position)),

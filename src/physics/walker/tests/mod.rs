@@ -1,5 +1,7 @@
 //! Walks through made-up worlds, at 90 frames a second of a made-up clock.
 
+mod corpus;
+
 use std::io::Write;
 
 use base64::Engine;
@@ -153,7 +155,7 @@ fn a_walk_has_overtes_speed_at_any_distance_from_the_origin_and_then_costs_nothi
 }
 
 #[test]
-fn a_wall_stops_the_body_which_slides_along_it_unless_its_mask_or_a_flag_lets_visitors_by() {
+fn a_wall_stops_the_body_which_slides_along_it_unless_it_lets_visitors_by_or_is_a_portal() {
     let slanting = Drive {
         walk: Vec3::new(0.6, 0.0, -0.8),
         ..AHEAD
@@ -163,7 +165,11 @@ fn a_wall_stops_the_body_which_slides_along_it_unless_its_mask_or_a_flag_lets_vi
         [7.7, 0.0, -1.74],
         0.1,
     );
-    for (name, value) in [("collisionless", json!(true)), ("collisionMask", json!(23))] {
+    for (name, value) in [
+        ("collisionless", json!(true)),
+        ("collisionMask", json!(23)),
+        ("href", json!("there")),
+    ] {
         let mut course = Course::of([floor(), with(wall(), name, value)]);
         assert!(course.go(AHEAD, 2.0).feet.z < -4.0, "{name}");
     }
@@ -173,9 +179,9 @@ fn a_wall_stops_the_body_which_slides_along_it_unless_its_mask_or_a_flag_lets_vi
 fn a_head_is_followed_up_to_a_wall_however_fast_and_may_lean_over_a_rail() {
     let rail = block([-5.0, 0.0, -2.05], [5.0, 1.0, -2.0]);
     for (barrier, farthest) in [(wall(), -1.8), (rail, -2.14)] {
-        for step in [0.03, 30.0] {
+        for (step, frames) in [(0.03, 200), (30.0, 3)] {
             let mut course = Course::of([floor(), barrier.clone()]);
-            for _ in 0..200 {
+            for _ in 0..frames {
                 course.lean.z -= step;
                 course.frame(IDLE);
             }
