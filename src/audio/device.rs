@@ -162,7 +162,7 @@ impl AudioDevice {
     /// Gives `take` each 10 ms of the microphone, until it fails or the future is dropped.
     pub fn record(
         &self,
-        take: impl Fn(Vec<i16>) + Send + 'static,
+        mut take: impl FnMut(Vec<i16>) + Send + 'static,
     ) -> impl Future<Output = Result<()>> + 'static {
         let client = self.client.clone();
         let mut bytes = Vec::new();

@@ -148,7 +148,10 @@ fn a_tone_at_one_microphone_comes_from_the_others_speakers_only_once_it_is_turne
     let _bo = Running(bos.serving(&mut bo.client(&[&address])).spawn().unwrap());
     let mut player = adas.pacat(&["--playback", "--channels=1", "--device=mouth"]);
     let mut mouth = player.0.stdin.take().unwrap();
-    std::thread::spawn(move || while mouth.write_all(&tone(440.0)).is_ok() {});
+    // A tone that never paused would be taken for noise.
+    let mut word = tone(440.0);
+    word[24_000..].fill(0);
+    std::thread::spawn(move || while mouth.write_all(&word).is_ok() {});
 
     bo.wait_for("models", json!(2));
     assert_eq!((adas.recordings(), bos.hears(440.0)), (0, [0.0; 2]));

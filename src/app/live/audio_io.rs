@@ -11,7 +11,7 @@ use tokio::{sync::mpsc::Sender, task::JoinHandle};
 
 use crate::{
     app::config::Config,
-    audio::{AudioDevice, Mix},
+    audio::{AudioDevice, Microphone, MicrophoneState, Mix},
     base::lock,
     entity::feed::DomainCommand,
 };
@@ -22,6 +22,7 @@ pub struct AudioIo {
     output: Option<(AudioDevice, Arc<Mutex<Mix>>)>,
     /// Records until it is aborted. It ends by itself only if it fails.
     microphone: Option<JoinHandle<Result<()>>>,
+    microphone_state: Arc<Mutex<MicrophoneState>>,
     /// Waits for a sound server that has gone to come back.
     reopening: Option<JoinHandle<AudioDevice>>,
 }
@@ -39,6 +40,7 @@ impl AudioIo {
         Self {
             output,
             microphone: None,
+            microphone_state: Arc::default(),
             reopening: None,
         }
     }
@@ -57,13 +59,17 @@ impl AudioIo {
             self.mute();
             return Ok(());
         }
-        let (device, _) = self
+        let (device, mix) = self
             .output
             .as_ref()
             .context("There is no microphone, since there is no sound")?;
         let commands = commands.context("Nobody can hear you in a world file")?;
-        let recording =
-            device.record(move |frame| _ = commands.try_send(DomainCommand::Speak(frame)));
+        let mut microphone = Microphone::new(&self.microphone_state, mix);
+        let recording = device.record(move |frame| {
+            if let Some(frame) = microphone.hear(frame) {
+                _ = commands.try_send(DomainCommand::Speak(frame));
+            }
+        });
         self.microphone = Some(tokio::task::spawn_local(recording));
         Ok(())
     }
@@ -100,7 +106,7 @@ impl AudioIo {
     pub fn forget_world(&mut self) {
         self.mute();
         if let Some((_, mix)) = &self.output {
-            *lock(mix) = Mix::default();
+            lock(mix).forget_world();
         }
     }
 }
