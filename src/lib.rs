@@ -28,7 +28,7 @@ mod world;
 
 use std::process::ExitCode;
 
-/// What the benchmarks use. The modules stay private, so that unused code is still reported.
+/// What the benchmarks and the tests of the command use. The modules stay private, so that unused code is still reported.
 pub mod internal {
     pub use crate::{
         app::{
@@ -46,7 +46,7 @@ pub mod internal {
         entity::{
             Change, Entity, Movement, entity_from_json,
             feed::DomainCommand,
-            people::{AvatarProfile, Visitor},
+            people::{AvatarProfile, PseudoJoint, Stance, Visitor},
             tables::Generation,
         },
         model::figure::SKELETON,

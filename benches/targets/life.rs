@@ -105,7 +105,10 @@ pub async fn dance(address: &str) -> Result<()> {
                 .commands
                 .as_ref()
                 .unwrap()
-                .try_send(DomainCommand::Stand(body.pose(&visitor), visitor.head));
+                .try_send(DomainCommand::Stand(
+                    body.pose(&visitor, internal::now()),
+                    visitor.head,
+                ));
             while source.events.try_recv().is_ok() {}
         }
         tokio::time::sleep(Duration::from_millis(22)).await;

@@ -8,6 +8,7 @@ use super::{body::AvatarBody, config::Config, replica::Replica, wearables::BodyJ
 use crate::{
     assets::Assets,
     base::{
+        clock::Micros,
         load::{LoadHandle, Lookup},
         preferences::WornModel,
     },
@@ -93,6 +94,7 @@ impl Presence {
         replica: &Replica,
         assets: &Arc<Assets>,
         visitor: &Visitor,
+        now: Micros,
     ) -> Vec<DomainCommand> {
         let mut commands = Vec::new();
         if replica.commands().is_none() {
@@ -103,11 +105,12 @@ impl Presence {
         {
             commands.extend(self.appear(assets).map(DomainCommand::Appear));
         }
-        if self.told != Some(*visitor) {
+        let is_moving = matches!(&self.body, PresenceBody::Seen(body) if body.is_moving());
+        if is_moving || self.told != Some(*visitor) {
             let pose = match &mut self.body {
                 PresenceBody::Unseen => AvatarPose::default(),
                 PresenceBody::Loading(_) => return commands,
-                PresenceBody::Seen(body) => body.pose(visitor),
+                PresenceBody::Seen(body) => body.pose(visitor, now),
             };
             self.told = Some(*visitor);
             commands.push(DomainCommand::Stand(pose, visitor.head));

@@ -93,6 +93,7 @@ fn placed(
 ) -> Mesh {
     let turn: Mat3A = transform.matrix3.inverse().transpose();
     let mut placed = Mesh {
+        mouth: Vec::new(),
         positions: Vec::from_iter(
             mesh.positions
                 .iter()

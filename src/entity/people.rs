@@ -12,7 +12,7 @@ use crate::base::pose::{EYE_HEIGHT, Pose};
 /// From the feet, in metres, for an avatar of the usual size.
 pub const HIPS_HEIGHT: f64 = 0.95;
 /// A hand's pose is its palm's, this many metres beyond the wrist.
-const PALM: f64 = 0.06;
+pub const PALM: f64 = 0.06;
 /// Overte keeps no more than this of one person's grabs, and of what they wear.
 pub const MAX_GRABS: usize = 6;
 pub const MAX_WORN: usize = 42;
@@ -92,6 +92,8 @@ pub struct AvatarPose {
     pub joints: Arc<[AvatarJoint]>,
     /// Those that are tracked, in metres from `pose`.
     pub pseudo_joints: PseudoJoints,
+    /// The mean size of their microphone's 16-bit samples. Our own is taken from what we say.
+    pub loudness: f32,
 }
 
 #[derive(Debug)]

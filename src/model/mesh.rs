@@ -16,6 +16,8 @@ pub struct Mesh {
     pub colors: Vec<Vec4>,
     /// Empty, or one for each position.
     pub weights: Vec<Weights>,
+    /// Empty, or one for each position: how far it moves as the mouth opens.
+    pub mouth: Vec<Vec3>,
     pub indices: Vec<u32>,
 }
 
@@ -39,6 +41,7 @@ impl Mesh {
                 kept.uvs.extend(self.uvs.get(index));
                 kept.colors.extend(self.colors.get(index));
                 kept.weights.extend(self.weights.get(index));
+                kept.mouth.extend(self.mouth.get(index));
                 kept.positions.len() as u32 - 1
             });
             kept.indices.push(number);

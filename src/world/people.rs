@@ -5,10 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use glam::Vec3;
+use glam::{FloatExt, Vec3};
 use uuid::Uuid;
 
-use super::World;
+use super::{World, joints::speech::Speech};
 use crate::{
     base::{pose::Pose, text::printable},
     entity::{
@@ -34,6 +34,7 @@ pub struct Person {
     url: String,
     /// Oldest first.
     postures: VecDeque<Posture>,
+    speech: Speech,
     worn: Vec<Uuid>,
     /// What the person has put on, as it is at scale 1.
     unscaled: BTreeMap<Uuid, Entity>,
@@ -44,6 +45,7 @@ struct Posture {
     stamp: f64,
     joints: Arc<[AvatarJoint]>,
     pseudo_joints: PseudoJoints,
+    mouth_opening: f32,
 }
 
 impl World {
@@ -111,6 +113,7 @@ impl World {
             scale,
             joints,
             pseudo_joints,
+            loudness,
         }: AvatarPose,
     ) {
         if let Some(carrier) = parent.and_then(|parent| self.pose(parent).ok()) {
@@ -150,6 +153,7 @@ impl World {
             stamp,
             joints,
             pseudo_joints,
+            mouth_opening: person.speech.hear(loudness),
         });
         if person.postures.len() > POSTURES_KEPT {
             person.postures.pop_front();
@@ -181,6 +185,13 @@ impl World {
             to,
             ((time - from.stamp) / (to.stamp - from.stamp)) as f32,
         ))
+    }
+
+    /// From 0 to 1, at the moment being played.
+    pub fn mouth_opening(&self, id: Uuid) -> f32 {
+        self.postures_now(id).map_or(0.0, |(from, to, share)| {
+            from.mouth_opening.lerp(to.mouth_opening, share)
+        })
     }
 
     /// Those that the person tracks, at the moment being played.

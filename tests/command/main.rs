@@ -1,6 +1,7 @@
 //! The `planetfall` command, run as a user runs it.
 
 mod assets;
+mod avatars;
 mod cached_bakes;
 mod convert;
 mod corpus;

@@ -364,7 +364,9 @@ impl ActiveWorld {
     fn publish_visitor(&mut self, visitor: &Visitor, changes: &[EntityChange], now: Micros) {
         let world = self.replica.world();
         let visitor = self.grabs.with_mouse(world, visitor);
-        let mut commands = self.presence.update(&self.replica, &self.assets, &visitor);
+        let mut commands = self
+            .presence
+            .update(&self.replica, &self.assets, &visitor, now);
         commands.extend(
             self.grabs
                 .update(world, &self.physics.ownership().held(), &visitor, now),

@@ -1,4 +1,4 @@
-//! FST files: `key = value` lines that wrap a model, to move it or change its materials.
+//! FST files: `key = value` lines that wrap a model, to move it or change its materials and joints.
 
 use anyhow::{Context, Result, ensure};
 use glam::{Affine3A, EulerRot, Quat, Vec3};
@@ -8,7 +8,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::{
-    Wrappers, content, decode_parts,
+    Wrappers, content, decode_parts, fst_joints,
     json::{self, Lenient},
     materials::{self, MaterialEntry},
     parts::PartList,
@@ -27,6 +27,31 @@ const MOST_LAYERS: usize = 16;
 
 type Settings<'a> = FxHashMap<&'a str, &'a str>;
 
+/// Every line's key and value.
+pub struct Lines<'a>(Vec<(&'a str, &'a str)>);
+
+impl<'a> Lines<'a> {
+    /// The two sides of each `key = name = value` line.
+    pub fn pairs(&self, wanted: &str) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let values = self.0.iter().filter(move |(key, _)| *key == wanted);
+        values.filter_map(|(_, value)| split(value))
+    }
+}
+
+fn split(line: &str) -> Option<(&str, &str)> {
+    let (key, value) = line.split_once('=')?;
+    Some((key.trim(), value.trim())).filter(|(_, value)| !value.is_empty())
+}
+
+/// From lines such as `bs = JawOpen = mouth_Open = 0.7`.
+fn mouth_shapes(lines: &Lines<'_>) -> impl Iterator<Item = (String, f32)> {
+    let shapes = lines.pairs("bs").filter(|(name, _)| *name == "JawOpen");
+    shapes.map(|(_, shape)| {
+        let (name, weight) = split(shape).unwrap_or((shape, ""));
+        (name.into(), weight.parse().unwrap_or(1.0))
+    })
+}
+
 pub fn decode(file: &File, outer: &Wrappers, read: ReadFile<'_>) -> Result<PartList> {
     ensure!(
         !outer.urls.contains(&file.url),
@@ -37,13 +62,8 @@ pub fn decode(file: &File, outer: &Wrappers, read: ReadFile<'_>) -> Result<PartL
         "its FST files nest more than {DEEPEST_NESTING} deep"
     );
     let text = text::decode(&file.bytes)?;
-    let pairs = text
-        .split(['\n', '\r'])
-        .filter_map(|line| line.split_once('='));
-    let settings: Settings = pairs
-        .map(|(key, value)| (key.trim(), value.trim()))
-        .filter(|(_, value)| !value.is_empty())
-        .collect();
+    let lines = Lines(text.split(['\n', '\r']).filter_map(split).collect());
+    let settings: Settings = lines.0.iter().copied().collect();
 
     let base = settings
         .get("baseURL")
@@ -61,11 +81,13 @@ pub fn decode(file: &File, outer: &Wrappers, read: ReadFile<'_>) -> Result<PartL
             .get("texdir")
             .and_then(folder)
             .or_else(|| outer.texture_folder.clone()),
+        mouth: outer.mouth.or_named(mouth_shapes(&lines)),
     };
     let mut parts = read(&url)
         .and_then(|model| decode_parts(&model, &wrappers, read))
         .with_context(|| format!("cannot use its model {name}"))?;
 
+    fst_joints::apply(&lines, &mut parts);
     let offset = offset(&settings);
     parts.skeleton.root = offset * parts.skeleton.root;
     for part in &mut parts.parts {

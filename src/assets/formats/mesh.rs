@@ -22,6 +22,8 @@ pub struct Corner {
     /// Linear.
     pub color: Option<Vec4>,
     pub weights: Option<Weights>,
+    /// How far it moves as the mouth opens.
+    pub mouth: Vec3,
 }
 
 #[derive(Default)]
@@ -98,6 +100,8 @@ impl MeshBuilder {
             Vec4::ONE,
         );
         push_optional(&mut mesh.weights, index, corner.weights, Weights::only(0));
+        let mouth = Some(corner.mouth).filter(|mouth| *mouth != Vec3::ZERO && is_sane(*mouth));
+        push_optional(&mut mesh.mouth, index, mouth, Vec3::ZERO);
         self.older.push(std::mem::replace(newest, index as u32));
         index as u32
     }

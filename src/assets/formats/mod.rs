@@ -8,11 +8,13 @@ mod draco;
 mod fbx;
 mod features;
 mod fst;
+mod fst_joints;
 mod gltf;
 mod images;
 mod json;
 mod materials;
 mod mesh;
+mod mouth;
 mod obj;
 mod overrides;
 mod parts;
@@ -26,7 +28,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use image::DynamicImage;
 use url::Url;
 
-use self::{content::ModelFormat, parts::PartList};
+use self::{content::ModelFormat, mouth::MouthShapes, parts::PartList};
 pub use self::{
     content::is_web_page,
     features::{ModelFeature, ModelFeatures},
@@ -107,14 +109,15 @@ struct Wrappers {
     /// Outermost first.
     urls: Vec<Url>,
     texture_folder: Option<Url>,
+    mouth: MouthShapes,
 }
 
 fn decode_parts(file: &File, wrappers: &Wrappers, read: ReadFile<'_>) -> Result<PartList> {
     let file = &content::unpack(file)?;
     let texture_folder = wrappers.texture_folder.as_ref();
     match content::model_format(&file.bytes)? {
-        ModelFormat::Fbx => fbx::decode(file, texture_folder),
-        ModelFormat::Gltf => gltf::decode(file, read),
+        ModelFormat::Fbx => fbx::decode(file, texture_folder, &wrappers.mouth),
+        ModelFormat::Gltf => gltf::decode(file, &wrappers.mouth, read),
         ModelFormat::Obj => obj::decode(file, texture_folder, read),
         ModelFormat::Fst => fst::decode(file, wrappers, read),
     }

@@ -31,6 +31,8 @@ pub struct TooManyTriangles;
 pub struct PartList {
     pub parts: Vec<Part>,
     pub skeleton: Skeleton,
+    /// The joints that are only the nodes of meshes.
+    pub mesh_joints: Vec<usize>,
     pub features: ModelFeatures,
     /// What has been left out, in words for the user.
     pub omissions: Vec<String>,

@@ -213,6 +213,7 @@ impl AvatarData {
         if later.defaults.is_some() || later.far_grabs.is_some() {
             self.far_grabs = later.far_grabs;
         }
+        self.loudness = later.loudness.or(self.loudness);
         self.play_area = later.play_area.or(self.play_area);
         self.position = later.position.or(self.position);
         self.orientation = later.orientation.or(self.orientation);
@@ -277,6 +278,7 @@ impl AvatarData {
         Some(AvatarPose {
             pose,
             pseudo_joints: pseudo_joints.collect(),
+            loudness: self.loudness.unwrap_or_default(),
             parent: self.parent.map(|(id, _)| id).filter(|id| !id.is_nil()),
             scale: self.scale.unwrap_or(1.0),
             joints: joints.collect(),

@@ -8,5 +8,6 @@ pub mod filter;
 pub mod input;
 pub mod light;
 pub mod merge;
+pub mod mouth;
 pub mod node_file;
 pub mod skin;

@@ -2,6 +2,7 @@
 
 use glam::{Affine3A, Mat3A, Vec3};
 
+use super::mouth::MouthMotion;
 use crate::{
     model::{
         Mesh,
@@ -20,6 +21,8 @@ pub struct Skin {
     fit: Affine3A,
     /// What the meshes' weights refer to, each bound to the model.
     pub bones: Vec<Bone>,
+    /// For the last of the bones.
+    mouth: Vec<MouthMotion>,
 }
 
 impl Skin {
@@ -27,6 +30,7 @@ impl Skin {
         Self {
             fit: rig.fit,
             bones: Vec::new(),
+            mouth: Vec::new(),
         }
     }
 
@@ -37,11 +41,21 @@ impl Skin {
     }
 
     /// What each bone does in the entity's frame, before that is scaled. A compositor's joints cannot shear.
-    pub fn bone_placements(&self, joints: &[Affine3A]) -> impl Iterator<Item = Affine3A> {
+    pub fn bone_placements(
+        &self,
+        joints: &[Affine3A],
+        mouth_opening: f32,
+    ) -> impl Iterator<Item = Affine3A> {
         let even_fit = Affine3A::from_scale(self.scale().recip()) * self.fit;
         let unfit = even_fit.inverse();
-        self.bones.iter().map(move |bone| {
-            let placement = even_fit * joints[bone.joint] * bone.bind * unfit;
+        let shut = std::iter::repeat_n(Affine3A::IDENTITY, self.bones.len() - self.mouth.len());
+        let motions = shut.chain(
+            self.mouth
+                .iter()
+                .map(move |motion| motion.at(mouth_opening)),
+        );
+        self.bones.iter().zip(motions).map(move |(bone, motion)| {
+            let placement = even_fit * joints[bone.joint] * bone.bind * motion * unfit;
             match placement.matrix3.determinant() > SMALLEST_BONE.powi(3) {
                 true => placement,
                 false => Affine3A {
@@ -50,6 +64,13 @@ impl Skin {
                 },
             }
         })
+    }
+
+    /// Gives the bone's number. No mesh may be adopted after this.
+    pub fn add_mouth_bone(&mut self, bone: Bone, motion: MouthMotion) -> usize {
+        self.bones.push(bone);
+        self.mouth.push(motion);
+        self.bones.len() - 1
     }
 
     /// A part's mesh with its weights referring to the skin's own bones, which it adds to.
@@ -101,6 +122,9 @@ pub fn posed(mesh: &Mesh, bones: &[Bone], joints: &[Affine3A]) -> Mesh {
         *position = Some(blend.transform_point3(*position))
             .filter(|moved| moved.is_finite())
             .unwrap_or_default();
+        if let Some(offset) = posed.mouth.get_mut(vertex) {
+            *offset = blend.transform_vector3(*offset);
+        }
         *normal = blend.transform_vector3(*normal).normalize_or(Vec3::Y);
     }
     if mesh.weights_of(0).blend(&bones).matrix3.determinant() < 0.0 {

@@ -158,10 +158,16 @@ impl Animator {
                 && let joints = world.joint_transforms(*id, rig)
                 && !joints.is_empty()
             {
-                let bones = skin.bone_placements(&joints).map(|placement| PartPose {
-                    placement: Some(placement),
-                    tint: Vec4::ONE,
-                });
+                let opening = match avatars.level(*id) {
+                    Some(level) if level.moves_mouth => world.mouth_opening(*id),
+                    _ => 0.0,
+                };
+                let bones = skin
+                    .bone_placements(&joints, opening)
+                    .map(|placement| PartPose {
+                        placement: Some(placement),
+                        tint: Vec4::ONE,
+                    });
                 updates.push(Update::Parts(NodeKey::Entity(*id), bones.collect()));
             }
         }

@@ -18,6 +18,8 @@ const MAIN_BONES: usize = 22;
 const CLOSE: f64 = 3.0;
 /// Within each distance, the frames from one update of the joints to the next. Beyond the last they are still.
 const RATES: [(f64, u64); 3] = [(6.0, 1), (14.0, 3), (30.0, 9)];
+/// The mouths of this many move, among those whose joints move on every frame.
+const MOUTHS: usize = 6;
 /// People who have a level count as this much nearer, since each change costs a file and a load.
 const HYSTERESIS: f64 = 0.75;
 
@@ -31,6 +33,7 @@ pub struct AvatarLod {
 pub struct AvatarLevel {
     pub bones: usize,
     pub frames_between: u64,
+    pub moves_mouth: bool,
 }
 
 impl AvatarLod {
@@ -77,6 +80,7 @@ impl AvatarLod {
                     AvatarLevel {
                         bones,
                         frames_between,
+                        moves_mouth: rank < MOUTHS && frames_between == 1,
                     },
                 );
             }
@@ -95,6 +99,28 @@ mod tests {
         entity::people::{AvatarPose, AvatarUpdate},
         testing::id,
     };
+
+    #[test]
+    fn only_the_nearest_few_move_their_mouths() {
+        let moving = |spacing: f64| {
+            let mut world = World::default();
+            for number in 10..20_u8 {
+                let pose = AvatarPose {
+                    pose: crate::base::pose::Pose::at(DVec3::X * spacing * f64::from(number - 9)),
+                    scale: 1.0,
+                    ..AvatarPose::default()
+                };
+                world.update_person(id(number.into()), AvatarUpdate::Moved(pose));
+            }
+            let mut lod = AvatarLod::new(512);
+            lod.update(&world, DVec3::ZERO, 0);
+            Vec::from_iter((10..20).filter(|number| lod.level(id(*number)).unwrap().moves_mouth))
+        };
+        assert_eq!(
+            (moving(0.3), moving(2.5)),
+            (Vec::from_iter(10..16), vec![10, 11])
+        );
+    }
 
     #[test]
     fn a_person_loses_fingers_then_frames_then_all_joints_with_distance_but_not_at_once() {

@@ -6,6 +6,7 @@ mod grabs;
 mod people_tests;
 mod retarget;
 pub mod rig;
+pub(super) mod speech;
 #[cfg(test)]
 mod tests;
 

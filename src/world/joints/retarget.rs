@@ -21,7 +21,7 @@ pub struct Retarget {
 }
 
 impl Retarget {
-    /// Joints go by name where the person has given names, and else by number on their own model.
+    /// Joints go by name where the person has given names, and else by number on their own model if the counts agree.
     pub fn new(skeleton: Arc<Skeleton>, theirs: &[NamedJoint], is_their_model: bool) -> Self {
         let rest = skeleton.rest_rotations();
         let source = |(index, joint): (usize, &crate::model::skeleton::Joint)| {
@@ -33,7 +33,7 @@ impl Retarget {
             let named = [index].into_iter().chain(0..theirs.len()).find(is_namesake);
             match (named, is_their_model) {
                 (_, true) => named
-                    .or(theirs.is_empty().then_some(index))
+                    .or([0, rest.len()].contains(&theirs.len()).then_some(index))
                     .map(|source| (source, Quat::IDENTITY)),
                 (named, false) => {
                     named.map(|source| (source, theirs[source].rotation.inverse() * rest[index]))

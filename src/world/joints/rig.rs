@@ -95,7 +95,8 @@ impl Rig {
             retarget: Some(Retarget::new(
                 skeleton.clone(),
                 sent_skeleton,
-                model.is_some(),
+                // Overte's default avatar may come with no names, and has the figure's joints.
+                model.is_some() || sent_skeleton.is_empty(),
             )),
             ..Self::new(skeleton.clone(), fit, None)
         }

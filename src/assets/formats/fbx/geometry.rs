@@ -3,11 +3,13 @@
 use anyhow::Result;
 use draco_core::GeometryAttributeType as Kind;
 use glam::{Vec2, Vec3, Vec4, Vec4Swizzles};
+use rustc_hash::FxHashMap;
 
 use super::joints;
 use crate::assets::formats::{
     draco::{DracoMesh, Values},
     mesh::{Corner, MeshesByMaterial},
+    mouth::MouthShapes,
     parts::{PartList, linear_color},
 };
 
@@ -16,14 +18,47 @@ const MATERIAL_ATTRIBUTE: usize = 1000;
 /// The ID of the attribute for the number that a position had before baking, by which a skin names it.
 const POINT_ATTRIBUTE: usize = 1002;
 
-pub fn from_polygons(mesh: &ufbx::Mesh, parts: &mut PartList) -> Result<MeshesByMaterial> {
+/// How far points move as the mouth opens, by the file's number for a position.
+fn mouth_offsets(mesh: &ufbx::Mesh, shapes: &MouthShapes) -> FxHashMap<u32, Vec3> {
+    let channels = Vec::from_iter(
+        mesh.blend_deformers
+            .iter()
+            .flat_map(|deformer| deformer.channels.iter()),
+    );
+    let mut offsets = FxHashMap::default();
+    for (place, weight) in shapes.choose(channels.iter().map(|channel| &*channel.element.name)) {
+        let Some(shape) = &channels[place].target_shape else {
+            continue;
+        };
+        for (point, offset) in shape
+            .offset_vertices
+            .iter()
+            .zip(shape.position_offsets.iter())
+        {
+            *offsets.entry(*point).or_default() += vector(offset) * weight;
+        }
+    }
+    offsets
+}
+
+fn vector(v: &ufbx::Vec3) -> Vec3 {
+    Vec3::new(v.x as f32, v.y as f32, v.z as f32)
+}
+
+pub fn from_polygons(
+    mesh: &ufbx::Mesh,
+    shapes: &MouthShapes,
+    parts: &mut PartList,
+) -> Result<MeshesByMaterial> {
     parts.count_triangles(mesh.num_triangles)?;
     let mut meshes = MeshesByMaterial::default();
     let mut indices = vec![0; mesh.max_face_triangles * 3];
     let mut corners = Vec::new();
     let weights = joints::weights(mesh, mesh.num_vertices);
+    let mouth = mouth_offsets(mesh, shapes);
     let weighted = |corner: Corner| Corner {
         weights: weights.get(corner.point as usize).copied().flatten(),
+        mouth: mouth.get(&corner.point).copied().unwrap_or_default(),
         ..corner
     };
     for (number, face) in mesh
@@ -55,7 +90,6 @@ fn corner(mesh: &ufbx::Mesh, index: usize) -> Option<Corner> {
     fn value<'a, T>(values: &'a [T], indices: &[u32], index: usize) -> Option<&'a T> {
         values.get(*indices.get(index)? as usize)
     }
-    let vector = |v: &ufbx::Vec3| Vec3::new(v.x as f32, v.y as f32, v.z as f32);
     let point = *mesh.vertex_indices.get(index)?;
     let normals = &mesh.vertex_normal;
     let uvs = &mesh.vertex_uv;
@@ -68,13 +102,14 @@ fn corner(mesh: &ufbx::Mesh, index: usize) -> Option<Corner> {
             .map(|uv| Vec2::new(uv.x as f32, 1.0 - uv.y as f32)),
         color: value(&colors.values, &colors.indices, index)
             .map(|c| linear(Vec4::new(c.x as f32, c.y as f32, c.z as f32, c.w as f32))),
-        weights: None,
+        ..Corner::default()
     })
 }
 
 pub fn from_draco(
     bytes: &[u8],
     mesh: &ufbx::Mesh,
+    shapes: &MouthShapes,
     parts: &mut PartList,
 ) -> Result<MeshesByMaterial> {
     let draco = DracoMesh::decode(bytes)?;
@@ -84,6 +119,7 @@ pub fn from_draco(
     let slots = draco.with_id(MATERIAL_ATTRIBUTE, false);
     let first_points = draco.with_id(POINT_ATTRIBUTE, false);
     let weights = joints::weights(mesh, 3 * draco.triangles().len());
+    let mouth = mouth_offsets(mesh, shapes);
     let value = |values: &Option<Values>, point| values.as_ref()?.get(point);
     let corner = |point| {
         Some(Corner {
@@ -95,6 +131,9 @@ pub fn from_draco(
             color: value(&colors, point).map(linear),
             weights: value(&first_points, point)
                 .and_then(|first| *weights.get(first.x as usize)?),
+            mouth: value(&first_points, point)
+                .and_then(|first| mouth.get(&(first.x as u32)).copied())
+                .unwrap_or_default(),
         })
     };
     let mut meshes = MeshesByMaterial::default();

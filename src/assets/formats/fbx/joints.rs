@@ -59,6 +59,13 @@ impl<'a> FbxJoints<'a> {
         }
     }
 
+    /// The joints that are only the nodes of meshes.
+    pub fn of_meshes(&self) -> Vec<usize> {
+        let is_mesh =
+            |joint: &usize| self.nodes[*joint].mesh.is_some() && self.nodes[*joint].bone.is_none();
+        (0..self.nodes.len()).filter(is_mesh).collect()
+    }
+
     /// The mesh's own node, then one for each cluster of its skin.
     pub fn bones(&self, mesh: &ufbx::Mesh, node: &Node) -> Vec<Bone> {
         let Some(joint) = self.number(node) else {

@@ -24,6 +24,7 @@ use self::{joints::FbxJoints, material::FbxMaterials, outline::Outline};
 use super::{
     NotInFile,
     content::{self, ModelFormat},
+    mouth::MouthShapes,
     parts::PartList,
     references::file_name,
 };
@@ -34,7 +35,7 @@ const MEMORY_LIMIT: usize = 1_500_000_000;
 const DEEPEST_NODE: u32 = 512;
 const CUT_SHORT: &str = "its FBX data is cut short";
 
-pub fn decode(file: &File, texture_folder: Option<&Url>) -> Result<PartList> {
+pub fn decode(file: &File, texture_folder: Option<&Url>, mouth: &MouthShapes) -> Result<PartList> {
     let scene = load(&file.bytes, Wanted::Geometry)?;
     let outline = Outline::of(&file.bytes, scene.meshes.len());
     let mut materials = FbxMaterials::new(&scene, &file.url, texture_folder);
@@ -56,13 +57,14 @@ pub fn decode(file: &File, texture_folder: Option<&Url>) -> Result<PartList> {
     let mut parts = PartList::default();
     parts.features = features::of(&scene);
     parts.skeleton = joints.skeleton(to_metres);
+    parts.mesh_joints = joints.of_meshes();
     for (mesh, node, listed) in meshes {
         let baked = listed.and_then(|listed| listed.baked.as_ref());
         let by_material = match baked {
             // The baker keeps a mesh that has no triangles, with no Draco data.
             Some(baked) if baked.draco.is_empty() => continue,
-            Some(baked) => geometry::from_draco(baked.draco, mesh, &mut parts),
-            None => geometry::from_polygons(mesh, &mut parts),
+            Some(baked) => geometry::from_draco(baked.draco, mesh, mouth, &mut parts),
+            None => geometry::from_polygons(mesh, mouth, &mut parts),
         };
         let by_material = parts.unless_damaged(&node.element.name, by_material)?;
         let transform = to_metres * affine(&node.geometry_to_world);

@@ -20,14 +20,14 @@ use glam::Affine3A;
 use rustc_hash::FxHashMap;
 
 use self::{document::Document, material::GltfMaterials, nodes::Nodes};
-use super::{json::Lenient, parts::PartList};
+use super::{json::Lenient, mouth::MouthShapes, parts::PartList};
 use crate::{
     assets::file::{File, ReadFile},
     model::{Mesh, skeleton::Clip},
 };
 
 /// Like Overte, this draws every node, whichever scene it is in.
-pub fn decode(file: &File, read: ReadFile<'_>) -> Result<PartList> {
+pub fn decode(file: &File, mouth: &MouthShapes, read: ReadFile<'_>) -> Result<PartList> {
     let document = Document::open(file, read)?;
     let json = &document.json;
     let nodes = Nodes::arrange(json["nodes"].items())?;
@@ -38,9 +38,13 @@ pub fn decode(file: &File, read: ReadFile<'_>) -> Result<PartList> {
     // Each mesh and whether joints posed it, by mesh, primitive and skin.
     let mut built: FxHashMap<_, (Arc<Mesh>, bool)> = FxHashMap::default();
     let mut skins = FxHashMap::default();
+    let mut mouths = FxHashMap::default();
     for &index in &nodes.order {
         let node = &json["nodes"][index];
         let skin = node["skin"].whole();
+        if node["mesh"].whole().is_some() {
+            parts.mesh_joints.push(nodes.joint_of[index]);
+        }
         for (number, primitive) in json["meshes"].at(&node["mesh"])["primitives"]
             .items()
             .iter()
@@ -60,7 +64,12 @@ pub fn decode(file: &File, read: ReadFile<'_>) -> Result<PartList> {
                 } else {
                     None
                 };
-                let mesh = primitive::build(&document, primitive, uv_set, joints, &mut parts);
+                let shapes = mouths.entry(key.0).or_insert_with(|| {
+                    let names = json["meshes"].at(&node["mesh"])["extras"]["targetNames"].items();
+                    mouth.choose(names.iter().map(|name| name.as_str().unwrap_or_default()))
+                });
+                let mesh =
+                    primitive::build(&document, primitive, uv_set, joints, shapes, &mut parts);
                 let name = json["meshes"].at(&node["mesh"])["name"]
                     .as_str()
                     .map_or_else(|| node["mesh"].to_string(), String::from);

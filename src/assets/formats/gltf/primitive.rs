@@ -1,7 +1,7 @@
 //! A glTF primitive as a mesh.
 
 use anyhow::Result;
-use glam::{Mat4, Vec4, Vec4Swizzles};
+use glam::{Mat4, Vec3, Vec4, Vec4Swizzles};
 use serde_json::Value;
 
 use super::{accessor::Accessor, document::Document};
@@ -30,6 +30,8 @@ struct Vertices<'a> {
     uvs: Option<Attribute<'a>>,
     colors: Option<Attribute<'a>>,
     skin: Option<Skin<'a>>,
+    /// The blend shapes that open the mouth, with their weights.
+    mouth: Vec<(Accessor<'a>, f32)>,
 }
 
 struct Skin<'a> {
@@ -57,6 +59,7 @@ pub fn build(
     primitive: &Value,
     uv_set: usize,
     joints: Option<&[Mat4]>,
+    mouth_shapes: &[(usize, f32)],
     parts: &mut PartList,
 ) -> Result<Mesh> {
     let mode = primitive["mode"].whole().unwrap_or(TRIANGLES);
@@ -90,6 +93,10 @@ pub fn build(
         normals: optional("NORMAL"),
         uvs: optional(&format!("TEXCOORD_{uv_set}")).or_else(|| optional("TEXCOORD_0")),
         colors: optional("COLOR_0"),
+        mouth: Vec::from_iter(mouth_shapes.iter().filter_map(|(target, weight)| {
+            let offsets = primitive["targets"][target].get("POSITION")?;
+            Some((Accessor::open(document, offsets).ok()?, *weight))
+        })),
         skin: joints.and_then(|transforms| {
             Some(Skin {
                 transforms,
@@ -158,6 +165,10 @@ impl Vertices<'_> {
         let value = |attribute: &Option<Attribute>| attribute.as_ref()?.get(point);
         let mut position = self.positions.get(point)?.xyz();
         let mut normal = value(&self.normals).map(Vec4::xyz);
+        let shapes = self.mouth.iter();
+        let mut mouth: Vec3 = shapes
+            .filter_map(|(offsets, weight)| Some(offsets.vector(point as usize)?.xyz() * weight))
+            .sum();
         let weights = self.skin.as_ref().and_then(|skin| skin.weights(point));
         if let Some((skin, weights)) = self.skin.as_ref().zip(weights) {
             let pose: Mat4 = weights
@@ -165,6 +176,7 @@ impl Vertices<'_> {
                 .map(|(joint, share)| skin.transforms[joint] * share)
                 .sum();
             position = (pose * position.extend(1.0)).xyz();
+            mouth = (pose * mouth.extend(0.0)).xyz();
             normal = normal.map(|normal| (pose * normal.extend(0.0)).xyz());
         }
         Some(Corner {
@@ -174,6 +186,7 @@ impl Vertices<'_> {
             uv: value(&self.uvs).map(Vec4::xy),
             color: value(&self.colors),
             weights,
+            mouth,
         })
     }
 }

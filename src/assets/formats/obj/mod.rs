@@ -144,7 +144,7 @@ impl Vertices {
             normal,
             uv,
             color,
-            weights: None,
+            ..Corner::default()
         })
     }
 }

@@ -20,6 +20,7 @@ use crate::{
     },
     scene::bake::{
         input::AvatarInput,
+        mouth::mouth_bones,
         skin::{Skin, main_joints, posed},
     },
     world::joints::rig::Rig,
@@ -27,14 +28,14 @@ use crate::{
 
 const BODY: Vec3 = vec3(0.35, 0.5, 0.75);
 const VISOR: Vec3 = vec3(0.02, 0.03, 0.05);
-/// Each egg's joint, centre and radii. Those of limbs are the left ones.
+/// Each egg's joint, centre, radii and colour, along the model's axes. Those of limbs are the left ones.
 const EGGS: [(&str, Vec3, Vec3, Vec3); 10] = [
     ("Hips", Vec3::ZERO, vec3(0.17, 0.13, 0.11), BODY),
-    ("Spine", vec3(0.0, 0.16, 0.0), vec3(0.19, 0.24, 0.12), BODY),
-    ("Head", vec3(0.0, 0.08, 0.0), vec3(0.1, 0.125, 0.11), BODY),
+    ("Spine", vec3(0.0, 0.1, 0.0), vec3(0.17, 0.25, 0.12), BODY),
+    ("Head", vec3(0.0, 0.11, 0.0), vec3(0.1, 0.13, 0.11), BODY),
     (
         "Head",
-        vec3(0.0, 0.095, 0.07),
+        vec3(0.0, 0.13, 0.07),
         vec3(0.08, 0.035, 0.055),
         VISOR,
     ),
@@ -52,8 +53,8 @@ const EGGS: [(&str, Vec3, Vec3, Vec3); 10] = [
         vec3(0.075, 0.25, 0.075),
         BODY,
     ),
-    ("Leg", vec3(0.0, -0.2, 0.0), vec3(0.055, 0.24, 0.055), BODY),
-    ("Foot", vec3(0.0, -0.03, 0.05), vec3(0.05, 0.04, 0.12), BODY),
+    ("Leg", vec3(0.0, -0.23, 0.0), vec3(0.055, 0.27, 0.055), BODY),
+    ("Foot", vec3(0.0, -0.07, 0.06), vec3(0.05, 0.04, 0.12), BODY),
 ];
 
 static FIGURE: LazyLock<Arc<Model>> = LazyLock::new(|| {
@@ -72,11 +73,12 @@ static FIGURE: LazyLock<Arc<Model>> = LazyLock::new(|| {
         .flat_map(|side| EGGS.map(|egg| (side, egg)));
     let parts = eggs.filter_map(|((side, mirror), (name, centre, radii, albedo))| {
         let joint = skeleton.find(&format!("{side}{name}"))?;
-        let bind = Affine3A::from_translation(centre.with_x(centre.x * mirror))
-            * Affine3A::from_scale(radii);
+        let centre = centre.with_x(centre.x * mirror) + Vec3::from(rest[joint].translation);
+        let transform = Affine3A::from_translation(centre) * Affine3A::from_scale(radii);
+        let bind = rest[joint].inverse() * transform;
         Some(Part {
             mesh: ball.clone(),
-            transform: rest[joint] * bind,
+            transform,
             bones: vec![Bone { joint, bind }],
             material: Material {
                 albedo,
@@ -135,15 +137,28 @@ fn skinned(model: &Model, skin: &mut Skin, max_bones: usize) -> Vec<PlacedMesh> 
         })),
         ..posed(&part.mesh, &part.bones, rest)
     }));
-    let bones = main_joints(&model.skeleton, rest, &meshes, max_bones).map(|joint| Bone {
+    let mouth = mouth_bones(&model.skeleton, rest, &meshes);
+    let bone = |joint: usize| Bone {
         joint,
         bind: rest[joint].inverse(),
-    });
+    };
+    let most = max_bones.saturating_sub(mouth.len()).max(1);
+    let bones = main_joints(&model.skeleton, rest, &meshes, most).map(bone);
     let bones = Vec::from_iter(bones);
-    Vec::from_iter(meshes.iter().map(|mesh| {
-        (
-            Arc::new(skin.adopt(mesh, Affine3A::IDENTITY, &bones)),
-            Affine3A::IDENTITY,
-        )
-    }))
+    let mut meshes = Vec::from_iter(
+        meshes
+            .iter()
+            .map(|mesh| skin.adopt(mesh, Affine3A::IDENTITY, &bones)),
+    );
+    for moving in mouth {
+        let number = skin.add_mouth_bone(bone(moving.joint), moving.motion);
+        for (index, mesh) in meshes.iter_mut().enumerate() {
+            moving.take_hold(number, index, mesh);
+        }
+    }
+    Vec::from_iter(
+        meshes
+            .into_iter()
+            .map(|mesh| (Arc::new(mesh), Affine3A::IDENTITY)),
+    )
 }

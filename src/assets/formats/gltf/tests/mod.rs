@@ -1,4 +1,4 @@
-mod sample;
+pub mod sample;
 
 use glam::{Vec2, Vec3, Vec4, vec2, vec3};
 use serde_json::json;
