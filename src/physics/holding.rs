@@ -13,8 +13,9 @@ use crate::{
 
 /// In metres.
 const GAP: f32 = 0.002;
-/// Each push frees a quarter of the shape's height.
-const PUSHES: usize = 4;
+const SHORTEST_STRIDE: f32 = 0.005;
+/// A hand that is further away is followed over several frames.
+const MAX_STRIDES: usize = 32;
 
 /// The nearest that a held entity gets to where the hand wants it. One that is stuck behind a wall
 /// comes through as soon as that spot can be seen from `eye`.
@@ -55,14 +56,18 @@ pub fn stop_at_solids(world: &World, solids: &Solids, id: Uuid, wanted: Pose, ey
         .is_none();
     let start = if is_seen { wanted } else { before }.position;
     let nearby = between(start, wanted.position, 2.0 * entity.bounding_radius());
-    let slide = |position: DVec3, movement: Vec3| {
+    let stride = (aabb.half_extents().min_element() / 2.0).max(SHORTEST_STRIDE);
+    let mut position = start;
+    for _ in 0..MAX_STRIDES {
+        let movement = (wanted.position - position)
+            .as_vec3()
+            .clamp_length_max(stride);
         let pose = Pose { position, ..wanted } * Pose::at(offset.as_dvec3());
-        position + nearby.slide(&*shape, pose, movement, GAP).as_dvec3()
-    };
-    let freed = (0..PUSHES).fold(start, |position, _| slide(position, Vec3::ZERO));
-    eprintln!("{is_seen} {start} {freed}");
-    Pose {
-        position: slide(freed, (wanted.position - freed).as_vec3()),
-        ..wanted
+        let moved = nearby.slide(&*shape, pose, movement, GAP);
+        position += moved.as_dvec3();
+        if is_seen || moved.length() < GAP / 2.0 {
+            break;
+        }
     }
+    Pose { position, ..wanted }
 }

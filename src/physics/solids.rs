@@ -12,7 +12,7 @@ use rapier3d::{
     parry::{
         bounding_volume::Aabb,
         partitioning::{Bvh, BvhBuildStrategy},
-        query::{DefaultQueryDispatcher, ShapeCastOptions},
+        query::{self, DefaultQueryDispatcher, ShapeCastOptions},
     },
     prelude::{
         ColliderBuilder, ColliderSet, QueryFilter, QueryPipeline, Ray, RigidBodySet, Shape,
@@ -23,9 +23,13 @@ use uuid::Uuid;
 
 use super::{Hit, shapes};
 use crate::{
+    base::pose::Pose,
     entity::Entity,
     world::{World, index::Bounds},
 };
+
+/// Out of one solid may be into another.
+const PUSHES: usize = 4;
 
 /// An entity that is not in here has a shape that is still to come.
 #[derive(Default)]
@@ -139,20 +143,67 @@ impl Nearby {
         })
     }
 
-    /// How far a shape gets, sliding along what it meets and keeping `gap` from it. With no
-    /// movement, how far it is pushed by what overlaps it.
-    pub(super) fn slide(
-        &self,
-        shape: &dyn Shape,
-        pose: crate::base::pose::Pose,
-        movement: Vec3,
-        gap: f32,
-    ) -> Vec3 {
-        let placement = Placement::from_parts(
-            (pose.position - self.origin).as_vec3(),
-            pose.rotation.as_quat(),
-        );
+    /// The shortest move that frees a shape from the solid that it is deepest in.
+    fn deepest_overlap(&self, shape: &dyn Shape, placement: Placement) -> Vec3 {
         let queries = self.queries();
+        let overlaps = queries
+            .intersect_shape(placement, shape)
+            .filter_map(|(_, collider)| {
+                let contact = query::contact(
+                    &placement,
+                    shape,
+                    collider.position(),
+                    collider.shape(),
+                    0.0,
+                )
+                .ok()??;
+                Some(contact.normal1 * contact.dist.min(0.0))
+            });
+        overlaps
+            .max_by(|a, b| a.length().total_cmp(&b.length()))
+            .unwrap_or_default()
+    }
+
+    /// How far a shape gets, sliding along what it meets and keeping `gap` from it. It also gets out of
+    /// what overlaps it. A movement should be shorter than half of the shape's width.
+    pub(super) fn slide(&self, shape: &dyn Shape, pose: Pose, movement: Vec3, gap: f32) -> Vec3 {
+        let start = (pose.position - self.origin).as_vec3();
+        let at = |moved: Vec3| Placement::from_parts(start + moved, pose.rotation.as_quat());
+        let slide = || {
+            let mut moved = self.sweep(shape, at(Vec3::ZERO), movement, gap);
+            // A sweep can miss what the shape touches at its start, or a very large triangle.
+            for _ in 0..PUSHES {
+                match self.deepest_overlap(shape, at(moved)) {
+                    Vec3::ZERO => return moved,
+                    overlap => moved += overlap + overlap.normalize_or_zero() * gap,
+                }
+            }
+            let [before, after] =
+                [Vec3::ZERO, moved].map(|moved| self.deepest_overlap(shape, at(moved)).length());
+            if after <= before { moved } else { Vec3::ZERO }
+        };
+        // A shape that parry cannot deal with is passed through.
+        catch_unwind(AssertUnwindSafe(slide))
+            .ok()
+            .filter(|moved| moved.is_finite())
+            .unwrap_or(movement)
+    }
+
+    fn sweep(&self, shape: &dyn Shape, from: Placement, movement: Vec3, gap: f32) -> Vec3 {
+        let queries = self.queries();
+        let options = ShapeCastOptions {
+            max_time_of_impact: 1.0,
+            target_distance: gap,
+            ..ShapeCastOptions::default()
+        };
+        // The controller's search for ground costs several times this test, and most moves meet nothing.
+        if movement == Vec3::ZERO
+            || queries
+                .cast_shape(&from, movement, shape, options)
+                .is_none()
+        {
+            return movement;
+        }
         let controller = KinematicCharacterController {
             offset: CharacterLength::Absolute(gap),
             // The walker's legs climb steps and slopes. What the shape itself meets is a wall.
@@ -161,34 +212,8 @@ impl Nearby {
             snap_to_ground: None,
             ..KinematicCharacterController::default()
         };
-        let slide = || {
-            // The controller's search for ground costs several times this test, and most moves meet nothing.
-            let is_free = match movement == Vec3::ZERO {
-                true => queries.intersect_shape(placement, shape).next().is_none(),
-                false => {
-                    let options = ShapeCastOptions {
-                        max_time_of_impact: 1.0,
-                        target_distance: gap,
-                        ..ShapeCastOptions::default()
-                    };
-                    queries
-                        .cast_shape(&placement, movement, shape, options)
-                        .is_none()
-                }
-            };
-            match is_free {
-                true => movement,
-                false => {
-                    controller
-                        .move_shape(0.0, &queries, shape, &placement, movement, |_| {})
-                        .translation
-                }
-            }
-        };
-        // A shape that parry cannot deal with is passed through.
-        catch_unwind(AssertUnwindSafe(slide))
-            .ok()
-            .filter(|moved| moved.is_finite())
-            .unwrap_or(movement)
+        controller
+            .move_shape(0.0, &queries, shape, &from, movement, |_| {})
+            .translation
     }
 }

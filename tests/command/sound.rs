@@ -133,8 +133,21 @@ fn tone(pitch: f32) -> Vec<u8> {
         .collect()
 }
 
+fn wav(pitch: f32) -> Vec<u8> {
+    let head = [
+        &b"RIFF"[..],
+        &48_036_u32.to_le_bytes(),
+        b"WAVEfmt \x10\0\0\0\x01\0\x01\0",
+        &24_000_u32.to_le_bytes(),
+        &48_000_u32.to_le_bytes(),
+        b"\x02\0\x10\0data",
+        &48_000_u32.to_le_bytes(),
+    ];
+    [head.concat(), tone(pitch)].concat()
+}
+
 #[test]
-fn a_tone_at_one_microphone_comes_from_the_others_speakers_only_once_it_is_turned_on() {
+fn a_tone_at_one_microphone_comes_from_the_others_speakers_as_the_switches_and_volumes_say() {
     let Some((adas, bos)) = SoundServer::start().zip(SoundServer::start()) else {
         return;
     };
@@ -166,6 +179,24 @@ fn a_tone_at_one_microphone_comes_from_the_others_speakers_only_once_it_is_turne
         "{left} {right}"
     );
 
+    // Half a second of each second is the word.
+    let loudest = || (0..8).map(|_| bos.hears(440.0)[1]).fold(0.0, f32::max);
+    bo.press(&["Planetfall", "People", "-", "-"]);
+    eventually("Ada is half as loud", || {
+        (0.15..0.3).contains(&loudest()).then_some(())
+    });
+    bo.press(&["Me", "Sound", "Quieter voices", "Quieter voices"]);
+    eventually("voices are half as loud", || {
+        (0.07..0.15).contains(&loudest()).then_some(())
+    });
+
+    ada.press(&["Planetfall", "Me", "Sound", "Push to talk: off"]);
+    ada.wait_to_read("Hold to talk");
+    eventually("Ada is silent", || (loudest() == 0.0).then_some(()));
+    ada.ask("left aim -0.2 -0.4 0 -0.2 5 0");
+    ada.ask("left context 1");
+    eventually("Ada is heard again", || (loudest() > 0.07).then_some(()));
+
     ada.press(&["Microphone on"]);
     eventually("the microphone is closed", || {
         (adas.recordings() == 0 && bos.hears(440.0) == [0.0; 2]).then_some(())
@@ -175,18 +206,7 @@ fn a_tone_at_one_microphone_comes_from_the_others_speakers_only_once_it_is_turne
 #[test]
 fn sound_entities_and_scripts_play_and_with_no_device_that_is_said_once() {
     let mut session = Session::start("0.52", false);
-    let head = [
-        &b"RIFF"[..],
-        &48_036_u32.to_le_bytes(),
-        b"WAVEfmt \x10\0\0\0\x01\0\x01\0",
-        &24_000_u32.to_le_bytes(),
-        &48_000_u32.to_le_bytes(),
-        b"\x02\0\x10\0data",
-        &48_000_u32.to_le_bytes(),
-    ];
-    session
-        .home
-        .write("tone.wav", [head.concat(), tone(400.0)].concat());
+    session.home.write("tone.wav", wav(400.0));
     let script = "(function () { Audio.playSound(SoundCache.getSound(Script.resolvePath('tone.wav')), {loop: true, pitch: 3, volume: 0.2}); })";
     let world = session.home.world(json!([{"type": "Sound", "soundURL": "tone.wav", "pitch": 2, "volume": 0.5, "position": [-1, 1.6, 0], "script": script}]));
 
@@ -236,4 +256,29 @@ fn sound_entities_and_scripts_play_and_with_no_device_that_is_said_once() {
         "norewinds=1",
     ]);
     both_play();
+}
+
+#[test]
+fn a_ball_that_bounces_makes_its_collision_sound() {
+    let Some(server) = SoundServer::start() else {
+        return;
+    };
+    let session = Session::start("0.52", false);
+    session.home.write("tone.wav", wav(400.0));
+    let kick = "(function () { this.preload = function (id) { Script.setInterval(function () { \
+        Entities.editEntity(id, {velocity: [0, 5, 0]}); }, 2000); }; })";
+    let ball = json!({
+        "type": "Sphere", "position": [0, 0.1, -1], "dimensions": [0.2, 0.2, 0.2], "dynamic": true, "gravity": [0, -9.8, 0],
+        "collisionSoundURL": "tone.wav", "script": kick,
+    });
+    let world = session.home.world(json!([ground(), ball]));
+    let _client = Running(
+        server
+            .serving(&mut session.client(&[&world]))
+            .spawn()
+            .unwrap(),
+    );
+    eventually("the ball is heard", || {
+        (server.hears(400.0)[0] > 0.1).then_some(())
+    });
 }

@@ -1,4 +1,4 @@
-//! The speakers, and the switch of the microphone.
+//! The speakers with their volumes, and the microphone with its switch and its meter.
 
 use std::{
     sync::{Arc, Mutex},
@@ -11,18 +11,30 @@ use tokio::{sync::mpsc::Sender, task::JoinHandle};
 
 use crate::{
     app::config::Config,
-    audio::{AudioDevice, Microphone, MicrophoneState, Mix},
-    base::lock,
+    audio::{AudioDevice, Microphone, MicrophoneState, Mix, Volumes},
+    base::{lock, preferences::SoundPreferences},
     entity::feed::DomainCommand,
 };
 
 const REOPENING_PAUSE: Duration = Duration::from_secs(2);
+/// The panel is laid out again for each step.
+const METER_STEPS: f32 = 10.0;
+
+/// What the panel shows of the microphone.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Meter {
+    pub level: f32,
+    pub awaits_push: bool,
+}
 
 pub struct AudioIo {
     output: Option<(AudioDevice, Arc<Mutex<Mix>>)>,
     /// Records until it is aborted. It ends by itself only if it fails.
     microphone: Option<JoinHandle<Result<()>>>,
     microphone_state: Arc<Mutex<MicrophoneState>>,
+    /// What the mix and the microphone were last set to, and whether push to talk was held.
+    chosen: Option<(SoundPreferences, bool)>,
+    meter: Meter,
     /// Waits for a sound server that has gone to come back.
     reopening: Option<JoinHandle<AudioDevice>>,
 }
@@ -41,6 +53,8 @@ impl AudioIo {
             output,
             microphone: None,
             microphone_state: Arc::default(),
+            chosen: None,
+            meter: Meter::default(),
             reopening: None,
         }
     }
@@ -52,6 +66,37 @@ impl AudioIo {
     /// `None` if there is no sound at all.
     pub fn is_recording(&self) -> Option<bool> {
         self.output.as_ref().map(|_| self.microphone.is_some())
+    }
+
+    pub fn choose(&mut self, sound: SoundPreferences, is_talk_held: bool) {
+        if self.chosen.replace((sound, is_talk_held)) == Some((sound, is_talk_held)) {
+            return;
+        }
+        if let Some(mix) = self.mix() {
+            lock(mix).volumes = Volumes {
+                world: sound.world_volume,
+                voices: sound.voice_volume,
+            };
+        }
+        let mut state = lock(&self.microphone_state);
+        state.is_gate_shut = sound.push_to_talk && !is_talk_held;
+        state.is_raw = !sound.filter_microphone;
+    }
+
+    pub fn meter(&self) -> Meter {
+        self.meter
+    }
+
+    /// True if the meter has changed.
+    pub fn update_meter(&mut self) -> bool {
+        let meter = self.microphone.as_ref().map_or_else(Meter::default, |_| {
+            let state = lock(&self.microphone_state);
+            Meter {
+                level: (state.level * METER_STEPS).round() / METER_STEPS,
+                awaits_push: state.is_gate_shut,
+            }
+        });
+        std::mem::replace(&mut self.meter, meter) != meter
     }
 
     pub fn switch(&mut self, commands: Option<Sender<DomainCommand>>) -> Result<()> {

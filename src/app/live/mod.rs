@@ -250,6 +250,7 @@ impl LiveSession {
     fn simulate(&mut self, intents: Vec<Intent>, now: Micros) -> Option<Navigation> {
         let mut navigation = None;
         let mut holds = Vec::new();
+        let mut is_talk_held = false;
         let was_seen_from = self.player.view();
         for intent in intents {
             match (intent, self.location.world_mut()) {
@@ -259,7 +260,7 @@ impl LiveSession {
                 },
                 (Intent::MoveHands(hands), _) => self.player.set_hands(hands),
                 (Intent::Drive(drive), _) => self.walking.set_drive(drive),
-                (Intent::Talk(_), _) => {}
+                (Intent::Talk(is_held), _) => is_talk_held = is_held,
                 (Intent::Teleport(feet), Some(world)) => {
                     self.walking.teleport(&mut self.player, world, feet)
                 }
@@ -272,6 +273,8 @@ impl LiveSession {
                 (Intent::World(_) | Intent::Teleport(_), None) => {}
             }
         }
+        self.audio
+            .choose(self.profile.preferences().sound, is_talk_held);
         let Some(world) = self
             .location
             .world_mut()
@@ -349,7 +352,8 @@ impl LiveSession {
     }
 
     fn present(&mut self, is_panel_stale: bool, now: Micros) {
-        if self.status.is_due(now) || is_panel_stale {
+        let has_new_level = self.audio.update_meter();
+        if self.status.is_due(now) || is_panel_stale || has_new_level {
             self.panel_files.restore_if_lost();
             let activity = match &self.journey {
                 Journey::LookingUp(lookup) => Some(format!("Connecting to {}", lookup.name())),
@@ -409,21 +413,23 @@ impl LiveSession {
     }
 
     fn panel_state(&self) -> PanelState {
-        let microphone = self.audio.is_recording();
+        let meter = self.audio.meter();
+        let add_bar = |state: PanelState| PanelState {
+            microphone: self.audio.is_recording(),
+            level: meter.level,
+            awaits_push: meter.awaits_push,
+            is_sitting: self.player.is_sitting(),
+            ..state
+        };
         if !self.ui.is_panel_open() {
-            return PanelState {
-                microphone,
-                is_sitting: self.player.is_sitting(),
-                ..PanelState::default()
-            };
+            return add_bar(PanelState::default());
         }
         let world = self.location.world();
-        PanelState {
+        add_bar(PanelState {
             place: self.location.name().into(),
             status: world.map_or("Choose a place to go to".into(), summary::state),
             question: self.navigator.question(),
             avatar_offer: self.profile.offer(),
-            is_sitting: self.player.is_sitting(),
             is_flying: self.walking.walker.wants_flight(),
             passes_walls: self.walking.walker.wants_no_walls(),
             preferences: self.profile.preferences().clone(),
@@ -435,7 +441,6 @@ impl LiveSession {
                 .as_ref()
                 .map(ToString::to_string),
             size: self.visitor.scale,
-            microphone,
             can_go_back: self.navigator.back().is_some(),
             is_tabletop: self.player.wants_tabletop(),
             runs_scripts: !self.config.no_scripts
@@ -447,7 +452,7 @@ impl LiveSession {
             ..self
                 .tasks
                 .panel_state(world.map(|world| &world.request().address))
-        }
+        })
     }
 
     fn depart(&mut self, request: TravelRequest) {

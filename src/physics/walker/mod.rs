@@ -266,10 +266,7 @@ impl Walker {
         if ride.with_y(0.0) != Vec3::ZERO {
             body.advance(ride.with_y(0.0), Legs::Airborne);
         }
-        // The controller frees the body only when that is asked to stay where it is.
-        if around.has_changed || self.velocity == Vec3::ZERO {
-            body.advance(Vec3::ZERO, self.legs(&body));
-        }
+
         let lean = self.follow_head(&mut body, lean, &input);
         self.drive(&mut body, &input, rules);
         if !is_in_range(body.feet) {

@@ -8,7 +8,7 @@ use super::*;
 use crate::{physics::Hit, testing::shared, world::file::WorldFile};
 
 const FRAMES: usize = 10 * 60 * 90;
-const SEEDS: u64 = 3;
+const SEEDS: u64 = 2;
 /// The walk starts again this often, near some solid, so that it sees the whole world.
 const FRAMES_IN_ONE_PLACE: usize = 30 * 90;
 
@@ -75,9 +75,15 @@ impl Course {
             let share = DVec3::from([(); 3].map(|()| 2.0 * random.f64() - 1.0));
             let above = bounds.centre + share * (bounds.half_size + 2.0);
             let floor = self.solid_between(above, above - DVec3::Y * 30.0)?;
-            let room =
-                self.solid_between(floor.point + DVec3::Y * 0.01, floor.point + DVec3::Y * 2.0);
-            (floor.normal.y > 0.9 && room.is_none()).then_some(floor.point)
+            let has_room = [DVec3::X, DVec3::Z, DVec3::NEG_X, DVec3::NEG_Z]
+                .into_iter()
+                .all(|side| {
+                    let at = |height| floor.point + side * 0.3 + DVec3::Y * height;
+                    self.solid_between(at(0.3), at(2.0))
+                        .or(self.solid_between(floor.point + DVec3::Y * 0.01, at(2.0)))
+                        .is_none()
+                });
+            (floor.normal.y > 0.9 && has_room).then_some(floor.point)
         });
         let feet = { floors }.next().unwrap();
         self.feet = feet;

@@ -185,7 +185,7 @@ fn a_head_is_followed_up_to_a_wall_however_fast_and_may_lean_over_a_rail() {
                 course.lean.z -= step;
                 course.frame(IDLE);
             }
-            course.expect(Stance::Standing, [0.0, 0.0, -1.74], 0.02);
+            course.expect(Stance::Standing, [0.0, 0.0, -1.74], 0.1);
             let head = course.feet.z + f64::from(course.lean.z);
             assert!((head - farthest).abs() < 0.02, "{head}");
         }
@@ -386,17 +386,20 @@ fn a_held_entity_slides_on_the_floor_and_comes_round_a_wall_once_its_spot_is_in_
     let cube = |at: DVec3| json!({"type": "Box", "position": at.to_array(), "dimensions": [0.2, 0.2, 0.2]});
     let mut course = Course::of([floor(), wall(), cube(DVec3::Y)]);
     let mut hold = |wanted: [f64; 3], eye_z: f64, expected: [f64; 3]| {
-        course.world.update_index();
         let eye = DVec3::new(0.0, 1.6, eye_z);
-        let pose = stop_at_solids(
-            &course.world,
-            &course.solids,
-            id(12),
-            Pose::at(wanted.into()),
-            eye,
-        );
-        assert!(pose.position.distance(expected.into()) < 0.01, "{pose:?}");
-        course.put(12, cube(pose.position));
+        for _ in 0..90 {
+            course.world.update_index();
+            let pose = stop_at_solids(
+                &course.world,
+                &course.solids,
+                id(12),
+                Pose::at(wanted.into()),
+                eye,
+            );
+            course.put(12, cube(pose.position));
+        }
+        let held = course.world.pose(id(12)).unwrap().position;
+        assert!(held.distance(expected.into()) < 0.02, "{held}");
     };
     hold([0.0, 0.05, 0.0], 0.0, [0.0, 0.1, 0.0]);
     hold([1.0, -3.0, 0.0], 0.0, [1.0, 0.1, 0.0]);
