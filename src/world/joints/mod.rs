@@ -2,8 +2,6 @@
 
 mod anchors;
 mod grabs;
-#[cfg(test)]
-mod people_tests;
 mod retarget;
 pub mod rig;
 pub(super) mod speech;
