@@ -42,6 +42,8 @@ const Entities = provide("Entities", {
     worldToLocalRotation: (turn, id) => inFrameOf(id, (_, rotation) => product(inverse(rotation), turn)),
     callEntityMethod: (id, method, args) => void host("call", toID(id), String(method), texts(args)),
     callEntityServerMethod: (id, method, args) => void host("callServer", toID(id), String(method), texts(args)),
+    // As in Overte, only a server can call a client, and from a client this does nothing.
+    callEntityClientMethod() {},
     canRez: () => visitor().mayAdd,
     canRezTmp: () => visitor().mayAddTemporary,
     canAdjustLocks: () => visitor().mayUnlock,

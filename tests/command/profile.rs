@@ -23,7 +23,13 @@ fn name_size_and_a_worn_model_change_during_a_visit_and_are_remembered() {
         "--map=https://worn.invalid/={}",
         ada.home.path("worn").display()
     );
-    let onlooker = bo.visit(&[&format!("{address}/0,0,4"), &map, "--offline"]);
+    let onlooker = bo.visit(&[
+        &format!("{address}/0,0,4"),
+        "--name",
+        "Bo",
+        &map,
+        "--offline",
+    ]);
     let join = || {
         let mut command = ada.client(&[&address, "--chat", &map, "--offline"]);
         Running(
@@ -101,7 +107,7 @@ fn others_see_a_scripts_avatar_entity_and_its_change_of_avatar_needs_a_yes() {
         client.wait_for_print("hat avatar");
         bo.wait_to_see(GREEN);
         ada.wait_to_read("A script wants to change your avatar");
-        assert_eq!(client.printed("avatar"), ["none"]);
+        client.wait_for_print("avatar none");
         ada.press(&[answer]);
         ada.wait_to_read("Bookmark");
         eventually("the answer has counted", || {

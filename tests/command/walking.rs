@@ -219,7 +219,7 @@ fn comfort_is_chosen_on_the_panel_and_remembered() {
 
 /// Sits on a press, and stands up on the action that Overte's usual seats wait for.
 const SEAT: &str = "(function () { \
-    function act(action) { if (action === 50) { MyAvatar.endSit(MyAvatar.position, MyAvatar.orientation); print('seat is free'); } } \
+    function act(action) { if (action === 50) { MyAvatar.endSit(MyAvatar.position, MyAvatar.orientation); Entities.callEntityClientMethod(); print('seat is free'); } } \
     this.mousePressOnEntity = function (id) { \
         MyAvatar.beginSit(Entities.getEntityProperties(id).position, Quat.IDENTITY); Controller.actionEvent.connect(act); }; })";
 

@@ -36,7 +36,7 @@ use crate::{
     assets::Assets,
     audio::Mix,
     base::{
-        clock::{self, Micros},
+        clock::{self, Micros, SECOND},
         pose::Pose,
     },
     entity::{Change, MOTION, SELF_ID, feed::DomainCommand, people::Visitor, prop},
@@ -54,6 +54,8 @@ use crate::{
 };
 
 const UNLOADING_TIMEOUT: Duration = Duration::from_millis(1500);
+/// A domain may have no avatar mixer to name the visitor.
+const NAMING_TIMEOUT: Micros = 3 * SECOND;
 
 /// How much of a world's life a visit takes part in.
 #[derive(Clone, Copy)]
@@ -92,6 +94,7 @@ pub struct ActiveWorld {
     is_drawn: bool,
     is_live: bool,
     playback: Playback,
+    entered_at: Micros,
     /// When the whole world had been shown for the first time, and what the workers had spent by then.
     completion: Option<(Micros, Duration)>,
     /// Files on their way into the cache.
@@ -181,6 +184,7 @@ impl ActiveWorld {
             is_drawn,
             is_live,
             playback,
+            entered_at: now,
             completion: None,
             keeping: JoinSet::new(),
         };
@@ -494,6 +498,13 @@ impl ActiveWorld {
 
     pub fn send(&mut self, command: DomainCommand) {
         self.replica.send(command);
+    }
+
+    /// Whether a line that was said now might bear another visitor's name.
+    pub fn awaits_name(&self, now: Micros) -> bool {
+        self.replica.commands().is_some()
+            && self.replica.given_name().is_none()
+            && now < self.entered_at + NAMING_TIMEOUT
     }
 
     /// False in a world file, where nobody could read it.

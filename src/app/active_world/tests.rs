@@ -6,7 +6,7 @@ use tokio::sync::mpsc;
 
 use super::*;
 use crate::{
-    base::clock::{MILLISECOND, SECOND},
+    base::clock::MILLISECOND,
     entity::{
         Edit, Entity,
         feed::{Admission, Event},

@@ -236,7 +236,10 @@ impl LiveSession {
     }
 
     fn input(&mut self, now: Micros) -> Vec<Intent> {
-        let is_joining = self.location.world().is_none() && !matches!(self.journey, Journey::None);
+        let is_joining = match self.location.world() {
+            Some(world) => world.awaits_name(now),
+            None => !matches!(self.journey, Journey::None),
+        };
         self.rest.note(self.ui.listen(&self.player, is_joining));
         if self.rest.skips_stages() {
             return Vec::new();
