@@ -19,8 +19,8 @@ use crate::base::{
 const LONGEST_POLL_INTERVAL: Micros = 37 * MILLISECOND;
 /// For this long after a flat window's keys have moved the head, it is asked for on every frame.
 const KEYED_TIME: Micros = 200 * MILLISECOND;
-/// The keys move the head by 3 m a second. A longer step than this many metres is not theirs.
-const LONGEST_KEYED_STEP: f32 = 0.7;
+/// The keys move the head by 3 m a second, and by 0.75 m in the slowest frame. A longer step is not theirs.
+const LONGEST_KEYED_STEP: f32 = 0.8;
 /// The sine of a roll that only a head in a headset makes.
 const LEAST_ROLL: f32 = 1e-3;
 const POLLS_PER_FLOOR: u64 = 30;

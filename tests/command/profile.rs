@@ -46,6 +46,7 @@ fn name_size_and_a_worn_model_change_during_a_visit_and_are_remembered() {
             .map(|(_, y, _)| y)
     };
 
+    bo.wait_to_read("Welcome");
     let mut client = join();
     onlooker.wait_for_print("here: Visitor");
     bo.wait_for("models", json!(2));

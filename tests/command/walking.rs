@@ -103,11 +103,10 @@ fn a_flat_windows_keys_stop_at_a_wall_keep_the_eye_level_and_take_the_panel_alon
     let eye = "(Camera.position.y - MyAvatar.feetPosition.y).toFixed(1) + ' ' + (Camera.position.z > -2.95)";
     world.push(json!({"type": "Empty", "script": watch("eye", eye)}));
     let mut client = enter(&mut session, world);
-    // W is held for 8 m, with the gaze 30° down.
-    for step in 1..=40 {
-        let along = step as f32 * 0.2;
+    // W is held with the gaze 30° down, in quick frames and then in the slowest.
+    for along in [0.1, 0.2, 0.95, 1.7, 2.45, 3.2, 3.95, 4.7, 5.45] {
         session.ask(&format!("head 0 {} {} 0 -30", along * -0.5, along * -0.866));
-        session.ask("wait 6");
+        session.ask("wait 30");
     }
     client.wait_for_print("feet 0 0.3 -2.7");
     session.press(&["Planetfall"]);
@@ -185,8 +184,8 @@ fn comfort_is_chosen_on_the_panel_and_remembered() {
     world
         .push(json!({"type": "Empty", "script": watch("yaw", "Math.round(MyAvatar.bodyYaw) + 0")}));
     let mut client = enter(&mut session, world.clone());
-    session.ask("head 0 -0.75 0 0");
-    client.wait_for_print("eye 0.9");
+    session.ask("head 0 -0.9 0 0");
+    client.wait_for_print("eye 0.7");
     session.press(&[
         "Planetfall",
         "Me",
@@ -203,7 +202,7 @@ fn comfort_is_chosen_on_the_panel_and_remembered() {
     session.press(&["Planetfall", "Me"]);
     session.wait_to_read("Speed 150%");
     for line in [
-        "left aim 0 -0.75 0 1 -2.35 0",
+        "left aim 0 -0.9 0 1 -2.5 0",
         "left stick 0 1",
         "wait 60",
         "left stick 0 0",
