@@ -94,6 +94,8 @@ fn placed(
     let turn: Mat3A = transform.matrix3.inverse().transpose();
     let mut placed = Mesh {
         mouth: Vec::new(),
+        light_uvs: Vec::new(),
+        blend_shapes: Default::default(),
         positions: Vec::from_iter(
             mesh.positions
                 .iter()
@@ -168,7 +170,7 @@ fn texture(
         ),
         TextureSource::Entity(_) => bail!("it is an entity's picture"),
     };
-    writer.texture(url.as_str(), map.wrap, || {
+    writer.texture(url.as_str(), map.sampler, || {
         let is_plain = |format| matches!(format, Some(ImageFormat::Png | ImageFormat::Jpeg));
         let source = match content {
             Some(bytes) => File {

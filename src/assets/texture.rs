@@ -24,7 +24,7 @@ use crate::{
         fingerprint::{Fingerprint, fingerprint_variants},
     },
     model::{
-        Wrap,
+        Sampler,
         texture::{Texture, TextureInfo, Transparency},
     },
 };
@@ -71,7 +71,7 @@ pub fn prepare(
     source: &File,
     purpose: Purpose,
     longest_side: Option<u32>,
-    wrap: [Wrap; 2],
+    sampler: Sampler,
     cache: &Cache,
     read: ReadFile<'_>,
 ) -> Result<Texture> {
@@ -79,7 +79,7 @@ pub fn prepare(
         Purpose::Sky => MAX_SKY_SIDE,
         _ => longest_side.unwrap_or(MAX_SIDE),
     };
-    let key = recipe_key(("texture", (purpose, longest_side, &wrap[..])), source);
+    let key = recipe_key(("texture", (purpose, longest_side, sampler)), source);
     let earlier = key
         .as_ref()
         .and_then(|key| cache.get(key))
@@ -87,7 +87,7 @@ pub fn prepare(
             let (name, info): (String, TextureInfo) = serde_json::from_slice(&record).ok()?;
             Some(Texture {
                 file: cache.reopen(&name)?,
-                wrap,
+                sampler,
                 info,
             })
         });
@@ -125,17 +125,21 @@ pub fn prepare(
     };
     info.file_bytes = bytes.len();
     let host = source.url.host_str().unwrap_or_default();
-    let file = cache.store(&tagged(bytes, wrap), extension, host)?;
+    let file = cache.store(&tagged(bytes, sampler), extension, host)?;
     if let Some(key) = key {
         cache.put(&key, host, &serde_json::to_vec(&(file.name(), &info))?);
     }
-    Ok(Texture { file, wrap, info })
+    Ok(Texture {
+        file,
+        sampler,
+        info,
+    })
 }
 
 /// One black pixel.
 pub fn placeholder(cache: &Cache) -> Result<CachedFile> {
     let (bytes, extension) = encode(DynamicImage::new_rgb8(1, 1), false)?;
-    cache.store(&tagged(bytes, [Wrap::Clamp; 2]), extension, "")
+    cache.store(&tagged(bytes, Sampler::CLAMPED), extension, "")
 }
 
 /// A copy that is up to `most` times as bright, and by how much it is. It is for files whose vertex colours may
@@ -150,7 +154,7 @@ pub fn brightened(texture: &Texture, most: f32, cache: &Cache) -> Result<Option<
     let (bytes, extension) = encode(pixels.into(), texture.file.name().ends_with("jpg"))?;
     let texture = Texture {
         file: cache.store_short_lived(&bytes, extension)?,
-        wrap: texture.wrap,
+        sampler: texture.sampler,
         info: texture.info.clone(),
     };
     Ok(Some((texture, gain)))
@@ -174,11 +178,12 @@ fn safe_extension(bytes: &[u8], image: &DynamicImage) -> Option<&'static str> {
     }
 }
 
-/// The compositor keeps one sampler for each file, so each wrap mode needs a file of its own. Decoders ignore
+/// The compositor keeps one sampler for each file, so each sampler needs a file of its own. Decoders ignore
 /// what follows the image.
-fn tagged(mut bytes: Vec<u8>, wrap: [Wrap; 2]) -> Vec<u8> {
-    if wrap != [Wrap::Repeat; 2] {
-        bytes.extend(wrap.map(|mode| mode as u8));
+fn tagged(mut bytes: Vec<u8>, sampler: Sampler) -> Vec<u8> {
+    if sampler != Sampler::default() {
+        bytes.extend(sampler.wrap.map(|mode| mode as u8));
+        bytes.extend(sampler.is_nearest.then_some(1));
     }
     bytes
 }

@@ -82,6 +82,7 @@ impl Aspects {
             | prop::VOXEL_DATA
             | prop::VOXEL_SURFACE_STYLE => Self::GEOMETRY | Self::COLLIDER,
             prop::SHAPE_TYPE | prop::COMPOUND_SHAPE_URL if kind == Kind::Model => Self::COLLIDER,
+            prop::BLENDSHAPE_COEFFICIENTS => Self::GEOMETRY,
             prop::ANIMATION_URL => Self::GEOMETRY | Self::JOINTS,
             _ if prop.name().starts_with("animation.") || prop.name().starts_with("joint") => {
                 Self::JOINTS
@@ -93,8 +94,7 @@ impl Aspects {
             | prop::SAMPLER
             | prop::TEXTURES
             | prop::UNLIT => Self::MATERIAL,
-            prop::BLENDSHAPE_COEFFICIENTS
-            | prop::DPI
+            prop::DPI
             | prop::GROUP_CULLED
             | prop::INPUT_MODE
             | prop::LOAD_PRIORITY

@@ -359,6 +359,11 @@ impl Entity {
         self.text(prop::USER_DATA).contains("ProceduralEntity")
     }
 
+    /// Whether its picture's texels show as hard squares.
+    pub fn has_nearest_sampler(&self) -> bool {
+        matches!(self.get(prop::SAMPLER), Some(Value::Bytes(bytes)) if json::sampler::is_nearest(bytes))
+    }
+
     /// What its `userData` says about grabbing it, as in worlds from before the `grab` properties.
     pub fn legacy_grabbable(&self) -> Option<bool> {
         let data = self.text(prop::USER_DATA);

@@ -8,7 +8,10 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use glam::{Vec2, Vec4};
-use gltf::{image::Source, texture::WrappingMode};
+use gltf::{
+    image::Source,
+    texture::{MagFilter, WrappingMode},
+};
 use image::{DynamicImage, ImageFormat, RgbaImage};
 
 use crate::base::{color::byte_to_linear, lock};
@@ -17,9 +20,15 @@ const MAX_IMAGE_SIDE: u32 = 16_384;
 /// For how long a real compositor leaves out a part that has been given a new picture.
 const LOADING_FRAMES: u64 = 2;
 
+#[derive(Clone, Copy, PartialEq)]
+struct Sampling {
+    wrap: [WrappingMode; 2],
+    is_nearest: bool,
+}
+
 pub struct DecodedTexture {
     pixels: RgbaImage,
-    wrap: [WrappingMode; 2],
+    sampling: Sampling,
     /// The first frame in which it can be drawn.
     pub loaded_at: u64,
 }
@@ -41,8 +50,13 @@ impl Images {
             !uri.contains(['/', '\\', '%', ':']),
             "the image {uri} is not beside it"
         );
-        let wrap = [texture.sampler().wrap_s(), texture.sampler().wrap_t()];
-        self.get(&model.with_file_name(uri), wrap, 0)
+        let sampler = texture.sampler();
+        let sampling = Sampling {
+            wrap: [sampler.wrap_s(), sampler.wrap_t()],
+            // A real compositor takes the nearest texel where no filter is named.
+            is_nearest: sampler.mag_filter() != Some(MagFilter::Linear),
+        };
+        self.get(&model.with_file_name(uri), sampling, 0)
             .with_context(|| format!("the image {uri}"))
     }
 
@@ -52,16 +66,15 @@ impl Images {
             file.is_absolute() && file.extension().is_some_and(|ending| ending == "png"),
             "a part's picture is not an absolute path ending in .png"
         );
-        self.get(file, [WrappingMode::ClampToEdge; 2], frame + LOADING_FRAMES)
+        let sampling = Sampling {
+            wrap: [WrappingMode::ClampToEdge; 2],
+            is_nearest: false,
+        };
+        self.get(file, sampling, frame + LOADING_FRAMES)
             .with_context(|| format!("the picture {}", file.display()))
     }
 
-    fn get(
-        &self,
-        path: &Path,
-        wrap: [WrappingMode; 2],
-        loaded_at: u64,
-    ) -> Result<Arc<DecodedTexture>> {
+    fn get(&self, path: &Path, sampling: Sampling, loaded_at: u64) -> Result<Arc<DecodedTexture>> {
         let find = |known: &HashMap<PathBuf, Weak<DecodedTexture>>| {
             known.get(path).and_then(Weak::upgrade)
         };
@@ -77,7 +90,7 @@ impl Images {
                 let texture = find(&known).unwrap_or_else(|| {
                     Arc::new(DecodedTexture {
                         pixels,
-                        wrap,
+                        sampling,
                         loaded_at,
                     })
                 });
@@ -85,7 +98,7 @@ impl Images {
                 texture
             }
         };
-        ensure!(texture.wrap == wrap, "it is used with two samplers");
+        ensure!(texture.sampling == sampling, "it is used with two samplers");
         Ok(texture)
     }
 }
@@ -113,16 +126,21 @@ fn read_image(path: &Path) -> Result<RgbaImage> {
 }
 
 impl DecodedTexture {
-    /// Bilinear, after the sRGB curve has been undone.
+    /// Texels are mixed after the sRGB curve has been undone.
     pub fn sample(&self, uv: Vec2) -> Vec4 {
         let size = [self.pixels.width(), self.pixels.height()];
         let at = uv * Vec2::from(size.map(|side| side as f32)) - 0.5;
+        let at = if self.sampling.is_nearest {
+            (at + 0.5).floor()
+        } else {
+            at
+        };
         let corner = at.floor();
         let share = at - at.floor();
         let wrapped = |axis: usize, step: i64| {
             let index = (corner[axis] as i64).saturating_add(step);
             let side = i64::from(size[axis]);
-            (match self.wrap[axis] {
+            (match self.sampling.wrap[axis] {
                 WrappingMode::Repeat => index.rem_euclid(side),
                 WrappingMode::ClampToEdge => index.clamp(0, side - 1),
                 WrappingMode::MirroredRepeat => index

@@ -8,7 +8,7 @@ use super::{room::Exhibit, space::Space, *};
 use crate::{
     base::{color::to_linear, file::CachedFile, lock},
     model::{
-        Mesh, Wrap,
+        Mesh,
         baked::{Alpha, Baked, Batch},
         filter::{FILTER_GAIN, FILTER_NAME, FilterLayout, PRELOAD_NAME},
         glb::{self, Textures},
@@ -79,7 +79,7 @@ impl Rig {
     fn show_filtered(&self, light: f32, texture: Option<u8>) -> Arc<Exhibit> {
         let texture = texture.map(|grey| Texture {
             file: self.image(grey),
-            wrap: [Wrap::Repeat; 2],
+            sampler: Default::default(),
             info: TextureInfo {
                 size: [1, 2],
                 transparency: Transparency::None,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use glam::{Affine2, Vec3};
 use url::Url;
 
-use crate::base::fingerprint::fingerprint_variants;
+use crate::base::fingerprint::{Fingerprint, fingerprint_fields, fingerprint_variants};
 
 /// Colours are linear.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +19,11 @@ pub struct Material {
     pub unlit: bool,
     pub albedo_map: Option<TextureRef>,
     pub emissive_map: Option<TextureRef>,
+    /// The light that the builder has baked, which stands for all other light. It lies on the light UVs.
+    pub light_map: Option<TextureRef>,
+    pub toon: Option<Toon>,
+    /// If not, nothing is drawn where the texture coordinates leave 0 to 1.
+    pub repeats: bool,
     pub map_alpha: MapAlpha,
     pub cull: Cull,
     pub uv_transform: Affine2,
@@ -35,6 +40,9 @@ impl Default for Material {
             unlit: false,
             albedo_map: None,
             emissive_map: None,
+            light_map: None,
+            toon: None,
+            repeats: true,
             map_alpha: MapAlpha::Ignored,
             cull: Cull::Back,
             uv_transform: Affine2::IDENTITY,
@@ -53,6 +61,9 @@ pub struct MaterialLayer {
     pub unlit: Option<bool>,
     pub albedo_map: Option<Option<TextureRef>>,
     pub emissive_map: Option<Option<TextureRef>>,
+    pub light_map: Option<Option<TextureRef>>,
+    pub toon: Option<Option<Toon>>,
+    pub repeats: Option<bool>,
     pub map_alpha: Option<MapAlpha>,
     pub cull: Option<Cull>,
     pub uv_transform: Option<Affine2>,
@@ -69,10 +80,39 @@ impl MaterialLayer {
             unlit: self.unlit.unwrap_or(below.unlit),
             albedo_map: self.albedo_map.clone().unwrap_or(below.albedo_map),
             emissive_map: self.emissive_map.clone().unwrap_or(below.emissive_map),
+            light_map: self.light_map.clone().unwrap_or(below.light_map),
+            toon: self.toon.unwrap_or(below.toon),
+            repeats: self.repeats.unwrap_or(below.repeats),
             map_alpha: self.map_alpha.unwrap_or(below.map_alpha),
             cull: self.cull.unwrap_or(below.cull),
             uv_transform: self.uv_transform.unwrap_or(below.uv_transform),
         }
+    }
+}
+
+/// VRM's MToon shading: the key light shows the albedo on one side, and the shade colour on the other.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Toon {
+    pub shade: Vec3,
+    /// Moves the border toward the shaded side.
+    shift: f32,
+    /// 1 makes the border sharp.
+    sharpness: f32,
+}
+
+impl Toon {
+    /// What a file leaves out is as VRM has it.
+    pub fn new(shade: Option<Vec3>, shift: Option<f32>, sharpness: Option<f32>) -> Self {
+        Self {
+            shade: shade.unwrap_or_default().max(Vec3::ZERO).min(Vec3::ONE),
+            shift: shift.unwrap_or(0.0).clamp(-2.0, 2.0),
+            sharpness: sharpness.unwrap_or(0.9).clamp(0.0, 0.99),
+        }
+    }
+
+    /// `facing` is the cosine between the normal and the way to the light.
+    pub fn lit_share(&self, facing: f32) -> f32 {
+        (0.5 + 0.5 * (facing + self.shift) / (1.0 - self.sharpness)).clamp(0.0, 1.0)
     }
 }
 
@@ -99,8 +139,36 @@ pub struct TextureRef {
     /// What an entity's `textures` property calls the texture. Empty if it cannot be replaced.
     pub name: String,
     pub source: TextureSource,
+    pub sampler: Sampler,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Sampler {
     /// Along u and v.
     pub wrap: [Wrap; 2],
+    /// Texels show as hard squares.
+    pub is_nearest: bool,
+}
+
+impl Sampler {
+    pub const CLAMPED: Self = Self::smooth([Wrap::Clamp; 2]);
+
+    pub const fn smooth(wrap: [Wrap; 2]) -> Self {
+        Self {
+            wrap,
+            is_nearest: false,
+        }
+    }
+}
+
+/// A smooth one is its wrap modes alone, as in the keys that released caches hold.
+impl Fingerprint for Sampler {
+    fn write_to(&self, hasher: &mut blake3::Hasher) {
+        self.wrap[..].write_to(hasher);
+        if self.is_nearest {
+            "nearest".write_to(hasher);
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -121,5 +189,6 @@ pub enum Wrap {
     Mirror,
 }
 
+fingerprint_fields!(Toon: shade, shift, sharpness);
 fingerprint_variants!(Cull);
 fingerprint_variants!(Wrap);

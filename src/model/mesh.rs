@@ -1,8 +1,10 @@
 //! Triangle meshes.
 
+use std::sync::Arc;
+
 use glam::{Vec2, Vec3, Vec4};
 
-use super::skeleton::Weights;
+use super::{blend_shape::BlendShape, skeleton::Weights};
 
 /// Counter-clockwise triangles. Every number is finite and every index is in range.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -12,6 +14,8 @@ pub struct Mesh {
     pub normals: Vec<Vec3>,
     /// Empty, or one for each position. v = 0 is an image's top row.
     pub uvs: Vec<Vec2>,
+    /// Empty, or one for each position: the second set, for a light map.
+    pub light_uvs: Vec<Vec2>,
     /// Empty, or one for each position. Linear, and from 0 to 1 until light is baked in.
     pub colors: Vec<Vec4>,
     /// Empty, or one for each position.
@@ -19,9 +23,71 @@ pub struct Mesh {
     /// Empty, or one for each position: how far it moves as the mouth opens.
     pub mouth: Vec<Vec3>,
     pub indices: Vec<u32>,
+    pub blend_shapes: Arc<[BlendShape]>,
+}
+
+/// One vertex whole, for cutting triangles.
+#[derive(Clone, Copy)]
+pub struct MeshVertex {
+    position: Vec3,
+    normal: Vec3,
+    pub uv: Vec2,
+    pub light_uv: Vec2,
+    pub color: Vec4,
+    weights: Option<Weights>,
+}
+
+impl MeshVertex {
+    pub fn lerp(&self, other: &Self, share: f32) -> Self {
+        Self {
+            position: self.position.lerp(other.position, share),
+            normal: self
+                .normal
+                .lerp(other.normal, share)
+                .normalize_or(self.normal),
+            uv: self.uv.lerp(other.uv, share),
+            light_uv: self.light_uv.lerp(other.light_uv, share),
+            color: self.color.lerp(other.color, share),
+            weights: if share < 0.5 {
+                self.weights
+            } else {
+                other.weights
+            },
+        }
+    }
 }
 
 impl Mesh {
+    pub fn of(vertices: &[MeshVertex], indices: Vec<u32>) -> Self {
+        let all = || vertices.iter();
+        Self {
+            positions: all().map(|vertex| vertex.position).collect(),
+            normals: all().map(|vertex| vertex.normal).collect(),
+            uvs: all().map(|vertex| vertex.uv).collect(),
+            light_uvs: all().map(|vertex| vertex.light_uv).collect(),
+            colors: all().map(|vertex| vertex.color).collect(),
+            weights: all().filter_map(|vertex| vertex.weights).collect(),
+            indices,
+            ..Self::default()
+        }
+    }
+
+    /// A mesh with one set of texture coordinates has its light map on those.
+    pub fn vertices(&self) -> Vec<MeshVertex> {
+        let vertex = |index: usize| {
+            let uv = self.uvs.get(index).copied().unwrap_or_default();
+            MeshVertex {
+                position: self.positions[index],
+                normal: self.normals[index],
+                uv,
+                light_uv: self.light_uvs.get(index).copied().unwrap_or(uv),
+                color: self.colors.get(index).copied().unwrap_or(Vec4::ONE),
+                weights: self.weights.get(index).copied(),
+            }
+        };
+        (0..self.positions.len()).map(vertex).collect()
+    }
+
     /// A mesh without weights follows its first bone.
     pub fn weights_of(&self, vertex: usize) -> Weights {
         self.weights
@@ -39,6 +105,7 @@ impl Mesh {
                 kept.positions.push(self.positions[index]);
                 kept.normals.push(self.normals[index]);
                 kept.uvs.extend(self.uvs.get(index));
+                kept.light_uvs.extend(self.light_uvs.get(index));
                 kept.colors.extend(self.colors.get(index));
                 kept.weights.extend(self.weights.get(index));
                 kept.mouth.extend(self.mouth.get(index));

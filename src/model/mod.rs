@@ -1,6 +1,7 @@
 //! Meshes, materials and skeletons: what every model file is decoded into, and what a compositor is sent.
 
 pub mod baked;
+pub mod blend_shape;
 pub mod figure;
 pub mod filter;
 pub mod geometry;
@@ -17,8 +18,10 @@ use glam::{Affine3A, Vec3};
 
 use self::skeleton::{Bone, Clip, Skeleton};
 pub use self::{
-    material::{Cull, MapAlpha, Material, MaterialLayer, TextureRef, TextureSource, Wrap},
-    mesh::Mesh,
+    material::{
+        Cull, MapAlpha, Material, MaterialLayer, Sampler, TextureRef, TextureSource, Toon, Wrap,
+    },
+    mesh::{Mesh, MeshVertex},
 };
 use crate::base::load::Lookup;
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Wrap;
+use super::Sampler;
 use crate::base::file::CachedFile;
 use crate::base::fingerprint::Fingerprint;
 
@@ -16,7 +16,7 @@ pub enum Transparency {
 #[derive(Debug)]
 pub struct Texture {
     pub file: CachedFile,
-    pub wrap: [Wrap; 2],
+    pub sampler: Sampler,
     pub info: TextureInfo,
 }
 
@@ -37,6 +37,6 @@ pub struct TextureInfo {
 /// A texture's file is named by its content.
 impl Fingerprint for Texture {
     fn write_to(&self, hasher: &mut blake3::Hasher) {
-        (self.file.name(), &self.wrap[..]).write_to(hasher);
+        (self.file.name(), self.sampler).write_to(hasher);
     }
 }

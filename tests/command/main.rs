@@ -14,6 +14,7 @@ mod light;
 mod limits;
 mod live;
 mod living_light;
+mod materials;
 mod motion;
 mod panel;
 mod people;

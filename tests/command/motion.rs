@@ -19,7 +19,7 @@ fn write_arm(home: &Home) -> Json {
         bytemuck::cast_slice(&corners),
         bytemuck::cast_slice(&joints),
         bytemuck::cast_slice(&[[1.0_f32, 0.0, 0.0, 0.0]; 8]),
-        bytemuck::cast_slice(&[0.0_f32, 1.0]),
+        bytemuck::cast_slice(&[0.0_f32, 1.0 / 30.0]),
         bytemuck::cast_slice(&[0.0, 0.0, 0.0, 1.0, 0.0, 0.0, FRAC_1_SQRT_2, FRAC_1_SQRT_2]),
     ];
     home.write("arm.bin", binary.concat());

@@ -12,7 +12,9 @@ use super::{
     parts::{glow_of_map, linear_color, repaired},
     references,
 };
-use crate::model::{Cull, MapAlpha, Material, MaterialLayer, TextureRef, TextureSource, Wrap};
+use crate::model::{
+    Cull, MapAlpha, Material, MaterialLayer, Sampler, TextureRef, TextureSource, Toon, Wrap,
+};
 
 const FALLTHROUGH: &str = "fallthrough";
 
@@ -60,6 +62,14 @@ fn layer(json: &Value, base: Option<&Url>) -> MaterialLayer {
         (color, Some(_)) => Some(glow_of_map(color.unwrap_or_default())),
         (color, None) => color,
     };
+    let light_map = texture(&json["lightMap"], base);
+    let toon = (json["model"] == "vrm_mtoon").then(|| {
+        Toon::new(
+            color(&json["shade"]),
+            json["shadingShift"].number(),
+            json["shadingToony"].number(),
+        )
+    });
     let metallic = json["metallic"].number();
     let unlit = json["unlit"].as_bool();
     let map_alpha = map_alpha(json, albedo_map.as_ref(), base);
@@ -76,6 +86,9 @@ fn layer(json: &Value, base: Option<&Url>) -> MaterialLayer {
         unlit: unlit.unwrap_or(plain.unlit),
         albedo_map,
         emissive_map,
+        light_map,
+        toon,
+        repeats: true,
         map_alpha: map_alpha.unwrap_or(plain.map_alpha),
         cull: cull.unwrap_or(plain.cull),
         uv_transform: uv_transform.unwrap_or(plain.uv_transform),
@@ -98,6 +111,9 @@ fn layer(json: &Value, base: Option<&Url>) -> MaterialLayer {
         unlit: covers("unlit", unlit.is_some()).then_some(own.unlit),
         albedo_map: covers("albedoMap", own.albedo_map.is_some()).then_some(own.albedo_map),
         emissive_map: covers("emissiveMap", own.emissive_map.is_some()).then_some(own.emissive_map),
+        light_map: covers("lightMap", own.light_map.is_some()).then_some(own.light_map),
+        toon: covers("model", toon.is_some()).then_some(toon),
+        repeats: None,
         map_alpha: covers(alpha_key, map_alpha.is_some()).then_some(own.map_alpha),
         cull: covers("cullFaceMode", cull.is_some()).then_some(own.cull),
         uv_transform: covers("texCoordTransform0", uv_transform.is_some())
@@ -184,10 +200,16 @@ fn texture(map: &Value, base: Option<&Url>) -> Option<TextureRef> {
             _ => Wrap::Repeat,
         }
     });
+    let filter = sampler["filter"]
+        .as_str()
+        .unwrap_or(sampler["magFilter"].text());
     Some(TextureRef {
         name: String::new(),
         source,
-        wrap,
+        sampler: Sampler {
+            wrap,
+            is_nearest: filter == "point",
+        },
     })
 }
 
@@ -270,7 +292,7 @@ mod tests {
             map.source,
             TextureSource::Files(vec!["atp:/looks/a%20b.png".parse().unwrap()])
         );
-        assert_eq!(map.wrap, [Wrap::Clamp, Wrap::Mirror]);
+        assert_eq!(map.sampler.wrap, [Wrap::Clamp, Wrap::Mirror]);
         assert_eq!(layer.map_alpha, Some(MapAlpha::Automatic));
         assert_eq!(
             layer.emissive_map.unwrap().unwrap().source,

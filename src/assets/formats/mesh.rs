@@ -3,7 +3,11 @@
 use glam::{Vec2, Vec3, Vec4};
 use rustc_hash::FxHashMap;
 
-use crate::model::{Mesh, skeleton::Weights};
+use crate::model::{
+    Mesh,
+    blend_shape::{BlendShape, shape_name},
+    skeleton::Weights,
+};
 
 /// Far beyond any real coordinate, and small enough to multiply by another.
 pub const LARGEST_NUMBER: f32 = 1e15;
@@ -19,6 +23,7 @@ pub struct Corner {
     pub position: Vec3,
     pub normal: Option<Vec3>,
     pub uv: Option<Vec2>,
+    pub light_uv: Option<Vec2>,
     /// Linear.
     pub color: Option<Vec4>,
     pub weights: Option<Weights>,
@@ -32,6 +37,9 @@ pub struct MeshBuilder {
     newest_at_point: FxHashMap<u32, u32>,
     /// For each vertex, the one made before it at the same point.
     older: Vec<u32>,
+    /// For each vertex, the file's number for its position.
+    points: Vec<u32>,
+    blend_shapes: Vec<BlendShape>,
 }
 
 impl MeshBuilder {
@@ -61,12 +69,42 @@ impl MeshBuilder {
         }
     }
 
+    pub fn vertex_count(&self) -> usize {
+        self.points.len()
+    }
+
+    /// Call this after the last triangle. `offset_of` takes the file's number for a position.
+    pub fn add_blend_shape(
+        &mut self,
+        name: &str,
+        weight: f32,
+        offset_of: impl Fn(u32) -> Option<Vec3>,
+    ) {
+        let offsets = (0..).zip(&self.points).filter_map(|(vertex, point)| {
+            let offset =
+                offset_of(*point).filter(|offset| *offset != Vec3::ZERO && is_sane(*offset))?;
+            Some((vertex, offset))
+        });
+        let offsets = Vec::from_iter(offsets);
+        if !offsets.is_empty() {
+            self.blend_shapes.push(BlendShape {
+                name: shape_name(name),
+                weight,
+                offsets,
+            });
+        }
+    }
+
     pub fn finish(self) -> Mesh {
-        self.mesh
+        Mesh {
+            blend_shapes: self.blend_shapes.into(),
+            ..self.mesh
+        }
     }
 
     fn vertex(&mut self, corner: &Corner, normal: Vec3) -> u32 {
-        let uv = corner.uv.filter(|uv| is_sane(uv.extend(0.0)));
+        let [uv, light_uv] =
+            [corner.uv, corner.light_uv].map(|uv| uv.filter(|uv| is_sane(uv.extend(0.0))));
         let color = corner.color.filter(|color| color.is_finite());
         let color = color.map(|color| color.clamp(Vec4::ZERO, Vec4::ONE));
         let mesh = &mut self.mesh;
@@ -82,6 +120,8 @@ impl MeshBuilder {
             };
             if mesh.normals[index] == normal
                 && mesh.uvs.get(index).copied().unwrap_or_default() == uv.unwrap_or_default()
+                && mesh.light_uvs.get(index).copied().unwrap_or_default()
+                    == light_uv.unwrap_or_default()
                 && mesh.colors.get(index).copied().unwrap_or(Vec4::ONE)
                     == color.unwrap_or(Vec4::ONE)
             {
@@ -93,6 +133,7 @@ impl MeshBuilder {
         mesh.positions.push(corner.position);
         mesh.normals.push(normal);
         push_optional(&mut mesh.uvs, index, uv, Vec2::ZERO);
+        push_optional(&mut mesh.light_uvs, index, light_uv, Vec2::ZERO);
         push_optional(
             &mut mesh.colors,
             index,
@@ -102,6 +143,7 @@ impl MeshBuilder {
         push_optional(&mut mesh.weights, index, corner.weights, Weights::only(0));
         let mouth = Some(corner.mouth).filter(|mouth| *mouth != Vec3::ZERO && is_sane(*mouth));
         push_optional(&mut mesh.mouth, index, mouth, Vec3::ZERO);
+        self.points.push(corner.point);
         self.older.push(std::mem::replace(newest, index as u32));
         index as u32
     }
@@ -133,6 +175,10 @@ impl MeshesByMaterial {
             self.builders.push((material, MeshBuilder::default()));
         }
         &mut self.builders[place].1
+    }
+
+    pub fn builders(&mut self) -> impl Iterator<Item = &mut MeshBuilder> {
+        self.builders.iter_mut().map(|(_, builder)| builder)
     }
 
     pub fn finish(self) -> impl Iterator<Item = (usize, Mesh)> {

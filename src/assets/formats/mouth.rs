@@ -1,5 +1,7 @@
 //! Which of a mesh's blend shapes open its mouth.
 
+use crate::model::blend_shape::shape_name;
+
 const MOST_SHAPES: usize = 8;
 /// Overte's, ARKit's, Mixamo's, and the viseme "aa" as several editors spell it. The best come first.
 const USUAL_NAMES: [&str; 8] = [
@@ -17,12 +19,6 @@ const USUAL_NAMES: [&str; 8] = [
 #[derive(Clone, Default)]
 pub struct MouthShapes(Vec<(String, f32)>);
 
-/// Without case, punctuation, or what an editor has put before it, as in `blendShape1.Jaw_Open`.
-fn plain(name: &str) -> String {
-    let own = name.rsplit(['.', ':']).next().unwrap_or(name);
-    own.to_lowercase().replace(['_', '-', ' '], "")
-}
-
 impl MouthShapes {
     /// An outer FST has the last word.
     pub fn or_named(&self, named: impl Iterator<Item = (String, f32)>) -> Self {
@@ -33,14 +29,14 @@ impl MouthShapes {
         Self(
             usable
                 .take(MOST_SHAPES)
-                .map(|(name, weight)| (plain(&name), weight))
+                .map(|(name, weight)| (shape_name(&name), weight))
                 .collect(),
         )
     }
 
     /// The places of the chosen shapes among a mesh's, with their weights.
     pub fn choose<'a>(&self, names: impl Iterator<Item = &'a str>) -> Vec<(usize, f32)> {
-        let names = Vec::from_iter(names.map(plain));
+        let names = Vec::from_iter(names.map(shape_name));
         let place = |wanted: &str| names.iter().position(|name| name == wanted);
         let mut chosen = Vec::from_iter(
             self.0

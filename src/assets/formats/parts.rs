@@ -18,6 +18,8 @@ use crate::{
 };
 
 pub const MAX_TRIANGLES: usize = 5_000_000;
+/// Each blend shape counts every vertex of its mesh.
+const MAX_SHAPED_VERTICES: usize = 20_000_000;
 const MAX_PARTS: usize = 100_000;
 /// Each may have cost a decoding, so a file with more is refused.
 const MAX_DAMAGED_MESHES: usize = 100;
@@ -38,6 +40,7 @@ pub struct PartList {
     pub omissions: Vec<String>,
     damaged_meshes: Vec<Error>,
     triangles: usize,
+    shaped_vertices: usize,
 }
 
 impl PartList {
@@ -59,6 +62,20 @@ impl PartList {
         self.triangles = self.triangles.saturating_add(triangles);
         ensure!(self.triangles <= MAX_TRIANGLES, TooManyTriangles);
         Ok(())
+    }
+
+    /// Whether there is room for one more blend shape of a mesh with so many vertices.
+    pub fn admits_blend_shape(&mut self, vertices: usize) -> bool {
+        let had_room = self.shaped_vertices <= MAX_SHAPED_VERTICES;
+        self.shaped_vertices = self.shaped_vertices.saturating_add(vertices);
+        let has_room = self.shaped_vertices <= MAX_SHAPED_VERTICES;
+        if had_room && !has_room {
+            self.omissions.push(format!(
+                "some blend shapes are left out: together they cover more than {} million vertices",
+                MAX_SHAPED_VERTICES / 1_000_000
+            ));
+        }
+        has_room
     }
 
     pub fn add(

@@ -77,7 +77,7 @@ pub fn external_texture(
     (!urls.is_empty()).then(|| TextureRef {
         name: name.into(),
         source: TextureSource::Files(urls),
-        wrap: Default::default(),
+        sampler: Default::default(),
     })
 }
 

@@ -173,11 +173,11 @@ impl Assets {
                 return Lookup::Failed("it names an entity that has no picture".into());
             }
         };
-        let wrap = texture.wrap;
+        let sampler = texture.sampler;
         let cache = self.cache.clone();
         let key = format!(
             "texture {} {}",
-            (purpose, longest_side, &wrap[..]).fingerprint(),
+            (purpose, longest_side, sampler).fingerprint(),
             Vec::from_iter(urls.iter().map(Url::as_str)).join(" ")
         );
         // Someone may have deleted the cache.
@@ -194,7 +194,7 @@ impl Assets {
                 priority,
             },
             move |file, read| {
-                let texture = texture::prepare(file, purpose, longest_side, wrap, &cache, read)?;
+                let texture = texture::prepare(file, purpose, longest_side, sampler, &cache, read)?;
                 let bytes = texture.info.file_bytes;
                 Ok((texture, bytes))
             },
@@ -384,12 +384,18 @@ fn model_bytes(model: &Model) -> usize {
     for part in &model.parts {
         if counted.insert(Arc::as_ptr(&part.mesh).addr()) {
             bytes += part.mesh.positions.len() * VERTEX_BYTES + size_of_val(&part.mesh.indices[..]);
+            let shapes = part.mesh.blend_shapes.iter();
+            bytes += size_of_val(&part.mesh.light_uvs[..])
+                + shapes
+                    .map(|shape| size_of_val(&shape.offsets[..]))
+                    .sum::<usize>();
         }
         for map in part
             .material
             .albedo_map
             .iter()
             .chain(&part.material.emissive_map)
+            .chain(&part.material.light_map)
         {
             if let TextureSource::Embedded(_, content) = &map.source
                 && counted.insert(Arc::as_ptr(content).addr())

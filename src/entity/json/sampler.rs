@@ -15,6 +15,52 @@ const BYTE_FIELDS: [&str; 8] = [
     "maxMip",
 ];
 
+/// Where the filter is among the bytes.
+const FILTER: usize = 20;
+/// What scripts and world files call Overte's filters, by their numbers: the one for far texels, and for near ones.
+const FILTERS: [[&str; 2]; 12] = [
+    ["point", "point"],
+    ["point", "linear"],
+    ["linear", "point"],
+    ["linear", "linear"],
+    ["mipmapPoint", "point"],
+    ["mipmapLinear", "point"],
+    ["mipmapPoint", "linear"],
+    ["mipmapLinear", "linear"],
+    ["linearMipmapPoint", "point"],
+    ["linearMipmapLinear", "point"],
+    ["linearMipmapPoint", "linear"],
+    ["linearMipmapLinear", "linear"],
+];
+const WRAP_MODES: [&str; 5] = ["repeat", "mirror", "clamp", "border", "mirrorOnce"];
+
+/// Whether near texels show as hard squares.
+pub fn is_nearest(bytes: &[u8]) -> bool {
+    let filter = bytes
+        .get(FILTER)
+        .and_then(|filter| FILTERS.get(usize::from(*filter)));
+    filter.is_some_and(|[_, near]| *near == "point")
+}
+
+/// The number of a field that is given by name.
+fn named(sampler: &Json, field: &str) -> Option<usize> {
+    let name = |both: &str, own: &str| sampler[both].as_str().or(sampler[own].as_str());
+    let wrap_mode = |own| {
+        WRAP_MODES
+            .iter()
+            .position(|mode| Some(*mode) == name("wrap", own))
+    };
+    match field {
+        "filter" => {
+            let pair = [name("filter", "minFilter")?, name("filter", "magFilter")?];
+            FILTERS.iter().position(|filter| *filter == pair)
+        }
+        "wrapU" => wrap_mode("wrapS"),
+        "wrapV" => wrap_mode("wrapT"),
+        _ => None,
+    }
+}
+
 pub fn to_json(mut bytes: &[u8]) -> Json {
     if bytes.len() != SIZE {
         return Json::Null;
@@ -27,7 +73,7 @@ pub fn to_json(mut bytes: &[u8]) -> Json {
     sampler
 }
 
-/// Fields that are missing, or are not numbers, keep their value in `default`.
+/// Fields that are missing, or are neither numbers nor names, keep their value in `default`.
 pub fn from_json(sampler: &Json, default: &[u8]) -> Vec<u8> {
     let default = to_json(default);
     let field = |pointer: &str| {
@@ -41,6 +87,44 @@ pub fn from_json(sampler: &Json, default: &[u8]) -> Vec<u8> {
         bytes.put_f32_le(field(&format!("/borderColor/{channel}")) as f32);
     }
     bytes.put_u32_le(field("/maxAnisotropy") as u32);
-    bytes.extend(BYTE_FIELDS.map(|name| field(&format!("/{name}")) as u8));
+    bytes.extend(
+        BYTE_FIELDS
+            .map(|name| named(sampler, name).unwrap_or(field(&format!("/{name}")) as usize) as u8),
+    );
     bytes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn filters_and_wrap_modes_are_read_by_name_and_by_number() {
+        let default = from_json(&json!({"filter": 11}), &[0; SIZE]);
+        let read = |sampler| {
+            let bytes = from_json(&sampler, &default);
+            let json = to_json(&bytes);
+            json!([
+                json["filter"],
+                json["wrapU"],
+                json["wrapV"],
+                is_nearest(&bytes)
+            ])
+        };
+        assert_eq!(
+            read(json!({"filter": "point", "wrap": "clamp"})),
+            json!([0, 2, 2, true])
+        );
+        assert_eq!(
+            read(
+                json!({"minFilter": "linearMipmapLinear", "magFilter": "point", "wrapT": "mirror"})
+            ),
+            json!([9, 0, 1, true])
+        );
+        assert_eq!(
+            read(json!({"filter": 1, "wrapU": 3})),
+            json!([1, 3, 0, false])
+        );
+        assert_eq!(read(json!({"filter": "blurry"})), json!([11, 0, 0, false]));
+    }
 }

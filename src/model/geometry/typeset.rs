@@ -8,7 +8,7 @@ use super::glyphs::{Font, Glyph};
 use crate::model::Mesh;
 
 /// More than any server can send in one property.
-const MAX_CHARACTERS: usize = 20_000;
+pub const MAX_CHARACTERS: usize = 20_000;
 
 pub struct Paragraph<'a> {
     pub text: &'a str,

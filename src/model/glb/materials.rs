@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     base::file::CachedFile,
-    model::{Wrap, baked::Alpha, texture::Texture},
+    model::{Sampler, baked::Alpha, texture::Texture},
 };
 
 /// Stardust 0.51 replaces a material by any other that looks alike, ignoring whether it is lit.
@@ -53,7 +53,7 @@ pub fn filter(writer: &mut GlbWriter, placeholder: &CachedFile) -> Result<Index<
     let image = || Ok(ImageSource::Uri(placeholder.name().into()));
     let added = Info {
         tex_coord: 1,
-        ..writer.texture(placeholder.name(), [Wrap::Clamp; 2], image)?
+        ..writer.texture(placeholder.name(), Sampler::CLAMPED, image)?
     };
     // Any roughness would blur what is seen through it.
     let mut material = glowing(matt([0.0, 0.0, 0.0, 1.0], 0.0), added);
@@ -66,8 +66,8 @@ pub fn filter(writer: &mut GlbWriter, placeholder: &CachedFile) -> Result<Index<
 }
 
 pub fn texture(writer: &mut GlbWriter, texture: &Texture, textures: Textures) -> Result<Info> {
-    let Texture { file, wrap, .. } = texture;
-    writer.texture(file.name(), *wrap, || match textures {
+    let Texture { file, sampler, .. } = texture;
+    writer.texture(file.name(), *sampler, || match textures {
         Textures::Beside => Ok(ImageSource::Uri(file.name().into())),
         Textures::Embedded => std::fs::read(file.path())
             .map(ImageSource::Embedded)

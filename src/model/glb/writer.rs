@@ -13,11 +13,11 @@ use gltf::json::{
     extensions::material::Unlit,
     image::MimeType,
     mesh::{Mode, Semantic},
-    texture::{Info, MagFilter, MinFilter, Sampler, WrappingMode},
+    texture::{Info, MagFilter, MinFilter, WrappingMode},
     validation::Checked::Valid,
 };
 
-use crate::model::{Mesh, Wrap};
+use crate::model::{Mesh, Sampler, Wrap};
 
 const UNLIT_EXTENSION: &str = "KHR_materials_unlit";
 const GLB_VERSION: u32 = 2;
@@ -50,7 +50,7 @@ pub struct VertexLayout {
 pub struct GlbWriter {
     root: Root,
     binary: Vec<u8>,
-    textures: BTreeMap<(String, [Wrap; 2]), Index<json::Texture>>,
+    textures: BTreeMap<(String, Sampler), Index<json::Texture>>,
     /// Translations that `gltf-json` would round to `f32`, although glTF's numbers have no such limit.
     exact_translations: Vec<(Index<json::Node>, DVec3)>,
 }
@@ -248,20 +248,20 @@ impl GlbWriter {
         ))
     }
 
-    /// What a material says to use a texture. `image` is called only if `name` is new with this `wrap`.
+    /// What a material says to use a texture. `image` is called only if `name` is new with this `sampler`.
     pub fn texture(
         &mut self,
         name: &str,
-        wrap: [Wrap; 2],
+        sampler: Sampler,
         image: impl FnOnce() -> Result<ImageSource>,
     ) -> Result<Info> {
-        let key = (name.to_owned(), wrap);
+        let key = (name.to_owned(), sampler);
         let index = match self.textures.get(&key) {
             Some(index) => *index,
             None => {
                 let texture = json::Texture {
                     source: self.image(image()?),
-                    sampler: Some(self.sampler(wrap)),
+                    sampler: Some(self.sampler(sampler)),
                     name: None,
                     extensions: None,
                     extras: Default::default(),
@@ -333,18 +333,22 @@ impl GlbWriter {
         self.root.push(image)
     }
 
-    fn sampler(&mut self, wrap: [Wrap; 2]) -> Index<Sampler> {
-        let [wrap_s, wrap_t] = wrap.map(|wrap| match wrap {
+    fn sampler(&mut self, sampler: Sampler) -> Index<json::texture::Sampler> {
+        let [wrap_s, wrap_t] = sampler.wrap.map(|wrap| match wrap {
             Wrap::Repeat => WrappingMode::Repeat,
             Wrap::Clamp => WrappingMode::ClampToEdge,
             Wrap::Mirror => WrappingMode::MirroredRepeat,
         });
-        self.root.push(Sampler {
-            mag_filter: Some(Valid(MagFilter::Linear)),
-            min_filter: Some(Valid(MinFilter::Linear)),
+        let (near, far) = match sampler.is_nearest {
+            true => (MagFilter::Nearest, MinFilter::Nearest),
+            false => (MagFilter::Linear, MinFilter::Linear),
+        };
+        self.root.push(json::texture::Sampler {
+            mag_filter: Some(Valid(near)),
+            min_filter: Some(Valid(far)),
             wrap_s: Valid(wrap_s),
             wrap_t: Valid(wrap_t),
-            ..Sampler::default()
+            ..Default::default()
         })
     }
 

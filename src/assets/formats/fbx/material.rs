@@ -94,6 +94,11 @@ impl<'a> FbxMaterials<'a> {
             .unwrap_or_default();
         let emissive = linear_color(emissive * emissive_factor);
 
+        // Blender has no slot for a light map, so Overte takes an ambient map of no strength for one.
+        let light_map = texture(material, &["ambientcolor"]).or_else(|| {
+            texture(material, &["ambientfactor"]).filter(|_| number("AmbientFactor") == Some(0.0))
+        });
+
         Material {
             // Overte drops a namespace.
             name: plain_name(&material.element.name).into(),
@@ -115,6 +120,7 @@ impl<'a> FbxMaterials<'a> {
             },
             albedo_map: albedo_texture.and_then(|texture| self.reference(texture)),
             emissive_map,
+            light_map: light_map.and_then(|texture| self.reference(texture)),
             map_alpha: if uses_alpha {
                 MapAlpha::Automatic
             } else {
@@ -155,12 +161,12 @@ impl<'a> FbxMaterials<'a> {
         Some(TextureRef {
             name: name.into(),
             source: source.clone(),
-            wrap: Default::default(),
+            sampler: Default::default(),
         })
     }
 }
 
-/// Whether the material has a map that [`FbxMaterials::convert`] ignores.
+/// Whether the material has a map besides those of colour and emission.
 pub fn has_other_maps(material: &ufbx::Material) -> bool {
     let words = [
         "normal",

@@ -1,5 +1,7 @@
 //! The first animation of a glTF file.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use glam::{Quat, Vec4, Vec4Swizzles};
 
@@ -8,6 +10,10 @@ use crate::{
     assets::formats::{check_clip_size, json::Lenient},
     model::skeleton::{Clip, JointPose},
 };
+
+/// Seconds. Keys that lie so far apart are taken for frames.
+const FRAME_TIMES: Range<f32> = 1.0 / 125.0..1.0 / 11.0;
+const USUAL_FRAME_TIME: f32 = 1.0 / 30.0;
 
 struct Channel<'a> {
     node: usize,
@@ -52,7 +58,18 @@ impl Channel<'_> {
     }
 }
 
-/// The channel with the most keys gives the frames.
+/// The time from one frame to the next. Keys that an editor wrote for its frames keep that rate, so that an entity's
+/// frame numbers mean what they do in Overte.
+fn frame_time(channels: &[Channel<'_>]) -> f32 {
+    let gaps = channels.iter().flat_map(|channel| {
+        (1..channel.times.count).filter_map(|key| Some(channel.time(key)? - channel.time(key - 1)?))
+    });
+    let gaps = gaps.filter(|gap| FRAME_TIMES.contains(gap));
+    gaps.reduce(f32::min)
+        .map_or(USUAL_FRAME_TIME, |gap| gap.recip().round().recip())
+}
+
+/// Frames are evenly spaced from the first key to the last.
 pub fn clip(document: &Document) -> Result<Clip> {
     let json = &document.json;
     let nodes = Nodes::arrange(json["nodes"].items())?;
@@ -76,11 +93,22 @@ pub fn clip(document: &Document) -> Result<Clip> {
     let channels = Vec::from_iter(
         channels.filter(|channel| matches!(channel.path, "rotation" | "translation")),
     );
-    let longest = channels.iter().max_by_key(|channel| channel.times.count);
-    let frames = longest.map_or(0, |channel| channel.times.count);
-    check_clip_size(frames, nodes.order.len().max(channels.len()))?;
+    let most_keys = channels.iter().map(|channel| channel.times.count).max();
+    let track_count = nodes.order.len().max(channels.len());
+    check_clip_size(most_keys.unwrap_or(0), track_count)?;
+    let ends = channels.iter().flat_map(|channel| {
+        [0, channel.times.count.saturating_sub(1)].map(|key| channel.time(key))
+    });
+    let ends = ends.flatten().filter(|time| time.is_finite());
+    let start = ends.clone().reduce(f32::min).unwrap_or(0.0);
+    let duration = ends.fold(start, f32::max) - start;
+    // A long animation of few keys gets fewer frames rather than none.
+    let steps = ((duration / frame_time(&channels)).round() as usize)
+        .min(Clip::MAX_POSES / track_count - 1);
+    let frames = steps + 1;
+    // A hair late, so that rounding does not put a frame just before its key.
     let times = Vec::from_iter(
-        (0..frames).map(|key| longest.and_then(|channel| channel.time(key)).unwrap_or(0.0)),
+        (0..frames).map(|frame| start + duration * (frame as f32 + 1e-3) / steps.max(1) as f32),
     );
 
     let joints = nodes.skeleton(json["nodes"].items()).joints;

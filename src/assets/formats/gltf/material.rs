@@ -13,9 +13,10 @@ use crate::{
         json::Lenient,
         references::{file_name, inside, resolve_file},
     },
-    model::{Cull, MapAlpha, Material, TextureRef, TextureSource, Wrap},
+    model::{Cull, MapAlpha, Material, Sampler, TextureRef, TextureSource, Toon, Wrap},
 };
 
+const NEAREST: usize = 9728;
 const CLAMP_TO_EDGE: usize = 33071;
 const MIRRORED_REPEAT: usize = 33648;
 
@@ -57,6 +58,13 @@ impl<'a> GltfMaterials<'a> {
             &json["emissiveTexture"]
         };
         let placement = &leading_slot["extensions"]["KHR_texture_transform"];
+        let toon = json["extensions"].get("VRMC_materials_mtoon").map(|toon| {
+            Toon::new(
+                toon["shadeColorFactor"].numbers().map(Vec3::from_array),
+                toon["shadingShiftFactor"].number(),
+                toon["shadingToonyFactor"].number(),
+            )
+        });
         let mut material = Material {
             name: json["name"].text().into(),
             albedo: color.truncate(),
@@ -70,7 +78,9 @@ impl<'a> GltfMaterials<'a> {
             } else {
                 0.0
             },
-            unlit: json["extensions"].get("KHR_materials_unlit").is_some(),
+            // VRM marks a toon material unlit, for viewers that lack its shading.
+            unlit: toon.is_none() && json["extensions"].get("KHR_materials_unlit").is_some(),
+            toon,
             albedo_map: self.texture(albedo_slot),
             emissive_map: self.texture(&json["emissiveTexture"]),
             map_alpha,
@@ -88,6 +98,7 @@ impl<'a> GltfMaterials<'a> {
                     .numbers()
                     .map_or(Vec2::ZERO, Vec2::from_array),
             ),
+            ..Material::default()
         };
         // A mesh keeps one set of UVs, and no glow is better than one in the wrong place.
         let glow = &json["emissiveTexture"];
@@ -126,7 +137,11 @@ impl<'a> GltfMaterials<'a> {
             Some(MIRRORED_REPEAT) => Wrap::Mirror,
             _ => Wrap::Repeat,
         });
-        Some(TextureRef { wrap, ..image })
+        let is_nearest = sampler["magFilter"].whole() == Some(NEAREST);
+        Some(TextureRef {
+            sampler: Sampler { wrap, is_nearest },
+            ..image
+        })
     }
 }
 
@@ -158,6 +173,6 @@ fn image(document: &Document, index: usize) -> Option<TextureRef> {
     Some(TextureRef {
         name,
         source,
-        wrap: Default::default(),
+        sampler: Default::default(),
     })
 }

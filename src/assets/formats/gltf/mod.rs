@@ -35,7 +35,7 @@ pub fn decode(file: &File, mouth: &MouthShapes, read: ReadFile<'_>) -> Result<Pa
     let mut parts = PartList::default();
     parts.features = features::of(json);
     parts.skeleton = nodes.skeleton(json["nodes"].items());
-    // Each mesh and whether joints posed it, by mesh, primitive and skin.
+    // Each mesh and whether joints posed it, by mesh, primitive, skin, and node if that has its own weights.
     let mut built: FxHashMap<_, (Arc<Mesh>, bool)> = FxHashMap::default();
     let mut skins = FxHashMap::default();
     let mut mouths = FxHashMap::default();
@@ -51,7 +51,12 @@ pub fn decode(file: &File, mouth: &MouthShapes, read: ReadFile<'_>) -> Result<Pa
             .enumerate()
         {
             let (material, uv_set) = materials.convert(&primitive["material"]);
-            let key = (node["mesh"].whole(), number, skin);
+            let key = (
+                node["mesh"].whole(),
+                number,
+                skin,
+                node.get("weights").map(|_| index),
+            );
             let (mesh, is_posed) = if let Some((mesh, is_posed)) = built.get(&key) {
                 parts.count_triangles(mesh.indices.len() / 3)?;
                 (mesh.clone(), *is_posed)
@@ -68,8 +73,14 @@ pub fn decode(file: &File, mouth: &MouthShapes, read: ReadFile<'_>) -> Result<Pa
                     let names = json["meshes"].at(&node["mesh"])["extras"]["targetNames"].items();
                     mouth.choose(names.iter().map(|name| name.as_str().unwrap_or_default()))
                 });
-                let mesh =
-                    primitive::build(&document, primitive, uv_set, joints, shapes, &mut parts);
+                let mesh = primitive::build(
+                    &document,
+                    [node, primitive],
+                    uv_set,
+                    joints,
+                    shapes,
+                    &mut parts,
+                );
                 let name = json["meshes"].at(&node["mesh"])["name"]
                     .as_str()
                     .map_or_else(|| node["mesh"].to_string(), String::from);

@@ -28,6 +28,7 @@ struct Vertices<'a> {
     positions: Attribute<'a>,
     normals: Option<Attribute<'a>>,
     uvs: Option<Attribute<'a>>,
+    light_uvs: Option<Attribute<'a>>,
     colors: Option<Attribute<'a>>,
     skin: Option<Skin<'a>>,
     /// The blend shapes that open the mouth, with their weights.
@@ -56,7 +57,7 @@ pub fn is_triangles(primitive: &Value) -> bool {
 /// Points and lines give an empty mesh. Only broken positions or indices are an error.
 pub fn build(
     document: &Document,
-    primitive: &Value,
+    [node, primitive]: [&Value; 2],
     uv_set: usize,
     joints: Option<&[Mat4]>,
     mouth_shapes: &[(usize, f32)],
@@ -92,6 +93,7 @@ pub fn build(
         positions: attribute("POSITION")?,
         normals: optional("NORMAL"),
         uvs: optional(&format!("TEXCOORD_{uv_set}")).or_else(|| optional("TEXCOORD_0")),
+        light_uvs: optional("TEXCOORD_1"),
         colors: optional("COLOR_0"),
         mouth: Vec::from_iter(mouth_shapes.iter().filter_map(|(target, weight)| {
             let offsets = primitive["targets"][target].get("POSITION")?;
@@ -119,7 +121,7 @@ pub fn build(
         for points in draco.triangles() {
             add(points.map(|point| vertices.corner(point)));
         }
-        return Ok(builder.finish());
+        return Ok(vertices.with_blend_shapes(builder, document, [node, primitive], parts));
     }
     let indices = primitive
         .get("indices")
@@ -148,7 +150,7 @@ pub fn build(
         };
         add(places.map(|place| vertices.corner(point(place)?)));
     }
-    Ok(builder.finish())
+    Ok(vertices.with_blend_shapes(builder, document, [node, primitive], parts))
 }
 
 impl Attribute<'_> {
@@ -161,6 +163,43 @@ impl Attribute<'_> {
 }
 
 impl Vertices<'_> {
+    fn with_blend_shapes(
+        &self,
+        mut builder: MeshBuilder,
+        document: &Document,
+        [node, primitive]: [&Value; 2],
+        parts: &mut PartList,
+    ) -> Mesh {
+        let mesh = document.json["meshes"].at(&node["mesh"]);
+        let weights = node.get("weights").unwrap_or(&mesh["weights"]);
+        for (index, target) in primitive["targets"].items().iter().enumerate() {
+            if !parts.admits_blend_shape(builder.vertex_count()) {
+                break;
+            }
+            let Ok(offsets) = Accessor::open(document, &target["POSITION"]) else {
+                continue;
+            };
+            let name = mesh["extras"]["targetNames"][index].text();
+            builder.add_blend_shape(name, weights[index].number().unwrap_or(0.0), |point| {
+                let offset = offsets.vector(point as usize)?.xyz();
+                let pose = (offset != Vec3::ZERO).then(|| self.pose(point))?;
+                Some(pose.map_or(offset, |pose| (pose * offset.extend(0.0)).xyz()))
+            });
+        }
+        builder.finish()
+    }
+
+    /// What the joints do to a point at rest.
+    fn pose(&self, point: u32) -> Option<Mat4> {
+        let skin = self.skin.as_ref()?;
+        let pairs = skin.weights(point)?.pairs();
+        Some(
+            pairs
+                .map(|(joint, share)| skin.transforms[joint] * share)
+                .sum(),
+        )
+    }
+
     fn corner(&self, point: u32) -> Option<Corner> {
         let value = |attribute: &Option<Attribute>| attribute.as_ref()?.get(point);
         let mut position = self.positions.get(point)?.xyz();
@@ -170,11 +209,7 @@ impl Vertices<'_> {
             .filter_map(|(offsets, weight)| Some(offsets.vector(point as usize)?.xyz() * weight))
             .sum();
         let weights = self.skin.as_ref().and_then(|skin| skin.weights(point));
-        if let Some((skin, weights)) = self.skin.as_ref().zip(weights) {
-            let pose: Mat4 = weights
-                .pairs()
-                .map(|(joint, share)| skin.transforms[joint] * share)
-                .sum();
+        if let Some(pose) = self.pose(point) {
             position = (pose * position.extend(1.0)).xyz();
             mouth = (pose * mouth.extend(0.0)).xyz();
             normal = normal.map(|normal| (pose * normal.extend(0.0)).xyz());
@@ -184,6 +219,7 @@ impl Vertices<'_> {
             position,
             normal,
             uv: value(&self.uvs).map(Vec4::xy),
+            light_uv: value(&self.light_uvs).map(Vec4::xy),
             color: value(&self.colors),
             weights,
             mouth,

@@ -1,6 +1,9 @@
 //! What the tests of all formats share, and the tests that span formats.
 
+mod blend_shapes;
 mod corpus;
+mod key_times;
+mod light_maps;
 mod mutation;
 
 use std::io::Write;

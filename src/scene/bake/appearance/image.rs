@@ -6,7 +6,7 @@ use super::{Absent, AppearanceBuilder, materials::restyle};
 use crate::{
     assets::texture::Purpose,
     entity::{Value, prop},
-    model::{Cull, MapAlpha, Material, TextureRef, TextureSource, Wrap, geometry::shapes},
+    model::{Cull, MapAlpha, Material, Sampler, TextureRef, TextureSource, geometry::shapes},
 };
 
 impl AppearanceBuilder<'_> {
@@ -24,7 +24,10 @@ impl AppearanceBuilder<'_> {
                 let map = TextureRef {
                     name: String::new(),
                     source: TextureSource::Files(vec![url]),
-                    wrap: [Wrap::Clamp; 2],
+                    sampler: Sampler {
+                        is_nearest: entity.has_nearest_sampler(),
+                        ..Sampler::CLAMPED
+                    },
                 };
                 Ok((
                     self.take(self.assets.texture(

@@ -99,6 +99,7 @@ impl<'a> AppearanceBuilder<'a> {
         if tiling != Affine2::IDENTITY {
             layer.uv_transform = Some(tiling);
         }
+        layer.repeats = Some(material.flag(prop::MATERIAL_REPEAT));
         let own_box = material.local_pose().to_affine()
             * Affine3A::from_scale(material.dimensions())
             * Affine3A::from_translation(material.centre_offset());

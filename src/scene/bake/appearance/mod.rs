@@ -1,6 +1,8 @@
 //! What one entity looks like, in its own frame and before any light.
 
+mod clip;
 mod image;
+mod light_map;
 mod lines;
 mod materials;
 mod model;
@@ -24,6 +26,7 @@ use glam::{Affine3A, Vec3};
 use obvhs::aabb::Aabb;
 use uuid::Uuid;
 
+use self::light_map::LightMaps;
 pub use self::surface::{Reflectance, Surface};
 use super::{
     detail::{Detail, simplified},
@@ -91,6 +94,7 @@ struct AppearanceBuilder<'a> {
     entity: &'a Entity,
     assets: &'a Arc<Assets>,
     priority: f32,
+    light_maps: LightMaps,
     appearance: Appearance,
 }
 
@@ -114,6 +118,7 @@ impl Appearance {
             entity: &input.entity,
             assets,
             priority,
+            light_maps: LightMaps::default(),
             appearance: Self {
                 detail,
                 ..Self::default()

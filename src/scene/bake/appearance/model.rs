@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use glam::Affine3A;
+use rustc_hash::FxHashMap;
 
 use super::{
     Absent, AppearanceBuilder,
@@ -11,7 +12,11 @@ use super::{
 use crate::{
     assets::formats::parse_texture_overrides,
     entity::prop,
-    model::{MapAlpha, Material, Mesh, Model, Part, TextureSource, skeleton::Clip},
+    model::{
+        MapAlpha, Material, Mesh, Model, Part, TextureSource,
+        blend_shape::{morphed, shape_name},
+        skeleton::Clip,
+    },
     scene::bake::skin::{Skin, posed},
     world::joints::rig::{self, Rig},
 };
@@ -29,7 +34,7 @@ impl AppearanceBuilder<'_> {
             .map_err(Absent::Failed)
             .and_then(|url| self.take(self.assets.model(&url, self.priority)));
         let model = match model {
-            Ok(model) => model,
+            Ok(model) => morphed(model, &self.blend_shape_weights()),
             Err(absent) => return self.stand_in(absent, "model", self.entity.dimensions()),
         };
         let rig = Rig::of_model(self.entity, &model, self.clip());
@@ -48,6 +53,22 @@ impl AppearanceBuilder<'_> {
         });
         self.add_parts(&model, meshes, rig.fit, &restyles);
         self.appearance.rig = Some(Arc::new(rig));
+    }
+
+    fn blend_shape_weights(&mut self) -> FxHashMap<String, f32> {
+        let text = self.entity.text(prop::BLENDSHAPE_COEFFICIENTS).trim();
+        if text.is_empty() {
+            return FxHashMap::default();
+        }
+        let named: FxHashMap<String, f32> = serde_json::from_str(text).unwrap_or_else(|error| {
+            self.appearance.problem =
+                Some(format!("drawn without its blendshapeCoefficients: {error}"));
+            FxHashMap::default()
+        });
+        named
+            .into_iter()
+            .map(|(name, weight)| (shape_name(&name), weight))
+            .collect()
     }
 
     /// Nothing if the compositor could not move the meshes.
@@ -111,6 +132,7 @@ impl AppearanceBuilder<'_> {
         for (map, is_albedo) in [
             (&mut material.albedo_map, true),
             (&mut material.emissive_map, false),
+            (&mut material.light_map, false),
         ] {
             if let Some(map) = map
                 && let Some((_, url)) = overrides

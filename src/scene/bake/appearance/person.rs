@@ -14,7 +14,9 @@ use super::{
 use crate::{
     entity::prop,
     model::{
-        Material, Mesh, Model, Part, figure,
+        Material, Mesh, Model, Part,
+        blend_shape::morphed,
+        figure,
         geometry::add_sheet,
         skeleton::{Bone, Weights},
     },
@@ -99,6 +101,7 @@ impl AppearanceBuilder<'_> {
         let url = Some(self.entity.text(prop::MODEL_URL)).filter(|url| !url.is_empty());
         let url = url.and_then(|url| self.assets.url(url).ok());
         let own = url.and_then(|url| self.take(self.assets.model(&url, self.priority)).ok());
+        let own = own.map(|model| morphed(model, &Default::default()));
         let model = own.as_ref().unwrap_or(&FIGURE);
         let rig = Rig::of_avatar(self.entity, own.as_deref(), &avatar.skeleton);
         let meshes = match self.input.max_bones {

@@ -13,7 +13,7 @@ use crate::{
     base::color::to_linear,
     entity::prop,
     model::{
-        Mesh, TextureRef, TextureSource, Wrap,
+        Mesh, Sampler, TextureRef, TextureSource, Wrap,
         geometry::{add_face, add_sheet},
         texture::Texture,
     },
@@ -51,7 +51,7 @@ impl AppearanceBuilder<'_> {
             let map = TextureRef {
                 name: String::new(),
                 source: TextureSource::Files(vec![url]),
-                wrap: [Wrap::Repeat, Wrap::Clamp],
+                sampler: Sampler::smooth([Wrap::Repeat, Wrap::Clamp]),
             };
             self.take(self.assets.texture(
                 &map,

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use glam::{Affine2, Affine3A, Vec2, Vec3, Vec3Swizzles, Vec4};
 
-use super::{AppearanceBuilder, Primitive};
+use super::{Absent, AppearanceBuilder, Primitive, clip};
 use crate::base::fingerprint::{Fingerprint, fingerprint_fields};
 use crate::{
     assets::texture::Purpose,
     entity::{Prop, prop},
     model::{
-        Cull, MapAlpha, Material, Mesh, TextureRef, TextureSource,
+        Cull, MapAlpha, Material, Mesh, Sampler, TextureRef, TextureSource, Toon,
         baked::Alpha,
         texture::{Texture, Transparency},
     },
@@ -37,6 +37,23 @@ pub enum Mapping {
     Triplanar(Arc<Affine3A>),
 }
 
+impl Mapping {
+    /// `transform` is from the mesh to the entity.
+    pub(super) fn uv(&self, mesh: &Mesh, transform: Affine3A, vertex: usize) -> Vec2 {
+        let project =
+            |frame: &Affine3A| (*frame * transform).transform_point3(mesh.positions[vertex]);
+        match self {
+            Self::Mesh => mesh.uvs.get(vertex).copied().unwrap_or_default(),
+            Self::Projected(frame) => project(frame).xy() + 0.5,
+            Self::Triplanar(frame) => {
+                let point = project(frame);
+                let facing = mesh.normals[vertex].abs().max_position();
+                [point.zy(), point.xz(), point.xy()][facing]
+            }
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Surface {
     pub albedo: Vec3,
@@ -48,6 +65,7 @@ pub struct Surface {
     pub cull: Cull,
     /// Metres along the normal.
     pub lift: f32,
+    pub toon: Option<Toon>,
     metallic: f32,
     mapping: Mapping,
     uv_transform: Affine2,
@@ -58,6 +76,8 @@ pub struct Reflectance {
     direct: Vec3,
     ambient: Vec3,
     sheen: f32,
+    /// Of the key light, where a toon surface is not lit by it.
+    pub shade: Vec3,
     unlit: Vec3,
     emissive: Vec3,
 }
@@ -86,6 +106,7 @@ impl Surface {
             alpha: Alpha::Opaque,
             cull: Cull::Back,
             lift: 0.0,
+            toon: None,
             metallic: 0.0,
             mapping: Mapping::Mesh,
             uv_transform: Affine2::IDENTITY,
@@ -118,6 +139,7 @@ impl Surface {
             } else {
                 mix(SHEEN, 0.0)
             },
+            shade: self.toon.map_or(Vec3::ZERO, |toon| toon.shade * lit),
             unlit: self.albedo * (exposure - lit),
             emissive: self.emissive * exposure,
         }
@@ -138,19 +160,11 @@ impl Surface {
     }
 
     pub fn uv(&self, primitive: &Primitive, vertex: usize) -> Vec2 {
-        let mesh = &primitive.mesh;
-        let project = |frame: &Affine3A| {
-            (*frame * primitive.transform).transform_point3(mesh.positions[vertex])
-        };
-        self.uv_transform.transform_point2(match &self.mapping {
-            Mapping::Mesh => mesh.uvs.get(vertex).copied().unwrap_or_default(),
-            Mapping::Projected(frame) => project(frame).xy() + 0.5,
-            Mapping::Triplanar(frame) => {
-                let point = project(frame);
-                let facing = mesh.normals[vertex].abs().max_position();
-                [point.zy(), point.xz(), point.xy()][facing]
-            }
-        })
+        self.uv_transform.transform_point2(self.mapping.uv(
+            &primitive.mesh,
+            primitive.transform,
+            vertex,
+        ))
     }
 }
 
@@ -164,6 +178,23 @@ impl AppearanceBuilder<'_> {
     ) {
         let opacity = material.opacity.min(1.0);
         if opacity <= 0.0 || opacity.is_nan() || mesh.indices.is_empty() {
+            return;
+        }
+        if !material.repeats && !matches!(mapping, Mapping::Triplanar(_)) {
+            let uv = |vertex| {
+                material
+                    .uv_transform
+                    .transform_point2(mapping.uv(mesh, transform, vertex))
+            };
+            let clipped = Arc::new(clip::to_one_tile(mesh, uv));
+            let material = Material {
+                repeats: true,
+                uv_transform: Affine2::IDENTITY,
+                ..material.clone()
+            };
+            return self.add(&clipped, transform, &material, Mapping::Mesh);
+        }
+        if self.add_light_mapped(mesh, transform, material, &mapping) {
             return;
         }
         let texture = self.texture(material.albedo_map.as_ref(), Purpose::Surface);
@@ -197,6 +228,7 @@ impl AppearanceBuilder<'_> {
             alpha,
             cull: material.cull,
             lift: 0.0,
+            toon: material.toon.filter(|_| !material.unlit),
             metallic: material.metallic.clamp(0.0, 1.0),
             mapping,
             uv_transform: material.uv_transform,
@@ -245,6 +277,7 @@ impl AppearanceBuilder<'_> {
                 texture,
                 alpha: Alpha::Blend,
                 lift: GLOW_LIFT,
+                toon: None,
                 ..surface
             };
             self.appearance.primitives.push(Primitive {
@@ -264,7 +297,10 @@ impl AppearanceBuilder<'_> {
         Some(TextureRef {
             name: String::new(),
             source: TextureSource::Files(vec![url]),
-            wrap: Default::default(),
+            sampler: Sampler {
+                is_nearest: self.entity.has_nearest_sampler(),
+                ..Sampler::default()
+            },
         })
     }
 
@@ -274,7 +310,16 @@ impl AppearanceBuilder<'_> {
         map: Option<&TextureRef>,
         purpose: Purpose,
     ) -> Option<Arc<Texture>> {
-        let mut map = map?.clone();
+        self.texture_within(map?, purpose, self.appearance.detail.texture_side)
+    }
+
+    pub(super) fn texture_within(
+        &mut self,
+        map: &TextureRef,
+        purpose: Purpose,
+        longest_side: Option<u32>,
+    ) -> Option<Arc<Texture>> {
+        let mut map = map.clone();
         if let TextureSource::Entity(id) = map.source {
             let url = self
                 .dependency(id)
@@ -282,17 +327,20 @@ impl AppearanceBuilder<'_> {
                 .filter(|url| !url.is_empty())?;
             map.source = TextureSource::Files(vec![self.assets.url(url).ok()?]);
         }
-        self.take(self.assets.texture(
-            &map,
-            purpose,
-            self.appearance.detail.texture_side,
-            self.priority,
-        ))
-        .ok()
+        let texture = self.take(
+            self.assets
+                .texture(&map, purpose, longest_side, self.priority),
+        );
+        if let Err(Absent::Failed(reason)) = &texture {
+            self.appearance
+                .problem
+                .get_or_insert_with(|| format!("drawn without a texture: {reason}"));
+        }
+        texture.ok()
     }
 }
 
-fingerprint_fields!(Surface: albedo, opacity, emissive, unlit, texture, alpha, cull, lift, metallic, mapping, uv_transform);
+fingerprint_fields!(Surface: albedo, opacity, emissive, unlit, texture, alpha, cull, lift, toon, metallic, mapping, uv_transform);
 
 impl Fingerprint for Mapping {
     fn write_to(&self, hasher: &mut blake3::Hasher) {

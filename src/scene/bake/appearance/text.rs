@@ -9,7 +9,10 @@ use crate::{
     entity::prop,
     model::{
         Cull, Material,
-        geometry::{shapes, typeset::Paragraph},
+        geometry::{
+            shapes,
+            typeset::{MAX_CHARACTERS, Paragraph},
+        },
     },
 };
 
@@ -49,6 +52,10 @@ impl AppearanceBuilder<'_> {
                 share(entity.choice(prop::VERTICAL_ALIGNMENT)),
             ),
         };
+        if paragraph.text.chars().nth(MAX_CHARACTERS).is_some() {
+            self.appearance.problem =
+                Some(format!("its text is cut after {MAX_CHARACTERS} characters"));
+        }
         let top_left =
             ((leading - size.truncate() / 2.0) * Vec2::new(1.0, -1.0)).extend(size.z / 2.0);
         let transform = Affine3A::from_translation(top_left + size * entity.centre_offset());

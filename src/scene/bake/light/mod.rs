@@ -11,7 +11,7 @@ mod lod;
 mod mesh_tree;
 pub mod occlusion;
 pub mod probe;
-mod refine;
+pub mod refine;
 mod response;
 mod shader;
 

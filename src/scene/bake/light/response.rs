@@ -88,6 +88,13 @@ pub fn by_source(shader: &Shader<'_>, vertices: &[Vertex]) -> (Response, Feature
             1.0,
             &|vertex| vertex.key,
         );
+        add(
+            Some(LightSource::Key),
+            tint * reflectance.shade,
+            context.key,
+            1.0,
+            &|vertex| vertex.shade,
+        );
         let others = hue(vertices.iter().map(|vertex| vertex.unfiltered));
         add(None, shown(others, none, none), full, 1.0, &|vertex| {
             vertex.unfiltered.max_element()

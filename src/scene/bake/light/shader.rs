@@ -49,6 +49,8 @@ pub struct Vertex {
     sunlit: f32,
     /// The shares of the sources' colours that arrive.
     pub key: f32,
+    /// What a toon surface shows in its shade colour.
+    pub shade: f32,
     pub ambient: Vec3,
     /// What the lamps that no filter follows come to.
     pub unfiltered: Vec3,
@@ -121,6 +123,7 @@ impl<'a> Shader<'a> {
     pub fn varies(&self) -> bool {
         let context = self.context;
         self.rays.is_some()
+            || self.surface.toon.is_some()
             || context.haze.is_some()
             || context.environment.haze_scale.is_some() && matches!(context.lod, Lod::Graded(_))
             || !self.surface.unlit && !context.lamps.is_empty()
@@ -203,14 +206,20 @@ impl<'a> Shader<'a> {
             false
         });
         let let_through = environment.lets_through(context.height_of(vertex.position));
-        let key = environment
-            .key
-            .as_ref()
-            .map_or(0.0, |key| key.share(vertex.normal) * let_through);
+        let key = environment.key.as_ref().map_or(0.0, |key| {
+            let_through
+                * match self.surface.toon {
+                    Some(toon) => toon.lit_share(key.toward.dot(vertex.normal)),
+                    None => key.share(vertex.normal),
+                }
+        });
+        let is_toon = self.surface.toon.is_some() && environment.key.is_some();
+        let shade = |key: f32| if is_toon { let_through - key } else { 0.0 };
         let ambient = environment.ambient.as_ref().map_or(Vec3::ZERO, |ambient| {
             ambient.share(vertex.normal) * let_through
         });
         vertex.key = key * vertex.sunlit;
+        vertex.shade = shade(vertex.key);
         vertex.ambient = ambient * vertex.openness;
         if context.key == Vec3::ZERO && !self.surface.unlit {
             vertex.dormant += vertex.key;
@@ -224,12 +233,13 @@ impl<'a> Shader<'a> {
             vertex.haze_layer = limited(haze.truncate(), 0.0, 1.0).extend(haze.w.max(0.0));
         }
         let finish = |key: f32, ambient: Vec3| {
-            let color = self.reflectance.shown(
-                vertex.tint.truncate(),
-                lamps,
-                context.key * key,
-                context.ambient * ambient,
-            );
+            let color =
+                self.reflectance.shown(
+                    vertex.tint.truncate(),
+                    lamps,
+                    context.key * key,
+                    context.ambient * ambient,
+                ) + vertex.tint.truncate() * self.reflectance.shade * context.key * shade(key);
             // A layer would fill a texture's holes, so such a one is tinted to average out as the haze.
             let tinted = haze.truncate() / self.surface.mean_texel().max(Vec3::splat(0.01));
             let color = color.lerp(tinted, if is_layered { 0.0 } else { haze.w });

@@ -285,7 +285,7 @@ fn materials_and_their_attributes() {
     );
     let map = material.albedo_map.unwrap();
     assert_eq!(
-        (&*map.name, map.wrap),
+        (&*map.name, map.sampler.wrap),
         ("a b #2.webp", [Wrap::Clamp, Wrap::Repeat])
     );
     let embedded = TextureSource::Embedded(

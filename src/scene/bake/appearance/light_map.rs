@@ -1,0 +1,157 @@
+//! Builders' light maps. An unlit surface has one texture, so beside an albedo map the light goes into the vertices.
+
+use std::sync::Arc;
+
+use glam::{Affine2, Affine3A, Vec2, Vec3};
+use image::{Rgb32FImage, imageops::sample_bilinear};
+use rustc_hash::FxHashMap;
+
+use super::{AppearanceBuilder, surface::Mapping};
+use crate::{
+    assets::texture::Purpose,
+    base::color::{bytes_to_linear, visible_difference},
+    model::{MapAlpha, Material, Mesh, MeshVertex, TextureRef, Wrap},
+    scene::bake::light::refine::{Refiner, refine},
+};
+
+/// Vertices cannot hold more detail than a map of this side has.
+const SAMPLED_SIDE: u32 = 512;
+/// What one entity may gain.
+const MOST_VERTICES: usize = 60_000;
+/// An edge of more texels than this could pass a shadow by.
+const LONGEST_EDGE: f32 = 24.0;
+/// Errors below this share of the sRGB range are not worth a vertex.
+const TOLERANCE: f32 = 0.02;
+
+/// What the parts of one entity share.
+#[derive(Default)]
+pub(super) struct LightMaps {
+    /// By the name of the texture's file.
+    decoded: FxHashMap<String, Option<Arc<LightMap>>>,
+    added_vertices: usize,
+}
+
+struct LightMap {
+    /// Linear.
+    pixels: Rgb32FImage,
+    wrap: [Wrap; 2],
+}
+
+impl AppearanceBuilder<'_> {
+    /// Adds nothing if the material has no light map, or that cannot be had.
+    pub(super) fn add_light_mapped(
+        &mut self,
+        mesh: &Mesh,
+        transform: Affine3A,
+        material: &Material,
+        mapping: &Mapping,
+    ) -> bool {
+        let Some(map) = material.light_map.as_ref().filter(|_| !material.unlit) else {
+            return false;
+        };
+        let mut unlit = Material {
+            unlit: true,
+            light_map: None,
+            ..material.clone()
+        };
+        let mut mapping = mapping.clone();
+        let mut vertices = mesh.vertices();
+        let indices = if self
+            .texture(material.albedo_map.as_ref(), Purpose::Surface)
+            .is_some()
+        {
+            let Some(light) = self.light_map(map) else {
+                return false;
+            };
+            let before = vertices.len();
+            let even_share = light_area(&vertices, &mesh.indices) * MOST_VERTICES as f32;
+            let budget = (even_share as usize).min(MOST_VERTICES - self.light_maps.added_vertices);
+            let indices = refine(&*light, &mut vertices, &mesh.indices, budget);
+            self.light_maps.added_vertices += vertices.len() - before;
+            for vertex in &mut vertices {
+                vertex.color *= light.at(vertex.light_uv).extend(1.0);
+            }
+            indices
+        } else {
+            if self.texture(Some(map), Purpose::Surface).is_none() {
+                return false;
+            }
+            for vertex in &mut vertices {
+                vertex.uv = vertex.light_uv;
+            }
+            (unlit.albedo_map, unlit.map_alpha) = (Some(map.clone()), MapAlpha::Ignored);
+            (unlit.uv_transform, mapping) = (Affine2::IDENTITY, Mapping::Mesh);
+            mesh.indices.clone()
+        };
+        self.add(
+            &Arc::new(Mesh::of(&vertices, indices)),
+            transform,
+            &unlit,
+            mapping,
+        );
+        true
+    }
+
+    fn light_map(&mut self, map: &TextureRef) -> Option<Arc<LightMap>> {
+        let texture = self.texture_within(map, Purpose::Surface, Some(SAMPLED_SIDE))?;
+        let decoded = self.light_maps.decoded.entry(texture.file.name().into());
+        let decode = || {
+            let bytes = image::open(texture.file.path()).ok()?.into_rgb8();
+            let pixels = Rgb32FImage::from_fn(bytes.width(), bytes.height(), |x, y| {
+                bytes_to_linear(bytes.get_pixel(x, y).0).to_array().into()
+            });
+            Some(Arc::new(LightMap {
+                pixels,
+                wrap: map.sampler.wrap,
+            }))
+        };
+        decoded.or_insert_with(decode).clone()
+    }
+}
+
+/// The share of the map that a mesh covers.
+fn light_area(vertices: &[MeshVertex], indices: &[u32]) -> f32 {
+    let triangles = indices.chunks_exact(3);
+    triangles
+        .map(|corners| triangle_area([0, 1, 2].map(|corner| &vertices[corners[corner] as usize])))
+        .sum()
+}
+
+fn triangle_area(corners: [&MeshVertex; 3]) -> f32 {
+    let [a, b, c] = corners.map(|corner| corner.light_uv);
+    (b - a).perp_dot(c - a).abs() / 2.0
+}
+
+impl LightMap {
+    fn at(&self, uv: Vec2) -> Vec3 {
+        let [u, v] = [0, 1].map(|axis| match (self.wrap[axis], uv[axis]) {
+            // A vertex on the map's edge belongs to this side of it.
+            (_, at @ 0.0..=1.0) => at,
+            (Wrap::Repeat, at) => at.rem_euclid(1.0),
+            (Wrap::Clamp, at) => at.clamp(0.0, 1.0),
+            (Wrap::Mirror, at) => 1.0 - (at.rem_euclid(2.0) - 1.0).abs(),
+        });
+        sample_bilinear(&self.pixels, u, v).map_or(Vec3::ZERO, |pixel| pixel.0.into())
+    }
+}
+
+impl Refiner for LightMap {
+    type Vertex = MeshVertex;
+
+    fn split(&self, a: &MeshVertex, b: &MeshVertex) -> Option<MeshVertex> {
+        let side = self.pixels.width().max(self.pixels.height()) as f32;
+        let texels = a.light_uv.distance(b.light_uv) * side;
+        let [from, to] = [a, b].map(|end| self.at(end.light_uv));
+        let is_wrong = |share: f32| {
+            let truth = self.at(a.light_uv.lerp(b.light_uv, share));
+            visible_difference(from.lerp(to, share), truth) > TOLERANCE
+        };
+        let is_needed =
+            texels > LONGEST_EDGE || texels > 0.25 && [0.25, 0.5, 0.75].into_iter().any(is_wrong);
+        is_needed.then(|| a.lerp(b, 0.5))
+    }
+
+    fn prominence(&self, corners: [&MeshVertex; 3]) -> f32 {
+        triangle_area(corners)
+    }
+}
