@@ -10,8 +10,17 @@ const resize = (scale) => void host("resize", Number(scale));
 const offerAvatar = (url) => void host("offerAvatar", String(url ?? ""));
 const setCollisions = (areOn) => void host("collisions", Boolean(areOn));
 
+/** A sum that has gone wrong must not send the visitor to the origin. */
+function place(call, position, depth, orientation) {
+    if (Object.values(position ?? {}).some((part) => typeof part === "number" && !Number.isFinite(part))) {
+        print("The visitor is not moved: the position is not a finite number");
+    } else {
+        host(call, subtract(position, above(depth)), toQuat(orientation));
+    }
+}
+
 function moveTo(position, orientation) {
-    host("teleport", subtract(position, above(HIPS_HEIGHT)), toQuat(orientation));
+    place("teleport", position, HIPS_HEIGHT, orientation);
 }
 
 /** An untracked hand hangs by the hips. */
@@ -51,13 +60,13 @@ const MyAvatar = provide("MyAvatar", {
     setCollisionsEnabled: setCollisions,
     getGravity: () => visitor().gravity,
     setGravity: (gravity) => void host("gravity", Number(gravity)),
-    beginSit: (position, rotation) => void host("sit", toVec(position), toQuat(rotation)),
-    endSit: (position, rotation) => void host("standUp", subtract(position, above(HIPS_HEIGHT)), toQuat(rotation)),
+    beginSit: (position, rotation) => place("sit", position, 0, rotation),
+    endSit: (position, rotation) => place("standUp", position, HIPS_HEIGHT, rotation),
     isSeated: () => visitor().stance === "sitting",
     get headOrientation() { return visitor().head.rotation; },
     get bodyYaw() { return Math.atan2(-forward(MyAvatar.orientation).x, -forward(MyAvatar.orientation).z) / RADIANS; },
     goToLocation: (position, turns, orientation) => moveTo(position, turns ? orientation : MyAvatar.orientation),
-    goToFeetLocation: (feet, turns, orientation) => MyAvatar.goToLocation(add(feet, above(HIPS_HEIGHT)), turns, orientation),
+    goToFeetLocation: (feet, turns, orientation) => place("teleport", feet, 0, turns ? orientation : MyAvatar.orientation),
     getHeadPosition: () => visitor().head.position,
     getEyePosition: () => visitor().head.position,
     getWorldFeetPosition: () => MyAvatar.feetPosition,

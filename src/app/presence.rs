@@ -48,6 +48,7 @@ pub struct Presence {
     body: PresenceBody,
     joints: Option<BodyJoints>,
     told: Option<Visitor>,
+    failure: Option<String>,
 }
 
 enum PresenceBody {
@@ -69,6 +70,7 @@ impl Presence {
             },
             joints: None,
             told: None,
+            failure: None,
         }
     }
 
@@ -79,6 +81,10 @@ impl Presence {
     /// `None` until others have been sent a skeleton.
     pub fn joints(&self) -> Option<BodyJoints> {
         self.joints
+    }
+
+    pub fn take_failure(&mut self) -> Option<String> {
+        self.failure.take()
     }
 
     pub fn set_outfit(&mut self, outfit: &Outfit) {
@@ -129,7 +135,10 @@ impl Presence {
             None => SKELETON.clone(),
             Some(Lookup::Ready(model)) => model.skeleton.clone(),
             // Others may have better luck with it. They see it in its default pose.
-            Some(Lookup::Failed(_)) => Arc::new(Skeleton::default()),
+            Some(Lookup::Failed(reason)) => {
+                self.failure = Some(format!("Your avatar cannot be loaded: {reason}"));
+                Arc::new(Skeleton::default())
+            }
             Some(Lookup::Pending(load)) => {
                 self.body = PresenceBody::Loading(Some(load));
                 return None;

@@ -101,6 +101,10 @@ fn equipped_grip(entity: &Entity, is_left: bool, scale: f64) -> Pose {
 }
 
 impl Held {
+    pub fn id(&self) -> Uuid {
+        self.id
+    }
+
     /// `hand` is "left", "right" or "mouse".
     pub fn pick_up(
         id: Uuid,

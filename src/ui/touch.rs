@@ -47,7 +47,7 @@ struct Toucher {
     hovered: Option<Hit>,
     /// What the device has pressed, and whether from near.
     pressed: Option<(Hit, bool)>,
-    /// A script has taken the last press, which therefore does not teleport.
+    /// The last press went to a script or to what the other hand holds, and therefore does not teleport.
     is_press_taken: bool,
     last_click: Option<(Uuid, Micros)>,
     held: Option<Held>,
@@ -133,6 +133,11 @@ impl Touch {
                 held.let_go(frame);
             }
         }
+        let held = Vec::from_iter(
+            self.devices
+                .values()
+                .filter_map(|toucher| Some(toucher.held.as_ref()?.id())),
+        );
         for gesture in gestures {
             let Gesture {
                 input,
@@ -169,7 +174,10 @@ impl Touch {
             toucher.hover(target, repeats, frame);
             toucher.is_press_taken &= select != Button::Up && select != Button::Pressed;
             match (select, target) {
-                (Button::Pressed, Some(hit)) => toucher.press(hit, is_near, frame),
+                (Button::Pressed, Some(hit)) => {
+                    toucher.press(hit, is_near, frame);
+                    toucher.is_press_taken |= held.contains(&hit.id);
+                }
                 (Button::Held(_), _) if repeats => toucher.keep_pressing(frame),
                 (Button::Released(_) | Button::Up, _) => toucher.release(true, frame),
                 _ => {}

@@ -315,7 +315,14 @@ fn draw_models(home: &Home, folder: &Path, paths: &[&str]) -> Vec<RgbImage> {
             "--fov=11.42",
         ],
     );
-    assert_eq!(snapshot.report["skipped"], json!([]));
+    // The corpus lacks a few of the textures that its models name.
+    for skipped in snapshot.report["skipped"].as_array().unwrap() {
+        let reason = skipped["reason"].as_str().unwrap();
+        assert!(
+            reason.starts_with("drawn without a texture") && reason.ends_with("no such file"),
+            "{reason}"
+        );
+    }
     let tile = |index: u32| {
         let [left, top] = [index % 6 * 200, 1000 - index / 6 * 200];
         image::imageops::crop_imm(&snapshot.picture, left, top, 200, 200).to_image()

@@ -98,8 +98,8 @@ fn a_material_that_does_not_repeat_shows_one_tile() {
             .0
             .extent(BLUE)
     };
-    assert_eq!(draw(true), [0, 0, 199, 199]);
-    assert_eq!(draw(false), [50, 50, 99, 149]);
+    assert_eq!(draw(true), [0, 199, 0, 199]);
+    assert_eq!(draw(false), [50, 99, 50, 149]);
 }
 
 #[test]

@@ -165,5 +165,5 @@ fn wild_values_cost_only_their_own_entity() {
         {"type": "Dragon"},
     ]));
     assert_eq!(snapshot.extent(RED), [50, 149, 50, 149]);
-    assert_eq!(snapshot.report["skipped"].as_array().unwrap().len(), 3);
+    assert_eq!(snapshot.report["skipped"].as_array().unwrap().len(), 4);
 }

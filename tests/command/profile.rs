@@ -118,3 +118,35 @@ fn others_see_a_scripts_avatar_entity_and_its_change_of_avatar_needs_a_yes() {
         bo.wait_to_see(BLACK);
     }
 }
+
+#[test]
+fn a_command_is_answered_and_an_avatar_or_preferences_that_fail_are_told_of() {
+    let mut session = Session::start("0.52", false);
+    let (_domain, address) = session.home.serve(&session.home.world(json!([])), &[]);
+    let mut command = session.client(&[&address, "--chat", "--offline"]);
+    let mut client = Running(
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
+    let mut typed = client.0.stdin.take().unwrap();
+    session.wait_to_read("Welcome");
+    writeln!(typed, "/size 2").unwrap();
+    session.wait_to_read("Done: /size 2");
+    writeln!(typed, "/avatar https://gone.invalid/a.fst").unwrap();
+    session.wait_to_read("Your avatar cannot be loaded");
+
+    let stored = eventually("the avatar is stored", || {
+        let mut files = files_under(&session.home.path("")).into_iter();
+        files.find(|file| {
+            file.ends_with("preferences.json")
+                && std::fs::read_to_string(file).unwrap().contains("a.fst")
+        })
+    });
+    std::fs::write(&stored, "{\"vers").unwrap();
+    writeln!(typed, "/size 1").unwrap();
+    session.wait_to_read("Cannot save your preferences");
+    assert_eq!(std::fs::read(stored).unwrap(), b"{\"vers");
+}

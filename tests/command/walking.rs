@@ -263,6 +263,61 @@ fn a_seat_is_sat_on_by_a_click_and_left_by_a_jump_by_walking_or_from_the_panel()
 }
 
 #[test]
+fn a_jump_leaves_a_seat_whose_script_does_not_listen_and_no_number_seats_nobody() {
+    let script = "(function () { Script.setTimeout(function () { MyAvatar.beginSit({x: NaN, y: 0, z: 0}, Quat.IDENTITY); \
+        print('seated ' + MyAvatar.isSeated()); MyAvatar.beginSit({x: 2, y: 0.95, z: 0}, Quat.IDENTITY); }, 300); })";
+    let mut session = Session::start("0.52", false);
+    let seat = json!({"type": "Empty", "script": script});
+    let sits = json!({"type": "Empty", "script": watch("sits", "MyAvatar.isSeated()")});
+    let client = session.visit(&[&session.home.world(json!([ground(), seat, sits]))]);
+    client.wait_for_print("seated false");
+    client.wait_for_print("sits true");
+    for line in [
+        "right aim 0 -0.4 0 0 5 0",
+        "wait 5",
+        "right context 1",
+        "wait 5",
+        "right context 0",
+    ] {
+        session.ask(line);
+    }
+    eventually("the visitor stands", || {
+        (client.printed("sits").last()? == "false").then_some(())
+    });
+}
+
+#[test]
+fn a_press_on_what_the_other_hand_holds_does_not_teleport_and_a_refused_clone_is_told_of() {
+    let mut session = Session::start("0.52", false);
+    let tool = json!({"type": "Box", "position": [0, 1.2, -0.5], "dimensions": [0.3, 0.3, 0.3], "cloneable": true,
+        "cloneLimit": 1, "collisionless": true, "script": "(function () { this.startNearGrab = function () { print('held'); }; })"});
+    let mut client = enter(&mut session, vec![ground(), watcher(), tool]);
+    for line in [
+        "right aim 0 -0.4 -0.25 0 -0.4 -5",
+        "wait 30",
+        "right grab 1",
+    ] {
+        session.ask(line);
+    }
+    client.wait_for_print("held");
+    for line in [
+        "right aim 1 -0.4 -0.25 1 -0.4 -5",
+        "left aim 1 0 0 1 -0.4 -0.5",
+        "wait 30",
+        "left select 1",
+        "wait 60",
+        "left select 0",
+        "left aim 0 -0.4 -0.25 0 -0.4 -5",
+        "wait 30",
+        "left grab 1",
+    ] {
+        session.ask(line);
+    }
+    session.wait_to_read("You cannot take a copy");
+    assert_ends(&mut client, "standing", [0.0; 3]);
+}
+
+#[test]
 fn a_script_throws_and_resizes_the_visitor_within_the_domains_limits() {
     let script = "(function () { Script.setTimeout(function () { \
         MyAvatar.scale = 50; MyAvatar.setGravity(-2); MyAvatar.velocity = {x: 1, y: 2, z: 0}; \

@@ -76,6 +76,8 @@ pub enum WorldEvent {
     Chat(String),
     /// The domain asks for the microphone to be turned off.
     Muted,
+    /// Something that the user asked for, in words for them.
+    Failed(String),
 }
 
 pub struct ActiveWorld {
@@ -90,6 +92,8 @@ pub struct ActiveWorld {
     presence: Presence,
     grabs: OwnGrabs,
     wearables: Wearables,
+    /// Until the next `receive`.
+    failures: Vec<String>,
     sounds: Sounds,
     is_drawn: bool,
     is_live: bool,
@@ -174,6 +178,7 @@ impl ActiveWorld {
             physics: PhysicsLink::default(),
             grabs: OwnGrabs::default(),
             wearables: Wearables::default(),
+            failures: Vec::new(),
             sounds: Sounds::new(replica.world(), mix.cloned()),
             span,
             name,
@@ -195,7 +200,8 @@ impl ActiveWorld {
     /// Receive: applies what the domain or the file has sent.
     pub fn receive(&mut self, visitor: &Visitor, now: Micros) -> Result<Vec<WorldEvent>> {
         let _span = self.span.enter();
-        let mut events = Vec::new();
+        let failures = self.failures.drain(..).chain(self.presence.take_failure());
+        let mut events = Vec::from_iter(failures.map(WorldEvent::Failed));
         for incoming in self.replica.receive(now)? {
             match incoming {
                 Incoming::Message(message) => {
@@ -222,8 +228,10 @@ impl ActiveWorld {
             WorldIntent::KeepDevices(devices) => self.physics.keep_hits_of(&devices),
             WorldIntent::Clone { source, id } => {
                 if let Some(change) = clone_of(editor.world, source, id) {
-                    // `Edits` logs a refusal, and the hand lets go of what is not there.
-                    let _ = editor.edits.submit(editor.world, change);
+                    // After a refusal the hand lets go of what is not there.
+                    let refusal = editor.edits.submit(editor.world, change).err();
+                    self.failures
+                        .extend(refusal.map(|error| format!("You cannot take a copy: {error}")));
                 }
             }
             WorldIntent::Grab(id, joint) => {

@@ -230,6 +230,7 @@ impl LiveSession {
                     self.show_error(&anyhow!("The domain has turned your microphone off"), now);
                 }
                 WorldEvent::Muted => {}
+                WorldEvent::Failed(text) => self.ui.notices().show_error(&text, now),
             }
         }
         Ok(())
@@ -405,11 +406,19 @@ impl LiveSession {
                 Err(error) => self.show_error(&error, now),
             }
         }
+        if let Some(error) = self.profile.saving_failure() {
+            has_result = true;
+            self.show_logged_error(&error, now);
+        }
         has_result
     }
 
     fn show_error(&mut self, error: &Error, now: Micros) {
         tracing::warn!("{}", printable(&format!("{error:#}")));
+        self.show_logged_error(error, now);
+    }
+
+    fn show_logged_error(&mut self, error: &Error, now: Micros) {
         // The deeper causes are in the words of libraries.
         let causes = Vec::from_iter(error.chain().take(2).map(ToString::to_string));
         self.ui.notices().show_error(&causes.join(": "), now);

@@ -1,6 +1,6 @@
 //! Who the user is to others and what they have chosen, from one world to the next.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Error, Result, ensure};
 use url::Url;
 
 use crate::{
@@ -161,6 +161,10 @@ impl Profile {
 
     pub fn forget_world(&mut self) {
         (self.scripted_size, self.offer) = (None, AvatarOffer::None);
+    }
+
+    pub fn saving_failure(&self) -> Option<Error> {
+        self.saver.take_failure()
     }
 
     pub async fn finish_saving(&mut self) {

@@ -167,6 +167,10 @@ impl Requests<'_> {
                     ensure!(is_said, "Nobody can read it, since this is no domain");
                 }
                 TypedLine::Request(request) => {
+                    // An error replaces this.
+                    self.ui
+                        .notices()
+                        .announce(format!("Done: {}", line.trim()), now);
                     return Self { world, ..self }.handle_panel(request, now);
                 }
                 TypedLine::Answer(answer) => self.ui.show_chat(answer, now),

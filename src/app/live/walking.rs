@@ -19,6 +19,8 @@ const LONGEST_STEP: Micros = 100 * MILLISECOND;
 /// Walking for the first of these times while seated counts as the jump that seats' scripts wait for.
 /// After the second, the visitor stands up even if no script has answered.
 const LEAVING_TIMES: [Micros; 2] = [400 * MILLISECOND, 1500 * MILLISECOND];
+/// After a jump, a seat's script has this long to let go in its own way.
+const JUMP_PATIENCE: Micros = 1000 * MILLISECOND;
 /// A flat window's keys count as held this long after the head last moved.
 const KEY_TIME: Micros = 150 * MILLISECOND;
 /// A head that is this many metres from the seat, at life size, has walked off.
@@ -34,6 +36,8 @@ pub struct Walking {
     steering: Vec3,
     /// Since when a seated user has tried to walk.
     leaving_since: Option<Micros>,
+    /// When a seated user jumped.
+    jumped_at: Option<Micros>,
 }
 
 /// What one frame has done to the visitor.
@@ -75,6 +79,11 @@ impl Walking {
         self.leaving_since = is_leaving.then(|| self.leaving_since.unwrap_or(now));
         let [asks, insists] =
             LEAVING_TIMES.map(|time| self.leaving_since.is_some_and(|since| now >= since + time));
+        self.jumped_at = self
+            .jumped_at
+            .or(drive.jumps.then_some(now))
+            .filter(|_| player.is_sitting());
+        let insists = insists || self.jumped_at.is_some_and(|at| now >= at + JUMP_PATIENCE);
         let steering = visitor.feet.rotation.inverse().as_quat() * drive.walk;
         let is_up = drive.jumps || drive.takes_off || asks;
         self.tell_scripts(steering.with_y(is_up.into()), world);
@@ -83,7 +92,7 @@ impl Walking {
                 self.stand_up(player, world);
             }
             return Walked {
-                is_moving: is_leaving,
+                is_moving: is_leaving || self.jumped_at.is_some(),
                 was_carried: false,
             };
         }

@@ -149,7 +149,7 @@ impl Panel {
             ),
             entry(TextField::Worn, "A model's URL", "Wear"),
             vec![button(
-                &format!("Put it on the {}", self.body_part.word()),
+                &format!("Goes on: {}", self.body_part.word()),
                 Press::NextBodyPart,
             )],
         ];
@@ -164,7 +164,7 @@ impl Panel {
         let filter_microphone = !sound.filter_microphone;
         vec![
             stepper(
-                ["Quieter world", "Sounds", "Louder world"],
+                ["Quieter world", "World sounds", "Louder world"],
                 &VOLUMES,
                 sound.world_volume,
                 |world_volume| {
