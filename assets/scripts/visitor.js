@@ -11,7 +11,7 @@ const offerAvatar = (url) => void host("offerAvatar", String(url ?? ""));
 const setCollisions = (areOn) => void host("collisions", Boolean(areOn));
 
 /** A sum that has gone wrong must not send the visitor to the origin. */
-function place(call, position, depth, orientation) {
+function putVisitor(call, position, depth, orientation) {
     if (Object.values(position ?? {}).some((part) => typeof part === "number" && !Number.isFinite(part))) {
         print("The visitor is not moved: the position is not a finite number");
     } else {
@@ -20,7 +20,7 @@ function place(call, position, depth, orientation) {
 }
 
 function moveTo(position, orientation) {
-    place("teleport", position, HIPS_HEIGHT, orientation);
+    putVisitor("teleport", position, HIPS_HEIGHT, orientation);
 }
 
 /** An untracked hand hangs by the hips. */
@@ -60,13 +60,13 @@ const MyAvatar = provide("MyAvatar", {
     setCollisionsEnabled: setCollisions,
     getGravity: () => visitor().gravity,
     setGravity: (gravity) => void host("gravity", Number(gravity)),
-    beginSit: (position, rotation) => place("sit", position, 0, rotation),
-    endSit: (position, rotation) => place("standUp", position, HIPS_HEIGHT, rotation),
+    beginSit: (position, rotation) => putVisitor("sit", position, 0, rotation),
+    endSit: (position, rotation) => putVisitor("standUp", position, HIPS_HEIGHT, rotation),
     isSeated: () => visitor().stance === "sitting",
     get headOrientation() { return visitor().head.rotation; },
     get bodyYaw() { return Math.atan2(-forward(MyAvatar.orientation).x, -forward(MyAvatar.orientation).z) / RADIANS; },
     goToLocation: (position, turns, orientation) => moveTo(position, turns ? orientation : MyAvatar.orientation),
-    goToFeetLocation: (feet, turns, orientation) => place("teleport", feet, 0, turns ? orientation : MyAvatar.orientation),
+    goToFeetLocation: (feet, turns, orientation) => putVisitor("teleport", feet, 0, turns ? orientation : MyAvatar.orientation),
     getHeadPosition: () => visitor().head.position,
     getEyePosition: () => visitor().head.position,
     getWorldFeetPosition: () => MyAvatar.feetPosition,
