@@ -3,7 +3,7 @@
 use super::{
     animation,
     track::{
-        budget::{Grant, MAX_EMITTERS, NodeBudget},
+        budget::{Grant, NodeBudget},
         instances::Instances,
         queue::BakeQueue,
     },
@@ -34,9 +34,9 @@ pub fn list(
         (None, Err(Unplaced::Gone)) => None,
         (None, _) if !instances.is_wanted(world, entity) => None,
         (None, Err(unplaced)) => Some(unplaced.to_string()),
-        (None, Ok(_)) if entity.kind == Kind::ParticleEffect => Some(format!(
-            "only the nearest {MAX_EMITTERS} particle effects run"
-        )),
+        (None, Ok(_)) if entity.kind == Kind::ParticleEffect => {
+            Some("it does not run, since too many nearer particle effects do".into())
+        }
         (None, Ok(_)) => Some("it had not been drawn yet".into()),
     };
     let mut skipped = Vec::from_iter(world.domain_entities().filter_map(|entity| {

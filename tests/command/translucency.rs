@@ -131,3 +131,23 @@ fn haze_over_a_row_of_textured_walls_has_no_hole() {
         );
     }
 }
+
+#[test]
+fn thirty_one_effects_are_all_shown() {
+    let home = Home::new();
+    let side = |number: u8| (f32::from(number) - 15.0) / 20.0;
+    let effects = (0..31).map(|number| {
+        let distance = 2.0 + f32::from(number);
+        let radius = 0.02 * distance;
+        let dot = json!({"emitSpeed": 0, "speedSpread": 0, "particleRadius": radius, "radiusStart": radius, "radiusFinish": radius});
+        with(smoke(&home, [side(number) * distance, 0.0, -distance], RED), dot)
+    });
+    let snapshot = home.snapshot(
+        &home.world(effects.collect()),
+        &["--eye", "0,0,0", "--no-sky"],
+    );
+    assert_eq!(snapshot.report["skipped"], json!([]));
+    for number in 0..31 {
+        assert!(snapshot.at(side(number), 0.0)[0] > 50, "effect {number}");
+    }
+}

@@ -7,6 +7,7 @@ use std::f64::consts::{FRAC_PI_2, TAU};
 
 use glam::{DQuat, DVec3, Vec3, Vec4};
 
+use super::bake::input::RenderInput;
 use crate::{
     base::{
         clock::{Micros, SECOND},
@@ -29,14 +30,19 @@ pub fn follows_visitor(entity: &Entity) -> bool {
 
 /// Whether an entity needs a node of its own even while it is at rest.
 pub fn turns_or_pulses(entity: &Entity) -> bool {
-    follows_visitor(entity) || parts(entity) == PartLayout::Tinted
+    follows_visitor(entity) || pulses(entity)
+}
+
+/// As a whole. An effect's pulse is in its sprites.
+pub fn pulses(entity: &Entity) -> bool {
+    entity.kind != Kind::ParticleEffect && pulse(entity, 0).is_some()
 }
 
 /// How an entity with a node of its own is divided, so that the compositor can animate it.
-pub fn parts(entity: &Entity) -> PartLayout {
-    match entity.kind {
-        Kind::ParticleEffect => PartLayout::Sprites(particles::sprite_count(entity)),
-        _ if pulse(entity, 0).is_some() => PartLayout::Tinted,
+pub fn parts(input: &RenderInput) -> PartLayout {
+    match input.entity.kind {
+        Kind::ParticleEffect => PartLayout::Sprites(input.max_parts.unwrap_or_default()),
+        _ if pulses(&input.entity) => PartLayout::Tinted,
         _ => PartLayout::Merged,
     }
 }

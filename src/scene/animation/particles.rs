@@ -44,6 +44,7 @@ fn life_and_population(effect: &Entity) -> (f32, f32) {
     }
 }
 
+/// How many it could use.
 pub fn sprite_count(effect: &Entity) -> usize {
     (life_and_population(effect).1.ceil() as usize).min(MAX_SPRITES)
 }
@@ -53,11 +54,11 @@ impl Emitter {
     pub fn sprites(
         &mut self,
         effect: &Entity,
+        count: usize,
         pose: Pose,
         visitor: DVec3,
         seconds: f64,
     ) -> Vec<PartPose> {
-        let count = sprite_count(effect);
         let (life, population) = life_and_population(effect);
         let cycle = f64::from(life.max(count as f32 / effect.number(prop::EMIT_RATE)));
         self.births.resize(count, None);
@@ -284,8 +285,9 @@ mod tests {
             });
             let fountain = entity(1, fountain);
             let mut emitter = Emitter::default();
-            emitter.sprites(&fountain, Pose::default(), DVec3::Z * 9.0, 0.25);
-            let sprites = emitter.sprites(&fountain, Pose::at(DVec3::X * 7.0), DVec3::Z * 9.0, 0.5);
+            emitter.sprites(&fountain, 2, Pose::default(), DVec3::Z * 9.0, 0.25);
+            let sprites =
+                emitter.sprites(&fountain, 2, Pose::at(DVec3::X * 7.0), DVec3::Z * 9.0, 0.5);
             let placed = Vec::from_iter(
                 sprites
                     .iter()

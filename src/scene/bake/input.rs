@@ -33,8 +33,8 @@ pub struct RenderInput {
     pub entity: Arc<Entity>,
     /// The entity's Material children, lowest priority first.
     pub materials: Vec<Arc<Entity>>,
-    /// The compositor moves the entity's joints, if it has no more bones than this.
-    pub max_bones: Option<usize>,
+    /// The compositor moves the entity's joints, if it has no more bones than this. An effect has so many sprites.
+    pub max_parts: Option<usize>,
     pub avatar: Option<AvatarInput>,
     /// Entities that the entity's materials name, whether or not they exist.
     pub named: Vec<(Uuid, Option<Arc<Entity>>)>,
@@ -52,7 +52,7 @@ impl RenderInput {
         Self {
             entity,
             materials: Vec::new(),
-            max_bones: None,
+            max_parts: None,
             avatar: None,
             named: Vec::new(),
         }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     entity::{Entity, Kind},
-    model::update::{NodeKey, PartLayout, PartPose, Update},
+    model::update::{NodeKey, PartPose, Update},
     scene::{
         FrameContext,
         animation::{
@@ -66,11 +66,7 @@ impl Animator {
             entity.id,
             animation::follows_visitor(entity),
         );
-        set_membership(
-            &mut self.pulses,
-            entity.id,
-            animation::parts(entity) == PartLayout::Tinted,
-        );
+        set_membership(&mut self.pulses, entity.id, animation::pulses(entity));
         set_membership(
             &mut self.skins,
             entity.id,
@@ -129,7 +125,13 @@ impl Animator {
             let (Some(entity), Some(instance)) = (world.get(*id), instances.get(*id)) else {
                 continue;
             };
-            let mut sprites = emitter.sprites(entity, instance.pose(), frame.eye, frame.running);
+            let mut sprites = emitter.sprites(
+                entity,
+                instance.sprites(),
+                instance.pose(),
+                frame.eye,
+                frame.running,
+            );
             let tint = pulse(entity).unwrap_or(Vec4::ONE);
             for sprite in &mut sprites {
                 sprite.tint *= tint;

@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 
 use uuid::Uuid;
 
+use super::sprites::MAX_EFFECTS;
 use crate::base::clock::{MILLISECOND, Micros, SECOND};
 
-/// Each sprite of a particle effect costs two calls a frame.
-pub const MAX_EMITTERS: usize = 3;
 /// What holds a node counts as this much larger, since each change costs a file and a load.
 const HYSTERESIS: f32 = 1.5;
 /// Ranking rests for this long for each request that it had to rank.
@@ -110,13 +109,13 @@ impl Capacity {
 }
 
 impl NodeBudget {
-    /// Models and avatars may each have as many bones as there are nodes.
+    /// Models and avatars may each have as many bones as there are nodes. Effects may take half of the nodes.
     pub fn new(nodes: usize) -> Self {
         let limits = Capacity {
             nodes,
             model_bones: nodes,
             avatar_bones: nodes,
-            emitters: MAX_EMITTERS,
+            emitters: (nodes / 2).clamp(1, MAX_EFFECTS),
         };
         Self {
             limits,

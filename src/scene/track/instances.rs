@@ -46,7 +46,7 @@ pub struct Instance {
 pub struct Placement {
     pub pose: Pose,
     pub node: NodeKey,
-    pub max_bones: Option<usize>,
+    pub max_parts: Option<usize>,
 }
 
 /// What it takes to show a new placement.
@@ -82,10 +82,15 @@ impl Instance {
     /// How many bones the compositor would have to move, if its joints move. Known only once it has loaded.
     pub fn moving_bones(&self, entity: &Entity, max_bones: usize) -> Option<usize> {
         let rig = self.appearance()?.rig.as_ref()?;
-        let is_played = self.is_posed_live || self.bake.input.max_bones.is_some();
+        let is_played = self.is_posed_live || self.bake.input.max_parts.is_some();
         let moves =
             rig.has_clip() && rig::is_running(entity) || rig::is_overridden(entity) && is_played;
         moves.then(|| self.bones.unwrap_or(rig.joint_count().min(max_bones)))
+    }
+
+    /// How many an effect has.
+    pub fn sprites(&self) -> usize {
+        self.bake.input.max_parts.unwrap_or_default()
     }
 
     /// The entity as a bake is to get it.
@@ -107,7 +112,7 @@ fn render_input(
     world: &World,
     entity: &Arc<Entity>,
     named: &[Uuid],
-    max_bones: Option<usize>,
+    max_parts: Option<usize>,
 ) -> RenderInput {
     let children = world
         .children(entity.id)
@@ -126,7 +131,7 @@ fn render_input(
     RenderInput {
         entity: entity.clone(),
         materials,
-        max_bones,
+        max_parts,
         avatar: world.person(entity.id).map(|person| AvatarInput {
             skeleton: person.skeleton.clone(),
             posture: world.posture(entity.id),
@@ -191,10 +196,10 @@ impl Instances {
         Placement {
             pose,
             node,
-            max_bones,
+            max_parts,
         }: Placement,
     ) {
-        let input = render_input(world, entity, &[], max_bones);
+        let input = render_input(world, entity, &[], max_parts);
         self.dependencies.extend(
             input
                 .dependency_ids()
@@ -235,7 +240,7 @@ impl Instances {
         Placement {
             pose,
             node,
-            max_bones,
+            max_parts,
         }: Placement,
     ) -> InstanceChange {
         let Some(instance) = self.instances.get_mut(&entity.id) else {
@@ -245,12 +250,12 @@ impl Instances {
             instance.bones = None;
         }
         let is_restyled =
-            instance.is_restyled_by(aspects) || max_bones != instance.bake.input.max_bones;
+            instance.is_restyled_by(aspects) || max_parts != instance.bake.input.max_parts;
         if is_restyled {
             let named = instance
                 .appearance()
                 .map_or(&[][..], |appearance| &appearance.dependencies);
-            let input = render_input(world, entity, named, max_bones);
+            let input = render_input(world, entity, named, max_parts);
             for dependency in instance.bake.input.dependency_ids() {
                 self.dependencies.remove(&(dependency, entity.id));
             }
@@ -301,7 +306,7 @@ impl Instances {
             return None;
         }
         let appearance = instance.bake.appearance.as_ref()?;
-        if input.max_bones.is_some() && instance.bake.is_appearance_current {
+        if input.max_parts.is_some() && instance.bake.is_appearance_current {
             instance.bones = Some(appearance.skin.as_ref().map_or(0, |skin| skin.bones.len()));
         }
         if !input.has_all(&appearance.dependencies) {
@@ -328,7 +333,7 @@ mod tests {
         Placement {
             pose: Pose::at(DVec3::X * x),
             node,
-            max_bones: None,
+            max_parts: None,
         }
     }
 

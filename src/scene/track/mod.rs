@@ -16,6 +16,7 @@ mod partition;
 pub mod placer;
 pub mod queue;
 pub mod sky;
+mod sprites;
 pub mod swaps;
 mod turns;
 pub mod workers;

@@ -14,13 +14,15 @@ use super::{
     movers::Movers,
     occluders::OccluderSchedule,
     queue::BakeQueue,
+    sprites::SpriteBudget,
 };
 use crate::{
     base::{clock::Micros, pose::Pose},
     entity::{Aspects, Entity, Kind},
     model::update::{NodeKey, Update},
     scene::{
-        FrameContext, SceneSettings, animation,
+        FrameContext, SceneSettings,
+        animation::{self, particles::sprite_count},
         bake::{input::BakeInput, skin::MAX_BONES},
     },
     world::{World, changes::EntityChange},
@@ -31,6 +33,7 @@ pub struct Placer {
     movers: Movers,
     avatars: AvatarLod,
     budget: NodeBudget,
+    sprites: SpriteBudget,
     animator: Animator,
     /// With no compositor to move them, every model is posed in its file.
     moves_joints: bool,
@@ -87,6 +90,7 @@ impl Placer {
             movers: Movers::default(),
             avatars: AvatarLod::new(settings.moving_nodes),
             budget: NodeBudget::new(settings.moving_nodes),
+            sprites: SpriteBudget::default(),
             animator: Animator::new(settings.translucent_layers),
             moves_joints: settings.write_files,
             max_model_bones: settings.moving_nodes.min(MAX_BONES),
@@ -182,6 +186,7 @@ impl Placer {
     pub fn follow_move(&mut self, id: Uuid, pass: &mut Pass<'_>) {
         let Pass { world, frame, .. } = *pass;
         self.budget.invalidate(frame.now);
+        self.sprites.invalidate();
         let (Some(instance), Some((entity, mut pose))) = (self.instances.get(id), world.placed(id))
         else {
             return self.take_own_change(id, Aspects::POSE, pass);
@@ -234,6 +239,7 @@ impl Placer {
         }
         if self.animator.follow_eye(frame.eye) {
             self.budget.invalidate(frame.now);
+            self.sprites.invalidate();
             ids.extend(self.animator.billboards());
         }
         for id in ids {
@@ -251,6 +257,9 @@ impl Placer {
         };
         for id in self.budget.rank(size, frame.is_loading, frame.now) {
             self.refresh(id, Cause::placement(since), pass);
+        }
+        for id in self.sprites.share(size, frame.now) {
+            self.refresh(id, Cause::placement(frame.now), pass);
         }
     }
 
@@ -275,10 +284,14 @@ impl Placer {
             Grant::Merged => pass.queue.region_at(pose.position),
             _ => NodeKey::Entity(id),
         };
+        let max_parts = match entity.kind {
+            Kind::ParticleEffect => Some(self.sprites.request(id, sprite_count(entity))),
+            _ => max_bones,
+        };
         let placement = Placement {
             pose,
             node,
-            max_bones,
+            max_parts,
         };
         let distance = pose.position.distance(frame.eye);
         if self.instances.get(id).is_none() {
@@ -330,6 +343,7 @@ impl Placer {
     }
 
     fn hide(&mut self, id: Uuid, since: Micros, pass: &mut Pass<'_>) {
+        self.sprites.withdraw(id);
         if let Some(node) = self.instances.remove(id) {
             self.animator.forget(id);
             pass.rebake(id, Some(node), None, f64::MAX, since);

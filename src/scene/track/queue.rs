@@ -198,7 +198,7 @@ impl BakeQueue {
                 .collect(),
         };
         let parts = match (node, &members[..]) {
-            (NodeKey::Entity(_), [member]) => animation::parts(&member.input.entity),
+            (NodeKey::Entity(_), [member]) => animation::parts(&member.input),
             _ => PartLayout::Merged,
         };
         BakeJob {

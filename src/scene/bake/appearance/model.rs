@@ -39,7 +39,7 @@ impl AppearanceBuilder<'_> {
         };
         let rig = Rig::of_model(self.entity, &model, self.clip());
         let is_posed = rig.has_clip() || rig::is_overridden(self.entity);
-        let skinned = match self.input.max_bones {
+        let skinned = match self.input.max_parts {
             Some(max_bones) if is_posed => self.skinned_meshes(&model, &rig, max_bones),
             _ => None,
         };

@@ -104,7 +104,7 @@ impl AppearanceBuilder<'_> {
         let own = own.map(|model| morphed(model, &Default::default()));
         let model = own.as_ref().unwrap_or(&FIGURE);
         let rig = Rig::of_avatar(self.entity, own.as_deref(), &avatar.skeleton);
-        let meshes = match self.input.max_bones {
+        let meshes = match self.input.max_parts {
             Some(max_bones) if model.parts.iter().all(|part| !part.bones.is_empty()) => {
                 let mut skin = Skin::new(&rig);
                 let meshes = skinned(model, &mut skin, max_bones);

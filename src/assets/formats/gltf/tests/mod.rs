@@ -310,3 +310,19 @@ fn a_mirrored_skin_still_faces_outwards() {
         [Vec3::Z; 4]
     );
 }
+
+#[test]
+fn a_toon_material_is_lit_though_it_is_marked_unlit_for_other_viewers() {
+    let toon = json!({"shadeColorFactor": [0, 0, 1], "shadingToonyFactor": 0.5, "shadingShiftFactor": -0.25});
+    let extensions = json!({"VRMC_materials_mtoon": toon, "KHR_materials_unlit": {}});
+    let sample = Sample::square()
+        .primitive("material", json!(0))
+        .with("/materials", json!([{"extensions": extensions}]));
+    let material = sample.decode().unwrap().parts.remove(0).material;
+    let toon = material.toon.unwrap();
+    assert_eq!((material.unlit, toon.shade), (false, Vec3::Z));
+    assert_eq!(
+        [-0.25, 0.25, 0.75].map(|facing| toon.lit_share(facing)),
+        [0.0, 0.5, 1.0]
+    );
+}
