@@ -90,7 +90,7 @@ impl Placer {
             movers: Movers::default(),
             avatars: AvatarLod::new(settings.moving_nodes),
             budget: NodeBudget::new(settings.moving_nodes),
-            sprites: SpriteBudget::default(),
+            sprites: SpriteBudget::new(settings.moving_nodes),
             animator: Animator::new(settings.translucent_layers),
             moves_joints: settings.write_files,
             max_model_bones: settings.moving_nodes.min(MAX_BONES),

@@ -6,8 +6,9 @@ use uuid::Uuid;
 
 use crate::base::clock::{Micros, SECOND};
 
-/// Each costs two calls a frame.
-const SPRITES: usize = 128;
+/// Each costs two calls a frame, and file descriptors as a node does.
+const SPRITES: [usize; 2] = [96, 128];
+const SPRITES_PER_NODE: usize = 3;
 const FEWEST: usize = 2;
 /// These leave enough for one effect to have all of its sprites.
 pub const MAX_EFFECTS: usize = 48;
@@ -17,6 +18,7 @@ const REST: Micros = 2 * SECOND;
 
 #[derive(Default)]
 pub struct SpriteBudget {
+    total: usize,
     shares: BTreeMap<Uuid, Share>,
     /// An effect has come, gone or changed.
     has_new_requests: bool,
@@ -31,6 +33,13 @@ struct Share {
 }
 
 impl SpriteBudget {
+    pub fn new(nodes: usize) -> Self {
+        Self {
+            total: (SPRITES_PER_NODE * nodes).clamp(SPRITES[0], SPRITES[1]),
+            ..Self::default()
+        }
+    }
+
     /// Gives what the effect has until the next sharing.
     pub fn request(&mut self, id: Uuid, wanted: usize) -> usize {
         let share = self.shares.entry(id).or_insert(Share {
@@ -71,7 +80,7 @@ impl SpriteBudget {
             }
         }
         steps.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let mut left = SPRITES.saturating_sub(counts.values().sum());
+        let mut left = self.total.saturating_sub(counts.values().sum());
         for (_, id, count, next) in steps {
             if counts[&id] == count && next - count <= left {
                 left -= next - count;
@@ -99,7 +108,7 @@ mod tests {
     #[test]
     fn a_few_effects_get_all_that_they_want_and_many_share_by_size() {
         let by_distance = |id: Uuid| (id.as_u128() as f32).recip();
-        let mut budget = SpriteBudget::default();
+        let mut budget = SpriteBudget::new(512);
         given(&mut budget, 4);
         budget.share(by_distance, 0);
         assert_eq!(given(&mut budget, 4), [30; 4]);
@@ -110,14 +119,22 @@ mod tests {
         assert!(shares.is_sorted_by(|a, b| a >= b), "{shares:?}");
         assert_eq!(
             (shares[0], shares[30], shares.iter().sum()),
-            (30, FEWEST, SPRITES)
+            (30, FEWEST, SPRITES[1])
         );
+    }
+
+    #[test]
+    fn the_fewest_nodes_come_with_fewer_sprites() {
+        let mut budget = SpriteBudget::new(32);
+        given(&mut budget, 16);
+        budget.share(|_| 1.0, 0);
+        assert_eq!(given(&mut budget, 16).iter().sum::<usize>(), 96);
     }
 
     #[test]
     fn shares_follow_the_visitor_after_a_rest_but_not_a_small_step() {
         let from = |place: f32| move |id: Uuid| (1.0 + (id.as_u128() as f32 - place).abs()).recip();
-        let mut budget = SpriteBudget::default();
+        let mut budget = SpriteBudget::new(512);
         given(&mut budget, 20);
         budget.share(from(1.0), 0);
         for (place, now, changes) in [
