@@ -75,6 +75,20 @@ fn a_toon_surface_has_its_shade_colour_where_it_faces_away_from_the_key_light() 
 }
 
 #[test]
+fn the_border_on_a_toon_ball_is_straight() {
+    let toon =
+        json!({"materials": {"model": "vrm_mtoon", "albedo": [1, 0, 0], "shade": [0, 0, 1]}});
+    let snapshot = draw(json!([
+        sunlight(json!({"direction": [-1, -1, 0]})),
+        {"id": id(1), "type": "Sphere", "position": [0, 0, -1], "dimensions": [1, 1, 1]},
+        {"type": "Material", "parentID": id(1), "priority": 1, "materialURL": "materialData", "materialData": toon.to_string()},
+    ]));
+    // The border runs down the picture's diagonal.
+    let reds = Vec::from_iter((80..120).map(|at| snapshot.picture[(at, at)][0]));
+    assert!(reds.iter().all(|red| red.abs_diff(187) < 12), "{reds:?}");
+}
+
+#[test]
 fn a_point_sampler_shows_hard_texels() {
     let near_the_border = |filter: &str| {
         let map = json!({"url": "stripes.png", "sampler": {"filter": filter}});

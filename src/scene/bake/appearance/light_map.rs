@@ -20,6 +20,8 @@ const SAMPLED_SIDE: u32 = 512;
 const MOST_VERTICES: usize = 60_000;
 /// An edge of more texels than this could pass a shadow by.
 const LONGEST_EDGE: f32 = 24.0;
+/// As a share of the map's side.
+const SHORTEST_EDGE: f32 = 2.0 / SAMPLED_SIDE as f32;
 /// Errors below this share of the sRGB range are not worth a vertex.
 const TOLERANCE: f32 = 0.02;
 
@@ -140,14 +142,14 @@ impl Refiner for LightMap {
 
     fn split(&self, a: &MeshVertex, b: &MeshVertex) -> Option<MeshVertex> {
         let side = self.pixels.width().max(self.pixels.height()) as f32;
-        let texels = a.light_uv.distance(b.light_uv) * side;
+        let length = a.light_uv.distance(b.light_uv);
         let [from, to] = [a, b].map(|end| self.at(end.light_uv));
         let is_wrong = |share: f32| {
             let truth = self.at(a.light_uv.lerp(b.light_uv, share));
             visible_difference(from.lerp(to, share), truth) > TOLERANCE
         };
-        let is_needed =
-            texels > LONGEST_EDGE || texels > 0.25 && [0.25, 0.5, 0.75].into_iter().any(is_wrong);
+        let is_needed = length * side > LONGEST_EDGE
+            || length > SHORTEST_EDGE && [0.25, 0.5, 0.75].into_iter().any(is_wrong);
         is_needed.then(|| a.lerp(b, 0.5))
     }
 

@@ -397,7 +397,7 @@ impl Refiner for Shader<'_> {
         }
         if !is_short || a.sunlit != b.sunlit {
             middle.sunlit = self.sunlit(&middle);
-        } else if self.context.lamps.is_empty() {
+        } else if self.context.lamps.is_empty() && self.surface.toon.is_none() {
             return None;
         }
         let middle = self.shaded(middle);
