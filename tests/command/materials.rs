@@ -46,6 +46,8 @@ fn a_light_map_stands_for_all_other_light() {
             );
             assert_color(snapshot.at(-0.18, up), BLACK);
         }
+        let triangles = snapshot.report["compositor"]["triangles"].as_u64().unwrap();
+        assert!(triangles < 20_000, "{triangles}");
         validate(&home.baked_files());
     }
 }

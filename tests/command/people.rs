@@ -88,11 +88,10 @@ fn each_corpus_avatar_is_seen_in_the_pose_that_was_sent() {
         // The right hand is raised to the side, and the left hangs.
         session.ask("right-hand aim 0.55 0.15 0 1 1 0");
         let url = format!("https://avatars.invalid/{avatar}");
-        let mut wearer = join(
-            &mut session,
-            &format!("{address}/0,0,-2/0,1,0,0"),
-            &["--avatar", &url, &map, "--offline"],
-        );
+        // The notice of a missing avatar may take the welcome's place, so that is not waited for.
+        let spot = format!("{address}/0,0,-2/0,1,0,0");
+        let mut wearer = session.visit(&[&spot, "--avatar", &url, &map, "--offline"]);
+        wearer.wait_for_log("the whole world is on show");
         let mut onlooker = Session::start("0.52", false);
         let mut client = onlooker.visit(&[&format!("{address}/0,0,2"), &map, "--offline"]);
         onlooker.wait_to_read("Welcome");
@@ -123,7 +122,7 @@ fn each_corpus_avatar_is_seen_in_the_pose_that_was_sent() {
             failed.iter().any(|failure| failure["url"] == url),
             is_missing
         );
-        wearer.terminate().succeeded();
+        wearer.leave();
     }
 }
 

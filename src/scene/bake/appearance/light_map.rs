@@ -154,6 +154,9 @@ impl Refiner for LightMap {
     }
 
     fn prominence(&self, corners: [&MeshVertex; 3]) -> f32 {
-        triangle_area(corners)
+        // Without a least area, the slivers across a sharp border would be split for ever.
+        Some(triangle_area(corners))
+            .filter(|area| *area > SHORTEST_EDGE.powi(2))
+            .unwrap_or_default()
     }
 }
