@@ -87,10 +87,9 @@ pub fn from_json(sampler: &Json, default: &[u8]) -> Vec<u8> {
         bytes.put_f32_le(field(&format!("/borderColor/{channel}")) as f32);
     }
     bytes.put_u32_le(field("/maxAnisotropy") as u32);
-    bytes.extend(
-        BYTE_FIELDS
-            .map(|name| named(sampler, name).unwrap_or(field(&format!("/{name}")) as usize) as u8),
-    );
+    bytes.extend(BYTE_FIELDS.map(|name| {
+        named(sampler, name).map_or(field(&format!("/{name}")) as u8, |number| number as u8)
+    }));
     bytes
 }
 
@@ -125,6 +124,7 @@ mod tests {
             read(json!({"filter": 1, "wrapU": 3})),
             json!([1, 3, 0, false])
         );
+        assert_eq!(read(json!({"filter": 256})), json!([255, 0, 0, false]));
         assert_eq!(read(json!({"filter": "blurry"})), json!([11, 0, 0, false]));
     }
 }
