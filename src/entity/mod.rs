@@ -373,7 +373,6 @@ impl Entity {
         serde_json::from_str::<serde_json::Value>(data).ok()?["grabbableKey"]["grabbable"].as_bool()
     }
 
-    /// The zones that it is limited to. With none, it is drawn everywhere.
     /// `None` for an empty volume.
     pub fn voxel_data(&self) -> Option<&[u8]> {
         match self.get(prop::VOXEL_DATA) {
@@ -382,6 +381,7 @@ impl Entity {
         }
     }
 
+    /// The zones that it is limited to. With none, it is drawn everywhere.
     pub fn render_zones(&self) -> &[Uuid] {
         match self.get(prop::RENDER_WITH_ZONES) {
             Some(Value::Ids(zones)) => zones,

@@ -11,13 +11,7 @@ use crate::support::*;
 
 fn join(session: &mut Session, address: &str, more: &[&str]) -> Running {
     let mut command = session.client(&[&[address, "--chat"], more].concat());
-    let client = Running(
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap(),
-    );
+    let client = Running::piped(&mut command);
     session.wait_to_read("Welcome");
     client
 }

@@ -32,13 +32,7 @@ fn name_size_and_a_worn_model_change_during_a_visit_and_are_remembered() {
     ]);
     let join = || {
         let mut command = ada.client(&[&address, "--chat", &map, "--offline"]);
-        Running(
-            command
-                .stdin(Stdio::piped())
-                .stdout(Stdio::piped())
-                .spawn()
-                .unwrap(),
-        )
+        Running::piped(&mut command)
     };
     let top = |view: &image::RgbImage| {
         view.enumerate_pixels()

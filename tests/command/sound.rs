@@ -67,13 +67,7 @@ impl SoundServer {
                 "--latency-msec=50",
             ])
             .args(arguments);
-        Running(
-            command
-                .stdin(Stdio::piped())
-                .stdout(Stdio::piped())
-                .spawn()
-                .unwrap(),
-        )
+        Running::piped(&mut command)
     }
 
     /// How strong a pitch is in each ear, over a quarter of a second.

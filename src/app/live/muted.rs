@@ -9,7 +9,7 @@ use crate::{entity::feed::DomainCommand, stardust::panel::PersonRow, world::Worl
 #[derive(Default)]
 pub struct MutedPeople {
     /// An ignored person is no longer in the world, so their row is kept here.
-    muted_or_ignored: BTreeMap<Uuid, PersonRow>,
+    adjusted: BTreeMap<Uuid, PersonRow>,
 }
 
 impl MutedPeople {
@@ -23,7 +23,7 @@ impl MutedPeople {
                 is_ignored: false,
             })
         };
-        self.muted_or_ignored.get(&id).cloned().or_else(present)
+        self.adjusted.get(&id).cloned().or_else(present)
     }
 
     /// By name, so that a row does not move from under the finger.
@@ -32,7 +32,7 @@ impl MutedPeople {
             world
                 .people()
                 .map(|(id, _)| id)
-                .chain(self.muted_or_ignored.keys().copied()),
+                .chain(self.adjusted.keys().copied()),
         );
         let mut rows = Vec::from_iter(ids.into_iter().filter_map(|id| self.row(world, id)));
         rows.sort_by(|a, b| a.name.cmp(&b.name));
@@ -67,9 +67,9 @@ impl MutedPeople {
 
     fn keep(&mut self, row: PersonRow) {
         if row.is_muted || row.is_ignored || row.volume != 1.0 {
-            self.muted_or_ignored.insert(row.id, row);
+            self.adjusted.insert(row.id, row);
         } else {
-            self.muted_or_ignored.remove(&row.id);
+            self.adjusted.remove(&row.id);
         }
     }
 }

@@ -202,26 +202,18 @@ impl Requests<'_> {
     }
 
     /// Gives where the request sends the visitor, if it may do so without asking.
-    pub fn handle_visitor(self, request: VisitorRequest, now: Micros) -> Option<TravelRequest> {
-        let world = self.world?;
+    pub fn handle_visitor(mut self, request: VisitorRequest, now: Micros) -> Option<TravelRequest> {
+        let world = self.world.as_deref_mut()?;
         let walker = &mut self.walking.walker;
         match request {
             VisitorRequest::Travel { link, is_portal } => {
                 let outcome =
                     self.navigator
                         .follow_link(link.as_deref(), is_portal, world.request());
-                return Self {
-                    world: Some(world),
-                    ..self
-                }
-                .follow_link(outcome, now);
+                return self.follow_link(outcome, now);
             }
             VisitorRequest::Teleport(feet) => {
-                return Self {
-                    world: Some(world),
-                    ..self
-                }
-                .follow_link(Ok(LinkOutcome::Move(feet)), now);
+                return self.follow_link(Ok(LinkOutcome::Move(feet)), now);
             }
             VisitorRequest::Sit(hips) => {
                 self.player.sit(hips);
@@ -231,11 +223,7 @@ impl Requests<'_> {
             VisitorRequest::StandUp(feet) => {
                 // The user may have left the seat already.
                 self.player.stand_up()?;
-                return Self {
-                    world: Some(world),
-                    ..self
-                }
-                .follow_link(Ok(LinkOutcome::Move(feet)), now);
+                return self.follow_link(Ok(LinkOutcome::Move(feet)), now);
             }
             VisitorRequest::Push(velocity) => walker.push(velocity),
             VisitorRequest::Gravity(gravity) => walker.set_gravity(gravity),

@@ -228,6 +228,17 @@ impl Outcome {
 }
 
 impl Running {
+    /// With its input and output open to the test.
+    pub fn piped(command: &mut Command) -> Self {
+        Self(
+            command
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .spawn()
+                .unwrap(),
+        )
+    }
+
     /// Starts a server whose first line of output is its address.
     pub fn announcing(command: &mut Command) -> (Self, String) {
         let mut server = Self(command.stdout(Stdio::piped()).spawn().unwrap());

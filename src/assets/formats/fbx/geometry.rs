@@ -5,7 +5,7 @@ use draco_core::GeometryAttributeType as Kind;
 use glam::{Vec2, Vec3, Vec4, Vec4Swizzles};
 use rustc_hash::FxHashMap;
 
-use super::joints;
+use super::{joints, vector};
 use crate::assets::formats::{
     draco::{DracoMesh, Values},
     mesh::{Corner, MeshesByMaterial},
@@ -62,10 +62,6 @@ fn mouth_offsets(mesh: &ufbx::Mesh, shapes: &MouthShapes) -> FxHashMap<u32, Vec3
         }
     }
     offsets
-}
-
-fn vector(v: &ufbx::Vec3) -> Vec3 {
-    Vec3::new(v.x as f32, v.y as f32, v.z as f32)
 }
 
 pub fn from_polygons(

@@ -1,10 +1,10 @@
 //! An FBX file's nodes as joints, its skins and its animation.
 
 use anyhow::Result;
-use glam::{Affine3A, Quat, Vec3};
+use glam::{Affine3A, Quat};
 use ufbx::{Node, Scene};
 
-use super::affine;
+use super::{affine, vector};
 use crate::{
     assets::formats::check_clip_size,
     model::skeleton::{Bone, Clip, Joint, JointPose, Skeleton, Weights, plain_name},
@@ -17,13 +17,12 @@ pub struct FbxJoints<'a> {
 }
 
 fn pose(transform: &ufbx::Transform) -> JointPose {
-    let vector = |v: ufbx::Vec3| Vec3::new(v.x as f32, v.y as f32, v.z as f32);
     let ufbx::Quat { x, y, z, w } = transform.rotation;
     let rotation = Quat::from_array([x, y, z, w].map(|number| number as f32));
     JointPose::new(
-        vector(transform.scale),
+        vector(&transform.scale),
         rotation,
-        vector(transform.translation),
+        vector(&transform.translation),
     )
 }
 

@@ -172,6 +172,10 @@ fn to_metres_with_y_up(settings: &ufbx::SceneSettings) -> Affine3A {
     }
 }
 
+fn vector(v: &ufbx::Vec3) -> Vec3 {
+    Vec3::new(v.x as f32, v.y as f32, v.z as f32)
+}
+
 fn affine(m: &ufbx::Matrix) -> Affine3A {
     let columns = [
         m.m00, m.m10, m.m20, m.m01, m.m11, m.m21, m.m02, m.m12, m.m22, m.m03, m.m13, m.m23,

@@ -182,17 +182,21 @@ impl Vertices<'_> {
             let name = mesh["extras"]["targetNames"][index].text();
             builder.add_blend_shape(name, weights[index].number().unwrap_or(0.0), |point| {
                 let offset = offsets.vector(point as usize)?.xyz();
-                let pose = (offset != Vec3::ZERO).then(|| self.pose(point))?;
+                let pose = (offset != Vec3::ZERO).then(|| self.pose(self.weights(point)))?;
                 Some(pose.map_or(offset, |pose| (pose * offset.extend(0.0)).xyz()))
             });
         }
         builder.finish()
     }
 
-    /// What the joints do to a point at rest.
-    fn pose(&self, point: u32) -> Option<Mat4> {
+    fn weights(&self, point: u32) -> Option<Weights> {
+        self.skin.as_ref()?.weights(point)
+    }
+
+    /// What the joints do at rest to a point with these weights.
+    fn pose(&self, weights: Option<Weights>) -> Option<Mat4> {
         let skin = self.skin.as_ref()?;
-        let pairs = skin.weights(point)?.pairs();
+        let pairs = weights?.pairs();
         Some(
             pairs
                 .map(|(joint, share)| skin.transforms[joint] * share)
@@ -208,8 +212,8 @@ impl Vertices<'_> {
         let mut mouth: Vec3 = shapes
             .filter_map(|(offsets, weight)| Some(offsets.vector(point as usize)?.xyz() * weight))
             .sum();
-        let weights = self.skin.as_ref().and_then(|skin| skin.weights(point));
-        if let Some(pose) = self.pose(point) {
+        let weights = self.weights(point);
+        if let Some(pose) = self.pose(weights) {
             position = (pose * position.extend(1.0)).xyz();
             mouth = (pose * mouth.extend(0.0)).xyz();
             normal = normal.map(|normal| (pose * normal.extend(0.0)).xyz());
