@@ -118,6 +118,10 @@ pub struct Options {
     #[arg(long, global = true)]
     pub no_sky: bool,
 
+    /// Leave the session's sky light alone, and so show no reflections
+    #[arg(long, global = true)]
+    pub no_gloss: bool,
+
     /// Show motion as it comes off the network, with no jitter buffer
     #[arg(long, global = true)]
     pub raw_motion: bool,
@@ -282,6 +286,8 @@ impl Options {
         let directory = setting("directory", settings.directory, directory_url)?;
         let cache_size = setting("cache_size", settings.cache_size, str::parse)?;
         let avatar = setting("avatar", settings.avatar, avatar_url)?;
+        let density = settings.pixels_per_degree.map(|number| number.to_string());
+        let pixels_per_degree = setting("pixels_per_degree", density, pixels_per_degree)?;
         let preferences = Preferences::read_or_warn()
             .unwrap_or_default()
             .within_limits();
@@ -306,6 +312,8 @@ impl Options {
             no_scripts: self.no_scripts,
             no_audio: self.no_audio || settings.no_audio,
             no_sky: self.no_sky || settings.no_sky,
+            no_gloss: self.no_gloss || settings.no_gloss,
+            pixels_per_degree: pixels_per_degree.unwrap_or(default.pixels_per_degree),
             display_name: self
                 .display_name
                 .or(preferences.name.clone())
@@ -409,6 +417,13 @@ fn point(text: &str) -> Parsed<DVec3> {
     parse_numbers(text)
         .map(DVec3::from)
         .ok_or_else(|| "expected three numbers, as in 0,1.6,-2".into())
+}
+
+fn pixels_per_degree(text: &str) -> Parsed<f32> {
+    text.parse()
+        .ok()
+        .filter(|pixels| (1.0..=120.0).contains(pixels))
+        .ok_or_else(|| "expected a number from 1 to 120".into())
 }
 
 fn field_of_view(text: &str) -> Parsed<f64> {

@@ -67,6 +67,8 @@ pub async fn run(empty_world: &str) -> Result<()> {
         threads: 1,
         write_files: true,
         sky: true,
+        gloss: false,
+        pixels_per_radian: Some(1000.0),
         is_watched: true,
         translucent_layers: None,
         moving_nodes: internal::moving_nodes(),

@@ -13,6 +13,9 @@ use crate::{
     directory::{Directory, account::Account},
 };
 
+/// Between a flat window and a recent headset. No compositor says what its display has.
+const USUAL_PIXELS_PER_DEGREE: f32 = 18.0;
+
 #[derive(Clone)]
 pub struct Config {
     pub cache_dir: PathBuf,
@@ -28,6 +31,9 @@ pub struct Config {
     pub no_scripts: bool,
     pub no_audio: bool,
     pub no_sky: bool,
+    pub no_gloss: bool,
+    /// Of the display, in the middle of the view.
+    pub pixels_per_degree: f32,
     pub display_name: Option<String>,
     pub avatar: Option<Url>,
     pub chat: bool,
@@ -56,6 +62,8 @@ impl Default for Config {
             no_scripts: false,
             no_audio: false,
             no_sky: false,
+            no_gloss: false,
+            pixels_per_degree: USUAL_PIXELS_PER_DEGREE,
             display_name: None,
             avatar: None,
             chat: false,

@@ -8,7 +8,7 @@ use tokio::time::{Instant, Sleep, sleep};
 use super::config::Config;
 use crate::{
     base::clock::{self, Micros, SECOND},
-    model::update::Update,
+    model::update::{SkyLightState, Update},
     player::Player,
     stardust::{
         CallError,
@@ -41,6 +41,8 @@ pub trait FrameSink {
     fn is_tidy(&self) -> bool;
 
     fn usage(&self) -> Usage;
+
+    fn sky_light(&self) -> SkyLightState;
 
     /// Takes the whole world away.
     fn clear(&mut self);
@@ -111,6 +113,10 @@ impl FrameSink for CompositorSink {
         self.presenter.usage()
     }
 
+    fn sky_light(&self) -> SkyLightState {
+        self.presenter.sky_light()
+    }
+
     fn clear(&mut self) {
         self.presenter.clear();
     }
@@ -153,6 +159,10 @@ impl FrameSink for NullSink {
 
     fn usage(&self) -> Usage {
         Usage::default()
+    }
+
+    fn sky_light(&self) -> SkyLightState {
+        SkyLightState::Unavailable
     }
 
     fn clear(&mut self) {

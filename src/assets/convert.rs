@@ -94,7 +94,7 @@ fn placed(
     let turn: Mat3A = transform.matrix3.inverse().transpose();
     let mut placed = Mesh {
         mouth: Vec::new(),
-        light_uvs: Vec::new(),
+        second_uvs: Vec::new(),
         blend_shapes: Default::default(),
         positions: Vec::from_iter(
             mesh.positions

@@ -2,9 +2,11 @@
 
 pub mod cache;
 pub mod convert;
+pub mod derived;
 pub mod fetch;
 pub mod file;
 pub mod formats;
+pub mod maps;
 mod memory;
 mod model_source;
 mod outcomes;

@@ -1,10 +1,11 @@
-//! Images of a whole sky: their layouts, and the diffuse light that they give.
+//! Images of a whole sky: their layouts, the diffuse light that they give, and what mirrors them.
 
 use std::f32::consts::{PI, TAU};
 
 use anyhow::{Result, bail};
 use glam::{Vec2, Vec3, vec2, vec3};
-use image::{DynamicImage, GenericImageView};
+use half::f16;
+use image::{DynamicImage, GenericImageView, Rgb32FImage, imageops::sample_bilinear};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -17,6 +18,8 @@ use crate::base::fingerprint::Fingerprint;
 
 /// Samples along each edge of a cube face.
 const SAMPLES: u32 = 48;
+/// Of the copy that is mirrored. It is soft, since the compositor blurs no reflection.
+const PANORAMA_SIZE: [u32; 2] = [256, 128];
 /// What Overte takes an 8-bit sky to be encoded with.
 pub const SKY_GAMMA: f32 = 2.2;
 
@@ -46,6 +49,26 @@ pub fn equirectangular_direction(uv: Vec2) -> Vec3 {
     let (across, ahead) = ((uv.x - 0.5) * TAU).sin_cos();
     let (out, up) = (uv.y * PI).sin_cos();
     vec3(-across * out, up, ahead * out)
+}
+
+fn equirectangular_uv(toward: Vec3) -> Vec2 {
+    let toward = toward.normalize();
+    vec2(
+        0.5 + f32::atan2(-toward.x, toward.z) / TAU,
+        0.5 - toward.y.clamp(-1.0, 1.0).asin() / PI,
+    )
+}
+
+/// The inverse of `face_direction`.
+fn face_point(toward: Vec3) -> (usize, Vec2) {
+    let axis = toward.abs().max_position();
+    let face = 2 * axis + usize::from(toward[axis] < 0.0);
+    let centre = face_direction(face, Vec2::ZERO);
+    let along = |step: Vec2| (face_direction(face, step) - centre).dot(toward);
+    (
+        face,
+        vec2(along(Vec2::X), along(Vec2::Y)) / toward[axis].abs(),
+    )
 }
 
 impl SkyLayout {
@@ -82,13 +105,7 @@ impl SkyLayout {
             [1.0, 1.0],
         ];
         let (cell, at) = match (self, face) {
-            (Self::Equirectangular, _) => {
-                let toward = face_direction(face, at).normalize();
-                return vec2(
-                    0.5 + f32::atan2(-toward.x, toward.z) / TAU,
-                    0.5 - toward.y.asin() / PI,
-                );
-            }
+            (Self::Equirectangular, _) => return equirectangular_uv(face_direction(face, at)),
             (Self::VerticalStrip, _) => (vec2(0.0, face as f32), at),
             (Self::VerticalCross, 4) => (vec2(1.0, 3.0), -at),
             _ => (CROSS[face].into(), at),
@@ -189,6 +206,74 @@ impl Irradiance {
         Ok(Self(std::array::from_fn(|term| {
             (sums[term] * SCALES[term] / total).to_array()
         })))
+    }
+}
+
+/// A small equirectangular copy of a sky, in linear light.
+pub struct Panorama(Rgb32FImage);
+
+impl Panorama {
+    /// Makes the copy, or finds the result of having done so before.
+    pub fn read(source: &File, cache: &Cache, read: ReadFile<'_>) -> Result<Self> {
+        let [width, height] = PANORAMA_SIZE;
+        let key = super::texture::recipe_key("panorama", source);
+        let known = key.as_ref().and_then(|key| {
+            let halves = bytemuck::pod_collect_to_vec::<_, u16>(&cache.get(key)?);
+            Rgb32FImage::from_raw(
+                width,
+                height,
+                halves
+                    .into_iter()
+                    .map(|bits| f16::from_bits(bits).into())
+                    .collect(),
+            )
+        });
+        if let Some(known) = known {
+            return Ok(Self(known));
+        }
+        let panorama = Self::of(&decode_image(source, read)?)?;
+        if let Some(key) = key {
+            let halves = Vec::from_iter(
+                panorama
+                    .0
+                    .iter()
+                    .map(|light| f16::from_f32(*light).to_bits()),
+            );
+            cache.put(
+                &key,
+                source.url.host_str().unwrap_or_default(),
+                bytemuck::cast_slice(&halves),
+            );
+        }
+        Ok(panorama)
+    }
+
+    fn of(image: &DynamicImage) -> Result<Self> {
+        const SPREAD: u32 = 3;
+        let layout = SkyLayout::of([image.width(), image.height()])?;
+        let [width, height] = PANORAMA_SIZE;
+        Ok(Self(Rgb32FImage::from_fn(width, height, |x, y| {
+            let sample = |index: u32| {
+                let within =
+                    (vec2((index % SPREAD) as f32, (index / SPREAD) as f32) + 0.5) / SPREAD as f32;
+                let uv = (vec2(x as f32, y as f32) + within) / vec2(width as f32, height as f32);
+                let (face, at) = face_point(equirectangular_direction(uv));
+                radiance(image, layout.uv(face, at * 0.999))
+            };
+            let mean = (0..SPREAD * SPREAD).map(sample).sum::<Vec3>() / (SPREAD * SPREAD) as f32;
+            // As it will be when it has been kept.
+            let rounded = |light: f32| f16::from_f32(light.clamp(0.0, f16::MAX.into())).into();
+            mean.map(rounded).to_array().into()
+        })))
+    }
+
+    pub fn toward(&self, direction: Vec3) -> Vec3 {
+        let uv = equirectangular_uv(direction);
+        sample_bilinear(&self.0, uv.x, uv.y).map_or(Vec3::ZERO, |light| light.0.into())
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.0.as_raw()[..])
     }
 }
 

@@ -80,18 +80,7 @@ pub fn prepare(
         _ => longest_side.unwrap_or(MAX_SIDE),
     };
     let key = recipe_key(("texture", (purpose, longest_side, sampler)), source);
-    let earlier = key
-        .as_ref()
-        .and_then(|key| cache.get(key))
-        .and_then(|record| {
-            let (name, info): (String, TextureInfo) = serde_json::from_slice(&record).ok()?;
-            Some(Texture {
-                file: cache.reopen(&name)?,
-                sampler,
-                info,
-            })
-        });
-    if let Some(texture) = earlier {
+    if let Some(texture) = key.as_ref().and_then(|key| recorded(key, sampler, cache)) {
         return Ok(texture);
     }
 
@@ -105,21 +94,16 @@ pub fn prepare(
     let as_it_is = safe_extension(&source.bytes, &image)
         .filter(|_| purpose == Purpose::Surface && size[0].max(size[1]) <= longest_side);
     let image = convert(image, purpose, longest_side)?;
-    let transparency = image.as_rgba8().map_or(Transparency::None, transparency);
     let mut info = TextureInfo {
         size,
-        transparency,
-        file_bytes: 0,
-        pixel_count: u64::from(image.width()) * u64::from(image.height()),
-        source: bytemuck::pod_read_unaligned(&content.as_bytes()[..8]),
-        mean: mean_color(&image).to_array(),
+        ..describe(&image, content)
     };
     let (bytes, extension) = match as_it_is {
         Some(extension) => (source.bytes.to_vec(), extension),
         None => encode(
             image,
             source.bytes.starts_with(JPEG_START)
-                && transparency == Transparency::None
+                && info.transparency == Transparency::None
                 && info.pixel_count > MOST_LOSSLESS_PIXELS,
         )?,
     };
@@ -131,6 +115,49 @@ pub fn prepare(
     }
     Ok(Texture {
         file,
+        sampler,
+        info,
+    })
+}
+
+/// Of an image at its own size, whose file is still to be written.
+fn describe(image: &DynamicImage, source: blake3::Hash) -> TextureInfo {
+    TextureInfo {
+        size: [image.width(), image.height()],
+        transparency: image.as_rgba8().map_or(Transparency::None, transparency),
+        file_bytes: 0,
+        pixel_count: u64::from(image.width()) * u64::from(image.height()),
+        source: bytemuck::pod_read_unaligned(&source.as_bytes()[..8]),
+        mean: mean_color(image).to_array(),
+    }
+}
+
+/// A texture of pixels that Planetfall has made. `source` is equal for all sizes of it, and `store` takes a file's
+/// content and extension.
+pub fn of_pixels(
+    pixels: RgbaImage,
+    sampler: Sampler,
+    source: blake3::Hash,
+    store: impl FnOnce(&[u8], &str) -> Result<CachedFile>,
+) -> Result<Texture> {
+    let image = pixels.into();
+    let info = describe(&image, source);
+    let (bytes, extension) = encode(image, false)?;
+    Ok(Texture {
+        info: TextureInfo {
+            file_bytes: bytes.len(),
+            ..info
+        },
+        file: store(&tagged(bytes, sampler), extension)?,
+        sampler,
+    })
+}
+
+/// The texture that a record in the cache names, if its file is still there.
+pub(super) fn recorded(key: &str, sampler: Sampler, cache: &Cache) -> Option<Texture> {
+    let (name, info): (String, TextureInfo) = serde_json::from_slice(&cache.get(key)?).ok()?;
+    Some(Texture {
+        file: cache.reopen(&name)?,
         sampler,
         info,
     })

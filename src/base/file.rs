@@ -36,6 +36,11 @@ impl CachedFile {
         !self.path().exists()
     }
 
+    /// Whether it lies under its own name, so that a model beside it can refer to it.
+    pub fn is_shared(&self) -> bool {
+        self.path().ends_with(self.name())
+    }
+
     /// Made from the content, so files with one name are equal wherever they lie.
     pub fn name(&self) -> &str {
         &self.0.name

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use blake3::{Hash, Hasher};
-use glam::{Affine2, Affine3A, DQuat, DVec3, Quat, Vec3};
+use glam::{Affine2, Affine3A, DQuat, DVec3, Quat, Vec2, Vec3};
 
 use super::pose::Pose;
 
@@ -65,7 +65,7 @@ macro_rules! fingerprint_tuple {
 }
 
 fingerprint_bytes!(
-    bool, u8, u32, u64, usize, f32, f64, Vec3, DVec3, Quat, DQuat
+    bool, u8, u32, u64, usize, f32, f64, Vec2, Vec3, DVec3, Quat, DQuat
 );
 fingerprint_tuple!(A 0, B 1);
 fingerprint_tuple!(A 0, B 1, C 2);

@@ -27,6 +27,11 @@ pub async fn run(
     config: &Config,
 ) -> Result<()> {
     output::check(file)?;
+    let half_height = (camera.fov.to_radians() / 2.0).tan();
+    let config = &Config {
+        pixels_per_degree: (f64::from(camera.size[1]) / 2.0 / half_height).to_radians() as f32,
+        ..config.clone()
+    };
     let local = LocalCompositor::start(StardustVersion::V052, INSTANCE)
         .await
         .context("cannot start the built-in compositor")?;

@@ -41,21 +41,31 @@ impl Images {
     pub fn of_model(
         &self,
         model: &Path,
+        binary: &[u8],
         texture: &gltf::Texture<'_>,
     ) -> Result<Arc<DecodedTexture>> {
-        let Some(Source::Uri { uri, .. }) = texture.source().map(|image| image.source()) else {
-            bail!("an image is embedded, so it cannot be shared")
-        };
-        ensure!(
-            !uri.contains(['/', '\\', '%', ':']),
-            "the image {uri} is not beside it"
-        );
         let sampler = texture.sampler();
         let sampling = Sampling {
             wrap: [sampler.wrap_s(), sampler.wrap_t()],
             // A real compositor takes the nearest texel where no filter is named.
             is_nearest: sampler.mag_filter() != Some(MagFilter::Linear),
         };
+        let uri = match texture.source().context("a texture has no image")?.source() {
+            Source::Uri { uri, .. } => uri,
+            Source::View { view, .. } => {
+                let pixels = decode(&binary[view.offset()..][..view.length()], ImageFormat::Png)
+                    .context("an embedded image")?;
+                return Ok(Arc::new(DecodedTexture {
+                    pixels,
+                    sampling,
+                    loaded_at: 0,
+                }));
+            }
+        };
+        ensure!(
+            !uri.contains(['/', '\\', '%', ':']),
+            "the image {uri} is not beside it"
+        );
         self.get(&model.with_file_name(uri), sampling, 0)
             .with_context(|| format!("the image {uri}"))
     }
@@ -110,7 +120,11 @@ fn read_image(path: &Path) -> Result<RgbaImage> {
         Some("jpg") => ImageFormat::Jpeg,
         _ => bail!("its name ends in neither .png nor .jpg"),
     };
-    let image = image::load_from_memory_with_format(&std::fs::read(path)?, format)?;
+    decode(&std::fs::read(path)?, format)
+}
+
+fn decode(bytes: &[u8], format: ImageFormat) -> Result<RgbaImage> {
+    let image = image::load_from_memory_with_format(bytes, format)?;
     ensure!(
         image.width().max(image.height()) <= MAX_IMAGE_SIDE,
         "it is over {MAX_IMAGE_SIDE} pixels wide"
@@ -126,8 +140,21 @@ fn read_image(path: &Path) -> Result<RgbaImage> {
 }
 
 impl DecodedTexture {
+    pub fn is_black(&self) -> bool {
+        self.pixels.pixels().all(|pixel| pixel.0[..3] == [0; 3])
+    }
+
     /// Texels are mixed after the sRGB curve has been undone.
     pub fn sample(&self, uv: Vec2) -> Vec4 {
+        self.sample_with(uv, byte_to_linear)
+    }
+
+    /// For a map that holds numbers, not colours.
+    pub fn sample_data(&self, uv: Vec2) -> Vec4 {
+        self.sample_with(uv, |byte| f32::from(byte) / 255.0)
+    }
+
+    fn sample_with(&self, uv: Vec2, level: impl Fn(u8) -> f32) -> Vec4 {
         let size = [self.pixels.width(), self.pixels.height()];
         let at = uv * Vec2::from(size.map(|side| side as f32)) - 0.5;
         let at = if self.sampling.is_nearest {
@@ -151,9 +178,9 @@ impl DecodedTexture {
         let texel = |x: u32, y: u32| {
             let [red, green, blue, alpha] = self.pixels.get_pixel(x, y).0;
             Vec4::new(
-                byte_to_linear(red),
-                byte_to_linear(green),
-                byte_to_linear(blue),
+                level(red),
+                level(green),
+                level(blue),
                 f32::from(alpha) / 255.0,
             )
         };

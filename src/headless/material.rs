@@ -1,9 +1,9 @@
-//! The materials whose look does not depend on the user's sky. Any other is a fault.
+//! The materials that take no diffuse light from the sky, which any client may change. Any other is a fault.
 
 use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
-use glam::Vec4;
+use glam::{Vec3, Vec4};
 use gltf::material::AlphaMode;
 
 use super::images::{DecodedTexture, Images};
@@ -21,6 +21,8 @@ pub enum Shading {
     NeverBlack,
     /// Clear glass that glows: it multiplies the opaque picture behind it, and adds to it.
     Filter,
+    /// A metal that glows, and that its occlusion map keeps all diffuse light from.
+    Glossy,
 }
 
 #[derive(Clone)]
@@ -29,6 +31,9 @@ pub struct LoadedMaterial {
     pub color: Vec4,
     pub diffuse: Option<Arc<DecodedTexture>>,
     pub emission: Option<Arc<DecodedTexture>>,
+    pub emission_color: Vec3,
+    pub normals: Option<Arc<DecodedTexture>>,
+    pub roughness: f32,
     pub alpha_mode: AlphaMode,
     pub alpha_cutoff: f32,
     pub double_sided: bool,
@@ -50,13 +55,21 @@ impl LoadedMaterial {
             color: Vec4::ONE,
             diffuse: None,
             emission: None,
+            emission_color: Vec3::ZERO,
+            normals: None,
+            roughness: 1.0,
             alpha_mode: AlphaMode::Opaque,
             alpha_cutoff: 0.0,
             double_sided: true,
         }
     }
 
-    pub fn read(material: &gltf::Material<'_>, model: &Path, images: &Images) -> Result<Self> {
+    pub fn read(
+        material: &gltf::Material<'_>,
+        model: &Path,
+        binary: &[u8],
+        images: &Images,
+    ) -> Result<Self> {
         let shading = shading_of(material)
             .context("a material is lit, so its look would depend on the user's sky")?;
         let base = material.pbr_metallic_roughness();
@@ -65,15 +78,24 @@ impl LoadedMaterial {
             shading != Shading::Unlit || color == Vec4::ONE,
             "a material has a colour, which a compositor may round"
         );
-        let read = |info: Option<gltf::texture::Info<'_>>| {
-            info.map(|info| images.of_model(model, &info.texture()))
+        let read = |texture: Option<gltf::Texture<'_>>| {
+            texture
+                .map(|texture| images.of_model(model, binary, &texture))
                 .transpose()
         };
+        let occlusion = read(material.occlusion_texture().map(|map| map.texture()))?;
+        ensure!(
+            occlusion.is_none_or(|map| map.is_black()),
+            "a material is lit where its occlusion map is not black, so its look would depend on the user's sky"
+        );
         Ok(Self {
             shading,
             color,
-            diffuse: read(base.base_color_texture())?,
-            emission: read(material.emissive_texture())?,
+            diffuse: read(base.base_color_texture().map(|map| map.texture()))?,
+            emission: read(material.emissive_texture().map(|map| map.texture()))?,
+            emission_color: material.emissive_factor().into(),
+            normals: read(material.normal_texture().map(|map| map.texture()))?,
+            roughness: base.roughness_factor(),
             alpha_mode: material.alpha_mode(),
             alpha_cutoff: material.alpha_cutoff().unwrap_or(0.5),
             double_sided: material.double_sided(),
@@ -85,6 +107,7 @@ impl LoadedMaterial {
             color: changes.color.unwrap_or(self.color),
             diffuse: changes.diffuse.or_else(|| self.diffuse.clone()),
             emission: changes.emission.or_else(|| self.emission.clone()),
+            normals: self.normals.clone(),
             ..*self
         }
     }
@@ -100,6 +123,12 @@ fn shading_of(material: &gltf::Material<'_>) -> Option<Shading> {
         return Some(Shading::Unlit);
     }
     let base = material.pbr_metallic_roughness();
+    if base.metallic_factor() == 1.0 && material.occlusion_texture().is_some() {
+        return base
+            .metallic_roughness_texture()
+            .is_none()
+            .then_some(Shading::Glossy);
+    }
     let factor = |extension, name| material.extension_value(extension)?.get(name)?.as_f64();
     let only_glows = factor(SPECULAR, "specularFactor") == Some(0.0)
         && base.metallic_factor() == 0.0

@@ -10,6 +10,7 @@ mod lettering;
 mod material;
 mod raster;
 mod room;
+mod sky_light;
 mod space;
 mod strict;
 mod strokes;

@@ -1,6 +1,8 @@
-//! Draws as a real compositor does: no light, no mipmaps, no anti-aliasing, and blending in linear colour.
+//! Draws as a real compositor does: no lamps, no mipmaps, no anti-aliasing, and blending in linear colour.
 //!
 //! Triangles are tested against each pixel's ray in eye space, so nothing needs clipping.
+
+use std::{iter::Sum, ops::Mul};
 
 use glam::{Affine3A, DVec2, DVec3, Vec2, Vec3, Vec4, Vec4Swizzles};
 use gltf::material::AlphaMode;
@@ -11,13 +13,15 @@ use super::{
     blending::{Blending, Fragments},
     images::DecodedTexture,
     material::{LoadedMaterial, Shading},
+    sky_light::Surroundings,
     strict::LoadedPrimitive,
 };
-use crate::base::color::{bytes_to_linear, to_srgb_byte};
+use crate::{
+    base::color::{bytes_to_linear, to_srgb_byte},
+    model::geometry::uv_axes,
+};
 
 const NEAR_PLANE: f64 = 0.003;
-/// What a real compositor's own light makes of a white surface, while no client has set a sky light.
-const AMBIENT_LIGHT: f32 = 0.45;
 const MAX_BAND_ROWS: usize = 256;
 
 #[derive(Clone, Copy)]
@@ -31,6 +35,7 @@ pub struct PlacedModel<'a> {
     pub to_eye: Affine3A,
     /// The primitive's own, with what the client has changed.
     pub material: LoadedMaterial,
+    pub surroundings: Surroundings<'a>,
 }
 
 /// Some of the picture's rows.
@@ -193,8 +198,7 @@ impl Band<'_> {
         }
         self.nearness[pixel] = nearness;
         self.colors[pixel] = match material.shading {
-            Shading::Unlit => color.xyz(),
-            Shading::NeverBlack => AMBIENT_LIGHT * color.xyz() + added,
+            Shading::Unlit | Shading::NeverBlack | Shading::Glossy => color.xyz(),
             // Bevy divides the colour behind by its own brightness, which for black is not a number.
             Shading::Filter if self.opaque[pixel] == [0; 3] => Vec3::ZERO,
             Shading::Filter => bytes_to_linear(self.opaque[pixel]) * color.xyz() + added,
@@ -210,32 +214,78 @@ impl PlacedModel<'_> {
         }
     }
 
-    /// The base colour, and what is added to it.
+    /// What a point shows. For a filter: what it multiplies by, and what it adds.
     fn shade(&self, corners: [usize; 3], weights: Vec3) -> (Vec4, Vec3) {
         let Self {
             primitive,
             material,
             ..
         } = self;
-        let sample = |texture: &DecodedTexture, uvs: &[Vec2]| {
-            texture.sample(
-                (0..3)
-                    .map(|corner| uvs[corners[corner]] * weights[corner])
-                    .sum(),
-            )
-        };
-        let mut color = material.color
-            * (0..3)
-                .map(|corner| primitive.colors[corners[corner]] * weights[corner])
-                .sum::<Vec4>();
+        let sample =
+            |texture: &DecodedTexture, uvs: &[Vec2]| texture.sample(mixed(uvs, corners, weights));
+        let mut color = material.color * mixed(&primitive.colors, corners, weights);
         if let Some(texture) = &material.diffuse {
             color *= sample(texture, &primitive.uvs);
         }
-        match &material.emission {
+        let glow = match &material.emission {
             Some(texture) if material.shading != Shading::Unlit => {
-                (color, sample(texture, &primitive.emission_uvs).xyz())
+                sample(texture, &primitive.emission_uvs).xyz()
             }
-            _ => (color, Vec3::ZERO),
-        }
+            _ => Vec3::ONE,
+        };
+        let lit = match material.shading {
+            Shading::Unlit => return (color, Vec3::ZERO),
+            Shading::Filter => return (color, glow),
+            Shading::NeverBlack => {
+                color.xyz() * self.surroundings.diffuse(self.normal(corners, weights))
+            }
+            Shading::Glossy => {
+                let point =
+                    self.to_eye
+                        .transform_point3(mixed(&primitive.positions, corners, weights));
+                self.surroundings.mirrored(
+                    color.xyz(),
+                    material.roughness,
+                    self.normal(corners, weights),
+                    -point.normalize(),
+                )
+            }
+        };
+        (
+            (lit + glow * material.emission_color * color.w).extend(color.w),
+            Vec3::ZERO,
+        )
     }
+
+    /// In the eye's frame.
+    fn normal(&self, corners: [usize; 3], weights: Vec3) -> Vec3 {
+        let LoadedPrimitive {
+            positions,
+            normals,
+            uvs,
+            ..
+        } = self.primitive;
+        let mut normal = mixed(normals, corners, weights);
+        if let Some(map) = &self.material.normals {
+            let [right, down] = uv_axes(
+                corners.map(|corner| positions[corner]),
+                corners.map(|corner| uvs[corner]),
+            );
+            let right = right.reject_from(normal).normalize_or_zero();
+            let up = normal.cross(right);
+            let lean = map.sample_data(mixed(uvs, corners, weights)) * 2.0 - 1.0;
+            normal = right * lean.x - up * up.dot(down).signum() * lean.y + normal * lean.z;
+        }
+        self.to_eye.transform_vector3(normal).normalize_or(Vec3::Y)
+    }
+}
+
+fn mixed<T: Copy + Mul<f32, Output = T> + Sum>(
+    values: &[T],
+    corners: [usize; 3],
+    weights: Vec3,
+) -> T {
+    (0..3)
+        .map(|corner| values[corners[corner]] * weights[corner])
+        .sum()
 }

@@ -20,6 +20,7 @@ use super::{
     lettering::Lettering,
     material::{LoadedMaterial, MaterialChanges, Shading},
     raster::{self, Lens, PlacedModel},
+    sky_light::{SkyImage, Surroundings},
     space::Space,
     strict::{LoadedNode, LoadedPrimitive},
     strokes::Strokes,
@@ -93,6 +94,8 @@ struct State {
     /// The fewest and the most of any frame since the last status.
     triangle_range: Option<[usize; 2]>,
     loads: usize,
+    sky_light: Option<Arc<SkyImage>>,
+    sky_lights_set: usize,
     tokens: Vec<String>,
     faults: Vec<String>,
 }
@@ -114,6 +117,11 @@ pub struct Status {
     /// The sets of lines that draw something.
     pub outlines: usize,
     pub captures: usize,
+    /// How often a client has set a sky light, and whether one is set now.
+    pub sky_lights_set: usize,
+    pub has_sky_light: bool,
+    /// The visible meshes that mirror it.
+    pub glossy_meshes: usize,
     pub labels: Vec<String>,
     pub startup_tokens: Vec<String>,
     pub faults: Vec<String>,
@@ -193,6 +201,19 @@ impl Room {
             _ => bail!("the texture {parameter} cannot be set"),
         }
         Ok(())
+    }
+
+    /// Blocks while it reads the file.
+    pub(super) fn set_sky_light(&self, file: Option<&Path>) -> Result<()> {
+        let sky = file.map(SkyImage::read).transpose()?;
+        let mut state = lock(&self.state);
+        state.sky_lights_set += usize::from(sky.is_some());
+        state.sky_light = sky.map(Arc::new);
+        Ok(())
+    }
+
+    pub(super) fn has_had_a_sky_light(&self) -> bool {
+        lock(&self.state).sky_lights_set > 0
     }
 
     pub(super) fn add_label(
@@ -276,6 +297,14 @@ impl Room {
             .iter()
             .map(|label| lock(&label.text).clone())
             .collect();
+        let visible = self.visible();
+        let primitives = visible
+            .iter()
+            .flat_map(|exhibit| &exhibit.parts)
+            .flat_map(|part| &part.primitives);
+        let glossy_meshes = primitives
+            .filter(|primitive| primitive.material.shading == Shading::Glossy)
+            .count();
         let captures = lock(&self.inputs).captures();
         let outlines = self.strokes().len();
         let frames = *self.frames.borrow();
@@ -297,6 +326,9 @@ impl Room {
             fittings,
             outlines,
             captures,
+            sky_lights_set: state.sky_lights_set,
+            has_sky_light: state.sky_light.is_some(),
+            glossy_meshes,
             labels,
             startup_tokens: state.tokens.clone(),
             faults: state.faults.clone(),
@@ -306,6 +338,11 @@ impl Room {
     /// What the head sees.
     pub fn draw(&self, lens: Lens, blending: Blending) -> RgbImage {
         let frame = *self.frames.borrow();
+        let sky = lock(&self.state).sky_light.clone();
+        let surroundings = Surroundings {
+            sky: sky.as_deref(),
+            into_room: self.head.global().to_scale_rotation_translation().1,
+        };
         let exhibits = self.visible();
         let parts = Vec::from_iter(exhibits.iter().flat_map(|exhibit| {
             let visible = exhibit.parts.iter().filter(|part| part.space.is_visible());
@@ -323,6 +360,7 @@ impl Room {
                     primitive,
                     to_eye,
                     material: primitive.material.with(changes),
+                    surroundings,
                 });
             placed.filter(|placed| placed.material.is_loaded(frame))
         });
@@ -342,6 +380,7 @@ impl Room {
         let marks = marks.iter().map(|(primitive, to_eye)| PlacedModel {
             primitive,
             to_eye: *to_eye,
+            surroundings,
             material: LoadedMaterial {
                 alpha_mode: AlphaMode::Blend,
                 ..primitive.material.clone()

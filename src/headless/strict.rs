@@ -27,6 +27,8 @@ pub struct LoadedNode {
 #[derive(Clone)]
 pub struct LoadedPrimitive {
     pub positions: Vec<Vec3>,
+    /// Empty if the material takes no light.
+    pub normals: Vec<Vec3>,
     pub colors: Vec<Vec4>,
     pub uvs: Vec<Vec2>,
     /// Empty if the material adds no texture.
@@ -42,6 +44,7 @@ impl LoadedPrimitive {
         Self {
             positions,
             colors,
+            normals: Vec::new(),
             uvs: Vec::new(),
             weights: Vec::new(),
             indices,
@@ -104,7 +107,7 @@ impl LoadedNode {
             );
             let mut primitives = Vec::new();
             for primitive in node.mesh().iter().flat_map(gltf::Mesh::primitives) {
-                let material = LoadedMaterial::read(&primitive.material(), file, images)?;
+                let material = LoadedMaterial::read(&primitive.material(), file, binary, images)?;
                 primitives.push(read_primitive(&primitive, binary, material, joints.len())?);
             }
             let name = node.name().unwrap_or_default();
@@ -191,13 +194,13 @@ fn read_primitive(
     };
     let emission_uvs = match material.shading {
         Shading::Unlit => Vec::new(),
-        Shading::NeverBlack => uvs.clone(),
+        Shading::NeverBlack | Shading::Glossy => uvs.clone(),
         Shading::Filter => read_uvs(1)?,
     };
 
-    let normals = reader.read_normals().map_or(0, Iterator::count);
+    let mut normals = Vec::from_iter(reader.read_normals().into_iter().flatten().map(Vec3::from));
     ensure!(
-        [colors.len(), uvs.len(), normals] == [positions.len(); 3]
+        [colors.len(), uvs.len(), normals.len()] == [positions.len(); 3]
             && (material.shading == Shading::Unlit || emission_uvs.len() == positions.len()),
         "a primitive's attributes differ in length"
     );
@@ -229,8 +232,12 @@ fn read_primitive(
         positions.iter().all(inside) && uvs.iter().chain(&emission_uvs).all(|uv| uv.is_finite()),
         "a vertex is not finite, or lies outside its bounds"
     );
+    if matches!(material.shading, Shading::Unlit | Shading::Filter) {
+        normals = Vec::new();
+    }
     Ok(LoadedPrimitive {
         positions,
+        normals,
         colors,
         uvs,
         weights,

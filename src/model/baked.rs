@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use glam::{Vec2, Vec3, Vec4};
 
-use super::{Mesh, filter::FilterLayout, texture::Texture};
+use super::{Mesh, filter::FilterLayout, gloss::Gloss, texture::Texture};
 use crate::base::fingerprint::Fingerprint;
 use crate::base::pose::Pose;
 
@@ -20,11 +20,12 @@ pub struct Baked {
     pub filter: Option<FilterLayout>,
 }
 
-/// One-sided and unlit. Its mesh has colours, which may exceed 1 over a texture, and has texture coordinates if it
-/// has one.
+/// One-sided. Its mesh has colours, which may exceed 1 over a texture, and has texture coordinates if it has one.
 #[derive(Default)]
 pub struct Batch {
     pub texture: Option<Arc<Texture>>,
+    /// Without this it is unlit.
+    pub gloss: Option<Arc<Gloss>>,
     pub alpha: Alpha,
     pub mesh: Mesh,
     /// The mesh's colours without shadows and occlusion, for fading those in.
@@ -40,6 +41,13 @@ pub enum Alpha {
     /// Cuts out below this many 255ths.
     Mask(u8),
     Blend,
+}
+
+impl Batch {
+    /// Whether its material has a colour of its own, so that its mesh's colours are only light.
+    pub fn has_texels(&self) -> bool {
+        self.texture.is_some() || self.gloss.is_some()
+    }
 }
 
 impl Baked {

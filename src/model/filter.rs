@@ -19,6 +19,6 @@ pub const DARKEST: f32 = 0.0004;
 pub struct FilterLayout {
     /// Any image. The material must name one to say which texture coordinates the added picture takes.
     pub placeholder: CachedFile,
-    /// Textured surfaces leave their light to the filter, and so are never black. The filter must then always be on.
+    /// Textured and glossy surfaces leave their light to the filter. The filter must then always be on.
     pub carries_light: bool,
 }

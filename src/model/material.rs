@@ -16,10 +16,16 @@ pub struct Material {
     /// May exceed 1. Multiplies the emissive map, if there is one.
     pub emissive: Vec3,
     pub metallic: f32,
+    pub roughness: f32,
     pub unlit: bool,
     pub albedo_map: Option<TextureRef>,
     pub emissive_map: Option<TextureRef>,
-    /// The light that the builder has baked, which stands for all other light. It lies on the light UVs.
+    /// As in Overte, these two replace their numbers.
+    pub roughness_map: Option<DataMap>,
+    pub metallic_map: Option<DataMap>,
+    pub normal_map: Option<DataMap>,
+    pub occlusion_map: Option<DataMap>,
+    /// The light that the builder has baked, which stands for all other light. It lies on the second UVs.
     pub light_map: Option<TextureRef>,
     pub toon: Option<Toon>,
     /// If not, nothing is drawn where the texture coordinates leave 0 to 1.
@@ -27,6 +33,9 @@ pub struct Material {
     pub map_alpha: MapAlpha,
     pub cull: Cull,
     pub uv_transform: Affine2,
+    pub second_uv_transform: Affine2,
+    /// What the builder gave it that cannot be drawn, in words for the user.
+    pub omission: Option<&'static str>,
 }
 
 impl Default for Material {
@@ -37,17 +46,48 @@ impl Default for Material {
             opacity: 1.0,
             emissive: Vec3::ZERO,
             metallic: 0.0,
+            roughness: 1.0,
             unlit: false,
             albedo_map: None,
             emissive_map: None,
+            roughness_map: None,
+            metallic_map: None,
+            normal_map: None,
+            occlusion_map: None,
             light_map: None,
             toon: None,
             repeats: true,
             map_alpha: MapAlpha::Ignored,
             cull: Cull::Back,
             uv_transform: Affine2::IDENTITY,
+            second_uv_transform: Affine2::IDENTITY,
+            omission: None,
         }
     }
+}
+
+impl Material {
+    /// Every image that it names.
+    pub fn maps_mut(&mut self) -> impl Iterator<Item = &mut TextureRef> {
+        let colors = [
+            &mut self.albedo_map,
+            &mut self.emissive_map,
+            &mut self.light_map,
+        ];
+        let data = [
+            &mut self.roughness_map,
+            &mut self.metallic_map,
+            &mut self.normal_map,
+            &mut self.occlusion_map,
+        ];
+        let data = data.into_iter().flatten().map(|map| &mut map.image);
+        colors.into_iter().flatten().chain(data)
+    }
+}
+
+/// The roughness that Overte gives a Phong shininess.
+pub fn roughness_of_shininess(shininess: f32) -> f32 {
+    1.0 - shininess / 100.0
 }
 
 /// A material that lies over another. Where it has `None`, the one below shows through.
@@ -58,15 +98,22 @@ pub struct MaterialLayer {
     pub opacity: Option<f32>,
     pub emissive: Option<Vec3>,
     pub metallic: Option<f32>,
+    pub roughness: Option<f32>,
     pub unlit: Option<bool>,
     pub albedo_map: Option<Option<TextureRef>>,
     pub emissive_map: Option<Option<TextureRef>>,
+    pub roughness_map: Option<Option<DataMap>>,
+    pub metallic_map: Option<Option<DataMap>>,
+    pub normal_map: Option<Option<DataMap>>,
+    pub occlusion_map: Option<Option<DataMap>>,
     pub light_map: Option<Option<TextureRef>>,
     pub toon: Option<Option<Toon>>,
     pub repeats: Option<bool>,
     pub map_alpha: Option<MapAlpha>,
     pub cull: Option<Cull>,
     pub uv_transform: Option<Affine2>,
+    pub second_uv_transform: Option<Affine2>,
+    pub omission: Option<&'static str>,
 }
 
 impl MaterialLayer {
@@ -77,15 +124,24 @@ impl MaterialLayer {
             opacity: self.opacity.unwrap_or(below.opacity),
             emissive: self.emissive.unwrap_or(below.emissive),
             metallic: self.metallic.unwrap_or(below.metallic),
+            roughness: self.roughness.unwrap_or(below.roughness),
             unlit: self.unlit.unwrap_or(below.unlit),
             albedo_map: self.albedo_map.clone().unwrap_or(below.albedo_map),
             emissive_map: self.emissive_map.clone().unwrap_or(below.emissive_map),
+            roughness_map: self.roughness_map.clone().unwrap_or(below.roughness_map),
+            metallic_map: self.metallic_map.clone().unwrap_or(below.metallic_map),
+            normal_map: self.normal_map.clone().unwrap_or(below.normal_map),
+            occlusion_map: self.occlusion_map.clone().unwrap_or(below.occlusion_map),
             light_map: self.light_map.clone().unwrap_or(below.light_map),
             toon: self.toon.unwrap_or(below.toon),
             repeats: self.repeats.unwrap_or(below.repeats),
             map_alpha: self.map_alpha.unwrap_or(below.map_alpha),
             cull: self.cull.unwrap_or(below.cull),
             uv_transform: self.uv_transform.unwrap_or(below.uv_transform),
+            second_uv_transform: self
+                .second_uv_transform
+                .unwrap_or(below.second_uv_transform),
+            omission: self.omission.or(below.omission),
         }
     }
 }
@@ -140,6 +196,62 @@ pub struct TextureRef {
     pub name: String,
     pub source: TextureSource,
     pub sampler: Sampler,
+    pub is_on_second_uvs: bool,
+}
+
+impl TextureRef {
+    /// With no name, on the first UVs.
+    pub fn new(source: TextureSource, sampler: Sampler) -> Self {
+        Self {
+            name: String::new(),
+            source,
+            sampler,
+            is_on_second_uvs: false,
+        }
+    }
+
+    pub fn read_as(self, reading: Reading) -> DataMap {
+        DataMap {
+            image: self,
+            reading,
+        }
+    }
+}
+
+/// An image that holds numbers, not colours.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DataMap {
+    pub image: TextureRef,
+    pub reading: Reading,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reading {
+    Red,
+    Green,
+    Blue,
+    /// Roughness, as 1 less the red channel.
+    Gloss,
+    /// The same, of the alpha channel.
+    GlossInAlpha,
+    /// X to the right and Y to the top of the image, in red and green.
+    Normal,
+    /// A bump map, whose slopes give the normal.
+    Height,
+}
+
+impl Reading {
+    /// From 0 to 1.
+    pub fn of(self, [red, green, blue, alpha]: [u8; 4]) -> f32 {
+        let byte = match self {
+            Self::Red | Self::Normal | Self::Height => red,
+            Self::Green => green,
+            Self::Blue => blue,
+            Self::Gloss => u8::MAX - red,
+            Self::GlossInAlpha => u8::MAX - alpha,
+        };
+        f32::from(byte) / 255.0
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -191,4 +303,5 @@ pub enum Wrap {
 
 fingerprint_fields!(Toon: shade, shift, sharpness);
 fingerprint_variants!(Cull);
+fingerprint_variants!(Reading);
 fingerprint_variants!(Wrap);

@@ -14,8 +14,8 @@ pub struct Mesh {
     pub normals: Vec<Vec3>,
     /// Empty, or one for each position. v = 0 is an image's top row.
     pub uvs: Vec<Vec2>,
-    /// Empty, or one for each position: the second set, for a light map.
-    pub light_uvs: Vec<Vec2>,
+    /// Empty, or one for each position: for light maps and the like.
+    pub second_uvs: Vec<Vec2>,
     /// Empty, or one for each position. Linear, and from 0 to 1 until light is baked in.
     pub colors: Vec<Vec4>,
     /// Empty, or one for each position.
@@ -32,7 +32,7 @@ pub struct MeshVertex {
     position: Vec3,
     normal: Vec3,
     pub uv: Vec2,
-    pub light_uv: Vec2,
+    pub second_uv: Vec2,
     pub color: Vec4,
     weights: Option<Weights>,
 }
@@ -46,7 +46,7 @@ impl MeshVertex {
                 .lerp(other.normal, share)
                 .normalize_or(self.normal),
             uv: self.uv.lerp(other.uv, share),
-            light_uv: self.light_uv.lerp(other.light_uv, share),
+            second_uv: self.second_uv.lerp(other.second_uv, share),
             color: self.color.lerp(other.color, share),
             weights: if share < 0.5 {
                 self.weights
@@ -64,7 +64,7 @@ impl Mesh {
             positions: all().map(|vertex| vertex.position).collect(),
             normals: all().map(|vertex| vertex.normal).collect(),
             uvs: all().map(|vertex| vertex.uv).collect(),
-            light_uvs: all().map(|vertex| vertex.light_uv).collect(),
+            second_uvs: all().map(|vertex| vertex.second_uv).collect(),
             colors: all().map(|vertex| vertex.color).collect(),
             weights: all().filter_map(|vertex| vertex.weights).collect(),
             indices,
@@ -72,18 +72,20 @@ impl Mesh {
         }
     }
 
-    /// A mesh with one set of texture coordinates has its light map on those.
+    /// A mesh with one set of texture coordinates has those as its second too.
+    pub fn second_uv(&self, vertex: usize) -> Vec2 {
+        let uv = self.second_uvs.get(vertex).or(self.uvs.get(vertex));
+        uv.copied().unwrap_or_default()
+    }
+
     pub fn vertices(&self) -> Vec<MeshVertex> {
-        let vertex = |index: usize| {
-            let uv = self.uvs.get(index).copied().unwrap_or_default();
-            MeshVertex {
-                position: self.positions[index],
-                normal: self.normals[index],
-                uv,
-                light_uv: self.light_uvs.get(index).copied().unwrap_or(uv),
-                color: self.colors.get(index).copied().unwrap_or(Vec4::ONE),
-                weights: self.weights.get(index).copied(),
-            }
+        let vertex = |index: usize| MeshVertex {
+            position: self.positions[index],
+            normal: self.normals[index],
+            uv: self.uvs.get(index).copied().unwrap_or_default(),
+            second_uv: self.second_uv(index),
+            color: self.colors.get(index).copied().unwrap_or(Vec4::ONE),
+            weights: self.weights.get(index).copied(),
         };
         (0..self.positions.len()).map(vertex).collect()
     }
@@ -105,7 +107,7 @@ impl Mesh {
                 kept.positions.push(self.positions[index]);
                 kept.normals.push(self.normals[index]);
                 kept.uvs.extend(self.uvs.get(index));
-                kept.light_uvs.extend(self.light_uvs.get(index));
+                kept.second_uvs.extend(self.second_uvs.get(index));
                 kept.colors.extend(self.colors.get(index));
                 kept.weights.extend(self.weights.get(index));
                 kept.mouth.extend(self.mouth.get(index));

@@ -6,9 +6,11 @@ pub mod figure;
 pub mod filter;
 pub mod geometry;
 pub mod glb;
+pub mod gloss;
 mod material;
 mod mesh;
 pub mod skeleton;
+pub mod text;
 pub mod texture;
 pub mod update;
 
@@ -19,7 +21,8 @@ use glam::{Affine3A, Vec3};
 use self::skeleton::{Bone, Clip, Skeleton};
 pub use self::{
     material::{
-        Cull, MapAlpha, Material, MaterialLayer, Sampler, TextureRef, TextureSource, Toon, Wrap,
+        Cull, DataMap, MapAlpha, Material, MaterialLayer, Reading, Sampler, TextureRef,
+        TextureSource, Toon, Wrap, roughness_of_shininess,
     },
     mesh::{Mesh, MeshVertex},
 };

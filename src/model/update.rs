@@ -1,6 +1,6 @@
 //! What the scene asks of a compositor.
 
-use glam::{Affine3A, Vec3, Vec4};
+use glam::{Affine3A, Quat, Vec3, Vec4};
 
 use uuid::Uuid;
 
@@ -58,6 +58,19 @@ pub enum Update {
     Parts(NodeKey, Vec<PartPose>),
     /// A picture for the node's filter, or none to switch it off.
     Filter(NodeKey, FilterTag, Option<CachedFile>),
+    /// An equirectangular HDR image, for the compositor's sky light.
+    SkyLight(CachedFile),
+}
+
+/// The compositor's sky light, which is set at most once.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum SkyLightState {
+    #[default]
+    Unavailable,
+    /// With the turn from the world to the compositor's own frame.
+    Free(Quat),
+    Pending,
+    Ours,
 }
 
 /// How a file is divided into nodes.

@@ -52,7 +52,7 @@ impl Scene {
             self.keeping.note_lasting_change(now);
         }
         let due = self.keeping.due_since?;
-        if !self.has_first_light() {
+        if !self.has_shadows() {
             self.keeping.due_since = Some(now);
             return None;
         }
@@ -86,6 +86,7 @@ impl Scene {
             files: files
                 .map(|(key, drawn)| (key, drawn.clone(), self.filters.picture(key).cloned()))
                 .collect(),
+            is_glossy: self.display.has_sky_light,
             whole: is_whole.then(|| {
                 (
                     self.keeping.address.clone(),
@@ -103,7 +104,7 @@ impl Scene {
             return;
         }
         let (finished, begun) = self.assets.progress();
-        let has_all = self.has_first_light() && (finished == begun || !self.settings.is_watched);
+        let has_all = self.has_shadows() && (finished == begun || !self.settings.is_watched);
         let is_ready = has_all || self.placer.instances().size_limit().is_some();
         let backlog = self.queue.backlog_since(Downloads::Ignored);
         let Some(preview) = &mut self.preview else {

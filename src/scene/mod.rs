@@ -21,6 +21,7 @@ use glam::DVec3;
 use self::{
     bake::{
         baker::{self, Baker},
+        finish::Display,
         light::{Layer, OCCLUSION_REACH},
     },
     keep::KeepSchedule,
@@ -29,12 +30,14 @@ use self::{
         detail::DetailBudget,
         filters::Filters,
         last_bake::{LastBake, Preview},
+        later_maps::LaterMaps,
         lighting::{Choice, Lighting},
         occluders::OccluderSchedule,
         pace::Urgency,
         placer::{Pass, Placer},
         queue::{BakeQueue, BakeSources},
         sky::Sky,
+        sky_light::SkyLighting,
         workers::{TaskRunner, WorkerPool, Workers, painting_thread},
     },
 };
@@ -44,7 +47,7 @@ use crate::{
     entity::{Aspects, Kind, feed::Skipped, prop},
     model::{
         baked::Baked,
-        update::{NodeKey, Update},
+        update::{NodeKey, SkyLightState, Update},
     },
     world::{
         World,
@@ -66,6 +69,10 @@ pub struct SceneSettings {
     /// Without files the scene only gathers appearances, for `bake_whole`.
     pub write_files: bool,
     pub sky: bool,
+    /// The compositor's sky light may be set, for reflections.
+    pub gloss: bool,
+    /// In the middle of the display, if there is one.
+    pub pixels_per_radian: Option<f32>,
     /// Someone is watching, so shadows fade in and do not wait for slow downloads, the last visit's bake is shown at
     /// once, and moving light is paced.
     pub is_watched: bool,
@@ -92,6 +99,9 @@ pub struct Scene {
     placer: Placer,
     lighting: Lighting,
     sky: Sky,
+    sky_light: SkyLighting,
+    display: Display,
+    later_maps: LaterMaps,
     occluders: OccluderSchedule,
     detail: DetailBudget,
     queue: BakeQueue,
@@ -132,7 +142,8 @@ impl Scene {
         settings: SceneSettings,
         frame: FrameContext,
     ) -> Self {
-        let last = LastBake::find(&address, &assets.cache).filter(|_| settings.write_files);
+        let last = LastBake::find(&address, settings.gloss, &assets.cache)
+            .filter(|_| settings.write_files);
         let mut queue = BakeQueue::new(workers, settings);
         if let Some(last) = &last {
             queue.resume(&last.plan.regions);
@@ -143,6 +154,12 @@ impl Scene {
             placer: Placer::new(settings),
             lighting: Lighting::new(assets.clone()),
             sky: Sky::new(frame.eye.round()),
+            sky_light: SkyLighting::default(),
+            display: Display {
+                pixels_per_radian: settings.pixels_per_radian,
+                has_sky_light: false,
+            },
+            later_maps: LaterMaps::default(),
             occluders: OccluderSchedule::default(),
             detail: DetailBudget::new(
                 last.as_ref()
@@ -189,6 +206,7 @@ impl Scene {
         self.placer.follow_eye(pass);
         self.placer.hand_out_nodes(pass);
         self.follow_light(world, frame);
+        updates.extend(self.follow_sky_light(world, frame));
         self.follow_occluders(world, frame);
         updates.extend(self.sky.turn(world));
         self.paint(frame, &mut updates);
@@ -258,6 +276,25 @@ impl Scene {
         }
     }
 
+    pub fn note_sky_light(&mut self, state: SkyLightState) {
+        self.sky_light.set_state(state);
+    }
+
+    fn follow_sky_light(&mut self, world: &World, frame: FrameContext) -> Option<Update> {
+        let is_full_size = self.placer.instances().size_limit().is_none();
+        let is_in_use = self.settings.gloss && is_full_size && self.sky_light.is_available();
+        if std::mem::replace(&mut self.display.has_sky_light, is_in_use) != is_in_use
+            && self.has_shadows()
+        {
+            self.queue.relight_all(Urgency::Urgent, frame.eye, 0);
+        }
+        let environment = &self.lighting.input().environment;
+        is_in_use.then(|| {
+            self.sky_light
+                .update(world, environment, &self.assets, &self.painting)
+        })?
+    }
+
     fn review_detail(&mut self, world: &World, frame: FrameContext) {
         let (finished, begun) = self.assets.progress();
         if self.detail.review(
@@ -279,8 +316,30 @@ impl Scene {
             true => self.occluders.patience(self.assets.progress().0, now),
             false => Downloads::Counted,
         };
-        let backlog = || bake_backlog(&self.queue, &self.lighting, &self.placer, downloads);
+        let for_maps = self
+            .later_maps
+            .waiting_since()
+            .filter(|_| downloads == Downloads::Counted && !self.has_shadows());
+        let backlog = || {
+            earliest([
+                for_maps,
+                bake_backlog(&self.queue, &self.lighting, &self.placer, downloads),
+            ])
+        };
         let due = self.occluders.poll(backlog, frame.is_loading, now);
+        if let Some(since) = due
+            && self
+                .later_maps
+                .begin(self.placer.instances(), &self.assets, since)
+        {
+            return self.occluders.put_off(since);
+        }
+        // All maps come with the first shadows, even where there are none.
+        let reach = if self.has_shadows() {
+            OCCLUSION_REACH
+        } else {
+            f64::INFINITY
+        };
         let light = self.lighting.input();
         let centre = light.focus.centre;
         // Whatever moves the focus or turns the sun has every node baked again.
@@ -297,7 +356,7 @@ impl Scene {
         }
         if let Some(since) = due {
             self.queue
-                .relight(centre, OCCLUSION_REACH, Urgency::Urgent, eye, since);
+                .relight(centre, reach, Urgency::Urgent, eye, since);
         }
     }
 
@@ -334,6 +393,7 @@ impl Scene {
             sky: &self.sky,
             light: self.lighting.input(),
             bias: self.detail.bias(),
+            display: self.display,
         };
         self.queue.start_due(&mut sources, frame);
     }
@@ -391,11 +451,17 @@ impl Scene {
             self.occluders.due_since(),
             self.filters.backlog_since(),
             self.preview.as_ref().map(|_| 0),
+            (self.display.has_sky_light && self.sky_light.is_awaited()).then_some(0),
         ])
     }
 
     /// Whether the whole world has been shown in its lights, though perhaps not yet with shadows.
     pub fn has_first_light(&self) -> bool {
+        self.later_maps.has_begun()
+    }
+
+    /// Whether bakes now get their shadows, and all their maps.
+    fn has_shadows(&self) -> bool {
         self.lighting.input().occluders.is_some()
     }
 

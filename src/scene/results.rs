@@ -79,6 +79,14 @@ impl Scene {
             updates,
         };
         for (member, has_new_appearance) in members {
+            if has_new_appearance
+                && member
+                    .appearance
+                    .as_ref()
+                    .is_some_and(|appearance| appearance.is_glossy())
+            {
+                self.sky_light.want();
+            }
             match node {
                 NodeKey::Sky => self.sky.keep_results(member, has_new_appearance),
                 _ => self.placer.keep_results(member, has_new_appearance, pass),

@@ -27,6 +27,8 @@ pub const SETTINGS: SceneSettings = SceneSettings {
     threads: 1,
     write_files: true,
     sky: false,
+    gloss: false,
+    pixels_per_radian: Some(1000.0),
     is_watched: false,
     translucent_layers: None,
     moving_nodes: 4,
@@ -165,7 +167,7 @@ impl Fixture {
                             .entry(node)
                             .and_modify(|drawable| drawable.pose = pose)
                     }
-                    Update::Parts(..) | Update::Filter(..) => {}
+                    Update::Parts(..) | Update::Filter(..) | Update::SkyLight(_) => {}
                 }
             }
         }

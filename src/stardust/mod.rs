@@ -14,7 +14,7 @@ pub mod tracking;
 mod v051;
 mod v052;
 
-use std::{env, path::Path, rc::Rc, time::Duration};
+use std::{any::Any, env, path::Path, rc::Rc, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use futures_util::future::LocalBoxFuture;
@@ -22,7 +22,11 @@ use glam::{Affine3A, Mat3A, Vec2, Vec3, Vec3A, Vec4};
 use stardust_xr_protocol::dir::find_ref_file;
 
 use self::{input::InputSource, overlay::ShapeFiles};
-use crate::model::{Mesh, geometry::typeset::Paragraph, update::HIDDEN_SCALE};
+use crate::model::{
+    Mesh,
+    text::{Font, Paragraph},
+    update::HIDDEN_SCALE,
+};
 
 pub const APP_ID: &str = "org.stardustxr.Planetfall";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -65,12 +69,12 @@ impl Label {
         let area = Vec2::from(LABEL_BOUNDS);
         let paragraph = Paragraph {
             text,
-            font: "",
+            font: Font::Named(""),
             line_height: character_height * LINE_HEIGHT_IN_EMS,
             area,
             alignment: Vec2::splat(0.5),
         };
-        let mut mesh = paragraph.mesh(None);
+        let mut mesh = paragraph.layout().mesh(None);
         for position in &mut mesh.positions {
             *position += (area * Vec2::new(-0.5, 0.5)).extend(0.0);
         }
@@ -162,6 +166,8 @@ fn path_text(file: &Path) -> Result<&str, CallError> {
         .ok_or_else(|| CallError::Refused("the cache folder's name is not UTF-8".into()))
 }
 
+pub type SkyLightGuard = Box<dyn Any>;
+
 pub struct Loaded {
     pub model: Box<dyn ModelNode>,
     pub parts: Vec<Box<dyn PartNode>>,
@@ -211,6 +217,12 @@ pub trait Compositor {
     fn floor(&self) -> LocalBoxFuture<'_, Option<Affine3A>>;
 
     fn show_labels(&self, labels: &[Label]);
+
+    /// Sets the sky light that all clients share, until the result is dropped. Nothing if another client has it.
+    fn set_sky_light<'a>(
+        &'a self,
+        file: &'a Path,
+    ) -> LocalBoxFuture<'a, Result<Option<SkyLightGuard>, CallError>>;
 
     /// Starts to take input, until the result is dropped. A toolkit draws the panel with these files.
     fn take_input(

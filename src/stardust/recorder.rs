@@ -152,6 +152,13 @@ impl Compositor for Recorder {
 
     fn show_labels(&self, _: &[Label]) {}
 
+    fn set_sky_light<'a>(
+        &'a self,
+        _: &'a Path,
+    ) -> LocalBoxFuture<'a, Result<Option<super::SkyLightGuard>, CallError>> {
+        async { Ok(None) }.boxed_local()
+    }
+
     fn take_input(
         &self,
         _: ShapeFiles,

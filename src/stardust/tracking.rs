@@ -35,6 +35,8 @@ pub struct Tracking {
     pub head: Affine3A,
     /// How far a flat window's keys have moved the head in all, relative to `feet`.
     pub keyed: Vec3,
+    /// The origin of the play space, relative to the client's root, if the compositor has said where that is.
+    pub floor: Option<Affine3A>,
 }
 
 impl Tracking {
@@ -44,6 +46,7 @@ impl Tracking {
             feet: Affine3A::IDENTITY,
             head,
             keyed: Vec3::ZERO,
+            floor: None,
         }
     }
 
@@ -186,6 +189,7 @@ async fn follow(
             feet,
             head: head.unwrap_or(last_head),
             keyed,
+            floor,
         }));
         is_due.notified().await;
     }

@@ -133,6 +133,8 @@ impl ActiveWorld {
             threads: (cores - usize::from(is_live)).max(1),
             write_files: is_drawn,
             sky: is_drawn && !config.no_sky,
+            gloss: is_drawn && !config.no_sky && !config.no_gloss,
+            pixels_per_radian: is_drawn.then_some(config.pixels_per_degree.to_degrees()),
             is_watched: is_live,
             translucent_layers,
             moving_nodes: crate::stardust::moving_nodes(),
@@ -398,6 +400,7 @@ impl ActiveWorld {
     /// Present: makes this frame's calls, and tells the scene of the swaps that are over.
     pub fn present(&mut self, sink: &mut impl FrameSink, metrics: &mut Metrics, now: Micros) {
         let _span = self.span.enter();
+        self.scene.note_sky_light(sink.sky_light());
         for (node, failure) in sink.present(now) {
             if let Some(next_step) = self.scene.shown(node, failure) {
                 sink.submit(next_step);

@@ -53,6 +53,8 @@ pub struct Settings {
     pub stun_server: Option<String>,
     pub cache_size: Option<String>,
     pub no_sky: bool,
+    pub no_gloss: bool,
+    pub pixels_per_degree: Option<f32>,
     pub no_audio: bool,
     pub name: Option<String>,
     pub avatar: Option<String>,

@@ -13,10 +13,22 @@ use super::{
     references,
 };
 use crate::model::{
-    Cull, MapAlpha, Material, MaterialLayer, Sampler, TextureRef, TextureSource, Toon, Wrap,
+    Cull, MapAlpha, Material, MaterialLayer, Reading, Sampler, TextureRef, TextureSource, Toon,
+    Wrap,
 };
 
 const FALLTHROUGH: &str = "fallthrough";
+/// Keys whose effect is not drawn, each with the words for that.
+const OMITTED: [(&str, &str); 8] = [
+    ("scatteringMap", "its subsurface scattering"),
+    ("splatMap", "its blended layers"),
+    ("shadeMap", "its toon shade map"),
+    ("shadingShiftMap", "its toon shading shift map"),
+    ("matcapMap", "its matcap"),
+    ("rimMap", "its rim light"),
+    ("uvAnimationMaskMap", "its UV animation"),
+    ("outlineWidthMode", "its outline"),
+];
 
 #[derive(Clone, Debug, PartialEq)]
 #[allow(clippy::large_enum_variant, reason = "nearly every entry is a layer")]
@@ -71,6 +83,24 @@ fn layer(json: &Value, base: Option<&Url>) -> MaterialLayer {
         )
     });
     let metallic = json["metallic"].number();
+    let roughness = json["roughness"].number();
+    let data = |key: &str, reading| Some(texture(&json[key], base)?.read_as(reading));
+    let roughness_map =
+        data("roughnessMap", Reading::Red).or_else(|| data("glossMap", Reading::Gloss));
+    let metallic_map =
+        data("metallicMap", Reading::Red).or_else(|| data("specularMap", Reading::Red));
+    let normal_map =
+        data("normalMap", Reading::Normal).or_else(|| data("bumpMap", Reading::Height));
+    let mut occlusion_map = data("occlusionMap", Reading::Red);
+    if let Some(map) = &mut occlusion_map {
+        map.image.is_on_second_uvs = json["occlusionMap"]["texCoord"] != 0;
+    }
+    let is_given = |key: &str| !["", "none", FALLTHROUGH].contains(&url_text(&json[key]));
+    let omission = OMITTED
+        .iter()
+        .find(|(key, _)| is_given(key))
+        .map(|(_, words)| *words);
+    let second_uv_transform = uv_transform(&json["texCoordTransform1"]);
     let unlit = json["unlit"].as_bool();
     let map_alpha = map_alpha(json, albedo_map.as_ref(), base);
     let cull = cull(&json["cullFaceMode"]);
@@ -83,6 +113,11 @@ fn layer(json: &Value, base: Option<&Url>) -> MaterialLayer {
         opacity: opacity.unwrap_or(plain.opacity),
         emissive: emissive.unwrap_or(plain.emissive),
         metallic: metallic.unwrap_or(plain.metallic),
+        roughness: roughness.unwrap_or(plain.roughness),
+        roughness_map,
+        metallic_map,
+        normal_map,
+        occlusion_map,
         unlit: unlit.unwrap_or(plain.unlit),
         albedo_map,
         emissive_map,
@@ -92,6 +127,8 @@ fn layer(json: &Value, base: Option<&Url>) -> MaterialLayer {
         map_alpha: map_alpha.unwrap_or(plain.map_alpha),
         cull: cull.unwrap_or(plain.cull),
         uv_transform: uv_transform.unwrap_or(plain.uv_transform),
+        second_uv_transform: second_uv_transform.unwrap_or(plain.second_uv_transform),
+        omission,
     });
     let covers = |key: &str, is_set: bool| {
         is_set || !(json["defaultFallthrough"] == true || url_text(&json[key]) == FALLTHROUGH)
@@ -108,6 +145,13 @@ fn layer(json: &Value, base: Option<&Url>) -> MaterialLayer {
         opacity: covers("opacity", opacity.is_some()).then_some(own.opacity),
         emissive: covers("emissive", emissive.is_some()).then_some(own.emissive),
         metallic: covers("metallic", metallic.is_some()).then_some(own.metallic),
+        roughness: covers("roughness", roughness.is_some()).then_some(own.roughness),
+        roughness_map: covers("roughnessMap", own.roughness_map.is_some())
+            .then_some(own.roughness_map),
+        metallic_map: covers("metallicMap", own.metallic_map.is_some()).then_some(own.metallic_map),
+        normal_map: covers("normalMap", own.normal_map.is_some()).then_some(own.normal_map),
+        occlusion_map: covers("occlusionMap", own.occlusion_map.is_some())
+            .then_some(own.occlusion_map),
         unlit: covers("unlit", unlit.is_some()).then_some(own.unlit),
         albedo_map: covers("albedoMap", own.albedo_map.is_some()).then_some(own.albedo_map),
         emissive_map: covers("emissiveMap", own.emissive_map.is_some()).then_some(own.emissive_map),
@@ -118,6 +162,9 @@ fn layer(json: &Value, base: Option<&Url>) -> MaterialLayer {
         cull: covers("cullFaceMode", cull.is_some()).then_some(own.cull),
         uv_transform: covers("texCoordTransform0", uv_transform.is_some())
             .then_some(own.uv_transform),
+        second_uv_transform: covers("texCoordTransform1", second_uv_transform.is_some())
+            .then_some(own.second_uv_transform),
+        omission,
     }
 }
 
@@ -210,6 +257,7 @@ fn texture(map: &Value, base: Option<&Url>) -> Option<TextureRef> {
             wrap,
             is_nearest: filter == "point",
         },
+        is_on_second_uvs: map["texCoord"] == 1,
     })
 }
 

@@ -23,7 +23,7 @@ pub struct Corner {
     pub position: Vec3,
     pub normal: Option<Vec3>,
     pub uv: Option<Vec2>,
-    pub light_uv: Option<Vec2>,
+    pub second_uv: Option<Vec2>,
     /// Linear.
     pub color: Option<Vec4>,
     pub weights: Option<Weights>,
@@ -103,8 +103,8 @@ impl MeshBuilder {
     }
 
     fn vertex(&mut self, corner: &Corner, normal: Vec3) -> u32 {
-        let [uv, light_uv] =
-            [corner.uv, corner.light_uv].map(|uv| uv.filter(|uv| is_sane(uv.extend(0.0))));
+        let [uv, second_uv] =
+            [corner.uv, corner.second_uv].map(|uv| uv.filter(|uv| is_sane(uv.extend(0.0))));
         let color = corner.color.filter(|color| color.is_finite());
         let color = color.map(|color| color.clamp(Vec4::ZERO, Vec4::ONE));
         let mesh = &mut self.mesh;
@@ -120,8 +120,8 @@ impl MeshBuilder {
             };
             if mesh.normals[index] == normal
                 && mesh.uvs.get(index).copied().unwrap_or_default() == uv.unwrap_or_default()
-                && mesh.light_uvs.get(index).copied().unwrap_or_default()
-                    == light_uv.unwrap_or_default()
+                && mesh.second_uvs.get(index).copied().unwrap_or_default()
+                    == second_uv.unwrap_or_default()
                 && mesh.colors.get(index).copied().unwrap_or(Vec4::ONE)
                     == color.unwrap_or(Vec4::ONE)
             {
@@ -133,7 +133,7 @@ impl MeshBuilder {
         mesh.positions.push(corner.position);
         mesh.normals.push(normal);
         push_optional(&mut mesh.uvs, index, uv, Vec2::ZERO);
-        push_optional(&mut mesh.light_uvs, index, light_uv, Vec2::ZERO);
+        push_optional(&mut mesh.second_uvs, index, second_uv, Vec2::ZERO);
         push_optional(
             &mut mesh.colors,
             index,

@@ -3,6 +3,7 @@
 //! A file is judged by its content, never by its name, and may hold anything. Other files are
 //! reached only through the `read` function that the caller passes in.
 
+mod arfont;
 mod content;
 mod draco;
 mod fbx;
@@ -28,13 +29,14 @@ use anyhow::{Result, anyhow, bail, ensure};
 use image::DynamicImage;
 use url::Url;
 
-use self::{content::ModelFormat, mouth::MouthShapes, parts::PartList};
 pub use self::{
+    arfont::decode_font,
     content::is_web_page,
     features::{ModelFeature, ModelFeatures},
     materials::{MaterialEntry, parse_materials},
     overrides::{parse_texture_overrides, selects_part},
 };
+use self::{content::ModelFormat, mouth::MouthShapes, parts::PartList};
 use super::file::{File, ReadFile};
 use crate::{
     base::text::printable,

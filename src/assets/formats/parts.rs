@@ -183,10 +183,13 @@ pub fn repaired(material: Material) -> Material {
             number.clamp(0.0, most)
         }
     };
-    let uv_numbers = material.uv_transform.to_cols_array();
-    let uv_is_sane = uv_numbers
-        .iter()
-        .all(|number| number.abs() <= LARGEST_NUMBER);
+    let usable = |transform: Affine2| {
+        let mut numbers = transform.to_cols_array().into_iter();
+        match numbers.all(|number| number.abs() <= LARGEST_NUMBER) {
+            true => transform,
+            false => Affine2::IDENTITY,
+        }
+    };
     Material {
         albedo: material.albedo.map(|channel| within(channel, 1.0)),
         opacity: within(material.opacity, 1.0),
@@ -194,11 +197,9 @@ pub fn repaired(material: Material) -> Material {
             .emissive
             .map(|channel| within(channel, BRIGHTEST_EMISSION)),
         metallic: within(material.metallic, 1.0),
-        uv_transform: if uv_is_sane {
-            material.uv_transform
-        } else {
-            Affine2::IDENTITY
-        },
+        roughness: within(material.roughness, 1.0),
+        uv_transform: usable(material.uv_transform),
+        second_uv_transform: usable(material.second_uv_transform),
         ..material
     }
 }

@@ -76,8 +76,7 @@ pub fn external_texture(
     }
     (!urls.is_empty()).then(|| TextureRef {
         name: name.into(),
-        source: TextureSource::Files(urls),
-        sampler: Default::default(),
+        ..TextureRef::new(TextureSource::Files(urls), Default::default())
     })
 }
 

@@ -24,12 +24,13 @@ use url::Url;
 use self::job::{AssetJob, LoadRequest};
 use super::{
     cache::Cache,
+    derived::Derived,
     fetch::{FetchFailure, Fetcher, PART_OF_OVERTE, Rejection},
     file::{File, ReadFile},
     formats::{self, MaterialEntry},
     memory::{FILE_KEY_START, Memory},
     outcomes::Outcomes,
-    panorama::Irradiance,
+    panorama::{Irradiance, Panorama},
     retry::{self, Backoff, RetryTimer},
     sound::Sound,
     texture::{self, Purpose},
@@ -44,6 +45,7 @@ use crate::{
     model::{
         Model, TextureRef, TextureSource,
         skeleton::{Clip, JointPose},
+        text::AtlasFont,
         texture::Texture,
     },
 };
@@ -54,6 +56,7 @@ const MAX_DECODER_THREADS: usize = 64;
 
 pub struct Assets {
     pub cache: Arc<Cache>,
+    pub derived: Derived,
     fetcher: Fetcher,
     runtime: Handle,
     decoders: Arc<Semaphore>,
@@ -93,6 +96,7 @@ impl Assets {
     ) -> Arc<Self> {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         Arc::new(Self {
+            derived: Derived::new(cache.clone()),
             cache,
             fetcher,
             runtime: Handle::current(),
@@ -157,6 +161,27 @@ impl Assets {
                 ))
             },
         )
+    }
+
+    /// What mirrors a sky image shows.
+    pub fn panorama(self: &Arc<Self>, url: &Url) -> Lookup<Panorama> {
+        let cache = self.cache.clone();
+        self.request(
+            LoadRequest::of("panorama", url, f32::MAX),
+            move |file, read| {
+                let panorama = Panorama::read(file, &cache, read)?;
+                let bytes = panorama.bytes();
+                Ok((panorama, bytes))
+            },
+        )
+    }
+
+    pub fn font(self: &Arc<Self>, url: &Url, priority: f32) -> Lookup<AtlasFont> {
+        self.request(LoadRequest::of("font", url, priority), |file, read| {
+            let font = formats::decode_font(file, read)?;
+            let bytes = font.atlas.len();
+            Ok((font, bytes))
+        })
     }
 
     pub fn texture(
@@ -385,7 +410,7 @@ fn model_bytes(model: &Model) -> usize {
         if counted.insert(Arc::as_ptr(&part.mesh).addr()) {
             bytes += part.mesh.positions.len() * VERTEX_BYTES + size_of_val(&part.mesh.indices[..]);
             let shapes = part.mesh.blend_shapes.iter();
-            bytes += size_of_val(&part.mesh.light_uvs[..])
+            bytes += size_of_val(&part.mesh.second_uvs[..])
                 + shapes
                     .map(|shape| size_of_val(&shape.offsets[..]))
                     .sum::<usize>();

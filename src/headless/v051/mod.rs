@@ -48,7 +48,8 @@ const FLOOR: u64 = 101;
 const FRAMES_BEFORE_LEAVING: u64 = 3;
 /// A real server reads a message's body only once, so one larger than a socket buffer drops the client.
 const MAX_MESSAGE_BYTES: usize = 100_000;
-const MEMBERS: [&str; 12] = [
+const MEMBERS: [&str; 13] = [
+    "set_sky_light",
     "bind_model_part",
     "set_material_parameter",
     "create_spatial",
@@ -307,6 +308,11 @@ impl Client {
                     _ => bail!("only a part's colour and pictures can be set at run time"),
                 }
             }
+            "set_sky_light" => match decode(data)? {
+                Some(ResourceID::Direct(file)) => self.room.set_sky_light(Some(&file))?,
+                Some(_) => bail!("a sky light is not named by its path"),
+                None => self.room.set_sky_light(None)?,
+            },
             "set_local_transform" => self.place(&self.node(node)?.space, decode(data)?),
             "set_text" => match self.node(node)?.content {
                 Content::Text(label) => *lock(&label.text) = decode(data)?,

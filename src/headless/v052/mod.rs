@@ -2,6 +2,7 @@
 
 mod drawables;
 mod input;
+mod sky;
 
 use std::sync::Arc;
 
@@ -165,7 +166,7 @@ impl ServerHandler for Interfaces {
     }
 
     async fn sky_interface(&self, _: Context) -> SkyInterface {
-        inert(Some(&self.0))
+        serve(sky::Skies(self.0.clone()))
     }
 
     async fn audio_interface(&self, _: Context) -> AudioInterface {

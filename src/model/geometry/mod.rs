@@ -1,14 +1,22 @@
 //! Meshes that Planetfall makes itself.
 
-mod glyphs;
 pub mod shapes;
-pub mod typeset;
 pub mod voxels;
 pub mod wires;
 
 use glam::{Vec2, Vec3};
 
 use super::Mesh;
+
+/// How far a point of a triangle moves as u grows by 1, and as v does. Not finite if its UVs have no area.
+pub fn uv_axes([a, b, c]: [Vec3; 3], uvs: [Vec2; 3]) -> [Vec3; 2] {
+    let [to_b, to_c] = [uvs[1] - uvs[0], uvs[2] - uvs[0]];
+    [
+        (b - a) * to_c.y - (c - a) * to_b.y,
+        (c - a) * to_b.x - (b - a) * to_c.x,
+    ]
+    .map(|axis| axis / to_b.perp_dot(to_c))
+}
 
 /// Adds a flat convex face. Its corners run counter-clockwise, seen from outside.
 pub fn add_face(mesh: &mut Mesh, corners: &[(Vec3, Vec2)]) {

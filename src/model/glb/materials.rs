@@ -1,15 +1,18 @@
-//! The three materials of a baked file. None depends on the compositor's own light.
+//! The four materials of a baked file. Only the glossy one depends on the compositor's sky light.
+
+use std::{io::Cursor, sync::Arc};
 
 use anyhow::{Context, Result};
 use gltf::json::{
     self, Index,
     material::{
-        AlphaCutoff, AlphaMode, EmissiveFactor, PbrBaseColorFactor, PbrMetallicRoughness,
-        StrengthFactor,
+        AlphaCutoff, AlphaMode, EmissiveFactor, NormalTexture, OcclusionTexture,
+        PbrBaseColorFactor, PbrMetallicRoughness, StrengthFactor,
     },
     texture::Info,
     validation::Checked::Valid,
 };
+use image::{ImageFormat, RgbImage};
 use serde_json::json;
 
 use super::{
@@ -17,8 +20,8 @@ use super::{
     writer::{GlbWriter, ImageSource},
 };
 use crate::{
-    base::file::CachedFile,
-    model::{Sampler, baked::Alpha, texture::Texture},
+    base::{file::CachedFile, fingerprint::Fingerprint},
+    model::{Sampler, baked::Alpha, gloss::Gloss, texture::Texture},
 };
 
 /// Stardust 0.51 replaces a material by any other that looks alike, ignoring whether it is lit.
@@ -48,6 +51,58 @@ pub fn never_black(writer: &mut GlbWriter, texture: Info) -> Index<json::Materia
     writer.material(glowing(matt(albedo, SIGNATURE_ROUGHNESS), texture))
 }
 
+/// A metal, since its colour then says freely what it mirrors. A black occlusion map keeps diffuse light off it.
+pub fn glossy(
+    writer: &mut GlbWriter,
+    gloss: &Gloss,
+    matt_map: Option<Info>,
+    textures: Textures,
+) -> Result<Index<json::Material>> {
+    // Stardust merges materials without regard to normal maps or colours above 1, but tells any two roughnesses apart.
+    let [low, high, ..] = *gloss.fingerprint().as_bytes();
+    let signature = f32::from(u16::from_le_bytes([low, high])) * 1e-7;
+    let mut material = matt(
+        gloss.mirror.extend(gloss.opacity).into(),
+        gloss.roughness + signature,
+    );
+    let mut own = |map: &Option<Arc<Texture>>| {
+        map.as_deref()
+            .map(|map| texture(writer, map, textures))
+            .transpose()
+    };
+    material.pbr_metallic_roughness.metallic_factor = StrengthFactor(1.0);
+    material.pbr_metallic_roughness.base_color_texture = own(&gloss.mirror_map)?;
+    material.normal_texture = own(&gloss.normal_map)?.map(|map| NormalTexture {
+        index: map.index,
+        scale: 1.0,
+        tex_coord: 0,
+        extensions: None,
+        extras: Default::default(),
+    });
+    material.occlusion_texture = Some(OcclusionTexture {
+        index: writer
+            .texture("black", Sampler::CLAMPED, black_image)?
+            .index,
+        strength: StrengthFactor(1.0),
+        tex_coord: 0,
+        extensions: None,
+        extras: Default::default(),
+    });
+    material.emissive_texture = matt_map;
+    // Bevy multiplies emission by the opacity once before it blends.
+    material.emissive_factor = EmissiveFactor((gloss.matt / gloss.opacity).into());
+    if gloss.opacity < 1.0 {
+        material.alpha_mode = Valid(AlphaMode::Blend);
+    }
+    Ok(writer.material(material))
+}
+
+fn black_image() -> Result<ImageSource> {
+    let mut png = Cursor::new(Vec::new());
+    RgbImage::new(1, 1).write_to(&mut png, ImageFormat::Png)?;
+    Ok(ImageSource::Embedded(png.into_inner()))
+}
+
 /// Black until it is given its gain. Stardust compares colours only up to 1, so it would not tell that from white.
 pub fn filter(writer: &mut GlbWriter, placeholder: &CachedFile) -> Result<Index<json::Material>> {
     let image = || Ok(ImageSource::Uri(placeholder.name().into()));
@@ -68,8 +123,8 @@ pub fn filter(writer: &mut GlbWriter, placeholder: &CachedFile) -> Result<Index<
 pub fn texture(writer: &mut GlbWriter, texture: &Texture, textures: Textures) -> Result<Info> {
     let Texture { file, sampler, .. } = texture;
     writer.texture(file.name(), *sampler, || match textures {
-        Textures::Beside => Ok(ImageSource::Uri(file.name().into())),
-        Textures::Embedded => std::fs::read(file.path())
+        Textures::Beside if file.is_shared() => Ok(ImageSource::Uri(file.name().into())),
+        _ => std::fs::read(file.path())
             .map(ImageSource::Embedded)
             .context("cannot read a converted texture"),
     })

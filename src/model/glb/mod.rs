@@ -22,7 +22,7 @@ use super::{
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Textures {
-    /// Named by file, so that models share them.
+    /// Named by file, so that models share them, unless they are short-lived.
     Beside,
     Embedded,
 }
@@ -141,14 +141,23 @@ fn surface(
     filter_carries_light: bool,
     textures: Textures,
 ) -> Result<Primitive> {
-    let mut texture = None;
-    if let Some(own) = &batch.texture {
-        texture = Some(materials::texture(writer, own, textures)?);
+    let texture = batch
+        .texture
+        .as_deref()
+        .map(|own| materials::texture(writer, own, textures))
+        .transpose()?;
+    if batch.has_texels() {
         attributes.push((Semantic::TexCoords(0), writer.uvs(&batch.mesh.uvs)));
     }
-    let material = match texture {
-        Some(texture) if filter_carries_light => materials::never_black(writer, texture),
-        _ => {
+    let material = match (&batch.gloss, texture) {
+        (Some(gloss), texture) => {
+            // Those that it shares with a filter are turned.
+            attributes.retain(|(semantic, _)| *semantic != Semantic::Normals);
+            attributes.push((Semantic::Normals, writer.normals(&batch.mesh.normals)));
+            materials::glossy(writer, gloss, texture, textures)?
+        }
+        (None, Some(texture)) if filter_carries_light => materials::never_black(writer, texture),
+        (None, texture) => {
             attributes.push((Semantic::Colors(0), writer.colors(&batch.mesh.colors)));
             materials::unlit(writer, batch.alpha, texture)
         }
@@ -173,11 +182,11 @@ fn cover(
         let uvs = writer.unit_uvs(uvs.map(|uv| uv.with_y((uv.y + half as f32) / 2.0)));
         attributes.push((Semantic::TexCoords(half), uvs));
     }
-    if layout.carries_light && batches.iter().any(|batch| batch.texture.is_some()) {
+    if layout.carries_light && batches.iter().any(|batch| batch.has_texels()) {
         let colors = Vec::from_iter(batches.iter().flat_map(|batch| {
             let light = batch.mesh.colors.iter();
             light.map(|color| {
-                if batch.texture.is_some() {
+                if batch.has_texels() {
                     *color
                 } else {
                     Vec4::ONE

@@ -225,6 +225,10 @@ impl GlbWriter {
         self.attribute(&colors, ComponentType::U16, Type::Vec4, true)
     }
 
+    pub fn normals(&mut self, normals: &[Vec3]) -> AccessorIndex {
+        self.attribute(normals, ComponentType::F32, Type::Vec3, false)
+    }
+
     pub fn uvs(&mut self, uvs: &[Vec2]) -> AccessorIndex {
         self.attribute(uvs, ComponentType::F32, Type::Vec2, false)
     }

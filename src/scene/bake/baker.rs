@@ -14,6 +14,7 @@ use super::{
     appearance::Appearance,
     detail::{Demand, LodBias},
     filter::map::FilterMap,
+    finish::{Display, Finish},
     input::BakeInput,
     light::{Layer, LightInput, Lit},
     merge::merge,
@@ -23,7 +24,7 @@ use crate::{
     assets::{Assets, texture::placeholder},
     base::{file::CachedFile, fingerprint::Fingerprint, lock, pose::Pose},
     model::{
-        baked::Baked,
+        baked::{Baked, Batch},
         filter::FilterLayout,
         glb::{self, Textures},
         update::{Drawable, NodeKey, PartLayout},
@@ -31,7 +32,7 @@ use crate::{
 };
 
 /// A fingerprint covers a bake's inputs, and this covers its code: raise it when the same inputs would bake differently.
-const RECIPE: u32 = 6;
+const RECIPE: u32 = 7;
 const FADE_STEPS: usize = 4;
 /// Each step of a fade is a whole file, so a node with more triangles than this gets its shadows at once.
 const MOST_FADED_TRIANGLES: usize = 100_000;
@@ -48,6 +49,7 @@ pub struct BakeJob {
     pub members: Vec<BakeInput>,
     pub lighting: LightInput,
     pub bias: LodBias,
+    pub display: Display,
     /// Shadows are new to the node, and someone is watching.
     pub fade_in: bool,
     pub write_files: bool,
@@ -143,18 +145,20 @@ impl Baker {
         let detail = job
             .bias
             .detail(member.apparent_size(job.lighting.focus.centre));
+        let finish = Finish::of(&member, job.node, &job.lighting, job.display);
         let last = member
             .appearance
             .as_deref()
             .filter(|appearance| !appearance.has_lost_a_texture());
         if member.is_appearance_current
-            && last.is_some_and(|appearance| appearance.detail == detail)
+            && last.is_some_and(|appearance| appearance.suits(detail, &finish))
         {
             return (member, false);
         }
         // What looks largest is downloaded first.
         let priority = member.apparent_size(job.lighting.eye);
-        let appearance = Appearance::of(&member.input, last, &self.assets, priority, detail);
+        let appearance =
+            Appearance::of(&member.input, last, &self.assets, priority, detail, finish);
         let member = BakeInput {
             is_appearance_current: appearance.loads.is_empty(),
             appearance: Some(Arc::new(appearance)),
@@ -221,10 +225,15 @@ impl Baker {
                 if baked.batches.is_empty() {
                     return Ok(Some(None));
                 }
-                map.is_hazy = job.lighting.environment.haze_scale.is_some();
+                map.curve = job.lighting.environment.curve;
+                let is_glossy =
+                    |batch: &Batch| batch.gloss.is_some() && !batch.filter_uvs.is_empty();
+                map.carries_light = job.lighting.environment.haze_scale.is_some()
+                    || map.is_fading()
+                    || baked.batches.iter().any(is_glossy);
                 baked.filter = map.has_filter().then(|| FilterLayout {
                     placeholder: placeholder.clone(),
-                    carries_light: map.is_hazy,
+                    carries_light: map.carries_light,
                 });
                 if matches!(parts, PartLayout::Bones(_)) {
                     baked.prepare_skin(scale, radius);
@@ -305,7 +314,7 @@ fn textures(members: &[BakeInput], layers: &[Layer]) -> Vec<(CachedFile, u64)> {
         .flat_map(|member| &member.appearance)
         .flat_map(|appearance| &appearance.primitives);
     let drawn = primitives.filter(|primitive| layers.iter().any(|layer| layer.holds(primitive)));
-    let mut textures = Vec::from_iter(drawn.flat_map(|primitive| &primitive.surface.texture));
+    let mut textures = Vec::from_iter(drawn.flat_map(|primitive| primitive.surface.textures()));
     textures.sort_by_key(|texture| texture.file.name());
     textures.dedup_by_key(|texture| texture.file.name());
     textures

@@ -9,7 +9,7 @@ use lru::LruCache;
 use meshopt::{SimplifyOptions, VertexDataAdapter};
 use serde::{Deserialize, Serialize};
 
-use super::appearance::Appearance;
+use super::appearance::{Appearance, Primitive};
 
 use crate::{assets::texture::MAX_SIDE, base::lock, model::Mesh};
 
@@ -83,15 +83,24 @@ impl Demand {
                 .map(|full| full.min(detail.triangles.unwrap_or(full)));
             *total += reduced.unwrap_or_else(|| appearance.triangles()) as u64;
         }
-        for texture in appearance
-            .primitives
-            .iter()
-            .flat_map(|primitive| &primitive.surface.texture)
+        for (surface, texture) in
+            appearance
+                .primitives
+                .iter()
+                .flat_map(|Primitive { surface, .. }| {
+                    surface.textures().map(move |texture| (surface, texture))
+                })
         {
             let [width, height] = texture.info.size.map(u64::from);
             let longest = width.max(height);
             let pixels = details.map(|detail| {
-                match longest.min(detail.texture_side.unwrap_or(MAX_SIDE).into()) {
+                match longest.min(
+                    detail
+                        .texture_side
+                        .unwrap_or(MAX_SIDE)
+                        .min(surface.useful_side)
+                        .into(),
+                ) {
                     _ if texture.info.pixel_count > u64::from(MAX_SIDE).pow(2) => {
                         texture.info.pixel_count
                     }

@@ -6,7 +6,7 @@ use glam::Vec3;
 
 use super::{filter::map::FilterMap, light::Lit};
 use crate::{
-    base::pose::Pose,
+    base::{fingerprint::Fingerprint, pose::Pose},
     model::baked::{Baked, Batch},
 };
 
@@ -29,6 +29,7 @@ pub fn merge(entities: &[(&Lit, Pose)], frame: Pose) -> (Baked, FilterMap) {
         for (
             Batch {
                 texture,
+                gloss,
                 alpha,
                 mesh,
                 unoccluded,
@@ -37,9 +38,14 @@ pub fn merge(entities: &[(&Lit, Pose)], frame: Pose) -> (Baked, FilterMap) {
             surface,
         ) in &lit.batches
         {
-            let key = (*alpha, texture.as_ref().map(|texture| texture.file.name()));
+            let key = (
+                *alpha,
+                texture.as_ref().map(|texture| texture.file.name()),
+                gloss.as_ref().map(|gloss| *gloss.fingerprint().as_bytes()),
+            );
             let batch = batches.entry(key).or_insert_with(|| Batch {
                 texture: texture.clone(),
+                gloss: gloss.clone(),
                 alpha: *alpha,
                 ..Batch::default()
             });

@@ -5,6 +5,7 @@ pub mod appearance;
 pub mod baker;
 pub mod detail;
 pub mod filter;
+pub mod finish;
 pub mod input;
 pub mod light;
 pub mod merge;

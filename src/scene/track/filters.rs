@@ -57,6 +57,8 @@ struct Node {
     /// Where it was in its last round. Nothing if it has had none.
     reviewed_at: Option<Pose>,
     next_bake: Micros,
+    /// It has text, or textures that fade.
+    follows_eye: bool,
 }
 
 enum Message {
@@ -93,13 +95,8 @@ impl Node {
     }
 
     fn distance(&self, eye: DVec3) -> f64 {
-        let [least, most] = self
-            .subject
-            .map
-            .bounds
-            .map(|corner| glam::Vec3::from(corner).as_dvec3());
-        let eye = self.subject.pose.inverse().transform(eye);
-        eye.max(least).min(most).distance(eye)
+        let eye = self.subject.pose.inverse().transform(eye).as_vec3();
+        self.subject.map.nearest_to(eye).distance(eye).into()
     }
 }
 
@@ -144,6 +141,7 @@ impl Filters {
                 painted: None,
             },
             reviewed_at: None,
+            follows_eye: source.facts.map.is_fading() || !source.facts.map.fixed.texts.is_empty(),
             next_bake: now + u64::from(self.is_watched) * rest(key, source.facts.bytes),
         };
         node.note_turn(key, &mut self.turns, now);
@@ -171,7 +169,8 @@ impl Filters {
         now: Micros,
     ) -> Vec<Update> {
         let (levels, haze, eye) = &self.seen;
-        let has_walked = light.haze.is_some() && eye.distance(light.eye) > NOTICED_STEP;
+        let has_walked = eye.distance(light.eye) > NOTICED_STEP
+            && (light.haze.is_some() || self.nodes.values().any(|node| node.follows_eye));
         if !Arc::ptr_eq(levels, &light.current) || *haze != light.haze || has_walked {
             self.seen = (light.current.clone(), light.haze, light.eye);
             self.due = Some((self.due.map_or(now, |(since, _)| since), true));

@@ -57,6 +57,8 @@ pub struct Keeping {
     pub files: Vec<(NodeKey, Drawn, Option<CachedFile>)>,
     /// The world's address and its plan, if these files are the whole of it.
     pub whole: Option<(String, BakePlan)>,
+    /// They may mirror the sky light.
+    pub is_glossy: bool,
 }
 
 /// The stages of a return to a world.
@@ -68,13 +70,22 @@ pub struct Preview {
     unanswered: u32,
 }
 
-fn record_key(address: &str) -> String {
-    format!("last bake {address}")
+fn record_key(address: &str, is_glossy: bool) -> String {
+    format!(
+        "last {}bake {address}",
+        if is_glossy { "glossy " } else { "" }
+    )
 }
 
 impl LastBake {
-    pub fn find(address: &str, cache: &Cache) -> Option<Self> {
-        postcard::from_bytes(&cache.get(&record_key(address))?).ok()
+    /// A glossy one would be wrong without the sky light.
+    pub fn find(address: &str, may_be_glossy: bool, cache: &Cache) -> Option<Self> {
+        let find =
+            |is_glossy| postcard::from_bytes(&cache.get(&record_key(address, is_glossy))?).ok();
+        may_be_glossy
+            .then(|| find(true))
+            .flatten()
+            .or_else(|| find(false))
     }
 }
 
@@ -127,6 +138,13 @@ impl Keeping {
             if matches!(key, NodeKey::Entity(_)) || self.whole.is_none() {
                 continue;
             }
+            for (texture, _) in drawable
+                .textures
+                .iter()
+                .filter(|(texture, _)| !texture.is_shared())
+            {
+                self.cache.keep(texture)?;
+            }
             let picture = picture
                 .as_ref()
                 .map(|picture| self.cache.keep(picture))
@@ -147,7 +165,7 @@ impl Keeping {
         }
         if let Some((address, plan)) = &self.whole {
             self.cache.put(
-                &record_key(address),
+                &record_key(address, self.is_glossy),
                 "",
                 &postcard::to_stdvec(&LastBake {
                     plan: plan.clone(),

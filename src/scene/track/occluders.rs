@@ -86,6 +86,11 @@ impl OccluderSchedule {
         Some(due)
     }
 
+    /// Takes back the first gathering, which is to wait for more.
+    pub fn put_off(&mut self, since: Micros) {
+        (self.gathered_at, self.due_since) = (None, Some(since));
+    }
+
     pub fn gather(&self, world: &World, instances: &Instances, light: &LightInput) -> Occluders {
         let focus = light.focus.centre;
         // A model may be larger than its entity's box, so `Occluders` judges each by its own size.

@@ -22,6 +22,7 @@ use crate::{
         bake::{
             baker::{BakeJob, BakeOutput, Drawn, files_of},
             detail::LodBias,
+            finish::Display,
             light::LightInput,
         },
     },
@@ -48,6 +49,7 @@ pub struct BakeSources<'a> {
     pub sky: &'a Sky,
     pub light: &'a LightInput,
     pub bias: LodBias,
+    pub display: Display,
 }
 
 impl BakeQueue {
@@ -207,6 +209,7 @@ impl BakeQueue {
             members,
             lighting: sources.light.clone(),
             bias: sources.bias,
+            display: sources.display,
             fade_in: gains_shadows
                 && self.settings.is_watched
                 && matches!(node, NodeKey::Region(_)),

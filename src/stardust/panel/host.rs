@@ -85,7 +85,12 @@ impl PanelHost {
             .take_gestures(gestures, self.source.has_toolkit(), |id| busy.contains(&id))
     }
 
-    fn follow_head(&mut self, Tracking { feet, head, keyed }: Tracking) {
+    fn follow_head(
+        &mut self,
+        Tracking {
+            feet, head, keyed, ..
+        }: Tracking,
+    ) {
         // A flat window's keys would leave the panel behind.
         let shift = keyed - std::mem::replace(&mut self.keyed, keyed);
         self.panel.placement.translation += feet.transform_vector3a(shift.into());

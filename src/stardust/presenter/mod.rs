@@ -6,6 +6,7 @@ mod filter;
 mod frame_clock;
 mod handover;
 mod parts;
+mod sky_light;
 mod swap;
 mod task;
 #[cfg(test)]
@@ -26,6 +27,7 @@ use self::{
     frame_clock::FrameClock,
     handover::Handovers,
     parts::{PartState, PartUpdater},
+    sky_light::SkyLight,
     swap::{Load, PendingSwap},
 };
 use super::{CallError, Compositor, Loaded, ModelNode, tracking::Tracker};
@@ -61,6 +63,7 @@ pub struct Presenter {
     handovers: Handovers,
     pictures: Pictures,
     part_updater: PartUpdater,
+    sky_light: SkyLight,
     calls: u64,
     most_calls: u64,
 }
@@ -125,6 +128,7 @@ impl Presenter {
             handovers: Handovers::default(),
             pictures: Pictures::default(),
             part_updater: PartUpdater::default(),
+            sky_light: SkyLight::Unset,
             calls: 0,
             most_calls: 0,
         }
@@ -150,6 +154,7 @@ impl Presenter {
             }
             Update::Parts(key, poses) => drop(self.part_updater.wanted.insert(key, poses)),
             Update::Filter(key, tag, picture) => self.pictures.insert(key, tag, picture),
+            Update::SkyLight(file) => self.sky_light.want(file),
             Update::Move(key, pose) => {
                 if !self.swaps.is_empty() {
                     self.later_poses.insert(key, pose);
@@ -175,6 +180,7 @@ impl Presenter {
         let now = self.clock.advance(now);
         let calls_before = self.calls;
         self.place_world();
+        self.sky_light.advance(&self.compositor, now);
         self.run_filters(now);
         let mut answers = Vec::new();
         let mut running = 0;
@@ -367,6 +373,7 @@ impl Presenter {
 
     pub async fn leave(mut self) {
         self.clear();
+        self.sky_light = SkyLight::Unset;
         self.tracker.stop();
         self.compositor.leave().await;
     }

@@ -11,7 +11,7 @@ use stardust_xr_fusion_051::{
     Client, ClientHandle,
     drawable::{
         MaterialParameter, Model, ModelPart, ModelPartAspect, Text, TextAspect, TextBounds,
-        TextFit, TextStyle, XAlign, YAlign,
+        TextFit, TextStyle, XAlign, YAlign, set_sky_light,
     },
     node::NodeError,
     objects,
@@ -26,7 +26,7 @@ use tokio::{
 
 use super::{
     CallError, Compositor, HIDDEN, LABEL_BOUNDS, LABEL_CHARACTER_HEIGHT, Label, Loaded,
-    MaterialPart, ModelNode, Node, Parameter, Parent, PartNode, input::InputSource,
+    MaterialPart, ModelNode, Node, Parameter, Parent, PartNode, SkyLightGuard, input::InputSource,
     overlay::ShapeFiles, path_text,
 };
 
@@ -47,6 +47,16 @@ pub struct Backend051 {
 }
 
 struct Object<T>(T);
+
+/// The server would keep our sky light after we have left.
+struct OwnSkyLight(Arc<ClientHandle>);
+
+impl Drop for OwnSkyLight {
+    fn drop(&mut self) {
+        // The only error is that the server has gone.
+        let _ = set_sky_light(&self.0, None);
+    }
+}
 
 impl Backend051 {
     /// Nothing if no server is listening.
@@ -214,6 +224,17 @@ impl Compositor for Backend051 {
             |label: &Label| Some((label.clone(), self.update_label(label, shown.next()).ok()?));
         self.labels
             .replace(labels.iter().filter_map(update).collect());
+    }
+
+    fn set_sky_light<'a>(
+        &'a self,
+        file: &'a Path,
+    ) -> LocalBoxFuture<'a, Result<Option<SkyLightGuard>, CallError>> {
+        Box::pin(async {
+            let file = ResourceID::Direct(path_text(file)?.into());
+            set_sky_light(&self.client, Some(&file)).map_err(classify)?;
+            Ok(Some(Box::new(OwnSkyLight(self.client.clone())) as _))
+        })
     }
 
     fn take_input(

@@ -22,6 +22,7 @@ use stardust_xr_fusion::{
     spatial::{Spatial, SpatialExt, SpatialRef, Transform},
     suis::InputMethod,
     tracked::{Tracked, TrackedExt},
+    types::Resource,
 };
 use tokio::sync::{
     Mutex, OnceCell,
@@ -36,10 +37,11 @@ use self::{
     toolkit::Toolkit,
 };
 use super::{
-    Bus, CallError, Compositor, Label, Loaded, Node, Parent,
+    Bus, CallError, Compositor, Label, Loaded, Node, Parent, SkyLightGuard,
     input::{Inbox, InputSource},
     overlay::ShapeFiles,
     panel::PanelView,
+    path_text,
 };
 
 pub const SERVICE: &str = "stardust-server";
@@ -149,6 +151,21 @@ impl Compositor for Backend052 {
 
     fn show_labels(&self, labels: &[Label]) {
         self.labels.send_replace(labels.into());
+    }
+
+    fn set_sky_light<'a>(
+        &'a self,
+        file: &'a Path,
+    ) -> LocalBoxFuture<'a, Result<Option<SkyLightGuard>, CallError>> {
+        Box::pin(async {
+            let path = path_text(file)?;
+            let set = || {
+                self.client
+                    .sky_interface()
+                    .set_sky_light(Resource::Direct { path: path.into() })
+            };
+            Ok(insist(set).await?.map(|guard| Box::new(guard) as _))
+        })
     }
 
     fn take_input(

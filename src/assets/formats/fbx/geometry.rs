@@ -121,7 +121,7 @@ fn corner(mesh: &ufbx::Mesh, index: usize) -> Option<Corner> {
         position: vector(mesh.vertices.get(point as usize)?),
         normal: value(&normals.values, &normals.indices, index).map(vector),
         uv: uv(&mesh.vertex_uv),
-        light_uv: mesh.uv_sets.get(1).and_then(|set| uv(&set.vertex_uv)),
+        second_uv: mesh.uv_sets.get(1).and_then(|set| uv(&set.vertex_uv)),
         color: value(&colors.values, &colors.indices, index)
             .map(|c| linear(Vec4::new(c.x as f32, c.y as f32, c.z as f32, c.w as f32))),
         ..Corner::default()
@@ -139,7 +139,7 @@ pub fn from_draco(
     let [positions, normals, uvs, colors] =
         [Kind::Position, Kind::Normal, Kind::TexCoord, Kind::Color].map(|kind| draco.of_kind(kind));
     let slots = draco.with_id(MATERIAL_ATTRIBUTE, false);
-    let light_uvs = draco.with_id(LIGHT_UV_ATTRIBUTE, false);
+    let second_uvs = draco.with_id(LIGHT_UV_ATTRIBUTE, false);
     let first_points = draco.with_id(POINT_ATTRIBUTE, false);
     let weights = joints::weights(mesh, 3 * draco.triangles().len());
     let mouth = mouth_offsets(mesh, shapes);
@@ -151,7 +151,7 @@ pub fn from_draco(
             normal: value(&normals, point).map(Vec4::xyz),
             // The baker stores v negated.
             uv: value(&uvs, point).map(|uv| uv.xy() + Vec2::Y),
-            light_uv: value(&light_uvs, point).map(|uv| uv.xy() + Vec2::Y),
+            second_uv: value(&second_uvs, point).map(|uv| uv.xy() + Vec2::Y),
             color: value(&colors, point).map(linear),
             weights: value(&first_points, point)
                 .and_then(|first| *weights.get(first.x as usize)?),

@@ -11,10 +11,14 @@ use crate::{
         parts::{glow_of_map, linear_color},
         references::{external_texture, file_name, inside},
     },
-    model::{MapAlpha, Material, TextureRef, TextureSource, skeleton::plain_name},
+    model::{
+        MapAlpha, Material, Reading, TextureRef, TextureSource, roughness_of_shininess,
+        skeleton::plain_name,
+    },
 };
 
 const DEFAULT_SPECULAR: Vec3 = Vec3::splat(0.02);
+const DEFAULT_SHININESS: f32 = 23.0;
 /// Any of these marks a material from Maya's Stingray shader.
 const STINGRAY_PROPERTIES: [&str; 4] = [
     "Maya|base_color",
@@ -99,6 +103,25 @@ impl<'a> FbxMaterials<'a> {
             texture(material, &["ambientfactor"]).filter(|_| number("AmbientFactor") == Some(0.0))
         });
 
+        let mut data = |words: &[&str], reading| {
+            Some(self.reference(texture(material, words)?)?.read_as(reading))
+        };
+        let normal_map =
+            data(&["normal"], Reading::Normal).or_else(|| data(&["bump"], Reading::Height));
+        let roughness_map = data(&["tex_roughness_map"], Reading::Red)
+            .or_else(|| data(&["shininess"], Reading::Gloss));
+        let metallic_map = data(
+            &["tex_metallic_map", "reflection", "specular"],
+            Reading::Red,
+        );
+        let mut occlusion_map = data(&["tex_ao_map"], Reading::Red)
+            .or_else(|| data(&["ambientfactor"], Reading::Red).filter(|_| light_map.is_none()));
+        if let Some(map) = &mut occlusion_map {
+            map.image.is_on_second_uvs = true;
+        }
+        let shininess = number("Shininess").or(number("ShininessExponent"));
+        let roughness = number("Maya|roughness").filter(|roughness| *roughness > 0.0);
+
         Material {
             // Overte drops a namespace.
             name: plain_name(&material.element.name).into(),
@@ -111,6 +134,9 @@ impl<'a> FbxMaterials<'a> {
                 Some(_) => glow_of_map(emissive),
                 None => emissive,
             },
+            roughness: roughness.unwrap_or(roughness_of_shininess(
+                shininess.unwrap_or(DEFAULT_SHININESS),
+            )),
             metallic: if is_physical {
                 number("Maya|metallic").or(reflection).unwrap_or(0.0)
             } else {
@@ -120,6 +146,10 @@ impl<'a> FbxMaterials<'a> {
             },
             albedo_map: albedo_texture.and_then(|texture| self.reference(texture)),
             emissive_map,
+            roughness_map,
+            metallic_map,
+            normal_map,
+            occlusion_map,
             light_map: light_map.and_then(|texture| self.reference(texture)),
             map_alpha: if uses_alpha {
                 MapAlpha::Automatic
@@ -160,8 +190,7 @@ impl<'a> FbxMaterials<'a> {
         });
         Some(TextureRef {
             name: name.into(),
-            source: source.clone(),
-            sampler: Default::default(),
+            ..TextureRef::new(source.clone(), Default::default())
         })
     }
 }

@@ -13,12 +13,28 @@ use crate::{
         json::Lenient,
         references::{file_name, inside, resolve_file},
     },
-    model::{Cull, MapAlpha, Material, Sampler, TextureRef, TextureSource, Toon, Wrap},
+    model::{Cull, MapAlpha, Material, Reading, Sampler, TextureRef, TextureSource, Toon, Wrap},
 };
 
 const NEAREST: usize = 9728;
 const CLAMP_TO_EDGE: usize = 33071;
 const MIRRORED_REPEAT: usize = 33648;
+
+/// Extensions whose effect is not drawn, each with the words for that.
+const OMITTED: [(&str, &str); 5] = [
+    ("KHR_materials_transmission", "its transmission"),
+    ("KHR_materials_clearcoat", "its clear coat"),
+    ("KHR_materials_sheen", "its sheen"),
+    ("KHR_materials_iridescence", "its iridescence"),
+    ("KHR_materials_anisotropy", "its anisotropy"),
+];
+
+/// How a map lies on its mesh.
+#[derive(Clone, Copy, PartialEq)]
+struct MapPlacement {
+    uv_set: usize,
+    transform: Affine2,
+}
 
 pub struct GltfMaterials<'a> {
     document: &'a Document<'a>,
@@ -33,8 +49,8 @@ impl<'a> GltfMaterials<'a> {
         }
     }
 
-    /// The material, and the number of the UV set that its maps use.
-    pub fn convert(&mut self, index: &Value) -> (Material, usize) {
+    /// The material, and the numbers of the UV sets that are to be its first and its second.
+    pub fn convert(&mut self, index: &Value) -> (Material, [usize; 2]) {
         let json = self.document.json["materials"].at(index);
         let physical = &json["pbrMetallicRoughness"];
         let glossy = json["extensions"].get("KHR_materials_pbrSpecularGlossiness");
@@ -48,16 +64,75 @@ impl<'a> GltfMaterials<'a> {
             "BLEND" => MapAlpha::Blend,
             _ => MapAlpha::Ignored,
         };
-        // Beside a map the factor is only a ceiling, and most mapped surfaces are not metal.
-        let factor_is_metallic = physical.is_object()
-            && glossy.is_none()
-            && physical["metallicRoughnessTexture"].is_null();
-        let leading_slot = if albedo_slot.is_object() {
-            albedo_slot
-        } else {
-            &json["emissiveTexture"]
+        let (packed, normals) = (
+            &physical["metallicRoughnessTexture"],
+            &json["normalTexture"],
+        );
+        let (glow, occlusion) = (&json["emissiveTexture"], &json["occlusionTexture"]);
+        let placements = |slots: &[&Value]| {
+            Vec::from_iter(
+                slots
+                    .iter()
+                    .filter(|slot| slot.is_object())
+                    .map(|slot| MapPlacement::of(slot)),
+            )
         };
-        let placement = &leading_slot["extensions"]["KHR_texture_transform"];
+        let first = placements(&[albedo_slot, glow, normals, packed, occlusion])
+            .first()
+            .copied()
+            .unwrap_or(MapPlacement::plain(0));
+        let second = placements(&[glow, occlusion])
+            .into_iter()
+            .find(|placement| *placement != first)
+            .unwrap_or(MapPlacement::plain(1));
+        let is_used = |(name, _): &&(&str, _)| json["extensions"].get(name).is_some();
+        let mut omission = OMITTED.iter().find(is_used).map(|(_, words)| *words);
+        let mut map = |slot: &Value, may_be_second: bool| {
+            let image = self.texture(slot)?;
+            let placement = MapPlacement::of(slot);
+            let is_on_second_uvs = placement != first;
+            if is_on_second_uvs && !(may_be_second && placement == second) {
+                // No map is better than one in the wrong place.
+                omission = Some("a map that lies on UVs of its own");
+                return None;
+            }
+            Some(TextureRef {
+                is_on_second_uvs,
+                ..image
+            })
+        };
+        let (albedo_map, emissive_map) = (map(albedo_slot, false), map(glow, true));
+        let normal_map = map(normals, false).map(|image| image.read_as(Reading::Normal));
+        let occlusion_map = map(occlusion, true).map(|image| image.read_as(Reading::Red));
+        let (metallic, roughness, metallic_map, roughness_map) = match glossy {
+            Some(glossy) => {
+                let image = map(&glossy["specularGlossinessTexture"], false);
+                let gloss = glossy["glossinessFactor"].number().unwrap_or(1.0);
+
+                (
+                    0.0,
+                    1.0 - gloss,
+                    None,
+                    image.map(|image| image.read_as(Reading::GlossInAlpha)),
+                )
+            }
+            None => {
+                let image = map(packed, false);
+                let factor = |name: &str| physical[name].number().unwrap_or(1.0);
+                // Beside a map the factor is only a ceiling, and most mapped surfaces are not metal.
+                let is_known = physical.is_object() && packed.is_null();
+                (
+                    if is_known {
+                        factor("metallicFactor")
+                    } else {
+                        0.0
+                    },
+                    factor("roughnessFactor"),
+                    image.clone().map(|image| image.read_as(Reading::Blue)),
+                    image.map(|image| image.read_as(Reading::Green)),
+                )
+            }
+        };
         let toon = json["extensions"].get("VRMC_materials_mtoon").map(|toon| {
             Toon::new(
                 toon["shadeColorFactor"].numbers().map(Vec3::from_array),
@@ -65,57 +140,43 @@ impl<'a> GltfMaterials<'a> {
                 toon["shadingToonyFactor"].number(),
             )
         });
-        let mut material = Material {
+        let material = Material {
             name: json["name"].text().into(),
             albedo: color.truncate(),
             // Overte heeds this even in an opaque material.
             opacity: color.w,
             emissive: json["emissiveFactor"]
                 .numbers()
+                .filter(|_| emissive_map.is_some() || !glow.is_object())
                 .map_or(Vec3::ZERO, Vec3::from_array),
-            metallic: if factor_is_metallic {
-                physical["metallicFactor"].number().unwrap_or(1.0)
-            } else {
-                0.0
-            },
+            metallic,
+            roughness,
             // VRM marks a toon material unlit, for viewers that lack its shading.
             unlit: toon.is_none() && json["extensions"].get("KHR_materials_unlit").is_some(),
             toon,
-            albedo_map: self.texture(albedo_slot),
-            emissive_map: self.texture(&json["emissiveTexture"]),
+            albedo_map,
+            emissive_map,
+            roughness_map,
+            metallic_map,
+            normal_map,
+            occlusion_map,
             map_alpha,
             cull: if json["doubleSided"] == true {
                 Cull::None
             } else {
                 Cull::Back
             },
-            uv_transform: Affine2::from_scale_angle_translation(
-                placement["scale"]
-                    .numbers()
-                    .map_or(Vec2::ONE, Vec2::from_array),
-                -placement["rotation"].number().unwrap_or(0.0),
-                placement["offset"]
-                    .numbers()
-                    .map_or(Vec2::ZERO, Vec2::from_array),
-            ),
+            uv_transform: first.transform,
+            second_uv_transform: second.transform,
+            omission,
             ..Material::default()
         };
-        // A mesh keeps one set of UVs, and no glow is better than one in the wrong place.
-        let glow = &json["emissiveTexture"];
-        if glow.is_object()
-            && (uv_set(glow) != uv_set(leading_slot)
-                || glow["extensions"]["KHR_texture_transform"] != *placement)
-        {
-            material.emissive = Vec3::ZERO;
-            material.emissive_map = None;
-        }
-        (material, uv_set(leading_slot))
+        (material, [first.uv_set, second.uv_set])
     }
 
     fn texture(&mut self, slot: &Value) -> Option<TextureRef> {
         let document = self.document;
         let texture = document.json["textures"].at(&slot["index"]);
-        // Basis images cannot be decoded, but naming one lets the user hear why a map is missing.
         let extension = |name: &str| &texture["extensions"][name]["source"];
         let sources = [
             extension("EXT_texture_webp"),
@@ -145,9 +206,30 @@ impl<'a> GltfMaterials<'a> {
     }
 }
 
-fn uv_set(slot: &Value) -> usize {
-    let replaced = &slot["extensions"]["KHR_texture_transform"]["texCoord"];
-    replaced.whole().or(slot["texCoord"].whole()).unwrap_or(0)
+impl MapPlacement {
+    fn plain(uv_set: usize) -> Self {
+        Self {
+            uv_set,
+            transform: Affine2::IDENTITY,
+        }
+    }
+
+    fn of(slot: &Value) -> Self {
+        let json = &slot["extensions"]["KHR_texture_transform"];
+        Self {
+            uv_set: json["texCoord"]
+                .whole()
+                .or(slot["texCoord"].whole())
+                .unwrap_or(0),
+            transform: Affine2::from_scale_angle_translation(
+                json["scale"].numbers().map_or(Vec2::ONE, Vec2::from_array),
+                -json["rotation"].number().unwrap_or(0.0),
+                json["offset"]
+                    .numbers()
+                    .map_or(Vec2::ZERO, Vec2::from_array),
+            ),
+        }
+    }
 }
 
 fn image(document: &Document, index: usize) -> Option<TextureRef> {
@@ -172,7 +254,6 @@ fn image(document: &Document, index: usize) -> Option<TextureRef> {
     };
     Some(TextureRef {
         name,
-        source,
-        sampler: Default::default(),
+        ..TextureRef::new(source, Sampler::default())
     })
 }

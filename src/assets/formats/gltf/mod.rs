@@ -50,7 +50,7 @@ pub fn decode(file: &File, mouth: &MouthShapes, read: ReadFile<'_>) -> Result<Pa
             .iter()
             .enumerate()
         {
-            let (material, uv_set) = materials.convert(&primitive["material"]);
+            let (material, uv_sets) = materials.convert(&primitive["material"]);
             let key = (
                 node["mesh"].whole(),
                 number,
@@ -76,7 +76,7 @@ pub fn decode(file: &File, mouth: &MouthShapes, read: ReadFile<'_>) -> Result<Pa
                 let mesh = primitive::build(
                     &document,
                     [node, primitive],
-                    uv_set,
+                    uv_sets,
                     joints,
                     shapes,
                     &mut parts,

@@ -28,7 +28,7 @@ struct Vertices<'a> {
     positions: Attribute<'a>,
     normals: Option<Attribute<'a>>,
     uvs: Option<Attribute<'a>>,
-    light_uvs: Option<Attribute<'a>>,
+    second_uvs: Option<Attribute<'a>>,
     colors: Option<Attribute<'a>>,
     skin: Option<Skin<'a>>,
     /// The blend shapes that open the mouth, with their weights.
@@ -58,7 +58,7 @@ pub fn is_triangles(primitive: &Value) -> bool {
 pub fn build(
     document: &Document,
     [node, primitive]: [&Value; 2],
-    uv_set: usize,
+    [first_uvs, second_uvs]: [usize; 2],
     joints: Option<&[Mat4]>,
     mouth_shapes: &[(usize, f32)],
     parts: &mut PartList,
@@ -92,8 +92,8 @@ pub fn build(
     let vertices = Vertices {
         positions: attribute("POSITION")?,
         normals: optional("NORMAL"),
-        uvs: optional(&format!("TEXCOORD_{uv_set}")).or_else(|| optional("TEXCOORD_0")),
-        light_uvs: optional("TEXCOORD_1"),
+        uvs: optional(&format!("TEXCOORD_{first_uvs}")).or_else(|| optional("TEXCOORD_0")),
+        second_uvs: optional(&format!("TEXCOORD_{second_uvs}")),
         colors: optional("COLOR_0"),
         mouth: Vec::from_iter(mouth_shapes.iter().filter_map(|(target, weight)| {
             let offsets = primitive["targets"][target].get("POSITION")?;
@@ -223,7 +223,7 @@ impl Vertices<'_> {
             position,
             normal,
             uv: value(&self.uvs).map(Vec4::xy),
-            light_uv: value(&self.light_uvs).map(Vec4::xy),
+            second_uv: value(&self.second_uvs).map(Vec4::xy),
             color: value(&self.colors),
             weights,
             mouth,

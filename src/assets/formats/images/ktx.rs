@@ -1,4 +1,7 @@
-//! KTX 1 textures, which Overte's baker writes. Only the largest level is read.
+//! KTX 1 textures, which Overte's baker writes, and the pixel formats that KTX 2 shares with them.
+//! Only the largest level is read.
+
+use std::borrow::Cow;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use half::f16;
@@ -9,26 +12,27 @@ use super::check_size;
 
 pub const MAGIC: &[u8] = b"\xabKTX 11\xbb\r\n\x1a\n";
 const HEADER_BYTES: usize = 64;
+const ROW_ALIGNMENT: usize = 4;
 const LITTLE_ENDIAN: u32 = 0x0403_0201;
-const CUT_SHORT: &str = "its KTX data is cut short";
+pub const CUT_SHORT: &str = "its KTX data is cut short";
 
 // OpenGL's numbers for the types and layouts of uncompressed pixels.
-const UNSIGNED_BYTE: u32 = 0x1401;
-const FLOAT: u32 = 0x1406;
-const HALF_FLOAT: u32 = 0x140b;
-const PACKED_11_11_10: u32 = 0x8c3b;
-const SHARED_EXPONENT: u32 = 0x8c3e;
-const RED: u32 = 0x1903;
-const RGB: u32 = 0x1907;
-const RGBA: u32 = 0x1908;
+pub const UNSIGNED_BYTE: u32 = 0x1401;
+pub const FLOAT: u32 = 0x1406;
+pub const HALF_FLOAT: u32 = 0x140b;
+pub const PACKED_11_11_10: u32 = 0x8c3b;
+pub const SHARED_EXPONENT: u32 = 0x8c3e;
+pub const RED: u32 = 0x1903;
+pub const RGB: u32 = 0x1907;
+pub const RGBA: u32 = 0x1908;
 const LUMINANCE: u32 = 0x1909;
-const BGR: u32 = 0x80e0;
-const BGRA: u32 = 0x80e1;
-const RG: u32 = 0x8227;
+pub const BGR: u32 = 0x80e0;
+pub const BGRA: u32 = 0x80e1;
+pub const RG: u32 = 0x8227;
 
 type DecodeBlocks = fn(&[u8], usize, usize, &mut [u32]) -> Result<(), &'static str>;
 
-enum Encoding {
+pub enum Encoding {
     /// Squares of 4 × 4 pixels.
     Blocks {
         decode: DecodeBlocks,
@@ -48,7 +52,7 @@ enum Encoding {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Meaning {
+pub enum Meaning {
     Color,
     Grey,
 }
@@ -75,12 +79,28 @@ pub fn decode(bytes: &[u8]) -> Result<DynamicImage> {
         order == LITTLE_ENDIAN,
         "it is a big-endian KTX image, which cannot be read"
     );
-    ensure!(faces == 1 || faces == 6, "its KTX header is damaged");
     let encoding = if kind == 0 {
         compressed(format)?
     } else {
         uncompressed(kind, layout)?
     };
+    // The level starts with its own length, which follows from the header anyway.
+    let level = bytes
+        .get(HEADER_BYTES + notes as usize + 4..)
+        .context(CUT_SHORT)?;
+    decode_level(encoding, [width, height, faces], ROW_ALIGNMENT, |_| {
+        Ok(level.into())
+    })
+}
+
+/// `level` is given the number of bytes that are needed, once that is known to be within the limits.
+pub fn decode_level<'a>(
+    encoding: Encoding,
+    [width, height, faces]: [u32; 3],
+    row_alignment: usize,
+    level: impl FnOnce(usize) -> Result<Cow<'a, [u8]>>,
+) -> Result<DynamicImage> {
+    ensure!(faces == 1 || faces == 6, "its KTX header is damaged");
     let is_linear = matches!(
         encoding,
         Encoding::Linear { .. } | Encoding::LinearBlocks { .. }
@@ -100,14 +120,12 @@ pub fn decode(bytes: &[u8]) -> Result<DynamicImage> {
         }
         Encoding::LinearBlocks { .. } => columns.div_ceil(4) * rows.div_ceil(4) * 16,
         Encoding::Bytes { pixel_bytes, .. } | Encoding::Linear { pixel_bytes, .. } => {
-            (columns * pixel_bytes).next_multiple_of(4) * rows
+            (columns * pixel_bytes).next_multiple_of(row_alignment) * rows
         }
     };
-    // The level starts with its own length, which follows from the header anyway.
-    let level = bytes.get(HEADER_BYTES + notes as usize + 4..);
-    let level = level
-        .and_then(|rest| rest.get(..face_bytes * faces as usize))
-        .context(CUT_SHORT)?;
+    let length = face_bytes * faces as usize;
+    let level = level(length)?;
+    let level = level.get(..length).context(CUT_SHORT)?;
     let faces = level.chunks_exact(face_bytes);
     Ok(match encoding {
         Encoding::Bytes {
@@ -138,7 +156,7 @@ pub fn decode(bytes: &[u8]) -> Result<DynamicImage> {
 }
 
 /// By OpenGL's number for the format. The sRGB and plain versions hold the same bits.
-fn compressed(format: u32) -> Result<Encoding> {
+pub fn compressed(format: u32) -> Result<Encoding> {
     let (decode, block_bytes, meaning): (DecodeBlocks, _, _) = match format {
         0x83f0 | 0x8c4c => (blocks::decode_bc1, 8, Meaning::Color),
         0x83f1 | 0x8c4d => (blocks::decode_bc1a, 8, Meaning::Color),
@@ -169,7 +187,7 @@ fn compressed(format: u32) -> Result<Encoding> {
     })
 }
 
-fn uncompressed(kind: u32, layout: u32) -> Result<Encoding> {
+pub fn uncompressed(kind: u32, layout: u32) -> Result<Encoding> {
     let bytes = |pixel_bytes, decode| Encoding::Bytes {
         pixel_bytes,
         decode,

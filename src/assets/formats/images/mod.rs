@@ -1,6 +1,7 @@
 //! Image files.
 
 mod ktx;
+mod ktx2;
 mod svg;
 mod svg_cost;
 mod svg_size;
@@ -65,10 +66,12 @@ fn decode_pixels(bytes: &[u8]) -> Result<DynamicImage> {
     if bytes.starts_with(ktx::MAGIC) {
         return ktx::decode(bytes);
     }
-    ensure!(
-        !bytes.starts_with(b"\xabKTX 20"),
-        "it is a KTX 2 image, and only KTX 1 can be read"
-    );
+    if bytes.starts_with(ktx2::MAGIC) {
+        return ktx2::decode(bytes);
+    }
+    if bytes.starts_with(ktx2::BASIS_MAGIC) {
+        return ktx2::decode_basis(bytes);
+    }
     if let Some(format) = image::guess_format(bytes)
         .ok()
         .filter(ImageFormat::reading_enabled)
@@ -84,7 +87,7 @@ fn decode_pixels(bytes: &[u8]) -> Result<DynamicImage> {
     if content::opening(bytes).starts_with('<') {
         return svg::decode(bytes);
     }
-    bail!("it is not a PNG, JPEG, WebP, TGA, BMP, GIF, HDR, EXR, SVG or KTX image")
+    bail!("it is not a PNG, JPEG, WebP, TGA, BMP, GIF, HDR, EXR, SVG, KTX or Basis image")
 }
 
 /// TGA has no signature, so this asks whether the map type, image type and depth make sense.

@@ -15,7 +15,7 @@ use crate::{
         },
     },
     base::text,
-    model::{MapAlpha, Material},
+    model::{MapAlpha, Material, Reading, roughness_of_shininess},
 };
 
 const DEFAULT_DIFFUSE: Vec3 = Vec3::splat(0.9);
@@ -101,6 +101,11 @@ impl<'a> Library<'a> {
         let emissive_map = map("map_ke");
         let is_glass = line("illum").is_some_and(|model| GLASS_MODELS.contains(&model));
         let uses_alpha = path("map_d").is_some() && path("map_d") == path("map_kd");
+        let data = |keyword, reading| Some(map(keyword)?.read_as(reading));
+        let roughness_map = data("map_pr", Reading::Red).or_else(|| data("map_ns", Reading::Gloss));
+        let metallic_map = data("map_pm", Reading::Red).or_else(|| data("map_ks", Reading::Red));
+        let bump_map =
+            || data("map_bump", Reading::Height).or_else(|| data("bump", Reading::Height));
         Material {
             name: name.into(),
             albedo: linear_color(color("kd").unwrap_or(DEFAULT_DIFFUSE)),
@@ -115,8 +120,17 @@ impl<'a> Library<'a> {
             metallic: if is_glass {
                 0.0
             } else {
-                color("ks").map_or(0.0, Vec3::length)
+                number("pm")
+                    .or(color("ks").map(Vec3::length))
+                    .unwrap_or(0.0)
             },
+            roughness: number("pr")
+                .or(number("ns").map(roughness_of_shininess))
+                .unwrap_or(1.0),
+            roughness_map,
+            metallic_map,
+            normal_map: data("norm", Reading::Normal).or_else(bump_map),
+            omission: line("disp").map(|_| "its displacement map"),
             albedo_map: map("map_kd"),
             emissive_map,
             map_alpha: if uses_alpha {

@@ -12,7 +12,7 @@ use crate::assets::formats::{
 fn a_gltf_mesh_keeps_its_second_coordinates() {
     let second = [0.1, 0.2, 0.3, 0.4].map(Vec2::splat);
     let sample = Sample::square().attribute("TEXCOORD_1", "VEC2", F32, &second);
-    assert_eq!(sample.decode().unwrap().parts[0].mesh.light_uvs, second);
+    assert_eq!(sample.decode().unwrap().parts[0].mesh.second_uvs, second);
 }
 
 #[test]
@@ -32,5 +32,8 @@ fn an_fbx_light_map_is_the_ambient_colour_map_or_an_ambient_map_of_no_strength()
     let has_light_map = |slot, strength| part(slot, strength).material.light_map.is_some();
     assert!(has_light_map("AmbientColor", 1.0) && has_light_map("AmbientFactor", 0.0));
     assert!(!has_light_map("AmbientFactor", 1.0));
-    assert_eq!(part("AmbientColor", 1.0).mesh.light_uvs[0], vec2(0.5, 0.25));
+    assert_eq!(
+        part("AmbientColor", 1.0).mesh.second_uvs[0],
+        vec2(0.5, 0.25)
+    );
 }

@@ -21,14 +21,13 @@ impl AppearanceBuilder<'_> {
             .url(url)
             .map_err(Absent::Failed)
             .and_then(|url| {
-                let map = TextureRef {
-                    name: String::new(),
-                    source: TextureSource::Files(vec![url]),
-                    sampler: Sampler {
+                let map = TextureRef::new(
+                    TextureSource::Files(vec![url]),
+                    Sampler {
                         is_nearest: entity.has_nearest_sampler(),
                         ..Sampler::CLAMPED
                     },
-                };
+                );
                 Ok((
                     self.take(self.assets.texture(
                         &map,

@@ -1,4 +1,5 @@
-//! Builders' light maps. An unlit surface has one texture, so beside an albedo map the light goes into the vertices.
+//! Builders' light maps, and occlusion maps on the second UVs. A surface has one texture, so beside an albedo map these
+//! go into the vertices.
 
 use std::sync::Arc;
 
@@ -8,9 +9,9 @@ use rustc_hash::FxHashMap;
 
 use super::{AppearanceBuilder, surface::Mapping};
 use crate::{
-    assets::texture::Purpose,
+    assets::{maps::AMBIENT_SHARE, texture::Purpose},
     base::color::{bytes_to_linear, visible_difference},
-    model::{MapAlpha, Material, Mesh, MeshVertex, TextureRef, Wrap},
+    model::{MapAlpha, Material, Mesh, MeshVertex, Wrap, texture::Texture},
     scene::bake::light::refine::{Refiner, refine},
 };
 
@@ -28,8 +29,8 @@ const TOLERANCE: f32 = 0.02;
 /// What the parts of one entity share.
 #[derive(Default)]
 pub(super) struct LightMaps {
-    /// By the name of the texture's file.
-    decoded: FxHashMap<String, Option<Arc<LightMap>>>,
+    /// By the name of the texture's file, and whether it is of occlusion.
+    decoded: FxHashMap<(String, bool), Option<Arc<LightMap>>>,
     added_vertices: usize,
 }
 
@@ -57,29 +58,22 @@ impl AppearanceBuilder<'_> {
             ..material.clone()
         };
         let mut mapping = mapping.clone();
-        let mut vertices = mesh.vertices();
+        let mut vertices = with_second_transform(mesh, material);
         let indices = if self
             .texture(material.albedo_map.as_ref(), Purpose::Surface)
             .is_some()
         {
-            let Some(light) = self.light_map(map) else {
+            let texture = self.texture_within(map, Purpose::Surface, Some(SAMPLED_SIDE));
+            let Some(light) = texture.and_then(|texture| self.light_map(&texture, false)) else {
                 return false;
             };
-            let before = vertices.len();
-            let even_share = light_area(&vertices, &mesh.indices) * MOST_VERTICES as f32;
-            let budget = (even_share as usize).min(MOST_VERTICES - self.light_maps.added_vertices);
-            let indices = refine(&*light, &mut vertices, &mesh.indices, budget);
-            self.light_maps.added_vertices += vertices.len() - before;
-            for vertex in &mut vertices {
-                vertex.color *= light.at(vertex.light_uv).extend(1.0);
-            }
-            indices
+            self.paint(&light, &mut vertices, &mesh.indices)
         } else {
             if self.texture(Some(map), Purpose::Surface).is_none() {
                 return false;
             }
             for vertex in &mut vertices {
-                vertex.uv = vertex.light_uv;
+                vertex.uv = vertex.second_uv;
             }
             (unlit.albedo_map, unlit.map_alpha) = (Some(map.clone()), MapAlpha::Ignored);
             (unlit.uv_transform, mapping) = (Affine2::IDENTITY, Mapping::Mesh);
@@ -94,21 +88,95 @@ impl AppearanceBuilder<'_> {
         true
     }
 
-    fn light_map(&mut self, map: &TextureRef) -> Option<Arc<LightMap>> {
-        let texture = self.texture_within(map, Purpose::Surface, Some(SAMPLED_SIDE))?;
-        let decoded = self.light_maps.decoded.entry(texture.file.name().into());
+    /// Adds nothing unless the material has an occlusion map that lies otherwise than its other maps.
+    pub(super) fn add_occluded(
+        &mut self,
+        mesh: &Arc<Mesh>,
+        transform: Affine3A,
+        material: &Material,
+        mapping: &Mapping,
+    ) -> bool {
+        let are_uvs_alike = (mesh.second_uvs.is_empty() || mesh.second_uvs == mesh.uvs)
+            && material.second_uv_transform == material.uv_transform;
+        let map = material.occlusion_map.as_ref();
+        let Some(map) =
+            map.filter(|map| map.image.is_on_second_uvs && !are_uvs_alike && !material.unlit)
+        else {
+            return false;
+        };
+        let texture = self.later_texture(&map.image, SAMPLED_SIDE);
+        let painted = texture
+            .and_then(|texture| self.light_map(&texture, true))
+            .map(|light| {
+                let mut vertices = with_second_transform(mesh, material);
+                let indices = self.paint(&light, &mut vertices, &mesh.indices);
+                Arc::new(Mesh::of(&vertices, indices))
+            });
+        let rest = Material {
+            occlusion_map: None,
+            second_uv_transform: painted
+                .as_ref()
+                .map_or(material.second_uv_transform, |_| Affine2::IDENTITY),
+            ..material.clone()
+        };
+        self.add(
+            painted.as_ref().unwrap_or(mesh),
+            transform,
+            &rest,
+            mapping.clone(),
+        );
+        true
+    }
+
+    /// Multiplies the vertices' colours by a map, with more vertices where it needs them. Gives the new triangles.
+    fn paint(
+        &mut self,
+        light: &LightMap,
+        vertices: &mut Vec<MeshVertex>,
+        indices: &[u32],
+    ) -> Vec<u32> {
+        let before = vertices.len();
+        let even_share = light_area(vertices, indices) * MOST_VERTICES as f32;
+        let budget = (even_share as usize).min(MOST_VERTICES - self.light_maps.added_vertices);
+        let indices = refine(light, vertices, indices, budget);
+        self.light_maps.added_vertices += vertices.len() - before;
+        for vertex in vertices {
+            vertex.color *= light.at(vertex.second_uv).extend(1.0);
+        }
+        indices
+    }
+
+    fn light_map(&mut self, texture: &Texture, is_occlusion: bool) -> Option<Arc<LightMap>> {
+        let decoded = self
+            .light_maps
+            .decoded
+            .entry((texture.file.name().into(), is_occlusion));
+        let light = |bytes @ [red, ..]: [u8; 3]| match is_occlusion {
+            true => Vec3::splat(1.0 + AMBIENT_SHARE * (f32::from(red) / 255.0 - 1.0)),
+            false => bytes_to_linear(bytes),
+        };
         let decode = || {
             let bytes = image::open(texture.file.path()).ok()?.into_rgb8();
             let pixels = Rgb32FImage::from_fn(bytes.width(), bytes.height(), |x, y| {
-                bytes_to_linear(bytes.get_pixel(x, y).0).to_array().into()
+                light(bytes.get_pixel(x, y).0).to_array().into()
             });
             Some(Arc::new(LightMap {
                 pixels,
-                wrap: map.sampler.wrap,
+                wrap: texture.sampler.wrap,
             }))
         };
         decoded.or_insert_with(decode).clone()
     }
+}
+
+fn with_second_transform(mesh: &Mesh, material: &Material) -> Vec<MeshVertex> {
+    let mut vertices = mesh.vertices();
+    for vertex in &mut vertices {
+        vertex.second_uv = material
+            .second_uv_transform
+            .transform_point2(vertex.second_uv);
+    }
+    vertices
 }
 
 /// The share of the map that a mesh covers.
@@ -120,7 +188,7 @@ fn light_area(vertices: &[MeshVertex], indices: &[u32]) -> f32 {
 }
 
 fn triangle_area(corners: [&MeshVertex; 3]) -> f32 {
-    let [a, b, c] = corners.map(|corner| corner.light_uv);
+    let [a, b, c] = corners.map(|corner| corner.second_uv);
     (b - a).perp_dot(c - a).abs() / 2.0
 }
 
@@ -142,10 +210,10 @@ impl Refiner for LightMap {
 
     fn split(&self, a: &MeshVertex, b: &MeshVertex) -> Option<MeshVertex> {
         let side = self.pixels.width().max(self.pixels.height()) as f32;
-        let length = a.light_uv.distance(b.light_uv);
-        let [from, to] = [a, b].map(|end| self.at(end.light_uv));
+        let length = a.second_uv.distance(b.second_uv);
+        let [from, to] = [a, b].map(|end| self.at(end.second_uv));
         let is_wrong = |share: f32| {
-            let truth = self.at(a.light_uv.lerp(b.light_uv, share));
+            let truth = self.at(a.second_uv.lerp(b.second_uv, share));
             visible_difference(from.lerp(to, share), truth) > TOLERANCE
         };
         let is_needed = length * side > LONGEST_EDGE

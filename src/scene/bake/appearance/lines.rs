@@ -266,7 +266,7 @@ impl AppearanceBuilder<'_> {
     pub(super) fn keep_only_edges(&mut self) {
         let is_shape = self.entity.get(prop::SHAPE).is_some();
         for primitive in std::mem::take(&mut self.appearance.primitives) {
-            let mean = primitive.surface.mean_texel();
+            let mean = primitive.surface.mean_texel().unwrap_or(Vec3::ONE);
             let material = Material {
                 cull: Cull::Back,
                 ..unlit(

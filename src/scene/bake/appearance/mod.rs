@@ -1,9 +1,12 @@
 //! What one entity looks like, in its own frame and before any light.
 
 mod clip;
+mod halo;
 mod image;
+mod lettering;
 mod light_map;
 mod lines;
+mod maps;
 mod materials;
 mod model;
 mod person;
@@ -12,6 +15,7 @@ mod sky;
 mod stand_ins;
 mod surface;
 mod text;
+mod uv_layout;
 mod voxels;
 
 use std::{
@@ -30,8 +34,9 @@ use self::light_map::LightMaps;
 pub use self::surface::{Reflectance, Surface};
 use super::{
     detail::{Detail, simplified},
+    finish::{Finish, FinishUsed, MapFinish},
     input::RenderInput,
-    light::box_tree::transformed,
+    light::{Layer, box_tree::transformed},
     skin::Skin,
 };
 use crate::{
@@ -42,7 +47,7 @@ use crate::{
         pose::Pose,
     },
     entity::{Entity, Kind, prop},
-    model::Mesh,
+    model::{Mesh, TextureRef},
     world::joints::rig::Rig,
 };
 
@@ -68,12 +73,18 @@ pub struct Appearance {
     pub has_former_detail: bool,
     /// How many triangles it had before they were reduced to that. Nothing if they cannot be.
     pub reducible_triangles: Option<usize>,
+    /// The textures that the appearance will need once the first light is on show, each with its longest side.
+    pub later_maps: Vec<(TextureRef, u32)>,
+    /// The eye's distances at which the entity's text is sharp and steady.
+    pub sharp_between: Option<[f32; 2]>,
+    finish: Finish,
+    finish_used: FinishUsed,
     bounds: Aabb,
     /// One for each primitive.
     primitive_bounds: Vec<Aabb>,
-    /// Hashes of what blocks light, and of everything that is drawn.
+    /// Hashes of what blocks light, and of the solid surfaces and the others as they are drawn.
     shape_hash: u64,
-    hash: u64,
+    hashes: [u64; 2],
     /// The primitives are those of a finished appearance, though perhaps the entity's previous one.
     finished: bool,
     /// Keeps the assets that the appearance uses in memory, so that an edit never has to wait for them.
@@ -112,6 +123,7 @@ impl Appearance {
         assets: &Arc<Assets>,
         priority: f32,
         detail: Detail,
+        finish: Finish,
     ) -> Self {
         let mut builder = AppearanceBuilder {
             input,
@@ -121,6 +133,7 @@ impl Appearance {
             light_maps: LightMaps::default(),
             appearance: Self {
                 detail,
+                finish,
                 ..Self::default()
             },
         };
@@ -136,6 +149,7 @@ impl Appearance {
         if let Some(last) = last.filter(|last| last.finished && !appearance.finished) {
             appearance.primitives = last.primitives.clone();
             appearance.finished = true;
+            appearance.sharp_between = last.sharp_between;
             appearance.has_former_detail = last.has_former_detail || last.detail != detail;
             appearance.rig = last.rig.clone();
             appearance.skin = last.skin.clone();
@@ -146,9 +160,15 @@ impl Appearance {
         appearance
     }
 
+    /// Whether it would come out the same if it were made for these.
+    pub fn suits(&self, detail: Detail, finish: &Finish) -> bool {
+        self.detail == detail && self.finish.is_like(finish, self.finish_used)
+    }
+
     fn measure(&mut self) {
-        let mut shape = blake3::Hasher::new();
-        let mut surface = blake3::Hasher::new();
+        // The two layers are files of their own, and a change to one must leave the other as it is.
+        let mut shapes = [(); 2].map(|()| blake3::Hasher::new());
+        let mut surfaces = shapes.clone();
         let mut bounds = Aabb::empty();
         let is_skinned = self.skin.is_some();
         for Primitive {
@@ -169,14 +189,17 @@ impl Appearance {
             }
             bounds = bounds.union(&own_bounds);
             self.primitive_bounds.push(own_bounds);
+            let layer = usize::from(!own.is_solid());
+            let (shape, surface) = (&mut shapes[layer], &mut surfaces[layer]);
             shape
                 .update(cast_slice(&mesh.positions))
                 .update(cast_slice(&mesh.indices))
                 .update(cast_slice(&transform.to_cols_array()));
-            shape.update(&[own.is_solid().into(), self.casts_shadows.into()]);
+            shape.update(&[self.casts_shadows.into()]);
             surface
                 .update(cast_slice(&mesh.normals))
                 .update(cast_slice(&mesh.uvs))
+                .update(cast_slice(&mesh.second_uvs))
                 .update(cast_slice(&mesh.colors));
             let weights = if is_skinned { &mesh.weights[..] } else { &[] };
             for weights in weights {
@@ -184,19 +207,36 @@ impl Appearance {
                     .update(cast_slice(&weights.bones))
                     .update(cast_slice(&weights.shares));
             }
-            own.write_to(&mut surface);
+            own.write_to(surface);
         }
         self.bounds = if bounds.valid() {
             bounds
         } else {
             Aabb::default()
         };
-        self.shape_hash = short_hash(&shape);
-        self.hash = short_hash(surface.update(&self.shape_hash.to_le_bytes()));
+        self.sharp_between
+            .as_ref()
+            .map(|range| &range[..])
+            .write_to(&mut surfaces[1]);
+        self.shape_hash = short_hash(&shapes[0]);
+        self.hashes = [0, 1]
+            .map(|layer| short_hash(surfaces[layer].update(shapes[layer].finalize().as_bytes())));
     }
 
-    pub fn fingerprint_at(&self, pose: Pose) -> u64 {
-        placed_hash(self.hash, pose)
+    pub fn fingerprint_at(&self, layer: Layer, pose: Pose) -> u64 {
+        let [solid, see_through] = self.hashes;
+        let hash = match layer {
+            Layer::Solid => solid,
+            Layer::SeeThrough => see_through,
+            Layer::Whole => solid.rotate_left(1) ^ see_through,
+        };
+        placed_hash(hash, pose)
+    }
+
+    pub fn is_glossy(&self) -> bool {
+        self.primitives
+            .iter()
+            .any(|primitive| primitive.surface.gloss.is_some())
     }
 
     /// Unchanged by a new colour, which casts the same shadow.
@@ -228,7 +268,7 @@ impl Appearance {
         let mut textures = self
             .primitives
             .iter()
-            .flat_map(|primitive| &primitive.surface.texture);
+            .flat_map(|primitive| primitive.surface.textures());
         textures.any(|texture| texture.file.is_lost())
     }
 
@@ -286,6 +326,9 @@ impl AppearanceBuilder<'_> {
         ) {
             self.simplify();
         }
+        if self.entity.kind != Kind::Zone {
+            self.add_halos();
+        }
         self.note_omissions();
     }
 
@@ -305,6 +348,18 @@ impl AppearanceBuilder<'_> {
                 );
             }
         }
+    }
+
+    fn map_finish(&mut self) -> MapFinish {
+        self.appearance.finish_used.maps = true;
+        self.appearance.finish.maps
+    }
+
+    /// Says why the entity is not drawn as its author meant, unless there is a reason already.
+    fn note_problem(&mut self, problem: impl Into<String>) {
+        self.appearance
+            .problem
+            .get_or_insert_with(|| problem.into());
     }
 
     fn take<T: Any + Send + Sync>(&mut self, lookup: Lookup<T>) -> Result<Arc<T>, Absent> {

@@ -13,7 +13,7 @@ use crate::{
     assets::formats::parse_texture_overrides,
     entity::prop,
     model::{
-        MapAlpha, Material, Mesh, Model, Part, TextureSource,
+        MapAlpha, Material, Mesh, Model, Part, TextureRef, TextureSource,
         blend_shape::{morphed, shape_name},
         skeleton::Clip,
     },
@@ -107,7 +107,7 @@ impl AppearanceBuilder<'_> {
         restyles: &[Restyle<'_>],
     ) {
         if let Some(omission) = model.omissions.first() {
-            self.appearance.problem.get_or_insert(omission.clone());
+            self.note_problem(omission);
         }
         let overrides = parse_texture_overrides(self.entity.text(prop::TEXTURES));
         let tint = self.entity.color(prop::COLOR);
@@ -129,21 +129,18 @@ impl AppearanceBuilder<'_> {
     }
 
     fn with_overrides(&self, mut material: Material, overrides: &[(String, String)]) -> Material {
-        for (map, is_albedo) in [
-            (&mut material.albedo_map, true),
-            (&mut material.emissive_map, false),
-            (&mut material.light_map, false),
-        ] {
-            if let Some(map) = map
-                && let Some((_, url)) = overrides
-                    .iter()
-                    .find(|(name, url)| *name == map.name && !name.is_empty() && !url.is_empty())
-                && let Ok(url) = self.assets.url(url)
-            {
+        let replacement = |map: &TextureRef| {
+            let is_its = |(name, url): &&(String, String)| {
+                *name == map.name && !name.is_empty() && !url.is_empty()
+            };
+            self.assets.url(&overrides.iter().find(is_its)?.1).ok()
+        };
+        if material.albedo_map.as_ref().and_then(replacement).is_some() {
+            material.map_alpha = MapAlpha::Automatic;
+        }
+        for map in material.maps_mut() {
+            if let Some(url) = replacement(map) {
                 map.source = TextureSource::Files(vec![url]);
-                if is_albedo {
-                    material.map_alpha = MapAlpha::Automatic;
-                }
             }
         }
         material

@@ -48,11 +48,10 @@ impl AppearanceBuilder<'_> {
         let url = zone.text(prop::SKYBOX_URL);
         let picture = (!url.is_empty()).then(|| {
             let url = self.assets.url(url).map_err(Absent::Failed)?;
-            let map = TextureRef {
-                name: String::new(),
-                source: TextureSource::Files(vec![url]),
-                sampler: Sampler::smooth([Wrap::Repeat, Wrap::Clamp]),
-            };
+            let map = TextureRef::new(
+                TextureSource::Files(vec![url]),
+                Sampler::smooth([Wrap::Repeat, Wrap::Clamp]),
+            );
             self.take(self.assets.texture(
                 &map,
                 Purpose::Sky,

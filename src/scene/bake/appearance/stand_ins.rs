@@ -13,7 +13,8 @@ use crate::{
     entity::{Kind, prop},
     model::{
         Cull, Material, Mesh,
-        geometry::{add_sheet, shapes, typeset::Paragraph},
+        geometry::{add_sheet, shapes},
+        text::{Font, Paragraph},
     },
 };
 
@@ -64,14 +65,14 @@ impl AppearanceBuilder<'_> {
         let line_height = (1.6 * area.x / address.chars().count().max(16) as f32).min(area.y / 3.0);
         let paragraph = Paragraph {
             text: &address,
-            font: "",
+            font: Font::Named(""),
             line_height,
             area,
             alignment: Vec2::splat(0.5),
         };
         let top_left = (area * vec2(-0.5, 0.5)).extend(0.002) + size * entity.centre_offset();
         self.add(
-            &Arc::new(paragraph.mesh(None)),
+            &Arc::new(paragraph.layout().mesh(None)),
             Affine3A::from_translation(top_left),
             &sheet(PAGE_INK, Cull::Back),
             Mapping::Mesh,
@@ -147,8 +148,6 @@ impl AppearanceBuilder<'_> {
             }
             _ => return,
         };
-        self.appearance
-            .problem
-            .get_or_insert_with(|| omission.into());
+        self.note_problem(omission);
     }
 }

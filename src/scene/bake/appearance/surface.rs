@@ -1,4 +1,4 @@
-//! Materials reduced to what an unlit compositor can show: one texture times vertex colours.
+//! Materials reduced to what a compositor without lights can show: one texture times vertex colours.
 
 use std::sync::Arc;
 
@@ -7,13 +7,15 @@ use glam::{Affine2, Affine3A, Vec2, Vec3, Vec3Swizzles, Vec4};
 use super::{Absent, AppearanceBuilder, Primitive, clip};
 use crate::base::fingerprint::{Fingerprint, fingerprint_fields};
 use crate::{
-    assets::texture::Purpose,
+    assets::texture::{MAX_SIDE, Purpose},
     entity::{Prop, prop},
     model::{
         Cull, MapAlpha, Material, Mesh, Sampler, TextureRef, TextureSource, Toon,
         baked::Alpha,
+        gloss::{Gloss, SKY_LIGHT_MEAN},
         texture::{Texture, Transparency},
     },
+    scene::bake::filter::fading::Fading,
 };
 
 /// How far a glow lies above the surface that it belongs to, in metres.
@@ -24,6 +26,9 @@ const MATT_SHARE: f32 = 0.97;
 const METAL_SHARE: f32 = 0.35;
 /// The share of the key light that a matt surface mirrors, whatever its colour.
 const SHEEN: f32 = 0.008;
+/// Metal shows no reflection at this roughness, and all of it when it is so much smoother.
+const UNPOLISHED: f32 = 0.75;
+const POLISH_RANGE: f32 = 0.55;
 /// An albedo this dark shows next to nothing.
 const BLACK: f32 = 0.02;
 
@@ -32,6 +37,7 @@ const BLACK: f32 = 0.02;
 pub enum Mapping {
     #[default]
     Mesh,
+    SecondUvs,
     Projected(Arc<Affine3A>),
     /// Along whichever axis a vertex faces most.
     Triplanar(Arc<Affine3A>),
@@ -44,6 +50,7 @@ impl Mapping {
             |frame: &Affine3A| (*frame * transform).transform_point3(mesh.positions[vertex]);
         match self {
             Self::Mesh => mesh.uvs.get(vertex).copied().unwrap_or_default(),
+            Self::SecondUvs => mesh.second_uv(vertex),
             Self::Projected(frame) => project(frame).xy() + 0.5,
             Self::Triplanar(frame) => {
                 let point = project(frame);
@@ -66,6 +73,13 @@ pub struct Surface {
     /// Metres along the normal.
     pub lift: f32,
     pub toon: Option<Toon>,
+    /// If the surface is solid, this holds its colour, and its albedo only says how strong its light is.
+    pub gloss: Option<Arc<Gloss>>,
+    /// How much of it is polished metal.
+    pub polish: f32,
+    pub fading: Option<Fading>,
+    /// The display could show no more of a larger texture.
+    pub useful_side: u32,
     metallic: f32,
     mapping: Mapping,
     uv_transform: Affine2,
@@ -107,6 +121,10 @@ impl Surface {
             cull: Cull::Back,
             lift: 0.0,
             toon: None,
+            gloss: None,
+            polish: 0.0,
+            fading: None,
+            useful_side: MAX_SIDE,
             metallic: 0.0,
             mapping: Mapping::Mesh,
             uv_transform: Affine2::IDENTITY,
@@ -134,7 +152,7 @@ impl Surface {
             direct: self.albedo * mix(MATT_SHARE, METAL_SHARE),
             ambient: self.albedo * mix(matt_gain, 1.0),
             // A texture would colour the sheen.
-            sheen: if self.texture.is_some() {
+            sheen: if self.mean_texel().is_some() {
                 0.0
             } else {
                 mix(SHEEN, 0.0)
@@ -153,10 +171,28 @@ impl Surface {
         }
     }
 
-    pub fn mean_texel(&self) -> Vec3 {
-        self.texture
-            .as_ref()
-            .map_or(Vec3::ONE, |texture| texture.info.mean.into())
+    /// What the vertex colours are multiplied by, on the whole. Nothing if they are all there is.
+    pub fn mean_texel(&self) -> Option<Vec3> {
+        let mean = |map: &Option<Arc<Texture>>| map.as_ref().map(|map| Vec3::from(map.info.mean));
+        let Some(gloss) = self.gloss.as_ref().filter(|_| self.is_solid()) else {
+            return mean(&self.texture);
+        };
+        let [matt, mirror] =
+            [&self.texture, &gloss.mirror_map].map(|map| mean(map).unwrap_or(Vec3::ONE));
+        Some(gloss.matt * matt + gloss.mirror * mirror * SKY_LIGHT_MEAN)
+    }
+
+    pub fn textures(&self) -> impl Iterator<Item = &Arc<Texture>> {
+        let of_gloss = self
+            .gloss
+            .iter()
+            .flat_map(|gloss| [&gloss.mirror_map, &gloss.normal_map]);
+        self.texture.iter().chain(of_gloss.flatten())
+    }
+
+    pub(super) fn set_metal(&mut self, metallic: f32, roughness: f32) {
+        self.metallic = metallic.clamp(0.0, 1.0);
+        self.polish = self.metallic * ((UNPOLISHED - roughness) / POLISH_RANGE).clamp(0.0, 1.0);
     }
 
     pub fn uv(&self, primitive: &Primitive, vertex: usize) -> Vec2 {
@@ -194,7 +230,12 @@ impl AppearanceBuilder<'_> {
             };
             return self.add(&clipped, transform, &material, Mapping::Mesh);
         }
-        if self.add_light_mapped(mesh, transform, material, &mapping) {
+        if let Some(omission) = material.omission {
+            self.note_problem(format!("drawn without {omission}"));
+        }
+        if self.add_light_mapped(mesh, transform, material, &mapping)
+            || self.add_occluded(mesh, transform, material, &mapping)
+        {
             return;
         }
         let texture = self.texture(material.albedo_map.as_ref(), Purpose::Surface);
@@ -216,7 +257,6 @@ impl AppearanceBuilder<'_> {
             _ => Alpha::Opaque,
         };
         let mut surface = Surface {
-            albedo: material.albedo,
             opacity,
             emissive: if material.unlit {
                 Vec3::ZERO
@@ -224,67 +264,60 @@ impl AppearanceBuilder<'_> {
                 material.emissive
             },
             unlit: material.unlit,
-            texture,
             alpha,
             cull: material.cull,
-            lift: 0.0,
             toon: material.toon.filter(|_| !material.unlit),
-            metallic: material.metallic.clamp(0.0, 1.0),
             mapping,
             uv_transform: material.uv_transform,
+            ..Surface::flat(material.albedo, texture)
+        };
+        surface.set_metal(material.metallic, material.roughness);
+        let placed = |surface: Surface| Primitive {
+            mesh: mesh.clone(),
+            transform,
+            surface,
         };
 
         // Emission through the albedo's own map is just more brightness. Any other map is laid on top.
         let same_map = |map: &&TextureRef| {
-            material
-                .albedo_map
-                .as_ref()
-                .is_some_and(|albedo| albedo.source == map.source)
+            !map.is_on_second_uvs
+                && material
+                    .albedo_map
+                    .as_ref()
+                    .is_some_and(|albedo| albedo.source == map.source)
         };
         let glow_map = material
             .emissive_map
             .as_ref()
             .filter(|map| !same_map(map) && surface.emissive != Vec3::ZERO);
+        let mut glowing = surface.clone();
+        if glow_map.is_some_and(|map| map.is_on_second_uvs) {
+            (glowing.mapping, glowing.uv_transform) =
+                (Mapping::SecondUvs, material.second_uv_transform);
+        }
         // A screen: the glow is all that there is to see.
         if surface.albedo.max_element() < BLACK
             && let Some(screen) = self.texture(glow_map, Purpose::Surface)
         {
-            return self.appearance.primitives.push(Primitive {
-                mesh: mesh.clone(),
-                transform,
-                surface: Surface {
-                    texture: Some(screen),
-                    ..surface
-                },
-            });
+            glowing.texture = Some(screen);
+            return self.appearance.primitives.push(placed(glowing));
         }
-        let glow = glow_map.map(|map| {
-            (
-                std::mem::take(&mut surface.emissive),
-                self.texture(Some(map), Purpose::Glow),
-            )
-        });
-        self.appearance.primitives.push(Primitive {
-            mesh: mesh.clone(),
-            transform,
-            surface: surface.clone(),
-        });
-        if let Some((emissive, texture @ Some(_))) = glow {
-            let surface = Surface {
+        if glow_map.is_some() {
+            surface.emissive = Vec3::ZERO;
+        }
+        let mut primitive = placed(surface);
+        self.apply_maps(&mut primitive, material);
+        self.appearance.primitives.push(primitive);
+        if let texture @ Some(_) = self.texture(glow_map, Purpose::Glow) {
+            self.appearance.primitives.push(placed(Surface {
                 albedo: Vec3::ZERO,
-                emissive,
                 unlit: true,
                 texture,
                 alpha: Alpha::Blend,
                 lift: GLOW_LIFT,
                 toon: None,
-                ..surface
-            };
-            self.appearance.primitives.push(Primitive {
-                mesh: mesh.clone(),
-                transform,
-                surface,
-            });
+                ..glowing
+            }));
         }
     }
 
@@ -294,14 +327,13 @@ impl AppearanceBuilder<'_> {
             .assets
             .url(Some(self.entity.text(prop)).filter(|url| !url.is_empty())?)
             .ok()?;
-        Some(TextureRef {
-            name: String::new(),
-            source: TextureSource::Files(vec![url]),
-            sampler: Sampler {
+        Some(TextureRef::new(
+            TextureSource::Files(vec![url]),
+            Sampler {
                 is_nearest: self.entity.has_nearest_sampler(),
                 ..Sampler::default()
             },
-        })
+        ))
     }
 
     /// A texture that is missing, or not here yet, leaves the surface its plain colour.
@@ -332,20 +364,19 @@ impl AppearanceBuilder<'_> {
                 .texture(&map, purpose, longest_side, self.priority),
         );
         if let Err(Absent::Failed(reason)) = &texture {
-            self.appearance
-                .problem
-                .get_or_insert_with(|| format!("drawn without a texture: {reason}"));
+            self.note_problem(format!("drawn without a texture: {reason}"));
         }
         texture.ok()
     }
 }
 
-fingerprint_fields!(Surface: albedo, opacity, emissive, unlit, texture, alpha, cull, lift, toon, metallic, mapping, uv_transform);
+fingerprint_fields!(Surface: albedo, opacity, emissive, unlit, texture, alpha, cull, lift, toon, gloss, polish, fading, useful_side, metallic, mapping, uv_transform);
 
 impl Fingerprint for Mapping {
     fn write_to(&self, hasher: &mut blake3::Hasher) {
         match self {
             Self::Mesh => 0_u8.write_to(hasher),
+            Self::SecondUvs => 3_u8.write_to(hasher),
             Self::Projected(frame) => (1_u8, frame).write_to(hasher),
             Self::Triplanar(frame) => (2_u8, frame).write_to(hasher),
         }

@@ -1,18 +1,20 @@
-//! Text entities: a background, and glyphs as flat meshes in front of it.
+//! Text entities: a background, and lettering in front of it.
 
 use std::sync::Arc;
 
 use glam::{Affine3A, Vec2, Vec3};
 
-use super::{AppearanceBuilder, materials::restyle, surface::Mapping};
+use super::{
+    Absent, AppearanceBuilder,
+    lettering::{Ink, InkShape, Lettering},
+    materials::restyle,
+};
 use crate::{
     entity::prop,
     model::{
         Cull, Material,
-        geometry::{
-            shapes,
-            typeset::{MAX_CHARACTERS, Paragraph},
-        },
+        geometry::shapes,
+        text::{AtlasFont, Font, MAX_CHARACTERS, Paragraph},
     },
 };
 
@@ -34,6 +36,11 @@ impl AppearanceBuilder<'_> {
         let (background, mapping) = restyle(background, &[], 0, &self.restyles());
         self.add(&shapes::CARD, self.unit_box(size), &background, mapping);
 
+        let is_plain = background.opacity >= 1.0
+            && background.albedo_map.is_none()
+            && background.unlit == unlit
+            && background.emissive == Vec3::ZERO;
+        let own_font = self.own_font();
         let margins =
             |horizontal, vertical| Vec2::new(entity.number(horizontal), entity.number(vertical));
         let leading = margins(prop::LEFT_MARGIN, prop::TOP_MARGIN);
@@ -44,7 +51,9 @@ impl AppearanceBuilder<'_> {
         };
         let paragraph = Paragraph {
             text: entity.text(prop::TEXT),
-            font: entity.text(prop::FONT),
+            font: own_font
+                .as_deref()
+                .map_or(Font::Named(entity.text(prop::FONT)), Font::Atlas),
             line_height: entity.number(prop::LINE_HEIGHT),
             area: size.truncate() - leading - margins(prop::RIGHT_MARGIN, prop::BOTTOM_MARGIN),
             alignment: Vec2::new(
@@ -56,36 +65,56 @@ impl AppearanceBuilder<'_> {
             self.appearance.problem =
                 Some(format!("its text is cut after {MAX_CHARACTERS} characters"));
         }
+        let layout = paragraph.layout();
+        if layout.lacks_a_glyph {
+            self.note_problem("some of its characters are in no font that it can use");
+        }
         let top_left =
             ((leading - size.truncate() / 2.0) * Vec2::new(1.0, -1.0)).extend(size.z / 2.0);
-        let transform = Affine3A::from_translation(top_left + size * entity.centre_offset());
-        let mut write = |color, outline, offset: Vec3| {
-            let ink = Material {
-                albedo: entity.color(color),
-                opacity: entity.number(prop::TEXT_ALPHA),
-                unlit,
-                ..Material::default()
-            };
-            self.add(
-                &Arc::new(paragraph.mesh(outline)),
-                Affine3A::from_translation(offset) * transform,
-                &ink,
-                Mapping::Mesh,
-            );
-        };
+        self.add_lettering(&Lettering {
+            inks: self.inks(paragraph.line_height / layout.em),
+            layout,
+            opacity: entity.number(prop::TEXT_ALPHA).min(1.0),
+            unlit,
+            background: is_plain.then_some(background.albedo),
+            transform: Affine3A::from_translation(top_left + size * entity.centre_offset()),
+            spacing: size.z / 4.0,
+        });
+    }
+
+    /// The usual font stands in for one that cannot be had.
+    fn own_font(&mut self) -> Option<Arc<AtlasFont>> {
+        let url = Some(self.entity.text(prop::FONT)).filter(|font| font.contains(':'))?;
+        let url = self.assets.url(url).map_err(Absent::Failed);
+        let font = url.and_then(|url| self.take(self.assets.font(&url, self.priority)));
+        if let Err(Absent::Failed(reason)) = &font {
+            self.note_problem(format!("Roboto stands in for its font: {reason}"));
+        }
+        font.ok()
+    }
+
+    fn inks(&self, ems_per_line: f32) -> Vec<Ink> {
+        let entity = self.entity;
         let thickness =
             f32::min(entity.number(prop::TEXT_EFFECT_THICKNESS), 0.5).max(0.01) * EMS_PER_THICKNESS;
-        let behind = Vec3::NEG_Z * size.z / 4.0;
+        let effect = |shape| Ink {
+            color: entity.color(prop::TEXT_EFFECT_COLOR),
+            shape,
+        };
+        let faces = Ink {
+            color: entity.color(prop::TEXT_COLOR),
+            shape: InkShape::Faces,
+        };
         match entity.choice(prop::TEXT_EFFECT) {
-            "outline" => return write(prop::TEXT_EFFECT_COLOR, Some(thickness), Vec3::ZERO),
-            "outline fill" => write(prop::TEXT_EFFECT_COLOR, Some(2.0 * thickness), behind),
-            "shadow" => write(
-                prop::TEXT_EFFECT_COLOR,
-                None,
-                behind + Vec3::new(1.0, -1.0, 0.0) * thickness * paragraph.line_height,
-            ),
-            _ => {}
+            "outline" => vec![effect(InkShape::Edges(thickness))],
+            "outline fill" => vec![effect(InkShape::Edges(2.0 * thickness)), faces],
+            "shadow" => vec![
+                effect(InkShape::Shadow(
+                    Vec2::new(1.0, -1.0) * thickness * ems_per_line,
+                )),
+                faces,
+            ],
+            _ => vec![faces],
         }
-        write(prop::TEXT_COLOR, None, Vec3::ZERO);
     }
 }

@@ -13,6 +13,8 @@ use super::{
 /// axes, so with it a tight limit would need very many.
 const TOLERANCE: f32 = 0.015;
 const TOLERANCE_IN_HAZE: f32 = 0.05;
+/// Where a texture has faded, the light that is seen is the chart's own.
+const TOLERANCE_WHEN_FADING: f32 = 0.015;
 /// By how many of the haze's texels a chart may miss a vertex's place.
 const PLACE_TOLERANCE: f32 = 0.2;
 /// A plane is fitted as if places counted this many times more, so that a flat surface has no seams in its haze.
@@ -31,6 +33,7 @@ pub struct Features {
     rows: Vec<f32>,
     /// For each vertex, how wide a texel of the haze may be. Empty if there is no haze.
     haze_texels: Vec<f32>,
+    is_fading: bool,
 }
 
 /// A surface whose vertices are in the order of their charts. One on a border is in each.
@@ -58,11 +61,12 @@ struct Patch {
 }
 
 impl Features {
-    pub fn new(sources: usize) -> Self {
+    pub fn new(sources: usize, is_fading: bool) -> Self {
         Self {
             width: PLACE + sources,
             rows: Vec::new(),
             haze_texels: Vec::new(),
+            is_fading,
         }
     }
 
@@ -101,7 +105,9 @@ impl Patch {
             .flatten()
             .map_while(|vertex| features.haze_texels.get(*vertex as usize));
         let haze_texel = texels.copied().fold(f32::INFINITY, f32::min);
-        let tolerance = if haze_texel.is_finite() {
+        let tolerance = if features.is_fading {
+            TOLERANCE_WHEN_FADING
+        } else if haze_texel.is_finite() {
             TOLERANCE_IN_HAZE
         } else {
             TOLERANCE
@@ -220,6 +226,22 @@ impl Patch {
         [first.into(), second.into()]
     }
 
+    fn facing(&self, features: &Features) -> Vec3 {
+        let normals = self
+            .triangles
+            .iter()
+            .step_by((self.triangles.len() / SAMPLE) | 1)
+            .map(|triangle| {
+                let [a, b, c] = triangle.map(|vertex| Vec3::from_slice(features.row(vertex)));
+                (b - a).cross(c - a)
+            });
+        normals.clone().sum::<Vec3>()
+            / normals
+                .map(Vec3::length)
+                .sum::<f32>()
+                .max(f32::MIN_POSITIVE)
+    }
+
     /// `numbers` holds, for each vertex, the last chart that it was in and its number there.
     fn add_to(mut self, charted: &mut Charted, features: &Features, numbers: &mut [(usize, u32)]) {
         if self.error > 1.0 {
@@ -268,6 +290,7 @@ impl Patch {
         charted.charts.push(Chart {
             rows,
             vertex_count,
+            facing: self.facing(features).into(),
             light_extent: self.extent_in(PLACE..features.width).into(),
             haze_texels: self.haze_texels().into(),
             corner: [0; 2],

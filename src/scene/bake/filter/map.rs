@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use glam::{Affine3A, UVec2, Vec2, Vec3};
 use serde::{Deserialize, Serialize};
 
-use super::{atlas::pack, charts::PLACE};
-use crate::scene::bake::light::levels::LightSource;
+use super::{atlas::pack, charts::PLACE, fading::Fading};
+use crate::scene::bake::light::{levels::LightSource, tone::ToneCurve};
 
 /// How many places are watched for a change of haze.
 const MOST_WATCHED: usize = 128;
@@ -21,8 +21,9 @@ pub struct FilterMap {
     pub sources: Vec<(LightSource, [f32; 3])>,
     pub fixed: Fixed,
     pub bounds: [[f32; 3]; 2],
-    /// It was baked for haze, and so must always have a picture.
-    pub is_hazy: bool,
+    /// The filter holds the light of its surfaces, and so must always have a picture.
+    pub carries_light: bool,
+    pub curve: ToneCurve,
     pub takes_light: bool,
 }
 
@@ -37,6 +38,7 @@ pub struct Response {
     pub terms: Vec<Term>,
     /// The average of the texture, if there is one.
     pub mean_texel: Option<[f32; 3]>,
+    pub fading: Option<Fading>,
 }
 
 /// A surface shows `color` times the source's level times its own amount of that.
@@ -53,6 +55,8 @@ pub struct Chart {
     /// Three rows of features: those of its first texel, and the steps from there to its right edge and its bottom.
     pub rows: Vec<f32>,
     pub vertex_count: usize,
+    /// The mean of its normals.
+    pub facing: [f32; 3],
     /// Along each axis: how much the light changes, and how many texels the haze needs.
     pub light_extent: [f32; 2],
     pub haze_texels: [f32; 2],
@@ -65,6 +69,7 @@ pub struct Chart {
 pub struct Fixed {
     pub lights: Vec<FixedLight>,
     pub hazes: Vec<FixedHaze>,
+    pub texts: Vec<FixedText>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -79,6 +84,13 @@ pub struct FixedHaze {
     pub point: [f32; 3],
     /// Premultiplied.
     pub haze: [f32; 4],
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FixedText {
+    pub point: [f32; 3],
+    /// How far the eye may be from that.
+    pub sharp_between: [f32; 2],
 }
 
 impl Chart {
@@ -100,6 +112,7 @@ impl FilterMap {
         let mut surface = surface.clone();
         let width = PLACE + surface.response.terms.len();
         for chart in &mut surface.charts {
+            chart.facing = placement.transform_vector3(chart.facing.into()).into();
             placement
                 .transform_point3(chart.place())
                 .write_to_slice(&mut chart.rows);
@@ -113,6 +126,12 @@ impl FilterMap {
     }
 
     pub fn add_fixed(&mut self, fixed: &Fixed, placement: &Affine3A) {
+        self.fixed
+            .texts
+            .extend(fixed.texts.iter().map(|text| FixedText {
+                point: placement.transform_point3(text.point.into()).into(),
+                ..*text
+            }));
         self.fixed.lights.extend_from_slice(&fixed.lights);
         self.fixed
             .hazes
@@ -138,7 +157,7 @@ impl FilterMap {
             BTreeMap::from_iter(terms.filter_map(|term| Some((term.source?, term.baked))));
         self.sources = sources.into_iter().collect();
 
-        let Fixed { lights, hazes } = &mut self.fixed;
+        let Fixed { lights, hazes, .. } = &mut self.fixed;
         lights.sort_by(|a, b| {
             a.source
                 .cmp(&b.source)
@@ -154,6 +173,16 @@ impl FilterMap {
 
     pub fn has_filter(&self) -> bool {
         !self.surfaces.is_empty()
+    }
+
+    pub fn nearest_to(&self, point: Vec3) -> Vec3 {
+        point.max(self.bounds[0].into()).min(self.bounds[1].into())
+    }
+
+    pub fn is_fading(&self) -> bool {
+        self.surfaces
+            .iter()
+            .any(|surface| surface.response.fading.is_some())
     }
 
     /// A few of the places that the filter covers.

@@ -6,6 +6,7 @@
 
 mod atlas;
 pub mod charts;
+pub mod fading;
 pub mod map;
 pub mod painter;
 mod picture;

@@ -21,6 +21,8 @@ use crate::{
 /// The change of haze that is worth a picture, as a share of the sRGB range over a surface as dark as the second.
 const HAZE_FOR_A_PICTURE: f32 = 0.02;
 const DARK_SURFACE: f32 = 0.03;
+/// The step that is worth fading textures anew: in metres, or as a share of the node's distance.
+const STEP_FOR_A_PICTURE: (f32, f32) = (0.5, 0.15);
 /// The change of haze that is worth a bake, as a share of full cover.
 const HAZE_FOR_A_BAKE: f32 = 0.08;
 /// The visible difference in light that is worth a bake.
@@ -86,10 +88,9 @@ impl Painter {
         let level = |source: LightSource| light.current.of(source) * ratio;
         let levels = Vec::from_iter(map.sources.iter().map(|(source, _)| level(*source)));
         let needs_bake = has_other_light || is_outdated(map, light, &sight);
-        let last = subject
-            .painted
-            .as_ref()
-            .filter(|last| is_hazed_alike(map, &last.sight, &sight));
+        let last = subject.painted.as_ref().filter(|last| {
+            is_hazed_alike(map, &last.sight, &sight) && is_faded_alike(map, &last.sight, &sight)
+        });
         // A head is never quite still, and a new place for it would make every picture a new one.
         let sight = last.map_or(sight, |last| last.sight);
         let needs_picture = map.has_filter() && last.is_none_or(|last| last.levels != levels);
@@ -99,7 +100,7 @@ impl Painter {
                 .iter()
                 .map(|(_, baked)| Vec3::from(*baked))
                 .eq(levels.iter().copied());
-            let is_needed = !is_as_baked || map.is_hazy || sight.haze.is_some();
+            let is_needed = !is_as_baked || map.carries_light || sight.haze.is_some();
             let picture = is_needed
                 .then(|| {
                     self.file((subject.tag, &levels[..], &sight).fingerprint(), || {
@@ -184,19 +185,20 @@ fn is_hazed_alike(map: &FilterMap, before: &Sight, now: &Sight) -> bool {
     if before.haze.is_none() || now.haze.is_none() {
         return before.haze == now.haze;
     }
-    let [least, most] = map.bounds.map(Vec3::from);
-    let nearest = now
-        .to_eye
-        .inverse()
-        .transform_point3(Vec3::ZERO)
-        .max(least)
-        .min(most);
+    let nearest = map.nearest_to(now.eye());
     let is_alike = |place: Vec3| {
         let [before, now] =
             [before, now].map(|sight| (sight.haze_at(place) + DARK_SURFACE).map(f32::sqrt));
         before.abs_diff_eq(now, HAZE_FOR_A_PICTURE)
     };
     map.some_places().chain([nearest]).all(is_alike)
+}
+
+fn is_faded_alike(map: &FilterMap, before: &Sight, now: &Sight) -> bool {
+    let (metres, share) = STEP_FOR_A_PICTURE;
+    let eye = now.eye();
+    eye.distance(before.eye()) < metres.max(share * map.nearest_to(eye).distance(eye))
+        || !map.is_fading()
 }
 
 fn is_outdated(map: &FilterMap, light: &LightInput, sight: &Sight) -> bool {
@@ -208,5 +210,8 @@ fn is_outdated(map: &FilterMap, light: &LightInput, sight: &Sight) -> bool {
         !sight
             .haze_at(fixed.point.into())
             .abs_diff_eq(Vec4::from(fixed.haze), HAZE_FOR_A_BAKE)
+    }) || map.fixed.texts.iter().any(|text| {
+        let [near, far] = text.sharp_between;
+        !(near..=far).contains(&sight.to_eye.transform_point3(text.point.into()).length())
     })
 }

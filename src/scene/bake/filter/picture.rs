@@ -32,6 +32,11 @@ pub struct Sight {
 fingerprint_fields!(Sight: haze, to_eye, eye_height);
 
 impl Sight {
+    /// In the node's frame.
+    pub fn eye(&self) -> Vec3 {
+        self.to_eye.inverse().translation.into()
+    }
+
     pub fn haze_at(&self, place: Vec3) -> glam::Vec4 {
         premultiplied(
             self.haze.as_ref(),
@@ -46,21 +51,31 @@ pub fn paint(map: &FilterMap, level: impl Fn(LightSource) -> Vec3, sight: &Sight
     let mut picture = RgbImage::new(width, 2 * height);
     let pixel = |color: Vec3| Rgb(color.to_array().map(to_srgb_byte_quickly));
     for surface in &map.surfaces {
-        let Response { terms, mean_texel } = &surface.response;
+        let Response {
+            terms,
+            mean_texel,
+            fading,
+        } = &surface.response;
+        let mean_texel = mean_texel.map(Vec3::from);
         let colors = Vec::from_iter(terms.iter().map(|term| {
             let baked = Vec3::from(term.baked);
             [baked, term.source.map_or(baked, &level)].map(|level| Vec3::from(term.color) * level)
         }));
         for chart in &surface.charts {
-            each_texel(chart, &colors, |[x, y], place, [baked, wanted]| {
+            let facing = sight.to_eye.transform_vector3(chart.facing.into());
+            each_texel(chart, &colors, |[x, y], place, light| {
+                let [baked, wanted] = light.map(|light| map.curve.apply_over(light, mean_texel));
                 let haze = sight.haze_at(place);
-                let (factor, rest) =
-                    correction(baked, wanted * (1.0 - haze.w), mean_texel.map(Vec3::from));
+                let (factor, rest) = correction(baked, wanted * (1.0 - haze.w), mean_texel);
                 // Where nothing shows, any factor will do, and one like its neighbours' blends best.
                 let factor =
                     Vec3::select(baked.cmpgt(Vec3::ZERO), factor, Vec3::splat(1.0 - haze.w));
-                picture.put_pixel(x, y, pixel(factor / FILTER_GAIN));
-                picture.put_pixel(x, height + y, pixel(rest + haze.truncate()));
+                let kept = fading.map_or(1.0, |fading| {
+                    fading.kept(sight.to_eye.transform_point3(place), facing)
+                });
+                let faded = factor * baked * mean_texel.unwrap_or_default() * (1.0 - kept);
+                picture.put_pixel(x, y, pixel(factor * kept / FILTER_GAIN));
+                picture.put_pixel(x, height + y, pixel(rest + faded + haze.truncate()));
             });
         }
     }

@@ -38,7 +38,7 @@ fn source(lamp: usize) -> LightSource {
 
 /// Gives the map of a white floor that was baked under white lamps, and each vertex with its place in the picture.
 fn floor() -> (FilterMap, Vec<(u32, Vec2)>) {
-    let mut features = Features::new(LAMPS.len());
+    let mut features = Features::new(LAMPS.len(), false);
     for vertex in 0..SIDE * SIDE {
         features.push(place(vertex).extend(0.0), shares(vertex).into_iter(), None);
     }
@@ -55,6 +55,7 @@ fn floor() -> (FilterMap, Vec<(u32, Vec2)>) {
         baked: [1.0; 3],
     };
     let response = Response {
+        fading: None,
         terms: (0..LAMPS.len()).map(term).collect(),
         mean_texel: None,
     };

@@ -121,15 +121,25 @@ impl<'a> ShadingContext<'a> {
             });
 
         let mut hasher = blake3::Hasher::new();
-        (layer, appearance.fingerprint_at(pose), haze).write_to(&mut hasher);
-        (environment.exposure, environment.haze_scale).write_to(&mut hasher);
+        (layer, appearance.fingerprint_at(layer, pose), haze).write_to(&mut hasher);
+        (
+            environment.exposure,
+            environment.curve,
+            environment.haze_scale,
+        )
+            .write_to(&mut hasher);
         if takes_light {
             let casters = occluders
                 .map(|occluders| occluders.fingerprint(appearance, pose, OCCLUSION_RADIUS));
             ((key, ambient), &lamps[..], casters).write_to(&mut hasher);
             environment.write_to(&mut hasher);
         }
-        if occluders.is_some() || !lamps.is_empty() || environment.haze_scale.is_some() {
+        let is_fading = appearance
+            .primitives
+            .iter()
+            .any(|primitive| primitive.surface.fading.is_some());
+        if occluders.is_some() || !lamps.is_empty() || environment.haze_scale.is_some() || is_fading
+        {
             (lod, light.focus.thinning).write_to(&mut hasher);
         }
         Some(Self {

@@ -4,7 +4,7 @@ use std::{f32::consts::PI, sync::Arc};
 
 use glam::{Quat, Vec3};
 
-use super::haze::Dimming;
+use super::{haze::Dimming, tone::ToneCurve};
 use crate::{
     assets::panorama::Irradiance,
     base::{fingerprint::fingerprint_fields, pose::Pose},
@@ -28,6 +28,7 @@ pub struct Environment {
     pub ambient_occlusion: bool,
     /// A factor on everything.
     pub exposure: f32,
+    pub curve: ToneCurve,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,6 +65,7 @@ impl Default for Environment {
             haze_scale: None,
             ambient_occlusion: false,
             exposure: 1.0,
+            curve: ToneCurve::Srgb,
         }
     }
 }
@@ -186,6 +188,6 @@ pub fn raw_color(zone: &Entity, prop: Prop) -> Vec3 {
     }
 }
 
-fingerprint_fields!(Environment: key, ambient, dimming, haze_scale, ambient_occlusion, exposure);
+fingerprint_fields!(Environment: key, ambient, dimming, haze_scale, ambient_occlusion, exposure, curve);
 fingerprint_fields!(KeyLight: toward, length, shadow_range);
 fingerprint_fields!(Ambient: sky, into_sky, matt_gain);

@@ -41,17 +41,18 @@ pub struct Dimming {
 }
 
 impl Haze {
-    pub fn of(zone: &Entity, toward_sun: Option<Vec3>, exposure: f32) -> Self {
+    /// `shown` is what the zone's tone mapping makes of a colour.
+    pub fn of(zone: &Entity, toward_sun: Option<Vec3>, shown: impl Fn(Vec3) -> Vec3) -> Self {
         let base = zone.number(prop::HAZE_HAZE_BASE_REF);
         let glare_angle = zone.number(prop::HAZE_HAZE_GLARE_ANGLE).clamp(0.1, 89.0);
         let glare = |toward| Glare {
-            color: raw_color(zone, prop::HAZE_HAZE_GLARE_COLOR) * exposure,
+            color: shown(raw_color(zone, prop::HAZE_HAZE_GLARE_COLOR)),
             toward,
             power: 0.5_f32.ln() / glare_angle.to_radians().cos().ln(),
         };
         Self {
             range: zone.number(prop::HAZE_HAZE_RANGE).max(1.0),
-            color: raw_color(zone, prop::HAZE_HAZE_COLOR) * exposure,
+            color: shown(raw_color(zone, prop::HAZE_HAZE_COLOR)),
             glare: toward_sun
                 .filter(|_| zone.flag(prop::HAZE_HAZE_ENABLE_GLARE))
                 .map(glare),

@@ -1,5 +1,7 @@
 //! An entity's meshes with their light.
 
+use std::sync::Arc;
+
 use glam::{Vec3, Vec4};
 use obvhs::aabb::Aabb;
 
@@ -16,18 +18,21 @@ use crate::{
     model::{
         Cull, Mesh,
         baked::{Alpha, Batch},
+        gloss::Gloss,
     },
     scene::bake::{
         appearance::Primitive,
         filter::{
             charts::chart,
-            map::{ChartedSurface, Fixed, FixedHaze, FixedLight},
+            map::{ChartedSurface, Fixed, FixedHaze, FixedLight, FixedText},
         },
     },
 };
 
 /// The triangle budget: vertices that an entity may gain for each steradian that it could fill.
 const VERTICES_PER_STERADIAN: f32 = 3000.0;
+/// Borders are lines, so what they take goes by an entity's width: this many more for each radian.
+const SHADOW_VERTICES: f32 = 3000.0;
 const FEWEST_VERTICES: f32 = 48.0;
 const MOST_VERTICES: f32 = 80_000.0;
 /// Haze thinner than this is not worth a layer of its own.
@@ -53,7 +58,12 @@ impl Lit {
             .viewing_distance(distance_to(&context.bounds, Vec3::ZERO));
         let steradians = context.bounds.surface_area() / distance.powi(2);
         let share = 0.25_f32.powi(context.light.focus.thinning.into());
-        let mut budget = (share * (FEWEST_VERTICES + VERTICES_PER_STERADIAN * steradians))
+        let for_shadows = match context.rays.zip(context.environment.shadows_from()) {
+            Some(_) => SHADOW_VERTICES * steradians.sqrt(),
+            None => 0.0,
+        };
+        let mut budget = (share
+            * (FEWEST_VERTICES + VERTICES_PER_STERADIAN * steradians + for_shadows))
             .min(MOST_VERTICES) as usize;
         let lamp_tree = (context.lamps.len() > FEW_LAMPS).then(|| {
             let reaches = context.lamps.iter().map(|each| {
@@ -110,6 +120,7 @@ impl Lit {
         let context = shader.context;
         let mut batch = Batch {
             texture: primitive.surface.texture.clone(),
+            gloss: primitive.surface.gloss.clone(),
             alpha: primitive.surface.alpha,
             ..Batch::default()
         };
@@ -132,7 +143,10 @@ impl Lit {
             (vertex.local, vertex.color)
         });
         batch.unoccluded = ordered().map(|vertex| vertex.unoccluded).collect();
-        if batch.texture.is_some() {
+        if let Some(glass) = batch.gloss.as_mut().filter(|gloss| gloss.opacity < 1.0) {
+            *glass = Arc::new(in_its_light(glass, shader, vertices));
+        }
+        if batch.has_texels() {
             batch.mesh.uvs = ordered().map(|vertex| vertex.uv).collect();
         }
         if context.appearance.skin.is_some() {
@@ -142,6 +156,24 @@ impl Lit {
                 .collect();
         }
         self.batches.push((batch, charted));
+    }
+}
+
+/// Glass has one colour, which holds the mean of its light. That is in steps, so that like panes share a material.
+fn in_its_light(glass: &Gloss, shader: &Shader<'_>, vertices: &[Vertex]) -> Gloss {
+    let mean = |of: &dyn Fn(&Vertex) -> Vec3| {
+        let mean = vertices.iter().map(of).sum::<Vec3>() / vertices.len() as f32;
+        mean.map(|level| ((level.sqrt() * 64.0).round() / 64.0).powi(2))
+    };
+    let context = shader.context;
+    let light = mean(&|vertex| {
+        (context.key * vertex.key + context.ambient * vertex.ambient) * context.environment.exposure
+    });
+    Gloss {
+        matt: mean(&|vertex| vertex.color.truncate()),
+        // Blending dims a reflection as much as the rest.
+        mirror: (glass.mirror * light.max_element().min(1.0) / glass.opacity).min(Vec3::splat(0.5)),
+        ..glass.clone()
     }
 }
 
@@ -182,6 +214,15 @@ fn fixed(context: &ShadingContext<'_>) -> Fixed {
         add(LightSource::Key, context.key, 1.0);
         add(LightSource::Ambient, context.ambient, 1.0);
     }
+    fixed.texts.extend(
+        context
+            .appearance
+            .sharp_between
+            .map(|sharp_between| FixedText {
+                point: [0.0; 3],
+                sharp_between,
+            }),
+    );
     let (haze, eye) = context.haze.unzip();
     let eye = eye.unwrap_or_default();
     let nearest = eye

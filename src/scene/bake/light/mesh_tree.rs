@@ -6,7 +6,10 @@ use glam::{Affine3A, Vec3A};
 use obvhs::{aabb::Aabb, ray::Ray, triangle::Triangle};
 use rustc_hash::FxHashMap;
 
-use super::box_tree::{BoxTree, WantedHit, transformed};
+use super::{
+    border::{Spans, Sweep},
+    box_tree::{BoxTree, WantedHit, transformed},
+};
 use crate::{base::lock, model::Mesh};
 
 pub struct MeshTree {
@@ -58,6 +61,14 @@ impl MeshTree {
         self.tree.cast(ray, wanted, |ray, index| {
             self.triangles[index].intersect(ray)
         })
+    }
+
+    /// True if there is no need to look further.
+    pub fn shade(&self, sweep: &Sweep, spans: &mut Spans) -> bool {
+        self.tree.any(
+            |bounds| sweep.may_meet(bounds),
+            |index| spans.add(sweep, &self.triangles[index]),
+        )
     }
 
     /// Whether a triangle in `region` has a corner that lies further along `normal` than `height`, once the

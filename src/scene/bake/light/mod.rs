@@ -1,5 +1,6 @@
 //! Light, worked out at vertices and stored in their colours, since the compositor has none.
 
+mod border;
 pub mod box_tree;
 mod context;
 pub mod environment;
@@ -14,6 +15,9 @@ pub mod probe;
 pub mod refine;
 mod response;
 mod shader;
+pub mod sky_light;
+mod splitting;
+pub mod tone;
 
 use std::sync::Arc;
 
@@ -27,6 +31,7 @@ pub use self::{
 };
 use self::{
     environment::Environment, haze::Haze, lamp::Lamps, levels::Levels, occlusion::Occluders,
+    tone::Bloom,
 };
 
 /// Nothing that is further than this from the focus casts a shadow, in metres.
@@ -38,6 +43,7 @@ pub struct LightInput {
     pub focus: Focus,
     pub environment: Arc<Environment>,
     pub lamps: Arc<Lamps>,
+    pub bloom: Option<Bloom>,
     /// The colours that solid surfaces are baked with.
     pub baked: Arc<Levels>,
     /// Absent until the world has loaded, so that the first result is quick.

@@ -10,6 +10,7 @@ use uuid::Uuid;
 
 use super::{
     OCCLUSION_REACH,
+    border::{Spans, Sweep},
     box_tree::{BoxTree, WantedHit, transformed, widened},
     mesh_tree::{LazyMeshTree, MeshTree, MeshTrees},
 };
@@ -189,6 +190,27 @@ impl Rays<'_> {
     pub fn is_shadowed(&self, from: Vec3, direction: Vec3) -> bool {
         self.cast(from, direction, LONGEST_SHADOW, WantedHit::Any)
             .is_finite()
+    }
+
+    /// The shares of an edge's length at which the sun's shadows begin or end.
+    pub fn shadow_borders(&self, edge: [Vec3; 2]) -> Vec<f32> {
+        let (tree, casters) = self.occluders.casters();
+        let edge = edge.map(|end| self.occluders.into_sun * Vec3A::from(end));
+        let Some(sweep) = Sweep::new(edge, Vec3A::Z, &Affine3A::IDENTITY) else {
+            return Vec::new();
+        };
+        let mut spans = Spans::default();
+        tree.any(
+            |bounds| sweep.may_meet(bounds),
+            |index| {
+                let caster = &casters[index];
+                caster.casts_shadows
+                    && self.is_stopped_by(caster)
+                    && Sweep::new(edge, Vec3A::Z, &caster.into_mesh)
+                        .is_some_and(|own| caster.tree().shade(&own, &mut spans))
+            },
+        );
+        spans.borders(edge[0].distance(edge[1]))
     }
 
     /// How far a ray gets, up to `limit`.

@@ -113,18 +113,19 @@ pub fn by_source(shader: &Shader<'_>, vertices: &[Vertex]) -> (Response, Feature
         }
     }
 
-    let mut features = Features::new(terms.len());
+    let mut features = Features::new(terms.len(), surface.fading.is_some());
     for (index, vertex) in vertices.iter().enumerate() {
         let amounts = columns.iter().map(|column| column[index]);
         features.push(
             vertex.local,
             amounts,
-            shader.haze_texel(vertex.position.length()),
+            shader.filter_texel(vertex.position.length()),
         );
     }
     let response = Response {
         terms,
-        mean_texel: surface.texture.as_ref().map(|texture| texture.info.mean),
+        mean_texel: surface.mean_texel().map(Into::into),
+        fading: surface.fading,
     };
     (response, features)
 }

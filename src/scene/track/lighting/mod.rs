@@ -11,7 +11,7 @@ use std::sync::Arc;
 use glam::DVec3;
 use uuid::Uuid;
 
-pub use self::zones::Choice;
+pub use self::zones::{Choice, ambient_url};
 use self::{
     lamps::LampTracker,
     levels::{LevelTracker, SETTLE_TIME},
@@ -204,10 +204,11 @@ impl Lighting {
         let ZoneLight {
             environment,
             haze,
+            bloom,
             levels,
             loads,
         } = ZoneLight::of(world, &self.assets);
-        let mut needs_bake = false;
+        let mut needs_bake = std::mem::replace(&mut self.input.bloom, bloom) != bloom;
         for ((source, giver), (level, zone)) in [LightSource::Key, LightSource::Ambient]
             .into_iter()
             .zip(&mut self.givers)

@@ -12,6 +12,7 @@ use crate::{
     scene::bake::light::{
         environment::{Ambient, AmbientImage, Environment, KeyLight},
         haze::{Dimming, Haze},
+        tone::{Bloom, ToneCurve},
     },
     world::World,
 };
@@ -27,6 +28,7 @@ pub enum Choice<'a> {
 pub struct ZoneLight {
     pub environment: Environment,
     pub haze: Option<Haze>,
+    pub bloom: Option<Bloom>,
     /// The key light's and the ambient light's, each with the zone that gives it.
     pub levels: [(Vec3, Option<Uuid>); 2],
     /// The images that are still to come.
@@ -50,7 +52,7 @@ impl<'a> Choice<'a> {
         choices.next().unwrap_or(Self::Default)
     }
 
-    fn zone(self) -> Option<&'a Entity> {
+    pub fn zone(self) -> Option<&'a Entity> {
         match self {
             Self::Zone(zone, _) => Some(zone),
             _ => None,
@@ -92,8 +94,16 @@ impl ZoneLight {
         } else {
             exposure.clamp(-16.0, 16.0).exp2()
         };
+        let curve = choice(prop::TONEMAPPING_MODE)
+            .zone()
+            .map(ToneCurve::of)
+            .unwrap_or_default();
         let hazy = choice(prop::HAZE_MODE).zone();
-        let haze = hazy.map(|zone| Haze::of(zone, key.as_ref().map(|key| key.toward), exposure));
+        let haze = hazy.map(|zone| {
+            Haze::of(zone, key.as_ref().map(|key| key.toward), |color| {
+                curve.apply(color * exposure)
+            })
+        });
         let environment = Environment {
             key,
             ambient,
@@ -101,19 +111,25 @@ impl ZoneLight {
             haze_scale: haze.map(|haze| haze.scale().log2().round().exp2()),
             ambient_occlusion: !matches!(choice(prop::AMBIENT_OCCLUSION_MODE), Choice::Disabled),
             exposure,
+            curve,
         };
         Self {
             environment,
             haze,
+            bloom: choice(prop::BLOOM_MODE).zone().map(Bloom::of),
             levels: [key_level, ambient_level],
             loads,
         }
     }
 }
 
-fn ambient_image(zone: &Entity, assets: &Arc<Assets>, loads: &mut Vec<LoadHandle>) -> AmbientImage {
+pub fn ambient_url(zone: &Entity) -> Option<&str> {
     let urls = [prop::AMBIENT_LIGHT_AMBIENT_URL, prop::SKYBOX_URL].map(|prop| zone.text(prop));
-    let Some(url) = urls.into_iter().find(|url| !url.is_empty()) else {
+    urls.into_iter().find(|url| !url.is_empty())
+}
+
+fn ambient_image(zone: &Entity, assets: &Arc<Assets>, loads: &mut Vec<LoadHandle>) -> AmbientImage {
+    let Some(url) = ambient_url(zone) else {
         return AmbientImage::None;
     };
     let lookup = assets.url(url).ok().map(|url| assets.irradiance(&url));

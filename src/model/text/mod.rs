@@ -1,0 +1,13 @@
+//! Text: laid out once, and then drawn as triangles or into a picture.
+
+mod atlas;
+mod coverage;
+mod fonts;
+mod glyphs;
+mod typeset;
+
+pub use self::{
+    atlas::{AtlasFont, AtlasGlyph},
+    coverage::Raster,
+    typeset::{Font, Layout, MAX_CHARACTERS, Paragraph},
+};

@@ -1,0 +1,53 @@
+//! Stands in for mipmaps: where a texture is finer than the display's pixels, the filter fades it toward its mean.
+//!
+//! It keeps the share of its contrast that a mipmap would have kept, which is what comes nearest to that mipmap.
+
+use glam::Vec3;
+use serde::{Deserialize, Serialize};
+
+use crate::{assets::maps::CONTRAST_LEVELS, base::fingerprint::Fingerprint};
+
+/// No surface is taken to be seen more edge-on than this cosine.
+const FLATTEST_VIEW: f32 = 0.03;
+/// A texture needs no filter if it keeps this share of its contrast at this many metres.
+const STEADY: (f32, f32) = (0.7, 16.0);
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Fading {
+    /// The metres from which a texel is as large as a pixel.
+    sharp_distance: f32,
+    /// What is kept at that distance, and at each doubling of it.
+    contrast: [f32; CONTRAST_LEVELS],
+}
+
+impl Fading {
+    /// Nothing if the texture hardly shimmers.
+    pub fn new(sharp_distance: f32, contrast: [f32; CONTRAST_LEVELS]) -> Option<Self> {
+        let fading = Self {
+            sharp_distance,
+            contrast,
+        };
+        (sharp_distance.is_normal() && fading.kept_at(STEADY.1) < STEADY.0).then_some(fading)
+    }
+
+    fn kept_at(&self, distance: f32) -> f32 {
+        let level = (distance / self.sharp_distance)
+            .max(1.0)
+            .log2()
+            .min(CONTRAST_LEVELS as f32 - 1.001);
+        let [near, far] = [0, 1].map(|step| self.contrast[level as usize + step]);
+        (near + (far - near) * level.fract()).min(1.0)
+    }
+
+    /// `offset` is from the eye. `facing` is the surface's mean normal, which is short if that is curved.
+    pub fn kept(&self, offset: Vec3, facing: Vec3) -> f32 {
+        let cosine = facing.dot(offset.normalize_or_zero()).abs() + (1.0 - facing.length()) / 2.0;
+        self.kept_at(offset.length() / cosine.max(FLATTEST_VIEW).sqrt())
+    }
+}
+
+impl Fingerprint for Fading {
+    fn write_to(&self, hasher: &mut blake3::Hasher) {
+        (self.sharp_distance, &self.contrast[..]).write_to(hasher);
+    }
+}

@@ -1,0 +1,157 @@
+//! Finds exactly where the border of a shadow crosses an edge, so that triangles can be cut along it.
+
+use glam::{Affine3A, Vec3A};
+use obvhs::{aabb::Aabb, triangle::Triangle};
+
+/// More casters' triangles than this over one edge are more than its vertices could show.
+const MOST_SPANS: usize = 256;
+/// Spans that are closer than this, in metres, are of triangles that meet.
+const SEAM: f32 = 1e-3;
+
+/// The plane that holds an edge and the way to the sun. What crosses it above the edge shades the edge.
+pub struct Sweep {
+    start: Vec3A,
+    /// These give a point's offset from the plane, its share of the way along the edge, and how far toward the sun it is.
+    measures: [Vec3A; 3],
+}
+
+/// The shaded parts of an edge, each from one share of its length to another.
+#[derive(Default)]
+pub struct Spans(Vec<[f32; 2]>);
+
+impl Sweep {
+    /// Nothing if the edge points at the sun.
+    pub fn new([start, end]: [Vec3A; 2], toward_sun: Vec3A, into: &Affine3A) -> Option<Self> {
+        let [along, toward] =
+            [end - start, toward_sun].map(|vector| into.transform_vector3a(vector));
+        let normal = along.cross(toward);
+        let dual = normal / normal.length_squared();
+        dual.is_finite().then(|| Self {
+            start: into.transform_point3a(start),
+            measures: [normal, toward.cross(dual), dual.cross(along)],
+        })
+    }
+
+    fn measure(&self, point: Vec3A) -> Vec3A {
+        self.measures
+            .map(|measure| measure.dot(point - self.start))
+            .into()
+    }
+
+    pub fn may_meet(&self, bounds: &Aabb) -> bool {
+        let centre = self.measure(bounds.center());
+        let spread = Vec3A::from(
+            self.measures
+                .map(|measure| measure.abs().dot(bounds.diagonal())),
+        ) / 2.0;
+        let (least, most) = (centre - spread, centre + spread);
+        most.cmpge(Vec3A::ZERO).all() && least.x <= 0.0 && least.y <= 1.0
+    }
+
+    fn span(&self, triangle: &Triangle) -> Option<[f32; 2]> {
+        let corners = [triangle.v0, triangle.v1, triangle.v2].map(|corner| self.measure(corner));
+        let sides = (0..3).map(|side| (corners[side], corners[(side + 1) % 3]));
+        let mut crossings = sides
+            .filter(|(a, b)| (a.x > 0.0) != (b.x > 0.0))
+            .map(|(a, b)| a.lerp(b, a.x / (a.x - b.x)));
+        let (a, b) = (crossings.next()?, crossings.next()?);
+        let (low, high) = if a.z < b.z { (a, b) } else { (b, a) };
+        let low = if low.z < 0.0 {
+            low.lerp(high, low.z / (low.z - high.z))
+        } else {
+            low
+        };
+        let span = [low.y.min(high.y).max(0.0), low.y.max(high.y).min(1.0)];
+        (high.z > 0.0 && span[0] < span[1]).then_some(span)
+    }
+}
+
+impl Spans {
+    /// True if there is no need to look further.
+    pub fn add(&mut self, sweep: &Sweep, triangle: &Triangle) -> bool {
+        let span = sweep.span(triangle);
+        self.0.extend(span);
+        span == Some([0.0, 1.0]) || self.0.len() >= MOST_SPANS
+    }
+
+    /// Where light and shadow meet on an edge of this length, in order.
+    pub fn borders(mut self, length: f32) -> Vec<f32> {
+        let seam = SEAM / length;
+        self.0.sort_by(|a, b| a[0].total_cmp(&b[0]));
+        let mut borders = Vec::<f32>::new();
+        for [from, to] in self.0 {
+            match borders.last_mut() {
+                Some(end) if from <= *end + seam => *end = end.max(to),
+                _ => borders.extend([from, to]),
+            }
+        }
+        borders.retain(|border| (0.01 * seam..1.0 - 0.01 * seam).contains(border));
+        borders
+    }
+}
+
+/// Where to put the next vertex on an edge, so that each border ends up between two that are `width` apart. All are
+/// shares of the edge.
+pub fn next_cut(borders: &[f32], width: f32) -> Option<f32> {
+    let is_new = |cut: &f32| (width / 4.0..=1.0 - width / 4.0).contains(cut);
+    let between = borders
+        .windows(2)
+        .map(|pair| pair[0].midpoint(pair[1]))
+        .filter(is_new);
+    let beside = borders
+        .iter()
+        .flat_map(|border| [border - width / 2.0, border + width / 2.0])
+        .filter(is_new);
+    let nearer_the_middle = |a: &f32, b: &f32| (a - 0.5).abs().total_cmp(&(b - 0.5).abs());
+    between
+        .min_by(nearer_the_middle)
+        .or_else(|| beside.min_by(nearer_the_middle))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_is_above_an_edge_shades_it_and_triangles_that_meet_leave_no_gap() {
+        let sweep = Sweep::new(
+            [Vec3A::ZERO, Vec3A::X * 10.0],
+            Vec3A::Z,
+            &Affine3A::IDENTITY,
+        )
+        .unwrap();
+        let mut spans = Spans::default();
+        // Each crosses the plane from one x and height to another.
+        for [from, low, to, high] in [
+            [1.0, 1.0, 2.0, 1.0],
+            [2.0, 1.0, 3.0, 2.0],
+            [4.0, -1.0, 5.0, -1.0],
+            [6.0, -1.0, 8.0, 1.0],
+            [9.5, 1.0, 12.0, 1.0],
+        ] {
+            let (a, b) = (Vec3A::new(from, 0.0, low), Vec3A::new(to, 0.0, high));
+            let tip = a.midpoint(b) + Vec3A::Y;
+            assert!(!spans.add(
+                &sweep,
+                &Triangle {
+                    v0: tip,
+                    v1: 2.0 * a - tip,
+                    v2: 2.0 * b - tip
+                }
+            ));
+        }
+        let borders = spans
+            .borders(10.0)
+            .into_iter()
+            .map(|border| (border * 100.0).round());
+        assert_eq!(Vec::from_iter(borders), [10.0, 30.0, 70.0, 80.0, 95.0]);
+    }
+
+    #[test]
+    fn a_cut_parts_two_borders_first_and_then_goes_beside_each() {
+        let cuts =
+            [&[0.25, 0.5][..], &[0.25], &[0.0625], &[]].map(|borders| next_cut(borders, 0.125));
+        assert_eq!(cuts, [Some(0.375), Some(0.3125), Some(0.125), None]);
+        assert_eq!(next_cut(&[0.5], 1.0), None);
+    }
+}
