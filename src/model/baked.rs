@@ -30,6 +30,8 @@ pub struct Batch {
     pub mesh: Mesh,
     /// The mesh's colours without shadows and occlusion, for fading those in.
     pub unoccluded: Vec<Vec4>,
+    /// How much of its reflection each vertex of a glossy batch shows.
+    pub mirror_shares: Vec<f32>,
     /// Where each vertex lies in one half of the filter's picture. Empty if the filter does not cover the batch.
     pub filter_uvs: Vec<Vec2>,
 }

@@ -154,6 +154,11 @@ fn surface(
             // Those that it shares with a filter are turned.
             attributes.retain(|(semantic, _)| *semantic != Semantic::Normals);
             attributes.push((Semantic::Normals, writer.normals(&batch.mesh.normals)));
+            let shares = batch
+                .mirror_shares
+                .iter()
+                .map(|share| Vec3::splat(*share).extend(1.0));
+            attributes.push((Semantic::Colors(0), writer.colors(&Vec::from_iter(shares))));
             materials::glossy(writer, gloss, texture, textures)?
         }
         (None, Some(texture)) if filter_carries_light => materials::never_black(writer, texture),

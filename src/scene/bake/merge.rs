@@ -33,6 +33,7 @@ pub fn merge(entities: &[(&Lit, Pose)], frame: Pose) -> (Baked, FilterMap) {
                 alpha,
                 mesh,
                 unoccluded,
+                mirror_shares,
                 filter_uvs,
             },
             surface,
@@ -50,6 +51,7 @@ pub fn merge(entities: &[(&Lit, Pose)], frame: Pose) -> (Baked, FilterMap) {
                 ..Batch::default()
             });
             batch.unoccluded.extend(unoccluded);
+            batch.mirror_shares.extend(mirror_shares);
             if let Some(surface) = surface.as_ref().and_then(|_| laid_out.next()) {
                 let charts = surface
                     .charts

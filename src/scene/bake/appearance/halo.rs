@@ -26,6 +26,7 @@ struct Point {
     position: Vec3,
     /// Its normal times its area.
     area: Vec3,
+    color: Vec3,
     spill: Vec3,
 }
 
@@ -153,6 +154,7 @@ fn scatter(
             let point = Point {
                 position: mixed(points),
                 area: (b - a).cross(c - a) * (1.0 - at.y) / steps.element_product(),
+                color,
                 spill: bloom.spill(color),
             };
             // No entity is so large, and the bound keeps the numbers of cells in range.
@@ -198,6 +200,11 @@ fn add_sheets(mesh: &mut Mesh, part: &[Point], cell: f32) -> bool {
         .map(|point| point.area)
         .sum::<Vec3>()
         .normalize_or_zero();
+    let shown = part
+        .iter()
+        .map(|point| point.color.min(Vec3::ONE))
+        .sum::<Vec3>()
+        / part.len() as f32;
     for axis in (0..3).filter(|axis| size[*axis] <= 2.0 * size.min_element() + cell) {
         let across = [Vec3::AXES[(axis + 1) % 3], Vec3::AXES[(axis + 2) % 3]];
         let origin = least.midpoint(most) + Vec3::AXES[axis] * front[axis] * LIFT;
@@ -214,6 +221,7 @@ fn add_sheets(mesh: &mut Mesh, part: &[Point], cell: f32) -> bool {
             add_grid(
                 mesh,
                 &glow,
+                shown,
                 |at| origin + (across[0] * at.x as f32 + across[1] * at.y as f32) * cell,
                 Vec3::AXES[axis],
             );
@@ -253,16 +261,22 @@ fn blurred(points: impl Iterator<Item = (Vec2, Vec3)>) -> BTreeMap<[i32; 2], Vec
     glow
 }
 
-/// Clear cells are left out, since they would still take a translucent layer.
+/// Clear cells are left out, since they would still take a translucent layer. Where it is bright, a sheet has the
+/// colour that its part is `shown` in, so that it cannot be seen against that.
 fn add_grid(
     mesh: &mut Mesh,
     glow: &BTreeMap<[i32; 2], Vec3>,
+    shown: Vec3,
     place: impl Fn(IVec2) -> Vec3,
     normal: Vec3,
 ) {
     let light = |at: IVec2| glow.get(&at.to_array()).copied().unwrap_or_default();
     let opacity = |at: IVec2| (light(at).max_element() - FAINTEST).clamp(0.0, 0.9);
     let hue = glow.values().sum::<Vec3>();
+    let peak = glow
+        .values()
+        .map(|light| light.max_element())
+        .fold(0.0, f32::max);
     let mut vertices = BTreeMap::new();
     for cell in glow.keys() {
         let corners = [ivec2(0, 0), ivec2(1, 0), ivec2(1, 1), ivec2(0, 1)]
@@ -279,8 +293,9 @@ fn add_grid(
                 };
                 mesh.positions.push(place(corner));
                 mesh.normals.push(normal);
-                mesh.colors
-                    .push((color / color.max_element()).extend(opacity(corner)));
+                let core = (3.0 * light(corner).max_element() / peak).min(1.0);
+                let color = (color / color.max_element()).lerp(shown / shown.max_element(), core);
+                mesh.colors.push(color.extend(opacity(corner)));
                 mesh.positions.len() as u32 - 1
             })
         });

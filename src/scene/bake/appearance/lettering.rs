@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use glam::{Affine3A, Vec2, Vec3};
+use glam::{Affine3A, Vec2, Vec3, Vec4};
 use image::{GrayImage, Rgba, RgbaImage, imageops::interpolate_bilinear};
 
 use super::{AppearanceBuilder, Primitive, surface::Surface};
@@ -179,13 +179,27 @@ fn draw(lettering: &Lettering<'_>, raster: Raster) -> RgbaImage {
             )
         });
         let layers = inks.chain(colored);
-        let light = layers.fold(glam::Vec4::ZERO, |below, (color, share)| {
+        let light = layers.fold(Vec4::ZERO, |below, (color, share)| {
             below.lerp(color.extend(1.0), share)
-        }) * lettering.opacity;
+        });
+        let color = light.truncate() / light.w;
         match lettering.background {
             _ if light.w == 0.0 => blank,
-            Some(background) => pixel(light.truncate() + background * (1.0 - light.w), 1.0),
-            None => pixel(light.truncate() / light.w, light.w),
+            // Mixed as light, thin dark strokes would look far too pale.
+            Some(background) => pixel(
+                background
+                    .map(f32::sqrt)
+                    .lerp(
+                        background.lerp(color, lettering.opacity).map(f32::sqrt),
+                        light.w,
+                    )
+                    .powf(2.0),
+                1.0,
+            ),
+            None => pixel(
+                color,
+                lettering.opacity * (1.0 - (1.0 - light.w).powf(2.0 - color.max_element())),
+            ),
         }
     })
 }

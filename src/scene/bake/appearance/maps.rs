@@ -27,7 +27,7 @@ const RELIEF_SIDE: u32 = 1024;
 /// A fainter reflection is not worth a material.
 const LEAST_SHARPNESS: f32 = 0.1;
 /// Metal is darkened by up to this share, and its light is raised to match, so that a highlight can outshine its sky.
-const METAL_DIMMING: f32 = 0.75;
+const METAL_DIMMING: f32 = 0.83;
 
 struct LoadedMaps {
     metallic: Option<LoadedMap>,
@@ -177,7 +177,7 @@ impl AppearanceBuilder<'_> {
 
         if let Some((density, texture)) = finish
             .fades_for
-            .zip(surface.texture.as_ref())
+            .zip(surface.finest_detail())
             .filter(|_| layout.shows_it_all && surface.is_solid())
         {
             let texel = layout.mean_tile / (texture.info.pixel_count as f32).sqrt();

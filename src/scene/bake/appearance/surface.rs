@@ -29,6 +29,8 @@ const SHEEN: f32 = 0.008;
 /// Metal shows no reflection at this roughness, and all of it when it is so much smoother.
 const UNPOLISHED: f32 = 0.75;
 const POLISH_RANGE: f32 = 0.55;
+/// From this share of a colour on, a reflection shows more of a normal map than the texture shows of itself.
+const MOSTLY_MIRROR: f32 = 0.2;
 /// An albedo this dark shows next to nothing.
 const BLACK: f32 = 0.02;
 
@@ -173,13 +175,37 @@ impl Surface {
 
     /// What the vertex colours are multiplied by, on the whole. Nothing if they are all there is.
     pub fn mean_texel(&self) -> Option<Vec3> {
-        let mean = |map: &Option<Arc<Texture>>| map.as_ref().map(|map| Vec3::from(map.info.mean));
-        let Some(gloss) = self.gloss.as_ref().filter(|_| self.is_solid()) else {
-            return mean(&self.texture);
+        match self.gloss.as_ref().filter(|_| self.is_solid()) {
+            Some(gloss) => Some(self.gloss_colors(gloss).iter().sum()),
+            None => self
+                .texture
+                .as_ref()
+                .map(|texture| texture.info.mean.into()),
+        }
+    }
+
+    /// The means of what is matt and of what is mirrored.
+    fn gloss_colors(&self, gloss: &Gloss) -> [Vec3; 2] {
+        let mean =
+            |map: &Option<Arc<Texture>>| map.as_ref().map_or(Vec3::ONE, |map| map.info.mean.into());
+        [
+            gloss.matt * mean(&self.texture),
+            gloss.mirror * mean(&gloss.mirror_map) * SKY_LIGHT_MEAN,
+        ]
+    }
+
+    /// The texture that most of what varies on the surface comes from.
+    pub(super) fn finest_detail(&self) -> Option<&Arc<Texture>> {
+        let is_mostly_mirror = |gloss: &&Arc<Gloss>| {
+            let mirrored = self.gloss_colors(gloss)[1].max_element();
+            mirrored > MOSTLY_MIRROR * self.mean_texel().unwrap_or(Vec3::ONE).max_element()
         };
-        let [matt, mirror] =
-            [&self.texture, &gloss.mirror_map].map(|map| mean(map).unwrap_or(Vec3::ONE));
-        Some(gloss.matt * matt + gloss.mirror * mirror * SKY_LIGHT_MEAN)
+        let normals = self
+            .gloss
+            .as_ref()
+            .filter(is_mostly_mirror)
+            .and_then(|gloss| gloss.normal_map.as_ref());
+        normals.or(self.texture.as_ref())
     }
 
     pub fn textures(&self) -> impl Iterator<Item = &Arc<Texture>> {

@@ -1,28 +1,33 @@
 //! Stands in for mipmaps: where a texture is finer than the display's pixels, the filter fades it toward its mean.
 //!
-//! It keeps the share of its contrast that a mipmap would have kept, which is what comes nearest to that mipmap.
+//! It keeps about as much contrast as a mipmap would have, so a fine weave goes flat and a brick wall hardly fades.
 
 use glam::Vec3;
 use serde::{Deserialize, Serialize};
 
 use crate::{assets::maps::CONTRAST_LEVELS, base::fingerprint::Fingerprint};
 
+/// The compositor mixes neighbouring texels, so it skips none until a pixel is this many wide.
+const TEXELS_MIXED: f32 = 1.5;
+/// The power of the kept variance that contrast is cut to. 1 would leave the least shimmer, and 0.5 a mipmap's contrast.
+const FIRMNESS: f32 = 0.7;
 /// No surface is taken to be seen more edge-on than this cosine.
 const FLATTEST_VIEW: f32 = 0.03;
 /// A texture needs no filter if it keeps this share of its contrast at this many metres.
-const STEADY: (f32, f32) = (0.7, 16.0);
+const STEADY: (f32, f32) = (0.75, 16.0);
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Fading {
-    /// The metres from which a texel is as large as a pixel.
+    /// The metres from which texels are skipped.
     sharp_distance: f32,
-    /// What is kept at that distance, and at each doubling of it.
+    /// The share of its variance that a mipmap keeps at that distance, and at each doubling of it.
     contrast: [f32; CONTRAST_LEVELS],
 }
 
 impl Fading {
-    /// Nothing if the texture hardly shimmers.
-    pub fn new(sharp_distance: f32, contrast: [f32; CONTRAST_LEVELS]) -> Option<Self> {
+    /// Nothing if the texture hardly shimmers. From `exact_distance`, a texel is as large as a pixel.
+    pub fn new(exact_distance: f32, contrast: [f32; CONTRAST_LEVELS]) -> Option<Self> {
+        let sharp_distance = exact_distance * TEXELS_MIXED;
         let fading = Self {
             sharp_distance,
             contrast,
@@ -36,7 +41,9 @@ impl Fading {
             .log2()
             .min(CONTRAST_LEVELS as f32 - 1.001);
         let [near, far] = [0, 1].map(|step| self.contrast[level as usize + step]);
-        (near + (far - near) * level.fract()).min(1.0)
+        (near + (far - near) * level.fract())
+            .min(1.0)
+            .powf(FIRMNESS)
     }
 
     /// `offset` is from the eye. `facing` is the surface's mean normal, which is short if that is curved.

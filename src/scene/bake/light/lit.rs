@@ -146,6 +146,11 @@ impl Lit {
         if let Some(glass) = batch.gloss.as_mut().filter(|gloss| gloss.opacity < 1.0) {
             *glass = Arc::new(in_its_light(glass, shader, vertices));
         }
+        if batch.gloss.is_some() {
+            batch.mirror_shares = ordered()
+                .map(|vertex| shader.mirror_share(vertex))
+                .collect();
+        }
         if batch.has_texels() {
             batch.mesh.uvs = ordered().map(|vertex| vertex.uv).collect();
         }

@@ -21,6 +21,7 @@ const OCCLUSION_RAYS: usize = 12;
 const OCCLUSION_STRENGTH: f32 = 0.85;
 /// The share that is blocked at the foot of a wall. A vertex just inside the wall must be no darker, or it leaves a spot.
 const MOST_BLOCKED: f32 = 0.36;
+const REFLECTION_LOST_IN_SHADOW: f32 = 0.7;
 const FADE_WIDTH: f32 = 8.0;
 /// Light over a texture may be this strong, since the texture darkens it again.
 const BRIGHTEST: f32 = 16.0;
@@ -293,6 +294,11 @@ impl<'a> Shader<'a> {
             .sun_rays_from(vertex)
             .zip(self.context.environment.shadows_from());
         both.is_some_and(|((rays, from, _), toward)| rays.is_shadowed(from, toward))
+    }
+
+    /// The sun is in the sky light for all to mirror, so in its shadow what is not metal mirrors less.
+    pub fn mirror_share(&self, vertex: &Vertex) -> f32 {
+        1.0 - (1.0 - self.sunlit(vertex)) * (1.0 - self.surface.polish) * REFLECTION_LOST_IN_SHADOW
     }
 
     fn sunlit(&self, vertex: &Vertex) -> f32 {
