@@ -10,7 +10,12 @@ use super::images::{DecodedTexture, Images};
 
 const SPECULAR: &str = "KHR_materials_specular";
 const TRANSMISSION: &str = "KHR_materials_transmission";
-pub const EXTENSIONS: [&str; 3] = ["KHR_materials_unlit", SPECULAR, TRANSMISSION];
+pub const EXTENSIONS: [&str; 4] = [
+    "KHR_materials_unlit",
+    "KHR_materials_emissive_strength",
+    SPECULAR,
+    TRANSMISSION,
+];
 /// An albedo above this would show the compositor's light.
 const NEARLY_BLACK: f32 = 0.004;
 
@@ -93,7 +98,8 @@ impl LoadedMaterial {
             color,
             diffuse: read(base.base_color_texture().map(|map| map.texture()))?,
             emission: read(material.emissive_texture().map(|map| map.texture()))?,
-            emission_color: material.emissive_factor().into(),
+            emission_color: Vec3::from(material.emissive_factor())
+                * material.emissive_strength().unwrap_or(1.0),
             normals: read(material.normal_texture().map(|map| map.texture()))?,
             roughness: base.roughness_factor(),
             alpha_mode: material.alpha_mode(),

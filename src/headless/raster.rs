@@ -13,7 +13,7 @@ use super::{
     blending::{Blending, Fragments},
     images::DecodedTexture,
     material::{LoadedMaterial, Shading},
-    sky_light::Surroundings,
+    sky_light::RoomLight,
     strict::LoadedPrimitive,
 };
 use crate::{
@@ -35,7 +35,7 @@ pub struct PlacedModel<'a> {
     pub to_eye: Affine3A,
     /// The primitive's own, with what the client has changed.
     pub material: LoadedMaterial,
-    pub surroundings: Surroundings<'a>,
+    pub light: RoomLight<'a>,
 }
 
 /// Some of the picture's rows.
@@ -236,14 +236,12 @@ impl PlacedModel<'_> {
         let lit = match material.shading {
             Shading::Unlit => return (color, Vec3::ZERO),
             Shading::Filter => return (color, glow),
-            Shading::NeverBlack => {
-                color.xyz() * self.surroundings.diffuse(self.normal(corners, weights))
-            }
+            Shading::NeverBlack => color.xyz() * self.light.diffuse(self.normal(corners, weights)),
             Shading::Glossy => {
                 let point =
                     self.to_eye
                         .transform_point3(mixed(&primitive.positions, corners, weights));
-                self.surroundings.mirrored(
+                self.light.mirrored(
                     color.xyz(),
                     material.roughness,
                     self.normal(corners, weights),

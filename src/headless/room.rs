@@ -20,7 +20,7 @@ use super::{
     lettering::Lettering,
     material::{LoadedMaterial, MaterialChanges, Shading},
     raster::{self, Lens, PlacedModel},
-    sky_light::{SkyImage, Surroundings},
+    sky_light::{RoomLight, SkyImage},
     space::Space,
     strict::{LoadedNode, LoadedPrimitive},
     strokes::Strokes,
@@ -339,7 +339,7 @@ impl Room {
     pub fn draw(&self, lens: Lens, blending: Blending) -> RgbImage {
         let frame = *self.frames.borrow();
         let sky = lock(&self.state).sky_light.clone();
-        let surroundings = Surroundings {
+        let light = RoomLight {
             sky: sky.as_deref(),
             into_room: self.head.global().to_scale_rotation_translation().1,
         };
@@ -360,7 +360,7 @@ impl Room {
                     primitive,
                     to_eye,
                     material: primitive.material.with(changes),
-                    surroundings,
+                    light,
                 });
             placed.filter(|placed| placed.material.is_loaded(frame))
         });
@@ -380,7 +380,7 @@ impl Room {
         let marks = marks.iter().map(|(primitive, to_eye)| PlacedModel {
             primitive,
             to_eye: *to_eye,
-            surroundings,
+            light,
             material: LoadedMaterial {
                 alpha_mode: AlphaMode::Blend,
                 ..primitive.material.clone()

@@ -16,7 +16,7 @@ pub struct SkyImage(Rgb32FImage);
 
 /// The light round the eye. Directions are in the eye's frame.
 #[derive(Clone, Copy)]
-pub struct Surroundings<'a> {
+pub struct RoomLight<'a> {
     pub sky: Option<&'a SkyImage>,
     pub into_room: Quat,
 }
@@ -31,7 +31,7 @@ impl SkyImage {
     }
 }
 
-impl Surroundings<'_> {
+impl RoomLight<'_> {
     /// A real compositor takes one texel, however rough the surface.
     fn sky_toward(&self, direction: Vec3) -> Option<Vec3> {
         let SkyImage(image) = self.sky?;

@@ -13,7 +13,7 @@ use crate::base::fingerprint::fingerprint_fields;
 /// The mean of our sky light. It is what a compositor gives without one, so other clients stay as bright as they were.
 pub const SKY_LIGHT_MEAN: f32 = 0.45;
 /// The share of light that a surface that is not metal mirrors head-on.
-pub const PLAIN_REFLECTANCE: f32 = 0.04;
+pub const PLAIN_REFLECTANCE: f32 = 0.03;
 /// The compositor never blurs a reflection, so that fades out between these roughnesses.
 const SMOOTH: f32 = 0.2;
 const ROUGH: f32 = 0.5;

@@ -34,9 +34,6 @@ pub fn list(
         (None, Err(Unplaced::Gone)) => None,
         (None, _) if !instances.is_wanted(world, entity) => None,
         (None, Err(unplaced)) => Some(unplaced.to_string()),
-        (None, Ok(_)) if entity.kind == Kind::ParticleEffect => {
-            Some("it does not run, since too many nearer particle effects do".into())
-        }
         (None, Ok(_)) => Some("it had not been drawn yet".into()),
     };
     let mut skipped = Vec::from_iter(world.domain_entities().filter_map(|entity| {
@@ -51,6 +48,11 @@ pub fn list(
 }
 
 fn lack_of_room(entity: &Entity, budget: &NodeBudget) -> Option<&'static str> {
+    if entity.kind == Kind::ParticleEffect {
+        return (budget.grant(entity.id) == Grant::Merged).then_some(
+            "one still sprite stands in for it, since too many effects that look larger run",
+        );
+    }
     if budget.denied_parts(entity.id).is_some() {
         return Some("its joints do not move, since too many models that look larger are animated");
     }

@@ -319,7 +319,7 @@ fn a_crowded_world_gives_shadows_fewer_triangles_with_each_step() {
     let fixture = Fixture::new(stairs.chain([zone]));
     let instances = fixture.scene.placer.instances();
     let mut members = Vec::from_iter(instances.iter().map(|(_, instance)| instance.bake_input()));
-    let added = [0, 1, 2].map(|thinning| {
+    let added = [2, 3, 4].map(|thinning| {
         let mut light = fixture.scene.lighting.input().clone();
         light.focus.thinning = thinning;
         baker::bake(&mut members, &light, &[Layer::Solid], Pose::default())

@@ -8,6 +8,8 @@ use uuid::Uuid;
 
 use crate::entity::{Entity, entity_from_json};
 
+#[path = "../../tests/command/support/font.rs"]
+pub mod font;
 #[path = "../../tests/command/support/shared.rs"]
 mod shared;
 pub use fuzz::fuzz;

@@ -26,7 +26,7 @@ fn draw_wall(zone: Json, material: Json, more: Json) -> (Snapshot, Home) {
 }
 
 fn reason(snapshot: &Snapshot) -> &str {
-    snapshot.report["skipped"][0]["reason"].as_str().unwrap()
+    snapshot.reasons()[0]
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn a_light_map_stands_for_all_other_light() {
             );
             assert_color(snapshot.at(-0.18, up), BLACK);
         }
-        let triangles = snapshot.report["compositor"]["triangles"].as_u64().unwrap();
+        let triangles = snapshot.triangles();
         assert!(triangles < 20_000, "{triangles}");
         validate(&home.baked_files());
     }

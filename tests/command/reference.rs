@@ -88,15 +88,15 @@ fn snapshots_are_close_to_the_pictures_of_the_real_client() {
         let scene = entry.unwrap().path();
         let name = scene.file_name().unwrap().to_str().unwrap();
         let topic = name.split('-').next().unwrap();
-        // Polished metal shows reflections, which are not drawn.
-        if scene.join("view.json").is_file() && topic != "metal" {
+        if scene.join("view.json").is_file() {
             topics
                 .entry(topic.into())
                 .or_default()
                 .insert(name.into(), difference(&scene));
         }
     }
-    assert!(topics.len() >= 7, "scenes are missing: {topics:?}");
+    assert!(topics.len() >= 8, "scenes are missing: {topics:?}");
+    assert!(topics["metal"]["metal-clouds"] < 8.0, "{topics:?}");
     let of_scenes = mean(topics.values().flat_map(BTreeMap::values).copied());
     assert!(
         of_scenes <= GREATEST_MEAN,

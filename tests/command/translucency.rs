@@ -151,3 +151,37 @@ fn thirty_one_effects_are_all_shown() {
         assert!(snapshot.at(side(number), 0.0)[0] > 50, "effect {number}");
     }
 }
+
+#[test]
+fn effects_beyond_the_budget_are_the_ones_that_look_smallest_and_have_still_stand_ins() {
+    let home = Home::new();
+    let place = |number: u8| {
+        [
+            f32::from(number % 10) * 0.18 - 0.8,
+            f32::from(number / 10) * 0.18 - 0.5,
+        ]
+    };
+    let effects = (0..60).map(|number| {
+        // The last ten are the nearest, and half as large to the eye.
+        let (distance, radius) = if number < 50 { (40.0, 2.4) } else { (10.0, 0.3) };
+        let [right, up] = place(number).map(|share| share * distance);
+        let dot = json!({"id": id(u32::from(number) + 1), "emitSpeed": 0, "speedSpread": 0, "particleRadius": radius, "radiusStart": radius, "radiusFinish": radius});
+        with(smoke(&home, [right, up, -distance], RED), dot)
+    });
+    let snapshot = home.snapshot(
+        &home.world(effects.collect()),
+        &["--eye", "0,0,0", "--no-sky"],
+    );
+    for number in 0..60 {
+        let [right, up] = place(number);
+        assert!(snapshot.at(right, up)[0] > 50, "effect {number}");
+    }
+    let skipped = snapshot.report["skipped"].as_array().unwrap();
+    assert!(skipped.iter().all(|each| {
+        each["reason"]
+            .as_str()
+            .unwrap()
+            .starts_with("one still sprite")
+    }));
+    assert!((51..=60).all(|number| skipped.iter().any(|each| each["id"] == id(number))));
+}

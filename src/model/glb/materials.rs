@@ -58,7 +58,7 @@ pub fn glossy(
     matt_map: Option<Info>,
     textures: Textures,
 ) -> Result<Index<json::Material>> {
-    // Stardust merges materials without regard to normal maps or colours above 1, but tells any two roughnesses apart.
+    // Stardust merges materials without regard to normal maps or emissive strength, but tells any two roughnesses apart.
     let [low, high, ..] = *gloss.fingerprint().as_bytes();
     let signature = f32::from(u16::from_le_bytes([low, high])) * 1e-7;
     let mut material = matt(
@@ -89,10 +89,15 @@ pub fn glossy(
         extras: Default::default(),
     });
     material.emissive_texture = matt_map;
-    // Bevy multiplies emission by the opacity once before it blends.
-    material.emissive_factor = EmissiveFactor((gloss.matt / gloss.opacity).into());
+    material.emissive_factor = EmissiveFactor(gloss.matt.into());
     if gloss.opacity < 1.0 {
         material.alpha_mode = Valid(AlphaMode::Blend);
+        // Bevy multiplies emission by the opacity once before it blends.
+        extend(
+            &mut material,
+            "KHR_materials_emissive_strength",
+            json!({"emissiveStrength": gloss.opacity.recip()}),
+        );
     }
     Ok(writer.material(material))
 }

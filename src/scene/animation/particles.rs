@@ -49,6 +49,33 @@ pub fn sprite_count(effect: &Entity) -> usize {
     (life_and_population(effect).1.ceil() as usize).min(MAX_SPRITES)
 }
 
+/// Roughly how many metres its particles spread over.
+pub fn width(effect: &Entity) -> f32 {
+    let (life, _) = life_and_population(effect);
+    let travel = (effect.number(prop::EMIT_SPEED).abs()
+        + effect.vec3(prop::EMIT_ACCELERATION).length() * life / 2.0)
+        * life;
+    let source = effect.vec3(prop::EMIT_DIMENSIONS).max_element()
+        + 2.0 * effect.number(prop::PARTICLE_RADIUS);
+    // Particles that fly far are spread thin.
+    source + travel.sqrt()
+}
+
+/// One still sprite for all of an effect: its place in the entity's frame, its side, and its tint.
+pub fn still_sprite(effect: &Entity) -> (Vec3, f32, Vec4) {
+    const SAMPLED: usize = 8;
+    let count = sprite_count(effect).clamp(1, SAMPLED);
+    let sprites = Emitter::default().sprites(effect, count, Pose::default(), DVec3::Z, 0.01);
+    let (mut place, mut side, mut tint) = (Vec3::ZERO, 0.0, Vec4::ZERO);
+    for sprite in &sprites {
+        let placement = sprite.placement.unwrap_or_default();
+        place += Vec3::from(placement.translation) / count as f32;
+        side += placement.x_axis.length() / count as f32;
+        tint += sprite.tint / count as f32;
+    }
+    (place, side, tint)
+}
+
 impl Emitter {
     /// Relative to the entity's pose.
     pub fn sprites(

@@ -22,7 +22,10 @@ use crate::{
     model::update::{NodeKey, Update},
     scene::{
         FrameContext, SceneSettings,
-        animation::{self, particles::sprite_count},
+        animation::{
+            self,
+            particles::{self, sprite_count},
+        },
         bake::{input::BakeInput, skin::MAX_BONES},
     },
     world::{World, changes::EntityChange},
@@ -275,9 +278,6 @@ impl Placer {
             return self.hide(id, cause.since, pass);
         };
         let (grant, max_bones) = self.request_node(entity, cause.since);
-        if entity.kind == Kind::ParticleEffect && grant == Grant::Merged {
-            return self.hide(id, cause.since, pass);
-        }
         self.animator.set(entity, grant);
         let pose = animation::pose_for(entity, pose, frame.eye);
         let node = match grant {
@@ -285,6 +285,10 @@ impl Placer {
             _ => NodeKey::Entity(id),
         };
         let max_parts = match entity.kind {
+            Kind::ParticleEffect if grant == Grant::Merged => {
+                self.sprites.withdraw(id);
+                None
+            }
             Kind::ParticleEffect => Some(self.sprites.request(id, sprite_count(entity))),
             _ => max_bones,
         };
@@ -354,7 +358,7 @@ impl Placer {
 /// An entity's width over its distance. A particle effect's dimensions say nothing of how large it looks.
 fn apparent_size(entity: &Entity, pose: Pose, eye: DVec3) -> f32 {
     let width = match entity.kind {
-        Kind::ParticleEffect => 1.0,
+        Kind::ParticleEffect => particles::width(entity),
         _ => entity.dimensions().max_element(),
     };
     width / (pose.position.distance(eye) as f32).max(0.1)

@@ -29,7 +29,10 @@ impl World {
         let maps = Vec::from_iter(urls.iter().map(|(prefix, folder)| {
             format!("--map={prefix}={}", self.folder.join(folder).display())
         }));
-        let mut options = vec!["--offline", "--size", "320x180"];
+        let mut options = vec!["--offline"];
+        if !more.contains(&"--size") {
+            options.extend(["--size", "320x180"]);
+        }
         options.extend(maps.iter().map(String::as_str));
         options.extend(more);
         home.snapshot(address, &options)

@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{Home, Snapshot};
+use super::{Home, Snapshot, id};
 
 pub const BLACK: [u8; 3] = [0; 3];
 pub const WHITE: [u8; 3] = [255; 3];
@@ -54,4 +54,13 @@ pub const NAMES: &str = "Entities.findEntities(Vec3.ZERO, 10).map(id => Entities
 /// An unseen floor 40 m wide, with its top at the origin.
 pub fn ground() -> Json {
     json!({"id": super::id(90), "type": "Box", "visible": false, "locked": true, "position": [0, -0.5, 0], "dimensions": [40, 1, 40]})
+}
+
+/// An entity, which gets the ID of this number, and a Material that restyles it.
+pub fn styled(number: u32, entity: Json, material: Json) -> [Json; 2] {
+    let data = json!({"materials": material}).to_string();
+    [
+        with(entity, json!({"id": id(number)})),
+        json!({"type": "Material", "parentID": id(number), "priority": 1, "materialURL": "materialData", "materialData": data}),
+    ]
 }

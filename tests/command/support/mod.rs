@@ -2,6 +2,7 @@ mod client;
 mod corpus;
 mod directory;
 mod entities;
+mod font;
 mod http;
 mod lighting;
 mod models;
@@ -29,6 +30,7 @@ pub use self::{
     corpus::World,
     directory::RecordedDirectory,
     entities::*,
+    font::square_font,
     http::{Request, WebServer, directory_of},
     lighting::*,
     models::{ball, sheet},
@@ -68,6 +70,12 @@ impl Home {
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
+    }
+
+    /// Saves a picture, and gives its URL.
+    pub fn picture(&self, name: &str, picture: impl Into<image::DynamicImage>) -> String {
+        picture.into().save(self.path(name)).unwrap();
+        format!("file://{}", self.path(name).display())
     }
 
     /// Replaces the file in one step, as a watcher needs.
@@ -297,6 +305,16 @@ impl Snapshot {
         extent(&self.picture, color)
     }
 
+    /// The reasons in the report's `skipped`.
+    pub fn reasons(&self) -> Vec<&str> {
+        let skipped = self.report["skipped"].as_array().unwrap();
+        Vec::from_iter(skipped.iter().map(|each| each["reason"].as_str().unwrap()))
+    }
+
+    pub fn triangles(&self) -> u64 {
+        self.report["compositor"]["triangles"].as_u64().unwrap()
+    }
+
     pub fn failed_assets(&self) -> Vec<&str> {
         self.report["assets"]["failed"]
             .as_array()
@@ -369,6 +387,20 @@ pub fn has_program(name: &str) -> bool {
 }
 
 /// Checks GLB files with the Khronos validator, if `PLANETFALL_VALIDATOR` names its npm package's folder.
+/// As `has_program`, for a family of fonts.
+pub fn has_font(family: &str) -> bool {
+    let mut fonts = cosmic_text::fontdb::Database::new();
+    fonts.load_system_fonts();
+    let found = fonts
+        .faces()
+        .flat_map(|face| &face.families)
+        .any(|(name, _)| name == family);
+    if !found {
+        shared::skip(format!("the font {family}"));
+    }
+    found
+}
+
 /// Those in the cache may have vertex colours above 1, which the compositor takes. An export may not.
 pub fn validate(files: &[PathBuf]) {
     let Some(package) = std::env::var_os("PLANETFALL_VALIDATOR") else {

@@ -109,6 +109,11 @@ impl Session {
         Client::start(&self.home, &mut self.client(arguments))
     }
 
+    /// As `visit`, but with the sky, and so with the sky light.
+    pub fn visit_with_sky(&self, arguments: &[&str]) -> Client {
+        Client::start(&self.home, self.program(PLANETFALL).args(arguments))
+    }
+
     /// What the head sees, with the lens of `Home::snapshot`. The panel and its notices are below row 115.
     pub fn view(&mut self) -> RgbImage {
         self.ask("square view.png");

@@ -77,8 +77,67 @@ pub fn samples() -> Vec<Vec<u8>> {
         .map(red)
         .into_iter()
         .chain(textures)
-        .chain([cube])
+        .chain([
+            cube,
+            ktx2(37, [2, 2], 0, &noise[..16]),
+            ktx2(0, [7, 7], 0, &noise[..64]),
+        ])
         .collect()
+}
+
+/// `format` is Vulkan's, or 0 for UASTC. `packing` is the supercompression scheme.
+fn ktx2(format: u32, [width, height]: [u32; 2], packing: u32, level: &[u8]) -> Vec<u8> {
+    const UASTC: u32 = 166;
+    let length = level.len() as u32;
+    let header = [
+        format, 1, width, height, 0, 0, 1, 1, packing, 104, 44, 0, 0, 0, 0, 0, 0,
+    ];
+    let levels = [160, 0, length, 0, length, 0];
+    let description = [
+        44,
+        0,
+        2 | 40 << 16,
+        UASTC | 1 << 8 | 2 << 16,
+        3 | 3 << 8,
+        16,
+        0,
+        127 << 16,
+        0,
+        0,
+        u32::MAX,
+        0,
+        0,
+        0,
+    ];
+    let words = [&header[..], &levels, &description].concat();
+    [super::ktx2::MAGIC, bytemuck::cast_slice(&words), level].concat()
+}
+
+#[test]
+fn ktx_2_is_read_plain_packed_and_as_basis() {
+    let mut packed = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
+    std::io::Write::write_all(&mut packed, &RED.repeat(6)).unwrap();
+    // UASTC's mode for a block of one colour, and then that colour.
+    let block = (0x17 | u128::from(u32::from_le_bytes(RED)) << 5).to_le_bytes();
+    for bytes in [
+        ktx2(29, [3, 2], 0, &RED[..3].repeat(6)),
+        ktx2(43, [3, 2], 3, &packed.finish().unwrap()),
+        ktx2(132, [3, 2], 0, &RED_BC1_BLOCK),
+        ktx2(0, [3, 2], 0, &block),
+    ] {
+        let image = decode(bytes).unwrap();
+        assert_eq!((image.dimensions(), image.get_pixel(2, 1).0), ((3, 2), RED));
+    }
+    for (bytes, words) in [
+        (ktx2(43, [3, 2], 0, &RED), "cut short"),
+        (ktx2(43, [3, 2], 2, &RED), "Zstandard"),
+        (ktx2(43, [99_999, 2], 0, &RED), "limit"),
+        (ktx2(0, [16_385, 4], 0, &block.repeat(4097)), "limit"),
+        (ktx2(1, [3, 2], 0, &RED), "format (1)"),
+    ] {
+        let error = message(decode(bytes));
+        assert!(error.contains(words), "{error}");
+    }
 }
 
 #[test]

@@ -1,8 +1,13 @@
 //! Damaged copies of good files must be refused or come out sound, and never cause a panic.
 
-use super::super::{Wrappers, decode_parts, fbx, gltf, images, parse_materials, parts};
+use super::super::{
+    Wrappers, decode_font, decode_parts, fbx, gltf, images, parse_materials, parts,
+};
 use super::{assert_sound, file, reader};
-use crate::testing::fuzz;
+use crate::{
+    model::text::{Font, Paragraph, Raster},
+    testing::{font::square_font, fuzz},
+};
 
 const OBJ: &str = "mtllib m.mtl\nv 0 0 0 1 0 0\nv 1 0 0\nv 0 1 0\nvt 0 1\nvn 0 0 1\nusemtl a\nf 1/1/1 2/1/1 -1//1";
 const FST: &str = "filename = m.obj\nscale = 2\nrx = 9\nmaterialMap = {\"0\": {\"materials\": {\"albedo\": [1, 0, 0]}}}";
@@ -77,4 +82,26 @@ fn fuzz_ktx() {
 #[test]
 fn fuzz_pictures() {
     fuzz(1500, &images::tests::samples(), is_a_picture);
+}
+
+#[test]
+fn fuzz_fonts() {
+    fuzz(1500, &[square_font()], |bytes| {
+        let Ok(font) = decode_font(&file("f", bytes), &reader(&[("other", "")])) else {
+            return false;
+        };
+        let paragraph = Paragraph {
+            text: "AA A",
+            font: Font::Atlas(&font),
+            line_height: 0.5,
+            area: glam::Vec2::ONE,
+            alignment: glam::Vec2::ZERO,
+        };
+        paragraph.layout().coverage(Raster {
+            top_left: glam::Vec2::ZERO,
+            pixels_per_metre: 16.0,
+            size: [16; 2].into(),
+        });
+        true
+    });
 }

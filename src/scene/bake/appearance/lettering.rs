@@ -41,7 +41,7 @@ pub(super) enum InkShape {
     Shadow(Vec2),
 }
 
-pub(super) struct Lettering<'a> {
+pub(super) struct Inscription<'a> {
     pub layout: Layout<'a>,
     pub inks: Vec<Ink>,
     pub opacity: f32,
@@ -55,7 +55,7 @@ pub(super) struct Lettering<'a> {
 }
 
 impl AppearanceBuilder<'_> {
-    pub(super) fn add_lettering(&mut self, lettering: &Lettering<'_>) {
+    pub(super) fn add_lettering(&mut self, lettering: &Inscription<'_>) {
         let layout = &lettering.layout;
         let Some(bounds) = layout.bounds.filter(|_| lettering.opacity > 0.0) else {
             return;
@@ -84,8 +84,8 @@ impl AppearanceBuilder<'_> {
         }
     }
 
-    fn add_ink_meshes(&mut self, lettering: &Lettering<'_>) {
-        let Lettering { layout, inks, .. } = lettering;
+    fn add_ink_meshes(&mut self, lettering: &Inscription<'_>) {
+        let Inscription { layout, inks, .. } = lettering;
         for (depth, ink) in inks.iter().rev().enumerate() {
             let (outline, offset) = match ink.shape {
                 InkShape::Faces => (None, Vec2::ZERO),
@@ -110,7 +110,7 @@ impl AppearanceBuilder<'_> {
 
     fn add_ink_picture(
         &mut self,
-        lettering: &Lettering<'_>,
+        lettering: &Inscription<'_>,
         [least, most]: [Vec2; 2],
         density: f32,
     ) -> Result<()> {
@@ -152,7 +152,7 @@ impl AppearanceBuilder<'_> {
     }
 }
 
-fn draw(lettering: &Lettering<'_>, raster: Raster) -> RgbaImage {
+fn draw(lettering: &Inscription<'_>, raster: Raster) -> RgbaImage {
     let coverage = lettering.layout.coverage(raster);
     let pixels_per_em = lettering.layout.em * raster.pixels_per_metre;
     let clear = lettering

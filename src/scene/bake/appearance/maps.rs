@@ -26,6 +26,8 @@ const GLOSS_SIDE: u32 = 512;
 const RELIEF_SIDE: u32 = 1024;
 /// A fainter reflection is not worth a material.
 const LEAST_SHARPNESS: f32 = 0.1;
+/// A compositor may keep opacity in 8 bits, and a reflection is divided by it.
+const CLEAREST_GLASS: f32 = 0.02;
 /// Metal is darkened by up to this share, and its light is raised to match, so that a highlight can outshine its sky.
 const METAL_DIMMING: f32 = 0.83;
 
@@ -155,7 +157,7 @@ impl AppearanceBuilder<'_> {
         let is_glass = surface.alpha == Alpha::Blend
             && surface.texture.is_none()
             && primitive.mesh.colors.is_empty()
-            && surface.opacity < 1.0;
+            && (CLEAREST_GLASS..1.0).contains(&surface.opacity);
         let could_mirror = sharpness >= LEAST_SHARPNESS
             && (surface.is_solid() || is_glass)
             && !surface.unlit

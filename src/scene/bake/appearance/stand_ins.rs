@@ -1,8 +1,11 @@
 //! What is drawn for things that a compositor of glTF files cannot show.
 
-use std::sync::Arc;
+use std::{
+    f32::consts::{FRAC_PI_2, TAU},
+    sync::Arc,
+};
 
-use glam::{Affine3A, Vec2, Vec3, vec2, vec3};
+use glam::{Affine3A, Quat, Vec2, Vec3, vec2, vec3};
 
 use super::{
     Absent, AppearanceBuilder, Primitive,
@@ -16,6 +19,7 @@ use crate::{
         geometry::{add_sheet, shapes},
         text::{Font, Paragraph},
     },
+    scene::animation::particles::still_sprite,
 };
 
 const PLACEHOLDER_OPACITY: f32 = 0.08;
@@ -104,7 +108,7 @@ impl AppearanceBuilder<'_> {
                 let mut dot = Mesh::default();
                 add_sheet(&mut dot, [12, 2], |uv| {
                     (
-                        (Vec2::from_angle(uv.x * std::f32::consts::TAU) * uv.y / 2.0).extend(0.0),
+                        (Vec2::from_angle(uv.x * TAU) * uv.y / 2.0).extend(0.0),
                         Vec3::Z,
                     )
                 });
@@ -117,11 +121,32 @@ impl AppearanceBuilder<'_> {
             }
             None => return,
         };
-        self.appearance.primitives.push(Primitive {
-            mesh,
-            transform: Affine3A::IDENTITY,
-            surface: Surface::flat(Vec3::ONE, texture).blended(),
-        });
+        let mut surface = Surface::flat(Vec3::ONE, texture).blended();
+        let mut transforms = vec![Affine3A::IDENTITY];
+        // An effect that has no sprites to move is two crossed ones that stay still.
+        if self.input.max_parts.is_none() {
+            let (place, side, tint) = still_sprite(self.entity);
+            (surface.albedo, surface.opacity) = (tint.truncate(), tint.w);
+            let turned = |angle| {
+                Affine3A::from_scale_rotation_translation(
+                    Vec3::splat(side),
+                    Quat::from_rotation_y(angle),
+                    place,
+                )
+            };
+            transforms = vec![turned(0.0), turned(FRAC_PI_2)];
+        }
+        let placed = |transform| Primitive {
+            mesh: mesh.clone(),
+            transform,
+            surface: surface.clone(),
+        };
+        self.appearance.primitives.extend(
+            transforms
+                .into_iter()
+                .filter(Affine3A::is_finite)
+                .map(placed),
+        );
     }
 
     pub(super) fn shader_particles(&mut self) {

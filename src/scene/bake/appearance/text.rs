@@ -6,7 +6,7 @@ use glam::{Affine3A, Vec2, Vec3};
 
 use super::{
     Absent, AppearanceBuilder,
-    lettering::{Ink, InkShape, Lettering},
+    lettering::{Ink, InkShape, Inscription},
     materials::restyle,
 };
 use crate::{
@@ -71,7 +71,7 @@ impl AppearanceBuilder<'_> {
         }
         let top_left =
             ((leading - size.truncate() / 2.0) * Vec2::new(1.0, -1.0)).extend(size.z / 2.0);
-        self.add_lettering(&Lettering {
+        self.add_lettering(&Inscription {
             inks: self.inks(paragraph.line_height / layout.em),
             layout,
             opacity: entity.number(prop::TEXT_ALPHA).min(1.0),

@@ -90,18 +90,21 @@ impl Spans {
     }
 }
 
-/// Where to put the next vertex on an edge, so that each border ends up between two that are `width` apart. All are
-/// shares of the edge.
-pub fn next_cut(borders: &[f32], width: f32) -> Option<f32> {
-    let is_new = |cut: &f32| (width / 4.0..=1.0 - width / 4.0).contains(cut);
+/// Where to put the next vertex on an edge, so that each border ends up between two that are `width` apart across it.
+/// `slant` says how many times as far that is along the edge. All else is in shares of the edge.
+pub fn next_cut(borders: &[f32], width: f32, slant: impl Fn(f32) -> f32) -> Option<f32> {
+    let is_inside = |cut: &f32, margin: f32| (margin..=1.0 - margin).contains(cut);
     let between = borders
         .windows(2)
         .map(|pair| pair[0].midpoint(pair[1]))
-        .filter(is_new);
-    let beside = borders
-        .iter()
-        .flat_map(|border| [border - width / 2.0, border + width / 2.0])
-        .filter(is_new);
+        .filter(|cut| is_inside(cut, width / 8.0));
+    let beside = borders.iter().flat_map(|border| {
+        let width = width * slant(*border);
+        // An edge that runs along a border so gets no cut, or it would be cut without end.
+        [border - width / 2.0, border + width / 2.0]
+            .into_iter()
+            .filter(move |cut| is_inside(cut, width / 3.0))
+    });
     let nearer_the_middle = |a: &f32, b: &f32| (a - 0.5).abs().total_cmp(&(b - 0.5).abs());
     between
         .min_by(nearer_the_middle)
@@ -149,9 +152,9 @@ mod tests {
 
     #[test]
     fn a_cut_parts_two_borders_first_and_then_goes_beside_each() {
-        let cuts =
-            [&[0.25, 0.5][..], &[0.25], &[0.0625], &[]].map(|borders| next_cut(borders, 0.125));
+        let cuts = [&[0.25, 0.5][..], &[0.25], &[0.0625], &[]]
+            .map(|borders| next_cut(borders, 0.125, |_| 1.0));
         assert_eq!(cuts, [Some(0.375), Some(0.3125), Some(0.125), None]);
-        assert_eq!(next_cut(&[0.5], 1.0), None);
+        assert_eq!(next_cut(&[0.5], 0.125, |_| 8.0), None);
     }
 }

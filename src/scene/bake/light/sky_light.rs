@@ -13,7 +13,7 @@ use crate::{assets::panorama::Panorama, model::gloss::SKY_LIGHT_MEAN};
 
 const SIZE: [u32; 2] = [1024, 512];
 /// Enough for a white highlight on a surface that is not metal.
-const SUN_PEAK: f32 = 40.0;
+const SUN_PEAK: f32 = 50.0;
 /// The spot's standard deviation, in radians.
 const SUN_WIDTH: f32 = 0.045;
 /// A surface that must never be black faces the horizon. The light there must be at least this, and the sun higher.

@@ -1,5 +1,7 @@
 //! Where a lit surface needs more vertices.
 
+use std::cell::LazyCell;
+
 use glam::{Vec3, Vec4};
 use obvhs::aabb::Aabb;
 
@@ -25,6 +27,9 @@ const CASTER_SEARCH: f32 = 40.0;
 const FILTER_TEXELS_TO_AN_EDGE: f32 = 48.0;
 /// A surface that faces the sun less than this gets too little of it for its shadows to be seen.
 const GRAZING: f32 = 0.08;
+
+/// A border is looked for again this many metres to the side, to find its slant.
+const SLANT_PROBE: f32 = 0.002;
 
 fn nearest_on_edge(a: Vec3, b: Vec3, point: Vec3) -> Vec3 {
     a.lerp(
@@ -59,18 +64,19 @@ impl Shader<'_> {
         let range = shadow_range(environment);
         let ((rays, from, _), (_, to, _)) =
             self.rays_from(a, range).zip(self.rays_from(b, range))?;
-        let cut = next_cut(&rays.shadow_borders([from, to]), width / from.distance(to))?;
-        let aside = (a.normal + b.normal).cross(to - from).normalize_or_zero() * width;
-        let is_near_a_border = |share: f32| {
-            let point = from.lerp(to, share);
-            !rays
-                .shadow_borders([point - aside, point + aside])
-                .is_empty()
+        let length = from.distance(to);
+        let beside = LazyCell::new(|| {
+            let aside = (a.normal + b.normal).cross(to - from).normalize_or_zero() * SLANT_PROBE;
+            rays.shadow_borders([from + aside, to + aside])
+        });
+        let slant = |border: f32| {
+            let shift = beside
+                .iter()
+                .map(|other| (other - border).abs())
+                .reduce(f32::min);
+            shift.map_or(1.0, |shift| (shift * length / SLANT_PROBE).hypot(1.0))
         };
-        // An edge that runs along a border crosses it somewhere, and would be cut without end.
-        let runs_along =
-            a.is_on_border && b.is_on_border && [0.5, 0.2, 0.8].into_iter().all(is_near_a_border);
-        (!runs_along).then_some(cut)
+        next_cut(&rays.shadow_borders([from, to]), width / length, slant)
     }
 
     /// Whether something could lie beside this edge that none of its three points would notice.
@@ -124,7 +130,7 @@ impl Refiner for Shader<'_> {
         let distance = nearest_on_edge(a.position, b.position, Vec3::ZERO).length();
         let viewing_distance = self.context.lod.viewing_distance(distance);
         let finest = FINEST_ANGLE * viewing_distance;
-        if length < 1.3 * finest || distance.is_nan() {
+        if length < finest / 2.0 || distance.is_nan() {
             return None;
         }
         let is_short = length < OCCLUSION_GRAIN * viewing_distance / 8.0;
@@ -152,7 +158,7 @@ impl Refiner for Shader<'_> {
         let is_even = is_short && self.context.lamps.is_empty() && self.surface.toon.is_none();
         if !may_halve
             || is_even
-            || a.is_shadowed != b.is_shadowed && a.is_on_border && b.is_on_border
+            || a.is_shadowed != b.is_shadowed && (a.is_on_border || b.is_on_border)
         {
             return None;
         }
@@ -176,7 +182,7 @@ impl Refiner for Shader<'_> {
         let longest = a.distance(b).max(b.distance(c)).max(c.distance(a));
         let distance = ((a + b + c).length() / 3.0 - longest / 2.0).max(0.0);
         let distance = self.context.lod.viewing_distance(distance);
-        if (b - a).cross(c - a).length() > (FINEST_ANGLE * distance).powi(2) / 8.0 {
+        if (b - a).cross(c - a).length() > (FINEST_ANGLE * distance).powi(2) / 32.0 {
             longest / distance
         } else {
             0.0

@@ -294,12 +294,8 @@ fn materials_and_their_attributes() {
     );
     assert_eq!(material.emissive_map.unwrap().source, embedded);
     let elsewhere = sample.with("/materials/0/emissiveTexture/texCoord", json!(0));
-    assert!(
-        elsewhere.decode().unwrap().parts[0]
-            .material
-            .emissive_map
-            .is_none()
-    );
+    let part = elsewhere.decode().unwrap().parts.remove(0);
+    assert!(part.material.emissive_map.unwrap().is_on_second_uvs);
 }
 
 #[test]
