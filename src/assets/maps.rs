@@ -154,7 +154,7 @@ impl Derived {
     /// The matt map and the mirror map of a glossy surface, as `gloss::split` gives them.
     pub fn gloss_maps(
         &self,
-        (albedo, albedo_map): (Vec3, Option<&Texture>),
+        albedo_map: Option<&Texture>,
         quantities @ [metallic, roughness]: [Quantity<'_>; 2],
         dimming: f32,
     ) -> Result<[Arc<Texture>; 2]> {
@@ -163,14 +163,13 @@ impl Derived {
             texture_of(metallic.map),
             texture_of(roughness.map),
         ];
-        let [of_metallic, of_roughness] =
-            quantities.map(|each| (each.number, reading_of(each.map)));
+
+        let [of_metallic, of_roughness] = quantities.map(|each| match each.map {
+            Some(map) => (0.0, Some(map.reading)),
+            None => (each.number, None),
+        });
         let half = |half: usize| {
-            let recipe = (
-                ("gloss", half),
-                (albedo, dimming),
-                (of_metallic, of_roughness),
-            );
+            let recipe = (("gloss", half), dimming, (of_metallic, of_roughness));
             self.texture(recipe, inputs, |[colors, metals, roughs], size| {
                 RgbaImage::from_fn(size[0], size[1], |x, y| {
                     let at = |image: &Option<RgbaImage>| texel(image.as_ref(), [x, y], size);
@@ -181,7 +180,7 @@ impl Derived {
                                 .map_or(number, |(reading, texel)| reading.of(texel))
                         });
                     let [matt, mirror] =
-                        gloss::split(albedo * color(at(&colors)), metallic, roughness, dimming);
+                        gloss::split(color(at(&colors)), metallic, roughness, dimming);
                     pixel(
                         [matt, mirror.max(Vec3::splat(FAINTEST_MIRROR))][half],
                         u8::MAX,

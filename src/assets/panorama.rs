@@ -248,7 +248,7 @@ impl Panorama {
         Ok(panorama)
     }
 
-    fn of(image: &DynamicImage) -> Result<Self> {
+    pub fn of(image: &DynamicImage) -> Result<Self> {
         const SPREAD: u32 = 3;
         let layout = SkyLayout::of([image.width(), image.height()])?;
         let [width, height] = PANORAMA_SIZE;
@@ -270,6 +270,10 @@ impl Panorama {
     pub fn toward(&self, direction: Vec3) -> Vec3 {
         let uv = equirectangular_uv(direction);
         sample_bilinear(&self.0, uv.x, uv.y).map_or(Vec3::ZERO, |light| light.0.into())
+    }
+
+    pub fn is_black(&self) -> bool {
+        self.0.iter().all(|light| *light < 1e-4)
     }
 
     pub fn bytes(&self) -> usize {

@@ -68,6 +68,25 @@ impl Default for Material {
 
 impl Material {
     /// Every image that it names.
+    pub fn maps(&self) -> impl Iterator<Item = &TextureRef> {
+        let data = self.data_maps().map(|map| &map.image);
+        [&self.albedo_map, &self.emissive_map, &self.light_map]
+            .into_iter()
+            .flatten()
+            .chain(data)
+    }
+
+    pub fn data_maps(&self) -> impl Iterator<Item = &DataMap> {
+        [
+            &self.roughness_map,
+            &self.metallic_map,
+            &self.normal_map,
+            &self.occlusion_map,
+        ]
+        .into_iter()
+        .flatten()
+    }
+
     pub fn maps_mut(&mut self) -> impl Iterator<Item = &mut TextureRef> {
         let colors = [
             &mut self.albedo_map,

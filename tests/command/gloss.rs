@@ -110,6 +110,16 @@ fn without_the_sky_light_metal_is_painted_with_a_horizon_and_reported() {
 }
 
 #[test]
+fn painted_metal_is_no_brighter_than_paint_in_the_default_sun() {
+    let [metal, material] = styled(
+        1,
+        plain_wall(),
+        json!({"albedo": [0.7, 0.7, 0.7], "metallic": 1, "roughness": 0}),
+    );
+    assert!(draw(json!([metal, material])).at(0.0, 0.0)[0] < 178);
+}
+
+#[test]
 fn glass_keeps_its_colour_and_gains_a_highlight() {
     let glass =
         |roughness: f32| json!({"albedo": [0.8, 0, 0], "opacity": 0.25, "roughness": roughness});

@@ -63,7 +63,16 @@ fn a_halo_comes_when_bloom_is_switched_on_during_a_visit() {
 }
 
 #[test]
-fn a_bright_thing_that_is_too_large_for_a_halo_is_reported() {
+fn a_bright_thing_that_is_too_large_for_a_halo_is_reported_and_a_dark_one_is_not() {
+    let home = Home::new();
+    let night = home.picture("night.png", image::RgbImage::new(2, 2));
+    let poster = json!({"type": "Image", "imageURL": night, "emissive": true, "position": [0, 0, -9], "dimensions": [900, 900, 0]});
+    assert_eq!(
+        home.snapshot(&home.world(json!([blooming(), poster])), &[])
+            .reasons(),
+        [""; 0]
+    );
+
     let snapshot = draw(json!([
         blooming(),
         card(json!({"color": WHITE, "dimensions": [900, 900, 0]}))

@@ -146,3 +146,25 @@ fn the_first_light_does_not_wait_for_a_normal_map() {
         "{seconds}"
     );
 }
+
+#[test]
+fn a_new_tint_on_glossy_metal_makes_no_new_texture() {
+    let home = Home::new();
+    let map = halves(&home, "map.png", [WHITE, [128; 3]]);
+    let textures = [0.9, 0.8].map(|red| {
+        let material =
+            json!({"albedo": [red, 0.5, 0.5], "albedoMap": map, "metallic": 1, "roughness": 0.1});
+        draw_wall(&home, sunlight(json!({})), material);
+        let is_png =
+            |file: &std::path::PathBuf| file.extension().is_some_and(|ending| ending == "png");
+        // The pictures of filters are smaller.
+        home.compositor_files()
+            .iter()
+            .filter(|file| is_png(file) && image::image_dimensions(file).unwrap() == (64, 64))
+            .count()
+    });
+    assert!(
+        textures[0] >= 3 && textures[1] == textures[0],
+        "{textures:?}"
+    );
+}

@@ -147,3 +147,36 @@ fn a_sign_is_written_in_the_font_at_its_url_or_says_why_not() {
         assert!(snapshot.extent(RED)[1] > 0);
     }
 }
+
+#[test]
+fn far_text_fades_into_haze_with_its_sign_and_goes_through_the_tone_curve() {
+    let block = |more: Json| {
+        let far = json!({"position": [0, 0, -30], "dimensions": [30, 30, 0.01], "lineHeight": 5});
+        sign(&"████████\n".repeat(5), with(far, more))
+    };
+    let haze = json!({"hazeMode": "enabled", "haze": {"hazeRange": 10, "hazeColor": [50, 50, 50]}});
+    for (ink, background) in [(BLACK, WHITE), (WHITE, BLACK)] {
+        let snapshot = draw(json!([
+            darkness(haze.clone()),
+            block(json!({"textColor": ink, "backgroundColor": background}))
+        ]));
+        assert_color(snapshot.at(-0.38, 0.1), snapshot.at(0.48, -0.48));
+    }
+    let curve = json!({"tonemappingMode": "enabled", "tonemapping": {"curve": "reinhard"}});
+    let brightest = draw(json!([darkness(curve), block(json!({}))]))
+        .picture
+        .iter()
+        .copied()
+        .max();
+    assert_eq!(brightest, Some(188));
+}
+
+#[test]
+fn an_alpha_pulse_fades_the_letters() {
+    let pulse = json!({"min": 0.5, "max": 0.5, "period": 1, "alphaMode": "in"});
+    for line_height in [0.9, 0.2] {
+        let more = json!({"pulse": pulse, "lineHeight": line_height, "backgroundAlpha": 0});
+        let brightest = draw(json!([sign("█", more)])).picture.iter().copied().max();
+        assert_eq!(brightest, Some(188), "{line_height}");
+    }
+}

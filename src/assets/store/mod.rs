@@ -415,13 +415,7 @@ fn model_bytes(model: &Model) -> usize {
                     .map(|shape| size_of_val(&shape.offsets[..]))
                     .sum::<usize>();
         }
-        for map in part
-            .material
-            .albedo_map
-            .iter()
-            .chain(&part.material.emissive_map)
-            .chain(&part.material.light_map)
-        {
+        for map in part.material.maps() {
             if let TextureSource::Embedded(_, content) = &map.source
                 && counted.insert(Arc::as_ptr(content).addr())
             {

@@ -4,7 +4,11 @@ use glam::Vec3;
 
 use super::{
     input::BakeInput,
-    light::{LightInput, tone::Bloom},
+    light::{
+        LightInput,
+        haze::premultiplied,
+        tone::{Bloom, ToneCurve},
+    },
 };
 use crate::{entity::Kind, model::update::NodeKey, scene::animation::pulses};
 
@@ -14,6 +18,7 @@ const ROAMING: f32 = 62.0;
 const CLOSEST_VIEW: f32 = 0.4;
 /// What cannot come nearer than this counts as far. Each further step is four times as far.
 const FIRST_FAR_STEP: f32 = 32.0;
+const FAINT_HAZE: f32 = 0.01;
 
 /// What the scene is drawn for.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -59,6 +64,8 @@ pub struct TextFinish {
     pub pixels_per_radian: f32,
     /// One to two for each of the display's pixels.
     pub texels_per_metre: f32,
+    /// Haze or a tone curve changes its colours, which the bake can do only to those of vertices.
+    pub is_recolored: bool,
 }
 
 /// Which parts of its finish an appearance was made from.
@@ -91,7 +98,13 @@ impl Finish {
         let text = |pixels_per_radian: f32| {
             let distance =
                 member.pose.position.distance(light.eye) as f32 - text_margin(entity.dimensions());
+            let haze = premultiplied(
+                light.haze.as_ref(),
+                (member.pose.position - light.eye).as_vec3(),
+                light.eye.y,
+            );
             TextFinish {
+                is_recolored: haze.w > FAINT_HAZE || light.environment.curve != ToneCurve::Srgb,
                 pixels_per_radian,
                 texels_per_metre: (pixels_per_radian / distance.max(CLOSEST_VIEW))
                     .log2()

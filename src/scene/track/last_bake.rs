@@ -164,6 +164,11 @@ impl Keeping {
             });
         }
         if let Some((address, plan)) = &self.whole {
+            // An older glossy bake would be preferred to this one.
+            if !self.is_glossy && self.cache.get(&record_key(address, true)).is_some() {
+                self.cache.put(&record_key(address, true), "", &[]);
+            }
+
             self.cache.put(
                 &record_key(address, self.is_glossy),
                 "",

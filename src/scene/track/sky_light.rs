@@ -81,11 +81,12 @@ impl SkyLighting {
                         let (sender, painted) = mpsc::channel();
                         let (environment, cache) = (environment.clone(), assets.cache.clone());
                         run(Box::new(move || {
-                            let file =
+                            let image =
                                 paint(panorama.flatten().as_deref(), &environment, into_room);
+                            // A compositor knows an image by its path, and takes no more memory for one that it has had.
+                            let file = image.and_then(|image| cache.store(&image, "hdr", ""));
                             // The scene may be gone, and then nobody needs it.
-                            let _ = sender
-                                .send(file.and_then(|file| cache.store_short_lived(&file, "hdr")));
+                            let _ = sender.send(file);
                         }));
                         Stage::Painting(painted)
                     }

@@ -2,32 +2,38 @@
 
 use std::io::Read;
 
-use ::ktx2::{Reader, SupercompressionScheme};
-use anyhow::{Context, Result, anyhow, bail};
+use ::ktx2::{Header, Level, Reader, SupercompressionScheme};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use basisu::{DecodeFlags, TargetFormat, Transcoder};
 use flate2::read::ZlibDecoder;
 use image::{DynamicImage, RgbaImage};
-use ruzstd::StreamingDecoder;
+use ruzstd::{StreamingDecoder, frame::read_frame_header};
 
 use super::{
-    check_size,
+    MOST_BYTES, check_size,
     ktx::{self, CUT_SHORT, Encoding},
 };
 
 pub const MAGIC: &[u8] = b"\xabKTX 20\xbb\r\n\x1a\n";
 pub const BASIS_MAGIC: &[u8] = b"sB\x13\0";
 
+/// In bytes. The window is the largest that Zstandard itself chooses.
+const LARGEST_PIXEL: u64 = 16;
+const LARGEST_WINDOW: u64 = 128 << 20;
+
 pub fn decode(bytes: &[u8]) -> Result<DynamicImage> {
     let reader =
         Reader::new(bytes).map_err(|error| anyhow!("its KTX 2 data is damaged: {error}"))?;
     let header = reader.header();
+    let level = reader.levels().next().context(CUT_SHORT)?;
+    check_packing(&header, &level)?;
     // Basis has no format of Vulkan's.
     let Some(format) = header.format else {
         return decode_basis(bytes);
     };
     let size = [header.pixel_width, header.pixel_height, header.face_count];
     ktx::decode_level(encoding(format.value())?, size, 1, |length| {
-        let level = reader.levels().next().context(CUT_SHORT)?.data;
+        let level = level.data;
         let packed: Box<dyn Read> = match header.supercompression_scheme {
             None => return Ok(level.into()),
             Some(SupercompressionScheme::Zstandard) => {
@@ -43,6 +49,33 @@ pub fn decode(bytes: &[u8]) -> Result<DynamicImage> {
             .context("its KTX 2 data cannot be unpacked")?;
         Ok(unpacked.into())
     })
+}
+
+/// The decoders take as much memory as a file says that it needs.
+fn check_packing(header: &Header, level: &Level<'_>) -> Result<()> {
+    check_size(header.pixel_width, header.pixel_height.max(1), 4)?;
+    let sides = [header.pixel_width, header.pixel_height]
+        .map(|side| u64::from(side.max(1).next_multiple_of(4)));
+    let images = [header.face_count, header.layer_count, header.pixel_depth]
+        .map(|count| u64::from(count.max(1)));
+    let most = images
+        .into_iter()
+        .fold(sides[0] * sides[1] * LARGEST_PIXEL, u64::saturating_mul)
+        .min(MOST_BYTES);
+    ensure!(
+        level.uncompressed_byte_length <= most,
+        "its KTX 2 data says that it is larger than its pixels need"
+    );
+    if header.supercompression_scheme == Some(SupercompressionScheme::Zstandard) {
+        let window = read_frame_header(level.data)
+            .ok()
+            .and_then(|(frame, _)| frame.header.window_size().ok());
+        ensure!(
+            window.is_some_and(|window| window <= most.max(LARGEST_WINDOW)),
+            "its Zstandard data is damaged"
+        );
+    }
+    Ok(())
 }
 
 pub fn decode_basis(bytes: &[u8]) -> Result<DynamicImage> {
@@ -88,6 +121,7 @@ fn encoding(format: u32) -> Result<Encoding> {
         145 | 146 => ktx::compressed(0x8e8c),
         147..=152 => ktx::compressed(0x9274 + (format - 147)),
         153..=156 => ktx::compressed(0x9270 + (format - 153)),
+        157..=184 => bail!("it is compressed with ASTC, which cannot be read"),
         _ => bail!("its KTX 2 pixel format ({format}) cannot be read"),
     }
 }

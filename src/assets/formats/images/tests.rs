@@ -128,7 +128,15 @@ fn ktx_2_is_read_plain_packed_and_as_basis() {
         let image = decode(bytes).unwrap();
         assert_eq!((image.dimensions(), image.get_pixel(2, 1).0), ((3, 2), RED));
     }
+    let mut boastful = ktx2(0, [3, 2], 2, &block);
+    boastful[103] = 1;
+    let wide_window = [0x28, 0xb5, 0x2f, 0xfd, 0, 0xa0, 1, 0, 0];
     for (bytes, words) in [
+        (boastful, "larger than its pixels need"),
+        (
+            ktx2(43, [3, 2], 2, &wide_window),
+            "its Zstandard data is damaged",
+        ),
         (ktx2(43, [3, 2], 0, &RED), "cut short"),
         (ktx2(43, [3, 2], 2, &RED), "Zstandard"),
         (ktx2(43, [99_999, 2], 0, &RED), "limit"),

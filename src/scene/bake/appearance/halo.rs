@@ -36,15 +36,30 @@ fn own_light(surface: &Surface) -> Vec3 {
     (surface.emissive + surface.albedo * f32::from(surface.unlit)) * surface.opacity
 }
 
+fn mean_light(Primitive { mesh, surface, .. }: &Primitive) -> Vec3 {
+    let tints = mesh
+        .colors
+        .iter()
+        .map(|tint| tint.truncate())
+        .reduce(|sum, tint| sum + tint);
+    let tint = tints.map_or(Vec3::ONE, |sum| sum / mesh.colors.len() as f32);
+    own_light(surface) * tint * surface.mean_texel().unwrap_or(Vec3::ONE)
+}
+
+/// Small strokes spill next to nothing, and each picture of them would leave a record in the cache.
+fn is_drawn_text(surface: &Surface) -> bool {
+    surface
+        .texture
+        .as_ref()
+        .is_some_and(|texture| !texture.file.is_shared())
+}
+
 impl AppearanceBuilder<'_> {
     pub(super) fn add_halos(&mut self) {
         let appearance = &mut self.appearance;
-        let emitters = Vec::from_iter(
-            appearance
-                .primitives
-                .iter()
-                .filter(|each| own_light(&each.surface) != Vec3::ZERO),
-        );
+        let emitters = Vec::from_iter(appearance.primitives.iter().filter(|each| {
+            own_light(&each.surface) != Vec3::ZERO && !is_drawn_text(&each.surface)
+        }));
         appearance.finish_used.bloom = !emitters.is_empty();
         let Some(bloom) = appearance
             .finish
@@ -54,16 +69,18 @@ impl AppearanceBuilder<'_> {
             return;
         };
         let cell = bloom.spread / SPREAD;
-        let is_bright =
-            |each: &&Primitive| bloom.spill(own_light(&each.surface)).max_element() > FAINTEST_PEAK;
+        let is_bright = |color: Vec3| bloom.spill(color).max_element() > FAINTEST_PEAK;
         let mut cells = Cells::new();
         let mut room = MOST_POINTS;
         let mut is_whole = true;
-        for primitive in emitters.into_iter().filter(is_bright) {
+        for primitive in emitters
+            .into_iter()
+            .filter(|each| is_bright(own_light(&each.surface)))
+        {
             let count = triangles(primitive)
                 .map(|corners| steps(corners.map(|(point, _)| point), cell).element_product())
                 .sum::<f32>();
-            is_whole &= count <= room;
+            is_whole &= count <= room || !is_bright(mean_light(primitive));
             if count <= room {
                 room -= count;
                 let texture = primitive.surface.texture.as_ref();
@@ -84,8 +101,12 @@ impl AppearanceBuilder<'_> {
             .map_or(MOST_TRIANGLES, |allowed| allowed.min(MOST_TRIANGLES));
         let mut mesh = Mesh::default();
         while let Some(part) = take_connected(&mut cells) {
-            is_whole &=
-                mesh.indices.len() / 3 < most_triangles && add_sheets(&mut mesh, &part, cell);
+            let before = mesh.indices.len();
+            is_whole &= add_sheets(&mut mesh, &part, cell);
+            if mesh.indices.len() / 3 > most_triangles {
+                (mesh, is_whole) = (mesh.with_only(&mesh.indices[..before]), false);
+                break;
+            }
         }
         if !mesh.indices.is_empty() {
             let surface = Surface::flat(Vec3::ONE, None).blended();

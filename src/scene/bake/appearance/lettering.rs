@@ -93,7 +93,7 @@ impl AppearanceBuilder<'_> {
                 InkShape::Shadow(offset) => (None, offset * layout.em),
             };
             let mut surface = Surface::flat(ink.color, None);
-            surface.alpha = if lettering.opacity < 1.0 {
+            surface.alpha = if lettering.opacity < 1.0 || self.has_alpha_pulse() {
                 Alpha::Blend
             } else {
                 INK_ALPHA
@@ -125,8 +125,9 @@ impl AppearanceBuilder<'_> {
         };
         let store =
             |bytes: &[u8], extension: &str| self.assets.cache.store_short_lived(bytes, extension);
+        let (pixels_drawn, tint) = draw(lettering, raster);
         let mut picture = texture::of_pixels(
-            draw(lettering, raster),
+            pixels_drawn,
             Sampler::CLAMPED,
             self.entity.id.fingerprint(),
             store,
@@ -134,7 +135,7 @@ impl AppearanceBuilder<'_> {
         // The budget must know what it would take at full detail.
         picture.info.size = pixels(density).into();
 
-        let mut surface = Surface::flat(Vec3::ONE, Some(Arc::new(picture)));
+        let mut surface = Surface::flat(tint, Some(Arc::new(picture)));
         surface.alpha = lettering.background.map_or(Alpha::Blend, |_| INK_ALPHA);
         surface.unlit = lettering.unlit;
         let mut card = (**shapes::CARD).clone();
@@ -152,19 +153,23 @@ impl AppearanceBuilder<'_> {
     }
 }
 
-fn draw(lettering: &Inscription<'_>, raster: Raster) -> RgbaImage {
+/// Gives what the picture is to be multiplied by, too. One colour by itself is left to that.
+fn draw(lettering: &Inscription<'_>, raster: Raster) -> (RgbaImage, Vec3) {
     let coverage = lettering.layout.coverage(raster);
     let pixels_per_em = lettering.layout.em * raster.pixels_per_metre;
     let clear = lettering
         .background
         .or(lettering.inks.first().map(|ink| ink.color))
         .unwrap_or_default();
+    let is_white =
+        lettering.background.is_none() && lettering.inks.len() == 1 && coverage.colors.is_none();
     let pixel = |color: Vec3, alpha: f32| {
+        let color = if is_white { Vec3::ONE } else { color };
         let [red, green, blue] = color.to_array().map(to_srgb_byte_quickly);
         Rgba([red, green, blue, (alpha * 255.0).round() as u8])
     };
     let blank = pixel(clear, 0.0);
-    RgbaImage::from_fn(raster.size.x, raster.size.y, |x, y| {
+    let picture = RgbaImage::from_fn(raster.size.x, raster.size.y, |x, y| {
         let inks = lettering.inks.iter().map(|ink| {
             (
                 ink.color,
@@ -201,7 +206,8 @@ fn draw(lettering: &Inscription<'_>, raster: Raster) -> RgbaImage {
                 lettering.opacity * (1.0 - (1.0 - light.w).powf(2.0 - color.max_element())),
             ),
         }
-    })
+    });
+    (picture, if is_white { clear } else { Vec3::ONE })
 }
 
 impl InkShape {

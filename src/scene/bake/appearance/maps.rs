@@ -24,6 +24,9 @@ const SMALLEST_SIDE: u32 = 64;
 /// Maps of metal and roughness change slowly, and nothing could keep finer ones from shimmering.
 const GLOSS_SIDE: u32 = 512;
 const RELIEF_SIDE: u32 = 1024;
+const QUANTITY_STEPS: f32 = 20.0;
+/// Glass has one colour all over, which only shows on much of it. This limits its width in metres times its opacity.
+const MOST_GLASS: f32 = 12.0;
 /// A fainter reflection is not worth a material.
 const LEAST_SHARPNESS: f32 = 0.1;
 /// A compositor may keep opacity in 8 bits, and a reflection is divided by it.
@@ -41,16 +44,13 @@ struct LoadedMaps {
 impl AppearanceBuilder<'_> {
     /// `primitive` has the material's colours and its albedo map.
     pub(super) fn apply_maps(&mut self, primitive: &mut Primitive, material: &Material) {
-        let data = [
-            &material.metallic_map,
-            &material.roughness_map,
-            &material.normal_map,
-            &material.occlusion_map,
-        ];
-        let has_data = !material.unlit && data.iter().any(|map| map.is_some());
+        let has_data = !material.unlit && material.data_maps().next().is_some();
         let is_textured = has_data || primitive.surface.texture.is_some();
         let may_mirror = !material.unlit && gloss::sharpness(material.roughness) >= LEAST_SHARPNESS;
-        if !(is_textured || may_mirror) || !self.appearance.loads.is_empty() {
+        let may_await_albedo = material.albedo_map.is_some()
+            && primitive.surface.texture.is_none()
+            && !self.appearance.loads.is_empty();
+        if !(is_textured || may_mirror) || may_await_albedo {
             return;
         }
         self.appearance.finish_used.toward_light |= has_data && material.normal_map.is_some();
@@ -147,7 +147,8 @@ impl AppearanceBuilder<'_> {
             (material.roughness, &maps.roughness),
         ]
         .map(|(number, map)| Quantity {
-            number,
+            // Each value may cost two large files, so a script that sweeps through them must meet few.
+            number: (number * QUANTITY_STEPS).round() / QUANTITY_STEPS,
             map: map.as_ref(),
         });
         let ([metallic, _], [roughness, sharpness]) =
@@ -157,7 +158,8 @@ impl AppearanceBuilder<'_> {
         let is_glass = surface.alpha == Alpha::Blend
             && surface.texture.is_none()
             && primitive.mesh.colors.is_empty()
-            && (CLEAREST_GLASS..1.0).contains(&surface.opacity);
+            && (CLEAREST_GLASS..1.0).contains(&surface.opacity)
+            && surface.opacity * self.entity.dimensions().max_element() <= MOST_GLASS;
         let could_mirror = sharpness >= LEAST_SHARPNESS
             && (surface.is_solid() || is_glass)
             && !surface.unlit
@@ -171,9 +173,7 @@ impl AppearanceBuilder<'_> {
                 maps.normals.as_ref(),
                 [metallic, roughness, sharpness],
             )?,
-            Reflections::Unavailable if could_mirror => {
-                self.note_problem("it mirrors nothing, since the session's sky light is not in use")
-            }
+            Reflections::Unavailable if could_mirror => self.has_painted_metal |= metallic > 0.5,
             _ => {}
         }
 
@@ -223,13 +223,10 @@ impl AppearanceBuilder<'_> {
         if quantities.iter().any(|each| each.map.is_some())
             || surface.texture.is_some() && metallic > gloss::PLAIN_REFLECTANCE
         {
-            let [matt, mirror] = derived.gloss_maps(
-                (surface.albedo, surface.texture.as_deref()),
-                quantities,
-                dimming,
-            )?;
+            let [matt, mirror] =
+                derived.gloss_maps(surface.texture.as_deref(), quantities, dimming)?;
             (surface.texture, gloss.mirror_map) = (Some(matt), Some(mirror));
-            (gloss.matt, gloss.mirror) = (Vec3::ONE, Vec3::ONE);
+            (gloss.matt, gloss.mirror) = (surface.albedo, Vec3::ONE.lerp(surface.albedo, metallic));
         }
         (surface.albedo, surface.polish) = (Vec3::splat(dimming.recip()), polish);
         surface.gloss = Some(Arc::new(gloss));

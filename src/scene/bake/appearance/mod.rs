@@ -106,6 +106,8 @@ struct AppearanceBuilder<'a> {
     assets: &'a Arc<Assets>,
     priority: f32,
     light_maps: LightMaps,
+    /// It would mirror, if there were a sky light.
+    has_painted_metal: bool,
     appearance: Appearance,
 }
 
@@ -131,6 +133,7 @@ impl Appearance {
             assets,
             priority,
             light_maps: LightMaps::default(),
+            has_painted_metal: false,
             appearance: Self {
                 detail,
                 finish,
@@ -353,6 +356,10 @@ impl AppearanceBuilder<'_> {
     fn map_finish(&mut self) -> MapFinish {
         self.appearance.finish_used.maps = true;
         self.appearance.finish.maps
+    }
+
+    fn has_alpha_pulse(&self) -> bool {
+        matches!(self.entity.choice(prop::PULSE_ALPHA_MODE), "in" | "out")
     }
 
     /// Says why the entity is not drawn as its author meant, unless there is a reason already.

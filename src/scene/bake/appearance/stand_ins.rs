@@ -171,6 +171,9 @@ impl AppearanceBuilder<'_> {
             _ if shaded || materials.any(|data| data.contains("hifi_shader_simple")) => {
                 "a plain colour stands in for its custom shader"
             }
+            _ if self.has_painted_metal => {
+                "it mirrors nothing, since the session's sky light is not in use"
+            }
             _ => return,
         };
         self.note_problem(omission);

@@ -271,11 +271,7 @@ impl AppearanceBuilder<'_> {
         let clear_somewhere =
             || transparency != Transparency::None || mesh.colors.iter().any(|color| color.w < 1.0);
         let alpha = match (material.map_alpha, transparency) {
-            _ if opacity < 1.0
-                || matches!(self.entity.choice(prop::PULSE_ALPHA_MODE), "in" | "out") =>
-            {
-                Alpha::Blend
-            }
+            _ if opacity < 1.0 || self.has_alpha_pulse() => Alpha::Blend,
             (MapAlpha::Automatic, Transparency::Blended) => Alpha::Blend,
             (MapAlpha::Automatic, Transparency::CutOut) => Alpha::Mask(128),
             (MapAlpha::Blend, _) if clear_somewhere() => Alpha::Blend,

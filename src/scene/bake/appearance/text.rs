@@ -36,7 +36,14 @@ impl AppearanceBuilder<'_> {
         let (background, mapping) = restyle(background, &[], 0, &self.restyles());
         self.add(&shapes::CARD, self.unit_box(size), &background, mapping);
 
-        let is_plain = background.opacity >= 1.0
+        let is_recolored = self
+            .appearance
+            .finish
+            .text
+            .is_some_and(|text| text.is_recolored);
+        let is_plain = !is_recolored
+            && !self.has_alpha_pulse()
+            && background.opacity >= 1.0
             && background.albedo_map.is_none()
             && background.unlit == unlit
             && background.emissive == Vec3::ZERO;

@@ -9,8 +9,10 @@ use crate::{assets::maps::CONTRAST_LEVELS, base::fingerprint::Fingerprint};
 
 /// The compositor mixes neighbouring texels, so it skips none until a pixel is this many wide.
 const TEXELS_MIXED: f32 = 1.5;
-/// The power of the kept variance that contrast is cut to. 1 would leave the least shimmer, and 0.5 a mipmap's contrast.
-const FIRMNESS: f32 = 0.7;
+/// A texture that a mipmap would leave this share of its variance is left as it is.
+const UNFADED: f32 = 0.85;
+/// The power of the cosine that a slant shortens texels by. At 1, only the direction that shimmers first would count.
+const SLANT: f32 = 0.85;
 /// No surface is taken to be seen more edge-on than this cosine.
 const FLATTEST_VIEW: f32 = 0.03;
 /// A texture needs no filter if it keeps this share of its contrast at this many metres.
@@ -41,15 +43,15 @@ impl Fading {
             .log2()
             .min(CONTRAST_LEVELS as f32 - 1.001);
         let [near, far] = [0, 1].map(|step| self.contrast[level as usize + step]);
-        (near + (far - near) * level.fract())
-            .min(1.0)
-            .powf(FIRMNESS)
+        let kept = ((near + (far - near) * level.fract()) / UNFADED).min(1.0);
+        // Even a trace of a regular pattern shows as moiré.
+        kept * kept * (3.0 - 2.0 * kept)
     }
 
     /// `offset` is from the eye. `facing` is the surface's mean normal, which is short if that is curved.
     pub fn kept(&self, offset: Vec3, facing: Vec3) -> f32 {
         let cosine = facing.dot(offset.normalize_or_zero()).abs() + (1.0 - facing.length()) / 2.0;
-        self.kept_at(offset.length() / cosine.max(FLATTEST_VIEW).sqrt())
+        self.kept_at(offset.length() / cosine.max(FLATTEST_VIEW).powf(SLANT))
     }
 }
 

@@ -6,6 +6,7 @@ use obvhs::aabb::Aabb;
 use super::{
     box_tree::BoxTree,
     context::{LampInReach, Layer, ShadingContext, occlusion_range, shadow_range},
+    environment::KeyLight,
     lod::Lod,
     occlusion::Rays,
 };
@@ -204,7 +205,7 @@ impl<'a> Shader<'a> {
             let_through
                 * match self.surface.toon {
                     Some(toon) => toon.lit_share(key.toward.dot(vertex.normal)),
-                    None => self.key_share(key.share(vertex.normal)),
+                    None => self.key_share(key, vertex.normal),
                 }
         });
         let is_toon = self.surface.toon.is_some() && environment.key.is_some();
@@ -255,8 +256,12 @@ impl<'a> Shader<'a> {
         }
     }
 
-    /// What polish leaves of a matt surface's share of the key light.
-    fn key_share(&self, matt: f32) -> f32 {
+    /// A matt surface's share of the key light, or what polish makes of that.
+    fn key_share(&self, light: &KeyLight, normal: Vec3) -> f32 {
+        let matt = light.share(normal);
+        if self.surface.polish == 0.0 {
+            return matt;
+        }
         let polished = match self.surface.gloss {
             // The sky light holds the highlight, but shows only as brightly as the surface is lit.
             Some(_) => {
@@ -264,7 +269,7 @@ impl<'a> Shader<'a> {
                     [self.context.ambient, self.context.key].map(Vec3::max_element);
                 0.3 * matt * (1.0 - 20.0 * ambient / key.max(f32::MIN_POSITIVE)).max(0.0)
             }
-            None => 3.0 * matt.powi(12),
+            None => 2.0 * light.toward.dot(normal).max(0.0).powi(12),
         };
         matt + (polished - matt) * self.surface.polish
     }

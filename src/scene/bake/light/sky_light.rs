@@ -5,7 +5,7 @@
 use std::f32::consts::{PI, TAU};
 
 use anyhow::Result;
-use glam::{Quat, Vec3, vec3};
+use glam::{DVec4, Quat, Vec3, vec3};
 use image::{Rgb32FImage, codecs::hdr::HdrEncoder};
 
 use super::environment::Environment;
@@ -33,11 +33,17 @@ pub fn paint(
         .map_or(Quat::IDENTITY, |ambient| ambient.into_sky)
         * into_room.inverse();
     let [width, height] = SIZE;
+    let angles = |count: u32, first: f32, span: f32| {
+        Vec::from_iter(
+            (0..count).map(|index| (first + span * (index as f32 + 0.5) / count as f32).sin_cos()),
+        )
+    };
+    let (columns, rows) = (angles(width, -PI, TAU), angles(height, 0.0, PI));
     let direction = |x: u32, y: u32| {
-        let (across, ahead) = (((x as f32 + 0.5) / width as f32 - 0.5) * TAU).sin_cos();
-        let (out, up) = ((y as f32 + 0.5) / height as f32 * PI).sin_cos();
+        let ((across, ahead), (out, up)) = (columns[x as usize], rows[y as usize]);
         vec3(across * out, up, ahead * out)
     };
+    let panorama = panorama.filter(|sky| !sky.is_black());
     let mut image = Rgb32FImage::from_fn(width, height, |x, y| {
         let toward = direction(x, y);
         panorama
@@ -46,13 +52,21 @@ pub fn paint(
             .into()
     });
 
-    // Each row counts by its length.
-    let weighted = image.enumerate_pixels().map(|(x, y, light)| {
-        Vec3::from(light.0).extend(1.0) * direction(x, y).with_y(0.0).length()
-    });
-    let sum = weighted.map(|light| light.as_dvec4()).sum::<glam::DVec4>();
-    let mean = (sum.truncate() / sum.w).as_vec3();
-    let gain = SKY_LIGHT_MEAN / mean.max(Vec3::splat(0.1 * mean.max_element() + 1e-6));
+    // The second pass makes up for what the first has cut off a sun in the image.
+    for _ in 0..2 {
+        // Each row counts by its length.
+        let weighted = image.enumerate_pixels().map(|(_, y, light)| {
+            Vec3::from(light.0).extend(1.0).as_dvec4() * f64::from(rows[y as usize].0)
+        });
+        let sum = weighted.sum::<DVec4>();
+        let mean = (sum.truncate() / sum.w).as_vec3();
+        let gain = SKY_LIGHT_MEAN / mean.max(Vec3::splat(0.1 * mean.max_element()));
+        for light in image.pixels_mut() {
+            light.0 = (Vec3::from(light.0) * gain)
+                .min(Vec3::splat(SUN_PEAK))
+                .into();
+        }
+    }
     let sun = environment.key.as_ref().map(|key| {
         let toward = into_room * key.toward;
         toward
@@ -65,9 +79,7 @@ pub fn paint(
         let spot = sun.map_or(0.0, |sun| {
             SUN_PEAK * (-0.5 * sun.distance_squared(toward) / SUN_WIDTH.powi(2)).exp()
         });
-        light.0 = ((Vec3::from(light.0) * gain).clamp(Vec3::splat(dimmest), Vec3::splat(SUN_PEAK))
-            + spot)
-            .into();
+        light.0 = (Vec3::from(light.0).max(Vec3::splat(dimmest)) + spot).into();
     }
     let mut file = Vec::new();
     image.write_with_encoder(HdrEncoder::new(&mut file))?;
@@ -78,4 +90,33 @@ pub fn paint(
 fn plain_sky(toward: Vec3) -> Vec3 {
     let (sky, ground) = (1.0 - 0.55 * toward.y, 0.2 - 0.25 * toward.y);
     Vec3::splat(ground + (sky - ground) * (0.5 + 12.0 * toward.y).clamp(0.0, 1.0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn its_mean_is_the_compositors_own_grey_whatever_the_sky() {
+        let black = Rgb32FImage::new(256, 128);
+        let mut sunny = Rgb32FImage::from_pixel(256, 128, [0.1, 0.2, 0.4].into());
+        sunny.put_pixel(9, 40, [30_000.0; 3].into());
+        for sky in [black, sunny] {
+            let panorama = Panorama::of(&sky.into()).unwrap();
+            let file = paint(Some(&panorama), &Environment::default(), Quat::IDENTITY).unwrap();
+            let image = image::load_from_memory(&file).unwrap().into_rgb32f();
+            let weighted = image.enumerate_pixels().map(|(_, y, light)| {
+                Vec3::from(light.0).extend(1.0).as_dvec4()
+                    * (f64::from(y) / 512.0 * std::f64::consts::PI).sin()
+            });
+            let sum = weighted.sum::<DVec4>();
+            assert!(
+                (sum.truncate() / sum.w)
+                    .as_vec3()
+                    .abs_diff_eq(Vec3::splat(SKY_LIGHT_MEAN), 0.03),
+                "{}",
+                sum / sum.w
+            );
+        }
+    }
 }
