@@ -130,13 +130,13 @@ impl Derived {
         )
     }
 
-    /// A normal map as glTF has it.
-    pub fn normal_map(&self, map: &LoadedMap) -> Result<Arc<Texture>> {
+    /// A normal map as glTF has it, with no side longer than `side`.
+    pub fn normal_map(&self, map: &LoadedMap, side: u32) -> Result<Arc<Texture>> {
         self.texture(
-            ("normals", map.reading),
+            ("normals", map.reading, side),
             [Some(&map.texture)],
             |[image], size| {
-                RgbaImage::from_fn(size[0], size[1], |x, y| {
+                let normals = RgbaImage::from_fn(size[0], size[1], |x, y| {
                     let normal = image
                         .as_ref()
                         .map_or(Vec3::Z, |image| normal(image, map.reading, [x, y]));
@@ -146,7 +146,11 @@ impl Derived {
                             .to_array()
                             .map(|byte| byte as u8),
                     )
-                })
+                });
+                match size.map(|own| own.min(side)) {
+                    smaller if smaller == size => normals,
+                    [width, height] => image::imageops::thumbnail(&normals, width, height),
+                }
             },
         )
     }

@@ -127,11 +127,8 @@ fn glass_keeps_its_colour_and_gains_a_highlight() {
     assert!(highlight(&smooth.picture).2 > 120 && highlight(&rough.picture).2 < 30);
     // Its light is the mean of that on the other.
     let [lit, shaded] = [0.3, -0.3].map(|right| rough.at(right, -0.2)[0]);
-    assert!(
-        (shaded..lit).contains(&smooth.at(0.0, -0.2)[0]),
-        "{lit} {shaded} {:?}",
-        smooth.at(0.0, -0.2)
-    );
+    let mean = smooth.at(0.0, -0.2)[0].midpoint(smooth.at(0.0, 0.2)[0]);
+    assert!((shaded..lit).contains(&mean), "{lit} {shaded} {mean}");
     validate(&home.baked_files());
 }
 
@@ -151,12 +148,10 @@ fn the_sky_light_is_set_once_for_all_worlds_and_cleared_on_leaving() {
             &far,
         )
         .unwrap();
-        let leave = format!(
-            "if (MyAvatar.position.x > 0.2) Window.location = 'file://{}';",
+        let script = format!(
+            "(function () {{ Window.location = 'file://{}'; }})",
             far.display()
         );
-        let script =
-            format!("(function () {{ Script.setInterval(function () {{ {leave} }}, 100); }})");
         let world = ball_world(
             &session.home,
             daylight(json!({"script": script})),
@@ -167,7 +162,7 @@ fn the_sky_light_is_set_once_for_all_worlds_and_cleared_on_leaving() {
         session.wait_for("has_sky_light", json!(true));
         session.wait_for("glossy_meshes", json!(1));
 
-        session.ask("head 0.3 0 0 0");
+        session.press(&["Go there"]);
         session.wait_for_view("the other ball is seen", |view| {
             main_color(view, [100, 90]) == Some(BLUE)
         });

@@ -71,3 +71,21 @@ fn a_wall_that_goes_through_another_leaves_no_dark_spots_along_it() {
         "{beside:?}"
     );
 }
+
+#[test]
+fn the_floor_casts_no_streaks_on_what_stands_on_it() {
+    let floor = json!({"type": "Box", "position": [0, -0.05, 0], "dimensions": [40, 0.1, 40]});
+    let pillar = json!({"type": "Shape", "shape": "Cylinder", "position": [0, 0.5, -2], "dimensions": [1, 1, 1]});
+    let zone = sunlight(json!({"direction": [-0.1, -0.6, -0.8], "castShadows": true}));
+    let home = Home::new();
+    let snapshot = home.snapshot(
+        &home.world(json!([zone, floor, pillar])),
+        &["--eye", "0,0.02,0", "--fov", "20"],
+    );
+    let foot = Vec::from_iter((0..200).map(|x| snapshot.picture[(x, 98)][0]));
+    assert!(
+        foot.windows(2)
+            .all(|pair| pair[0].abs_diff(pair[1]) < 4 && pair[0] > 100),
+        "{foot:?}"
+    );
+}

@@ -118,3 +118,60 @@ fn the_spaceports_floor_is_close_to_one_drawn_four_times_as_large() {
         differences.iter().map(|each| f64::from(*each)).sum::<f64>() / differences.len() as f64;
     assert!(mean < 8.0, "{mean}");
 }
+
+#[test]
+fn tiles_that_are_steady_from_the_front_fade_along_a_floor() {
+    let home = Home::new();
+    let tiles = RgbImage::from_fn(64, 64, |x, y| {
+        Rgb(if (x < 32) == (y < 32) { WHITE } else { BLACK })
+    });
+    let floor = json!({"type": "Box", "position": [0, -0.05, 0], "dimensions": [80, 0.1, 80]});
+    let [floor, material] = styled(
+        1,
+        floor,
+        json!({"unlit": true, "albedoMap": home.picture("tiles.png", tiles)}),
+    );
+    let world = home.world(json!([
+        floor,
+        with(material, json!({"materialMappingScale": [80, 80]}))
+    ]));
+    let picture = home
+        .snapshot(&world, &["--eye", "0,1.6,0", "--no-sky"])
+        .picture;
+    let contrast = |y: u32| {
+        let levels = (0..200).map(|x| picture[(x, y)][0]);
+        levels.clone().max().unwrap() - levels.min().unwrap()
+    };
+    assert!(
+        contrast(106) < 60 && contrast(195) > 200,
+        "{} {}",
+        contrast(106),
+        contrast(195)
+    );
+}
+
+#[test]
+fn fine_bumps_on_a_glossy_floor_do_not_sparkle() {
+    let home = Home::new();
+    let mut random = fastrand::Rng::with_seed(1);
+    let bumps = RgbImage::from_fn(512, 512, |_, _| {
+        Rgb([random.u8(68..188), random.u8(68..188), 235])
+    });
+    let floor = json!({"type": "Box", "position": [0, -0.05, 0], "dimensions": [20, 0.1, 20]});
+    let look = json!({"albedo": [0.2, 0.2, 0.2], "roughness": 0.2, "normalMap": home.picture("bumps.png", bumps)});
+    let [floor, material] = styled(1, floor, look);
+    let zone = sunlight(json!({"direction": [1, -1, 1]}));
+    let world = home.world(json!([
+        zone,
+        floor,
+        with(material, json!({"materialMappingScale": [20, 20]}))
+    ]));
+    let picture = home.snapshot(&world, &["--eye", "0,1.6,0"]).picture;
+    let pixels = (130..200).flat_map(|y| (1..199).map(move |x| (x, y)));
+    let specks = pixels.filter(|&(x, y)| {
+        [x - 1, x + 1]
+            .iter()
+            .all(|&beside| picture[(x, y)][1].saturating_sub(picture[(beside, y)][1]) > 60)
+    });
+    assert!(specks.count() < 10);
+}

@@ -114,6 +114,19 @@ fn a_character_that_no_font_has_is_reported() {
 }
 
 #[test]
+fn a_font_that_overte_lacks_is_reported() {
+    let home = Home::new();
+    let snapshot = home.snapshot(
+        &home.world(json!([sign("A", json!({"font": "Comic Sans"}))])),
+        &[],
+    );
+    assert_eq!(
+        snapshot.reasons(),
+        ["Roboto stands in for its font: Overte has no font of that name"]
+    );
+}
+
+#[test]
 fn a_sign_is_written_in_the_font_at_its_url_or_says_why_not() {
     let home = Home::new();
     let draw = |font: &[u8]| {

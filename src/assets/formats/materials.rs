@@ -100,6 +100,16 @@ fn layer(json: &Value, base: Option<&Url>) -> MaterialLayer {
         .iter()
         .find(|(key, _)| is_given(key))
         .map(|(_, words)| *words);
+    let scatters = json["scattering"].number().is_some_and(|share| share > 0.0);
+    // Overte too takes opacity only from the albedo map.
+    let has_own_opacity_map = texture(&json["opacityMap"], base).is_some_and(|map| {
+        albedo_map
+            .as_ref()
+            .is_none_or(|albedo| albedo.source != map.source)
+    });
+    let omission = omission
+        .or(scatters.then_some("its subsurface scattering"))
+        .or(has_own_opacity_map.then_some("its opacity map, which must be its albedo map too"));
     let second_uv_transform = uv_transform(&json["texCoordTransform1"]);
     let unlit = json["unlit"].as_bool();
     let map_alpha = map_alpha(json, albedo_map.as_ref(), base);
@@ -353,6 +363,20 @@ mod tests {
         );
         let masked = parsed(json!({"opacityMapMode": "OPACITY_MAP_MASK", "opacityCutoff": 0.25}));
         assert_eq!(masked.map_alpha, Some(MapAlpha::Mask(0.25)));
+    }
+
+    #[test]
+    fn what_is_not_drawn_is_named() {
+        for (material, words) in [
+            (json!({"scattering": 0.8}), "scattering"),
+            (json!({"opacityMap": "a.png"}), "opacity map"),
+        ] {
+            assert!(parsed(material).omission.unwrap().contains(words));
+        }
+        assert_eq!(
+            parsed(json!({"scattering": 0, "opacityMap": "a.png", "albedoMap": "a.png"})).omission,
+            None
+        );
     }
 
     #[test]

@@ -65,6 +65,8 @@ pub struct Shaper {
     shapes: LruCache<GlyphId, Option<Arc<GlyphShape>>>,
 }
 
+pub const OVERTE_FONTS: [&str; 5] = ["", "Roboto", "Inconsolata", "Courier", "Timeless"];
+
 /// The nearest that we have to one of Overte's fonts, and its ascender plus its descender, in ems.
 pub fn family(name: &str) -> (&'static str, f32) {
     match name {

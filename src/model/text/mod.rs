@@ -9,5 +9,6 @@ mod typeset;
 pub use self::{
     atlas::{AtlasFont, AtlasGlyph},
     coverage::Raster,
+    fonts::OVERTE_FONTS,
     typeset::{Font, Layout, MAX_CHARACTERS, Paragraph},
 };

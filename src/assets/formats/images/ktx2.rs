@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use ::ktx2::{Header, Level, Reader, SupercompressionScheme};
+use ::ktx2::{Header, Level, LevelIndex, SupercompressionScheme};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use basisu::{DecodeFlags, TargetFormat, Transcoder};
 use flate2::read::ZlibDecoder;
@@ -22,10 +22,7 @@ const LARGEST_PIXEL: u64 = 16;
 const LARGEST_WINDOW: u64 = 128 << 20;
 
 pub fn decode(bytes: &[u8]) -> Result<DynamicImage> {
-    let reader =
-        Reader::new(bytes).map_err(|error| anyhow!("its KTX 2 data is damaged: {error}"))?;
-    let header = reader.header();
-    let level = reader.levels().next().context(CUT_SHORT)?;
+    let (header, level) = first_level(bytes)?;
     check_packing(&header, &level)?;
     // Basis has no format of Vulkan's.
     let Some(format) = header.format else {
@@ -49,6 +46,22 @@ pub fn decode(bytes: &[u8]) -> Result<DynamicImage> {
             .context("its KTX 2 data cannot be unpacked")?;
         Ok(unpacked.into())
     })
+}
+
+/// The crate's `Reader` panics on some descriptions of a format, and those are not needed.
+fn first_level(bytes: &[u8]) -> Result<(Header, Level<'_>)> {
+    let (header, rest) = bytes.split_first_chunk().context(CUT_SHORT)?;
+    let header = Header::from_bytes(header)
+        .map_err(|error| anyhow!("its KTX 2 data is damaged: {error}"))?;
+    let index = LevelIndex::from_bytes(rest.first_chunk().context(CUT_SHORT)?);
+    let data = bytes
+        .get(index.byte_offset as usize..)
+        .and_then(|data| data.get(..index.byte_length as usize));
+    let level = Level {
+        data: data.context(CUT_SHORT)?,
+        uncompressed_byte_length: index.uncompressed_byte_length,
+    };
+    Ok((header, level))
 }
 
 /// The decoders take as much memory as a file says that it needs.

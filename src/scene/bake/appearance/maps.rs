@@ -24,6 +24,8 @@ const SMALLEST_SIDE: u32 = 64;
 /// Maps of metal and roughness change slowly, and nothing could keep finer ones from shimmering.
 const GLOSS_SIDE: u32 = 512;
 const RELIEF_SIDE: u32 = 1024;
+/// What is not metal mirrors no finer bumps than the display shows from this many metres, or it would sparkle.
+const BUMPS_SEEN_FROM: f32 = 12.0;
 const QUANTITY_STEPS: f32 = 20.0;
 /// Glass has one colour all over, which only shows on much of it. This limits its width in metres times its opacity.
 const MOST_GLASS: f32 = 12.0;
@@ -167,12 +169,26 @@ impl AppearanceBuilder<'_> {
             && surface.emissive == Vec3::ZERO
             && self.appearance.skin.is_none();
         match finish.reflections {
-            Reflections::Mirrored if could_mirror => self.add_gloss(
-                surface,
-                quantities,
-                maps.normals.as_ref(),
-                [metallic, roughness, sharpness],
-            )?,
+            Reflections::Mirrored if could_mirror => {
+                let bumps = finish
+                    .fades_for
+                    .filter(|_| metallic < 0.5)
+                    .map(|density| layout.mean_tile * density / BUMPS_SEEN_FROM);
+                let side = bumps.map_or(MAX_SIDE, |side| {
+                    (side.min(MAX_SIDE as f32) as u32).next_power_of_two()
+                });
+                let normals = maps
+                    .normals
+                    .as_ref()
+                    .map(|map| derived.normal_map(map, side))
+                    .transpose()?;
+                self.add_gloss(
+                    surface,
+                    quantities,
+                    normals,
+                    [metallic, roughness, sharpness],
+                )?
+            }
             Reflections::Unavailable if could_mirror => self.has_painted_metal |= metallic > 0.5,
             _ => {}
         }
@@ -183,7 +199,11 @@ impl AppearanceBuilder<'_> {
             .filter(|_| layout.shows_it_all && surface.is_solid())
         {
             let texel = layout.mean_tile / (texture.info.pixel_count as f32).sqrt();
-            surface.fading = Fading::new(texel * density, *self.assets.derived.contrast(texture)?);
+            surface.fading = Fading::new(
+                texel * density,
+                layout.floor_width,
+                *self.assets.derived.contrast(texture)?,
+            );
         }
         Ok(())
     }
@@ -193,7 +213,7 @@ impl AppearanceBuilder<'_> {
         &self,
         surface: &mut Surface,
         quantities: [Quantity<'_>; 2],
-        normals: Option<&LoadedMap>,
+        normal_map: Option<Arc<Texture>>,
         [metallic, roughness, sharpness]: [f32; 3],
     ) -> Result<()> {
         let derived = &self.assets.derived;
@@ -208,7 +228,7 @@ impl AppearanceBuilder<'_> {
             matt,
             mirror,
             mirror_map: None,
-            normal_map: normals.map(|map| derived.normal_map(map)).transpose()?,
+            normal_map,
             roughness,
             opacity: if surface.is_solid() {
                 1.0

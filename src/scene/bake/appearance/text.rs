@@ -14,7 +14,7 @@ use crate::{
     model::{
         Cull, Material,
         geometry::shapes,
-        text::{AtlasFont, Font, MAX_CHARACTERS, Paragraph},
+        text::{AtlasFont, Font, MAX_CHARACTERS, OVERTE_FONTS, Paragraph},
     },
 };
 
@@ -91,8 +91,13 @@ impl AppearanceBuilder<'_> {
 
     /// The usual font stands in for one that cannot be had.
     fn own_font(&mut self) -> Option<Arc<AtlasFont>> {
-        let url = Some(self.entity.text(prop::FONT)).filter(|font| font.contains(':'))?;
-        let url = self.assets.url(url).map_err(Absent::Failed);
+        let name =
+            Some(self.entity.text(prop::FONT)).filter(|name| !OVERTE_FONTS.contains(name))?;
+        let url = match name.contains(':') {
+            true => self.assets.url(name),
+            false => Err("Overte has no font of that name".into()),
+        };
+        let url = url.map_err(Absent::Failed);
         let font = url.and_then(|url| self.take(self.assets.font(&url, self.priority)));
         if let Err(Absent::Failed(reason)) = &font {
             self.note_problem(format!("Roboto stands in for its font: {reason}"));

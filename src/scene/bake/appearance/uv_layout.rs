@@ -16,6 +16,8 @@ pub struct UvLayout {
     pub widest_tile: Vec2,
     /// The side of a square of one copy's mean area.
     pub mean_tile: f32,
+    /// The side of a square with the area that faces up.
+    pub floor_width: f32,
     /// The mesh shows about all of the texture, so that its mean colour is the mesh's.
     pub shows_it_all: bool,
     /// The way to the light from most of the mesh, as one of eight ways in the image with Y up, or none.
@@ -27,7 +29,7 @@ impl UvLayout {
         let mesh = &primitive.mesh;
         let toward_light = toward_light.normalize_or_zero();
         let stride = (mesh.indices.len() / 3 / SAMPLED_TRIANGLES) | 1;
-        let (mut area, mut uv_area, mut lit_area) = (0.0, 0.0, 0.0);
+        let (mut area, mut uv_area, mut lit_area, mut floor_area) = (0.0, 0.0, 0.0, 0.0);
         let (mut squares, mut light) = (Vec2::ZERO, Vec2::ZERO);
         let mut span = [Vec2::MAX, Vec2::MIN];
         for corners in mesh.indices.chunks_exact(3).step_by(stride) {
@@ -40,6 +42,7 @@ impl UvLayout {
                 continue;
             }
             area += normal.length();
+            floor_area += normal.y.max(0.0);
             uv_area += (uvs[1] - uvs[0]).perp_dot(uvs[2] - uvs[0]).abs() / 2.0;
             span = uvs
                 .iter()
@@ -63,6 +66,7 @@ impl UvLayout {
         Self {
             widest_tile: (squares / area).map(f32::sqrt),
             mean_tile: (area / uv_area).sqrt(),
+            floor_width: (floor_area * stride as f32).sqrt(),
             shows_it_all: uv_area * stride as f32 > 0.9 && (span[1] - span[0]).min_element() > 0.9,
             light: if light.length() > LEAST_SLANT * lit_area {
                 way

@@ -5,7 +5,10 @@
 use glam::Vec3;
 use serde::{Deserialize, Serialize};
 
-use crate::{assets::maps::CONTRAST_LEVELS, base::fingerprint::Fingerprint};
+use crate::{
+    assets::maps::CONTRAST_LEVELS,
+    base::{fingerprint::Fingerprint, pose::EYE_HEIGHT},
+};
 
 /// The compositor mixes neighbouring texels, so it skips none until a pixel is this many wide.
 const TEXELS_MIXED: f32 = 1.5;
@@ -15,7 +18,7 @@ const UNFADED: f32 = 0.85;
 const SLANT: f32 = 0.85;
 /// No surface is taken to be seen more edge-on than this cosine.
 const FLATTEST_VIEW: f32 = 0.03;
-/// A texture needs no filter if it keeps this share of its contrast at this many metres.
+/// A texture needs no filter if it keeps this share of its contrast at this many metres, and at the far end of a floor.
 const STEADY: (f32, f32) = (0.75, 16.0);
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -28,13 +31,22 @@ pub struct Fading {
 
 impl Fading {
     /// Nothing if the texture hardly shimmers. From `exact_distance`, a texel is as large as a pixel.
-    pub fn new(exact_distance: f32, contrast: [f32; CONTRAST_LEVELS]) -> Option<Self> {
+    pub fn new(
+        exact_distance: f32,
+        floor_width: f32,
+        contrast: [f32; CONTRAST_LEVELS],
+    ) -> Option<Self> {
         let sharp_distance = exact_distance * TEXELS_MIXED;
         let fading = Self {
             sharp_distance,
             contrast,
         };
-        (sharp_distance.is_normal() && fading.kept_at(STEADY.1) < STEADY.0).then_some(fading)
+        let far_end = fading.kept(
+            Vec3::new(floor_width / 2.0, EYE_HEIGHT as f32, 0.0),
+            Vec3::Y,
+        );
+        (sharp_distance.is_normal() && fading.kept_at(STEADY.1).min(far_end) < STEADY.0)
+            .then_some(fading)
     }
 
     fn kept_at(&self, distance: f32) -> f32 {

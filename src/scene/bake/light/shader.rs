@@ -18,6 +18,8 @@ use crate::{
 pub const OCCLUSION_RADIUS: f32 = 0.8;
 /// The remoteness at which ambient occlusion ends.
 pub const OCCLUSION_RANGE: f32 = 8.0;
+/// A ray to the sun starts this many metres along, or the floor that a thing stands on would shade its foot.
+pub const SUNWARD_LIFT: f32 = 0.005;
 const OCCLUSION_RAYS: usize = 12;
 const OCCLUSION_STRENGTH: f32 = 0.85;
 /// The share that is blocked at the foot of a wall. A vertex just inside the wall must be no darker, or it leaves a spot.
@@ -288,10 +290,11 @@ impl<'a> Shader<'a> {
     /// As `rays_from`, if the vertex faces a key light that casts shadows.
     fn sun_rays_from(&self, vertex: &Vertex) -> Option<(Rays<'a>, Vec3, f32)> {
         let environment = self.context.environment;
-        environment
+        let toward = environment
             .shadows_from()
             .filter(|toward| toward.dot(vertex.normal) > 0.0)?;
-        self.rays_from(vertex, shadow_range(environment))
+        let (rays, from, strength) = self.rays_from(vertex, shadow_range(environment))?;
+        Some((rays, from + toward * SUNWARD_LIFT, strength))
     }
 
     pub(super) fn is_shadowed(&self, vertex: &Vertex) -> bool {

@@ -52,8 +52,8 @@ pub fn paint(
             .into()
     });
 
-    // The second pass makes up for what the first has cut off a sun in the image.
-    for _ in 0..2 {
+    // Each pass makes up for what the last has cut off a sun in the image.
+    for _ in 0..4 {
         // Each row counts by its length.
         let weighted = image.enumerate_pixels().map(|(_, y, light)| {
             Vec3::from(light.0).extend(1.0).as_dvec4() * f64::from(rows[y as usize].0)

@@ -10,7 +10,7 @@ use super::{
     box_tree::widened,
     context::{occlusion_range, shadow_range},
     refine::Refiner,
-    shader::{Shader, Vertex},
+    shader::{SUNWARD_LIFT, Shader, Vertex},
 };
 use crate::base::color::visible_difference;
 
@@ -64,6 +64,7 @@ impl Shader<'_> {
         let range = shadow_range(environment);
         let ((rays, from, _), (_, to, _)) =
             self.rays_from(a, range).zip(self.rays_from(b, range))?;
+        let [from, to] = [from, to].map(|end| end + toward * SUNWARD_LIFT);
         let length = from.distance(to);
         let beside = LazyCell::new(|| {
             let aside = (a.normal + b.normal).cross(to - from).normalize_or_zero() * SLANT_PROBE;
