@@ -73,7 +73,10 @@ impl<S: FrameSink> BatchRun<S> {
             } else {
                 WantedServers::default()
             };
-            let source = attempt.open(&self.config, &cache, wanted).await?;
+            let source = attempt
+                .find(&self.config, &cache, wanted)
+                .await?
+                .join(&self.config, &cache);
             self.location.leave().await;
             self.sink.clear();
             self.location = Location::joining(name, attempt.reached(), source, cache.clone());

@@ -51,8 +51,9 @@ impl Inspection {
                 task,
                 ..
             } = attempt
-                .open(&self.config, &cache, WantedServers::default())
-                .await?;
+                .find(&self.config, &cache, WantedServers::default())
+                .await?
+                .join(&self.config, &cache);
             self.replica.leave().await;
             self.replica = Replica::new(events, commands, task);
             match self.load(&name).await {

@@ -69,6 +69,11 @@ impl Location {
             .map(|spawn| joining.request.arrival.unwrap_or(spawn.upright())))
     }
 
+    /// Whether any of the world has come, or all of an empty one.
+    pub fn has_answered(&self) -> bool {
+        matches!(self, Self::Joining(joining) if joining.replica.state() == ConnectionState::Loaded || joining.replica.world().len() > 0)
+    }
+
     /// Turns joining into being there.
     pub fn enter(&mut self, setup: WorldSetup<'_>, feet: Pose, now: Micros) -> Result<()> {
         *self = match std::mem::take(self) {

@@ -3,9 +3,18 @@
 use anyhow::Result;
 
 use super::travel::{TravelCause, TravelRequest};
-use crate::{base::pose::Pose, overte::address::parse_viewpoint};
+use crate::{
+    base::{
+        clock::{Micros, SECOND},
+        pose::Pose,
+    },
+    overte::address::parse_viewpoint,
+};
 
 const HISTORY_LENGTH: usize = 32;
+/// After a portal, so many places may each send the visitor on, within this time of having loaded.
+const MOST_HOPS: u8 = 5;
+const REDIRECT_TIME: Micros = 10 * SECOND;
 
 /// What ends a stay, or a journey before its time.
 pub enum Navigation {
@@ -20,6 +29,10 @@ pub struct Navigator {
     /// The way back to where the visitor last stood in a world that had loaded.
     left: Option<TravelRequest>,
     question: Question,
+    /// When the world had loaded, once it has.
+    arrived_at: Option<Micros>,
+    /// A move within the world that waits for its path to be found, with that path and the way back.
+    local_move: Option<(String, TravelRequest, Option<TravelRequest>)>,
 }
 
 /// A world's request to send the visitor elsewhere, which needs the user's yes.
@@ -59,15 +72,43 @@ impl Navigator {
     }
 
     /// Gives the request that has now been met.
-    pub fn arrive(&mut self) -> Option<TravelRequest> {
+    pub fn arrive(&mut self, now: Micros) -> Option<TravelRequest> {
         let request = self.under_way.take()?;
         let left = self.left.take();
-        if request.cause == TravelCause::Return {
-            self.history.pop_if(|last| last.address == request.address);
-        } else {
-            self.history.extend(left);
-            self.history
-                .drain(..self.history.len().saturating_sub(HISTORY_LENGTH));
+        self.arrived_at = Some(now);
+        self.remember(&request, left);
+        Some(request)
+    }
+
+    fn remember(&mut self, request: &TravelRequest, left: Option<TravelRequest>) {
+        match request.cause {
+            TravelCause::Return => _ = self.history.pop_if(|last| last.address == request.address),
+            TravelCause::Script => {}
+            _ => self.history.extend(left),
+        }
+        self.history
+            .drain(..self.history.len().saturating_sub(HISTORY_LENGTH));
+    }
+
+    /// The journey that is under way leads to the world that the visitor is in.
+    pub fn stay(&mut self) {
+        (self.under_way, self.left) = (None, None);
+    }
+
+    pub fn begin_local_move(
+        &mut self,
+        path: String,
+        request: TravelRequest,
+        here: Option<TravelRequest>,
+    ) {
+        self.local_move = Some((path, request, here));
+    }
+
+    /// Gives the move that has waited for this path.
+    pub fn end_local_move(&mut self, path: &str, is_found: bool) -> Option<TravelRequest> {
+        let (_, request, left) = self.local_move.take_if(|(wanted, ..)| wanted == path)?;
+        if is_found {
+            self.remember(&request, left);
         }
         Some(request)
     }
@@ -78,7 +119,7 @@ impl Navigator {
             return FailedJourney::default();
         };
         FailedJourney {
-            portal_to: (request.cause == TravelCause::Portal)
+            portal_to: matches!(request.cause, TravelCause::Portal | TravelCause::Redirect)
                 .then(|| request.address.name().into()),
             fallback: if is_world_intact { None } else { left },
         }
@@ -88,13 +129,14 @@ impl Navigator {
         self.history.last().cloned()
     }
 
-    /// Takes a link from the world that `here` led to. With none, it asks for the last place. Only a portal
-    /// that the visitor has walked into needs no yes.
+    /// Takes a link from the world that `here` led to. With none, it asks for the last place. It needs no
+    /// yes if it stays in this world, or if the visitor has walked into it or into a portal that has just led here.
     pub fn follow_link(
         &mut self,
         link: Option<&str>,
         is_portal: bool,
         here: &TravelRequest,
+        now: Micros,
     ) -> Result<LinkOutcome> {
         if let Some(feet) = link
             .filter(|link| link.starts_with('/'))
@@ -103,11 +145,28 @@ impl Navigator {
             return Ok(LinkOutcome::Move(feet));
         }
         let request = link.map(|link| here.follow(link)).transpose()?;
-        if is_portal {
-            return Ok(request
-                .or_else(|| self.back())
-                .map_or(LinkOutcome::Nothing, LinkOutcome::Go));
-        }
+        let is_redirect =
+            here.hops_left > 0 && self.arrived_at.is_none_or(|at| now < at + REDIRECT_TIME);
+        let go = |request, cause, hops_left| {
+            Ok(LinkOutcome::Go(TravelRequest {
+                cause,
+                hops_left,
+                ..request
+            }))
+        };
+        let request = match request {
+            Some(request) if is_portal => return go(request, TravelCause::Portal, MOST_HOPS),
+            None if is_portal => {
+                return Ok(self.back().map_or(LinkOutcome::Nothing, LinkOutcome::Go));
+            }
+            Some(request) if request.path_within(&here.address).is_some() => {
+                return go(request, TravelCause::Script, 0);
+            }
+            Some(request) if is_redirect => {
+                return go(request, TravelCause::Redirect, here.hops_left - 1);
+            }
+            other => other,
+        };
         match self.question {
             Question::Refused => return Ok(LinkOutcome::Nothing),
             Question::None => {
@@ -141,7 +200,7 @@ impl Navigator {
     }
 
     pub fn forget_world(&mut self) {
-        self.question = Question::None;
+        (self.question, self.arrived_at, self.local_move) = (Question::None, None, None);
     }
 }
 
@@ -169,19 +228,42 @@ mod tests {
     fn going_back_undoes_one_journey_and_a_failed_one_leaves_no_trace() {
         let mut navigator = Navigator::default();
         navigator.depart(to("b.test"), back_to("a.test"));
-        navigator.arrive();
+        navigator.arrive(0);
         navigator.depart(to("c.test"), back_to("b.test"));
         // Changing one's mind on the way does not lose the way back.
         navigator.depart(to("d.test"), None);
         let fallback = navigator.fail(false).fallback;
         assert_eq!(name(fallback.clone()).unwrap(), "b.test");
         navigator.depart(fallback.unwrap(), None);
-        navigator.arrive();
+        navigator.arrive(0);
 
         assert_eq!(name(navigator.back()).unwrap(), "a.test");
         navigator.depart(navigator.back().unwrap(), back_to("b.test"));
-        navigator.arrive();
+        navigator.arrive(0);
         assert_eq!(name(navigator.back()), None);
+    }
+
+    #[test]
+    fn places_behind_a_portal_send_the_visitor_on_only_a_few_times_and_only_on_arrival() {
+        let follow = |here: &TravelRequest, is_portal, now| {
+            let mut navigator = Navigator::default();
+            navigator.depart(here.clone(), None);
+            navigator.arrive(0);
+            let link = format!("hifi://{}x.test", here.hops_left);
+            match navigator
+                .follow_link(Some(&link), is_portal, here, now)
+                .unwrap()
+            {
+                LinkOutcome::Go(request) => Some(request),
+                _ => None,
+            }
+        };
+        let first = follow(&to("a.test"), true, 0);
+        assert!(follow(first.as_ref().unwrap(), false, REDIRECT_TIME).is_none());
+        assert_eq!(
+            std::iter::successors(first, |here| follow(here, false, 0)).count(),
+            6
+        );
     }
 
     #[test]
@@ -189,7 +271,9 @@ mod tests {
         let mut navigator = Navigator::default();
         let here = to("a.test");
         let follow = |navigator: &mut Navigator, link, is_portal| {
-            navigator.follow_link(Some(link), is_portal, &here).unwrap()
+            navigator
+                .follow_link(Some(link), is_portal, &here, 0)
+                .unwrap()
         };
         assert!(matches!(
             follow(&mut navigator, "/1,2,3", false),

@@ -24,7 +24,16 @@ impl PlaceChoices {
             ..address.clone()
         }
         .to_string();
-        let choices = Domains::read_or_warn().and_then(|mut stored| stored.domains.remove(&key));
+        let mut stored = Domains::read_or_warn().unwrap_or_default().domains;
+        // A world file's address may name a spot, and the choices hold for all of it.
+        let is_here = |other: &&String| {
+            Address::parse_stored(other).is_ok_and(|other| other.is_same_place(address))
+        };
+        let key = match stored.contains_key(&key) {
+            true => key,
+            false => stored.keys().find(is_here).cloned().unwrap_or(key),
+        };
+        let choices = stored.remove(&key);
         Self {
             key,
             choices: choices.unwrap_or_default(),

@@ -1,6 +1,6 @@
 //! A world kept in step with its source.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use anyhow::{Result, bail};
 use tokio::{
@@ -15,12 +15,15 @@ use crate::{
         feed::{Admission, DomainCommand, Event, MethodCall, Skipped},
         people::Message,
     },
+    overte::address::parse_viewpoint,
     physics::ownership::Editor,
     world::{World, edits::Edits},
 };
 
 const CHANGES_PER_FRAME: usize = 2000;
 const MAX_WAITING_COMMANDS: usize = 1024;
+/// In bytes. A longer one would not fit a packet.
+const LONGEST_PATH: usize = 1000;
 /// The height of an avatar at scale 1, in metres, as Overte takes it.
 const AVATAR_HEIGHT: f32 = 1.755;
 /// No domain and no script takes the visitor beyond these.
@@ -39,6 +42,8 @@ pub enum ConnectionState {
 pub enum Incoming {
     Message(Message),
     Call(MethodCall),
+    /// The answer to `find_path`.
+    Path(String, Option<Pose>),
     Muted,
 }
 
@@ -49,6 +54,9 @@ pub struct Replica {
     edits: Edits,
     state: ConnectionState,
     spawn: Option<Pose>,
+    /// A world file's. A domain has to be asked for each.
+    paths: BTreeMap<String, Pose>,
+    answers: Vec<Incoming>,
     generation: Option<&'static str>,
     given_name: Option<String>,
     heights: Option<[f32; 2]>,
@@ -115,6 +123,20 @@ impl Replica {
         self.spawn
     }
 
+    /// Looks for a viewpoint, or the name of one. A later `receive` gives the answer.
+    pub fn find_path(&mut self, path: &str) {
+        let known = parse_viewpoint(path).or(self.paths.get(&path.to_lowercase()).copied());
+        match known {
+            None if self.commands.is_some() && path.len() <= LONGEST_PATH => {
+                self.send(DomainCommand::FindPath(path.into()))
+            }
+            _ => self.answers.push(Incoming::Path(
+                path.into(),
+                known.or((path == "/").then(Pose::default)),
+            )),
+        }
+    }
+
     /// `None` in a world file.
     pub fn admission(&self) -> Option<Admission> {
         self.edits.admission()
@@ -165,7 +187,7 @@ impl Replica {
     pub fn receive(&mut self, now: Micros) -> Result<Vec<Incoming>> {
         self.world.advance(self.server_time(now));
         self.world.advance_motion(now);
-        let mut incoming = Vec::new();
+        let mut incoming = std::mem::take(&mut self.answers);
         let mut changes = 0;
         while changes + incoming.len() < CHANGES_PER_FRAME
             && let Some((events, _)) = &mut self.events
@@ -228,6 +250,8 @@ impl Replica {
                 tracing::info!("the arrival point is {}", pose.position);
                 self.spawn = Some(pose);
             }
+            Event::Paths(paths) => self.paths = paths,
+            Event::PathFound(path, pose) => return Ok(Some(Incoming::Path(path, pose))),
             Event::ClockSkew(skew) => {
                 self.clock_skew = skew;
                 self.world.advance(self.server_time(now));

@@ -1,6 +1,7 @@
 //! Turns an address into a stream of events, whether it names a domain or a file.
 
 use std::{
+    collections::BTreeMap,
     net::SocketAddrV4,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
@@ -8,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use tokio::{sync::mpsc, task::JoinHandle};
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 use url::Url;
 
 use super::{account, asset_server::AssetChannel, config::Config, lone_model};
@@ -54,12 +55,11 @@ pub struct Source {
     pub commands: Option<mpsc::Sender<DomainCommand>>,
     /// For this world's assets, with the trust that it has earned.
     pub fetcher: Fetcher,
-    pub trust: Trust,
     /// Ends, having said goodbye, once `events` is closed.
     pub task: JoinHandle<()>,
 }
 
-fn fetcher(
+pub fn fetcher(
     config: &Config,
     cache: &Arc<Cache>,
     trust: Trust,
@@ -93,40 +93,39 @@ impl WantedServers {
     }
 }
 
+/// A place that has been found, and has not been joined yet.
+pub struct Found {
+    pub trust: Trust,
+    /// The name that its `atp:` assets are cached under, if it has any.
+    asset_host: Option<String>,
+    content: FoundContent,
+}
+
+enum FoundContent {
+    Domain(Box<Connection>, Option<AudioSink>, Span),
+    /// With the path to arrive at.
+    File(Box<WorldFile>, String),
+}
+
 /// `origin` is the trust of whoever gave the address. The user's own is `Trust::Disk`.
-pub async fn open(
+pub async fn find(
     address: &Address,
     origin: Trust,
     config: &Config,
     cache: &Arc<Cache>,
-    WantedServers {
-        servers,
-        audio_sink,
-    }: WantedServers,
-) -> Result<Source> {
-    let (commands, command_queue) = mpsc::channel(COMMANDS_WAITING);
-    let (sender, events) = mpsc::channel(QUEUE_LENGTH);
-    let (calls, asset_calls) = mpsc::unbounded_channel();
-    let (trust, asset_host, task) = match &address.place {
+    wanted: WantedServers,
+) -> Result<Found> {
+    Ok(match &address.place {
         Place::Domain { .. } | Place::Listed(_) => {
             let span = tracing::info_span!("domain", address = printable(&address.to_string()));
-            let connection = connect(address, origin, config, 0, servers)
+            let connection = connect(address, origin, config, 0, wanted.servers)
                 .instrument(span.clone())
                 .await?;
-            (
-                Trust::of_address((*connection.domain.ip()).into()),
-                Some(address.name().to_owned()),
-                tokio::spawn(
-                    connection
-                        .run(Channels {
-                            events: sender,
-                            calls: asset_calls,
-                            commands: command_queue,
-                            audio_sink,
-                        })
-                        .instrument(span),
-                ),
-            )
+            Found {
+                trust: Trust::of_address((*connection.domain.ip()).into()),
+                asset_host: Some(address.name().to_owned()),
+                content: FoundContent::Domain(connection.into(), wanted.audio_sink, span),
+            }
         }
         Place::WorldFile(url) => {
             let (mut world, trust) = read_world(url, origin, config, cache).await?;
@@ -134,32 +133,73 @@ pub async fn open(
                 lone_model::bring_into_view(&mut world, url, fetcher(config, cache, trust, None))
                     .await;
             }
-            let assets = std::mem::take(&mut world.assets);
-            let asset_host =
-                (!assets.is_empty()).then(|| url.host_str().unwrap_or_default().to_owned());
-            tokio::spawn(answer_asset_calls(assets, asset_calls));
-            (
+            Found {
                 trust,
-                asset_host,
-                tokio::spawn(play(world, address.path.clone(), sender)),
-            )
+                asset_host: (!world.assets.is_empty())
+                    .then(|| url.host_str().unwrap_or_default().to_owned()),
+                content: FoundContent::File(world.into(), address.path.clone()),
+            }
         }
-    };
-    Ok(Source {
-        events,
-        commands: match address.place {
-            Place::WorldFile(_) => None,
-            _ => Some(commands),
-        },
-        task,
-        trust,
-        fetcher: fetcher(
-            config,
-            cache,
-            trust,
-            asset_host.map(|host| Box::new(AssetChannel { host, calls }) as _),
-        ),
     })
+}
+
+/// Finds a place and joins it.
+pub async fn open(
+    address: &Address,
+    origin: Trust,
+    config: &Config,
+    cache: &Arc<Cache>,
+    wanted: WantedServers,
+) -> Result<Source> {
+    Ok(find(address, origin, config, cache, wanted)
+        .await?
+        .join(config, cache))
+}
+
+impl Found {
+    /// A domain's socket, and the path to arrive at. Several names may lead to one domain.
+    pub fn domain(&self) -> Option<(SocketAddrV4, &str)> {
+        match &self.content {
+            FoundContent::Domain(connection, ..) => Some((connection.domain, connection.path())),
+            FoundContent::File(..) => None,
+        }
+    }
+
+    pub fn join(self, config: &Config, cache: &Arc<Cache>) -> Source {
+        let (sender, events) = mpsc::channel(QUEUE_LENGTH);
+        let (calls, asset_calls) = mpsc::unbounded_channel();
+        let (commands, task) = match self.content {
+            FoundContent::Domain(connection, audio_sink, span) => {
+                let (commands, command_queue) = mpsc::channel(COMMANDS_WAITING);
+                let channels = Channels {
+                    events: sender,
+                    calls: asset_calls,
+                    commands: command_queue,
+                    audio_sink,
+                };
+                (
+                    Some(commands),
+                    tokio::spawn(connection.run(channels).instrument(span)),
+                )
+            }
+            FoundContent::File(mut world, path) => {
+                tokio::spawn(answer_asset_calls(
+                    std::mem::take(&mut world.assets),
+                    asset_calls,
+                ));
+                (None, tokio::spawn(play(*world, path, sender)))
+            }
+        };
+        let server = self
+            .asset_host
+            .map(|host| Box::new(AssetChannel { host, calls }) as _);
+        Source {
+            events,
+            commands,
+            task,
+            fetcher: fetcher(config, cache, self.trust, server),
+        }
+    }
 }
 
 pub async fn connect(
@@ -209,7 +249,13 @@ pub async fn connect(
                 connection => connection,
             }
         }
-        Place::Listed(name) => open(look_up(name).await?).await,
+        Place::Listed(name) => match look_up(name).await {
+            Err(_) if origin == Trust::Disk && Path::new(name).is_dir() => bail!(
+                "\"{name}{}\" is no world file, nor a folder with one. Nor could a place of that name be found",
+                address.path.trim_end_matches('/')
+            ),
+            found => open(found?).await,
+        },
         Place::WorldFile(_) => bail!("a world file is not a domain"),
     }
 }
@@ -267,12 +313,12 @@ fn paths_beside(world: &Path) -> Option<serde_json::Value> {
 }
 
 async fn play(world: WorldFile, path: String, events: mpsc::Sender<Event>) {
-    let named = |path: &str| {
-        world
-            .paths
-            .get(&path.to_lowercase())
-            .and_then(|viewpoint| parse_viewpoint(viewpoint))
-    };
+    let viewpoints = world
+        .paths
+        .iter()
+        .filter_map(|(name, viewpoint)| Some((name.clone(), parse_viewpoint(viewpoint)?)));
+    let paths = BTreeMap::from_iter(viewpoints);
+    let named = |path: &str| paths.get(&path.to_lowercase()).copied();
     let wanted = parse_viewpoint(&path).or_else(|| named(&path));
     let unknown = (wanted.is_none() && path != "/")
         .then(|| format!("the world has no path \"{path}\"; using its usual arrival point"));
@@ -289,7 +335,7 @@ async fn play(world: WorldFile, path: String, events: mpsc::Sender<Event>) {
         .chain(unknown)
         .map(Event::Warning))
     .chain(world.unreadable.into_iter().map(Event::Unreadable))
-    .chain([Event::Spawn(spawn), Event::Loading])
+    .chain([Event::Paths(paths), Event::Spawn(spawn), Event::Loading])
     .chain(batches.map(Event::Changes))
     .chain([Event::Loaded { confirmed: true }]);
     for event in all {

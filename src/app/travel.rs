@@ -6,14 +6,14 @@ use anyhow::{Error, Result};
 
 use super::{
     config::Config,
-    source::{self, Source, WantedServers},
+    source::{self, Found, WantedServers},
     stored::StateFile,
 };
 use crate::{
     assets::{cache::Cache, fetch::Trust},
     base::{pose::Pose, text::printable},
     overte::{
-        address::Address,
+        address::{Address, Place, format_viewpoint, parse_viewpoint},
         domain::{packets::Denial, refusal::Refusal},
     },
 };
@@ -28,12 +28,18 @@ pub struct TravelRequest {
     /// Where to stand in place of the spawn point.
     pub arrival: Option<Pose>,
     pub cause: TravelCause,
+    /// How many more times a place may send the visitor straight on, with no yes.
+    pub hops_left: u8,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum TravelCause {
     User,
     Portal,
+    /// A place that a portal led to has sent the visitor on, so it is no part of the way back.
+    Redirect,
+    /// A script's link to a spot in its own world.
+    Script,
     /// Going back adds nothing to the way back.
     Return,
 }
@@ -45,7 +51,39 @@ impl TravelRequest {
             origin: Trust::Disk,
             arrival: None,
             cause: TravelCause::User,
+            hops_left: 0,
         }
+    }
+
+    /// A viewpoint in a world file's address becomes the arrival, so that all spots in the file share its cached copy.
+    pub fn to_spot(address: Address) -> Self {
+        match parse_viewpoint(&address.path)
+            .filter(|_| matches!(address.place, Place::WorldFile(_)))
+        {
+            Some(feet) => Self {
+                arrival: Some(feet),
+                ..Self::to(address.at(""))
+            },
+            None => Self::to(address),
+        }
+    }
+
+    /// The path that this names, if it needs no journey from the place `here`.
+    pub fn path_within(&self, here: &Address) -> Option<String> {
+        let needs_opening = self.arrival.is_none()
+            && self.address.path == "/"
+            && match self.address.place {
+                // Only the directory knows where a place's name arrives.
+                Place::Listed(_) => true,
+                // Typing a file's name again reads it again.
+                Place::WorldFile(_) => self.cause == TravelCause::User,
+                Place::Domain { .. } => false,
+            };
+        let path = || {
+            self.arrival
+                .map_or_else(|| self.address.path.clone(), format_viewpoint)
+        };
+        (self.address.is_same_place(here) && !needs_opening).then(path)
     }
 
     /// Where a link in the place that this request led to goes.
@@ -55,6 +93,7 @@ impl TravelRequest {
             origin: self.origin,
             arrival: None,
             cause: TravelCause::Portal,
+            hops_left: 0,
         })
     }
 }
@@ -92,13 +131,13 @@ impl Attempt {
         }
     }
 
-    pub async fn open(
+    pub async fn find(
         &mut self,
         config: &Config,
         cache: &Arc<Cache>,
         wanted: WantedServers,
-    ) -> Result<Source> {
-        let source = source::open(
+    ) -> Result<Found> {
+        let found = source::find(
             &self.request.address,
             self.request.origin,
             config,
@@ -106,9 +145,9 @@ impl Attempt {
             wanted,
         )
         .await;
-        let source = source.map_err(|error| self.explain(error))?;
-        self.earned = source.trust;
-        Ok(source)
+        let found = found.map_err(|error| self.explain(error))?;
+        self.earned = found.trust;
+        Ok(found)
     }
 
     /// Takes the failure of the place that was opened. `Ok` if there is more to try, by opening again.
@@ -128,6 +167,7 @@ impl Attempt {
             );
             self.request = TravelRequest {
                 cause: self.request.cause,
+                hops_left: self.request.hops_left,
                 ..self.reached().follow(link)?
             };
             self.redirects += 1;

@@ -1,5 +1,7 @@
 //! What the user chooses on the panel, and finds as they left it the next time.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 /// The steps that the panel offers. A stored value is kept within the first and the last.
@@ -20,6 +22,8 @@ pub struct Preferences {
     pub avatar: Option<String>,
     pub size: f32,
     pub worn: Vec<WornModel>,
+    /// The devices whose card of controls has been shown.
+    pub controls_seen: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,6 +80,7 @@ impl Default for Preferences {
             avatar: None,
             size: 1.0,
             worn: Vec::new(),
+            controls_seen: BTreeSet::new(),
         }
     }
 }

@@ -26,6 +26,14 @@ pub fn printable(text: &str) -> String {
     line
 }
 
+/// For searching: in lower case and without spaces. A place's name has hyphens or underscores instead of those.
+pub fn folded(text: &str) -> String {
+    text.to_lowercase().replace(
+        |letter: char| letter.is_whitespace() || "-_".contains(letter),
+        "",
+    )
+}
+
 /// Decodes a text file as editors save it: UTF-8 or UTF-16, marked or not, or Windows-1252.
 ///
 /// A statistical detector such as `chardetng` does not fit: it knows no unmarked UTF-16, and takes

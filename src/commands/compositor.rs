@@ -4,12 +4,14 @@
 //!
 //! - `head X Y Z YAW [PITCH]` and `floor X Y Z YAW`, in degrees
 //! - `draw FILE.png`, `picture FILE.png` for a large one, and `square FILE.png` for a right angle of view
+//! - `window FILE.png`, as Stardust 0.51's flat window
 //! - `wait FRAMES`
 //! - `DEVICE aim X Y Z X Y Z`, from one point at another; `DEVICE find WORDS`, at the text that starts so
 //! - `DEVICE select LEVEL`, `DEVICE grab LEVEL`, `DEVICE stick X Y`, and `DEVICE taken 1` for another client's capture
 //! - `DEVICE middle LEVEL` for a mouse's middle button or a click of the stick, and `DEVICE context LEVEL` for a face button
 //! - `DEVICE slow 1`, to report in only every other frame
-//! - only in 0.52: `type TEXT`, which ends with Enter; `put X Y Z`, for what is poseable; and `derez`
+//! - only in 0.52: `type TEXT`, which ends with Enter; `key CODE LEVEL`, by Linux's code;
+//!   `put X Y Z`, for what is poseable; and `derez`
 
 use std::time::Duration;
 
@@ -49,6 +51,7 @@ pub async fn run(release: StardustVersion) -> Result<()> {
             ("", _) => {}
             ("draw", _) => draw([320, 180], 70.0)?,
             ("picture", _) => draw([1600, 900], 70.0)?,
+            ("window", _) => draw([1280, 720], 45.0)?,
             ("square", _) => draw([200, 200], 90.0)?,
             ("wait", [count]) => wait_frames(room, *count as u32).await?,
             ("head" | "floor", [x, y, z, yaw, pitch @ ..]) => {
@@ -68,11 +71,14 @@ pub async fn run(release: StardustVersion) -> Result<()> {
                     Affine3A::from_rotation_translation(rotation, Vec3::new(*x, *y, *z)),
                 );
             }
-            ("type" | "put" | "derez", place) => {
+            ("type" | "key" | "put" | "derez", place) => {
                 let handlers = lock(&room.inputs).handlers();
                 for handler in handlers.iter() {
                     match (&handler.recipient, verb, place) {
                         (Recipient::Keys(send), "type", _) => type_line(rest, send),
+                        (Recipient::Keys(send), "key", [code, level]) => {
+                            send_key(send, *code as u32, *level > 0.0)
+                        }
                         (Recipient::Pose(put), "put", [x, y, z]) => {
                             put(Affine3A::from_translation(Vec3::new(*x, *y, *z)))
                         }
@@ -165,9 +171,13 @@ fn type_line(text: &str, send: &dyn Fn(u32, bool) -> bool) {
     };
     for (shifted, code) in text.chars().filter_map(keys_for).chain([(0, ENTER)]) {
         for (code, is_down) in [(SHIFTS[0], shifted == 1), (code, true), (code, false)] {
-            for _ in (0..KEY_RETRIES).take_while(|_| !send(code, is_down)) {
-                std::thread::sleep(Duration::from_millis(5));
-            }
+            send_key(send, code, is_down);
         }
+    }
+}
+
+fn send_key(send: &dyn Fn(u32, bool) -> bool, code: u32, is_down: bool) {
+    for _ in (0..KEY_RETRIES).take_while(|_| !send(code, is_down)) {
+        std::thread::sleep(Duration::from_millis(5));
     }
 }

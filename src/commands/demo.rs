@@ -25,6 +25,7 @@ use crate::{
 
 const WORLD: &[u8] = include_bytes!("../../assets/demo/world.json");
 const SKY: &[u8] = include_bytes!("../../assets/demo/sky.svg");
+const LESSON: &[u8] = include_bytes!("../../assets/demo/lesson.js");
 const PICTURE: &str = "planetfall-demo.png";
 
 pub fn run(config: &Config) -> Result<()> {
@@ -59,7 +60,10 @@ pub fn run(config: &Config) -> Result<()> {
 
 async fn start_domain() -> Result<(Hosted, Address)> {
     let world = WorldFile::parse(WORLD.to_vec(), &"atp:/world.json".parse()?, clock::now())?;
-    let library = AssetLibrary::new([("/sky.svg".to_owned(), SKY.to_vec())]);
+    let library = AssetLibrary::new(
+        [("/sky.svg", SKY), ("/lesson.js", LESSON)]
+            .map(|(path, bytes)| (path.to_owned(), bytes.to_vec())),
+    );
     let domain = host(
         Generation::newest(),
         0,

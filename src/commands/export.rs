@@ -17,6 +17,14 @@ use crate::{
 
 pub async fn run(address: &Address, file: &Path, config: &Config) -> Result<()> {
     output::check(file)?;
+    if file
+        .extension()
+        .is_some_and(|ending| ending.eq_ignore_ascii_case("json"))
+    {
+        tracing::warn!(
+            "export writes a GLB, whatever the file is called. For the world's JSON, use `planetfall inspect`"
+        );
+    }
     let mut visit = BatchRun::new(config, NullSink::default(), None);
     let outcome = to_the_end(async {
         let world = visit.run(address).await?;

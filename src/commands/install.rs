@@ -3,11 +3,10 @@
 use std::{fs, path::PathBuf};
 
 use anyhow::{Context, Result};
-use clap::CommandFactory;
 use clap_complete::Shell;
 
 use super::print_line;
-use crate::{app::output, cli::Cli, stardust::APP_ID};
+use crate::{app::output, cli::help, stardust::APP_ID};
 
 const DESKTOP_ENTRY: &str = include_str!("../../assets/desktop/org.stardustxr.Planetfall.desktop");
 const METAINFO: &[u8] =
@@ -16,8 +15,29 @@ const ICON: &[u8] = include_bytes!("../../assets/desktop/org.stardustxr.Planetfa
 
 pub fn completions(shell: Shell) -> Vec<u8> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "planetfall", &mut script);
+    clap_complete::generate(shell, &mut help::command(), "planetfall", &mut script);
     script
+}
+
+/// One for the program and one for each command, each with its path under the prefix.
+fn man_pages() -> Result<Vec<(String, Vec<u8>, u32)>> {
+    let mut program = help::command().disable_help_subcommand(true);
+    program.build();
+    let commands = program
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set());
+    let page = |command: &clap::Command| {
+        let man = clap_mangen::Man::new(command.clone())
+            .source(concat!("Planetfall ", env!("CARGO_PKG_VERSION")));
+        let mut text = Vec::new();
+        man.render(&mut text)?;
+        Ok((
+            format!("share/man/man1/{}", man.get_filename()),
+            text,
+            0o644,
+        ))
+    };
+    [&program].into_iter().chain(commands).map(page).collect()
 }
 
 /// As a desktop entry's `Exec` wants it. Its backslashes are unescaped twice.
@@ -90,7 +110,7 @@ pub fn run(prefix: Option<PathBuf>, root: Option<PathBuf>) -> Result<()> {
         ),
     ];
     let target = root.unwrap_or("/".into()).join(prefix.strip_prefix("/")?);
-    for (name, content, mode) in files {
+    for (name, content, mode) in files.into_iter().chain(man_pages()?) {
         let path = target.join(name);
         let folder = path.parent().unwrap_or(&target);
         fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;

@@ -91,7 +91,7 @@ pub fn run(cli: Cli) -> Result<()> {
         Some(Command::Completions { shell }) => {
             Ok(std::io::stdout().write_all(&install::completions(shell))?)
         }
-        Some(Command::Compositor { generation }) => block_on(compositor::run(generation)),
+        Some(Command::Compositor { release }) => block_on(compositor::run(release)),
         None if cli.clear_cache => clear_cache::run(config, cli.older_than, cli.host.as_deref()),
         None => match cli
             .address

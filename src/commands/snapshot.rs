@@ -1,9 +1,13 @@
 //! `planetfall snapshot`: the whole client against the built-in compositor, ending in a picture.
 
-use std::{io::Cursor, path::Path, time::Duration};
+use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use glam::{Affine3A, DQuat, DVec3};
+use image::{
+    ImageFormat, RgbImage,
+    codecs::{jpeg::JpegEncoder, png::PngEncoder},
+};
 
 use super::to_the_end;
 use crate::{
@@ -73,21 +77,30 @@ pub async fn run(
         local
             .room
             .place(&local.room.head, Affine3A::from_quat(turn.as_quat()));
-        let mut png = Cursor::new(Vec::new());
-        local
-            .room
-            .draw(
-                Lens {
-                    size: camera.size,
-                    vertical_fov_degrees: camera.fov,
-                },
-                Blending::Exact,
-            )
-            .write_to(&mut png, image::ImageFormat::Png)?;
-        output::write(file, png.get_ref()).and(in_time)
+        let lens = Lens {
+            size: camera.size,
+            vertical_fov_degrees: camera.fov,
+        };
+        output::write(
+            file,
+            &encoded(&local.room.draw(lens, Blending::Exact), file)?,
+        )
+        .and(in_time)
     });
     let outcome = outcome.await;
     visit.end(outcome).await
+}
+
+fn encoded(picture: &RgbImage, file: &Path) -> Result<Vec<u8>> {
+    const JPEG_QUALITY: u8 = 92;
+    let mut bytes = Vec::new();
+    match ImageFormat::from_path(file) {
+        Ok(ImageFormat::Jpeg) => {
+            picture.write_with_encoder(JpegEncoder::new_with_quality(&mut bytes, JPEG_QUALITY))?
+        }
+        _ => picture.write_with_encoder(PngEncoder::new(&mut bytes))?,
+    }
+    Ok(bytes)
 }
 
 /// In a world, a box stands in for a bad model. By itself, that box would show nothing.

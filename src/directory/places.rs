@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::Directory;
 use crate::{
-    base::text::printable,
+    base::text::{folded, printable},
     overte::{
         address::{DEFAULT_PORT, Route, parse_viewpoint},
         ice,
@@ -31,6 +31,8 @@ pub struct Listing {
     pub name: String,
     pub people: u64,
     pub description: String,
+    /// A picture's URL.
+    pub thumbnail: Option<String>,
 }
 
 impl Directory {
@@ -128,17 +130,13 @@ impl PlaceList {
                     .or(number(&domain["num_users"]))
                     .unwrap_or(0),
                 description: description.into(),
+                thumbnail: place["thumbnail"]
+                    .as_str()
+                    .or(place["images"][0].as_str())
+                    .map(String::from),
             });
         }
     }
-}
-
-/// In lower case and without spaces. A name has hyphens or underscores in their place.
-fn folded(text: &str) -> String {
-    text.to_lowercase().replace(
-        |letter: char| letter.is_whitespace() || "-_".contains(letter),
-        "",
-    )
 }
 
 /// Some owners put a whole address in a place's path.

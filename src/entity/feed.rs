@@ -1,5 +1,7 @@
 //! What a source of entities, a domain or a file, tells the rest of the client, and is told.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use uuid::Uuid;
 
@@ -28,6 +30,10 @@ pub enum Event {
     Reconnecting,
     /// Where the visitor's feet go.
     Spawn(Pose),
+    /// A world file's named paths, in lower case.
+    Paths(BTreeMap<String, Pose>),
+    /// The answer to `FindPath`. Nothing if the domain has no such path.
+    PathFound(String, Option<Pose>),
     /// The server's clock minus ours, in microseconds.
     ClockSkew(i64),
     RoundTrip(Micros),
@@ -68,6 +74,8 @@ pub enum DomainCommand {
     Change(Change),
     /// For a script on the server.
     Call(MethodCall),
+    /// Asks where a named path is.
+    FindPath(String),
 }
 
 /// Who we are in a domain, and what it allows us.

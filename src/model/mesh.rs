@@ -29,7 +29,7 @@ pub struct Mesh {
 /// One vertex whole, for cutting triangles.
 #[derive(Clone, Copy)]
 pub struct MeshVertex {
-    position: Vec3,
+    pub position: Vec3,
     normal: Vec3,
     pub uv: Vec2,
     pub second_uv: Vec2,

@@ -1,6 +1,6 @@
 //! Addresses as people type them.
 
-use std::{fmt, path::Path};
+use std::{fmt, fs, io::Read, path::Path};
 
 use anyhow::{Context, Result, bail, ensure};
 use glam::DVec3;
@@ -50,6 +50,9 @@ impl Address {
         {
             return Self::of_file(Path::new(file));
         }
+        if let Some(address) = Self::of_folder(text)?.or(Self::of_file_and_path(text)?) {
+            return Ok(address);
+        }
         // `example.org/world.json` is a URL, unless there is a folder of that name.
         let (start, _) = text.split_once('/').unwrap_or_default();
         if has_world_file_ending(text.split('?').next().unwrap_or_default())
@@ -62,6 +65,79 @@ impl Address {
             return Self::of_url(url.as_str());
         }
         Self::of_text(text)
+    }
+
+    /// The one world file in a folder. A bare name with no such file may be a place's.
+    fn of_folder(text: &str) -> Result<Option<Self>> {
+        let Ok(entries) = fs::read_dir(text) else {
+            return Ok(None);
+        };
+        let mut worlds = Vec::from_iter(
+            entries
+                .flatten()
+                .map(|entry| entry.path())
+                .filter(|file| is_world_file(file)),
+        );
+        worlds.sort();
+        match &worlds[..] {
+            [only] => Self::of_file(only).map(Some),
+            _ if !text.contains('/') && !text.starts_with('.') => Ok(None),
+            [] => bail!("\"{text}\" is a folder with no world file in it"),
+            [first, ..] => bail!(
+                "\"{text}\" is a folder with {} world files; name one, as in {}",
+                worlds.len(),
+                first.display()
+            ),
+        }
+    }
+
+    /// As in `world.json/lobby`.
+    fn of_file_and_path(text: &str) -> Result<Option<Self>> {
+        let is_file = |(file, _): &(&str, &str)| {
+            let is_bare = !file.contains(['/', ':']) && file.ends_with(".json");
+            has_world_file_ending(file) && (is_bare || Path::new(file).is_file())
+        };
+        let mut splits = text.match_indices('/').map(|(at, _)| text.split_at(at));
+        splits
+            .find(is_file)
+            .map(|(file, path)| Ok(Self::of_file(Path::new(file))?.at(path.trim_end_matches('/'))))
+            .transpose()
+    }
+
+    /// The same place, with another path. An empty one means the usual arrival point.
+    pub fn at(&self, path: &str) -> Self {
+        let path = format!("/{}", path.trim_start_matches('/'));
+        let mut place = self.place.clone();
+        if let Place::WorldFile(url) = &mut place {
+            let query = url.query().unwrap_or_default().split('&');
+            let others = Vec::from_iter(
+                query.filter(|pair| !pair.is_empty() && !pair.starts_with("location=")),
+            )
+            .join("&");
+            url.set_query(Some(others.as_str()).filter(|others| !others.is_empty()));
+            if path != "/" {
+                url.query_pairs_mut().append_pair("location", &path);
+            }
+        }
+        Self { place, path }
+    }
+
+    /// Whether the two differ only in where one arrives.
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        match (&self.place, &other.place) {
+            (Place::Listed(own), Place::Listed(other)) => own.eq_ignore_ascii_case(other),
+            _ => self.at("") == other.at(""),
+        }
+    }
+
+    /// What was typed while in this place, where `/lobby` is a spot here unless it is a file.
+    pub fn parse_here(&self, typed: &str) -> Result<Self> {
+        let text = typed.trim();
+        let is_file = text.split('/').any(has_world_file_ending) || Path::new(text).is_file();
+        match text.starts_with('/') && !is_file {
+            true => Ok(self.at(text.trim_end_matches('/'))),
+            false => Self::parse(typed),
+        }
     }
 
     /// For what `to_string` gave. It looks at no disk.
@@ -188,6 +264,26 @@ fn has_world_file_ending(text: &str) -> bool {
         .any(|ending| text.ends_with(ending))
 }
 
+/// A folder holds other JSON files too, and only a world has entities.
+fn is_world_file(file: &Path) -> bool {
+    const START_BYTES: u64 = 64 << 10;
+    let name = file.to_string_lossy().to_ascii_lowercase();
+    let has_entities = || {
+        let mut start = Vec::new();
+        let read =
+            fs::File::open(file).and_then(|file| file.take(START_BYTES).read_to_end(&mut start));
+        // UTF-16 pads ASCII with zeros.
+        read.is_ok()
+            && String::from_utf8_lossy(&start)
+                .replace('\0', "")
+                .contains("\"Entities\"")
+    };
+    file.is_file()
+        && (name.ends_with(".json.gz")
+            || name.ends_with(".content.zip")
+            || name.ends_with(".json") && has_entities())
+}
+
 /// A place's name in the form that is read back as that name, and not as a host, a path or an option.
 pub fn escaped_name(name: &str) -> String {
     let escape = |(at, letter): (usize, char)| {
@@ -306,6 +402,26 @@ mod tests {
             missing.place,
             Place::WorldFile("file:///no%20such/w.json.gz".parse().unwrap())
         );
+    }
+
+    #[test]
+    fn a_spot_is_added_to_any_place_and_read_back() {
+        for place in [
+            "example.org/start",
+            "garden",
+            "https://example.org/w.json?a=b%20c&location=/old",
+        ] {
+            let here = Address::parse(place).unwrap();
+            let spot = here.parse_here(" /5,0,5/ ").unwrap();
+            assert!(spot.path == "/5,0,5" && spot.is_same_place(&here));
+            assert_eq!(Address::parse_stored(&spot.to_string()).unwrap(), spot);
+            assert!(
+                !here
+                    .parse_here("/tmp/other.json")
+                    .unwrap()
+                    .is_same_place(&here)
+            );
+        }
     }
 
     #[test]

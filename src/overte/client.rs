@@ -71,6 +71,8 @@ pub struct Client {
     admitted: bool,
     /// When the path was asked for; `None` once the arrival point is known.
     path_asked_at: Option<Micros>,
+    /// A path that was asked for after arriving, and when.
+    later_path: Option<(String, Micros)>,
     reported_loading: Loading,
     reported_skew: i64,
     reported_round_trip: Micros,
@@ -97,6 +99,7 @@ impl Client {
             refusal: None,
             admitted: false,
             path_asked_at: viewpoint.is_none().then_some(now),
+            later_path: None,
             reported_loading: Loading::Waiting,
             reported_skew: 0,
             reported_round_trip: 0,
@@ -179,6 +182,16 @@ impl Client {
                 self.events.push_back(Event::Spawn(
                     parse_viewpoint(&viewpoint).unwrap_or_default(),
                 ));
+            }
+            PacketType::PATH_RESPONSE => {
+                let (answered, viewpoint) = packets::parse_path_response(body)?;
+                if let Some((path, _)) = self
+                    .later_path
+                    .take_if(|(path, _)| path.eq_ignore_ascii_case(&answered))
+                {
+                    self.events
+                        .push_back(Event::PathFound(path, parse_viewpoint(&viewpoint)));
+                }
             }
             _ => {}
         }
@@ -411,11 +424,21 @@ impl Client {
     pub fn command(&mut self, command: DomainCommand, now: Micros) {
         match command {
             DomainCommand::Change(change) => self.outgoing.push(change),
+            DomainCommand::FindPath(path) => {
+                self.ask_domain(PacketType::PATH_QUERY, &packets::encode_texts(&[&path]));
+                self.later_path = Some((path, now));
+            }
             other => self.people.command(other, now),
         }
     }
 
     fn poll_path(&mut self, now: Micros) {
+        if let Some((path, _)) = self
+            .later_path
+            .take_if(|(_, asked_at)| now >= *asked_at + PATH_TIMEOUT)
+        {
+            self.events.push_back(Event::PathFound(path, None));
+        }
         let Some(asked_at) = self.path_asked_at else {
             return;
         };
@@ -470,6 +493,10 @@ impl Client {
                 _ => Refusal::NoEntities,
             });
         }
+    }
+
+    pub fn path(&self) -> &str {
+        &self.config.path
     }
 
     pub fn deadline(&self, now: Micros) -> Micros {

@@ -173,6 +173,11 @@ impl Connection {
         })
     }
 
+    /// Where the visitor is to arrive.
+    pub fn path(&self) -> &str {
+        self.client.path()
+    }
+
     /// Runs until the receiver of `events` is dropped, then says goodbye.
     pub async fn run(mut self, channels: Channels) {
         let Channels {

@@ -117,12 +117,13 @@ fn extent(world: &World, floor: DVec3) -> (DVec3, f64) {
         entity.flag(prop::VISIBLE)
             && !matches!(entity.kind, Kind::Zone | Kind::Light | Kind::ParticleEffect)
     });
-    let placed = Vec::from_iter(seen.filter_map(|entity| {
+    let mut placed = Vec::from_iter(seen.filter_map(|entity| {
         Some((
             world.pose(entity.id).ok()?.position,
             f64::from(entity.dimensions().max_element()) / 2.0,
         ))
     }));
+    keep_densest(&mut placed);
     let ranked = |share: f64, measure: &dyn Fn(&(DVec3, f64)) -> f64| {
         let mut values = Vec::from_iter(placed.iter().map(measure));
         let rank = (values.len() as f64 * share) as usize;
@@ -140,4 +141,56 @@ fn extent(world: &World, floor: DVec3) -> (DVec3, f64) {
             .unwrap_or_default()
             .max(2.0),
     )
+}
+
+/// Leaves out far islands: what would widen the table by more than the square of what it adds.
+fn keep_densest(placed: &mut Vec<(DVec3, f64)>) {
+    const SMALLEST_RADIUS: f64 = 8.0;
+    if placed.is_empty() {
+        return;
+    }
+    let median = |axis: usize| {
+        let mut values = Vec::from_iter(placed.iter().map(|(place, _)| place[axis]));
+        *values
+            .select_nth_unstable_by(placed.len() / 2, f64::total_cmp)
+            .1
+    };
+    let centre = DVec3::from([0, 1, 2].map(median));
+    let reach = |(place, size): &(DVec3, f64)| (place.distance(centre) + size).max(SMALLEST_RADIUS);
+    placed.sort_by(|a, b| reach(a).total_cmp(&reach(b)));
+    let worth = |count: &usize| *count as f64 / reach(&placed[count - 1]).sqrt();
+    let count =
+        (placed.len().div_ceil(3)..=placed.len()).max_by(|a, b| worth(a).total_cmp(&worth(b)));
+    placed.truncate(count.unwrap_or_default());
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{entity::Change, testing::entity};
+
+    #[test]
+    fn far_islands_are_left_off_the_table_and_an_even_world_is_not_cropped() {
+        let radius = |place: fn(f64) -> f64| {
+            let mut world = World::default();
+            for number in 0..100 {
+                let position = [place(number as f64), 0.0, 0.0];
+                world.apply(Change::Add(entity(
+                    number + 2,
+                    json!({"type": "Box", "position": position}),
+                )));
+            }
+            extent(&world, DVec3::ZERO).1
+        };
+        assert!(
+            radius(|number| if number < 65.0 {
+                number / 3.0
+            } else {
+                number + 100.0
+            }) < 12.0
+        );
+        assert!(radius(|number| number * 3.0) > 130.0);
+    }
 }

@@ -8,6 +8,7 @@ mod animation;
 mod bake;
 mod keep;
 mod results;
+mod roof;
 mod skipped;
 #[cfg(test)]
 mod tests;
@@ -101,6 +102,7 @@ pub struct Scene {
     sky: Sky,
     sky_light: SkyLighting,
     display: Display,
+    roof: roof::RoofCut,
     later_maps: LaterMaps,
     occluders: OccluderSchedule,
     detail: DetailBudget,
@@ -155,7 +157,9 @@ impl Scene {
             lighting: Lighting::new(assets.clone()),
             sky: Sky::new(frame.eye.round()),
             sky_light: SkyLighting::default(),
+            roof: roof::RoofCut::default(),
             display: Display {
+                cut_at: None,
                 pixels_per_radian: settings.pixels_per_radian,
                 has_sky_light: false,
             },

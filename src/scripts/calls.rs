@@ -33,6 +33,7 @@ use crate::{
         braced,
         feed::{DomainCommand, MethodCall},
         people::Message,
+        prop,
     },
     world::World,
 };
@@ -76,6 +77,8 @@ pub struct Context {
     pub effects: Vec<Effect>,
     pub deferred_calls: VecDeque<DeferredCall>,
     pub stats: Arc<Mutex<ScriptStats>>,
+    /// The scripts are being told of a press, a grab or a step of the visitor's.
+    pub is_visitors_action: bool,
     pub has_new_settings: bool,
     /// Stands for the session in a world file.
     serverless_id: Uuid,
@@ -116,6 +119,7 @@ impl Context {
             effects: Vec::new(),
             deferred_calls: VecDeque::new(),
             stats,
+            is_visitors_action: false,
             has_new_settings: false,
             serverless_id: Uuid::new_v4(),
         }
@@ -233,7 +237,32 @@ impl Context {
         })
     }
 
+    /// Tells the visitor of a script's failure, if it came of something that they have just done.
+    pub fn note_failed_action(&mut self, script: Uuid, reason: &str) {
+        const LONGEST: usize = 80;
+        // One action may reach many scripts, and is worth one notice.
+        if std::mem::take(&mut self.is_visitors_action) {
+            let short =
+                |text: &str| String::from_iter(printable(text.trim()).chars().take(LONGEST));
+            let name = self
+                .world
+                .get(script)
+                .map(|entity| short(entity.text(prop::NAME)))
+                .filter(|name| !name.is_empty());
+            let reason = short(reason.split(" at ").next().unwrap_or_default());
+            let notice = format!(
+                "The script of {} failed: {reason}",
+                name.as_deref().unwrap_or("that thing")
+            );
+            self.effects
+                .push(Effect::Visitor(VisitorRequest::Announce(notice)));
+        }
+    }
+
     fn note(&mut self, script: Uuid, kind: &str, text: String) {
+        if kind == "error" {
+            self.note_failed_action(script, &text);
+        }
         let stats = &self.stats;
         let quota = self.quotas.entry(script).or_default();
         let text = String::from_iter(printable(&text).chars().take(1000));

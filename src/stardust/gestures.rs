@@ -9,6 +9,8 @@ use crate::base::clock::{MILLISECOND, Micros};
 
 /// A client that wants a press captures its input, and then we lose it. This gives it the time to.
 const SETTLING_TIME: Micros = 80 * MILLISECOND;
+/// A pointer that comes this soon after another has gone is the same one. Stardust 0.51 numbers it anew for each field.
+const HANDOVER_TIME: Micros = 100 * MILLISECOND;
 /// From the head, to the right shoulder.
 const SHOULDER: Vec3 = Vec3::new(0.15, -0.2, 0.0);
 
@@ -29,6 +31,8 @@ pub struct Gesture {
     /// The ray points along -Z.
     pub ray: Affine3A,
     pub select: Button,
+    /// `select` has gone down in this frame. It is `Pressed` only once other clients have had their time.
+    pub is_click: bool,
     pub grab: Button,
     pub middle: Button,
     pub face: Button,
@@ -53,10 +57,9 @@ impl Gesture {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 enum Switch {
     /// The button was down when the input came to us, so the press is someone else's.
-    #[default]
     Foreign,
     Up,
     Settling(Micros),
@@ -88,7 +91,11 @@ struct Watched {
 }
 
 #[derive(Default)]
-pub struct Gestures(BTreeMap<u64, Watched>);
+pub struct Gestures {
+    devices: BTreeMap<u64, Watched>,
+    /// When a pointer was last seen with its button up.
+    pointer_idle_at: Option<Micros>,
+}
 
 /// For a compositor that does not say which hand holds a controller: to the left of the other one, or else of the head.
 fn is_on_the_left(input: &Input, inputs: &[Input], head: Affine3A) -> bool {
@@ -102,15 +109,28 @@ fn is_on_the_left(input: &Input, inputs: &[Input], head: Affine3A) -> bool {
 impl Gestures {
     /// `head` is relative to the client's root, as the inputs are.
     pub fn follow(&mut self, inputs: &[Input], head: Affine3A, now: Micros) -> Vec<Gesture> {
-        self.0
+        let is_idle_pointer = |watched: &Watched| {
+            watched.last.device == Device::Pointer && !watched.last.buttons.select
+        };
+        if self.devices.values().any(is_idle_pointer) {
+            self.pointer_idle_at = Some(now);
+        }
+        let was_pointer_idle = self
+            .pointer_idle_at
+            .is_some_and(|at| now < at + HANDOVER_TIME);
+        self.devices
             .retain(|id, _| inputs.iter().any(|input| input.id == *id));
         let gesture = |input: &Input| {
             let place = Vec3::from(input.pose.translation);
             let buttons = input.buttons;
-            let watched = self.0.entry(input.id).or_insert(Watched {
+            let mut switches = [Switch::Foreign; 5];
+            if was_pointer_idle && input.device == Device::Pointer {
+                switches[0] = Switch::Up;
+            }
+            let watched = self.devices.entry(input.id).or_insert(Watched {
                 last: *input,
                 is_left: None,
-                switches: Default::default(),
+                switches,
                 selected_at: place,
             });
             let last = std::mem::replace(&mut watched.last, *input);
@@ -142,6 +162,7 @@ impl Gestures {
                     ),
                     _ => input.pose,
                 },
+                is_click: buttons.select && matches!(select, Switch::Up),
                 select: select.follow(buttons.select, now),
                 grab: grab.follow(buttons.grab, now),
                 middle: middle.follow(buttons.middle, now),
@@ -160,5 +181,35 @@ impl Gestures {
             }
         };
         inputs.iter().map(gesture).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stardust::input::Buttons;
+
+    #[test]
+    fn a_pointer_that_is_pressed_as_it_enters_a_field_clicks_unless_the_press_began_elsewhere() {
+        for (was_down, clicks) in [(false, true), (true, false)] {
+            let mut gestures = Gestures::default();
+            let mut frame = |id, select| {
+                let input = Input {
+                    id,
+                    device: Device::Pointer,
+                    is_left: None,
+                    pose: Affine3A::IDENTITY,
+                    tip: Vec3::ZERO,
+                    buttons: Buttons {
+                        select,
+                        ..Buttons::default()
+                    },
+                    tilt: glam::Vec2::ZERO,
+                };
+                gestures.follow(&[input], Affine3A::IDENTITY, id)[0].is_click
+            };
+            frame(1, was_down);
+            assert_eq!(frame(2, true), clicks);
+        }
     }
 }

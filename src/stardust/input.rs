@@ -4,10 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use glam::{Affine3A, Vec2, Vec3};
 
-use super::{
-    keys::Key,
-    panel::{PanelView, Press},
-};
+use super::{keys::Key, panel::PanelView};
 
 /// The field that stands for the whole world begins this many metres from the head. A compositor
 /// gives input to the nearest field, so every nearer client comes first.
@@ -23,6 +20,12 @@ pub enum Device {
     Pointer,
     Controller,
     Hand,
+}
+
+impl Device {
+    pub fn word(self) -> &'static str {
+        ["mouse", "controllers", "hands"][self as usize]
+    }
 }
 
 /// Each is a field with an input handler.
@@ -61,14 +64,13 @@ pub struct Buttons {
     pub middle: bool,
     /// A controller's face button.
     pub face: bool,
-    /// A thumbstick or a wheel: -1, 0 or 1 on each axis.
+    /// A thumbstick or a wheel: -1, 0 or 1 on each axis. Forward is positive.
     pub stick: Vec2,
 }
 
 pub enum Signal {
-    Key(Key),
-    /// One of the toolkit's buttons.
-    Pressed(Press),
+    /// Nothing if a key has come up, or types nothing.
+    Key(Option<Key>),
     /// Another client asks us to close.
     Dismissed,
     /// The toolkit or another client has put the panel here, relative to the root.
@@ -82,7 +84,7 @@ pub trait InputSource {
     /// Every input that is ours just now.
     fn take(&self) -> (Vec<Input>, Vec<Signal>);
 
-    /// Whether Stardust's own toolkit draws the panel, and takes the input that it knows of.
+    /// Whether Stardust's own toolkit takes grabs from near, and outlines the buttons.
     fn has_toolkit(&self) -> bool;
 
     /// False if it must be tried again.
@@ -108,6 +110,13 @@ struct Method<M> {
     handles: [Option<M>; 2],
     /// One for each change of the device's buttons, so that a click between two frames is not lost.
     states: VecDeque<Input>,
+}
+
+impl<M> Method<M> {
+    /// A device that has left stays until the click that it made has been taken.
+    fn is_wanted(&self) -> bool {
+        self.handles.iter().any(Option::is_some) || self.states.len() > 1
+    }
 }
 
 impl<M> Default for Inbox<M> {
@@ -193,8 +202,7 @@ impl<M> Inbox<M> {
         self.methods
             .entry(id)
             .and_modify(|method| method.handles[region as usize] = None);
-        self.methods
-            .retain(|_, method| method.handles.iter().any(Option::is_some));
+        self.methods.retain(|_, method| method.is_wanted());
     }
 
     pub fn handle(&self, id: u64) -> Option<(Region, &M)> {
@@ -238,10 +246,9 @@ impl<M> Inbox<M> {
             }
             input
         };
-        (
-            self.methods.values_mut().filter_map(next).collect(),
-            std::mem::take(&mut self.signals),
-        )
+        let inputs = self.methods.values_mut().filter_map(next).collect();
+        self.methods.retain(|_, method| method.is_wanted());
+        (inputs, std::mem::take(&mut self.signals))
     }
 }
 
@@ -270,6 +277,17 @@ mod tests {
             report(&mut inbox, Region::World, 2, Device::Hand, false);
             assert_eq!(inbox.take().0.len(), count);
         }
+    }
+
+    #[test]
+    fn a_click_is_kept_though_the_pointer_has_left_by_the_next_frame() {
+        let mut inbox = Inbox::default();
+        report(&mut inbox, Region::Panel, 1, Device::Pointer, false);
+        let input = inbox.methods[&1].states[0];
+        inbox.update(Region::Panel, input, false, |_| Vec2::ZERO);
+        inbox.lose(Region::Panel, 1);
+        assert!(inbox.take().0[0].buttons.select);
+        assert_eq!(inbox.take().0, []);
     }
 
     #[test]

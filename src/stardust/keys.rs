@@ -15,6 +15,25 @@ pub const SHIFT_MASK: u32 = 1;
 const KEYPAD_ENTER: u32 = 96;
 const BACKSPACE: u32 = 14;
 const TAB: u32 = 15;
+const INSERT: u32 = 110;
+const CONTROLS: [u32; 2] = [29, 97];
+/// What XKB makes of V with Control.
+const CONTROL_V: char = '\u{16}';
+const CONTROL_MASK: u32 = 4;
+const EDITING_KEYS: [(u32, Key); 12] = [
+    (ENTER, Key::Enter),
+    (KEYPAD_ENTER, Key::Enter),
+    (BACKSPACE, Key::Backspace),
+    (TAB, Key::Tab),
+    (1, Key::Escape),
+    (102, Key::Home),
+    (103, Key::Up),
+    (105, Key::Left),
+    (106, Key::Right),
+    (107, Key::End),
+    (108, Key::Down),
+    (111, Key::Delete),
+];
 /// The code of each row's first key, and its characters without and with Shift.
 pub const US_LAYOUT: [(u32, [&str; 2]); 5] = [
     (2, ["1234567890-=", "!@#$%^&*()_+"]),
@@ -28,8 +47,17 @@ pub const US_LAYOUT: [(u32, [&str; 2]); 5] = [
 pub enum Key {
     Character(char),
     Backspace,
+    Delete,
     Tab,
     Enter,
+    Escape,
+    Left,
+    Right,
+    Up,
+    Down,
+    Home,
+    End,
+    Paste,
 }
 
 #[derive(Default)]
@@ -100,9 +128,11 @@ impl Keyboard {
     /// XKB's masks of those that are held, latched and locked.
     pub fn set_modifiers(&mut self, [held, latched, locked]: [u32; 3], group: u32) {
         self.is_told_modifiers = true;
-        // Its release goes elsewhere if the pointer has left the panel.
-        if (held | latched) & SHIFT_MASK == 0 {
-            self.down.retain(|code| !SHIFTS.contains(code));
+        // Their release goes elsewhere if the pointer has left the panel.
+        for (mask, codes) in [(SHIFT_MASK, SHIFTS), (CONTROL_MASK, CONTROLS)] {
+            if (held | latched) & mask == 0 {
+                self.down.retain(|code| !codes.contains(code));
+            }
         }
         if let Some(Layout(xkb, state)) = &self.layout {
             // SAFETY: the state is alive, and any mask is allowed.
@@ -124,7 +154,8 @@ impl Keyboard {
         } else {
             self.down.remove(&code)
         };
-        let is_shifted = SHIFTS.iter().any(|shift| self.down.contains(shift));
+        let [is_shifted, is_control] =
+            [SHIFTS, CONTROLS].map(|codes| codes.iter().any(|code| self.down.contains(code)));
         let character = match &mut self.layout {
             Some(layout) => {
                 let code = code.saturating_add(XKB_OFFSET);
@@ -140,14 +171,38 @@ impl Keyboard {
                     .nth(code.checked_sub(*first)? as usize)
             }),
         };
-        match code {
+        let editing = EDITING_KEYS.iter().find(|(own, _)| *own == code);
+        match (editing, character) {
             _ if !is_down => None,
-            ENTER | KEYPAD_ENTER => Some(Key::Enter),
-            BACKSPACE => Some(Key::Backspace),
-            TAB => Some(Key::Tab),
+            (Some((_, key)), _) => Some(*key),
+            _ if code == INSERT && is_shifted => Some(Key::Paste),
+            (_, Some('v' | CONTROL_V)) if is_control => Some(Key::Paste),
             _ => character
-                .filter(|character| !character.is_control())
+                .filter(|character| !character.is_control() && !is_control)
                 .map(Key::Character),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_v_and_shift_insert_paste_and_control_types_nothing() {
+        let with = |modifier, code| {
+            let mut keyboard = Keyboard::default();
+            keyboard.key(modifier, true);
+            keyboard.key(code, true)
+        };
+        assert_eq!(
+            [with(29, 47), with(42, 110), with(29, 30), with(42, 47)],
+            [
+                Some(Key::Paste),
+                Some(Key::Paste),
+                None,
+                Some(Key::Character('V'))
+            ]
+        );
     }
 }

@@ -4,12 +4,13 @@ pub mod gestures;
 pub mod input;
 pub mod keys;
 mod loading;
-mod opaque_labels;
 pub mod overlay;
 pub mod panel;
 pub mod presenter;
 #[cfg(test)]
 mod recorder;
+pub mod sheet;
+pub mod slot;
 pub mod tracking;
 mod v051;
 mod v052;
@@ -21,7 +22,7 @@ use futures_util::future::LocalBoxFuture;
 use glam::{Affine3A, Mat3A, Vec2, Vec3, Vec3A, Vec4};
 use stardust_xr_protocol::dir::find_ref_file;
 
-use self::{input::InputSource, overlay::ShapeFiles};
+use self::input::InputSource;
 use crate::model::{
     Mesh,
     text::{Font, Paragraph},
@@ -31,8 +32,6 @@ use crate::model::{
 pub const APP_ID: &str = "org.stardustxr.Planetfall";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const LABEL_CHARACTER_HEIGHT: f32 = 0.035;
-/// The compositor chooses the font, so this allows for a wide one.
-const CHARACTER_ASPECT: f32 = 0.63;
 /// Wrapped and centred is the one layout that every release agrees on.
 const LABEL_BOUNDS: [f32; 2] = [1.2, 0.5];
 const HIDDEN: Affine3A = Affine3A {
@@ -80,21 +79,6 @@ impl Label {
         }
         mesh.colors = vec![Vec4::ONE; mesh.positions.len()];
         mesh
-    }
-
-    /// A unit box that lies just behind the label. The compositor's text is white, as many worlds are.
-    pub fn backing(&self) -> Affine3A {
-        let [widest, tallest] = LABEL_BOUNDS;
-        let length = self.text.chars().count() as f32 * CHARACTER_ASPECT * LABEL_CHARACTER_HEIGHT;
-        let height = ((length / widest).ceil() + 0.5) * 1.2 * LABEL_CHARACTER_HEIGHT;
-        let size = Vec3::new(
-            length.min(widest) + LABEL_CHARACTER_HEIGHT,
-            height.min(tallest),
-            0.001,
-        );
-        self.placement
-            * Affine3A::from_translation(Vec3::NEG_Z * 0.005)
-            * Affine3A::from_scale(size)
     }
 }
 
@@ -224,11 +208,8 @@ pub trait Compositor {
         file: &'a Path,
     ) -> LocalBoxFuture<'a, Result<Option<SkyLightGuard>, CallError>>;
 
-    /// Starts to take input, until the result is dropped. A toolkit draws the panel with these files.
-    fn take_input(
-        &self,
-        files: ShapeFiles,
-    ) -> LocalBoxFuture<'_, Result<Box<dyn InputSource>, CallError>>;
+    /// Starts to take input, until the result is dropped.
+    fn take_input(&self) -> LocalBoxFuture<'_, Result<Box<dyn InputSource>, CallError>>;
 
     /// To be awaited after dropping every node and before exiting.
     fn leave(&self) -> LocalBoxFuture<'_, ()>;
@@ -271,7 +252,7 @@ pub async fn connect(bus: Bus) -> Result<Option<Rc<dyn Compositor>>> {
 pub fn no_session_message() -> String {
     let instance = env::var("STARDUST_INSTANCE").unwrap_or_else(|_| "stardust-0".into());
     format!(
-        "no Stardust session is running (looked for \"{instance}\" of 0.52 and 0.51 under XDG_RUNTIME_DIR). \
+        "no Stardust session is running (looked for \"{instance}\" of 0.51, and of 0.52 and later, under XDG_RUNTIME_DIR). \
          Start stardust-xr-server, or use `planetfall snapshot` to draw the world to a picture"
     )
 }

@@ -1,69 +1,38 @@
-//! What is drawn besides the world: texts, and a few plain shapes that are loaded once and moved about.
+//! What is drawn besides the world: a few plain shapes that are loaded once and moved about.
 
-use std::{collections::BTreeMap, rc::Rc, sync::Arc};
+use std::{collections::BTreeMap, rc::Rc};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use futures_util::FutureExt;
-use glam::{Affine3A, DVec3, Vec3, Vec4};
+use glam::{Affine3A, Vec3, Vec4};
 use tokio::task::{JoinHandle, spawn_local};
 
-use super::{
-    CallError, Compositor, Label, Loaded, Node, loading::load_overlay_model,
-    opaque_labels::OpaqueLabels,
-};
+use super::{CallError, Compositor, HIDDEN, Loaded, Node, loading::load_overlay_model};
 use crate::{
     base::file::CachedFile,
-    model::{
-        Mesh,
-        baked::{Baked, Batch},
-        geometry::shapes,
-        glb::{self, Textures},
-        update::{HIDDEN_SCALE, PartLayout},
-    },
+    model::{Mesh, geometry::shapes},
 };
 
 /// Each fills the unit box round the origin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Shape {
-    Backing,
-    Button,
-    Highlight,
-    Field,
-    Warning,
+    /// How loud the microphone is.
+    Meter,
     Beam,
     /// Where a teleport would land.
     Marker,
 }
 
 pub type ShapeFiles = BTreeMap<Shape, CachedFile>;
-/// Makes a short-lived file of a GLB.
-pub type FileStore = Arc<dyn Fn(&[u8]) -> Result<CachedFile> + Send + Sync>;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Drawing {
-    pub labels: Vec<Label>,
     pub shapes: Vec<(Shape, Affine3A)>,
-}
-
-impl Drawing {
-    pub fn add(&mut self, other: &Self, placement: Affine3A) {
-        self.labels.extend(other.labels.iter().map(|label| Label {
-            text: label.text.clone(),
-            placement: placement * label.placement,
-        }));
-        self.shapes.extend(
-            other
-                .shapes
-                .iter()
-                .map(|(shape, local)| (*shape, placement * *local)),
-        );
-    }
 }
 
 pub struct Overlay {
     compositor: Rc<dyn Compositor>,
-    labels: Vec<Label>,
-    opaque_labels: Option<OpaqueLabels>,
+
     pools: BTreeMap<Shape, Pool>,
     /// Every shape is where it should be.
     settled: Option<Vec<(Shape, Affine3A)>>,
@@ -78,49 +47,25 @@ struct Pool {
 }
 
 impl Shape {
-    const ALL: [Self; 7] = [
-        Self::Backing,
-        Self::Button,
-        Self::Highlight,
-        Self::Field,
-        Self::Warning,
-        Self::Beam,
-        Self::Marker,
-    ];
+    const ALL: [Self; 3] = [Self::Meter, Self::Beam, Self::Marker];
 
-    fn glb(self) -> Result<Vec<u8>> {
+    fn mesh(self) -> Mesh {
         let (name, color) = match self {
-            Self::Backing => ("Cube", [0.008, 0.01, 0.02]),
-            Self::Button => ("Cube", [0.03, 0.045, 0.09]),
-            Self::Highlight => ("Cube", [0.03, 0.14, 0.4]),
-            Self::Field => ("Cube", [0.0, 0.0, 0.0]),
-            Self::Warning => ("Cube", [0.4, 0.02, 0.015]),
+            Self::Meter => ("Cube", [0.0, 0.76, 0.51]),
             Self::Beam => ("Cube", [0.2, 0.6, 1.0]),
             Self::Marker => ("Cylinder", [0.1, 0.9, 0.5]),
         };
         let mut mesh = Mesh::clone(&shapes::named(name, 0.0).unwrap_or_default());
         mesh.colors = vec![Vec4::from((Vec3::from(color), 1.0)); mesh.positions.len()];
-        plain_glb(mesh)
+        mesh
     }
 }
 
-pub(super) fn plain_glb(mesh: Mesh) -> Result<Vec<u8>> {
-    ensure!(!mesh.indices.is_empty(), "it has nothing to draw");
-    let baked = Baked {
-        batches: vec![Batch {
-            mesh,
-            ..Batch::default()
-        }],
-        ..Baked::default()
-    };
-    glb::write(&baked, PartLayout::Merged, Textures::Beside, DVec3::ZERO)
-}
-
-/// `store` keeps a GLB as a file. A shape whose file cannot be made costs a warning, and is not drawn.
-pub fn shape_files(store: impl Fn(&[u8]) -> Result<CachedFile>) -> ShapeFiles {
+/// `store` keeps a mesh as a GLB file. A shape whose file cannot be made costs a warning, and is not drawn.
+pub fn shape_files(store: impl Fn(Mesh) -> Result<CachedFile>) -> ShapeFiles {
     let mut files = ShapeFiles::new();
     for shape in Shape::ALL {
-        match shape.glb().and_then(|bytes| store(&bytes)) {
+        match store(shape.mesh()) {
             Ok(file) => _ = files.insert(shape, file),
             Err(error) => warn_of(&error),
         }
@@ -129,7 +74,7 @@ pub fn shape_files(store: impl Fn(&[u8]) -> Result<CachedFile>) -> ShapeFiles {
 }
 
 impl Overlay {
-    pub fn new(compositor: Rc<dyn Compositor>, files: ShapeFiles, store: FileStore) -> Self {
+    pub fn new(compositor: Rc<dyn Compositor>, files: ShapeFiles) -> Self {
         let pool = |file| Pool {
             file,
             nodes: Vec::new(),
@@ -137,11 +82,7 @@ impl Overlay {
             has_failed: false,
         };
         Self {
-            opaque_labels: compositor
-                .translucent_layers()
-                .map(|_| OpaqueLabels::new(compositor.clone(), store)),
             compositor,
-            labels: Vec::new(),
             pools: files
                 .into_iter()
                 .map(|(shape, file)| (shape, pool(file)))
@@ -151,20 +92,11 @@ impl Overlay {
     }
 
     /// The drawing is relative to the client's root. Makes only the calls that the change needs.
-    pub fn show(&mut self, Drawing { labels, shapes }: &Drawing) {
-        let stand_ins = self
-            .opaque_labels
-            .as_mut()
-            .map(|opaque| opaque.show(labels));
-        let labels = stand_ins.as_ref().unwrap_or(labels);
-        if self.labels != *labels {
-            self.labels.clone_from(labels);
-            self.compositor.show_labels(labels);
-        }
+    pub fn show(&mut self, Drawing { shapes }: &Drawing) {
         if self.settled.as_ref() == Some(shapes) {
             return;
         }
-        let hidden = Affine3A::from_scale(Vec3::splat(HIDDEN_SCALE));
+
         let mut is_settled = true;
         for (shape, pool) in &mut self.pools {
             let mut wanted = shapes
@@ -172,7 +104,7 @@ impl Overlay {
                 .filter(|(each, _)| each == shape)
                 .map(|(_, placement)| *placement);
             for (node, placed) in &mut pool.nodes {
-                let placement = wanted.next().unwrap_or(hidden);
+                let placement = wanted.next().unwrap_or(HIDDEN);
                 if placement != *placed && node.place(placement).is_ok() {
                     *placed = placement;
                 }
@@ -180,7 +112,7 @@ impl Overlay {
             }
             if wanted.next().is_some() && !pool.has_failed {
                 is_settled = false;
-                if let Err(error) = pool.grow(&self.compositor, hidden) {
+                if let Err(error) = pool.grow(&self.compositor) {
                     warn_of(&error);
                     pool.has_failed = true;
                 }
@@ -195,7 +127,7 @@ fn warn_of(error: &anyhow::Error) {
 }
 
 impl Pool {
-    fn grow(&mut self, compositor: &Rc<dyn Compositor>, hidden: Affine3A) -> Result<()> {
+    fn grow(&mut self, compositor: &Rc<dyn Compositor>) -> Result<()> {
         let Some(task) = &mut self.loading else {
             self.loading = Some(spawn_local(load_overlay_model(
                 compositor.clone(),
@@ -207,7 +139,7 @@ impl Pool {
             self.loading = None;
             match outcome? {
                 Err(CallError::Busy | CallError::Gone) => {}
-                loaded => self.nodes.push((loaded?.model, hidden)),
+                loaded => self.nodes.push((loaded?.model, HIDDEN)),
             }
         }
         Ok(())
@@ -219,6 +151,5 @@ impl Drop for Overlay {
         for task in self.pools.values().flat_map(|pool| &pool.loading) {
             task.abort();
         }
-        self.compositor.show_labels(&[]);
     }
 }

@@ -13,7 +13,7 @@ use tokio::sync::Notify;
 
 use super::{
     CallError, Compositor, HIDDEN, Label, Loaded, MaterialPart, ModelNode, Node, Parameter, Parent,
-    input::InputSource, overlay::ShapeFiles,
+    input::InputSource,
 };
 
 /// Logs what it is asked. A file's content is its name in the log, and `broken` never loads.
@@ -159,10 +159,7 @@ impl Compositor for Recorder {
         async { Ok(None) }.boxed_local()
     }
 
-    fn take_input(
-        &self,
-        _: ShapeFiles,
-    ) -> LocalBoxFuture<'_, Result<Box<dyn InputSource>, CallError>> {
+    fn take_input(&self) -> LocalBoxFuture<'_, Result<Box<dyn InputSource>, CallError>> {
         pending().boxed_local()
     }
 

@@ -48,6 +48,9 @@ pub enum WorldIntent {
 pub trait WorldView {
     fn world(&self) -> &World;
 
+    /// All of it has been shown.
+    fn has_loaded(&self) -> bool;
+
     /// What a device's last probe has met.
     fn hits(&self, device: u64) -> RayHits;
 

@@ -1,7 +1,10 @@
 //! What a user in a Stardust session sees and handles besides the world. It reads the world and gives intents.
 
+mod advice;
 mod console;
 mod devices;
+mod double_grab;
+mod first_visit;
 mod grips;
 mod hold;
 pub mod intent;
@@ -12,13 +15,15 @@ mod steering;
 mod tests;
 mod touch;
 
-use std::{collections::VecDeque, pin::pin, time::Duration};
+use std::collections::VecDeque;
 
 use glam::{Affine3A, Quat, Vec2, Vec3};
 
 use self::{
     console::Console,
     devices::Devices,
+    double_grab::DoubleGrab,
+    first_visit::FirstVisit,
     grips::TableGrips,
     intent::{Intent, WorldIntent, WorldView},
     notices::Notices,
@@ -33,7 +38,7 @@ use crate::{
         gestures::{Button, Gesture, Gestures},
         input::Device,
         overlay::{Drawing, Shape},
-        panel::{PanelRequest, PanelState, host::PanelHost},
+        panel::{Panel, PanelRequest, PanelState, host::PanelHost},
     },
 };
 
@@ -41,8 +46,6 @@ const BEAM_WIDTH: f32 = 0.003;
 /// A hand that pinches this many metres from the head is at the mouth.
 const MOUTH_RANGE: f32 = 0.25;
 const CHAT_LINES: usize = 16;
-/// Stands in for the frames while the visit waits for something else.
-const TOOLKIT_INTERVAL: Duration = Duration::from_millis(10);
 
 pub struct Ui {
     host: PanelHost,
@@ -51,6 +54,8 @@ pub struct Ui {
     touch: Touch,
     steering: Steering,
     grips: TableGrips,
+    double_grab: DoubleGrab,
+    first_visit: FirstVisit,
     notices: Notices,
     console: Console,
     /// From the terminal, since the last `input`.
@@ -71,6 +76,8 @@ impl Ui {
             touch: Touch::default(),
             steering: Steering::default(),
             grips: TableGrips::default(),
+            double_grab: DoubleGrab::default(),
+            first_visit: FirstVisit::default(),
             notices: Notices::default(),
             console: Console::open(has_chat),
             typed: Vec::new(),
@@ -82,26 +89,15 @@ impl Ui {
 
     /// Takes what the devices and the terminal have sent. False if `input` would find nothing new in it.
     /// Typed lines wait while `is_joining`, since nobody could read them yet.
-    pub fn listen(&mut self, player: &Player, is_joining: bool) -> bool {
+    pub fn listen(&mut self, player: &Player, is_joining: bool, now: Micros) -> bool {
         let Some(tracking) = player.tracking() else {
             return false;
         };
-        let (inputs, has_signals) = self.host.take_input(tracking);
+        let (inputs, has_signals) = self.host.take_input(tracking, now);
         if !is_joining {
             self.typed.extend(self.console.requests());
         }
         self.devices.update(inputs) || has_signals || !self.typed.is_empty()
-    }
-
-    /// Awaits work that holds up the frames. A click on the panel meanwhile is kept for the next.
-    pub async fn listen_during<T>(&self, work: impl Future<Output = T>) -> T {
-        let mut work = pin!(work);
-        loop {
-            match tokio::time::timeout(TOOLKIT_INTERVAL, &mut work).await {
-                Ok(outcome) => return outcome,
-                Err(_) => self.host.run_toolkit(),
-            }
-        }
     }
 
     /// One frame of input, after `listen`. The panel takes what is meant for it, and the rest goes to the world.
@@ -127,9 +123,17 @@ impl Ui {
         });
         let mut intents = vec![Intent::MoveHands(hands)];
 
-        let beams = self.host.take_gestures(&mut gestures, &self.holders());
+        let has_world = world.is_some_and(WorldView::has_loaded);
+        let card = self.first_visit.follow(
+            self.devices.inputs(),
+            &mut self.host.panel,
+            preferences,
+            has_world,
+            now,
+        );
+        intents.extend(card.map(Intent::Panel));
+        let beams = self.host.take_gestures(&mut gestures, &self.holders(), now);
         self.aids = Drawing {
-            labels: Vec::new(),
             shapes: beams
                 .into_iter()
                 .map(|(ray, length)| beam(ray, length))
@@ -177,7 +181,7 @@ impl Ui {
             let talks =
                 |gesture: &Gesture| is_talking(gesture, free.contains(&gesture.input.id), head);
             intents.push(Intent::Talk(all.iter().any(talks)));
-            for mut gesture in gestures {
+            for mut gesture in gestures.iter().copied() {
                 let is_free = free.contains(&gesture.input.id);
                 let is_controller = gesture.input.device == Device::Controller;
                 if !is_free
@@ -197,6 +201,9 @@ impl Ui {
                     locomotion::steer(&gesture, player, world, &mut intents, &mut self.aids);
                 }
             }
+        }
+        if self.double_grab.follow(&gestures, &self.holders(), now) {
+            self.host.recall(tracking);
         }
         self.host.keep_captures(self.holders());
         self.has_panel_been_open |= self.is_panel_open();
@@ -227,6 +234,9 @@ impl Ui {
             state.status = activity.clone().unwrap_or(state.status);
             state.notice = self.notices.notice().into();
             state.chat = self.chat.iter().cloned().collect();
+            for text in state.failures.iter_mut().chain([&mut state.places_note]) {
+                *text = advice::for_the_panel(text);
+            }
         }
         self.host.panel.set_state(state);
         if let Some(tracking) = player.tracking() {
@@ -235,16 +245,31 @@ impl Ui {
         }
     }
 
-    pub fn draw(&mut self, player: &Player) {
-        if player.tracking().is_none() {
-            return;
+    /// `level` is the microphone's.
+    pub fn draw(&mut self, player: &Player, level: f32) {
+        if player.tracking().is_some() {
+            self.host
+                .draw(self.aids.clone(), self.notices.label(), level);
         }
-        let mut aids = self.aids.clone();
-        if let Some(label) = self.notices.label() {
-            aids.labels.push(label.clone());
-            aids.shapes.push((Shape::Backing, label.backing()));
+    }
+
+    pub fn panel(&mut self) -> &mut Panel {
+        &mut self.host.panel
+    }
+
+    /// Opens the panel where the user is looking.
+    pub fn call_panel(&mut self, player: &Player) {
+        player
+            .tracking()
+            .inspect(|tracking| self.host.recall(*tracking));
+        self.open_panel();
+    }
+
+    /// A closed panel may be out of view. An open one stays, or a world could move its buttons under the pointer.
+    pub fn show_question(&mut self, player: &Player) {
+        if !self.is_panel_open() {
+            self.call_panel(player);
         }
-        self.host.draw(aids);
     }
 
     pub fn is_panel_open(&self) -> bool {

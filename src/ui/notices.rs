@@ -2,6 +2,7 @@
 
 use glam::{Affine3A, Vec3};
 
+use super::advice::for_the_panel;
 use crate::{
     base::{
         clock::{Micros, SECOND},
@@ -10,8 +11,10 @@ use crate::{
     stardust::{Label, tracking::Tracking},
 };
 
-/// From the head: ahead, and a little below the eyes.
-const LABEL_OFFSET: Vec3 = Vec3::new(0.0, -0.3, -1.2);
+/// From the head: ahead, a little below the eyes, and beside the panel's bar.
+const LABEL_OFFSET: Vec3 = Vec3::new(0.25, -0.2, -1.2);
+/// That far off, it looks as large as the panel's text.
+const LABEL_SCALE: f32 = 1.9;
 const ANNOUNCEMENT_TIME: Micros = 4 * SECOND;
 
 #[derive(Default)]
@@ -37,7 +40,7 @@ impl Notices {
     }
 
     pub fn show_error(&mut self, error: &str, now: Micros) {
-        self.notice = printable(error);
+        self.notice = printable(&for_the_panel(error));
         self.announce(self.notice.clone(), now);
     }
 
@@ -53,7 +56,8 @@ impl Notices {
         let text = activity.or_else(|| self.announcement.clone().map(|(text, _)| text));
         let ahead = tracking.feet
             * tracking.footing().to_affine()
-            * Affine3A::from_translation(Vec3::Y * tracking.head.translation.y + LABEL_OFFSET);
+            * Affine3A::from_translation(Vec3::Y * tracking.head.translation.y + LABEL_OFFSET)
+            * Affine3A::from_scale(Vec3::splat(LABEL_SCALE));
         let placement = self.label.take().map_or(ahead, |label| label.placement);
         if let Some(text) = text
             && !is_panel_open
@@ -86,7 +90,7 @@ mod tests {
                 .label()
                 .map(|label| (label.text.clone(), label.placement.translation.x))
         });
-        let shown = Some(("no\u{fffd}[2J".to_owned(), 0.0));
+        let shown = Some(("no\u{fffd}[2J".to_owned(), LABEL_OFFSET.x));
         assert_eq!(labels, [shown.clone(), shown, None]);
         assert_eq!(notices.notice(), "no\u{fffd}[2J");
     }

@@ -39,6 +39,10 @@ impl WorldView for FakeView {
         &self.0
     }
 
+    fn has_loaded(&self) -> bool {
+        true
+    }
+
     fn hits(&self, _: u64) -> RayHits {
         RayHits {
             obstacle: Some(FLOOR),
@@ -73,6 +77,7 @@ fn controller(id: u64, position: Vec3, select: Button, grab: Button) -> Gesture 
     Gesture {
         input,
         is_left: false,
+        is_click: false,
         ray: pose,
         select,
         grab,

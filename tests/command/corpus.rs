@@ -11,11 +11,11 @@ use crate::support::*;
 type Point = (&'static str, [u32; 2], [u8; 3]);
 
 const GAME_ROOM: &[Point] = &[
-    ("the brick wall", [100, 70], [134, 104, 85]),
+    ("the brick wall", [100, 70], [136, 110, 96]),
     ("the wooden floor", [160, 150], [170, 153, 140]),
     ("the ceiling", [160, 20], [129, 146, 170]),
     ("the plaster wall", [285, 70], [160, 188, 218]),
-    ("the dark wooden wall", [203, 98], [54, 26, 13]),
+    ("the dark wooden wall", [203, 98], [54, 37, 36]),
     ("the far wall", [150, 85], [113, 124, 118]),
 ];
 
@@ -78,7 +78,7 @@ const MODELS: &[(&str, &[Point])] = &[
     (
         "fbx-glb-pair/testTextures.fbx",
         &[
-            ("the blue band", [62, 110], [0, 15, 99]),
+            ("the blue band", [62, 110], [10, 19, 88]),
             ("the red band", [114, 121], [85, 0, 0]),
             ("the yellow sphere", [146, 85], [103, 103, 0]),
         ],

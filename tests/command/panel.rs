@@ -54,7 +54,7 @@ fn the_panel_travels_by_place_name_and_the_visitor_teleports_and_comes_back() {
         session.ask("derez");
         client.outcome().succeeded();
         let places = session.home.json(".local/state/planetfall/places.json");
-        assert_eq!(places["bookmarks"], json!(["hifi://garden/"]));
+        assert_eq!(places["bookmarks"], json!(["hifi://garden/0,0,0/0,0,0,1"]));
         assert!(
             places["recent"]
                 .as_array()
@@ -106,7 +106,7 @@ fn controllers_and_hands_teleport_turn_and_leave_other_clients_input_alone() {
         // A hand points from its shoulder, 0.15 m to the side and 0.2 m down.
         session.teleport("left-hand", "-0.535 -0.34 -0.2 -1 -1 -1");
         session.wait_to_see(YELLOW);
-        session.press(&["Planetfall", "Places", "Leave"]);
+        session.press(&["Planetfall", "World", "Leave"]);
         client.outcome().succeeded();
         session.wait_for("fittings", json!(0));
     }
@@ -197,7 +197,7 @@ fn a_poke_a_click_and_a_near_trigger_each_press_once() {
 }
 
 #[test]
-fn with_a_session_bus_the_buttons_are_those_of_asteroids() {
+fn with_a_session_bus_asteroids_outlines_the_button_under_the_pointer() {
     if !has_program("dbus-daemon") {
         return;
     }

@@ -104,7 +104,7 @@ fn others_see_a_scripts_avatar_entity_and_its_change_of_avatar_needs_a_yes() {
         ada.wait_to_read("A script wants to change your avatar");
         client.wait_for_print("avatar none");
         ada.press(&[answer]);
-        ada.wait_to_read("Bookmark");
+        ada.wait_to_read("Type an address");
         eventually("the answer has counted", || {
             (client.printed("avatar").pop()? == avatar).then_some(())
         });

@@ -11,10 +11,13 @@ fn an_installed_copy_runs_and_its_launcher_entry_names_it() {
         .run(&["install", "--prefix", "/opt/my apps", "--root", "staged"])
         .succeeded()
         .stdout;
-    assert_eq!(listed.lines().count(), 7);
+    assert_eq!(listed.lines().count(), 19);
     let read = |name: &str| {
         std::fs::read_to_string(home.path("staged/opt/my apps/share").join(name)).unwrap()
     };
+    assert!(read("man/man1/planetfall.1").contains("tabletop"));
+    let page = read("man/man1/planetfall-snapshot.1");
+    assert!(page.contains("fov") && !page.contains("tabletop"), "{page}");
     let entry = read("applications/org.stardustxr.Planetfall.desktop");
     assert!(
         entry.contains("Exec=\"/opt/my apps/bin/planetfall\" --panel %u")
@@ -83,4 +86,18 @@ fn the_doctor_names_every_problem_and_what_to_do() {
     ] {
         assert!(told.stdout.contains(advice), "{advice}: {}", told.stdout);
     }
+}
+
+#[test]
+fn the_doctor_tells_a_later_release_by_its_sockets() {
+    let session = Session::start("0.52", false);
+    let told = || Outcome::of(&mut session.client(&["doctor", "--offline"])).stdout;
+    assert!(told().contains("Stardust 0.52 or later;"));
+    let lock = session
+        .home
+        .write("stardust-hand/palm/left/stardust-7.lock", "");
+    let held = std::fs::File::open(&lock).unwrap();
+    held.lock().unwrap();
+    let _socket = std::os::unix::net::UnixListener::bind(lock.trim_end_matches(".lock")).unwrap();
+    assert!(told().contains("Stardust 0.53 or later;"));
 }

@@ -191,7 +191,7 @@ fn comfort_is_chosen_on_the_panel_and_remembered() {
         "Me",
         "Seated height: off",
         "Faster",
-        "Turning: snap",
+        "Smooth turning: off",
         "Teleport only: off",
     ]);
     session.wait_to_read("Teleport only: on");

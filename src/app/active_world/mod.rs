@@ -10,6 +10,7 @@ use anyhow::Result;
 #[cfg(test)]
 mod tests;
 
+use glam::DVec3;
 use tokio::task::JoinSet;
 use tracing::Span;
 use url::Url;
@@ -78,6 +79,8 @@ pub enum WorldEvent {
     Muted,
     /// Something that the user asked for, in words for them.
     Failed(String),
+    /// Where a path that was looked for is, if there is one of that name.
+    Path(String, Option<Pose>),
 }
 
 pub struct ActiveWorld {
@@ -214,6 +217,7 @@ impl ActiveWorld {
                     self.scripting.tell(ScriptEvent::Message(message));
                 }
                 Incoming::Call(call) => self.scripting.tell(ScriptEvent::Remote(call)),
+                Incoming::Path(path, pose) => events.push(WorldEvent::Path(path, pose)),
                 Incoming::Muted => events.push(WorldEvent::Muted),
             }
         }
@@ -472,6 +476,10 @@ impl ActiveWorld {
         &self.scripting
     }
 
+    pub fn find_path(&mut self, path: &str) {
+        self.replica.find_path(path);
+    }
+
     pub fn switch_scripts(&mut self) {
         self.scripting.switch();
     }
@@ -502,9 +510,11 @@ impl ActiveWorld {
         self.scripting.note_carried();
     }
 
-    /// Leaves out what is larger than this, in metres, and the sky.
-    pub fn limit_size(&mut self, largest: Option<f32>, now: Micros) {
+    /// As a miniature, the world has no sky, no entity that is wider than `largest` metres, and no roof over `feet`.
+    pub fn show_as_miniature(&mut self, largest: Option<f32>, feet: DVec3, now: Micros) {
         self.scene.limit_size(self.replica.world(), largest, now);
+        self.scene
+            .cut_roof(largest.filter(|_| self.is_complete()).map(|_| feet));
     }
 
     pub fn send(&mut self, command: DomainCommand) {
@@ -574,6 +584,10 @@ impl ActiveWorld {
 impl WorldView for ActiveWorld {
     fn world(&self) -> &World {
         self.replica.world()
+    }
+
+    fn has_loaded(&self) -> bool {
+        self.is_complete()
     }
 
     fn hits(&self, device: u64) -> RayHits {

@@ -1,6 +1,6 @@
 //! The journey that is under way, from looking a place up until its world is on show.
 
-use std::{rc::Rc, sync::Arc};
+use std::{net::SocketAddrV4, rc::Rc, sync::Arc};
 
 use anyhow::Result;
 use futures_util::FutureExt;
@@ -10,7 +10,8 @@ use crate::{
     app::{
         catch_up::CatchUp,
         config::Config,
-        source::{Source, WantedServers},
+        location::Location,
+        source::{Found, WantedServers},
         travel::Attempt,
     },
     assets::cache::Cache,
@@ -20,15 +21,27 @@ use crate::{
 pub enum Journey {
     #[default]
     None,
-    /// The old world stays until the new one has been found.
     LookingUp(PlaceLookup),
+    /// The old world stays until the new one has answered. A domain's socket is given.
+    Calling(Box<Attempt>, Location, Option<SocketAddrV4>),
     Loading(Box<Attempt>, CatchUp),
+}
+
+impl Journey {
+    /// The place that is being tried while the old world stays.
+    pub fn tried_place(&self) -> Option<&str> {
+        match self {
+            Self::LookingUp(lookup) => Some(lookup.name()),
+            Self::Calling(_, location, _) => Some(location.name()),
+            Self::None | Self::Loading(..) => None,
+        }
+    }
 }
 
 /// A search for a place, which is given up when this is dropped.
 pub struct PlaceLookup {
     name: String,
-    task: JoinHandle<Result<(Attempt, Source)>>,
+    task: JoinHandle<Result<(Attempt, Found)>>,
 }
 
 impl PlaceLookup {
@@ -40,8 +53,8 @@ impl PlaceLookup {
         wanted: WantedServers,
     ) -> Self {
         let task = tokio::task::spawn_local(async move {
-            let source = attempt.open(&config, &cache, wanted).await?;
-            Ok((attempt, source))
+            let found = attempt.find(&config, &cache, wanted).await?;
+            Ok((attempt, found))
         });
         Self { name, task }
     }
@@ -50,7 +63,7 @@ impl PlaceLookup {
         &self.name
     }
 
-    pub fn poll(&mut self) -> Option<Result<(Attempt, Source)>> {
+    pub fn poll(&mut self) -> Option<Result<(Attempt, Found)>> {
         Some(
             (&mut self.task)
                 .now_or_never()?

@@ -2,24 +2,36 @@
 
 mod audio_io;
 mod journey;
+mod listed_places;
 mod muted;
 mod panel_files;
+mod panel_state;
 mod profile;
 mod requests;
 mod rest;
+mod saved_places;
 mod summary;
 mod tasks;
 mod travelling;
 mod typed;
 mod walking;
 
-use std::{ops::ControlFlow, rc::Rc, sync::Arc};
+use std::{net::SocketAddrV4, ops::ControlFlow, rc::Rc, sync::Arc};
 
 use anyhow::{Error, Result, anyhow};
 
 use self::{
-    audio_io::AudioIo, journey::Journey, muted::MutedPeople, panel_files::PanelFiles,
-    profile::Profile, requests::Requests, rest::Rest, tasks::PanelTasks, walking::Walking,
+    audio_io::AudioIo,
+    journey::Journey,
+    listed_places::ListedPlaces,
+    muted::MutedPeople,
+    panel_files::PanelFiles,
+    profile::Profile,
+    requests::Requests,
+    rest::Rest,
+    saved_places::SavedPlaces,
+    tasks::{PanelTasks, TaskResult},
+    walking::Walking,
 };
 use super::{
     active_world::{WorldEvent, WorldSetup},
@@ -32,7 +44,7 @@ use super::{
     report::{Metrics, Report, check_report, write_report},
     sink::{CompositorSink, FrameSink},
     terminal::{self, StatusTimer},
-    travel::TravelRequest,
+    travel::{TravelCause, TravelRequest},
 };
 use crate::{
     assets::cache::Cache,
@@ -44,10 +56,7 @@ use crate::{
     entity::people::Visitor,
     overte::address::Address,
     player::{Player, tabletop::Tabletop},
-    stardust::{
-        panel::{PanelState, host::PanelHost},
-        presenter::Presenter,
-    },
+    stardust::{panel::host::PanelHost, presenter::Presenter},
     ui::{
         Ui,
         intent::{Intent, WorldIntent, WorldView},
@@ -61,6 +70,8 @@ pub struct LiveSession {
     demo: Option<Address>,
     sink: CompositorSink,
     location: Location,
+    /// The socket of the domain that the visitor is in.
+    domain: Option<SocketAddrV4>,
     journey: Journey,
     player: Player,
     walking: Walking,
@@ -72,6 +83,8 @@ pub struct LiveSession {
     ui: Ui,
     panel_files: PanelFiles,
     tasks: PanelTasks,
+    saved: SavedPlaces,
+    listed: ListedPlaces,
     audio: AudioIo,
     muted: MutedPeople,
     metrics: Metrics,
@@ -92,15 +105,12 @@ impl LiveSession {
             move || PanelFiles::store(cache)
         })
         .await?;
-        let store = Arc::new({
-            let cache = cache.clone();
-            move |bytes: &[u8]| cache.store_short_lived(bytes, "glb")
-        });
         let mut ui = Ui::new(
             PanelHost::new(
                 presenter.compositor().clone(),
                 panel_files.shapes.clone(),
-                store,
+                &panel_files.model_store(),
+                config.pixels_per_degree,
             )
             .await?,
             config.chat,
@@ -109,10 +119,13 @@ impl LiveSession {
             ui.open_panel();
         }
         Ok(Self {
+            saved: SavedPlaces::read(),
+            listed: ListedPlaces::new(config.clone(), &cache),
             cache,
             demo,
             sink: CompositorSink::new(presenter, &config),
             location: Location::Nowhere,
+            domain: None,
             journey: Journey::None,
             player: Player::new(config.tabletop),
             walking: Walking::default(),
@@ -143,7 +156,9 @@ impl LiveSession {
             match self.frame(is_ready, now) {
                 Ok(ControlFlow::Continue(())) => self.advance_journey(now).await?,
                 Ok(ControlFlow::Break(Navigation::Go(request))) => {
-                    self.ui.notices().set_notice(String::new());
+                    if request.cause != TravelCause::Script {
+                        self.ui.notices().set_notice(String::new());
+                    }
                     self.depart(request);
                 }
                 Ok(ControlFlow::Break(Navigation::Leave)) => return Ok(()),
@@ -222,6 +237,7 @@ impl LiveSession {
                     self.audio.mute();
                     self.show_error(&anyhow!("The domain has turned your microphone off"), now);
                 }
+                WorldEvent::Path(path, feet) => self.reach_path(&path, feet, now),
                 WorldEvent::Muted => {}
                 WorldEvent::Failed(text) => self.ui.notices().show_error(&text, now),
             }
@@ -234,7 +250,8 @@ impl LiveSession {
             Some(world) => world.awaits_name(now),
             None => !matches!(self.journey, Journey::None),
         };
-        self.rest.note(self.ui.listen(&self.player, is_joining));
+        self.rest
+            .note(self.ui.listen(&self.player, is_joining, now));
         if self.rest.skips_stages() {
             return Vec::new();
         }
@@ -337,7 +354,11 @@ impl LiveSession {
 
     fn extract(&mut self, now: Micros) -> Result<()> {
         if let Some(world) = self.location.world_mut() {
-            world.limit_size(self.player.tabletop().map(Tabletop::largest_entity), now);
+            world.show_as_miniature(
+                self.player.tabletop().map(Tabletop::largest_entity),
+                self.visitor.feet.position,
+                now,
+            );
             let updates = world.extract(&self.visitor, now)?;
             self.rest
                 .note(!updates.is_empty() || rest::has_backlog(world));
@@ -350,17 +371,20 @@ impl LiveSession {
 
     fn present(&mut self, is_panel_stale: bool, now: Micros) {
         let has_new_level = self.audio.update_meter();
+        let meter = self.audio.meter();
         if self.status.is_due(now) || is_panel_stale || has_new_level {
             self.panel_files.restore_if_lost();
-            let activity = match &self.journey {
-                Journey::LookingUp(lookup) => Some(format!("Connecting to {}", lookup.name())),
-                _ => self.location.activity(),
+            let activity = match self.journey.tried_place() {
+                Some(place) => Some(format!("Connecting to {place}")),
+                None => self.location.activity(),
             };
             terminal::show_progress(activity.as_deref(), self.location.progress());
             self.ui
                 .refresh(self.panel_state(), activity, &self.player, now);
+            self.listed
+                .ask_for_pictures(self.ui.panel().wanted_pictures());
         }
-        self.ui.draw(&self.player);
+        self.ui.draw(&self.player, meter.level);
         if let Some(world) = self.location.world_mut() {
             self.sink.follow(&self.player);
             world.present(&mut self.sink, &mut self.metrics, now);
@@ -377,6 +401,8 @@ impl LiveSession {
             portals: &mut self.portals,
             ui: &mut self.ui,
             tasks: &mut self.tasks,
+            saved: &mut self.saved,
+            listed: &mut self.listed,
             audio: &mut self.audio,
             muted: &mut self.muted,
             profile: &mut self.profile,
@@ -386,17 +412,11 @@ impl LiveSession {
 
     /// Takes what has ended off the frame. True if anything has.
     fn take_results(&mut self, now: Micros) -> bool {
-        let mut has_result = false;
-        while let Some(result) = self
-            .tasks
-            .next_finished()
-            .or_else(|| self.audio.failure().map(Err))
-        {
+        let mut has_result = self.listed.take_fetched();
+        while let Some(result) = self.next_result() {
             has_result = true;
-            match result {
-                Ok(Some(notice)) => self.ui.notices().set_notice(notice),
-                Ok(None) => {}
-                Err(error) => self.show_error(&error, now),
+            if let Err(error) = result {
+                self.show_error(&error, now);
             }
         }
         if let Some(error) = self.profile.saving_failure() {
@@ -406,58 +426,26 @@ impl LiveSession {
         has_result
     }
 
+    fn next_result(&mut self) -> Option<Result<()>> {
+        let errand = self.tasks.next_finished().map(|result| match result? {
+            TaskResult::Notice(notice) => {
+                self.ui.notices().set_notice(notice);
+                Ok(())
+            }
+            TaskResult::Pasted(text) => self.ui.panel().paste(&text),
+        });
+        errand
+            .or_else(|| self.saved.next_saved())
+            .or_else(|| self.audio.failure().map(Err))
+    }
+
     fn show_error(&mut self, error: &Error, now: Micros) {
         tracing::warn!("{}", printable(&format!("{error:#}")));
         self.show_logged_error(error, now);
     }
 
     fn show_logged_error(&mut self, error: &Error, now: Micros) {
-        // The deeper causes are in the words of libraries.
-        let causes = Vec::from_iter(error.chain().take(2).map(ToString::to_string));
-        self.ui.notices().show_error(&causes.join(": "), now);
-    }
-
-    fn panel_state(&self) -> PanelState {
-        let meter = self.audio.meter();
-        let add_bar = |state: PanelState| PanelState {
-            microphone: self.audio.is_recording(),
-            level: meter.level,
-            awaits_push: meter.awaits_push,
-            is_sitting: self.player.is_sitting(),
-            ..state
-        };
-        if !self.ui.is_panel_open() {
-            return add_bar(PanelState::default());
-        }
-        let world = self.location.world();
-        add_bar(PanelState {
-            place: self.location.name().into(),
-            status: world.map_or("Choose a place to go to".into(), summary::state),
-            question: self.navigator.question(),
-            avatar_offer: self.profile.offer(),
-            is_flying: self.walking.walker.wants_flight(),
-            passes_walls: self.walking.walker.wants_no_walls(),
-            preferences: self.profile.preferences().clone(),
-            name: self.profile.outfit().name.clone(),
-            avatar: self
-                .profile
-                .outfit()
-                .avatar
-                .as_ref()
-                .map(ToString::to_string),
-            size: self.visitor.scale,
-            can_go_back: self.navigator.back().is_some(),
-            is_tabletop: self.player.wants_tabletop(),
-            runs_scripts: !self.config.no_scripts
-                && world.is_none_or(|world| world.scripting().is_allowed()),
-            failures: world.map(summary::failures).unwrap_or_default(),
-            people: world
-                .map(|world| self.muted.rows(world.replica().world()))
-                .unwrap_or_default(),
-            ..self
-                .tasks
-                .panel_state(world.map(|world| &world.request().address))
-        })
+        self.ui.notices().show_error(&summary::error(error), now);
     }
 
     /// Writes the report and says goodbye, however the visit went, then passes its `outcome` on.

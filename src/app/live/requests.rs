@@ -1,11 +1,15 @@
 //! Does what the user asks on the panel, and what scripts and portals may ask of the visitor.
 
 use anyhow::{Context, Result, ensure};
+use glam::{DQuat, DVec3};
+use uuid::Uuid;
 
 use super::{
     audio_io::AudioIo,
+    listed_places::ListedPlaces,
     muted::MutedPeople,
     profile::Profile,
+    saved_places::{SavedPlaces, Spot},
     tasks::PanelTasks,
     typed::{self, TypedLine},
     walking::Walking,
@@ -18,15 +22,15 @@ use crate::{
         portals::Portals,
         travel::TravelRequest,
     },
-    base::clock::Micros,
-    entity::feed::Admission,
+    base::{clock::Micros, pose::Pose},
+    entity::{feed::Admission, people::HIPS_HEIGHT},
     overte::address::Address,
     physics::walker::ZoneRules,
     player::Player,
     scripts::VisitorRequest,
     stardust::panel::PanelRequest,
     ui::Ui,
-    world::edits::rules::allows,
+    world::{World, edits::rules::allows, people::BODY_SIZE},
 };
 
 /// The parts of a session that a request can act on.
@@ -39,6 +43,8 @@ pub struct Requests<'a> {
     pub portals: &'a mut Portals,
     pub ui: &'a mut Ui,
     pub tasks: &'a mut PanelTasks,
+    pub saved: &'a mut SavedPlaces,
+    pub listed: &'a mut ListedPlaces,
     pub audio: &'a mut AudioIo,
     pub muted: &'a mut MutedPeople,
     pub profile: &'a mut Profile,
@@ -50,32 +56,66 @@ fn rules(world: Option<&ActiveWorld>) -> Result<ZoneRules> {
     Ok(ZoneRules::at_visitor(world.replica().world()))
 }
 
+/// Where to stand to talk with someone.
+fn face_to_face(world: &World, person: Uuid) -> Option<Pose> {
+    const DISTANCE: f64 = 1.2;
+    let scale = f64::from(world.get(person)?.dimensions().y / BODY_SIZE.y);
+    let offset = Pose {
+        position: DVec3::new(0.0, -HIPS_HEIGHT * scale, -DISTANCE * scale.max(1.0)),
+        rotation: DQuat::from_rotation_y(std::f64::consts::PI),
+    };
+    Some(world.pose(person).ok()?.upright() * offset)
+}
+
 impl Requests<'_> {
     /// Gives where the user has asked to go.
     pub fn handle_panel(self, request: PanelRequest, now: Micros) -> Result<Option<Navigation>> {
         let world = self.world;
+        let here = world.as_ref().map(|world| world.request().address.clone());
+        let spot = || {
+            let address = here
+                .clone()
+                .filter(|here| self.demo.is_none_or(|demo| !demo.is_same_place(here)));
+            let address = address.context("This place has no lasting address")?;
+            anyhow::Ok(Spot {
+                address,
+                feet: self.player.visitor().feet,
+            })
+        };
+        let go = |address| Ok(Some(Navigation::Go(TravelRequest::to_spot(address))));
         match request {
-            PanelRequest::Go(address) => {
-                return Ok(Some(Navigation::Go(TravelRequest::to(Address::parse(
-                    &address,
-                )?))));
+            PanelRequest::Go(typed) => {
+                return go(match &here {
+                    Some(here) => here.parse_here(&typed)?,
+                    None => Address::parse(&typed)?,
+                });
+            }
+            PanelRequest::GoHome => return go(self.saved.home()?),
+            PanelRequest::GoTo(person) => {
+                let found = world.and_then(|world| {
+                    Some((face_to_face(world.replica().world(), person)?, world))
+                });
+                let (feet, world) = found.context("They are not here any more")?;
+                self.walking.teleport(self.player, world, feet);
+                // They may be standing in a portal.
+                self.portals.note_carried();
+                world.note_carried();
             }
             PanelRequest::Back => return Ok(self.navigator.back().map(Navigation::Go)),
             PanelRequest::Answer(is_accepted) => {
                 return Ok(self.navigator.answer(is_accepted).map(Navigation::Go));
             }
             PanelRequest::Leave => return Ok(Some(Navigation::Leave)),
-            PanelRequest::Bookmark => {
-                let address = world
-                    .map(|world| &world.request().address)
-                    .filter(|address| self.demo != Some(address));
-                self.tasks.switch_bookmark(
-                    address
-                        .context("This place has no lasting address")?
-                        .to_string(),
-                );
-            }
-            PanelRequest::ListPlaces => self.tasks.list_places()?,
+            PanelRequest::Bookmark => self.saved.switch_bookmark(spot()?),
+            PanelRequest::DropBookmark(address) => self.saved.drop_bookmark(address),
+            PanelRequest::SetHome => self.saved.set_home(spot()?),
+            PanelRequest::ListPlaces => self.listed.ask_for_list(),
+            PanelRequest::Paste => self.tasks.paste(),
+            PanelRequest::ClearNotice => self.ui.notices().set_notice(String::new()),
+            PanelRequest::CallPanel => self.ui.call_panel(self.player),
+            PanelRequest::NoteControlsSeen(device) => self
+                .profile
+                .choose(move |chosen| _ = chosen.controls_seen.insert(device.word().into())),
             PanelRequest::ClearCache => self.tasks.clear_cache(),
             PanelRequest::TryAgain => {
                 world
@@ -209,7 +249,7 @@ impl Requests<'_> {
             VisitorRequest::Travel { link, is_portal } => {
                 let outcome =
                     self.navigator
-                        .follow_link(link.as_deref(), is_portal, world.request());
+                        .follow_link(link.as_deref(), is_portal, world.request(), now);
                 return self.follow_link(outcome, now);
             }
             VisitorRequest::Teleport(feet) => {
@@ -230,7 +270,7 @@ impl Requests<'_> {
             VisitorRequest::Collisions(are_on) => walker.set_no_walls(!are_on),
             VisitorRequest::Resize(size) => self.profile.resize_for_script(size),
             VisitorRequest::OfferAvatar(url) => match self.profile.offer_avatar(&url) {
-                Ok(true) => self.ui.open_panel(),
+                Ok(true) => self.ui.show_question(self.player),
                 Ok(false) => {}
                 Err(error) => self.ui.notices().show_error(
                     &format!("A script cannot change your avatar. {error:#}"),
@@ -250,7 +290,7 @@ impl Requests<'_> {
                 self.portals.note_carried();
                 self.world?.note_carried();
             }
-            Ok(LinkOutcome::Ask) => self.ui.open_panel(),
+            Ok(LinkOutcome::Ask) => self.ui.show_question(self.player),
             Ok(LinkOutcome::Nothing) => {}
             Err(error) => self
                 .ui

@@ -47,3 +47,8 @@ fn failure(url: &str, reason: &str) -> String {
             .unwrap_or(url)
     )
 }
+
+/// An error with its first cause. The deeper ones are in the words of libraries.
+pub fn error(error: &anyhow::Error) -> String {
+    Vec::from_iter(error.chain().take(2).map(ToString::to_string)).join(": ")
+}

@@ -1,6 +1,8 @@
 //! How a session leaves one world for the next, and what it does when that fails.
 
-use anyhow::{Error, Result};
+use std::net::SocketAddrV4;
+
+use anyhow::{Error, Result, anyhow};
 
 use super::{
     LiveSession,
@@ -17,26 +19,76 @@ use crate::{
         navigator::FailedJourney,
         portals::Portals,
         sink::FrameSink,
-        source::WantedServers,
+        source::{Found, WantedServers},
         travel::{Attempt, TravelCause, TravelRequest},
     },
-    base::{clock::Micros, text::printable},
+    base::{clock::Micros, pose::Pose, text::printable},
+    overte::address::{Address, format_viewpoint},
 };
 
 impl LiveSession {
     pub(super) fn depart(&mut self, request: TravelRequest) {
-        let loaded = self.location.world().filter(|world| world.is_complete());
-        let here = loaded.map(|world| TravelRequest {
-            arrival: Some(self.player.visitor().feet),
-            cause: TravelCause::Return,
-            ..world.request().clone()
-        });
+        let world = self.location.world();
+        if let Some(path) = world.and_then(|world| request.path_within(&world.request().address)) {
+            return self.move_within(path, request);
+        }
+        let here = self
+            .way_back()
+            .filter(|_| request.cause != TravelCause::Redirect);
         self.navigator.depart(request.clone(), here);
         self.look_up(Attempt::new(request));
     }
 
+    fn way_back(&self) -> Option<TravelRequest> {
+        let world = self.location.world().filter(|world| world.is_complete())?;
+        Some(TravelRequest {
+            arrival: Some(self.player.visitor().feet),
+            cause: TravelCause::Return,
+            hops_left: 0,
+            ..world.request().clone()
+        })
+    }
+
+    fn move_within(&mut self, path: String, request: TravelRequest) {
+        let here = self.way_back();
+        if let Some(world) = self.location.world_mut() {
+            world.find_path(&path);
+            self.navigator.begin_local_move(path, request, here);
+        }
+    }
+
+    /// Takes the answer that a move within the world has waited for.
+    pub(super) fn reach_path(&mut self, path: &str, feet: Option<Pose>, now: Micros) {
+        let request = self.navigator.end_local_move(path, feet.is_some());
+        let Some((request, world)) = request.zip(self.location.world_mut()) else {
+            return;
+        };
+        let Some(feet) = feet.map(Pose::upright) else {
+            return self.show_error(&anyhow!("This place has no spot called \"{path}\""), now);
+        };
+        match request.cause {
+            TravelCause::Script => self.walking.carry(&mut self.player, feet),
+            _ => self.walking.teleport(&mut self.player, world, feet),
+        }
+        world.note_carried();
+        // Arriving inside a portal does not send the visitor on, but a script must not hide that it carried them.
+        match request.cause {
+            TravelCause::Script => self.portals.note_carried(),
+            _ => self.portals = Portals::default(),
+        }
+        if request.cause == TravelCause::User {
+            self.ui.panel().forget_address();
+        }
+    }
+
+    fn is_demo(&self, address: &Address) -> bool {
+        self.demo
+            .as_ref()
+            .is_some_and(|demo| demo.is_same_place(address))
+    }
+
     fn look_up(&mut self, attempt: Attempt) {
-        let name = match self.demo.as_ref() == Some(attempt.address()) {
+        let name = match self.is_demo(attempt.address()) {
             true => "the demo".into(),
             false => printable(attempt.address().name()),
         };
@@ -55,18 +107,27 @@ impl LiveSession {
             Journey::None => {}
             Journey::LookingUp(lookup) => match lookup.poll() {
                 None => {}
-                Some(Ok((attempt, source))) => {
+                Some(Ok((attempt, found))) => {
                     let name = lookup.name().into();
-                    self.vacate().await;
-                    self.location =
-                        Location::joining(name, attempt.reached(), source, self.cache.clone());
-                    self.journey = Journey::Loading(attempt.into(), CatchUp::of_load());
+                    self.call(name, attempt, found).await;
                 }
-                Some(Err(error)) => {
-                    let is_intact = self.location.world().is_some_and(ActiveWorld::is_complete);
-                    self.give_up(error, is_intact, now).await?;
-                }
+                Some(Err(error)) => self.give_up(error, self.is_world_intact(), now).await?,
             },
+            Journey::Calling(_, location, _) => {
+                let outcome = location.advance_joining(now);
+                if (outcome.is_err() || location.has_answered())
+                    && let Journey::Calling(attempt, location, domain) =
+                        std::mem::take(&mut self.journey)
+                {
+                    match outcome {
+                        Ok(_) => self.enter(attempt, location, domain).await,
+                        Err(error) => {
+                            self.try_again(attempt, error, self.is_world_intact(), now)
+                                .await?
+                        }
+                    }
+                }
+            }
             Journey::Loading(_, catch_up) => {
                 if let Some(world) = self.location.world_mut()
                     && catch_up.poll(world.progress(now), now)
@@ -80,9 +141,63 @@ impl LiveSession {
         Ok(())
     }
 
+    fn is_world_intact(&self) -> bool {
+        self.location.world().is_some_and(ActiveWorld::is_complete)
+    }
+
+    async fn call(&mut self, name: String, attempt: Attempt, found: Found) {
+        let (domain, path) = found.domain().unzip();
+        if let Some(path) = path.filter(|_| domain == self.domain && self.is_world_intact()) {
+            let request = attempt.reached();
+            self.journey = Journey::None;
+            self.navigator.stay();
+            return self.move_within(
+                request
+                    .arrival
+                    .map_or_else(|| path.into(), format_viewpoint),
+                request,
+            );
+        }
+        let source = found.join(&self.config, &self.cache);
+        let location = Location::joining(name, attempt.reached(), source, self.cache.clone());
+        match self.is_world_intact() {
+            true => self.journey = Journey::Calling(attempt.into(), location, domain),
+            false => self.enter(attempt.into(), location, domain).await,
+        }
+    }
+
+    async fn enter(
+        &mut self,
+        attempt: Box<Attempt>,
+        location: Location,
+        domain: Option<SocketAddrV4>,
+    ) {
+        self.vacate().await;
+        (self.location, self.domain) = (location, domain);
+        self.journey = Journey::Loading(attempt, CatchUp::of_load());
+    }
+
+    /// Follows a redirect or mends the account if that may help, and else gives up.
+    async fn try_again(
+        &mut self,
+        mut attempt: Box<Attempt>,
+        error: Error,
+        is_world_intact: bool,
+        now: Micros,
+    ) -> Result<()> {
+        if let Err(error) = attempt.recover(error, &self.config).await {
+            return self.give_up(error, is_world_intact, now).await;
+        }
+        if !is_world_intact {
+            self.vacate().await;
+        }
+        self.look_up(*attempt);
+        Ok(())
+    }
+
     fn arrive(&mut self, welcome: String, now: Micros) {
         self.journey = Journey::None;
-        let Some(request) = self.navigator.arrive() else {
+        let Some(request) = self.navigator.arrive(now) else {
             return;
         };
         let notices = self.ui.notices();
@@ -96,8 +211,11 @@ impl LiveSession {
             notices.notice().into()
         };
         notices.announce(greeting, now);
-        if self.demo.as_ref() != Some(&request.address) {
-            self.tasks.note_visit(request.address.to_string());
+        if request.cause == TravelCause::User {
+            self.ui.panel().forget_address();
+        }
+        if !self.is_demo(&request.address) {
+            self.saved.note_visit(request.address.to_string());
         }
     }
 
@@ -105,21 +223,11 @@ impl LiveSession {
     pub(super) async fn world_failed(&mut self, error: Error, now: Micros) -> Result<()> {
         match std::mem::take(&mut self.journey) {
             Journey::None => self.give_up(error, false, now).await?,
-            Journey::Loading(mut attempt, _) => match self
-                .ui
-                .listen_during(attempt.recover(error, &self.config))
-                .await
-            {
-                Ok(()) => {
-                    self.vacate().await;
-                    self.look_up(*attempt);
-                }
-                Err(error) => self.give_up(error, false, now).await?,
-            },
-            looking_up @ Journey::LookingUp(_) => {
+            Journey::Loading(attempt, _) => self.try_again(attempt, error, false, now).await?,
+            under_way @ (Journey::LookingUp(_) | Journey::Calling(..)) => {
                 tracing::warn!("{}", printable(&format!("{error:#}")));
                 self.vacate().await;
-                self.journey = looking_up;
+                self.journey = under_way;
             }
         }
         Ok(())
@@ -155,7 +263,8 @@ impl LiveSession {
     }
 
     async fn vacate(&mut self) {
-        self.ui.listen_during(self.location.leave()).await;
+        self.location.leave().await;
+        self.domain = None;
         self.sink.clear();
         self.ui.forget_world();
         self.navigator.forget_world();

@@ -8,7 +8,7 @@ use crate::{
     stardust::panel::PanelRequest,
 };
 
-const COMMANDS: &str = "/local TEXT, /microphone, /name NAME, /avatar URL, /size NUMBER, /wear URL, /takeoff, /fly, /walls and /stand";
+const COMMANDS: &str = "/local TEXT, /microphone, /name NAME, /avatar URL, /size NUMBER, /wear URL, /takeoff, /fly, /walls, /stand and /panel";
 
 pub enum TypedLine<'a> {
     Say {
@@ -53,6 +53,7 @@ pub fn parse(line: &str) -> TypedLine<'_> {
         ("fly", _) => PanelRequest::Fly,
         ("walls", _) => PanelRequest::Walls,
         ("stand", _) => PanelRequest::StandUp,
+        ("panel", _) => PanelRequest::CallPanel,
         ("help", _) => return TypedLine::Answer(format!("The commands are {COMMANDS}")),
         _ => {
             let word = printable(word);

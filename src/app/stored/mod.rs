@@ -28,6 +28,8 @@ pub struct LastAddress {
 pub struct Places {
     pub bookmarks: Vec<String>,
     pub recent: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub home: Option<String>,
 }
 
 /// By the address of each domain or world file.

@@ -135,7 +135,17 @@ fn input_data(id: u64, method: usize, delivery: &InputDelivery) -> Result<InputD
         ..Joint::default()
     };
     let mut datamap = serde_json::Value::from_iter(delivery.levels.iter().copied());
-    datamap[delivery.stick.0] = delivery.stick.1.to_array().into();
+    // This release counts a wheel's turn toward the user as positive.
+    let (stick, [right, forward]) = (delivery.stick.0, delivery.stick.1.to_array());
+    datamap[stick] = [
+        right,
+        if device == Device::Pointer {
+            -forward
+        } else {
+            forward
+        },
+    ]
+    .into();
     Ok(InputData {
         id,
         input: match device {

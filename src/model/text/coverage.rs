@@ -51,7 +51,7 @@ impl Layout<'_> {
                 (Glyph::Atlas(glyph), Font::Atlas(font)) => {
                     coverage.add_from_atlas(font, glyph, start, pixels_per_em)
                 }
-                (Glyph::Atlas(_), Font::Named(_)) => {}
+                (Glyph::Atlas(_), _) => {}
             }
         }
         coverage

@@ -7,9 +7,9 @@ use std::{
 };
 
 use cosmic_text::{
-    Attrs, AttrsList, BufferLine, CacheKey, CacheKeyFlags, Ellipsize, Family, FeatureTag,
-    FontFeatures, FontSystem, Hinting, LayoutLine, LineEnding, Shaping, SwashCache, SwashContent,
-    SwashImage, Weight, Wrap,
+    Attrs, AttrsList, BufferLine, CacheKey, CacheKeyFlags, Ellipsize, EllipsizeHeightLimit, Family,
+    FeatureTag, FontFeatures, FontSystem, Hinting, LayoutLine, LineEnding, Shaping, SwashCache,
+    SwashContent, SwashImage, Weight, Wrap,
     fontdb::{Database, ID, Source},
 };
 use glam::Vec2;
@@ -29,6 +29,7 @@ static BUNDLED: LazyLock<Database> = LazyLock::new(|| {
         dejavu::sans_mono::regular(),
         dejavu::serif::regular(),
         dejavu::sans::regular(),
+        lucide_icons::LUCIDE_FONT_BYTES,
     ] {
         fonts.load_font_source(Source::Binary(Arc::new(data)));
     }
@@ -101,7 +102,15 @@ impl FontSet {
 
 impl Shaper {
     /// Wraps text that has no line break. All is in ems.
-    pub fn lines(&mut self, text: &str, family: &str, width: f32) -> Vec<LayoutLine> {
+    ///
+    /// With `most` lines, long words are broken and the last line ends in an ellipsis. Overte does neither.
+    pub fn lines(
+        &mut self,
+        text: &str,
+        family: &str,
+        width: f32,
+        most: Option<usize>,
+    ) -> Vec<LayoutLine> {
         // Overte has neither, and a sign must wrap where its builder saw it wrap.
         let mut features = FontFeatures::new();
         features
@@ -127,8 +136,10 @@ impl Shaper {
                 &mut self.fonts,
                 1.0,
                 Some(width),
-                Wrap::Word,
-                Ellipsize::None,
+                most.map_or(Wrap::Word, |_| Wrap::WordOrGlyph),
+                most.map_or(Ellipsize::None, |most| {
+                    Ellipsize::End(EllipsizeHeightLimit::Lines(most))
+                }),
                 None,
                 TAB_SPACES,
                 Hinting::Disabled,

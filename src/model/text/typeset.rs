@@ -27,6 +27,10 @@ pub enum Font<'a> {
     /// One of Overte's names. Any other means its usual font.
     Named(&'a str),
     Atlas(&'a AtlasFont),
+    /// For Planetfall's own interface, where what does not fit ends in an ellipsis.
+    Interface,
+    /// Each character is an icon that fills its line.
+    Icons,
 }
 
 /// In metres. The area's top left corner is the origin, and Y runs up.
@@ -34,6 +38,8 @@ pub struct Layout<'a> {
     pub em: f32,
     /// The corners of the part of the area that has text. Nothing if none has.
     pub bounds: Option<[Vec2; 2]>,
+    /// Of the longest line.
+    pub width: f32,
     /// Some character is in no font.
     pub lacks_a_glyph: bool,
     /// Each with the start of its baseline.
@@ -65,7 +71,7 @@ impl<'a> Paragraph<'a> {
             "\n\t".contains(*character) || !character.is_control() && *character != '\u{2029}'
         };
         let text = String::from_iter(characters.filter(is_shown));
-        let is_named = matches!(self.font, Font::Named(_));
+        let is_named = !matches!(self.font, Font::Atlas(_));
         let bundled =
             (!text.chars().any(is_emoji)).then(|| self.layout_with(&text, FontSet::Bundled));
         let whole = bundled.filter(|layout| !(is_named && layout.lacks_a_glyph));
@@ -77,10 +83,13 @@ impl<'a> Paragraph<'a> {
             / match self.font {
                 Font::Named(name) => family(name).1,
                 Font::Atlas(font) => font.height,
+                Font::Interface => family("").1,
+                Font::Icons => 1.0,
             };
         let mut layout = Layout {
             em,
             bounds: None,
+            width: 0.0,
             lacks_a_glyph: false,
             glyphs: Vec::new(),
             font: self.font,
@@ -94,12 +103,16 @@ impl<'a> Paragraph<'a> {
         {
             return layout;
         }
+        let shape = |text: &str, family: &str, most: Option<usize>| {
+            let lines = fonts.with(|shaper| shaper.lines(text, family, width, most));
+            lines.iter().map(|line| Line::of(line, text)).collect()
+        };
+        let fitting = ((self.area.y / self.line_height) as usize).max(1);
         let wrap = |text: &str| match self.font {
-            Font::Named(name) => {
-                let lines = fonts.with(|shaper| shaper.lines(text, family(name).0, width));
-                lines.iter().map(|line| Line::of(line, text)).collect()
-            }
+            Font::Named(name) => shape(text, family(name).0, None),
             Font::Atlas(font) => font.lines(text, width),
+            Font::Interface => shape(text, family("").0, Some(fitting)),
+            Font::Icons => shape(text, "lucide", None),
         };
         let room = ((self.area.y / self.line_height) as usize).saturating_add(1);
         let lines = Vec::from_iter(text.split('\n').flat_map(wrap).take(room));
@@ -121,6 +134,7 @@ impl<'a> Paragraph<'a> {
                 .glyphs
                 .extend(glyphs.map(|(at, glyph)| (start + *at * em, *glyph)));
             layout.lacks_a_glyph |= line.lacks_a_glyph;
+            layout.width = layout.width.max(line.width * em);
             // With room for accents, tails and effects.
             let [least, most] = [vec2(-0.3, -0.5), vec2(line.width + 0.3, 1.2)]
                 .map(|corner| layout.clipped(start + corner * em));

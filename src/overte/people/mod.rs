@@ -143,7 +143,7 @@ impl People {
                 PacketType::CALL_METHOD,
                 packets::encode_call(&call),
             ),
-            DomainCommand::Change(_) => {}
+            DomainCommand::Change(_) | DomainCommand::FindPath(_) => {}
         }
     }
 

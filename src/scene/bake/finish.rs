@@ -1,6 +1,6 @@
 //! What an entity's appearance depends on besides the entity: the display, the distance, and how far the visit has come.
 
-use glam::Vec3;
+use glam::{Vec3, Vec4};
 
 use super::{
     input::BakeInput,
@@ -27,6 +27,8 @@ pub struct Display {
     pub pixels_per_radian: Option<f32>,
     /// The compositor's sky light is ours, or will be.
     pub has_sky_light: bool,
+    /// The height in the world above which a miniature is cut away.
+    pub cut_at: Option<f64>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -36,6 +38,8 @@ pub struct Finish {
     pub toward_light: Vec3,
     pub bloom: Option<Bloom>,
     pub text: Option<TextFinish>,
+    /// A plane in the entity's frame. What is on its negative side is cut away.
+    pub cut: Option<Vec4>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -129,6 +133,13 @@ impl Finish {
             toward_light: (member.pose.rotation.as_quat().inverse() * toward_light * 1.5).round()
                 + 0.0,
             bloom: light.bloom.filter(|_| has_all && !is_far),
+            cut: display
+                .cut_at
+                .map(|height| (height - member.pose.position.y) as f32)
+                .filter(|above| is_still && *above < entity.dimensions().length())
+                .map(|above| {
+                    (member.pose.rotation.as_quat().inverse() * Vec3::NEG_Y).extend(above)
+                }),
             text: density.filter(|_| entity.kind == Kind::Text).map(text),
         }
     }
@@ -138,6 +149,7 @@ impl Finish {
             && (!used.toward_light || self.toward_light == other.toward_light)
             && (!used.bloom || self.bloom == other.bloom)
             && self.text == other.text
+            && self.cut == other.cut
     }
 }
 

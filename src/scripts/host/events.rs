@@ -11,6 +11,17 @@ use crate::{
 
 /// For each script that is still loading.
 const MAX_EARLY_EVENTS: usize = 8;
+/// How the names of the methods start that the visitor calls on purpose, and once.
+const ACTIONS: [&str; 8] = [
+    "mousePress",
+    "mouseDouble",
+    "mouseRelease",
+    "click",
+    "start",
+    "stop",
+    "release",
+    "enter",
+];
 
 impl ScriptHost {
     pub(super) fn check_entering(&mut self) {
@@ -87,8 +98,18 @@ impl ScriptHost {
                     return early_events.push(ScriptEvent::Method(id, method, rest));
                 }
                 let arguments = Json::from_iter([braced(id).into()].into_iter().chain(rest));
+                let is_action = ACTIONS.iter().any(|start| method.starts_with(start));
+                self.context.borrow_mut().is_visitors_action = is_action;
+                let is_broken =
+                    |script: &Script| matches!(script.state, State::Stopped | State::Waiting(_));
+                if method == "mousePressOnEntity" && self.scripts.get(&id).is_some_and(is_broken) {
+                    self.context
+                        .borrow_mut()
+                        .note_failed_action(id, "it is not running");
+                }
                 self.dispatch(id, "call", &json!([method, arguments]));
                 self.emit(&format!("Entities.{method}"), &arguments);
+                self.context.borrow_mut().is_visitors_action = false;
             }
             ScriptEvent::Remote(call) => self.dispatch(
                 call.entity,

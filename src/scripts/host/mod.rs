@@ -469,6 +469,7 @@ impl ScriptHost {
         ) {
             tracing::warn!("the script {name} {outcome}: {}", printable(reason));
         }
+        self.context.borrow_mut().note_failed_action(id, reason);
         self.take_back(id, true);
     }
 

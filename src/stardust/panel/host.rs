@@ -1,78 +1,95 @@
 //! Shows the panel in a compositor and takes the input for it, with Stardust's own toolkit or without.
 
-use std::{cell::LazyCell, rc::Rc};
+use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use glam::{Affine3A, Quat, Vec3};
+use glam::{Affine3A, Vec3};
 
-use super::{Panel, PanelRequest, PanelRevision};
-use crate::stardust::{
-    Compositor,
-    gestures::Gesture,
-    input::{Input, InputSource, Signal},
-    overlay::{Drawing, FileStore, Overlay, ShapeFiles},
-    tracking::Tracking,
+use super::{
+    Panel, PanelRequest, PanelView, key_repeat::KeyRepeat, placement::PanelPlacement, reach::Reach,
+    screen::Screen,
+};
+use crate::{
+    base::clock::{Micros, seconds},
+    stardust::{
+        Compositor, Label,
+        gestures::Gesture,
+        input::{Input, InputSource, Signal},
+        overlay::{Drawing, Overlay, Shape, ShapeFiles},
+        sheet::{POINT, to_metres},
+        slot::ModelStore,
+        tracking::Tracking,
+    },
 };
 
-/// From the head when it is first seen: low, and to the left.
-const PANEL_OFFSET: Vec3 = Vec3::new(-0.36, -0.3, -0.58);
 /// The field that stands for the world follows the head in steps of this many metres.
 const BACKDROP_STEP: f32 = 0.2;
+const THICKNESS: f32 = 0.01;
 
 pub struct PanelHost {
     pub panel: Panel,
     source: Box<dyn InputSource>,
+    screen: Screen,
     overlay: Overlay,
+    placement: PanelPlacement,
+    reach: Reach,
+    key_repeat: KeyRepeat,
+    listened_at: Micros,
     captured: Vec<u64>,
-    /// What the panel's place, the backdrop and the drawing were last made for.
-    seated_at: Option<Affine3A>,
-    keyed: Vec3,
+    /// What the compositor was last told.
     backdrop_at: Option<Vec3>,
-    drawn: Option<(PanelRevision, Drawing)>,
-    shown: Drawing,
+    view: Option<PanelView>,
 }
 
 impl PanelHost {
     pub async fn new(
         compositor: Rc<dyn Compositor>,
         files: ShapeFiles,
-        store: FileStore,
+        store: &ModelStore,
+        pixels_per_degree: f32,
     ) -> Result<Self> {
         Ok(Self {
             panel: Panel::default(),
-            source: compositor
-                .take_input(files.clone())
-                .await
-                .context("cannot take input")?,
-            overlay: Overlay::new(compositor, files, store),
+            source: compositor.take_input().await.context("cannot take input")?,
+            screen: Screen::new(compositor.clone(), store, pixels_per_degree),
+            overlay: Overlay::new(compositor, files),
+            placement: PanelPlacement::default(),
+            reach: Reach::default(),
+            key_repeat: KeyRepeat::default(),
+            listened_at: 0,
             captured: Vec::new(),
-            seated_at: None,
-            keyed: Vec3::ZERO,
             backdrop_at: None,
-            drawn: None,
-            shown: Drawing::default(),
+            view: None,
         })
     }
 
-    pub fn run_toolkit(&self) {
+    /// Gives the panel its keys, and moves it along. Gives back the state of every device, and whether the panel has changed.
+    pub fn take_input(&mut self, tracking: Tracking, now: Micros) -> (Vec<Input>, bool) {
+        let elapsed = now.saturating_sub(std::mem::replace(&mut self.listened_at, now));
+        let is_moving = self.placement.follow(
+            tracking,
+            self.reach.holder().is_some(),
+            seconds(elapsed) as f32,
+        );
+        self.move_backdrop(tracking);
         self.source.run_toolkit();
-    }
-
-    /// Gives the panel its keys and presses. Gives back the state of every device, and whether the panel had any.
-    pub fn take_input(&mut self, tracking: Tracking) -> (Vec<Input>, bool) {
-        self.follow_head(tracking);
-        self.run_toolkit();
         let (inputs, signals) = self.source.take();
         let has_signals = !signals.is_empty();
         for signal in signals {
             match signal {
-                Signal::Key(key) => self.panel.key(key),
+                Signal::Key(key) => {
+                    self.key_repeat.note(key);
+                    key.inspect(|key| self.panel.key(*key));
+                }
                 Signal::Dismissed => self.panel.requests.push(PanelRequest::Leave),
-                Signal::Pressed(press) => self.panel.press(press),
-                Signal::PanelMoved(placement) => self.panel.placement = placement,
+                Signal::PanelMoved(placement) => self.placement.set(placement),
             }
         }
-        (inputs, has_signals)
+        let repeated = self
+            .key_repeat
+            .advance(elapsed)
+            .inspect(|key| self.panel.key(*key));
+        (inputs, has_signals || is_moving || repeated.is_some())
     }
 
     /// Takes away the gestures that are meant for the panel. Gives a ray and a length for each beam to it.
@@ -80,28 +97,27 @@ impl PanelHost {
         &mut self,
         gestures: &mut Vec<Gesture>,
         busy: &[u64],
+        now: Micros,
     ) -> Vec<(Affine3A, f32)> {
-        self.panel
-            .take_gestures(gestures, self.source.has_toolkit(), |id| busy.contains(&id))
+        let had_pointer = self.reach.has_pointer;
+        let target = (&mut self.panel, &mut self.placement);
+        let beams =
+            self.reach
+                .take_gestures(target, gestures, self.source.has_toolkit(), busy, now);
+        // Keys go where the pointer is, so we would not hear this one come up.
+        if had_pointer && !self.reach.has_pointer {
+            self.key_repeat.note(None);
+        }
+        beams
     }
 
-    fn follow_head(
-        &mut self,
-        Tracking {
-            feet, head, keyed, ..
-        }: Tracking,
-    ) {
-        // A flat window's keys would leave the panel behind.
-        let shift = keyed - std::mem::replace(&mut self.keyed, keyed);
-        self.panel.placement.translation += feet.transform_vector3a(shift.into());
-        if self.seated_at.replace(feet) != Some(feet) {
-            let facing = Quat::from_rotation_y(f32::atan2(-PANEL_OFFSET.x, -PANEL_OFFSET.z));
-            self.panel.placement = feet
-                * Affine3A::from_rotation_translation(
-                    facing,
-                    Vec3::Y * head.translation.y + PANEL_OFFSET,
-                );
-        }
+    /// Opens the panel where the user is looking.
+    pub fn recall(&mut self, tracking: Tracking) {
+        self.placement.recall(tracking);
+        self.panel.open();
+    }
+
+    fn move_backdrop(&mut self, Tracking { feet, head, .. }: Tracking) {
         let translation = (feet * head).translation;
         if self
             .backdrop_at
@@ -117,7 +133,7 @@ impl PanelHost {
 
     /// A device is kept from other clients only while it holds the panel or is among `holders`.
     pub fn keep_captures(&mut self, mut holders: Vec<u64>) {
-        holders.extend(self.panel.holder());
+        holders.extend(self.reach.holder());
         for id in self.captured.iter().filter(|id| !holders.contains(id)) {
             self.source.capture(*id, false);
         }
@@ -127,23 +143,31 @@ impl PanelHost {
         self.captured = holders;
     }
 
-    /// Draws the panel, and `aids` relative to the client's root.
-    pub fn draw(&mut self, aids: Drawing) {
-        let wanted = (self.panel.revision(), aids);
-        if self.drawn.as_ref() != Some(&wanted) {
-            // A toolkit needs no view while only a beam moves.
-            let view = LazyCell::new(|| self.panel.view());
-            self.shown = Drawing::default();
-            if !self.source.has_toolkit() {
-                self.shown.add(&view.drawing, view.placement);
-            }
-            self.shown.add(&wanted.1, Affine3A::IDENTITY);
-            let is_same = self
-                .drawn
-                .as_ref()
-                .is_some_and(|(panel, _)| *panel == wanted.0);
-            self.drawn = (is_same || self.source.place_panel(&view)).then_some(wanted);
+    /// Draws the panel, with the microphone's `level` from 0 to 1. The others are relative to the client's root.
+    pub fn draw(&mut self, mut aids: Drawing, notice: Option<&Label>, level: f32) {
+        let (layout, placement) = (&self.panel.layout, self.placement.get());
+        let has_toolkit = self.source.has_toolkit();
+        let view = PanelView {
+            placement,
+            centre: to_metres(layout.bounds.centre()).extend(0.0),
+            size: (layout.bounds.size * POINT).extend(THICKNESS),
+            highlight: self.reach.highlight.filter(|_| has_toolkit),
+        };
+        if self.view.as_ref() != Some(&view) {
+            self.view = self.source.place_panel(&view).then_some(view);
         }
-        self.overlay.show(&self.shown);
+        self.screen.show(
+            &layout.sheet,
+            placement,
+            self.reach.highlight.filter(|_| !has_toolkit),
+            notice,
+        );
+        if let Some(mut meter) = layout.meter {
+            let filled = meter.take_left(meter.size.x * level.clamp(0.02, 1.0));
+            let size = Affine3A::from_scale((filled.size * POINT).extend(0.002));
+            let centre = Affine3A::from_translation(to_metres(filled.centre()).extend(0.0));
+            aids.shapes.push((Shape::Meter, placement * centre * size));
+        }
+        self.overlay.show(&aids);
     }
 }

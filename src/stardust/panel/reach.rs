@@ -2,16 +2,50 @@
 
 use glam::{Affine3A, Vec2, Vec3};
 
-use super::Panel;
-use crate::stardust::{
-    gestures::{Button, Gesture},
-    input::Device,
+use super::{Panel, Press, placement::PanelPlacement};
+use crate::{
+    base::clock::{MILLISECOND, Micros},
+    stardust::{
+        gestures::{Button, Gesture},
+        input::Device,
+        sheet::{Rect, to_points},
+    },
 };
 
 /// A hand or a controller this near, in metres, pokes and grabs instead of pointing.
 pub const REACH: f32 = 0.08;
+/// However short a press is, it shows for this long.
+const PRESS_TIME: Micros = 200 * MILLISECOND;
 
-impl Panel {
+/// The button that is pointed at or pressed.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Highlight {
+    pub rect: Rect,
+    pub is_pressed: bool,
+}
+
+#[derive(Default)]
+pub struct Reach {
+    pub highlight: Option<Highlight>,
+    /// A pointer is on the panel.
+    pub has_pointer: bool,
+    /// The button that was pressed last, and until when that shows.
+    pressed: Option<(Rect, Micros)>,
+    /// The input that holds the panel, and the panel's pose relative to that.
+    held: Option<(u64, Affine3A)>,
+}
+
+impl Highlight {
+    /// Metres before the panel.
+    pub const LIFT: f32 = 0.001;
+
+    /// Of its outline, in points.
+    pub fn width(self) -> f32 {
+        if self.is_pressed { 5.0 } else { 2.0 }
+    }
+}
+
+impl Reach {
     /// The input that holds the panel.
     pub fn holder(&self) -> Option<u64> {
         self.held.map(|(id, _)| id)
@@ -19,70 +53,93 @@ impl Panel {
 
     /// Takes out the gestures that are meant for the panel. Gives the beams that reach it, as rays and lengths.
     ///
-    /// A toolkit acts on pointers, pokes and grabs from near. It knows nothing of beams or of a controller's trigger.
+    /// A toolkit takes a pointer's grab, and any grab or pinch from near.
     pub fn take_gestures(
         &mut self,
+        (panel, placement): (&mut Panel, &mut PanelPlacement),
         gestures: &mut Vec<Gesture>,
         has_toolkit: bool,
-        is_busy: impl Fn(u64) -> bool,
+        busy: &[u64],
+        now: Micros,
     ) -> Vec<(Affine3A, f32)> {
         self.held.take_if(|(id, _)| {
             !gestures
                 .iter()
                 .any(|gesture| gesture.input.id == *id && matches!(gesture.grab, Button::Held(_)))
         });
-        self.hovered = None;
+        self.pressed.take_if(|(_, until)| now >= *until);
+        self.has_pointer = false;
+        let mut hovered = None;
         let mut beams = Vec::new();
         gestures.retain(|gesture| {
             let Gesture { input, ray, .. } = *gesture;
             if let Some((_, grip)) = self.held.filter(|(id, _)| *id == input.id) {
-                self.placement = input.pose * grip;
+                placement.set(input.pose * grip);
                 return false;
             }
-            let (Some((point, length)), false) = (self.hit(gesture), is_busy(input.id)) else {
+            let to_panel = placement.get().inverse();
+            let (Some((point, length)), false) = (
+                hit(gesture, to_panel, panel.layout.bounds),
+                busy.contains(&input.id),
+            ) else {
                 return true;
             };
-            let beam = if input.device == Device::Pointer {
-                None
-            } else {
-                length
-            };
+            let beam = length.filter(|_| input.device != Device::Pointer);
             beams.extend(beam.map(|length| (ray, length)));
             let is_ours = !has_toolkit || beam.is_some();
-            let to_panel = self.placement.inverse();
-            let is_poked = is_ours
-                && length.is_none()
-                && to_panel.transform_point3(gesture.last_tip).z > 0.0
-                && to_panel.transform_point3(input.tip).z <= 0.0;
-            let is_clicked = (is_ours || input.device == Device::Controller)
-                && gesture.select == Button::Pressed;
-            let cell = self.layout.button_at(point);
-            self.hovered = self.hovered.or(cell);
+            let [was_before, is_before] =
+                [gesture.last_tip, input.tip].map(|tip| to_panel.transform_point3(tip).z > 0.0);
+            let is_poked = length.is_none() && was_before && !is_before;
+            let is_clicked = match input.device {
+                Device::Pointer => {
+                    self.has_pointer = true;
+                    gesture.is_click
+                }
+                Device::Controller => gesture.select == Button::Pressed,
+                Device::Hand => is_ours && gesture.select == Button::Pressed,
+            };
+            let button = panel.layout.button_at(point).cloned();
+            hovered = hovered.or(button.as_ref().map(|(rect, _)| *rect));
             if is_ours && gesture.grab == Button::Pressed {
-                self.held = Some((input.id, input.pose.inverse() * self.placement));
-            } else if (is_poked || is_clicked)
-                && let Some(press) = cell.and_then(|cell| self.layout.press(cell))
-            {
-                self.press(press);
+                self.held = Some((input.id, input.pose.inverse() * placement.get()));
+            } else if let Some((rect, press)) = button.filter(|_| is_poked || is_clicked) {
+                self.pressed = Some((rect, now + PRESS_TIME));
+                panel.set_device(input.device);
+                panel.press(press);
+            } else if gesture.step.y != 0.0 {
+                panel.press(Press::Scroll(-gesture.step.y as isize));
             }
             false
         });
+        // A press may have turned the page.
+        let is_there = |rect: &Rect| {
+            panel
+                .layout
+                .button_at(rect.centre())
+                .is_some_and(|(own, _)| own == rect)
+        };
+        let pressed = self.pressed.map(|(rect, _)| rect).filter(is_there);
+        self.highlight = pressed.or(hovered.filter(is_there)).map(|rect| Highlight {
+            rect,
+            is_pressed: pressed.is_some(),
+        });
         beams
     }
+}
 
-    /// Where on the panel, and from how far unless it is touched.
-    fn hit(&self, Gesture { input, ray, .. }: &Gesture) -> Option<(Vec2, Option<f32>)> {
-        let to_panel = self.placement.inverse();
-        let tip = to_panel.transform_point3(input.tip);
-        let ray = to_panel * *ray;
-        if input.device != Device::Pointer
-            && tip.z.abs() < REACH
-            && self.layout.holds(tip.truncate())
-        {
-            return Some((tip.truncate(), None));
-        }
-        let length = ray.translation.z / ray.z_axis.z;
-        let point = ray.transform_point3(Vec3::NEG_Z * length).truncate();
-        (length > 0.0 && self.layout.holds(point)).then_some((point, Some(length)))
+/// Where on the panel, in points, and from how far unless it is touched.
+fn hit(
+    Gesture { input, ray, .. }: &Gesture,
+    to_panel: Affine3A,
+    bounds: Rect,
+) -> Option<(Vec2, Option<f32>)> {
+    let tip = to_panel.transform_point3(input.tip);
+    let ray = to_panel * *ray;
+    let touched = to_points(tip.truncate());
+    if input.device != Device::Pointer && tip.z.abs() < REACH && bounds.holds(touched) {
+        return Some((touched, None));
     }
+    let length = ray.translation.z / ray.z_axis.z;
+    let point = to_points(ray.transform_point3(Vec3::NEG_Z * length).truncate());
+    (length > 0.0 && bounds.holds(point)).then_some((point, Some(length)))
 }

@@ -172,7 +172,7 @@ fn update(inbox: &mut Inbox<InputMethodRef>, region: Region, data: &InputData) {
         ),
     };
     let pose = Affine3A::from_rotation_translation(rotation.into(), position.into());
-    let value = |name: &str| {
+    let read = |name: &str| {
         data.datamap.with_data(|map| match map.index(name) {
             Ok(value) if value.flexbuffer_type().is_vector() => {
                 Vec2::from([0, 1].map(|axis| value.as_vector().idx(axis).as_f32()))
@@ -180,6 +180,15 @@ fn update(inbox: &mut Inbox<InputMethodRef>, region: Region, data: &InputData) {
             Ok(value) => Vec2::X * value.as_f32(),
             Err(_) => Vec2::ZERO,
         })
+    };
+    // Only this release counts a wheel's turn toward the user as positive.
+    let value = |name: &str| {
+        read(name)
+            * if name == "scroll_discrete" {
+                Vec2::new(1.0, -1.0)
+            } else {
+                Vec2::ONE
+            }
     };
     inbox.update(
         region,
@@ -244,13 +253,12 @@ impl Keys {
 
     fn key_state(&self, key: u32, is_down: bool) {
         let key = lock(&self.keyboard).key(key.saturating_sub(XKB_OFFSET), is_down);
-        if let Some(key) = key {
-            lock(&self.inbox).signal(Signal::Key(key));
-        }
+        lock(&self.inbox).signal(Signal::Key(key));
     }
 
     fn reset(&self) {
         lock(&self.keyboard).release_all();
+        lock(&self.inbox).signal(Signal::Key(None));
     }
 }
 

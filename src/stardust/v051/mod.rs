@@ -27,7 +27,7 @@ use tokio::{
 use super::{
     CallError, Compositor, HIDDEN, LABEL_BOUNDS, LABEL_CHARACTER_HEIGHT, Label, Loaded,
     MaterialPart, ModelNode, Node, Parameter, Parent, PartNode, SkyLightGuard, input::InputSource,
-    overlay::ShapeFiles, path_text,
+    path_text,
 };
 
 /// The server can miss the end of a load that coincides with the question, so it is asked again.
@@ -237,10 +237,7 @@ impl Compositor for Backend051 {
         })
     }
 
-    fn take_input(
-        &self,
-        _: ShapeFiles,
-    ) -> LocalBoxFuture<'_, Result<Box<dyn InputSource>, CallError>> {
+    fn take_input(&self) -> LocalBoxFuture<'_, Result<Box<dyn InputSource>, CallError>> {
         Box::pin(async {
             Ok(Box::new(input::InputHandlers051::new(&self.client).map_err(classify)?) as _)
         })

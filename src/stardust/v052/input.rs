@@ -32,7 +32,6 @@ use crate::{
     base::lock,
     stardust::{
         input::{BACKDROP_DISTANCE, Device, Input, InputSource, Region, Signal},
-        overlay::ShapeFiles,
         panel::PanelView,
     },
 };
@@ -41,20 +40,22 @@ use crate::{
 const RING_HEIGHTS: [f32; 4] = [-1.2, -0.6, 0.0, 0.6];
 const RING_RADII: [f32; 2] = [0.3, 0.9];
 const BACKDROP_RADIUS: f32 = 380.0;
+/// The field for presses lies this many metres before that of asteroids, since a pointer is for the first that it meets.
+const PRESS_FIELD_LIFT: f32 = 0.004;
 
 pub struct InputHandlers052 {
-    panel: Panel,
+    panel: Fixture,
+    handles: PanelHandles,
     world: Fixture,
     inbox: SharedInbox,
     /// Each holds its capture until it is aborted.
     captures: RefCell<BTreeMap<u64, JoinHandle<()>>>,
 }
 
-enum Panel {
+/// What lets others move the panel, type into it and close it.
+enum PanelHandles {
     Projected(Box<Projection>),
-    /// Without asteroids, one field stands for the whole panel.
     Plain {
-        fixture: Box<Fixture>,
         mover: TransformableInner,
         _offers: Box<dyn Any>,
     },
@@ -126,20 +127,17 @@ fn backdrop() -> Shape {
     }
 }
 
-impl Panel {
-    async fn plain(client: &Connection, inbox: &SharedInbox) -> Result<Self, Error> {
-        let fixture = Fixture::new(
-            client,
-            Region::Panel,
-            Shape::Sphere { radius: 0.001 },
-            inbox,
-        )
-        .await?;
+impl PanelHandles {
+    async fn plain(
+        client: &Connection,
+        fixture: &Fixture,
+        inbox: &SharedInbox,
+    ) -> Result<Self, Error> {
         let keys = KeyboardHandler::new_node(Typist::new(inbox.clone()))?;
         let closer = Derezzable::new_node(Closer(inbox.clone()))?;
         let Fixture {
             spatial, queryable, ..
-        } = &fixture;
+        } = fixture;
         let offers = [
             queryable
                 .add_interface(&keys.1, KeyboardHandler::ID)
@@ -149,7 +147,6 @@ impl Panel {
         let mut mover = TransformableInner::new(client, spatial.clone(), client.root().clone());
         mover.poseable(queryable).await?;
         Ok(Self::Plain {
-            fixture: Box::new(fixture),
             mover,
             _offers: Box::new((keys, closer, offers)),
         })
@@ -157,17 +154,21 @@ impl Panel {
 }
 
 impl InputHandlers052 {
-    pub async fn new(
-        client: &Connection,
-        toolkit: Option<&Toolkit>,
-        files: ShapeFiles,
-    ) -> Result<Self, Error> {
+    pub async fn new(client: &Connection, toolkit: Option<&Toolkit>) -> Result<Self, Error> {
         let inbox = SharedInbox::default();
+        let panel = Fixture::new(
+            client,
+            Region::Panel,
+            Shape::Sphere { radius: 0.001 },
+            &inbox,
+        )
+        .await?;
         Ok(Self {
-            panel: match toolkit {
-                Some(toolkit) => Panel::Projected(toolkit.project(files, &inbox).into()),
-                None => Panel::plain(client, &inbox).await?,
+            handles: match toolkit {
+                Some(toolkit) => PanelHandles::Projected(toolkit.project(&inbox).into()),
+                None => PanelHandles::plain(client, &panel, &inbox).await?,
             },
+            panel,
             world: Fixture::new(client, Region::World, backdrop(), &inbox).await?,
             inbox,
             captures: RefCell::default(),
@@ -175,23 +176,23 @@ impl InputHandlers052 {
     }
 
     fn fixture(&self, region: Region) -> &Fixture {
-        match (&self.panel, region) {
-            (Panel::Plain { fixture, .. }, Region::Panel) => fixture,
-            _ => &self.world,
+        match region {
+            Region::Panel => &self.panel,
+            Region::World => &self.world,
         }
     }
 }
 
 impl InputSource for InputHandlers052 {
     fn run_toolkit(&self) {
-        if let Panel::Projected(projection) = &self.panel {
+        if let PanelHandles::Projected(projection) = &self.handles {
             projection.frame();
         }
     }
 
     fn take(&self) -> (Vec<Input>, Vec<Signal>) {
         let mut inbox = lock(&self.inbox);
-        if let Panel::Plain { mover, .. } = &self.panel
+        if let PanelHandles::Plain { mover, .. } = &self.handles
             && let Some(moved) = mover.take_pending()
         {
             inbox.signal(Signal::PanelMoved(affine(moved)));
@@ -200,21 +201,22 @@ impl InputSource for InputHandlers052 {
     }
 
     fn has_toolkit(&self) -> bool {
-        matches!(self.panel, Panel::Projected(_))
+        matches!(self.handles, PanelHandles::Projected(_))
     }
 
     fn place_panel(&self, view: &PanelView) -> bool {
-        match &self.panel {
-            Panel::Projected(projection) => {
-                projection.show(view);
-                true
-            }
-            Panel::Plain { fixture, .. } => fixture
-                .spatial
-                .set_local_transform(transform(view.placement))
-                .and(fixture.field.set_shape(panel_field(view)))
-                .is_ok(),
+        if let PanelHandles::Projected(projection) = &self.handles {
+            projection.show(view);
         }
+        self.panel
+            .spatial
+            .set_local_transform(transform(view.placement))
+            .and(
+                self.panel
+                    .field
+                    .set_shape(panel_field(view, PRESS_FIELD_LIFT)),
+            )
+            .is_ok()
     }
 
     fn place_backdrop(&self, centre: Affine3A) -> bool {

@@ -1,4 +1,4 @@
-//! Texts that are placed one by one: the status, and the panel's where asteroids cannot run.
+//! The compositor's own texts, placed one by one.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use crate::stardust::{CallError, LABEL_BOUNDS, LABEL_CHARACTER_HEIGHT, Label};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(20);
 
-pub fn bounds() -> TextBounds {
+fn bounds() -> TextBounds {
     TextBounds {
         bounds: LABEL_BOUNDS.into(),
         fit: TextFit::Wrap,

@@ -1,4 +1,4 @@
-//! The back end for Stardust 0.52, where every object is a socket of its own.
+//! The back end for Stardust 0.52 and later, where every object is a socket of its own.
 
 mod calls;
 mod input;
@@ -24,6 +24,7 @@ use stardust_xr_fusion::{
     tracked::{Tracked, TrackedExt},
     types::Resource,
 };
+use stardust_xr_protocol::dir::find_ref_file;
 use tokio::sync::{
     Mutex, OnceCell,
     broadcast::{Receiver, error::RecvError},
@@ -39,7 +40,6 @@ use self::{
 use super::{
     Bus, CallError, Compositor, Label, Loaded, Node, Parent, SkyLightGuard,
     input::{Inbox, InputSource},
-    overlay::ShapeFiles,
     panel::PanelView,
     path_text,
 };
@@ -107,8 +107,14 @@ impl Backend052 {
 }
 
 impl Compositor for Backend052 {
+    /// No call gives the version. The two releases differ only in what they name the sockets of the hands.
     fn release(&self) -> &'static str {
-        "0.52"
+        let offers = |service| find_ref_file(service).is_some();
+        match ["stardust-hand/palm/left", "stardust-hand/left"].map(offers) {
+            [true, _] => "0.53 or later",
+            [false, true] => "0.52",
+            [false, false] => "0.52 or later",
+        }
     }
 
     fn frame(&self) -> LocalBoxFuture<'_, Result<(), CallError>> {
@@ -168,13 +174,9 @@ impl Compositor for Backend052 {
         })
     }
 
-    fn take_input(
-        &self,
-        files: ShapeFiles,
-    ) -> LocalBoxFuture<'_, Result<Box<dyn InputSource>, CallError>> {
+    fn take_input(&self) -> LocalBoxFuture<'_, Result<Box<dyn InputSource>, CallError>> {
         Box::pin(async move {
-            let make =
-                || input::InputHandlers052::new(&self.client, self.toolkit.as_ref(), files.clone());
+            let make = || input::InputHandlers052::new(&self.client, self.toolkit.as_ref());
             Ok(Box::new(insist(make).await?) as _)
         })
     }
@@ -193,13 +195,13 @@ impl Node for Object {
     }
 }
 
-/// Relative to the panel's placement.
-fn panel_field(view: &PanelView) -> Shape {
+/// Relative to the panel's placement, and so many metres before it.
+fn panel_field(view: &PanelView, lift: f32) -> Shape {
     Shape::Transform {
         shape: Box::new(Shape::Box {
             size: view.size.into(),
         }),
-        transform: Mat4::from_translation(view.centre).into(),
+        transform: Mat4::from_translation(view.centre.with_z(lift)).into(),
     }
 }
 

@@ -48,12 +48,12 @@ pub struct LazyProjector<State: Reify> {
 
 impl<State: Reify> LazyProjector<State> {
     /// Lets the elements act on their input. What they change of the state is not shown.
-    pub fn frame(&mut self, prepare: impl FnOnce(&mut State)) {
+    pub fn frame(&mut self) {
         // An element that has been made takes no input until the tree has been compared once more.
         if self.unmade.0.load(Ordering::Relaxed) > 0 {
             self.show(|_| ());
         }
-        prepare(&mut self.state);
+
         // None of the elements in use reads the time.
         let info = FrameInfo {
             delta: 0.0,

@@ -1,10 +1,10 @@
 //! The panel as an asteroids app. asteroids cannot run without a session bus.
 //!
-//! Its elements draw the panel and take clicks, pokes, grabs and keys, which all come back as signals.
+//! It takes grabs and keys, which come back as signals, and outlines a button as the toolkit's own are. It takes no
+//! presses: its buttons see only a device's latest state and so lose short clicks, and each costs a dozen descriptors.
 
 use std::{
     cell::RefCell,
-    collections::BTreeMap,
     panic::{AssertUnwindSafe, catch_unwind},
     time::Duration,
 };
@@ -15,16 +15,13 @@ use stardust_xr_asteroids::{
     ClientState, Context, CustomElement, Element, Entity, Migrate, Reify, Tasker, Transformable,
     client,
     components::{Derezzable, Grabbable, KeyEvent, KeyboardHandler, Poseable},
-    elements::{Button, Model, Spatial, Text},
+    elements::{LineExt, Lines, Spatial, line_from_points},
 };
-use stardust_xr_fusion::{
-    drawable::{XAlign, YAlign},
-    types::Posef,
-};
+use stardust_xr_fusion::types::{Color, Posef, rgba_linear};
 use tokio::sync::mpsc;
 
 use super::{
-    Connection, SharedInbox, call, labels, panel_field,
+    Connection, SharedInbox, call, panel_field,
     projector::{self, LazyProjector, Starter, Unmade},
     transform,
     typing::Typist,
@@ -32,16 +29,14 @@ use super::{
 use crate::{
     base::lock,
     stardust::{
-        APP_ID, LABEL_CHARACTER_HEIGHT, Label,
+        APP_ID,
         input::Signal,
-        overlay::{Shape, ShapeFiles},
-        panel::{Hotspot, PanelView, Press, REACH},
+        panel::{Highlight, PanelView, REACH},
+        sheet::{CORNER, POINT},
     },
 };
 
 const BUS_TIMEOUT: Duration = Duration::from_secs(2);
-/// The radius of the outline that a button shows when it is approached.
-const OUTLINE: f32 = 0.001;
 
 tokio::task_local! {
     /// asteroids makes the app's state itself, so this is how the two sides meet.
@@ -52,7 +47,6 @@ pub struct Toolkit(Starter<App>);
 
 struct Shown {
     view: Option<PanelView>,
-    files: ShapeFiles,
     inbox: SharedInbox,
     typist: Typist,
     unmade: Unmade,
@@ -77,19 +71,15 @@ impl Toolkit {
         }
     }
 
-    pub fn project(&self, files: ShapeFiles, inbox: &SharedInbox) -> Projection {
+    pub fn project(&self, inbox: &SharedInbox) -> Projection {
         let unmade = Unmade::default();
         let shown = Shown {
             view: None,
-            files,
             inbox: inbox.clone(),
             typist: Typist::new(inbox.clone()),
             unmade: unmade.clone(),
         };
-        let app = App {
-            shown: Some(shown),
-            ..App::default()
-        };
+        let app = App { shown: Some(shown) };
         Projection(RefCell::new(Some(self.0(app, unmade))))
     }
 }
@@ -97,7 +87,7 @@ impl Toolkit {
 impl Projection {
     /// Turns the input that has come to the panel's elements into signals.
     pub fn frame(&self) {
-        self.run(|projector| projector.frame(|app| app.was_pressed = [app.was_pressed[1], false]));
+        self.run(|projector| projector.frame());
     }
 
     pub fn show(&self, view: &PanelView) {
@@ -123,9 +113,6 @@ struct App {
     /// `None` in the app that asteroids makes for itself.
     #[serde(skip)]
     shown: Option<Shown>,
-    /// Whether a button said so in the last frame, and in this one.
-    #[serde(skip)]
-    was_pressed: [bool; 2],
 }
 
 impl App {
@@ -133,14 +120,6 @@ impl App {
         if let Some(shown) = &self.shown {
             lock(&shown.inbox).signal(signal);
         }
-    }
-
-    /// A button reports its press again on each frame until new input comes, which would undo a switch.
-    fn press(&mut self, press: &Press) {
-        if self.was_pressed == [false; 2] {
-            self.signal(Signal::Pressed(press.clone()));
-        }
-        self.was_pressed[1] = true;
     }
 
     /// The panel is shown there later on the same frame.
@@ -182,11 +161,14 @@ impl ClientState for App {
 }
 
 impl Reify for App {
-    fn reify(&self, _: &Context, _: impl Tasker<Self>) -> impl Element<Self> {
-        let panel = self
-            .shown
-            .as_ref()
-            .and_then(|shown| Some(panel(shown.view.as_ref()?, shown)));
+    fn reify(&self, context: &Context, _: impl Tasker<Self>) -> impl Element<Self> {
+        let panel = self.shown.as_ref().and_then(|shown| {
+            Some(panel(
+                shown.view.as_ref()?,
+                &shown.unmade,
+                context.accent_color.color(),
+            ))
+        });
         Spatial::default().build().maybe_child(panel)
     }
 }
@@ -196,55 +178,30 @@ fn placed<T: Transformable>(mut element: T, placement: Affine3A) -> T {
     element
 }
 
-fn panel(view: &PanelView, Shown { files, unmade, .. }: &Shown) -> impl Element<App> + use<> {
-    // A model cannot change its file, so each is known by its shape and its number among those.
-    let mut counts = BTreeMap::<Shape, usize>::new();
-    let shapes = view.drawing.shapes.iter().filter_map(|(shape, placement)| {
-        let number = *counts
-            .entry(*shape)
-            .and_modify(|count| *count += 1)
-            .or_default();
-        let model = Model::direct(files.get(shape)?.path()).ok()?;
-        Some((
-            (*shape, number),
-            unmade.count(placed(model, *placement)).build(),
-        ))
-    });
-    let entity = placed(Entity::new(panel_field(view)), view.placement)
+fn panel(view: &PanelView, unmade: &Unmade, accent: Color) -> impl Element<App> + use<> {
+    let entity = placed(Entity::new(panel_field(view, 0.0)), view.placement)
         .component(Grabbable::new(App::put).max_distance(REACH))
         .component(Poseable::new(App::put))
         .component(KeyboardHandler::new().on_key(|app: &mut App, event, _| app.key(event)))
         .component(Derezzable::new(|app: &mut App| {
             app.signal(Signal::Dismissed)
         }));
-    let texts = view.drawing.labels.iter().map(text);
-    let buttons = view.hotspots.iter().map(button);
+    let outline = view.highlight.map(|highlight| {
+        let color = if highlight.is_pressed {
+            accent
+        } else {
+            rgba_linear!(1.0, 1.0, 1.0, 1.0)
+        };
+        let points = highlight
+            .rect
+            .outline(CORNER)
+            .map(|point| point.extend(Highlight::LIFT));
+        let mut line = line_from_points(points.collect());
+        line.cyclic = true;
+        line.thickness(highlight.width() * POINT).color(color)
+    });
     unmade
         .count(entity)
         .build()
-        .stable_children(shapes)
-        .children(texts.map(|text| unmade.count(text).build()))
-        .children(buttons.map(|button| unmade.count(button).build()))
-}
-
-fn text(label: &Label) -> Text {
-    placed(Text::new(&label.text), label.placement)
-        .character_height(LABEL_CHARACTER_HEIGHT)
-        .align_x(XAlign::Center)
-        .align_y(YAlign::Center)
-        .bounds(labels::bounds())
-}
-
-fn button(
-    Hotspot {
-        press,
-        centre,
-        size,
-    }: &Hotspot,
-) -> Button<App> {
-    let press = press.clone();
-    Button::new(move |app: &mut App| app.press(&press))
-        .pos(centre.extend(0.0))
-        .size(*size)
-        .line_thickness(OUTLINE)
+        .child(unmade.count(Lines::new(outline)).build())
 }

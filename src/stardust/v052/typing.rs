@@ -55,9 +55,7 @@ async fn translate(mut events: mpsc::Receiver<KeyEvent>, inbox: SharedInbox) {
             [held.depressed, held.latched, held.locked],
             held.layout_group,
         );
-        if let Some(key) = keyboard.key(event.keycode, event.pressed) {
-            lock(&inbox).signal(Signal::Key(key));
-        }
+        lock(&inbox).signal(Signal::Key(keyboard.key(event.keycode, event.pressed)));
     }
 }
 

@@ -39,7 +39,7 @@ impl Client {
         self.process.0.id()
     }
 
-    fn log(&self) -> String {
+    pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into()
     }
 

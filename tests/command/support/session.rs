@@ -18,14 +18,12 @@ pub const CLOSED_PANEL: [&str; 2] = ["No microphone", "Planetfall"];
 const FRAMES_AT_REST: u64 = 18;
 /// The same for a world, whose bakes can be a second apart.
 const FRAMES_WITHOUT_LOADS: u64 = 180;
-/// The longest that a click is held, in frames, if it changes no text.
-const LONGEST_CLICK: u64 = 180;
 
 pub struct Session {
     pub home: Home,
     pub compositor: Running,
     environment: Vec<(&'static str, String)>,
-    bus: Option<Running>,
+    _bus: Option<Running>,
 }
 
 impl Session {
@@ -37,7 +35,17 @@ impl Session {
             .map(|with_bus| Self::start("0.52", with_bus))
     }
 
+    /// Its user has seen the cards of controls already.
     pub fn start(release: &str, with_bus: bool) -> Self {
+        let session = Self::of_a_new_user(release, with_bus);
+        let seen = json!({"controls_seen": ["controllers", "hands", "mouse"]});
+        session
+            .home
+            .write(".local/state/planetfall/preferences.json", seen.to_string());
+        session
+    }
+
+    pub fn of_a_new_user(release: &str, with_bus: bool) -> Self {
         let home = Home::new();
         let mut environment = vec![
             ("STARDUST_INSTANCE", "stardust-7".into()),
@@ -66,7 +74,7 @@ impl Session {
             home,
             compositor,
             environment,
-            bus,
+            _bus: bus,
         };
         session.ask("");
         session
@@ -79,7 +87,6 @@ impl Session {
             .read_line(&mut answer)
             .unwrap();
         let mut status: Json = serde_json::from_str(&answer).unwrap();
-        // asteroids makes its texts in any order.
         status["labels"]
             .as_array_mut()
             .unwrap()
@@ -216,22 +223,14 @@ impl Session {
     }
 
     pub fn click(&mut self, device: &str) {
-        let before = self.ask("");
         self.ask(&format!("{device} select 1"));
-        // asteroids reads only the latest input, so it misses a click that ends between two frames of a busy client.
-        if self.bus.is_some() {
-            self.wait_until("the click has been seen", |status| {
-                status["labels"] != before["labels"]
-                    || frames_between(&before, status) >= LONGEST_CLICK
-            });
-        }
         self.ask(&format!("{device} select 0"));
     }
 
     /// Holds the device's button until the marker shows, and lets go. `ray` is two points of the room.
     pub fn teleport(&mut self, device: &str, ray: &str) {
         self.ask(&format!("{device} aim {ray}"));
-        // The floating notice, which may come or go meanwhile, is one text on one backing.
+        // The floating notice, which may come or go meanwhile, is one text and one model.
         let aids = |status: &Json| {
             status["fittings"].as_i64().unwrap() - status["labels"].as_array().unwrap().len() as i64
         };

@@ -1,7 +1,10 @@
-//! Cuts a mesh to one tile of its texture, for a material that does not repeat.
+//! Cuts a mesh: to one tile of a texture that does not repeat, or to what is under a miniature's roof.
 
-use glam::Vec2;
+use std::sync::Arc;
 
+use glam::{Vec2, Vec4};
+
+use super::Primitive;
 use crate::model::{Mesh, MeshVertex};
 
 /// The part where `uv` is within 0 to 1, with those as its texture coordinates.
@@ -10,7 +13,38 @@ pub fn to_one_tile(mesh: &Mesh, uv: impl Fn(usize) -> Vec2) -> Mesh {
     for (index, vertex) in vertices.iter_mut().enumerate() {
         vertex.uv = uv(index);
     }
-    let insides: [fn(Vec2) -> f32; 4] = [|uv| uv.x, |uv| uv.y, |uv| 1.0 - uv.x, |uv| 1.0 - uv.y];
+    let insides: [fn(&MeshVertex) -> f32; 4] = [
+        |at| at.uv.x,
+        |at| at.uv.y,
+        |at| 1.0 - at.uv.x,
+        |at| 1.0 - at.uv.y,
+    ];
+    within(mesh, vertices, &insides)
+}
+
+/// Keeps what is not on the plane's negative side.
+pub fn to_plane(primitives: &mut Vec<Primitive>, plane: Vec4) {
+    for Primitive {
+        mesh, transform, ..
+    } in primitives.iter_mut()
+    {
+        let side = |position| plane.dot(transform.transform_point3(position).extend(1.0));
+        if mesh.positions.iter().any(|position| side(*position) < 0.0) {
+            *mesh = Arc::new(within(
+                mesh,
+                mesh.vertices(),
+                &[|vertex: &MeshVertex| side(vertex.position)],
+            ));
+        }
+    }
+    primitives.retain(|primitive| !primitive.mesh.indices.is_empty());
+}
+
+fn within(
+    mesh: &Mesh,
+    mut vertices: Vec<MeshVertex>,
+    insides: &[impl Fn(&MeshVertex) -> f32],
+) -> Mesh {
     let mut indices = Vec::new();
     for triangle in mesh.indices.chunks_exact(3) {
         let polygon = insides.iter().fold(triangle.to_vec(), |polygon, inside| {
@@ -24,11 +58,15 @@ pub fn to_one_tile(mesh: &Mesh, uv: impl Fn(usize) -> Vec2) -> Mesh {
 }
 
 /// Keeps the side on which `inside` is not negative.
-fn cut(polygon: &[u32], inside: impl Fn(Vec2) -> f32, vertices: &mut Vec<MeshVertex>) -> Vec<u32> {
+fn cut(
+    polygon: &[u32],
+    inside: impl Fn(&MeshVertex) -> f32,
+    vertices: &mut Vec<MeshVertex>,
+) -> Vec<u32> {
     let mut kept = Vec::new();
     for (from, to) in polygon.iter().zip(polygon.iter().cycle().skip(1)) {
         let [a, b] = [from, to].map(|index| vertices[*index as usize]);
-        let [here, there] = [inside(a.uv), inside(b.uv)];
+        let [here, there] = [inside(&a), inside(&b)];
         if here >= 0.0 {
             kept.push(*from);
         }

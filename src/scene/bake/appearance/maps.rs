@@ -24,7 +24,7 @@ const SMALLEST_SIDE: u32 = 64;
 /// Maps of metal and roughness change slowly, and nothing could keep finer ones from shimmering.
 const GLOSS_SIDE: u32 = 512;
 const RELIEF_SIDE: u32 = 1024;
-/// What is not metal mirrors no finer bumps than the display shows from this many metres, or it would sparkle.
+/// Floors, and all that is not metal, mirror no finer bumps than show from this many metres. Those would sparkle.
 const BUMPS_SEEN_FROM: f32 = 12.0;
 const QUANTITY_STEPS: f32 = 20.0;
 /// Glass has one colour all over, which only shows on much of it. This limits its width in metres times its opacity.
@@ -172,7 +172,7 @@ impl AppearanceBuilder<'_> {
             Reflections::Mirrored if could_mirror => {
                 let bumps = finish
                     .fades_for
-                    .filter(|_| metallic < 0.5)
+                    .filter(|_| metallic < 0.5 || layout.is_floor)
                     .map(|density| layout.mean_tile * density / BUMPS_SEEN_FROM);
                 let side = bumps.map_or(MAX_SIDE, |side| {
                     (side.min(MAX_SIDE as f32) as u32).next_power_of_two()

@@ -329,6 +329,9 @@ impl AppearanceBuilder<'_> {
         ) {
             self.simplify();
         }
+        if let Some(plane) = self.appearance.finish.cut {
+            clip::to_plane(&mut self.appearance.primitives, plane);
+        }
         if self.entity.kind != Kind::Zone {
             self.add_halos();
         }

@@ -18,6 +18,8 @@ pub struct UvLayout {
     pub mean_tile: f32,
     /// The side of a square with the area that faces up.
     pub floor_width: f32,
+    /// Nearly half of it or more faces up, as of a slab or a landscape.
+    pub is_floor: bool,
     /// The mesh shows about all of the texture, so that its mean colour is the mesh's.
     pub shows_it_all: bool,
     /// The way to the light from most of the mesh, as one of eight ways in the image with Y up, or none.
@@ -67,6 +69,7 @@ impl UvLayout {
             widest_tile: (squares / area).map(f32::sqrt),
             mean_tile: (area / uv_area).sqrt(),
             floor_width: (floor_area * stride as f32).sqrt(),
+            is_floor: floor_area > 0.4 * area,
             shows_it_all: uv_area * stride as f32 > 0.9 && (span[1] - span[0]).min_element() > 0.9,
             light: if light.length() > LEAST_SLANT * lit_area {
                 way

@@ -1,5 +1,7 @@
 //! The command line.
 
+pub mod help;
+
 use std::{
     path::{Path, PathBuf},
     time::Duration,
@@ -7,7 +9,7 @@ use std::{
 
 use anyhow::{Result, anyhow};
 use bytesize::ByteSize;
-use clap::{Args, CommandFactory, Parser, Subcommand, error::ErrorKind};
+use clap::{Args, FromArgMatches, Parser, Subcommand, error::ErrorKind};
 use glam::DVec3;
 use url::Url;
 
@@ -23,7 +25,8 @@ use crate::{
 };
 
 const MAX_PICTURE_SIDE: u32 = 8192;
-const ADDRESS_HELP: &str = "A place name, hifi://HOST[:PORT][/PATH], or a world file's path or URL";
+const ADDRESS_HELP: &str =
+    "A place name, hifi://HOST[:PORT][/PATH], or a world file's path, folder or URL";
 
 /// Stand in Overte worlds from inside the Stardust XR compositor.
 #[derive(Parser)]
@@ -32,7 +35,7 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
 
-    /// A place name, hifi://HOST[:PORT][/PATH], or a world file's path or URL [default: the last one, else the demo]
+    /// A place name, hifi://HOST[:PORT][/PATH], or a world file's path, folder or URL [default: the last one, else the demo]
     #[arg(value_parser = address, conflicts_with_all = ["demo", "clear_cache"])]
     pub address: Option<Address>,
 
@@ -41,15 +44,20 @@ pub struct Cli {
     pub demo: bool,
 
     /// Empty the cache, and say how much that freed
-    #[arg(long)]
+    #[arg(long, help_heading = "Cache")]
     pub clear_cache: bool,
 
     /// With --clear-cache: only what has not been used for this long, such as 30d
-    #[arg(long, value_name = "AGE", requires = "clear_cache", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "AGE", requires = "clear_cache", value_parser = humantime::parse_duration, help_heading = "Cache")]
     pub older_than: Option<Duration>,
 
     /// With --clear-cache: only what came from this host
-    #[arg(long, value_name = "NAME", requires = "clear_cache")]
+    #[arg(
+        long,
+        value_name = "NAME",
+        requires = "clear_cache",
+        help_heading = "Cache"
+    )]
     pub host: Option<String>,
 
     #[command(flatten)]
@@ -59,75 +67,80 @@ pub struct Cli {
 #[derive(Args, Clone)]
 pub struct Options {
     /// Where downloads and baked files are kept [default: planetfall in the XDG cache folder]
-    #[arg(long, global = true, value_name = "DIR")]
+    #[arg(long, global = true, value_name = "DIR", help_heading = "Cache")]
     pub cache_dir: Option<PathBuf>,
 
     /// The most that the cache may hold [default: 1GB]
-    #[arg(long, global = true, value_name = "SIZE")]
+    #[arg(long, global = true, value_name = "SIZE", help_heading = "Cache")]
     pub cache_size: Option<ByteSize>,
 
     /// The directory service, for place names and accounts [default: Overte's own]
-    #[arg(long, global = true, value_name = "URL", env = "HIFI_METAVERSE_URL", value_parser = directory_url)]
+    #[arg(long, global = true, value_name = "URL", env = "HIFI_METAVERSE_URL", value_parser = directory_url, help_heading = "Network")]
     pub directory: Option<Url>,
 
     /// Make no HTTP request: use only the cache and --map
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = "Network")]
     pub offline: bool,
 
     /// Read URLs that start with PREFIX from a folder; may be repeated
-    #[arg(long, global = true, value_name = "PREFIX=DIR", value_parser = url_map)]
+    #[arg(long, global = true, value_name = "PREFIX=DIR", value_parser = url_map, help_heading = "Network")]
     pub map: Vec<(String, PathBuf)>,
 
     /// Stay this long after loading has finished, then give the result
-    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds, help_heading = "Results")]
     pub after: Option<Duration>,
 
     /// Give up on a domain that does not answer
-    #[arg(long, global = true, value_name = "SECONDS", default_value = "15", value_parser = seconds)]
+    #[arg(long, global = true, value_name = "SECONDS", default_value = "15", value_parser = seconds, help_heading = "Network")]
     pub timeout: Duration,
 
     /// Run no entity scripts
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = "The world")]
     pub no_scripts: bool,
 
     /// Play no sound, and use no microphone
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = "You")]
     pub no_audio: bool,
 
     /// What others see you called [default: your account's name, else Visitor]
-    #[arg(long = "name", global = true, value_name = "NAME")]
+    #[arg(
+        long = "name",
+        global = true,
+        value_name = "NAME",
+        help_heading = "You"
+    )]
     pub display_name: Option<String>,
 
     /// The model that others see you as: an FST, FBX, GLB or VRM that they can fetch
-    #[arg(long, global = true, value_name = "URL", value_parser = avatar_url)]
+    #[arg(long, global = true, value_name = "URL", value_parser = avatar_url, help_heading = "You")]
     pub avatar: Option<Url>,
 
     /// Print the chat, and say each line of standard input [default: on a terminal]
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = "You")]
     pub chat: bool,
 
     /// Show the world as a miniature
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = "The world")]
     pub tabletop: bool,
 
     /// Start with the panel open, and stay if a place cannot be reached
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = "You")]
     pub panel: bool,
 
     /// Draw no sky, and so keep your own surroundings or passthrough
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = "The world")]
     pub no_sky: bool,
 
     /// Leave the session's sky light alone, and so show no reflections
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = "The world")]
     pub no_gloss: bool,
 
     /// Show motion as it comes off the network, with no jitter buffer
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = "The world")]
     pub raw_motion: bool,
 
     /// Write a JSON report to this file on exit
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Results")]
     pub report: Option<PathBuf>,
 }
 
@@ -137,8 +150,8 @@ pub enum Command {
     Snapshot {
         #[arg(value_parser = address, help = ADDRESS_HELP)]
         address: Address,
-        /// The PNG file to write
-        #[arg(short, long, value_name = "FILE.png")]
+        /// The picture to write: a JPEG if its name ends in .jpg or .jpeg, and else a PNG
+        #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
         /// Stop loading after this long, draw what has come, and exit with 1
         #[arg(long, value_name = "SECONDS", value_parser = seconds)]
@@ -211,7 +224,7 @@ pub enum Command {
         #[arg(long, value_name = "FILE.json", requires = "address")]
         save_packets: Option<PathBuf>,
     },
-    /// Install this program with its launcher entry, AppStream data and shell completions
+    /// Install this program with its launcher entry, AppStream data, man pages and shell completions
     Install {
         /// [default: ~/.local]
         #[arg(long, value_name = "DIR")]
@@ -226,23 +239,23 @@ pub enum Command {
     #[command(hide = true)]
     Compositor {
         #[arg(value_parser = stardust_version)]
-        generation: headless::StardustVersion,
+        release: headless::StardustVersion,
     },
 }
 
 #[derive(Parser)]
 pub struct Camera {
     /// In pixels
-    #[arg(long, value_name = "WIDTHxHEIGHT", default_value = "1280x720", value_parser = size)]
+    #[arg(long, value_name = "WIDTHxHEIGHT", default_value = "1280x720", value_parser = size, help_heading = "Camera")]
     pub size: [u32; 2],
     /// Where the visitor's eye is [default: 1.6 m above the spawn point]
-    #[arg(long, value_name = "X,Y,Z", allow_hyphen_values = true, value_parser = point)]
+    #[arg(long, value_name = "X,Y,Z", allow_hyphen_values = true, value_parser = point, help_heading = "Camera")]
     pub eye: Option<DVec3>,
     /// What it looks at [default: the way the spawn point faces]
-    #[arg(long, value_name = "X,Y,Z", allow_hyphen_values = true, value_parser = point)]
+    #[arg(long, value_name = "X,Y,Z", allow_hyphen_values = true, value_parser = point, help_heading = "Camera")]
     pub look_at: Option<DVec3>,
     /// The vertical field of view
-    #[arg(long, value_name = "DEGREES", default_value = "70", value_parser = field_of_view)]
+    #[arg(long, value_name = "DEGREES", default_value = "70", value_parser = field_of_view, help_heading = "Camera")]
     pub fov: f64,
 }
 
@@ -255,7 +268,8 @@ impl Default for Camera {
 impl Cli {
     /// Exits with status 2 on wrong usage.
     pub fn read() -> Self {
-        let cli = Self::parse();
+        let cli = Self::from_arg_matches(&help::command().get_matches())
+            .unwrap_or_else(|error| error.exit());
         let conflict = match &cli.command {
             Some(_) if cli.demo || cli.clear_cache || cli.address.is_some() => {
                 "a command cannot follow an address, --demo or --clear-cache"
@@ -267,7 +281,7 @@ impl Cli {
             }
             _ => return cli,
         };
-        Self::command()
+        help::command()
             .error(ErrorKind::ArgumentConflict, conflict)
             .exit()
     }
@@ -351,7 +365,9 @@ fn directory_url(text: &str) -> Parsed<Url> {
 }
 
 fn world_file(text: &str) -> Parsed<Address> {
-    if text.contains("://") {
+    if Path::new(text).is_dir() {
+        address(&format!("{}/", text.trim_end_matches('/')))
+    } else if text.contains("://") {
         address(text)
     } else {
         Address::of_file(Path::new(text)).map_err(|error| error.to_string())
