@@ -2,7 +2,7 @@
 /* global Controller, Entities, MyAvatar */
 (function () {
     const DONE = { red: 16, green: 112, blue: 84 };
-    const JUMP = Controller.Actions.TranslateY;
+    const JUMP = Controller.findAction("TranslateY");
     let lesson;
     let cameFrom;
 

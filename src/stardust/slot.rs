@@ -26,7 +26,7 @@ pub trait SlotContent: Clone + PartialEq + Send + 'static {
     fn build(&self) -> (Mesh, Option<RgbaImage>);
 }
 
-pub struct Slot<C> {
+pub struct ModelSlot<C> {
     compositor: Rc<dyn Compositor>,
     store: ModelStore,
     shown: Option<(C, PlacedNode)>,
@@ -50,7 +50,7 @@ impl PlacedNode {
     }
 }
 
-impl<C: SlotContent> Slot<C> {
+impl<C: SlotContent> ModelSlot<C> {
     pub fn new(compositor: Rc<dyn Compositor>, store: ModelStore) -> Self {
         Self {
             compositor,
@@ -127,14 +127,14 @@ impl<C: SlotContent> Slot<C> {
     }
 }
 
-impl<C> Slot<C> {
+impl<C> ModelSlot<C> {
     fn clear(&mut self) {
         self.loading.take().inspect(|(_, task)| task.abort());
         (self.shown, self.replaced) = (None, None);
     }
 }
 
-impl<C> Drop for Slot<C> {
+impl<C> Drop for ModelSlot<C> {
     fn drop(&mut self) {
         self.clear();
     }

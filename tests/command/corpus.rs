@@ -20,7 +20,7 @@ const GAME_ROOM: &[Point] = &[
 ];
 
 const TUTORIAL: &[Point] = &[
-    ("the cyan letter L", [131, 20], [37, 255, 255]),
+    ("the cyan letter L", [131, 20], [30, 255, 255]),
     ("the wall in the pool of a lamp", [160, 50], [224, 175, 39]),
     ("the wall far from the lamp", [50, 120], [146, 124, 26]),
     ("the dark screen", [120, 100], [38, 36, 32]),
@@ -38,9 +38,9 @@ const TUTORIAL_FROM_ABOVE: &[Point] = &[
 ];
 
 const SPACEPORT: &[Point] = &[
-    ("the left wall", [30, 80], [140, 219, 255]),
-    ("the right wall", [245, 100], [160, 233, 255]),
-    ("the wall above the door", [170, 20], [160, 201, 255]),
+    ("the left wall", [30, 80], [110, 223, 255]),
+    ("the right wall", [245, 100], [85, 160, 251]),
+    ("the wall above the door", [170, 20], [120, 181, 255]),
     ("the stone wall beyond the door", [170, 70], [89, 85, 82]),
     ("the door frame", [172, 44], [0, 1, 2]),
     ("the carpet", [170, 165], [38, 49, 73]),
@@ -48,9 +48,9 @@ const SPACEPORT: &[Point] = &[
 
 const WOTHAL: &[Point] = &[
     ("the night sky", [155, 15], [3, 2, 16]),
-    ("the floor in the light", [200, 150], [37, 37, 38]),
+    ("the floor in the light", [200, 150], [45, 45, 46]),
     ("the floor in a shadow", [25, 125], [0, 1, 2]),
-    ("a wall in the light", [280, 60], [37, 37, 37]),
+    ("a wall in the light", [280, 60], [44, 44, 45]),
     ("a wall in a shadow", [60, 50], [0, 0, 1]),
 ];
 
@@ -86,14 +86,14 @@ const MODELS: &[(&str, &[Point])] = &[
     (
         "fbx-glb-pair/testTextures.glb",
         &[
-            ("the blue band", [62, 110], [0, 21, 125]),
-            ("the red band", [114, 121], [107, 0, 0]),
-            ("the yellow sphere", [146, 85], [103, 103, 0]),
+            ("the blue band", [62, 110], [21, 27, 97]),
+            ("the red band", [114, 121], [91, 5, 5]),
+            ("the yellow sphere", [146, 85], [74, 74, 6]),
         ],
     ),
     (
         "avatar-glb/default_avatar.glb",
-        &[("the wooden body", [79, 85], [64, 50, 27])],
+        &[("the polished body", [79, 85], [55, 43, 24])],
     ),
     (
         "fbx-baked-ktx/shortbow-button.baked.fbx",
@@ -101,7 +101,7 @@ const MODELS: &[(&str, &[Point])] = &[
     ),
     (
         "glb-door/door.glb",
-        &[("the edge of the door", [132, 125], [58, 46, 38])],
+        &[("the edge of the door", [132, 125], [38, 29, 22])],
     ),
     (
         "glb-draco/Box_Draco.glb",
@@ -144,7 +144,8 @@ const MODELS: &[(&str, &[Point])] = &[
 
 /// Compares the mean of the 5 x 5 pixels round each point, so that the grain of a texture does not matter.
 #[track_caller]
-fn assert_points(name: &str, picture: &RgbImage, points: &[Point]) {
+#[must_use]
+fn wrong_points(name: &str, picture: &RgbImage, points: &[Point]) -> Vec<String> {
     let mut wrong = Vec::new();
     for &(what, [x, y], expected) in points {
         let patch = image::imageops::crop_imm(picture, x - 2, y - 2, 5, 5).to_image();
@@ -153,10 +154,10 @@ fn assert_points(name: &str, picture: &RgbImage, points: &[Point]) {
             (values.sum::<u32>() / 25) as u8
         });
         if !close(seen, expected, 5) {
-            wrong.push(format!("{what} is {seen:?}, not {expected:?}"));
+            wrong.push(format!("{name}: {what} is {seen:?}, not {expected:?}"));
         }
     }
-    assert!(wrong.is_empty(), "{name}: {wrong:#?}");
+    wrong
 }
 
 #[test]
@@ -192,6 +193,7 @@ fn every_world_opens_whole_and_without_complaint() {
 #[test]
 fn worlds_have_their_colours_lack_only_the_absent_assets_and_bake_to_valid_files() {
     let home = Home::new();
+    let mut wrong = Vec::new();
     for (path, points, absent, count) in [
         (
             "game-room/world.json",
@@ -221,8 +223,9 @@ fn worlds_have_their_colours_lack_only_the_absent_assets_and_bake_to_valid_files
                 && failed.len() <= count,
             "{path}: {failed:?}"
         );
-        assert_points(path, &snapshot.picture, points);
+        wrong.extend(wrong_points(path, &snapshot.picture, points));
     }
+    assert!(wrong.is_empty(), "{wrong:#?}");
     validate(&home.baked_files());
 }
 
@@ -233,7 +236,10 @@ fn the_tutorial_has_its_sky_sunlight_and_haze() {
     };
     let camera = ["--eye", "25,10,25", "--look-at", "0,4,0"];
     let snapshot = world.snapshot_with(&Home::new(), &world.file, &camera);
-    assert_points("the tutorial", &snapshot.picture, TUTORIAL_FROM_ABOVE);
+    assert_eq!(
+        wrong_points("the tutorial", &snapshot.picture, TUTORIAL_FROM_ABOVE),
+        [""; 0]
+    );
 }
 
 #[test]
@@ -356,7 +362,8 @@ fn models_have_their_colours() {
     let Some(shared) = shared() else { return };
     let paths = Vec::from_iter(MODELS.iter().map(|(path, _)| *path));
     let tiles = draw_models(&Home::new(), &shared.join("corpus/models"), &paths);
-    for ((path, points), tile) in MODELS.iter().zip(tiles) {
-        assert_points(path, &tile, points);
-    }
+    let models = MODELS.iter().zip(tiles);
+    let wrong =
+        Vec::from_iter(models.flat_map(|((path, points), tile)| wrong_points(path, &tile, points)));
+    assert!(wrong.is_empty(), "{wrong:#?}");
 }

@@ -162,6 +162,8 @@ fn a_miniature_loses_its_roof_and_gets_it_back_at_life_size() {
     session.ask("head 0 0 0 0 90");
     session.press(&["Planetfall", "World", "Life size"]);
     session.wait_to_see(RED);
+    session.press(&["Tabletop"]);
+    session.wait_to_read("Look down");
 }
 
 #[test]

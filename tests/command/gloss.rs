@@ -125,10 +125,12 @@ fn glass_keeps_its_colour_and_gains_a_highlight() {
         |roughness: f32| json!({"albedo": [0.8, 0, 0], "opacity": 0.25, "roughness": roughness});
     let ((smooth, home), (rough, _)) = (draw_ball(glass(0.1), &[]), draw_ball(glass(0.9), &[]));
     assert!(highlight(&smooth.picture).2 > 120 && highlight(&rough.picture).2 < 30);
-    // Its light is the mean of that on the other.
-    let [lit, shaded] = [0.3, -0.3].map(|right| rough.at(right, -0.2)[0]);
-    let mean = smooth.at(0.0, -0.2)[0].midpoint(smooth.at(0.0, 0.2)[0]);
-    assert!((shaded..lit).contains(&mean), "{lit} {shaded} {mean}");
+    // Its light is the mean of all its sides, and so a little less than that on the other's front.
+    let ([red, green, _], front) = (smooth.at(0.0, -0.2), rough.at(0.0, -0.2)[0]);
+    assert!(
+        (front / 3 * 2..front).contains(&red) && green < 25,
+        "{red} {green} {front}"
+    );
     validate(&home.baked_files());
 }
 

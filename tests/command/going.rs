@@ -110,6 +110,7 @@ fn a_place_behind_a_portal_sends_the_visitor_on_with_no_question_and_back_skips_
     session.wait_to_read("Welcome");
     session.ask("head 0 0 2 0");
     session.wait_to_see(GREEN);
+    session.wait_for_the_panel_to_follow();
     session.press(&["Planetfall", "Back"]);
     session.wait_to_see(RED);
 }

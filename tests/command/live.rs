@@ -196,7 +196,8 @@ fn the_head_chooses_the_zone_and_going_back_bakes_nothing() {
         session.ask(&format!("head 0 0 {z} 0"));
         session.wait_to_see(color);
         eventually("only kept models are on show", || {
-            (models(&session.home) == (0, kept + 1)).then_some(())
+            // The one that is short-lived is the panel's.
+            (models(&session.home) == (1, kept + 1)).then_some(())
         });
     }
 }

@@ -80,7 +80,7 @@ fn the_floor_casts_no_streaks_on_what_stands_on_it() {
     let home = Home::new();
     let snapshot = home.snapshot(
         &home.world(json!([zone, floor, pillar])),
-        &["--eye", "0,0.02,0", "--fov", "20"],
+        &["--eye", "0,0.02,0", "--size", "200x200", "--fov", "20"],
     );
     let foot = Vec::from_iter((0..200).map(|x| snapshot.picture[(x, 98)][0]));
     assert!(

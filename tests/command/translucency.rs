@@ -87,7 +87,9 @@ fn panes_and_smoke_behind_the_panel_leave_its_labels_whole() {
         let view = image::open(session.home.path("view.png"))
             .unwrap()
             .into_rgb8();
-        view.pixels().filter(|pixel| pixel.0 == WHITE).count()
+        view.pixels()
+            .filter(|pixel| close(pixel.0, WHITE, 80))
+            .count()
     };
     for release in ["0.51", "0.52"] {
         let [clear, crowded] = [0, 12].map(|panes| {

@@ -186,6 +186,7 @@ fn comfort_is_chosen_on_the_panel_and_remembered() {
     let mut client = enter(&mut session, world.clone());
     session.ask("head 0 -0.9 0 0");
     client.wait_for_print("eye 0.7");
+    session.wait_for_the_panel_to_follow();
     session.press(&[
         "Planetfall",
         "Me",

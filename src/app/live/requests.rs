@@ -187,7 +187,17 @@ impl Requests<'_> {
                 }
             }
             PanelRequest::Turn(steps) => self.player.turn(steps),
-            PanelRequest::Tabletop => self.player.switch_tabletop(),
+            PanelRequest::Tabletop => {
+                self.player.switch_tabletop();
+                // The table is lower than a flat window's view reaches.
+                let hint = self
+                    .player
+                    .wants_tabletop()
+                    .then_some("Look down to see the miniature. Teleport onto it to step in");
+                self.ui
+                    .notices()
+                    .set_notice(hint.unwrap_or_default().into());
+            }
             PanelRequest::Scripts => {
                 ensure!(
                     !self.config.no_scripts,

@@ -1,6 +1,6 @@
 //! Lays text out: wrapped and aligned as Overte does it, but shaped, and with right-to-left text in its own order.
 
-use cosmic_text::LayoutLine;
+use cosmic_text::{LayoutGlyph, LayoutLine};
 use glam::{Vec2, Vec3, vec2};
 
 use super::{
@@ -105,7 +105,10 @@ impl<'a> Paragraph<'a> {
         }
         let shape = |text: &str, family: &str, most: Option<usize>| {
             let lines = fonts.with(|shaper| shaper.lines(text, family, width, most));
-            lines.iter().map(|line| Line::of(line, text)).collect()
+            lines
+                .iter()
+                .map(|line| Line::of(line, text, most.is_some()))
+                .collect()
         };
         let fitting = ((self.area.y / self.line_height) as usize).max(1);
         let wrap = |text: &str| match self.font {
@@ -147,16 +150,18 @@ impl<'a> Paragraph<'a> {
 }
 
 impl Line {
-    fn of(line: &LayoutLine, text: &str) -> Self {
-        let left = line
+    fn of(line: &LayoutLine, text: &str, trims_start: bool) -> Self {
+        // An ellipsis stands for none of the text.
+        let is_inked = |glyph: &&LayoutGlyph| {
+            text.get(glyph.start..glyph.end)
+                .is_none_or(|own| own.is_empty() || !own.trim().is_empty())
+        };
+        let inked = line.glyphs.iter().filter(is_inked);
+        let counted = line
             .glyphs
             .iter()
-            .map(|glyph| glyph.x)
-            .fold(f32::MAX, f32::min);
-        let inked = line.glyphs.iter().filter(|glyph| {
-            text.get(glyph.start..glyph.end)
-                .is_none_or(|own| !own.trim().is_empty())
-        });
+            .filter(|glyph| !trims_start || is_inked(glyph));
+        let left = counted.map(|glyph| glyph.x).fold(f32::MAX, f32::min);
         let placed = inked.clone().map(|glyph| {
             let id = GlyphId {
                 font: glyph.font_id,
@@ -289,6 +294,24 @@ mod tests {
         );
         let (min, max) = ink("H", Vec2::ONE);
         assert!(max.x > 0.98 && min.y < -0.98, "{min} {max}");
+    }
+
+    #[test]
+    fn the_interfaces_text_ends_in_an_ellipsis_where_it_does_not_fit() {
+        let last = |text| {
+            let paragraph = Paragraph {
+                text,
+                font: Font::Interface,
+                line_height: 0.1,
+                area: vec2(0.5, 0.1),
+                alignment: Vec2::ZERO,
+            };
+            match paragraph.layout().glyphs.pop() {
+                Some((_, Glyph::Shaped(id))) => id.index,
+                _ => unreachable!(),
+            }
+        };
+        assert_eq!(last("far too many words for one line"), last("…"));
     }
 
     #[test]

@@ -7,7 +7,7 @@ use crate::stardust::keys::Key;
 pub const MAX_TYPED: usize = 1000;
 
 #[derive(Default)]
-pub struct Editor {
+pub struct TextEditor {
     text: String,
     /// A byte of the text.
     cursor: usize,
@@ -15,7 +15,7 @@ pub struct Editor {
     is_selected: bool,
 }
 
-impl Editor {
+impl TextEditor {
     pub fn text(&self) -> &str {
         &self.text
     }
@@ -78,7 +78,7 @@ mod tests {
     use super::*;
 
     fn edited(text: &str, is_selected: bool, keys: &[Key]) -> String {
-        let mut editor = Editor::default();
+        let mut editor = TextEditor::default();
         editor.insert(text);
         editor.set_selected(is_selected);
         keys.iter().for_each(|key| editor.edit(*key));

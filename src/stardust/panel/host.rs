@@ -68,7 +68,7 @@ impl PanelHost {
         let elapsed = now.saturating_sub(std::mem::replace(&mut self.listened_at, now));
         let is_moving = self.placement.follow(
             tracking,
-            self.reach.holder().is_some(),
+            self.reach.holder().is_some() || self.reach.highlight.is_some(),
             seconds(elapsed) as f32,
         );
         self.move_backdrop(tracking);

@@ -24,7 +24,7 @@ mod world;
 
 use glam::{Affine3A, Vec3};
 
-use self::{editor::Editor, keyboard::KeyboardLevel, layout::PanelLayout};
+use self::{editor::TextEditor, keyboard::KeyboardLevel, layout::PanelLayout};
 pub use self::{
     reach::{Highlight, REACH},
     state::{Destination, PanelRequest, PanelState, PersonRow},
@@ -92,7 +92,7 @@ pub struct Panel {
     is_open: bool,
     page: Page,
     focus: TextField,
-    editors: [Editor; 7],
+    editors: [TextEditor; 7],
     /// The keyboard on the panel, while it is out.
     keyboard: Option<KeyboardLevel>,
     /// Where the next model is to be worn.

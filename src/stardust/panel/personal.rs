@@ -84,6 +84,7 @@ impl Panel {
             Press::NextBodyPart,
         );
         let above = vec![
+            Row::note("How others see you"),
             Row::of([name, self.keyboard_button(), rename]),
             Row::of(self.entry(TextField::Avatar, avatar, "Change")),
             Row::of([model, body_part.wide(140.0), wear]),

@@ -64,8 +64,8 @@ impl PanelPlacement {
         };
     }
 
-    /// One frame. True while the panel is catching up, which it does not do while it `is_held`.
-    pub fn follow(&mut self, tracking: Tracking, is_held: bool, seconds: f32) -> bool {
+    /// One frame. True while the panel is catching up, which it does not do while it `is_in_use`.
+    pub fn follow(&mut self, tracking: Tracking, is_in_use: bool, seconds: f32) -> bool {
         if self.feet != Some(tracking.feet) {
             self.recall(tracking);
         }
@@ -74,7 +74,7 @@ impl PanelPlacement {
         let head = Vec3::from(tracking.head.translation);
         self.resting_for
             .take_if(|before| before.distance(head) > LEEWAY);
-        if self.resting_for.is_some() || is_held {
+        if self.resting_for.is_some() || is_in_use {
             return false;
         }
         let heading = tracking.footing().rotation.as_quat();

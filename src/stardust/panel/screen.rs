@@ -12,7 +12,7 @@ use crate::{
     stardust::{
         Compositor, HIDDEN, Label,
         sheet::{ACCENT, CORNER, INK, Rect, Sheet, to_metres},
-        slot::{ModelStore, Slot, SlotContent},
+        slot::{ModelSlot, ModelStore, SlotContent},
     },
 };
 
@@ -27,10 +27,10 @@ struct ScaledSheet(Sheet, f32);
 pub struct Screen {
     compositor: Rc<dyn Compositor>,
     scale: f32,
-    panel: Slot<ScaledSheet>,
-    notice: Slot<ScaledSheet>,
+    panel: ModelSlot<ScaledSheet>,
+    notice: ModelSlot<ScaledSheet>,
     /// For hovering and for pressing. Both are loaded as a button is reached, so that a press shows at once.
-    outlines: [Slot<Highlight>; 2],
+    outlines: [ModelSlot<Highlight>; 2],
     /// The sheets of the panel and of the notice, and the placements that the labels were made for.
     sheets: [ScaledSheet; 2],
     labelled: Option<([Option<Affine3A>; 2], [bool; 2])>,
@@ -81,9 +81,9 @@ impl Screen {
     pub fn new(compositor: Rc<dyn Compositor>, store: &ModelStore, pixels_per_degree: f32) -> Self {
         let scale = (pixels_per_degree / DENSITY_OF_A_POINT).clamp(SCALES[0], SCALES[1]);
         Self {
-            panel: Slot::new(compositor.clone(), store.clone()),
-            notice: Slot::new(compositor.clone(), store.clone()),
-            outlines: [(); 2].map(|()| Slot::new(compositor.clone(), store.clone())),
+            panel: ModelSlot::new(compositor.clone(), store.clone()),
+            notice: ModelSlot::new(compositor.clone(), store.clone()),
+            outlines: [(); 2].map(|()| ModelSlot::new(compositor.clone(), store.clone())),
             sheets: [(); 2].map(|()| ScaledSheet(Sheet::default(), scale)),
             labelled: None,
             scale,

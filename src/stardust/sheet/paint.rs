@@ -190,9 +190,9 @@ impl Canvas {
             text,
             ..caption.clone()
         };
-        // A space at the end has no width of its own.
+        // Spaces at the ends have no width of their own.
         let width = |text: &str| {
-            paragraph(&with_text(format!("{text}|")), vec2(1e5, rect.size.y))
+            paragraph(&with_text(format!("|{text}|")), vec2(1e5, rect.size.y))
                 .layout()
                 .width
         };
@@ -219,7 +219,10 @@ impl Canvas {
             caption.color,
         );
         let left = line.corner.x + width(&before[start..]) - width("");
-        self.fill(Rect::new(left, line.corner.y, 2.0, line.size.y), |_| ACCENT);
+        self.fill(
+            Rect::new(left - 1.0, line.corner.y, 2.0, line.size.y),
+            |_| ACCENT,
+        );
     }
 }
 
@@ -247,7 +250,7 @@ mod tests {
                 .unwrap()
         };
         assert_eq!(cursor_of("0000", 0), 0);
-        assert_eq!(cursor_of("0000", 2), 22);
+        assert_eq!(cursor_of("0000", 2), 21);
         assert!(cursor_of("00 ", 3) > 25);
         assert!((140..170).contains(&cursor_of(&"0".repeat(500), 500)));
     }

@@ -198,7 +198,8 @@ fn panel(view: &PanelView, unmade: &Unmade, accent: Color) -> impl Element<App> 
             .map(|point| point.extend(Highlight::LIFT));
         let mut line = line_from_points(points.collect());
         line.cyclic = true;
-        line.thickness(highlight.width() * POINT).color(color)
+        // The thickness is a radius.
+        line.thickness(highlight.width() * POINT / 2.0).color(color)
     });
     unmade
         .count(entity)

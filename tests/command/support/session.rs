@@ -186,6 +186,11 @@ impl Session {
         })
     }
 
+    /// After a move of the head. Nothing in the status says where the panel is.
+    pub fn wait_for_the_panel_to_follow(&mut self) {
+        self.ask("wait 120");
+    }
+
     /// Waits until the world has loaded and no more models come. Gives the number of loads so far.
     #[track_caller]
     pub fn wait_for_arrival(&mut self) -> Json {
