@@ -250,11 +250,12 @@ impl Room {
             .collect()
     }
 
-    /// Where the first text that starts with these words is.
+    /// Where the shortest text that starts with these words is.
     pub fn find_label(&self, start: &str) -> Option<Affine3A> {
         self.labels()
             .iter()
-            .find(|label| lock(&label.text).starts_with(start))
+            .filter(|label| lock(&label.text).starts_with(start))
+            .min_by_key(|label| lock(&label.text).len())
             .map(|label| label.space.global())
     }
 

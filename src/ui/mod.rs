@@ -202,7 +202,11 @@ impl Ui {
                 }
             }
         }
-        if self.double_grab.follow(&gestures, &self.holders(), now) {
+        if self.double_grab.follow(
+            gestures.iter().map(|gesture| gesture.input),
+            &self.holders(),
+            now,
+        ) {
             self.host.recall(tracking);
         }
         self.host.keep_captures(self.holders());

@@ -168,3 +168,20 @@ fn two_grips_that_move_apart_scale_a_miniature() {
     }
     assert!((player.tabletop().unwrap().radius_in_room() - 1.0).abs() < 1e-5);
 }
+
+#[test]
+fn two_grabs_call_the_panel_even_in_three_frames_unless_they_are_slow_or_take_hold() {
+    for (frame_time, holders, calls) in [(1, &[][..], true), (600, &[], false), (1, &[1], false)] {
+        let mut double_grab = DoubleGrab::default();
+        let mut input = controller(1, Vec3::ZERO, Button::Up, Button::Up).input;
+        let called = [0, 1, 2].map(|frame| {
+            input.buttons.grab = frame != 1;
+            double_grab.follow(
+                [input].into_iter(),
+                holders,
+                frame * frame_time * MILLISECOND,
+            )
+        });
+        assert_eq!(called, [false, false, calls]);
+    }
+}

@@ -112,9 +112,6 @@ impl Backend051 {
         shown: Option<(Label, Object<Text>)>,
     ) -> Result<Object<Text>, NodeError> {
         if let Some((before, shown)) = shown {
-            if before.text != label.text {
-                shown.0.set_text(&label.text)?;
-            }
             if before.placement != label.placement {
                 shown.0.set_local_transform(transform(label.placement))?;
             }
@@ -219,9 +216,18 @@ impl Compositor for Backend051 {
     }
 
     fn show_labels(&self, labels: &[Label]) {
-        let mut shown = self.labels.take().into_iter();
-        let update =
-            |label: &Label| Some((label.clone(), self.update_label(label, shown.next()).ok()?));
+        // The server logs an error whenever a text is changed, so one is made anew instead.
+        let mut shown = self.labels.take();
+        let update = |label: &Label| {
+            let same = shown
+                .iter()
+                .position(|(before, _)| before.text == label.text);
+            Some((
+                label.clone(),
+                self.update_label(label, same.map(|index| shown.remove(index)))
+                    .ok()?,
+            ))
+        };
         self.labels
             .replace(labels.iter().filter_map(update).collect());
     }
