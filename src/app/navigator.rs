@@ -104,6 +104,12 @@ impl Navigator {
         self.local_move = Some((path, request, here));
     }
 
+    /// The path that the user has typed, until it has been found.
+    pub fn awaited_path(&self) -> Option<&str> {
+        let (path, request, _) = self.local_move.as_ref()?;
+        (request.cause == TravelCause::User).then_some(path)
+    }
+
     /// Gives the move that has waited for this path.
     pub fn end_local_move(&mut self, path: &str, is_found: bool) -> Option<TravelRequest> {
         let (_, request, left) = self.local_move.take_if(|(wanted, ..)| wanted == path)?;

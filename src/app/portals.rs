@@ -15,6 +15,8 @@ use crate::{
 /// A flat portal counts as this deep, so that a step cannot pass over it.
 const LEAST_DEPTH: f32 = 0.5;
 const NOTICED_STEP: f64 = 0.05;
+/// The way back from a portal ends at least this many metres before it.
+const STEP_BACK: f64 = 1.0;
 
 #[derive(Default)]
 pub struct Portals {
@@ -23,6 +25,8 @@ pub struct Portals {
     was_carried: bool,
     inside: Option<Uuid>,
     approaches: BTreeMap<Uuid, Approach>,
+    /// Two places where the visitor has stood, the later one first.
+    trail: [Option<Pose>; 2],
 }
 
 fn holds(portal: &Entity, pose: Pose, point: DVec3) -> bool {
@@ -37,6 +41,20 @@ fn holds(portal: &Entity, pose: Pose, point: DVec3) -> bool {
 impl Portals {
     pub fn note_carried(&mut self) {
         self.was_carried = true;
+    }
+
+    pub fn note_feet(&mut self, feet: Pose) {
+        if self.trail[0].is_none_or(|last| last.position.distance(feet.position) >= STEP_BACK) {
+            self.trail = [Some(feet), self.trail[0]];
+        }
+    }
+
+    /// Where the visitor stood before they came to `feet`, in a portal.
+    pub fn outside(&self, feet: Pose) -> Pose {
+        let mut trail = self.trail.into_iter().flatten();
+        trail
+            .find(|earlier| earlier.position.distance(feet.position) >= STEP_BACK)
+            .unwrap_or(feet)
     }
 
     /// What a portal that has just been entered asks for.

@@ -78,7 +78,7 @@ pub struct Options {
     #[arg(long, global = true, value_name = "URL", env = "HIFI_METAVERSE_URL", value_parser = directory_url, help_heading = "Network")]
     pub directory: Option<Url>,
 
-    /// Make no HTTP request: use only the cache and --map
+    /// Make no HTTP request: use only what is on this computer
     #[arg(long, global = true, help_heading = "Network")]
     pub offline: bool,
 

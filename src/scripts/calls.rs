@@ -255,7 +255,7 @@ impl Context {
                 name.as_deref().unwrap_or("that thing")
             );
             self.effects
-                .push(Effect::Visitor(VisitorRequest::Announce(notice)));
+                .push(Effect::Visitor(VisitorRequest::TellOfFailure(notice)));
         }
     }
 

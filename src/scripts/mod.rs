@@ -131,6 +131,8 @@ pub enum VisitorRequest {
         is_portal: bool,
     },
     Announce(String),
+    /// A script has failed on something that the visitor did.
+    TellOfFailure(String),
     /// Where the hips go.
     Sit(Pose),
     /// Where the feet go.

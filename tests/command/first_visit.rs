@@ -144,6 +144,9 @@ fn a_script_that_fails_on_a_click_gives_a_notice_and_one_that_fails_by_itself_do
         session.wait_for("labels", json!(CLOSED_PANEL));
         session.click("mouse");
         session.wait_to_read(&format!("The script of Bell failed: {notice}"));
+        session.press(&["Planetfall", "World"]);
+        session.wait_to_read("Scripts here: on");
+        session.wait_to_read("The script of Bell");
     }
 }
 
@@ -155,15 +158,13 @@ fn a_miniature_loses_its_roof_and_gets_it_back_at_life_size() {
         .home
         .world(json!([slab(-0.1, GREEN), slab(3.0, RED)]));
     let _client = session.visit(&[&world, "--tabletop"]);
-    session.wait_to_read("Welcome");
+    session.wait_to_read("Welcome to world.json. Look down");
     session.ask("head 0 0 -0.9 0 -90");
     session.wait_for("triangles", json!(12));
     session.wait_to_see(GREEN);
     session.ask("head 0 0 0 0 90");
     session.press(&["Planetfall", "World", "Life size"]);
     session.wait_to_see(RED);
-    session.press(&["Tabletop"]);
-    session.wait_to_read("Look down");
 }
 
 #[test]

@@ -38,6 +38,9 @@ fn a_spot_is_reached_by_its_name_or_numbers_without_rejoining_and_a_bookmark_and
         session.ask("type /0,0,1");
         session.wait_to_see(RED);
         session.ask("type /cellar");
+        if is_served {
+            session.wait_to_read("Looking for /cellar");
+        }
         session.wait_to_read("This place has no spot called \"/cellar\"");
         assert_eq!(client.log().matches("the arrival point is").count(), 1);
         client.leave();
@@ -113,6 +116,7 @@ fn a_place_behind_a_portal_sends_the_visitor_on_with_no_question_and_back_skips_
     session.wait_for_the_panel_to_follow();
     session.press(&["Planetfall", "Back"]);
     session.wait_to_see(RED);
+    session.wait_to_read("At /0,0,0");
 }
 
 #[test]

@@ -347,6 +347,7 @@ impl LiveSession {
             world.note_carried();
         }
         self.visitor = self.player.visitor();
+        self.portals.note_feet(self.visitor.feet);
         world.set_outfit(self.profile.outfit());
         world.describe_avatar(&self.walking.walker);
         self.rest.note(walked.is_moving);
@@ -372,11 +373,16 @@ impl LiveSession {
     fn present(&mut self, is_panel_stale: bool, now: Micros) {
         let has_new_level = self.audio.update_meter();
         let meter = self.audio.meter();
-        if self.status.is_due(now) || is_panel_stale || has_new_level {
+        if self.status.is_due(now)
+            || is_panel_stale
+            || self.ui.panel().lacks_its_state()
+            || has_new_level
+        {
             self.panel_files.restore_if_lost();
-            let activity = match self.journey.tried_place() {
-                Some(place) => Some(format!("Connecting to {place}")),
-                None => self.location.activity(),
+            let activity = match (self.journey.tried_place(), self.navigator.awaited_path()) {
+                (Some(place), _) => Some(format!("Connecting to {place}")),
+                (_, Some(path)) => Some(format!("Looking for {path}")),
+                _ => self.location.activity(),
             };
             terminal::show_progress(activity.as_deref(), self.location.progress());
             self.ui

@@ -10,6 +10,7 @@ use super::{
     muted::MutedPeople,
     profile::Profile,
     saved_places::{SavedPlaces, Spot},
+    summary,
     tasks::PanelTasks,
     typed::{self, TypedLine},
     walking::Walking,
@@ -76,7 +77,8 @@ impl Requests<'_> {
             let address = here
                 .clone()
                 .filter(|here| self.demo.is_none_or(|demo| !demo.is_same_place(here)));
-            let address = address.context("This place has no lasting address")?;
+            let address =
+                address.context("This place has no lasting address, so it cannot be saved")?;
             anyhow::Ok(Spot {
                 address,
                 feet: self.player.visitor().feet,
@@ -189,11 +191,10 @@ impl Requests<'_> {
             PanelRequest::Turn(steps) => self.player.turn(steps),
             PanelRequest::Tabletop => {
                 self.player.switch_tabletop();
-                // The table is lower than a flat window's view reaches.
                 let hint = self
                     .player
                     .wants_tabletop()
-                    .then_some("Look down to see the miniature. Teleport onto it to step in");
+                    .then_some(summary::TABLETOP_HINT);
                 self.ui
                     .notices()
                     .set_notice(hint.unwrap_or_default().into());
@@ -287,6 +288,7 @@ impl Requests<'_> {
                     now,
                 ),
             },
+            VisitorRequest::TellOfFailure(text) => self.ui.notices().show_error(&text, now),
             VisitorRequest::Announce(text) => self.ui.notices().announce(text, now),
         }
         None

@@ -2,6 +2,9 @@
 
 use crate::app::active_world::ActiveWorld;
 
+/// The table is lower than a flat window's view reaches.
+pub const TABLETOP_HINT: &str = "Look down to see the miniature. Teleport onto it to step in";
+
 pub fn state(world: &ActiveWorld) -> String {
     let replica = world.replica();
     match (replica.admission(), replica.world().people().count()) {

@@ -33,16 +33,21 @@ impl LiveSession {
             return self.move_within(path, request);
         }
         let here = self
-            .way_back()
+            .way_back(&request)
             .filter(|_| request.cause != TravelCause::Redirect);
         self.navigator.depart(request.clone(), here);
         self.look_up(Attempt::new(request));
     }
 
-    fn way_back(&self) -> Option<TravelRequest> {
+    fn way_back(&self, request: &TravelRequest) -> Option<TravelRequest> {
         let world = self.location.world().filter(|world| world.is_complete())?;
+        let feet = self.player.visitor().feet;
         Some(TravelRequest {
-            arrival: Some(self.player.visitor().feet),
+            arrival: Some(if request.cause == TravelCause::Portal {
+                self.portals.outside(feet)
+            } else {
+                feet
+            }),
             cause: TravelCause::Return,
             hops_left: 0,
             ..world.request().clone()
@@ -50,7 +55,7 @@ impl LiveSession {
     }
 
     fn move_within(&mut self, path: String, request: TravelRequest) {
-        let here = self.way_back();
+        let here = self.way_back(&request);
         if let Some(world) = self.location.world_mut() {
             world.find_path(&path);
             self.navigator.begin_local_move(path, request, here);
@@ -210,7 +215,13 @@ impl LiveSession {
         } else {
             notices.notice().into()
         };
-        notices.announce(greeting, now);
+        match self.player.wants_tabletop() && notices.notice().is_empty() {
+            true => {
+                notices.set_notice(summary::TABLETOP_HINT.into());
+                notices.announce(format!("{greeting}. {}", summary::TABLETOP_HINT), now);
+            }
+            false => notices.announce(greeting, now),
+        }
         if request.cause == TravelCause::User {
             self.ui.panel().forget_address();
         }

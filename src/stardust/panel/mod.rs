@@ -131,6 +131,11 @@ impl Panel {
         }
     }
 
+    /// A closed panel is told only what its bar shows.
+    pub fn lacks_its_state(&self) -> bool {
+        self.is_open && self.state.place.is_empty()
+    }
+
     pub fn set_device(&mut self, device: Device) {
         if self.device.replace(device) != Some(device) {
             self.lay_out();

@@ -132,3 +132,14 @@ fn every_field_stays_in_view_with_the_keyboard_out_and_a_long_notice() {
         );
     }
 }
+
+#[test]
+fn a_panel_that_has_just_opened_asks_for_its_state() {
+    let mut panel = open(PanelState::default());
+    assert!(panel.lacks_its_state());
+    panel.set_state(PanelState {
+        place: "Nowhere".into(),
+        ..PanelState::default()
+    });
+    assert!(!panel.lacks_its_state());
+}

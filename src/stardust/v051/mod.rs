@@ -10,8 +10,8 @@ use glam::{Affine3A, Vec4};
 use stardust_xr_fusion_051::{
     Client, ClientHandle,
     drawable::{
-        MaterialParameter, Model, ModelPart, ModelPartAspect, Text, TextAspect, TextBounds,
-        TextFit, TextStyle, XAlign, YAlign, set_sky_light,
+        MaterialParameter, Model, ModelPart, ModelPartAspect, Text, TextBounds, TextFit, TextStyle,
+        XAlign, YAlign, set_sky_light,
     },
     node::NodeError,
     objects,
