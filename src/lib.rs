@@ -64,7 +64,9 @@ pub mod internal {
 
 pub fn main() -> ExitCode {
     let cli = cli::Cli::read();
-    app::terminal::install();
+    // The findings of `check` say all that the warnings would.
+    let is_check = matches!(cli.command, Some(cli::Command::Check { .. }));
+    app::terminal::install(if is_check { "error" } else { "warn" });
     match commands::run(cli) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -3,6 +3,7 @@
 mod baselines;
 mod content;
 mod cost;
+mod editing;
 mod following;
 mod growth;
 mod life;
@@ -34,6 +35,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("walk", staying::walking),
     ("day", staying::day_cycle),
     ("follow", following::edited_colors),
+    ("edit", editing::in_the_tutorial),
     ("growth-shapes", growth::of_shapes),
     ("growth-lamps", growth::of_lamps),
     ("growth-materials", growth::of_materials),

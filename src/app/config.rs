@@ -11,6 +11,7 @@ use crate::{
     assets::cache::Cache,
     base::{preferences::Preferences, typed_url},
     directory::{Directory, account::Account},
+    overte::address::Address,
 };
 
 /// Between a flat window and a recent headset. No compositor says what its display has.
@@ -41,7 +42,25 @@ pub struct Config {
     pub panel: bool,
     pub raw_motion: bool,
     pub report: Option<PathBuf>,
+    pub building: Building,
     pub preferences: Preferences,
+}
+
+/// What a visit does about the files of its worlds.
+#[derive(Clone, Default)]
+pub struct Building {
+    /// A world on disk is read again when it, or a file that it names, is saved.
+    pub follows_files: bool,
+    /// The place where the tools are out on arrival. If it is a file, edits are saved in it.
+    pub edited: Option<Address>,
+}
+
+impl Building {
+    pub fn edits(&self, address: &Address) -> bool {
+        self.edited
+            .as_ref()
+            .is_some_and(|edited| edited.is_same_place(address))
+    }
 }
 
 impl Default for Config {
@@ -71,6 +90,7 @@ impl Default for Config {
             panel: false,
             raw_motion: false,
             report: None,
+            building: Building::default(),
             preferences: Preferences::default(),
         }
     }

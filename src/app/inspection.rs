@@ -1,6 +1,9 @@
-//! A visit that only receives entities, for `inspect`.
+//! A visit that only receives entities, for `inspect`, `check` and `pack`.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 
@@ -9,11 +12,12 @@ use super::{
     location::activity,
     replica::{ConnectionState, Replica},
     report::{Metrics, check_report, write_report},
-    source::{Source, WantedServers},
+    source::WantedServers,
     terminal::{self, StatusTimer},
     travel::{Attempt, TravelRequest},
 };
 use crate::{
+    assets::Assets,
     base::{clock, text::printable},
     overte::address::Address,
 };
@@ -23,6 +27,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(1);
 pub struct Inspection {
     config: Config,
     replica: Replica,
+    assets: Option<Arc<Assets>>,
     metrics: Metrics,
     status: StatusTimer,
 }
@@ -32,6 +37,7 @@ impl Inspection {
         Self {
             config: config.clone(),
             replica: Replica::default(),
+            assets: None,
             metrics: Metrics::new(clock::now()),
             status: StatusTimer::default(),
         }
@@ -45,17 +51,13 @@ impl Inspection {
         loop {
             let name = printable(attempt.address().name());
             terminal::show_progress(Some(&format!("Connecting to {name}")), (0, 0));
-            let Source {
-                events,
-                commands,
-                task,
-                ..
-            } = attempt
+            let source = attempt
                 .find(&self.config, &cache, WantedServers::default())
                 .await?
                 .join(&self.config, &cache);
             self.replica.leave().await;
-            self.replica = Replica::new(events, commands, task);
+            let (replica, fetcher) = source.into_replica();
+            (self.replica, self.assets) = (replica, Some(Assets::new(fetcher, cache.clone())));
             match self.load(&name).await {
                 Ok(()) => break,
                 Err(error) => attempt.recover(error, &self.config).await?,
@@ -69,6 +71,11 @@ impl Inspection {
             self.metrics.note_frame();
         }
         Ok(&self.replica)
+    }
+
+    /// What fetches the files of the world that `run` has reached, with the trust that it has earned.
+    pub fn assets(&self) -> Option<Arc<Assets>> {
+        self.assets.clone()
     }
 
     async fn load(&mut self, name: &str) -> Result<()> {

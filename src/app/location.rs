@@ -44,14 +44,14 @@ impl Location {
         source: Source,
         cache: Arc<Cache>,
     ) -> Self {
-        let mut replica = Replica::new(source.events, source.commands, source.task);
+        let (mut replica, fetcher) = source.into_replica();
         replica.send(DomainCommand::Subscribe(chat::CHANNEL.into(), true));
         Self::Joining(Box::new(Joining {
             span: tracing::info_span!("world", place = name),
             name,
             request,
             replica,
-            assets: Assets::new(source.fetcher, cache),
+            assets: Assets::new(fetcher, cache),
         }))
     }
 
@@ -132,6 +132,15 @@ impl Location {
             Self::Nowhere => Report::default(),
             Self::Joining(joining) => joining.replica.report(),
             Self::In(world) => world.report(),
+        }
+    }
+
+    /// Waits for the last save, if edits are saved here.
+    pub async fn close_file(&mut self) -> Result<()> {
+        match self {
+            Self::Nowhere => Ok(()),
+            Self::Joining(joining) => joining.replica.close_file().await,
+            Self::In(world) => world.replica_mut().close_file().await,
         }
     }
 

@@ -2,13 +2,17 @@
 
 use std::{
     fs::{self, File},
-    io::Write,
+    io::{self, Write},
     os::{fd::AsRawFd, unix::fs::PermissionsExt},
     path::Path,
 };
 
 use anyhow::{Context, Result, ensure};
-use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat};
+use rustix::{
+    fs::{AtFlags, CWD, Mode, OFlags, RenameFlags, linkat, renameat_with},
+    io::Errno,
+};
+use tempfile::TempPath;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Durability {
@@ -46,34 +50,73 @@ pub fn write_as(path: &Path, bytes: &[u8], mode: u32, durability: Durability) ->
         if fs::symlink_metadata(path).is_ok_and(|existing| !existing.is_file()) {
             return fs::write(path, bytes);
         }
-        let fill = |mut file: &File| {
-            file.write_all(bytes)?;
-            match durability {
-                Durability::Synced => file.sync_all(),
-                Durability::Buffered => Ok(()),
-            }
-        };
-        let folder = folder_of(path);
-        // A file with no name goes with its process, however that ends.
-        let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
-        if let Ok(file) = rustix::fs::open(folder, flags, Mode::from_raw_mode(mode)).map(File::from)
-        {
-            fill(&file)?;
-            let open_file = format!("/proc/self/fd/{}", file.as_raw_fd());
-            let link =
-                |name: &Path| Ok(linkat(CWD, &open_file, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
-            if let Ok(named) = tempfile::Builder::new().make_in(folder, link) {
-                return Ok(named.persist(path)?);
-            }
-        }
-        // Not every file system has such files.
-        let file = tempfile::Builder::new()
-            .permissions(fs::Permissions::from_mode(mode))
-            .tempfile_in(folder)?;
-        fill(file.as_file())?;
-        Ok(file.persist(path).map(drop)?)
+        Ok(written_beside(path, bytes, mode, durability)?.persist(path)?)
     };
     replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Replaces a file that holds `expected`, or is gone. False, with the file as it was, if another program has changed it.
+pub fn replace_unless_changed(path: &Path, bytes: &[u8], expected: &[u8]) -> Result<bool> {
+    let replace = || {
+        let Ok(path) = fs::canonicalize(path) else {
+            return Ok(written_beside(path, bytes, 0o666, Durability::Synced)?
+                .persist_noclobber(path)
+                .is_ok());
+        };
+        let permissions = fs::metadata(&path)?.permissions();
+        ensure!(!permissions.readonly(), "it is read-only");
+        let new = written_beside(&path, bytes, 0o600, Durability::Synced)?;
+        fs::set_permissions(&new, permissions)?;
+        if fs::read(&path)? != expected {
+            return Ok(false);
+        }
+        let exchange = || renameat_with(CWD, &*new, CWD, &path, RenameFlags::EXCHANGE);
+        match exchange() {
+            // Not every file system can.
+            Err(Errno::INVAL | Errno::NOSYS) => return Ok(new.persist(&path).map(|()| true)?),
+            exchanged => exchanged?,
+        }
+        // The other program may have saved since we looked.
+        let is_unchanged = fs::read(&new)? == expected;
+        if !is_unchanged {
+            exchange()?;
+        }
+        Ok(is_unchanged)
+    };
+    replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A whole temporary file in the folder of `path`.
+fn written_beside(
+    path: &Path,
+    bytes: &[u8],
+    mode: u32,
+    durability: Durability,
+) -> io::Result<TempPath> {
+    let fill = |mut file: &File| {
+        file.write_all(bytes)?;
+        match durability {
+            Durability::Synced => file.sync_all(),
+            Durability::Buffered => Ok(()),
+        }
+    };
+    let folder = folder_of(path);
+    // A file with no name goes with its process, however that ends.
+    let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+    if let Ok(file) = rustix::fs::open(folder, flags, Mode::from_raw_mode(mode)).map(File::from) {
+        fill(&file)?;
+        let open_file = format!("/proc/self/fd/{}", file.as_raw_fd());
+        let link = |name: &Path| Ok(linkat(CWD, &open_file, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
+        if let Ok(named) = tempfile::Builder::new().make_in(folder, link) {
+            return Ok(named.into_temp_path());
+        }
+    }
+    // Not every file system has such files.
+    let file = tempfile::Builder::new()
+        .permissions(fs::Permissions::from_mode(mode))
+        .tempfile_in(folder)?;
+    fill(file.as_file())?;
+    Ok(file.into_temp_path())
 }
 
 fn folder_of(path: &Path) -> &Path {

@@ -36,6 +36,8 @@ pub struct PhysicsLink {
     /// The dynamic entities of a world file that have been set going, and those that are to be.
     dropped: BTreeSet<Uuid>,
     undropped: Vec<Uuid>,
+    /// Those wait while someone builds, or they would fall from where they are put.
+    pub holds_drops: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -119,7 +121,7 @@ impl PhysicsLink {
             }
         }
         self.ownership.check_claims(editor);
-        for id in self.undropped.drain(..) {
+        for id in self.undropped.extract_if(.., |_| !self.holds_drops) {
             if !editor.world.is_carried(id) {
                 self.ownership.poke(editor, id);
             }

@@ -1,6 +1,6 @@
 //! A world kept in step with its source.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 use anyhow::{Result, bail};
 use tokio::{
@@ -8,16 +8,23 @@ use tokio::{
     task::JoinHandle,
 };
 
-use super::report::Report;
+use super::{
+    followed_file::{FileEvent, FileLink, SaveState},
+    report::Report,
+};
 use crate::{
     base::{clock::Micros, pose::Pose, text::printable},
     entity::{
-        feed::{Admission, DomainCommand, Event, MethodCall, Skipped},
+        feed::{Admission, DomainCommand, Event, MethodCall, Paths, Skipped, named_path},
         people::Message,
     },
-    overte::address::parse_viewpoint,
+    overte::address::{format_viewpoint, parse_viewpoint},
     physics::ownership::Editor,
-    world::{World, edits::Edits},
+    world::{
+        World,
+        edits::{Edits, rules::EditError},
+        file::working_copy::WorldEdit,
+    },
 };
 
 const CHANGES_PER_FRAME: usize = 2000;
@@ -45,6 +52,8 @@ pub enum Incoming {
     /// The answer to `find_path`.
     Path(String, Option<Pose>),
     Muted,
+    /// About the world's file, in words for the user.
+    Warning(String),
 }
 
 /// The default has no source, and stays empty.
@@ -55,7 +64,8 @@ pub struct Replica {
     state: ConnectionState,
     spawn: Option<Pose>,
     /// A world file's. A domain has to be asked for each.
-    paths: BTreeMap<String, Pose>,
+    paths: Paths,
+    file: Option<FileLink>,
     answers: Vec<Incoming>,
     generation: Option<&'static str>,
     given_name: Option<String>,
@@ -81,6 +91,11 @@ impl Replica {
             commands,
             ..Self::default()
         }
+    }
+
+    /// The world changes with this file from now on.
+    pub fn follow(&mut self, file: Option<FileLink>) {
+        self.file = file;
     }
 
     pub fn world(&self) -> &World {
@@ -123,9 +138,62 @@ impl Replica {
         self.spawn
     }
 
+    pub fn paths(&self) -> &Paths {
+        &self.paths
+    }
+
+    /// With the arrival point of this visit as `/`.
+    pub fn paths_from_here(&self) -> Paths {
+        let mut paths = self.paths.clone();
+        paths.insert("/".into(), format_viewpoint(self.spawn.unwrap_or_default()));
+        paths
+    }
+
+    /// Makes a builder's edit, which is saved if the world's file is. What scripts and physics do is not.
+    pub fn build(&mut self, edit: WorldEdit) -> Result<(), EditError> {
+        match edit.clone() {
+            WorldEdit::Entity(change) => self.edits.submit(&mut self.world, change)?,
+            WorldEdit::Path(..) if self.commands.is_some() => return Err(EditError::NoPaths),
+            WorldEdit::Path(name, viewpoint) => {
+                let mut paths = self.paths.clone();
+                paths.remove(&name);
+                paths.extend(viewpoint.map(|viewpoint| (name, viewpoint)));
+                self.change_paths(paths);
+            }
+        }
+        if let Some(file) = &mut self.file {
+            file.send(edit);
+        }
+        self.send_edits();
+        Ok(())
+    }
+
+    fn change_paths(&mut self, paths: Paths) {
+        if paths.get("/") != self.paths.get("/") {
+            let spawn = paths
+                .get("/")
+                .and_then(|viewpoint| parse_viewpoint(viewpoint));
+            self.spawn = Some(spawn.unwrap_or_default());
+        }
+        self.paths = paths;
+    }
+
+    /// Nothing unless edits are saved in the world's file.
+    pub fn save_state(&self) -> Option<SaveState> {
+        self.file.as_ref()?.state()
+    }
+
+    pub async fn close_file(&mut self) -> Result<()> {
+        match self.file.take() {
+            Some(file) => file.close().await,
+            None => Ok(()),
+        }
+    }
+
     /// Looks for a viewpoint, or the name of one. A later `receive` gives the answer.
     pub fn find_path(&mut self, path: &str) {
-        let known = parse_viewpoint(path).or(self.paths.get(&path.to_lowercase()).copied());
+        let known =
+            parse_viewpoint(path).or_else(|| parse_viewpoint(named_path(&self.paths, path)?.1));
         match known {
             None if self.commands.is_some() && path.len() <= LONGEST_PATH => {
                 self.send(DomainCommand::FindPath(path.into()))
@@ -201,6 +269,21 @@ impl Replica {
                 Err(TryRecvError::Disconnected) => bail!(
                     "the connection stopped by a fault in Planetfall; RUST_LOG=debug shows where"
                 ),
+            }
+        }
+        // A save is compared with the whole file, so all of that must have come first.
+        let file = self
+            .file
+            .as_mut()
+            .filter(|_| self.state == ConnectionState::Loaded);
+        for event in file.map(FileLink::take_events).unwrap_or_default() {
+            match event {
+                FileEvent::Changed(changes, paths) => {
+                    tracing::info!("the world's file was saved, with {} changes", changes.len());
+                    self.apply(Event::Changes(changes), now)?;
+                    self.change_paths(paths);
+                }
+                FileEvent::Warning(warning) => incoming.push(Incoming::Warning(warning)),
             }
         }
         self.edits.advance(&mut self.world, now);

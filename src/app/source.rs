@@ -1,7 +1,6 @@
 //! Turns an address into a stream of events, whether it names a domain or a file.
 
 use std::{
-    collections::BTreeMap,
     net::SocketAddrV4,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
@@ -12,7 +11,14 @@ use tokio::{sync::mpsc, task::JoinHandle};
 use tracing::{Instrument, Span};
 use url::Url;
 
-use super::{account, asset_server::AssetChannel, config::Config, lone_model};
+use super::{
+    account,
+    asset_server::AssetChannel,
+    config::Config,
+    followed_file::{FileLink, Saving},
+    lone_model,
+    replica::Replica,
+};
 use crate::{
     assets::{
         cache::Cache,
@@ -26,7 +32,7 @@ use crate::{
     directory::account::Account,
     entity::{
         Change,
-        feed::{DomainCommand, Event},
+        feed::{DomainCommand, Event, named_path},
     },
     overte::{
         address::{Address, DEFAULT_PORT, Place, Route, parse_viewpoint},
@@ -34,7 +40,7 @@ use crate::{
         domain::packets::NodeType,
         driver::{AssetCall, AudioSink, Channels, Connection, Plan, UnknownHost},
     },
-    world::file::{WorldFile, is_model},
+    world::file::{WorldDocument, WorldFile, is_model},
 };
 
 /// When the queue of events is full, a domain's changes merge in SceneSync instead of piling up.
@@ -57,6 +63,15 @@ pub struct Source {
     pub fetcher: Fetcher,
     /// Ends, having said goodbye, once `events` is closed.
     pub task: JoinHandle<()>,
+    pub file: Option<FileLink>,
+}
+
+impl Source {
+    pub fn into_replica(self) -> (Replica, Fetcher) {
+        let mut replica = Replica::new(self.events, self.commands, self.task);
+        replica.follow(self.file);
+        (replica, self.fetcher)
+    }
 }
 
 pub fn fetcher(
@@ -104,7 +119,7 @@ pub struct Found {
 enum FoundContent {
     Domain(Box<Connection>, Option<AudioSink>, Span),
     /// With the path to arrive at.
-    File(Box<WorldFile>, String),
+    File(Box<WorldFile>, String, Option<FileLink>),
 }
 
 /// `origin` is the trust of whoever gave the address. The user's own is `Trust::Disk`.
@@ -128,7 +143,23 @@ pub async fn find(
             }
         }
         Place::WorldFile(url) => {
-            let (mut world, trust) = read_world(url, origin, config, cache).await?;
+            let building = &config.building;
+            let (document, trust, file) = match local_path(url) {
+                Some(_) if building.follows_files && origin == Trust::Disk && !is_model(url) => {
+                    let saving = if building.edits(address) {
+                        Saving::On
+                    } else {
+                        Saving::Off
+                    };
+                    let (file, document) = FileLink::open(url, saving).await?;
+                    (document, origin, Some(file))
+                }
+                _ => {
+                    let (document, trust) = read_world(url, origin, config, cache).await?;
+                    (document, trust, None)
+                }
+            };
+            let mut world = document.world;
             if is_model(url) {
                 lone_model::bring_into_view(&mut world, url, fetcher(config, cache, trust, None))
                     .await;
@@ -137,7 +168,7 @@ pub async fn find(
                 trust,
                 asset_host: (!world.assets.is_empty())
                     .then(|| url.host_str().unwrap_or_default().to_owned()),
-                content: FoundContent::File(world.into(), address.path.clone()),
+                content: FoundContent::File(world.into(), address.path.clone(), file),
             }
         }
     })
@@ -168,7 +199,7 @@ impl Found {
     pub fn join(self, config: &Config, cache: &Arc<Cache>) -> Source {
         let (sender, events) = mpsc::channel(QUEUE_LENGTH);
         let (calls, asset_calls) = mpsc::unbounded_channel();
-        let (commands, task) = match self.content {
+        let (commands, task, file) = match self.content {
             FoundContent::Domain(connection, audio_sink, span) => {
                 let (commands, command_queue) = mpsc::channel(COMMANDS_WAITING);
                 let channels = Channels {
@@ -180,14 +211,15 @@ impl Found {
                 (
                     Some(commands),
                     tokio::spawn(connection.run(channels).instrument(span)),
+                    None,
                 )
             }
-            FoundContent::File(mut world, path) => {
+            FoundContent::File(mut world, path, file) => {
                 tokio::spawn(answer_asset_calls(
                     std::mem::take(&mut world.assets),
                     asset_calls,
                 ));
-                (None, tokio::spawn(play(*world, path, sender)))
+                (None, tokio::spawn(play(*world, path, sender)), file)
             }
         };
         let server = self
@@ -197,6 +229,7 @@ impl Found {
             events,
             commands,
             task,
+            file,
             fetcher: fetcher(config, cache, self.trust, server),
         }
     }
@@ -269,20 +302,16 @@ pub async fn read_world(
     origin: Trust,
     config: &Config,
     cache: &Arc<Cache>,
-) -> Result<(WorldFile, Trust)> {
-    let path = local_path(url);
-    let name = path
-        .as_ref()
-        .map_or_else(|| url.to_string(), |path| path.display().to_string());
+) -> Result<(WorldDocument, Trust)> {
     let read = async {
         let fetcher = fetcher(config, cache, origin, None);
         let (file, trust) = fetcher.get_latest(url).await?;
-        let fetched = path.is_none().then(|| file.clone());
+        let fetched = local_path(url).is_none().then(|| file.clone());
         let parse = move || {
-            let mut world =
-                WorldFile::parse(Arc::unwrap_or_clone(file.bytes), &file.url, clock::now())?;
-            world.add_paths(&path.as_deref().and_then(paths_beside).unwrap_or_default()["Paths"]);
-            anyhow::Ok((world, trust))
+            anyhow::Ok((
+                parse_document(Arc::unwrap_or_clone(file.bytes), &file.url)?,
+                trust,
+            ))
         };
         let world = tokio::task::spawn_blocking(parse).await?;
         if let (Err(_), Some(file)) = (&world, fetched) {
@@ -292,7 +321,21 @@ pub async fn read_world(
         world
     };
     read.await
-        .with_context(|| format!("cannot open the world {name}"))
+        .with_context(|| format!("cannot open the world {}", describe_world(url)))
+}
+
+pub fn describe_world(url: &Url) -> String {
+    local_path(url).map_or_else(|| url.to_string(), |path| path.display().to_string())
+}
+
+/// Blocks.
+pub fn parse_document(bytes: Vec<u8>, url: &Url) -> Result<WorldDocument> {
+    let mut document = WorldDocument::parse(bytes, url, clock::now())?;
+    let beside = local_path(url).as_deref().and_then(paths_beside);
+    document
+        .world
+        .add_paths(&beside.unwrap_or_default()["Paths"]);
+    Ok(document)
 }
 
 /// The `url` crate would give a path for some other schemes too.
@@ -313,12 +356,8 @@ fn paths_beside(world: &Path) -> Option<serde_json::Value> {
 }
 
 async fn play(world: WorldFile, path: String, events: mpsc::Sender<Event>) {
-    let viewpoints = world
-        .paths
-        .iter()
-        .filter_map(|(name, viewpoint)| Some((name.clone(), parse_viewpoint(viewpoint)?)));
-    let paths = BTreeMap::from_iter(viewpoints);
-    let named = |path: &str| paths.get(&path.to_lowercase()).copied();
+    let paths = world.paths;
+    let named = |path: &str| parse_viewpoint(named_path(&paths, path)?.1);
     let wanted = parse_viewpoint(&path).or_else(|| named(&path));
     let unknown = (wanted.is_none() && path != "/")
         .then(|| format!("the world has no path \"{path}\"; using its usual arrival point"));

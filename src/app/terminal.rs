@@ -37,9 +37,10 @@ impl Write for Log {
     }
 }
 
-pub fn install() {
-    let filter =
-        EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("planetfall=warn"));
+/// `level` is the log's, unless `RUST_LOG` gives one.
+pub fn install(level: &str) {
+    let filter = EnvFilter::try_from_default_env()
+        .unwrap_or_else(|_| EnvFilter::new(format!("planetfall={level}")));
     let format = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .without_time()

@@ -64,6 +64,20 @@ impl Memory {
         }
     }
 
+    pub fn is_loading(&self, key: &str) -> bool {
+        matches!(self.entries.get(key), Some(Entry::Loading(_)))
+    }
+
+    /// Forgets an asset or its failure, and gives the asset if anyone still has it.
+    pub fn take(&mut self, key: &str) -> Option<SharedAsset> {
+        let recent = self.recent.pop(key);
+        self.recent_bytes -= recent.as_ref().map_or(0, |(_, bytes)| *bytes);
+        match self.entries.remove(key)? {
+            Entry::Ready(asset) => asset.upgrade(),
+            _ => None,
+        }
+    }
+
     /// A transient failure stays, since its job is still trying.
     pub fn forget_permanent_failures(&mut self) {
         self.entries.retain(|key, entry| match entry {

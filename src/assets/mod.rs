@@ -1,7 +1,9 @@
 //! Fetching, caching and decoding. Entities appear here only as the IDs that material files name.
 
+pub mod bundle;
 pub mod cache;
 pub mod convert;
+pub mod crawl;
 pub mod derived;
 pub mod fetch;
 pub mod file;
@@ -17,4 +19,7 @@ pub mod sound;
 mod store;
 pub mod texture;
 
-pub use self::store::{AssetStats, Assets};
+pub use self::{
+    memory::SharedAsset,
+    store::{AssetStats, Assets},
+};

@@ -34,6 +34,10 @@ impl Outcomes {
         }
     }
 
+    pub fn forget(&mut self, url: &str) {
+        self.0.remove(url);
+    }
+
     /// Gives their URLs.
     pub fn forget_permanent_failures(&mut self) -> Vec<String> {
         let is_permanent = |failure: &FetchFailure| !failure.is_transient();

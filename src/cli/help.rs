@@ -9,7 +9,27 @@ const DOWNLOADS: &str = "map cache_dir cache_size";
 const RESULT: &str = "after report";
 
 /// Each command, the options that it uses, and examples.
-const COMMANDS: [(&str, &[&str], &[&str]); 11] = [
+const COMMANDS: [(&str, &[&str], &[&str]); 14] = [
+    (
+        "edit",
+        &[
+            DIRECTORY,
+            DOWNLOADS,
+            RESULT,
+            "no_scripts no_audio no_sky no_gloss raw_motion display_name avatar chat tabletop",
+        ],
+        &["world.json", "hifi://example.org --tabletop"],
+    ),
+    (
+        "check",
+        &[DIRECTORY, DOWNLOADS, RESULT, "no_scripts"],
+        &["world.json", "my_place --json"],
+    ),
+    (
+        "pack",
+        &[DIRECTORY, DOWNLOADS],
+        &["world.json -o world.zip"],
+    ),
     (
         "snapshot",
         &[
@@ -37,7 +57,11 @@ const COMMANDS: [(&str, &[&str], &[&str]); 11] = [
     (
         "serve",
         &[DOWNLOADS, "offline"],
-        &["world.json", "world.json --assets files --writable"],
+        &[
+            "world.json",
+            "world.json --assets files --writable",
+            "world.json --assets . --save",
+        ],
     ),
     ("places", &[DIRECTORY], &["", "garden"]),
     ("login", &[DIRECTORY], &["ada"]),

@@ -146,6 +146,28 @@ pub struct Options {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Visit a world with the tools out; a world file is made if need be, and is saved as you go
+    Edit {
+        /// A world file's path, a place name or hifi://HOST[:PORT][/PATH]
+        #[arg(value_parser = address)]
+        address: Address,
+    },
+    /// List what is wrong with a world, and exit with 1 if it has a fault
+    Check {
+        #[arg(value_parser = address, help = ADDRESS_HELP)]
+        address: Address,
+        /// Print the list as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Write a world with every file that it needs as one zip file, which opens offline
+    Pack {
+        #[arg(value_parser = address, help = ADDRESS_HELP)]
+        address: Address,
+        /// The zip file to write
+        #[arg(short, long, value_name = "WORLD.zip")]
+        output: PathBuf,
+    },
     /// Draw a world to a picture, with no Stardust session
     Snapshot {
         #[arg(value_parser = address, help = ADDRESS_HELP)]
@@ -203,6 +225,9 @@ pub enum Command {
         /// Let visitors add, edit and erase entities, in memory only
         #[arg(long)]
         writable: bool,
+        /// As --writable, but save their edits in the world file, and their uploads in the --assets folder
+        #[arg(long)]
+        save: bool,
     },
     /// List the places that are online, busiest first
     Places {
@@ -338,6 +363,7 @@ impl Options {
             panel: self.panel,
             raw_motion: self.raw_motion,
             report: self.report,
+            building: default.building,
             preferences,
         })
     }

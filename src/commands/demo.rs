@@ -16,7 +16,7 @@ use crate::{
         atp::library::AssetLibrary,
     },
     server::{
-        DomainContent,
+        DomainContent, WRITABLE,
         driver::{Hosted, host},
     },
     stardust::{self, Bus},
@@ -64,17 +64,18 @@ async fn start_domain() -> Result<(Hosted, Address)> {
         [("/sky.svg", SKY), ("/lesson.js", LESSON)]
             .map(|(path, bytes)| (path.to_owned(), bytes.to_vec())),
     );
-    let domain = host(
+    let mut domain = host(
         Generation::newest(),
         0,
         DomainContent {
             entities: world.entities,
             paths: world.paths,
-            is_writable: true,
+            permissions: WRITABLE,
         },
-        library,
+        library.into(),
     )
     .await?;
+    domain.changes.close();
     let place = Place::Domain {
         host: domain.address.ip().to_string(),
         port: domain.address.port(),

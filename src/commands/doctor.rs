@@ -158,9 +158,12 @@ async fn world(address: &Address, packets_file: Option<&Path>, config: &Config) 
             packets_file.is_none(),
             "a world file sends no packets to save"
         );
-        let (world, _) =
+        let (document, _) =
             source::read_world(url, Trust::Disk, config, &config.open_cache()?).await?;
-        return Ok(format!("a world file of {} entities", world.entities.len()));
+        return Ok(format!(
+            "a world file of {} entities",
+            document.world.entities.len()
+        ));
     }
     let connection =
         source::connect(address, Trust::Disk, config, PACKETS_SAVED, Vec::new()).await?;

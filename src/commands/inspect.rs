@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::to_the_end;
 use crate::{
     app::{config::Config, inspection::Inspection, replica::Replica},
-    overte::address::{Address, format_viewpoint},
+    overte::address::Address,
     world,
 };
 
@@ -29,7 +29,7 @@ fn print(replica: &Replica) -> io::Result<()> {
     world::file::write(
         &mut out,
         replica.world().domain_entities(),
-        &format_viewpoint(replica.spawn().unwrap_or_default()),
+        &replica.paths_from_here(),
     )?;
     writeln!(out)?;
     out.flush()

@@ -1,14 +1,17 @@
 //! One file for each thing that the command line can ask for.
 
 mod account;
+mod check;
 mod clear_cache;
 mod compositor;
 mod convert;
 mod demo;
 mod doctor;
+mod edit;
 mod export;
 mod inspect;
 mod install;
+mod pack;
 mod places;
 mod serve;
 mod show;
@@ -60,6 +63,9 @@ pub fn run(cli: Cli) -> Result<()> {
         Some(Command::Export { address, output }) => {
             block_on(export::run(&address, &output, config))
         }
+        Some(Command::Edit { address }) => block_on(edit::run(&address, config)),
+        Some(Command::Check { address, json }) => block_on(check::run(&address, json, config)),
+        Some(Command::Pack { address, output }) => block_on(pack::run(&address, &output, config)),
         Some(Command::Convert { model, output }) => convert::run(&model, &output),
         Some(Command::Serve {
             world,
@@ -67,12 +73,17 @@ pub fn run(cli: Cli) -> Result<()> {
             protocol,
             assets,
             writable,
+            save,
         }) => block_on(serve::run(
             &world,
             port,
             protocol.unwrap_or_else(Generation::newest),
             assets.as_deref(),
-            writable,
+            match (save, writable) {
+                (true, _) => serve::Access::Saved,
+                (_, true) => serve::Access::Writable,
+                _ => serve::Access::ReadOnly,
+            },
             config,
         )),
         Some(Command::Places { search }) => block_on(places::run(search.as_deref(), config)),

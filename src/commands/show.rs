@@ -31,6 +31,9 @@ pub async fn run(
     remember: Remember,
 ) -> Result<()> {
     let presenter = Presenter::new(compositor.clone(), TEXTURE_GRACE);
+    let mut config = config.clone();
+    config.building.follows_files = true;
+    let config = &config;
     let demo = (remember == Remember::No).then(|| address.clone());
     let mut session = None;
     let outcome = unless_interrupted(async {

@@ -11,6 +11,16 @@ use super::{
 };
 use crate::base::{clock::Micros, pose::Pose};
 
+/// Viewpoints by name, both as they were written. `/` is the arrival point.
+pub type Paths = BTreeMap<String, String>;
+
+/// As in Overte, capitals do not matter. Gives the name as it was written, and the viewpoint.
+pub fn named_path<'a>(paths: &'a Paths, name: &str) -> Option<(&'a String, &'a String)> {
+    let lower = name.to_lowercase();
+    let alike = || paths.iter().find(|(own, _)| own.to_lowercase() == lower);
+    paths.get_key_value(name).or_else(alike)
+}
+
 #[derive(Debug)]
 pub enum Event {
     /// Admitted to a domain that speaks this protocol generation.
@@ -30,8 +40,8 @@ pub enum Event {
     Reconnecting,
     /// Where the visitor's feet go.
     Spawn(Pose),
-    /// A world file's named paths, in lower case.
-    Paths(BTreeMap<String, Pose>),
+    /// A world file's.
+    Paths(Paths),
     /// The answer to `FindPath`. Nothing if the domain has no such path.
     PathFound(String, Option<Pose>),
     /// The server's clock minus ours, in microseconds.
@@ -90,6 +100,7 @@ impl Admission {
     pub const ADJUST_LOCKS: u32 = 2;
     pub const ADD: u32 = 4;
     pub const ADD_TEMPORARY: u32 = 8;
+    pub const UPLOAD: u32 = 16;
     /// Without it the avatar mixer passes on neither what we wear nor our grabs.
     /// The earliest v133 domains never set it, and pass on both.
     pub const WEAR: u32 = 2048;

@@ -2,6 +2,7 @@
 
 mod aspects;
 mod clone;
+mod difference;
 pub mod feed;
 mod json;
 pub mod people;
@@ -16,7 +17,10 @@ use uuid::Uuid;
 
 pub use self::{
     aspects::Aspects,
-    json::{braced, entity_from_json, entity_to_json, properties_to_json, values_from_json},
+    json::{
+        braced, entity_from_json, entity_to_json, properties_to_json, value_from_json,
+        value_to_json, values_from_json,
+    },
     value::Value,
 };
 use crate::base::{
@@ -59,6 +63,10 @@ impl Prop {
             .binary_search(&name)
             .ok()
             .map(|index| Self(index as u16))
+    }
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..prop::NAMES.len() as u16).map(Self)
     }
 
     pub fn name(self) -> &'static str {
@@ -208,13 +216,14 @@ pub fn pose_values(pose: Pose) -> [(Prop, Value); 2] {
 impl Entity {
     /// An edit that would give the entity these values. `now` is on the server's clock.
     pub fn edit(&self, values: impl IntoIterator<Item = (Prop, Value)>, now: Micros) -> Edit {
+        let values = Vec::from_iter(values);
         Edit {
             id: self.id,
-            kind: self.kind,
+            kind: self.kind_after(&values),
             last_edited: now.max(self.last_edited.saturating_add(1)),
             received: self.received,
             awaits_parts: false,
-            values: values.into_iter().collect(),
+            values,
         }
     }
 
@@ -250,6 +259,7 @@ impl Entity {
         self.kind = edit.kind;
         self.last_edited = edit.last_edited;
         self.received = edit.received;
+        self.natural_size &= !edit.sets_any(&[prop::DIMENSIONS]);
         for (prop, value) in edit.values {
             self.set(prop, value);
         }

@@ -50,6 +50,8 @@ impl PacketType {
     pub const SETTINGS: Self = Self(48);
     pub const ASSET_GET: Self = Self(49);
     pub const ASSET_GET_REPLY: Self = Self(50);
+    pub const ASSET_UPLOAD: Self = Self(51);
+    pub const ASSET_UPLOAD_REPLY: Self = Self(52);
     pub const ASSET_INFO: Self = Self(53);
     pub const ASSET_INFO_REPLY: Self = Self(54);
     pub const DISCONNECT: Self = Self(55);

@@ -18,6 +18,7 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 use glam::DVec3;
+use uuid::Uuid;
 
 use self::{
     bake::{
@@ -43,7 +44,7 @@ use self::{
     },
 };
 use crate::{
-    assets::Assets,
+    assets::{Assets, SharedAsset},
     base::clock::Micros,
     entity::{Aspects, Kind, feed::Skipped, prop},
     model::{
@@ -421,19 +422,24 @@ impl Scene {
         self.choose_sky(world, now);
     }
 
-    /// Bakes again whatever lacked an asset, since one that had failed has loaded.
-    pub fn retry_assets(&mut self, now: Micros) {
+    /// Gives an entity a node of its own before it is edited, so that no edit waits for a whole region's bake.
+    pub fn pin(&mut self, id: Option<Uuid>) {
+        let before = self.placer.pin(id);
+        for id in [before, id].into_iter().flatten().filter(|_| before != id) {
+            self.changes.push(id, Aspects::EXISTENCE);
+        }
+    }
+
+    /// Bakes again whatever lacked an asset, since one that had failed has loaded, and whatever uses an outdated one.
+    pub fn retry_assets(&mut self, outdated: &[SharedAsset], now: Micros) {
         for (id, instance) in self.placer.instances().iter() {
-            if instance
-                .appearance()
-                .is_some_and(|appearance| appearance.lacks_an_asset)
-            {
+            if instance.may_use(outdated) {
                 self.changes
                     .push(id, Aspects::EXISTENCE | Aspects::APPEARANCE);
             }
         }
         self.lighting.retry_images();
-        if self.sky.retry_image() {
+        if self.sky.retry_image(outdated) {
             self.queue
                 .mark_stale(NodeKey::Sky, Urgency::Urgent, f64::MAX, now);
         }

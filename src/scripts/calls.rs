@@ -73,6 +73,8 @@ pub struct Context {
     pub written: Written,
     /// The local entities that are avatar entities.
     pub worn: BTreeSet<Uuid>,
+    /// The files that each script has asked for since it was loaded, its own among them.
+    pub files: BTreeMap<Uuid, BTreeSet<Url>>,
 
     pub effects: Vec<Effect>,
     pub deferred_calls: VecDeque<DeferredCall>,
@@ -115,6 +117,7 @@ impl Context {
             together: Quota::new("of this world, counted with the others,".into(), false),
             written: Written::default(),
             worn: BTreeSet::new(),
+            files: BTreeMap::new(),
 
             effects: Vec::new(),
             deferred_calls: VecDeque::new(),
@@ -303,6 +306,10 @@ impl Context {
         let time_limit = READ_TIMEOUT.saturating_sub(quota.waited);
         let began = Instant::now();
         let is_from_disk = quota.spend(Rate::Downloads).then_some(quota.is_from_disk)?;
+        self.files
+            .entry(script)
+            .or_default()
+            .extend(Url::parse(address));
         let read = || {
             let url = Url::parse(address).context("it is not a complete URL")?;
             self.setup.check_local(&url, is_from_disk)?;

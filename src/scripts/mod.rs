@@ -101,6 +101,8 @@ pub enum ScriptEvent {
     Remote(MethodCall),
     Message(Message),
     Action(Action, f32),
+    /// Whichever script has read this file is loaded again.
+    Saved(Url),
 }
 
 pub enum Effect {

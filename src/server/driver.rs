@@ -9,14 +9,11 @@ use std::{
 use anyhow::{Context, Result};
 use tokio::{net::UdpSocket, sync::mpsc};
 
-use super::{DomainContent, LocalDomain, SERVERS};
+use super::{DomainAssets, DomainContent, LocalDomain, SERVERS};
 use crate::{
     base::clock,
-    entity::tables::Generation,
-    overte::{
-        atp::library::AssetLibrary,
-        driver::{RECEIVE_BUFFER_BYTES, bind},
-    },
+    entity::{Change, feed::Paths, tables::Generation},
+    overte::driver::{RECEIVE_BUFFER_BYTES, bind},
 };
 
 const BUSY_TICK: Duration = Duration::from_millis(3);
@@ -26,7 +23,9 @@ const BURST: usize = 64;
 /// The domain runs until this is dropped.
 pub struct Hosted {
     pub address: SocketAddrV4,
-    pub replace_content: mpsc::UnboundedSender<DomainContent>,
+    pub amend: mpsc::UnboundedSender<(Vec<Change>, Paths)>,
+    /// What visitors change. Whoever has no use for it closes it.
+    pub changes: mpsc::UnboundedReceiver<Change>,
 }
 
 /// Port 0 picks a free one.
@@ -34,7 +33,7 @@ pub async fn host(
     generation: &'static Generation,
     port: u16,
     content: DomainContent,
-    library: AssetLibrary,
+    assets: DomainAssets,
 ) -> Result<Hosted> {
     let loopback = |port| bind(SocketAddrV4::new(Ipv4Addr::LOCALHOST, port));
     let front = loopback(port)
@@ -48,20 +47,23 @@ pub async fn host(
     for (port, socket) in ports.iter_mut().zip(&sockets) {
         *port = socket.local_addr()?.port();
     }
-    let mut domain = LocalDomain::new(generation, ports, library, fastrand::u64(..));
+    let mut domain = LocalDomain::new(generation, ports, assets, fastrand::u64(..));
     domain.set_content(content, clock::now());
-    let (replace_content, replacements) = mpsc::unbounded_channel();
-    tokio::spawn(run(domain, sockets, replacements));
+    let (amend, amendments) = mpsc::unbounded_channel();
+    let (journal, changes) = mpsc::unbounded_channel();
+    tokio::spawn(run(domain, sockets, amendments, journal));
     Ok(Hosted {
         address: SocketAddrV4::new(Ipv4Addr::LOCALHOST, ports[0]),
-        replace_content,
+        amend,
+        changes,
     })
 }
 
 async fn run(
     mut domain: LocalDomain,
     sockets: Vec<UdpSocket>,
-    mut replacements: mpsc::UnboundedReceiver<DomainContent>,
+    mut amendments: mpsc::UnboundedReceiver<(Vec<Change>, Paths)>,
+    journal: mpsc::UnboundedSender<Change>,
 ) {
     let mut buffer = [0; RECEIVE_BUFFER_BYTES];
     loop {
@@ -71,8 +73,8 @@ async fn run(
                 false => Poll::Pending,
             }) => {}
             () = tokio::time::sleep(if domain.has_visitors() { BUSY_TICK } else { IDLE_TICK }) => {}
-            content = replacements.recv() => match content {
-                Some(content) => domain.set_content(content, clock::now()),
+            amendment = amendments.recv() => match amendment {
+                Some((changes, paths)) => domain.amend(changes, paths, clock::now()),
                 None => return,
             },
         }
@@ -85,6 +87,10 @@ async fn run(
             }
         }
         domain.poll(clock::now());
+        for change in domain.take_lasting_changes() {
+            // Nobody may want them.
+            let _ = journal.send(change);
+        }
         while let Some((server, (to, datagram))) = domain.next_transmit() {
             // A failed send is a lost packet, which the protocol repairs.
             let _ = sockets[server].send_to(&datagram, to).await;

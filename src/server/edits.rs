@@ -4,10 +4,10 @@ use bytes::Buf;
 use glam::Vec3;
 use uuid::Uuid;
 
-use super::{sections::Record, tree::Tree};
+use super::{WRITABLE, sections::Record, tree::Tree};
 use crate::{
     base::clock::Micros,
-    entity::{Change, Edit, Entity, MAX_ENTITIES, MOTION, Value, prop},
+    entity::{Change, Edit, Entity, MAX_ENTITIES, MOTION, Value, feed::Admission, prop},
     overte::{
         entities::{encode, outgoing::OCTAL_CODE, sync::SceneSync},
         packet::{Packet, PacketType},
@@ -28,9 +28,11 @@ pub fn apply(
     tree: &mut Tree,
     sender: Uuid,
     packet: &Packet,
-    is_writable: bool,
+    permissions: u32,
     now: Micros,
 ) -> Parsed<Vec<Uuid>> {
+    let is_writable = permissions & WRITABLE != 0;
+    let may_lock = permissions & Admission::ADJUST_LOCKS != 0;
     let mut body = &packet.body[..];
     let _sequence = body.try_get_u16_le()?;
     let _sent = body.try_get_u64_le()?;
@@ -73,7 +75,7 @@ pub fn apply(
         .kind;
     let may_add = packet.kind == PacketType::ENTITY_ADD && tree.entities.len() < MAX_ENTITIES;
     let mut entity = match tree.entities.get(&id) {
-        Some(held) if is_writable && !held.flag(prop::LOCKED) => held.clone(),
+        Some(held) if is_writable && (may_lock || !held.flag(prop::LOCKED)) => held.clone(),
         None if is_writable && may_add => {
             Entity::new(id, kind).with([(prop::CREATED, Value::Integer(now))])
         }
@@ -111,6 +113,10 @@ pub fn apply(
     .concat();
     if let Some(Change::Edit(mut edit)) = sync.read_record(&record) {
         guard_ownership(&entity, &mut edit, sender);
+        // Of a locked entity, only the lock can be changed.
+        if entity.flag(prop::LOCKED) {
+            edit.values.retain(|(prop, _)| *prop == prop::LOCKED);
+        }
         entity.apply(edit);
     }
     tree.put(entity);

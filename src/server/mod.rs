@@ -3,6 +3,7 @@
 //! It is as awkward as a real one on purpose: each server has its own port and secret, withholds
 //! data until its ping is answered, and runs a clock that differs from the client's.
 
+mod asset_server;
 mod audio_mixer;
 mod avatar_mixer;
 pub mod driver;
@@ -19,15 +20,19 @@ use std::{collections::BTreeMap, net::SocketAddrV4};
 
 use uuid::Uuid;
 
+pub use self::{asset_server::DomainAssets, sections::oversized_properties};
 use self::{
     audio_mixer::AudioMixer, avatar_mixer::AvatarMixer, entity_server::Stream,
     messages_mixer::MessagesMixer, tree::Tree,
 };
 use crate::{
     base::clock::{Micros, SECOND},
-    entity::{Entity, feed::Admission, tables::Generation},
+    entity::{
+        Change, Entity,
+        feed::{Admission, Paths, named_path},
+        tables::Generation,
+    },
     overte::{
-        atp::library::AssetLibrary,
         domain::packets::{
             CheckIn, ConnectRequest, Denial, DomainList, NodeEntry, NodeType, encode_texts,
         },
@@ -65,17 +70,21 @@ type Letter = (Uuid, PacketType, Vec<u8>, Delivery);
 #[derive(Default)]
 pub struct DomainContent {
     pub entities: Vec<Entity>,
-    pub paths: BTreeMap<String, String>,
-    pub is_writable: bool,
+    pub paths: Paths,
+    /// What visitors may do besides visiting, as bits of `Admission`.
+    pub permissions: u32,
 }
+
+/// Lets visitors add, edit and erase entities.
+pub const WRITABLE: u32 = Admission::ADD | Admission::ADD_TEMPORARY;
 
 pub struct LocalDomain {
     generation: &'static Generation,
     servers: [Server; SERVERS],
     tree: Tree,
-    paths: BTreeMap<String, String>,
-    is_writable: bool,
-    library: AssetLibrary,
+    paths: Paths,
+    permissions: u32,
+    assets: DomainAssets,
     avatars: AvatarMixer,
     audio: AudioMixer,
     messages: MessagesMixer,
@@ -117,7 +126,7 @@ impl LocalDomain {
     pub fn new(
         generation: &'static Generation,
         ports: [u16; SERVERS],
-        library: AssetLibrary,
+        assets: DomainAssets,
         seed: u64,
     ) -> Self {
         let server = |port: u16| Server {
@@ -130,8 +139,8 @@ impl LocalDomain {
             servers: ports.map(server),
             tree: Tree::new(generation),
             paths: BTreeMap::new(),
-            is_writable: false,
-            library,
+            permissions: 0,
+            assets,
             avatars: AvatarMixer::default(),
             audio: AudioMixer::default(),
             messages: MessagesMixer::default(),
@@ -143,9 +152,24 @@ impl LocalDomain {
     /// Replaces the world. Visitors are sent the differences, as live edits.
     pub fn set_content(&mut self, content: DomainContent, now: Micros) {
         self.paths = content.paths;
-        self.is_writable = content.is_writable;
+        self.permissions = content.permissions;
         let changed = self.tree.replace(content.entities, now + CLOCK_AHEAD);
         self.announce(&changed);
+    }
+
+    /// Changes some of the world, and leaves the rest as visitors have made it.
+    pub fn amend(&mut self, changes: Vec<Change>, paths: Paths, now: Micros) {
+        self.paths = paths;
+        let changed = Vec::from_iter(changes.iter().map(Change::id));
+        for change in changes {
+            self.tree.amend(change, now + CLOCK_AHEAD);
+        }
+        self.announce(&changed);
+    }
+
+    /// What visitors have changed since the last call, of what is meant to last.
+    pub fn take_lasting_changes(&mut self) -> Vec<Change> {
+        self.tree.take_journal()
     }
 
     fn announce(&mut self, changed: &[Uuid]) {
@@ -227,10 +251,8 @@ impl LocalDomain {
             }
             PacketType::PATH_QUERY => {
                 let path = body.short_text()?;
-                let viewpoint = self
-                    .paths
-                    .get(&path.to_lowercase())
-                    .map(String::as_str)
+                let viewpoint = named_path(&self.paths, &path)
+                    .map(|(_, viewpoint)| viewpoint.as_str())
                     .or((path == "/").then_some(DEFAULT_VIEWPOINT));
                 if let Some(response) = viewpoint.map(|viewpoint| encode_texts(&[&path, viewpoint]))
                 {
@@ -325,17 +347,12 @@ impl LocalDomain {
             local_id: server_local_id(server),
             secret: visitor.links[server].seal.secret.unwrap_or_default(),
         };
-        let edits = if self.is_writable {
-            Admission::ADD | Admission::ADD_TEMPORARY
-        } else {
-            0
-        };
         let list = DomainList {
             domain_id: self.servers[FRONT].id,
             domain_local_id: server_local_id(FRONT),
             session_id: visitor.session_id,
             local_id: visitor.local_id,
-            permissions: Admission::CONNECT | Admission::WEAR | edits,
+            permissions: Admission::CONNECT | Admission::WEAR | self.permissions,
             authenticated: true,
             echoed_time: check_in.time,
             server_time: now,

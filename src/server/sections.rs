@@ -6,7 +6,7 @@ use bytes::BufMut;
 use flate2::{Compression, write::ZlibEncoder};
 
 use crate::{
-    entity::{Entity, prop, tables::Generation},
+    entity::{Entity, Prop, prop, tables::Generation},
     overte::{entities::encode, wire::WriteFields},
 };
 
@@ -86,6 +86,21 @@ impl Record {
         }
         !part.is_empty()
     }
+}
+
+/// The properties whose values fit no packet. Such a value blocks a real server's queue.
+pub fn oversized_properties(entity: &Entity, generation: &Generation) -> Vec<Prop> {
+    let Some((mut record, entity_type)) =
+        Record::of(entity, generation).zip(generation.type_of(entity.kind))
+    else {
+        return Vec::new();
+    };
+    let flags = record.drop_oversized(generation);
+    let properties = generation.properties(entity_type);
+    properties
+        .filter(|property| flags.contains(&property.flag))
+        .map(|property| property.prop)
+        .collect()
 }
 
 fn flag_field_size(highest_flag: u16) -> usize {

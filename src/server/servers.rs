@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     base::clock::{Micros, SECOND},
+    entity::feed::Admission,
     overte::{
         atp::packets::AssetRequest,
         nodes::{Channel, PUNCH_INTERVAL, Ping},
@@ -75,7 +76,7 @@ impl LocalDomain {
                 if let Some(stream) = &mut visitor.stream {
                     stream.note_edit(&packet.body)?;
                 }
-                let changed = edits::apply(&mut self.tree, sender, packet, self.is_writable, now)?;
+                let changed = edits::apply(&mut self.tree, sender, packet, self.permissions, now)?;
                 self.announce(&changed);
             }
             (kind, ENTITIES) => {
@@ -83,7 +84,10 @@ impl LocalDomain {
             }
             (kind, ASSETS) => {
                 let (id, request) = AssetRequest::parse(kind, &packet.body)?;
-                let (kind, body, delivery) = self.library.answer(&request).encode(id, &request);
+                let reply = self
+                    .assets
+                    .answer(&request, self.permissions & Admission::UPLOAD != 0);
+                let (kind, body, delivery) = reply.encode(id, &request);
                 client.send(kind, &body, delivery);
             }
             _ => {}

@@ -4,16 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use uuid::Uuid;
 
-use super::sections::Record;
+use super::sections::oversized_properties;
 use crate::{
     base::{clock::Micros, text::printable},
-    entity::{Entity, Value, prop, tables::Generation},
+    entity::{Change, Entity, Value, prop, tables::Generation},
 };
 
 pub struct Tree {
     pub generation: &'static Generation,
     pub entities: BTreeMap<Uuid, Entity>,
     expiries: BTreeSet<(Micros, Uuid)>,
+    /// What visitors have done to the entities that have no lifetime.
+    journal: Vec<Change>,
 }
 
 impl Tree {
@@ -22,6 +24,7 @@ impl Tree {
             generation,
             entities: BTreeMap::new(),
             expiries: BTreeSet::new(),
+            journal: Vec::new(),
         }
     }
 
@@ -58,7 +61,43 @@ impl Tree {
         changed.into_iter().chain(old.into_keys()).collect()
     }
 
+    /// Takes a change of the world's file. An edit of what a visitor has erased does nothing.
+    pub fn amend(&mut self, change: Change, now: Micros) {
+        let id = change.id();
+        let before = self.entities.get(&id);
+        let Some(mut entity) = change.applied_to(before) else {
+            self.entities.remove(&id);
+            return self.expiries.retain(|(_, expiring)| *expiring != id);
+        };
+        let born = before
+            .filter(|before| before.expiry().is_some())
+            .map_or(now, |before| before.integer(prop::CREATED));
+        if entity.expiry().is_some() {
+            entity.set(prop::CREATED, Value::Integer(born));
+        }
+        entity.last_edited =
+            before.map_or(now, |before| now.max(before.last_edited.saturating_add(1)));
+        self.warn_if_unsendable(&entity);
+        self.insert(entity);
+    }
+
+    pub fn take_journal(&mut self) -> Vec<Change> {
+        std::mem::take(&mut self.journal)
+    }
+
+    /// Takes an entity as a visitor has made it.
     pub fn put(&mut self, entity: Entity) {
+        let before = self
+            .entities
+            .get(&entity.id)
+            .filter(|before| before.expiry().is_none());
+        if before.is_some() || entity.expiry().is_none() {
+            self.journal.extend(Change::between(before, Some(&entity)));
+        }
+        self.insert(entity);
+    }
+
+    fn insert(&mut self, entity: Entity) {
         if let Some(expiry) = self.entities.get(&entity.id).and_then(Entity::expiry) {
             self.expiries.remove(&(expiry, entity.id));
         }
@@ -81,7 +120,14 @@ impl Tree {
                 prop::SIMULATION_OWNER,
                 Value::simulation_owner(Uuid::nil(), 0),
             );
-            entity.apply(entity.edit(still.into_iter().chain([unowned]), 0));
+            let edit = entity.edit(still.into_iter().chain([unowned]), 0);
+            self.journal.extend(
+                entity
+                    .expiry()
+                    .is_none()
+                    .then(|| Change::Edit(edit.clone())),
+            );
+            entity.apply(edit);
             entity.id
         };
         owned.map(stop).collect()
@@ -96,23 +142,16 @@ impl Tree {
                 printable(entity.text(prop::NAME))
             );
         };
-        let Some((mut record, entity_type)) =
-            Record::of(entity, self.generation).zip(self.generation.type_of(entity.kind))
-        else {
+        if self.generation.type_of(entity.kind).is_none() {
             return warn(format!(
                 "{} has no such type, so it is not sent",
                 self.generation.id
             ));
-        };
-        let oversized = record.drop_oversized(self.generation);
-        for property in self
-            .generation
-            .properties(entity_type)
-            .filter(|property| oversized.contains(&property.flag))
-        {
+        }
+        for prop in oversized_properties(entity, self.generation) {
             warn(format!(
                 "its {} is too large for a packet and is not sent; as in Overte, nor is any entity that looks smaller",
-                property.prop.name()
+                prop.name()
             ));
         }
         if entity.natural_size {
@@ -130,11 +169,17 @@ impl Tree {
             .extract_if(..=(now, Uuid::max()), |_| true)
             .map(|(_, id)| id)
             .collect();
-        self.erase(doomed)
+        self.remove(doomed)
     }
 
-    /// Gives the IDs of those removed, their descendants among them.
-    pub fn erase(&mut self, mut doomed: BTreeSet<Uuid>) -> Vec<Uuid> {
+    /// For a visitor. Gives the IDs of those removed, their descendants among them.
+    pub fn erase(&mut self, doomed: BTreeSet<Uuid>) -> Vec<Uuid> {
+        let gone = self.remove(doomed);
+        self.journal.extend(gone.iter().copied().map(Change::Erase));
+        gone
+    }
+
+    fn remove(&mut self, mut doomed: BTreeSet<Uuid>) -> Vec<Uuid> {
         let mut gone = Vec::new();
         while !doomed.is_empty() {
             gone.extend(

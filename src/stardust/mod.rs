@@ -1,6 +1,7 @@
 //! Stardust: one narrow trait, a back end for each release, and the paced queue of calls.
 
 pub mod gestures;
+pub mod handles;
 pub mod input;
 pub mod keys;
 mod loading;

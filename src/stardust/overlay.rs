@@ -7,13 +7,16 @@ use futures_util::FutureExt;
 use glam::{Affine3A, Vec3, Vec4};
 use tokio::task::{JoinHandle, spawn_local};
 
-use super::{CallError, Compositor, HIDDEN, Loaded, Node, loading::load_overlay_model};
+use super::{
+    CallError, Compositor, HIDDEN, Loaded, Node, handles::handle_mesh, loading::load_overlay_model,
+    panel::Tool,
+};
 use crate::{
     base::file::CachedFile,
     model::{Mesh, geometry::shapes},
 };
 
-/// Each fills the unit box round the origin.
+/// All but the handles fill the unit box round the origin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Shape {
     /// How loud the microphone is.
@@ -21,6 +24,9 @@ pub enum Shape {
     Beam,
     /// Where a teleport would land.
     Marker,
+    /// Of the box round the selected entity.
+    Edge,
+    Handles(Tool),
 }
 
 pub type ShapeFiles = BTreeMap<Shape, CachedFile>;
@@ -47,13 +53,23 @@ struct Pool {
 }
 
 impl Shape {
-    const ALL: [Self; 3] = [Self::Meter, Self::Beam, Self::Marker];
+    const ALL: [Self; 7] = [
+        Self::Meter,
+        Self::Beam,
+        Self::Marker,
+        Self::Edge,
+        Self::Handles(Tool::Move),
+        Self::Handles(Tool::Turn),
+        Self::Handles(Tool::Scale),
+    ];
 
     fn mesh(self) -> Mesh {
         let (name, color) = match self {
             Self::Meter => ("Cube", [0.0, 0.76, 0.51]),
             Self::Beam => ("Cube", [0.2, 0.6, 1.0]),
             Self::Marker => ("Cylinder", [0.1, 0.9, 0.5]),
+            Self::Edge => ("Cube", [1.0, 0.45, 0.0]),
+            Self::Handles(tool) => return handle_mesh(tool),
         };
         let mut mesh = Mesh::clone(&shapes::named(name, 0.0).unwrap_or_default());
         mesh.colors = vec![Vec4::from((Vec3::from(color), 1.0)); mesh.positions.len()];

@@ -1,6 +1,6 @@
 //! What the user's input asks for, and what the interface may know of the world.
 
-use glam::{Affine3A, DVec3};
+use glam::{Affine3A, DQuat, DVec3, Vec3};
 use uuid::Uuid;
 
 use crate::{
@@ -10,7 +10,7 @@ use crate::{
     player::tabletop::TableShift,
     scripts::{Controls, ScriptEvent},
     stardust::panel::PanelRequest,
-    world::World,
+    world::{ModelSource, World},
 };
 
 pub enum Intent {
@@ -25,6 +25,16 @@ pub enum Intent {
     /// Whether a control for push to talk is held.
     Talk(bool),
     World(WorldIntent),
+    /// Where a drag of the selected entity has got to. Nothing ends the drag.
+    Drag(Option<Reshape>),
+}
+
+/// In the world.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Reshape {
+    pub position: Option<DVec3>,
+    pub rotation: Option<DQuat>,
+    pub dimensions: Option<Vec3>,
 }
 
 /// What a device does to the world's entities and scripts.
@@ -47,6 +57,8 @@ pub enum WorldIntent {
 
 pub trait WorldView {
     fn world(&self) -> &World;
+
+    fn models(&self) -> &dyn ModelSource;
 
     /// All of it has been shown.
     fn has_loaded(&self) -> bool;

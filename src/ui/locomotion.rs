@@ -29,6 +29,12 @@ const MARKER_SIZE: Vec3 = Vec3::new(0.4, 0.02, 0.4);
 /// The ray starts this far behind the hand, so that what the hand is in is found.
 const SETBACK: f32 = 0.1;
 
+/// Whether a press has just ended that neither teleports nor turns.
+pub fn is_click(gesture: &Gesture) -> bool {
+    let is_flick = gesture.input.device == Device::Hand && gesture.swept.abs() > FLICK;
+    matches!(gesture.select, Button::Released(..AIMING_TIME)) && !is_flick
+}
+
 /// One frame of a device.
 pub fn steer(
     gesture: &Gesture,

@@ -13,12 +13,14 @@ mod notices;
 mod steering;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod touch;
 
 use std::collections::VecDeque;
 
 use glam::{Affine3A, Quat, Vec2, Vec3};
 
+pub use self::tools::ToolSettings;
 use self::{
     console::Console,
     devices::Devices,
@@ -28,6 +30,7 @@ use self::{
     intent::{Intent, WorldIntent, WorldView},
     notices::Notices,
     steering::{Steering, is_walking_stick},
+    tools::Tools,
     touch::Touch,
 };
 use crate::{
@@ -52,6 +55,8 @@ pub struct Ui {
     devices: Devices,
     gestures: Gestures,
     touch: Touch,
+    /// While they are out.
+    tools: Option<Tools>,
     steering: Steering,
     grips: TableGrips,
     double_grab: DoubleGrab,
@@ -74,6 +79,7 @@ impl Ui {
             devices: Devices::default(),
             gestures: Gestures::default(),
             touch: Touch::default(),
+            tools: None,
             steering: Steering::default(),
             grips: TableGrips::default(),
             double_grab: DoubleGrab::default(),
@@ -105,6 +111,7 @@ impl Ui {
         &mut self,
         player: &Player,
         world: Option<&dyn WorldView>,
+        tools: Option<ToolSettings>,
         preferences: &Preferences,
         now: Micros,
     ) -> Vec<Intent> {
@@ -139,6 +146,20 @@ impl Ui {
                 .map(|(ray, length)| beam(ray, length))
                 .collect(),
         };
+        match tools.zip(world) {
+            Some((settings, world)) => {
+                let tools = self.tools.get_or_insert_default();
+                intents.extend(tools.follow(
+                    settings,
+                    &mut gestures,
+                    player,
+                    world,
+                    &mut self.aids,
+                    now,
+                ));
+            }
+            None => self.tools = None,
+        }
         if let Some(world) = world {
             intents.push(Intent::World(WorldIntent::Controls(controls(
                 &gestures,
@@ -147,7 +168,7 @@ impl Ui {
             intents.push(Intent::World(WorldIntent::KeepDevices(
                 gestures.iter().map(|gesture| gesture.input.id).collect(),
             )));
-            let touching = if player.tabletop().is_some() {
+            let touching = if player.tabletop().is_some() || self.tools.is_some() {
                 &[]
             } else {
                 &gestures[..]
@@ -223,7 +244,10 @@ impl Ui {
     }
 
     fn holders(&self) -> Vec<u64> {
-        self.touch.holders().chain(self.grips.holders()).collect()
+        let holders = self.touch.holders().chain(self.grips.holders());
+        holders
+            .chain(self.tools.as_ref().and_then(Tools::holder))
+            .collect()
     }
 
     /// `state` lacks only what the interface itself knows. `activity` is what the visit is waiting for.
@@ -252,6 +276,11 @@ impl Ui {
     /// `level` is the microphone's.
     pub fn draw(&mut self, player: &Player, level: f32) {
         if player.tracking().is_some() {
+            let markers = self
+                .tools
+                .as_ref()
+                .and_then(|tools| tools.markers.drawing(player.root_to_world().inverse()));
+            self.host.markers.show(markers);
             self.host
                 .draw(self.aids.clone(), self.notices.label(), level);
         }
@@ -305,6 +334,7 @@ impl Ui {
 
     pub fn forget_world(&mut self) {
         self.touch = Touch::default();
+        self.tools = None;
         self.grips = TableGrips::default();
         self.chat.clear();
     }

@@ -39,9 +39,14 @@ impl Notices {
         self.announcement = Some((text, now + ANNOUNCEMENT_TIME));
     }
 
-    pub fn show_error(&mut self, error: &str, now: Micros) {
-        self.notice = printable(&for_the_panel(error));
+    /// On the panel, or floating if that is closed.
+    pub fn tell(&mut self, text: &str, now: Micros) {
+        self.notice = printable(text);
         self.announce(self.notice.clone(), now);
+    }
+
+    pub fn show_error(&mut self, error: &str, now: Micros) {
+        self.tell(&for_the_panel(error), now);
     }
 
     /// The label stays where it first appeared, for as long as there is something to say.

@@ -21,7 +21,7 @@ const FLOOR: Hit = Hit {
 };
 
 /// A world with one small box, which every device points at.
-struct FakeView(World);
+struct FakeView(World, crate::testing::FakeModels);
 
 impl FakeView {
     fn new() -> Self {
@@ -30,13 +30,17 @@ impl FakeView {
             5,
             json!({"type": "Box", "position": [0, 0, -3]}),
         )));
-        Self(world)
+        Self(world, Default::default())
     }
 }
 
 impl WorldView for FakeView {
     fn world(&self) -> &World {
         &self.0
+    }
+
+    fn models(&self) -> &dyn crate::world::ModelSource {
+        &self.1
     }
 
     fn has_loaded(&self) -> bool {

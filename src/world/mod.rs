@@ -1,6 +1,7 @@
 //! The entities of one world: who is whose child, where each stands, and what has changed.
 
 pub mod approach;
+pub mod build;
 pub mod changes;
 pub mod edits;
 pub mod file;
@@ -34,6 +35,7 @@ use self::{
     roles::{Role, Roles},
     zones::Zones,
 };
+pub use crate::model::ModelSource;
 use crate::{
     base::{
         clock::Micros,

@@ -2,7 +2,9 @@
 
 mod assets;
 mod avatars;
+mod building;
 mod cached_bakes;
+mod check;
 mod convert;
 mod corpus;
 mod directory;
@@ -14,6 +16,7 @@ mod gloss;
 mod glow;
 mod going;
 mod help;
+mod keeping;
 mod kinds;
 mod light;
 mod limits;
@@ -22,6 +25,7 @@ mod living_light;
 mod maps;
 mod materials;
 mod motion;
+mod pack;
 mod panel;
 mod people;
 mod pictures;

@@ -39,9 +39,10 @@ use crate::{
     base::{
         clock::{self, Micros, SECOND},
         pose::Pose,
+        text::printable,
     },
     entity::{Change, MOTION, SELF_ID, feed::DomainCommand, people::Visitor, prop},
-    model::update::Update,
+    model::{ModelSource, update::Update},
     overte::address::Place,
     physics::{
         RayHits,
@@ -151,6 +152,11 @@ impl ActiveWorld {
         if is_live {
             replica.world_mut().motion.playback = playback;
         }
+        let is_on_disk =
+            matches!(&request.address.place, Place::WorldFile(url) if url.scheme() == "file");
+        if config.building.follows_files && is_on_disk {
+            assets.follow_files();
+        }
         let presence = Presence::new(outfit.clone(), is_live);
         let script_setup = Setup {
             href: request.address.to_string(),
@@ -219,6 +225,10 @@ impl ActiveWorld {
                 Incoming::Call(call) => self.scripting.tell(ScriptEvent::Remote(call)),
                 Incoming::Path(path, pose) => events.push(WorldEvent::Path(path, pose)),
                 Incoming::Muted => events.push(WorldEvent::Muted),
+                Incoming::Warning(warning) => {
+                    tracing::warn!("{}", printable(&warning));
+                    events.push(WorldEvent::Failed(warning));
+                }
             }
         }
         Ok(events)
@@ -327,10 +337,14 @@ impl ActiveWorld {
         let _span = self.span.enter();
         let running = self.running(now);
         let world = self.replica.world_mut();
+        let outdated = self.assets.take_outdated();
         let recovered = self.assets.take_recovered();
-        if !recovered.is_empty() {
+        if !recovered.is_empty() || !outdated.assets.is_empty() {
             world.reload(&recovered);
-            self.scene.retry_assets(now);
+            self.scene.retry_assets(&outdated.assets, now);
+        }
+        for file in outdated.files {
+            self.scripting.tell(ScriptEvent::Saved(file));
         }
         if world.children(SELF_ID).next().is_some() {
             world.place_visitor(visitor);
@@ -464,7 +478,17 @@ impl ActiveWorld {
         &self.replica
     }
 
-    pub fn assets(&self) -> &Assets {
+    pub fn replica_mut(&mut self) -> &mut Replica {
+        &mut self.replica
+    }
+
+    /// Keeps things from falling while the tools are out, and the selected entity quick to change.
+    pub fn note_building(&mut self, are_tools_out: bool, selected: Option<Uuid>) {
+        self.physics.holds_drops = are_tools_out;
+        self.scene.pin(selected);
+    }
+
+    pub fn assets(&self) -> &Arc<Assets> {
         &self.assets
     }
 
@@ -584,6 +608,10 @@ impl ActiveWorld {
 impl WorldView for ActiveWorld {
     fn world(&self) -> &World {
         self.replica.world()
+    }
+
+    fn models(&self) -> &dyn ModelSource {
+        &self.assets
     }
 
     fn has_loaded(&self) -> bool {

@@ -35,6 +35,7 @@ use self::{
 };
 use super::{
     active_world::{WorldEvent, WorldSetup},
+    build::Builder,
     catch_up::Stay,
     config::Config,
     location::Location,
@@ -80,6 +81,7 @@ pub struct LiveSession {
     visitor: Visitor,
     navigator: Navigator,
     portals: Portals,
+    builder: Builder,
     ui: Ui,
     panel_files: PanelFiles,
     tasks: PanelTasks,
@@ -133,6 +135,7 @@ impl LiveSession {
             visitor: Visitor::default(),
             navigator: Navigator::default(),
             portals: Portals::default(),
+            builder: Builder::default(),
             ui,
             panel_files,
             tasks: PanelTasks::new(config.clone()),
@@ -218,7 +221,17 @@ impl LiveSession {
                 translucent_layers: self.sink.presenter().compositor().translucent_layers(),
                 mix: self.audio.mix(),
             };
-            return self.location.enter(setup, feet, now);
+            self.location.enter(setup, feet, now)?;
+            if self
+                .location
+                .world()
+                .is_some_and(|world| self.config.building.edits(&world.request().address))
+            {
+                self.builder.take_tools_out();
+                self.ui.panel().show_tools();
+                self.ui.open_panel();
+            }
+            return Ok(());
         }
         let Some(world) = self.location.world_mut() else {
             return Ok(());
@@ -256,8 +269,13 @@ impl LiveSession {
             return Vec::new();
         }
         let world = self.location.world().map(|world| world as &dyn WorldView);
-        self.ui
-            .input(&self.player, world, self.profile.preferences(), now)
+        self.ui.input(
+            &self.player,
+            world,
+            self.builder.tools(),
+            self.profile.preferences(),
+            now,
+        )
     }
 
     /// Gives where the user, a portal or a script has asked to go.
@@ -284,9 +302,15 @@ impl LiveSession {
                 (Intent::World(intent), Some(world)) => {
                     world.apply_intent(intent, &self.visitor, now)
                 }
-                (Intent::World(_) | Intent::Teleport(_), None) => {}
+                (Intent::Drag(to), Some(world)) => {
+                    if let Err(error) = self.builder.drag(to, world.replica_mut(), now) {
+                        self.show_error(&error, now);
+                    }
+                }
+                (Intent::World(_) | Intent::Teleport(_) | Intent::Drag(_), None) => {}
             }
         }
+        self.advance_builder(now);
         self.audio
             .choose(self.profile.preferences().sound, is_talk_held);
         let Some(world) = self
@@ -299,7 +323,9 @@ impl LiveSession {
         let mut requests = world.apply_effects(now);
         self.rest
             .note(!requests.is_empty() || rest::has_news(world));
-        if world.is_complete() && self.player.tabletop().is_none() {
+        // A builder must be able to stand in a portal.
+        if world.is_complete() && self.player.tabletop().is_none() && self.builder.tools().is_none()
+        {
             requests.extend(
                 self.portals
                     .entered(world.replica().world(), self.player.visitor().head.position),
@@ -323,6 +349,22 @@ impl LiveSession {
             self.rest.note(rest::has_news(world));
         }
         navigation
+    }
+
+    fn advance_builder(&mut self, now: Micros) {
+        let news = self
+            .location
+            .world_mut()
+            .and_then(|world| self.builder.advance(world, now));
+        self.rest.note(news.is_some());
+        match news {
+            Some(Ok(notice)) => {
+                tracing::info!("{}", printable(&notice));
+                self.ui.notices().tell(&notice, now);
+            }
+            Some(Err(error)) => self.show_error(&error, now),
+            None => {}
+        }
     }
 
     fn move_visitor(&mut self, now: Micros) {
@@ -405,6 +447,7 @@ impl LiveSession {
             player: &mut self.player,
             navigator: &mut self.navigator,
             portals: &mut self.portals,
+            builder: &mut self.builder,
             ui: &mut self.ui,
             tasks: &mut self.tasks,
             saved: &mut self.saved,
@@ -479,9 +522,10 @@ impl LiveSession {
         });
         drop((ui, audio, journey));
         profile.finish_saving().await;
+        let saved = location.close_file().await;
         location.leave().await;
         sink.leave().await;
         cache.close();
-        outcome.and(reported)
+        saved.and(outcome).and(reported)
     }
 }

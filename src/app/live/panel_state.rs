@@ -46,6 +46,9 @@ impl LiveSession {
                 .as_ref()
                 .map(ToString::to_string),
             size: self.visitor.scale,
+            build: world
+                .map(|world| self.builder.panel_state(world))
+                .unwrap_or_default(),
             can_go_back: self.navigator.back().is_some(),
             is_tabletop: self.player.wants_tabletop(),
             runs_scripts: !self.config.no_scripts

@@ -18,6 +18,7 @@ use super::{
 use crate::{
     app::{
         active_world::ActiveWorld,
+        build::{BuildOutcome, Builder},
         config::Config,
         navigator::{LinkOutcome, Navigation, Navigator},
         portals::Portals,
@@ -42,6 +43,7 @@ pub struct Requests<'a> {
     pub player: &'a mut Player,
     pub navigator: &'a mut Navigator,
     pub portals: &'a mut Portals,
+    pub builder: &'a mut Builder,
     pub ui: &'a mut Ui,
     pub tasks: &'a mut PanelTasks,
     pub saved: &'a mut SavedPlaces,
@@ -102,6 +104,20 @@ impl Requests<'_> {
                 // They may be standing in a portal.
                 self.portals.note_carried();
                 world.note_carried();
+            }
+            PanelRequest::Build(request) => {
+                let world = world.context("There is no world to build in")?;
+                match self
+                    .builder
+                    .handle(request, world, self.player, self.config)?
+                {
+                    BuildOutcome::Nothing => self.ui.notices().set_notice(String::new()),
+                    BuildOutcome::Tell(text) => self.ui.notices().tell(&text, now),
+                    BuildOutcome::GoTo(feet) => {
+                        self.walking.teleport(self.player, world, feet);
+                        world.note_carried();
+                    }
+                }
             }
             PanelRequest::Back => return Ok(self.navigator.back().map(Navigation::Go)),
             PanelRequest::Answer(is_accepted) => {

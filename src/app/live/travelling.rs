@@ -14,6 +14,7 @@ use super::{
 use crate::{
     app::{
         active_world::ActiveWorld,
+        build::Builder,
         catch_up::CatchUp,
         location::Location,
         navigator::FailedJourney,
@@ -22,7 +23,11 @@ use crate::{
         source::{Found, WantedServers},
         travel::{Attempt, TravelCause, TravelRequest},
     },
-    base::{clock::Micros, pose::Pose, text::printable},
+    base::{
+        clock::{self, Micros},
+        pose::Pose,
+        text::printable,
+    },
     overte::address::{Address, format_viewpoint},
 };
 
@@ -274,6 +279,10 @@ impl LiveSession {
     }
 
     async fn vacate(&mut self) {
+        if let Err(error) = self.location.close_file().await {
+            self.show_error(&error, clock::now());
+        }
+        self.builder = Builder::default();
         self.location.leave().await;
         self.domain = None;
         self.sink.clear();

@@ -5,10 +5,10 @@ use crate::{
         preferences::{BodyPart, SIZES},
         text::printable,
     },
-    stardust::panel::PanelRequest,
+    stardust::panel::{BuildRequest, PanelRequest},
 };
 
-const COMMANDS: &str = "/local TEXT, /microphone, /name NAME, /avatar URL, /size NUMBER, /wear URL, /takeoff, /fly, /walls, /stand and /panel";
+const COMMANDS: &str = "/local TEXT, /microphone, /name NAME, /avatar URL, /size NUMBER, /wear URL, /takeoff, /fly, /walls, /stand and /panel. For building: /build, /add WHAT, /select NAME, /set PROPERTY VALUE, /delete, /undo and /redo";
 
 pub enum TypedLine<'a> {
     Say {
@@ -33,7 +33,7 @@ pub fn parse(line: &str) -> TypedLine<'_> {
         .unwrap_or((command, ""));
     let [least, .., most] = SIZES;
     TypedLine::Request(match (word.to_lowercase().as_str(), rest.trim()) {
-        ("local" | "name" | "wear", "") => {
+        ("local" | "name" | "wear" | "add" | "select" | "set", "") => {
             return TypedLine::Answer(format!("/{word} needs more. The commands are {COMMANDS}"));
         }
         ("local", text) => return say(text, true),
@@ -54,6 +54,16 @@ pub fn parse(line: &str) -> TypedLine<'_> {
         ("walls", _) => PanelRequest::Walls,
         ("stand", _) => PanelRequest::StandUp,
         ("panel", _) => PanelRequest::CallPanel,
+        ("build", _) => BuildRequest::SwitchTools.into(),
+        ("add", what) => BuildRequest::Add(what.into()).into(),
+        ("select", name) => BuildRequest::SelectNamed(name.into()).into(),
+        ("set", rest) => {
+            let (name, value) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+            BuildRequest::Set(name.into(), Some(value.trim().into())).into()
+        }
+        ("delete", _) => BuildRequest::Delete.into(),
+        ("undo", _) => BuildRequest::Undo.into(),
+        ("redo", _) => BuildRequest::Redo.into(),
         ("help", _) => return TypedLine::Answer(format!("The commands are {COMMANDS}")),
         _ => {
             let word = printable(word);

@@ -1,6 +1,6 @@
 //! What the fetcher needs of a domain's asset server, whatever carries the requests.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 use futures_util::future::BoxFuture;
 
@@ -17,6 +17,9 @@ pub trait AssetServer: Send + Sync {
     fn mapping<'a>(&'a self, path: &'a str) -> AtpCall<'a, AtpMapping>;
     fn size(&self, hash: ContentHash) -> AtpCall<'_, u64>;
     fn bytes(&self, hash: ContentHash, range: Range<u64>) -> AtpCall<'_, Vec<u8>>;
+
+    /// `path` is not percent-encoded.
+    fn upload<'a>(&'a self, path: &'a str, content: Arc<Vec<u8>>) -> AtpCall<'a, ()>;
 }
 
 pub struct AtpMapping {
@@ -31,6 +34,10 @@ pub enum AtpError {
     NotFound,
     #[error("the domain's asset server refused it, with error {0}")]
     Refused(u8),
+    #[error("it is larger than the domain's asset server takes")]
+    TooLarge,
+    #[error("the domain does not let you upload files")]
+    NotAllowed,
     #[error("the domain's asset server sent something other than what was asked for")]
     Unexpected,
     #[error("the domain's asset server does not answer; the domain may have none")]

@@ -58,6 +58,10 @@ impl Atp {
         }
     }
 
+    pub fn server(&self) -> &dyn AssetServer {
+        &*self.server
+    }
+
     pub async fn get(&self, url: &Url, priority: f32) -> Result<File> {
         let name = name_of(url);
         let mut url = url.clone();

@@ -18,10 +18,11 @@ mod proxy;
 mod tests;
 mod transfer;
 mod trust;
+mod watch;
 
 use std::{
     net::IpAddr,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
@@ -49,6 +50,7 @@ use self::{
     http::{Freshness, Http},
     in_flight::InFlight,
     maps::Maps,
+    watch::FileWatch,
 };
 use super::{cache::Cache, file::File};
 use crate::base::{compression::MAX_FILE_BYTES, text::printable};
@@ -92,6 +94,7 @@ const RULES: Rules = Rules {
 pub struct Fetcher {
     trust: Trust,
     maps: Maps,
+    watch: Arc<FileWatch>,
     disk: Disk,
     http: Http,
     atp: Option<Atp>,
@@ -121,6 +124,7 @@ impl Fetcher {
         Self {
             trust,
             maps: Maps::new(options.maps),
+            watch: Arc::default(),
             http: Http::new(
                 options.offline,
                 trust,
@@ -170,6 +174,20 @@ impl Fetcher {
             && matches!(self.maps.path_of(url), Ok(None))
     }
 
+    /// The files on this computer that have been saved since they were asked for. Blocks.
+    pub fn take_saved(&self) -> Vec<Url> {
+        self.watch.take_saved()
+    }
+
+    /// Puts a file on the domain's asset server. `path` starts with a slash, and is not percent-encoded.
+    pub async fn upload(&self, path: &str, content: Arc<Vec<u8>>) -> Result<()> {
+        let atp = self
+            .atp
+            .as_ref()
+            .context("there is no domain to upload to")?;
+        Ok(atp.server().upload(path, content).await?)
+    }
+
     /// Bytes of content received over HTTP and ATP.
     pub fn downloaded_bytes(&self) -> u64 {
         self.downloaded.load(Ordering::Relaxed)
@@ -188,11 +206,26 @@ impl Fetcher {
         outcome
     }
 
+    async fn read_watched(
+        &self,
+        url: &Url,
+        path: PathBuf,
+        priority: f32,
+        read: fn(&Path) -> Result<Vec<u8>>,
+    ) -> Result<File> {
+        let (watch, watched) = (self.watch.clone(), url.clone());
+        let bytes = self.disk.run(priority, move |_| {
+            watch.note(watched, path.clone());
+            read(&path)
+        });
+        Ok(file_at(url, bytes.await??))
+    }
+
     async fn route(&self, url: &Url, priority: f32, freshness: Freshness) -> Result<(File, Trust)> {
         let file = match (self.maps.path_of(url)?, url.scheme()) {
             (Some(path), _) => {
-                let read = self.disk.run(priority, move |_| local::read_mapped(&path));
-                file_at(url, read.await??)
+                self.read_watched(url, path, priority, local::read_mapped)
+                    .await?
             }
             (None, "file") => {
                 let path = local::path_of(url)?;
@@ -200,8 +233,7 @@ impl Fetcher {
                     self.trust == Trust::Disk,
                     "only a world opened from disk may read this computer's files"
                 );
-                let read = self.disk.run(priority, move |_| local::read(&path));
-                file_at(url, read.await??)
+                self.read_watched(url, path, priority, local::read).await?
             }
             (None, "atp") => {
                 let atp = self.atp.as_ref().context(

@@ -20,6 +20,8 @@ mod obj;
 mod overrides;
 mod parts;
 mod references;
+pub mod relink;
+pub mod script_urls;
 #[cfg(test)]
 mod tests;
 
@@ -35,6 +37,7 @@ pub use self::{
     features::{ModelFeature, ModelFeatures},
     materials::{MaterialEntry, parse_materials},
     overrides::{parse_texture_overrides, selects_part},
+    references::inside_fbx,
 };
 use self::{content::ModelFormat, mouth::MouthShapes, parts::PartList};
 use super::file::{File, ReadFile};

@@ -1,7 +1,7 @@
 //! Turning the names inside a file into URLs.
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
-use url::Url;
+use url::{Position, Url};
 
 use crate::model::{TextureRef, TextureSource};
 
@@ -45,6 +45,18 @@ pub fn inside(model: &Url, label: &str) -> Url {
     let mut url = model.clone();
     url.set_fragment(Some(label));
     url
+}
+
+/// Old worlds name a texture embedded in a model as `model.fbx/texture.png`.
+pub fn inside_fbx(url: &Url) -> Option<(Url, String)> {
+    let text = &url[..Position::AfterPath];
+    let (model, name) = text.split_at(text.to_ascii_lowercase().find(".fbx/")? + ".fbx".len());
+    Some((
+        model.parse().ok()?,
+        percent_decode_str(&name[1..])
+            .decode_utf8_lossy()
+            .into_owned(),
+    ))
 }
 
 /// A texture that is at the first of `paths` to exist, in `folder` or else beside the model.

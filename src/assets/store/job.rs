@@ -12,7 +12,6 @@ use std::{
 
 use anyhow::{Result, anyhow};
 use futures_util::future::join_all;
-use percent_encoding::percent_decode_str;
 use tokio::runtime::{Builder, Runtime};
 use tracing::Span;
 use url::{Position, Url};
@@ -22,7 +21,7 @@ use crate::{
     assets::{
         fetch::{FetchFailure, Rejection},
         file::{File, ReadFile},
-        formats::{self, NotInFile},
+        formats::{self, NotInFile, inside_fbx},
         memory::SharedAsset,
         retry::Backoff,
     },
@@ -286,6 +285,7 @@ impl AssetJob {
 
     /// A file that is known to fail is left to the timer, so that no attempt waits for it twice.
     async fn file(&self, assets: &Assets, url: &Url) -> Result<File> {
+        lock(&assets.reloads).note_use(url, &self.request.key, &self.request.urls[0]);
         let is_wanted =
             |file: &&File| file.url[..Position::AfterQuery] == url[..Position::AfterQuery];
         if let Some(earlier) = lock(&self.earlier_copies).iter().find(is_wanted) {
@@ -304,16 +304,4 @@ impl AssetJob {
             lock(&self.missing).insert(url.clone(), retry_after);
         }
     }
-}
-
-/// Old worlds name a texture embedded in a model as `model.fbx/texture.png`.
-fn inside_fbx(url: &Url) -> Option<(Url, String)> {
-    let text = &url[..Position::AfterPath];
-    let (model, name) = text.split_at(text.to_ascii_lowercase().find(".fbx/")? + ".fbx".len());
-    Some((
-        model.parse().ok()?,
-        percent_decode_str(&name[1..])
-            .decode_utf8_lossy()
-            .into_owned(),
-    ))
 }

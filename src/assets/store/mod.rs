@@ -1,6 +1,7 @@
 //! Assets on request, without waiting: ask, and ask again when the load is done.
 
 mod job;
+mod reload;
 
 use std::{
     any::Any,
@@ -21,7 +22,10 @@ use tokio::{
 use tracing::Instrument;
 use url::Url;
 
-use self::job::{AssetJob, LoadRequest};
+use self::{
+    job::{AssetJob, LoadRequest},
+    reload::Reloads,
+};
 use super::{
     cache::Cache,
     derived::Derived,
@@ -67,6 +71,7 @@ pub struct Assets {
     retry_timer: RetryTimer,
     retry_now: Notify,
     recovered: Mutex<BTreeSet<Url>>,
+    reloads: Mutex<Reloads>,
     /// By the key of each job that has not ended its first attempt.
     loading: Mutex<BTreeMap<String, Url>>,
     /// The same for the assets that were made without a file that they name.
@@ -108,6 +113,7 @@ impl Assets {
             retry_timer,
             retry_now: Notify::new(),
             recovered: Mutex::default(),
+            reloads: Mutex::default(),
             loading: Mutex::default(),
             incomplete: Mutex::default(),
             begun: AtomicUsize::new(0),
@@ -246,6 +252,7 @@ impl Assets {
         let load = memory.begin(request.key.clone());
         self.begun.fetch_add(1, Ordering::Relaxed);
         lock(&self.loading).insert(request.key.clone(), request.urls[0].clone());
+        lock(&self.reloads).note_use(&request.urls[0], &request.key, &request.urls[0]);
         let span = tracing::info_span!("asset", kind = %request.kind, url = %printable(request.urls[0].as_str()));
         let job = AssetJob::new(request, decode);
         self.runtime.spawn(job.run(self.clone()).instrument(span));
@@ -355,6 +362,10 @@ impl Assets {
             .map(|file| (Arc::new(file.clone()) as _, file.bytes.len()));
         lock(&self.memory).finish(file_key(url), outcome.map_err(FetchFailure::of));
         file
+    }
+
+    pub fn fetcher(&self) -> &Fetcher {
+        &self.fetcher
     }
 
     /// Parses an entity's URL. One that is no URL counts as a failed asset.

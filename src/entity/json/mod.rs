@@ -5,8 +5,10 @@ pub(super) mod sampler;
 mod write;
 
 pub use self::{
-    read::{entity as entity_from_json, values as values_from_json},
-    write::{braced, entity as entity_to_json, properties as properties_to_json},
+    read::{entity as entity_from_json, value as value_from_json, values as values_from_json},
+    write::{
+        braced, entity as entity_to_json, properties as properties_to_json, value as value_to_json,
+    },
 };
 
 const AXES: [&str; 4] = ["x", "y", "z", "w"];

@@ -43,7 +43,7 @@ pub fn properties(entity: &Entity, is_wanted: impl Fn(Prop, bool) -> bool) -> Js
     object
 }
 
-fn value(property: &Property, value: &Value) -> Json {
+pub fn value(property: &Property, value: &Value) -> Json {
     let list = |keys: &[&str], numbers: &[f32]| {
         numbers
             .chunks(keys.len())

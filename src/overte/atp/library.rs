@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use percent_encoding::percent_decode_str;
 use sha2::{Digest, Sha256};
 
-use super::packets::{AssetHash, AssetReply, AssetRequest, INVALID_RANGE, NOT_FOUND};
+use super::packets::{AssetHash, AssetReply, AssetRequest, INVALID_RANGE, NOT_ALLOWED, NOT_FOUND};
 
 #[derive(Default)]
 pub struct AssetLibrary {
@@ -17,11 +17,29 @@ impl AssetLibrary {
     pub fn new(files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Self {
         let mut library = Self::default();
         for (path, content) in files {
-            let hash = Sha256::digest(&content).into();
-            library.mappings.insert(path, hash);
-            library.files.insert(hash, content);
+            library.set(&path, Some(content));
         }
         library
+    }
+
+    /// With no content, the path goes.
+    pub fn set(&mut self, path: &str, content: Option<Vec<u8>>) {
+        if let Some(old) = self.mappings.remove(path)
+            && !self.mappings.values().any(|hash| *hash == old)
+        {
+            self.files.remove(&old);
+        }
+        if let Some(content) = content {
+            let hash = Sha256::digest(&content).into();
+            self.mappings.insert(path.into(), hash);
+            self.files.insert(hash, content);
+        }
+    }
+
+    /// The path that a request for a mapping means.
+    pub fn path_in(url: &str) -> String {
+        let path = url.split(['?', '#']).next().unwrap_or_default();
+        percent_decode_str(path).decode_utf8_lossy().into()
     }
 
     pub fn answer(&self, request: &AssetRequest) -> AssetReply {
@@ -36,13 +54,16 @@ impl AssetLibrary {
                     AssetReply::Bytes(bytes.to_vec())
                 })
             }),
+            AssetRequest::Upload { .. } | AssetRequest::SetMapping { .. } => {
+                Some(AssetReply::Error(NOT_ALLOWED))
+            }
         };
         reply.unwrap_or(AssetReply::Error(NOT_FOUND))
     }
 
     /// A file with a baked form under `/.baked/<its hash>/` is redirected there.
     fn map(&self, url: &str) -> Option<AssetReply> {
-        let path = percent_decode_str(url.split(['?', '#']).next()?).decode_utf8_lossy();
+        let path = Self::path_in(url);
         let hash = *self.mappings.get(&*path)?;
         let (stem, _) = path
             .rsplit('/')

@@ -59,6 +59,19 @@ impl AssetRequests {
     }
 
     pub fn poll(&mut self, now: Micros, server: Option<Channel<'_>>) {
+        // An upload has no reply until all of it has gone. A server that falls silent meanwhile is dropped.
+        let is_uploading = || {
+            self.open
+                .values()
+                .any(|(request, _)| matches!(request, AssetRequest::Upload { .. }))
+        };
+        if server
+            .as_ref()
+            .is_some_and(|server| !server.transport.is_idle(server.to))
+            && is_uploading()
+        {
+            self.quiet_since = now;
+        }
         if now > self.quiet_since + GIVE_UP_AFTER_QUIET {
             self.answered.extend(
                 std::mem::take(&mut self.open)

@@ -1,5 +1,7 @@
 //! The bodies of the asset server's packets. Integers are little-endian.
 
+use std::sync::Arc;
+
 use bytes::{Buf, BufMut};
 
 use crate::overte::{
@@ -13,13 +15,33 @@ pub type AssetHash = [u8; 32];
 
 pub const NOT_FOUND: u8 = 1;
 pub const INVALID_RANGE: u8 = 2;
+pub const TOO_LARGE: u8 = 3;
+pub const NOT_ALLOWED: u8 = 4;
+pub const MAPPING_FAILED: u8 = 5;
 const GET_MAPPING: u8 = 0;
+const SET_MAPPING: u8 = 2;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum AssetRequest {
-    Mapping { path: String },
-    Size { hash: AssetHash },
-    Bytes { hash: AssetHash, from: i64, to: i64 },
+    Mapping {
+        path: String,
+    },
+    Size {
+        hash: AssetHash,
+    },
+    Bytes {
+        hash: AssetHash,
+        from: i64,
+        to: i64,
+    },
+    Upload {
+        content: Arc<Vec<u8>>,
+    },
+    /// Gives an uploaded file a path, which is not percent-encoded.
+    SetMapping {
+        path: String,
+        hash: AssetHash,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -31,6 +53,8 @@ pub enum AssetReply {
     },
     Size(u64),
     Bytes(Vec<u8>),
+    Uploaded(AssetHash),
+    MappingSet,
     Error(u8),
 }
 
@@ -53,15 +77,38 @@ impl AssetRequest {
                 body.put_i64_le(*to);
                 (PacketType::ASSET_GET, body, Delivery::Reliable)
             }
+            Self::Upload { content } => {
+                body.put_u64_le(content.len() as u64);
+                body.put_slice(content);
+                (PacketType::ASSET_UPLOAD, body, Delivery::Message)
+            }
+            Self::SetMapping { path, hash } => {
+                body.put_u8(SET_MAPPING);
+                body.put_long_bytes(path.as_bytes());
+                body.put_slice(hash);
+                (PacketType::ASSET_MAPPING, body, Delivery::Message)
+            }
         }
     }
 
     pub fn parse(kind: PacketType, mut body: &[u8]) -> Parsed<(u32, Self)> {
         let id = body.try_get_u32_le()?;
         let request = match kind {
-            PacketType::ASSET_MAPPING if body.try_get_u8()? == GET_MAPPING => Self::Mapping {
-                path: body.long_text()?,
+            PacketType::ASSET_MAPPING => match body.try_get_u8()? {
+                GET_MAPPING => Self::Mapping {
+                    path: body.long_text()?,
+                },
+                SET_MAPPING => Self::SetMapping {
+                    path: body.long_text()?,
+                    hash: body.array()?,
+                },
+                _ => return Err(Malformed("it neither reads nor sets a mapping")),
             },
+            PacketType::ASSET_UPLOAD if body.try_get_u64_le()? == body.len() as u64 => {
+                Self::Upload {
+                    content: body.to_vec().into(),
+                }
+            }
             PacketType::ASSET_INFO => Self::Size {
                 hash: body.array()?,
             },
@@ -70,7 +117,7 @@ impl AssetRequest {
                 from: body.try_get_i64_le()?,
                 to: body.try_get_i64_le()?,
             },
-            _ => return Err(Malformed("it is not a request to read an asset")),
+            _ => return Err(Malformed("it is not a whole request to the asset server")),
         };
         Ok((id, request))
     }
@@ -81,7 +128,12 @@ impl AssetReply {
         let id = &id.to_le_bytes()[..];
         // Only the reply with the bytes puts the hash before the ID.
         let (kind, mut body, delivery) = match request {
-            AssetRequest::Mapping { .. } => (
+            AssetRequest::Upload { .. } => (
+                PacketType::ASSET_UPLOAD_REPLY,
+                id.to_vec(),
+                Delivery::Reliable,
+            ),
+            AssetRequest::Mapping { .. } | AssetRequest::SetMapping { .. } => (
                 PacketType::ASSET_MAPPING_REPLY,
                 id.to_vec(),
                 Delivery::Message,
@@ -115,7 +167,8 @@ impl AssetReply {
                 body.put_u64_le(bytes.len() as u64);
                 body.put_slice(bytes);
             }
-            Self::Error(_) => {}
+            Self::Uploaded(hash) => body.put_slice(hash),
+            Self::MappingSet | Self::Error(_) => {}
         }
         (kind, body, delivery)
     }
@@ -134,6 +187,8 @@ impl AssetReply {
         })?;
         let reply = match (body.try_get_u8()?, kind) {
             (code @ 1.., _) => Self::Error(code),
+            (_, PacketType::ASSET_UPLOAD_REPLY) => Self::Uploaded(body.array()?),
+            (_, PacketType::ASSET_MAPPING_REPLY) if body.is_empty() => Self::MappingSet,
             (_, PacketType::ASSET_MAPPING_REPLY) => Self::Mapping {
                 hash: body.array()?,
                 redirect: body.flag()?.then(|| body.long_text()).transpose()?,

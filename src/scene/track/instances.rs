@@ -9,6 +9,7 @@ use uuid::Uuid;
 
 use super::turns::RESHADE_ANGLE;
 use crate::{
+    assets::SharedAsset,
     base::pose::Pose,
     entity::{Aspects, Entity, Kind, prop},
     model::update::NodeKey,
@@ -69,6 +70,14 @@ impl Instance {
 
     pub fn appearance(&self) -> Option<&Arc<Appearance>> {
         self.bake.appearance.as_ref()
+    }
+
+    /// A bake that is under way may have any of them.
+    pub fn may_use(&self, outdated: &[SharedAsset]) -> bool {
+        !outdated.is_empty() && !self.bake.is_appearance_current
+            || self
+                .appearance()
+                .is_some_and(|appearance| appearance.is_outdated(outdated))
     }
 
     /// Whether a change with these aspects needs a new appearance. The joints of a skin move without one.

@@ -21,6 +21,8 @@ pub struct Movers {
     /// Movers with no node that are not drawn where they are.
     behind: BTreeSet<Uuid>,
     next_catch_up: Micros,
+    /// Counts as a mover, though it is still.
+    pub pinned: Option<Uuid>,
 }
 
 struct Activity {
@@ -30,9 +32,11 @@ struct Activity {
 
 impl Movers {
     pub fn contains(&self, id: Uuid) -> bool {
-        self.recent
-            .get(&id)
-            .is_some_and(|activity| activity.is_mover)
+        self.pinned == Some(id)
+            || self
+                .recent
+                .get(&id)
+                .is_some_and(|activity| activity.is_mover)
     }
 
     /// True if the move has made the entity a mover.

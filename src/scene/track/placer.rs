@@ -109,6 +109,11 @@ impl Placer {
         &mut self.instances
     }
 
+    /// Gives the entity that was pinned before.
+    pub fn pin(&mut self, id: Option<Uuid>) -> Option<Uuid> {
+        std::mem::replace(&mut self.movers.pinned, id)
+    }
+
     pub fn budget(&self) -> &NodeBudget {
         &self.budget
     }

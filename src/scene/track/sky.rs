@@ -5,6 +5,7 @@ use uuid::Uuid;
 
 use super::lighting::Choice;
 use crate::{
+    assets::SharedAsset,
     base::pose::Pose,
     entity::{Entity, Kind, Prop, prop},
     model::update::{NodeKey, Update},
@@ -89,13 +90,13 @@ impl Sky {
     }
 
     /// True if the sky lacked its image, and is to be baked again in case that has loaded.
-    pub fn retry_image(&mut self) -> bool {
+    pub fn retry_image(&mut self, outdated: &[SharedAsset]) -> bool {
         match &mut self.bake {
             Some(bake)
                 if bake
                     .appearance
                     .as_ref()
-                    .is_some_and(|appearance| appearance.lacks_an_asset) =>
+                    .is_some_and(|appearance| appearance.is_outdated(outdated)) =>
             {
                 bake.set_input(RenderInput::alone(bake.input.entity.clone()));
                 true

@@ -76,6 +76,7 @@ impl ScriptHost {
 
     pub(super) fn event(&mut self, event: ScriptEvent) {
         match event {
+            ScriptEvent::Saved(file) => self.reload_readers_of(&file),
             ScriptEvent::Action(action, value) => {
                 self.context
                     .borrow_mut()

@@ -14,6 +14,7 @@ use anyhow::{Result, anyhow};
 use futures_util::FutureExt;
 use serde_json::{Value as Json, json};
 use tokio::task::JoinHandle;
+use url::Url;
 use uuid::Uuid;
 
 use super::{
@@ -278,6 +279,7 @@ impl ScriptHost {
         lock(&context.foreign).remove(&id);
         context.written.forget(id);
         context.worn.remove(&id);
+        context.files.remove(&id);
         if context
             .quotas
             .values_mut()
@@ -323,6 +325,9 @@ impl ScriptHost {
                 world.map(ToString::to_string).unwrap_or_default(),
             ),
         };
+        context
+            .files
+            .insert(id, BTreeSet::from_iter(Url::parse(&base)));
         let is_from_disk = is_trusted && base.starts_with("file:");
         let text = context.runtime.spawn(async move {
             match source? {
@@ -418,12 +423,35 @@ impl ScriptHost {
             has_come.then(|| (*id, script.version.clone()))
         });
         for (id, version) in Vec::from_iter(ended) {
-            self.load(id, version, false);
-            let mut context = self.context.borrow_mut();
-            let name = context.quota(id).name.clone();
-            lock(&context.stats)
-                .failed
-                .retain(|failure| failure.script != name);
+            self.load_afresh(id, version);
+        }
+    }
+
+    fn reload_readers_of(&mut self, file: &Url) {
+        let has_read = |id: &Uuid| {
+            self.context
+                .borrow()
+                .files
+                .get(id)
+                .is_some_and(|files| files.contains(file))
+        };
+        let readers = self.scripts.iter().filter(|(id, _)| has_read(id));
+        for (id, version) in
+            Vec::from_iter(readers.map(|(id, script)| (*id, script.version.clone())))
+        {
+            self.unload(id);
+            self.load_afresh(id, version);
+        }
+    }
+
+    /// Forgets how the script has failed before.
+    fn load_afresh(&mut self, id: Uuid, version: (String, u64)) {
+        self.load(id, version, false);
+        let mut context = self.context.borrow_mut();
+        let name = context.quota(id).name.clone();
+        let stats = &mut *lock(&context.stats);
+        for failures in [&mut stats.failed, &mut stats.errors] {
+            failures.retain(|failure| failure.script != name);
         }
     }
 

@@ -52,7 +52,7 @@ fn after_an_outage_the_world_catches_up_with_what_was_deleted_meanwhile() {
 fn a_domain_that_restarts_in_another_generation_is_joined_again() {
     let mut pair = Pair::new("v133", "/", 0.0, 1);
     pair.run(2);
-    pair.domain = LocalDomain::new(Generation::newest(), PORTS, AssetLibrary::default(), 9);
+    pair.domain = LocalDomain::new(Generation::newest(), PORTS, DomainAssets::default(), 9);
     pair.domain.set_content(boxes(5..9, 3), pair.now);
     pair.run(10);
     pair.assert_holds(boxes(5..9, 3));

@@ -66,7 +66,7 @@ fn an_edit_or_an_erase_does_not_overtake_its_add() {
 fn a_refused_edit_and_a_refused_add_are_undone_by_the_servers_answer_long_before_any_timeout() {
     let mut pair = Pair::new("v154", "/", 0.0, 1);
     pair.run(2);
-    pair.domain.is_writable = false;
+    pair.domain.permissions = 0;
     pair.edits.admit(Admission {
         permissions: Admission::ADD,
         ..Admission::default()
@@ -106,7 +106,7 @@ fn refusing_an_edit_does_not_start_an_entitys_motion_again() {
         .with([(prop::VELOCITY, Value::numbers(&[1.0, 0.0, 0.0]))]);
     pair.domain.tree.put(moving);
     pair.run(2);
-    pair.domain.is_writable = false;
+    pair.domain.permissions = 0;
     let before = pair.world.get(id(5)).unwrap().clone();
     let renamed = before.edit(
         [(prop::NAME, Value::Text("edited".into()))],

@@ -17,7 +17,10 @@ use crate::{
         prop,
     },
     overte::{
-        atp::packets::{AssetReply, AssetRequest},
+        atp::{
+            library::AssetLibrary,
+            packets::{AssetReply, AssetRequest},
+        },
         client::{Client, ClientConfig},
     },
     testing::{entity, id},
@@ -59,7 +62,7 @@ fn boxes(numbers: std::ops::Range<u128>, red: u8) -> DomainContent {
     DomainContent {
         entities: numbers.map(make).collect(),
         paths: [("/lobby".into(), "/1,2,3".into())].into(),
-        is_writable: true,
+        permissions: WRITABLE,
     }
 }
 
@@ -76,8 +79,12 @@ impl Pair {
             seed,
         };
         let library = AssetLibrary::new([("/big".to_owned(), vec![7; 300_000])]);
-        let mut domain =
-            LocalDomain::new(Generation::named(generation).unwrap(), PORTS, library, seed);
+        let mut domain = LocalDomain::new(
+            Generation::named(generation).unwrap(),
+            PORTS,
+            library.into(),
+            seed,
+        );
         domain.set_content(boxes(1..101, 1), now);
         let client = Client::new(config, now);
         let random = fastrand::Rng::with_seed(seed);

@@ -28,6 +28,9 @@ impl Page {
         match self {
             Self::Failures | Self::Account => Self::World,
             Self::Avatar | Self::Sound => Self::Moving,
+            Self::Find | Self::Add | Self::Properties | Self::Property(_) | Self::Paths => {
+                Self::Tools
+            }
             other => other,
         }
     }
@@ -116,12 +119,13 @@ impl Panel {
         layout.bounds = BAR;
     }
 
-    fn tabs(&self) -> [Cell; 6] {
+    fn tabs(&self) -> [Cell; 7] {
         [
             (Icon::Compass, "Places", Page::Places),
             (Icon::Bookmark, "Saved", Page::Saved),
             (Icon::Users, "People", Page::People),
             (Icon::Globe, "World", Page::World),
+            (Icon::Hammer, "Build", Page::Tools),
             (Icon::User, "Me", Page::Moving),
             (Icon::LifeBuoy, "Help", Page::Help),
         ]
@@ -207,6 +211,12 @@ impl Panel {
             Page::Avatar => self.avatar(),
             Page::Sound => self.sound(),
             Page::Help => self.help(),
+            Page::Tools
+            | Page::Find
+            | Page::Add
+            | Page::Properties
+            | Page::Property(_)
+            | Page::Paths => self.build_page(),
         };
         self.with_keyboard(rows)
     }

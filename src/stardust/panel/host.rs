@@ -14,10 +14,11 @@ use crate::{
     stardust::{
         Compositor, Label,
         gestures::Gesture,
+        handles::MarkerCloud,
         input::{Input, InputSource, Signal},
         overlay::{Drawing, Overlay, Shape, ShapeFiles},
         sheet::{POINT, to_metres},
-        slot::ModelStore,
+        slot::{ModelSlot, ModelStore},
         tracking::Tracking,
     },
 };
@@ -31,6 +32,7 @@ pub struct PanelHost {
     source: Box<dyn InputSource>,
     screen: Screen,
     overlay: Overlay,
+    pub markers: ModelSlot<MarkerCloud>,
     placement: PanelPlacement,
     reach: Reach,
     key_repeat: KeyRepeat,
@@ -52,6 +54,7 @@ impl PanelHost {
             panel: Panel::default(),
             source: compositor.take_input().await.context("cannot take input")?,
             screen: Screen::new(compositor.clone(), store, pixels_per_degree),
+            markers: ModelSlot::new(compositor.clone(), store.clone()),
             overlay: Overlay::new(compositor, files),
             placement: PanelPlacement::default(),
             reach: Reach::default(),

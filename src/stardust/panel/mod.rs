@@ -2,6 +2,7 @@
 //!
 //! It is given a state and gives requests. It acts on nothing itself.
 
+mod build;
 mod cells;
 mod editor;
 mod frame;
@@ -24,11 +25,14 @@ mod world;
 
 use glam::{Affine3A, Vec3};
 
-use self::{editor::TextEditor, keyboard::KeyboardLevel, layout::PanelLayout};
 pub use self::{
+    build::state::{
+        BuildRequest, BuildState, EntityRow, PropertyControl, PropertyRow, SelectedEntity, Tool,
+    },
     reach::{Highlight, REACH},
     state::{Destination, PanelRequest, PanelState, PersonRow},
 };
+use self::{editor::TextEditor, keyboard::KeyboardLevel, layout::PanelLayout};
 use super::{input::Device, keys::Key};
 use crate::base::preferences::BodyPart;
 
@@ -45,6 +49,12 @@ enum Page {
     Avatar,
     Sound,
     Help,
+    Tools,
+    Find,
+    Add,
+    Properties,
+    Property(&'static str),
+    Paths,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -57,6 +67,11 @@ enum TextField {
     DisplayName,
     Avatar,
     Worn,
+    EntitySearch,
+    NewEntity,
+    PropertySearch,
+    PropertyValue,
+    PathName,
 }
 
 #[derive(Clone, PartialEq)]
@@ -92,7 +107,7 @@ pub struct Panel {
     is_open: bool,
     page: Page,
     focus: TextField,
-    editors: [TextEditor; 7],
+    editors: [TextEditor; 12],
     /// The keyboard on the panel, while it is out.
     keyboard: Option<KeyboardLevel>,
     /// Where the next model is to be worn.
@@ -126,7 +141,11 @@ impl Panel {
 
     pub fn set_state(&mut self, state: PanelState) {
         if state != self.state || self.layout.sheet.backings.is_empty() {
+            let edited = self.edited_text();
             self.state = state;
+            if self.edited_text() != edited {
+                self.fill_value_field();
+            }
             self.lay_out();
         }
     }
@@ -186,8 +205,12 @@ impl Panel {
         (self.page, self.scroll, self.keyboard) = (page, 0, None);
         self.editors[TextField::Password as usize].take();
         self.focus = page.fields().first().copied().unwrap_or_default();
-        if self.is_open && page == Page::Places {
-            self.requests.push(PanelRequest::ListPlaces);
-        }
+        self.fill_value_field();
+        self.requests.extend(match page {
+            _ if !self.is_open => None,
+            Page::Places => Some(PanelRequest::ListPlaces),
+            Page::Add => Some(BuildRequest::ListFiles.into()),
+            _ => self.search_request(),
+        });
     }
 }

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use uuid::Uuid;
 
+use super::{BuildRequest, BuildState};
 use crate::{
     base::preferences::{BodyPart, Comfort, Preferences, SoundPreferences, WornModel},
     stardust::{input::Device, sheet::SheetPicture},
@@ -49,6 +50,7 @@ pub struct PanelState {
     pub avatar: Option<String>,
     /// As it is in this world.
     pub size: f32,
+    pub build: BuildState,
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -122,4 +124,5 @@ pub enum PanelRequest {
     Wear(String, BodyPart),
     /// With no model, everything.
     TakeOff(Option<WornModel>),
+    Build(BuildRequest),
 }

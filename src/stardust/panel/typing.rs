@@ -1,7 +1,8 @@
 //! What keys do to the fields, and what each field asks for once it is submitted.
 
 use super::{
-    Page, Panel, PanelRequest, Press, TextField, editor::MAX_TYPED, keyboard::KeyboardLevel,
+    BuildRequest, Page, Panel, PanelRequest, Press, TextField, editor::MAX_TYPED,
+    keyboard::KeyboardLevel,
 };
 use crate::stardust::{input::Device, keys::Key};
 
@@ -13,6 +14,11 @@ impl Page {
             Self::People => &[TextField::Chat],
             Self::Account => &[TextField::Name, TextField::Password],
             Self::Avatar => &[TextField::DisplayName, TextField::Avatar, TextField::Worn],
+            Self::Find => &[TextField::EntitySearch],
+            Self::Add => &[TextField::NewEntity],
+            Self::Properties => &[TextField::PropertySearch],
+            Self::Property(_) => &[TextField::PropertyValue],
+            Self::Paths => &[TextField::PathName],
             _ => &[],
         }
     }
@@ -37,6 +43,7 @@ impl Panel {
             self.editors[self.focus as usize].insert(&line),
             "That is too long to paste. A field takes {MAX_TYPED} bytes"
         );
+        self.requests.extend(self.search_request());
         self.lay_out();
         Ok(())
     }
@@ -75,7 +82,8 @@ impl Panel {
             Key::Paste => self.requests.push(PanelRequest::Paste),
             _ => {
                 self.editors[self.focus as usize].edit(key);
-                if self.page == Page::Places {
+                self.requests.extend(self.search_request());
+                if matches!(self.page, Page::Places | Page::Find | Page::Properties) {
                     self.scroll = 0;
                 }
                 if self.keyboard == Some(KeyboardLevel::Capitals) {
@@ -86,7 +94,20 @@ impl Panel {
     }
 
     pub(super) fn submit(&mut self) {
-        let [address, chat, name, password, display_name, avatar, worn] = &mut self.editors;
+        let [
+            address,
+            chat,
+            name,
+            password,
+            display_name,
+            avatar,
+            worn,
+            search,
+            new_entity,
+            _,
+            value,
+            path,
+        ] = &mut self.editors;
         let filled = |text: String| Some(text).filter(|text| !text.trim().is_empty());
         let request = match self.focus {
             // It stays until it has led somewhere, so that a mistake can be mended.
@@ -102,6 +123,24 @@ impl Panel {
             TextField::Avatar => filled(avatar.take()).map(PanelRequest::ChangeAvatar),
             TextField::Worn => {
                 filled(worn.take()).map(|url| PanelRequest::Wear(url, self.body_part))
+            }
+            TextField::EntitySearch => {
+                filled(search.text().into()).map(|name| BuildRequest::SelectNamed(name).into())
+            }
+            TextField::NewEntity => filled(new_entity.text().into()).map(|text| {
+                new_entity.set_selected(true);
+                BuildRequest::Add(text).into()
+            }),
+            TextField::PropertySearch => None,
+            TextField::PropertyValue => match self.page {
+                Page::Property(name) => {
+                    value.set_selected(true);
+                    Some(BuildRequest::Set(name.into(), Some(value.text().into())).into())
+                }
+                _ => None,
+            },
+            TextField::PathName => {
+                filled(path.take()).map(|name| BuildRequest::SetPath(name).into())
             }
             _ if password.text().is_empty() => return self.focus = TextField::Password,
             _ => Some(PanelRequest::LogIn {

@@ -6,11 +6,14 @@ use super::{pending::Rollback, rules::EditError};
 
 /// Later refusals are logged at `debug`.
 const MAX_INFO_LINES: usize = 20;
+const MAX_UNTAKEN: usize = 4096;
 
 #[derive(Default)]
 pub struct RefusalLog {
     has_warned: bool,
     lines: usize,
+    /// Each entity with what the domain did about which of our changes.
+    pub undone: Vec<(Uuid, String)>,
 }
 
 impl RefusalLog {
@@ -28,6 +31,18 @@ impl RefusalLog {
 
     /// The first is a warning.
     pub fn undone(&mut self, id: Uuid, rollback: &Rollback, outcome: &str) {
+        if self.undone.len() < MAX_UNTAKEN {
+            let what = match rollback {
+                Rollback::Add => "adding it".into(),
+                Rollback::Erase => "deleting it".into(),
+                Rollback::Values(props) => format!(
+                    "the change of its {}",
+                    props.first().map_or("values", |prop| prop.name())
+                ),
+            };
+            self.undone
+                .push((id, format!("the domain {outcome} {what}")));
+        }
         let id = id.braced();
         let what = match rollback {
             Rollback::Add => format!("new entity {id}"),

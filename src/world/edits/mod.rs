@@ -176,6 +176,11 @@ impl Edits {
         self.unsent.pop_front()
     }
 
+    /// The entities whose changes have been undone since the last call, each with the cause.
+    pub fn take_undone(&mut self) -> Vec<(Uuid, String)> {
+        std::mem::take(&mut self.log.undone)
+    }
+
     pub fn has_unsent(&self) -> bool {
         !self.unsent.is_empty()
     }

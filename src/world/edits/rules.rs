@@ -25,6 +25,8 @@ pub enum EditError {
     MayNotAdd,
     #[error("it cannot be cloned, or has all the clones that it may")]
     MayNotClone,
+    #[error("a domain's paths can be changed only on its settings page")]
+    NoPaths,
     #[error("too many edits are waiting to be sent")]
     Busy,
 }

@@ -15,7 +15,8 @@ const GRAB_PROPERTIES: u32 = 94;
 const BILLBOARD_ROTATION: u32 = 132;
 const SMOOTH_FRAMES: u32 = 138;
 
-const RENAMED: [(&str, &str); 7] = [
+/// Each old name with today's.
+pub const RENAMED: [(&str, &str); 7] = [
     ("collisionsWillMove", "dynamic"),
     ("ignoreForCollisions", "collisionless"),
     ("animationURL", "animation.url"),

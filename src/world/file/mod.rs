@@ -1,12 +1,18 @@
 //! World files: JSON, gzipped or in a content archive, from any version of Overte or its ancestors.
 
 mod archive;
+mod document;
+mod entity_text;
+mod identity;
 mod legacy;
+pub mod lint;
 mod relative_urls;
 #[cfg(test)]
 mod tests;
+pub mod urls;
+pub mod working_copy;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde::Deserialize;
@@ -15,25 +21,42 @@ use url::Url;
 use uuid::Uuid;
 
 use self::relative_urls::Base;
-pub use self::relative_urls::URL_PROPERTIES;
+pub use self::{
+    document::{Amendments, WorldDocument},
+    relative_urls::relative_to,
+};
 use crate::{
-    base::{clock::Micros, compression::gunzip_if_packed, text, typed_url::MODEL_ENDINGS},
+    base::{clock::Micros, typed_url::MODEL_ENDINGS},
     entity::{
-        Entity, MAX_ENTITIES, Value, entity_from_json, feed::Skipped, prop, tables::Generation,
+        Entity, MAX_ENTITIES, Value, entity_from_json,
+        feed::{Paths, Skipped, named_path},
+        prop,
+        tables::Generation,
     },
 };
 
 const MAX_WARNINGS: usize = 20;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct WorldFile {
     pub entities: Vec<Entity>,
-    /// Viewpoints by name. `/` is the arrival point.
-    pub paths: BTreeMap<String, String>,
+    /// One for each entity.
+    origins: Vec<Origin>,
+    /// Of Overte's entity format. 0 if the file does not say.
+    version: u32,
+    pub paths: Paths,
     pub unreadable: Vec<Skipped>,
     pub warnings: Vec<String>,
     /// A content archive's files, by their `atp:` paths.
     pub assets: Vec<(String, Vec<u8>)>,
+}
+
+/// Where an entity came from in its file's list.
+#[derive(Clone, Copy, Debug)]
+struct Origin {
+    index: usize,
+    /// False if its ID is one that we made.
+    has_id: bool,
 }
 
 /// Entities stay as text until their turn, so a large world never exists as one JSON tree.
@@ -58,6 +81,11 @@ fn daylight() -> Json {
     })
 }
 
+/// A DOS end-of-file mark or padding may follow the text.
+fn without_padding(text: &str) -> &str {
+    text.trim_end_matches(['\x1a', '\0', '\n', '\r', ' '])
+}
+
 /// Whether the address names a model, which is opened as a world of one entity.
 pub fn is_model(url: &Url) -> bool {
     let name = url.path().to_ascii_lowercase();
@@ -70,36 +98,11 @@ impl WorldFile {
     /// `url` is what relative URLs are resolved against. Lifetimes count from `now`, since a
     /// saved world's own creation times are long past.
     pub fn parse(bytes: Vec<u8>, url: &Url, now: Micros) -> Result<Self> {
-        let base = Base {
-            file: url,
-            archive: None,
-        };
-        if is_model(url) {
-            let model =
-                json!({"type": "Model", "modelURL": url.as_str(), "useOriginalPivot": true});
-            return Self::parse_json(&json!([model, daylight()]).to_string(), base, now);
-        }
-        if !archive::is_zip(&bytes) {
-            return Self::parse_json(&text::decode(&gunzip_if_packed(bytes)?)?, base, now);
-        }
-        let archive = archive::read(&bytes)?;
-        let paths = HashSet::from_iter(archive.assets.iter().map(|(path, _)| path.as_str()));
-        let base = Base {
-            archive: Some((&archive.world_url, &paths)),
-            ..base
-        };
-        let mut world =
-            Self::parse_json(&text::decode(&gunzip_if_packed(archive.world)?)?, base, now)?;
-        world.add_paths(&archive.settings["paths"]);
-        Ok(Self {
-            assets: archive.assets,
-            ..world
-        })
+        Ok(WorldDocument::parse(bytes, url, now)?.world)
     }
 
     fn parse_json(text: &str, base: Base<'_>, now: Micros) -> Result<Self> {
-        // A DOS end-of-file mark or padding may follow the text.
-        let text = text.trim_end_matches(['\x1a', '\0', '\n', '\r', ' ']);
+        let text = without_padding(text);
         let outline = match text.trim_start().chars().next() {
             None => bail!("it is empty"),
             Some('<') => bail!(
@@ -125,6 +128,7 @@ impl WorldFile {
             .version
             .as_f64()
             .or_else(|| outline.version.as_str()?.parse().ok());
+        world.version = version.unwrap_or_default() as u32;
         let mut ids = HashSet::new();
         for (index, raw) in outline.entities.into_iter().flatten().enumerate() {
             if index == MAX_ENTITIES {
@@ -134,29 +138,34 @@ impl WorldFile {
                 break;
             }
             let mut json = serde_json::from_str(raw.get()).unwrap_or_default();
-            legacy::upgrade(&mut json, version.unwrap_or_default() as u32);
+            legacy::upgrade(&mut json, world.version);
             let Some(mut entity) = world.read_entity(&json, index + 1) else {
                 continue;
             };
-            if entity.id.is_nil() || !ids.insert(entity.id) {
-                if !entity.id.is_nil() {
-                    world.warn(format!(
-                        "entity {} repeats the ID {}; it gets a new one",
-                        index + 1,
-                        entity.id.braced()
-                    ));
-                }
-                // The same each time the file is read.
-                entity.id = Uuid::new_v5(
-                    &Uuid::NAMESPACE_OID,
-                    format!("entity number {index}").as_bytes(),
-                );
+            let has_id = !entity.id.is_nil() && ids.insert(entity.id);
+            if !has_id && !entity.id.is_nil() {
+                world.warn(format!(
+                    "entity {} repeats the ID {}; it gets a new one",
+                    index + 1,
+                    entity.id.braced()
+                ));
             }
+            world.origins.push(Origin { index, has_id });
             if entity.expiry().is_some() {
                 entity.set(prop::CREATED, Value::Integer(now));
             }
             relative_urls::resolve(&mut entity, base);
             world.entities.push(entity);
+        }
+        for (entity, origin) in world.entities.iter_mut().zip(&world.origins) {
+            if !origin.has_id {
+                // The same each time the file is read. A save may have written it for another entity.
+                let name = format!("entity number {}", origin.index);
+                entity.id = Uuid::new_v5(&Uuid::NAMESPACE_OID, name.as_bytes());
+                while !ids.insert(entity.id) {
+                    entity.id = Uuid::new_v5(&entity.id, name.as_bytes());
+                }
+            }
         }
         Ok(world)
     }
@@ -194,11 +203,12 @@ impl WorldFile {
 
     /// Takes a world's `Paths`, or a domain's settings, where each is an object with a `viewpoint`.
     pub fn add_paths(&mut self, paths: &Json) {
+        let known = self.paths.clone();
         for (name, path) in paths.as_object().into_iter().flatten() {
-            if let Some(viewpoint) = path.as_str().or_else(|| path["viewpoint"].as_str()) {
-                self.paths
-                    .entry(name.to_lowercase())
-                    .or_insert_with(|| viewpoint.to_owned());
+            if let Some(viewpoint) = path.as_str().or_else(|| path["viewpoint"].as_str())
+                && named_path(&known, name).is_none()
+            {
+                self.paths.insert(name.clone(), viewpoint.into());
             }
         }
     }
@@ -208,13 +218,13 @@ impl WorldFile {
 pub fn write<'a>(
     out: impl std::io::Write,
     entities: impl Iterator<Item = &'a Entity>,
-    arrival: &str,
+    paths: &Paths,
 ) -> serde_json::Result<()> {
     #[derive(serde::Serialize)]
     #[serde(rename_all = "PascalCase")]
-    struct Document<'a> {
+    struct Written<'a> {
         version: u32,
-        paths: Json,
+        paths: &'a Paths,
         #[serde(serialize_with = "one_at_a_time")]
         entities: Vec<&'a Entity>,
     }
@@ -230,9 +240,9 @@ pub fn write<'a>(
     let version = Generation::newest().entity_version;
     serde_json::to_writer_pretty(
         out,
-        &Document {
+        &Written {
             version,
-            paths: json!({"/": arrival}),
+            paths,
             entities,
         },
     )

@@ -3,31 +3,10 @@
 use std::collections::HashSet;
 
 use percent_encoding::percent_decode_str;
-use serde_json::Value as Json;
 use url::Url;
 
-use crate::entity::{Entity, Prop, Value, prop};
-
-pub const URL_PROPERTIES: [Prop; 18] = [
-    prop::MODEL_URL,
-    prop::ANIMATION_URL,
-    prop::TEXTURES,
-    prop::IMAGE_URL,
-    prop::SOURCE_URL,
-    prop::SCRIPT_URL,
-    prop::AMBIENT_LIGHT_AMBIENT_URL,
-    prop::SKYBOX_URL,
-    prop::MATERIAL_URL,
-    prop::HREF,
-    prop::SCRIPT,
-    prop::SERVER_SCRIPTS,
-    prop::COLLISION_SOUND_URL,
-    prop::COMPOUND_SHAPE_URL,
-    prop::SOUND_URL,
-    prop::X_TEXTURE_URL,
-    prop::Y_TEXTURE_URL,
-    prop::Z_TEXTURE_URL,
-];
+use super::urls::{UrlUse, replace_urls};
+use crate::entity::Entity;
 
 /// What relative URLs count from.
 #[derive(Clone, Copy)]
@@ -53,38 +32,40 @@ impl Base<'_> {
 }
 
 pub fn resolve(entity: &mut Entity, base: Base<'_>) {
-    for prop in URL_PROPERTIES {
-        // A link cannot lead into an archive.
-        let base = Base {
-            archive: base.archive.filter(|_| prop != prop::HREF),
-            ..base
-        };
-        let text = entity.text(prop);
-        let resolved = match serde_json::from_str(text) {
-            Ok(Json::Object(mut textures)) if prop == prop::TEXTURES => {
-                let mut changed = false;
-                for texture in textures.values_mut() {
-                    if let Some(url) = texture.as_str().and_then(|text| absolute(text, base, true))
-                    {
-                        *texture = url.into();
-                        changed = true;
-                    }
-                }
-                changed.then(|| Json::Object(textures).to_string())
-            }
-            // As in Overte, any text that starts so means the entity's own material.
-            _ if prop == prop::MATERIAL_URL && text.starts_with("materialData") => None,
-            // These may hold a place name or source code, which a bare file name could be taken for.
-            _ => absolute(
-                text,
-                base,
-                ![prop::HREF, prop::SCRIPT, prop::SERVER_SCRIPTS].contains(&prop),
-            ),
-        };
-        if let Some(resolved) = resolved {
-            entity.set(prop, Value::Text(resolved.into()));
-        }
-    }
+    replace_urls(entity, &mut |purpose, text| match purpose {
+        // A link cannot lead into an archive, and a bare name may be a place's.
+        UrlUse::Link => absolute(
+            text,
+            Base {
+                archive: None,
+                ..base
+            },
+            false,
+        ),
+        // Source code could be taken for a bare name.
+        UrlUse::Script => absolute(text, base, is_script_name(text)),
+        _ => absolute(text, base, true),
+    });
+}
+
+fn is_script_name(text: &str) -> bool {
+    let name = text.trim().split('?').next().unwrap_or_default();
+    name.to_ascii_lowercase().ends_with(".js") && !name.contains(['\n', ';', '='])
+}
+
+/// How a world file on this computer is to name a file there, so that their folder can be moved.
+pub fn relative_to(world: &Url, text: &str) -> Option<String> {
+    let url = Url::parse(text).ok()?;
+    let is_local = url.scheme() == "file" && !url.path().starts_with("/~");
+    let relative = world
+        .join(".")
+        .ok()?
+        .make_relative(&url)
+        .filter(|_| is_local)?;
+    Some(match relative.starts_with("../") {
+        true => relative,
+        false => format!("./{relative}"),
+    })
 }
 
 /// Overte resolves only `./` and `../`. A bare `chair.glb` can mean nothing else, so it counts too.
@@ -107,7 +88,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::testing::entity;
+    use crate::{entity::prop, testing::entity};
 
     #[test]
     fn an_inline_material_with_a_dot_in_its_name_is_no_file() {

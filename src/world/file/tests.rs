@@ -184,7 +184,7 @@ fn fuzz_world_files() {
             return false;
         };
         let mut written = Vec::new();
-        write(&mut written, file.entities.iter(), "/0,0,0").unwrap();
+        write(&mut written, file.entities.iter(), &file.paths).unwrap();
         assert_eq!(
             WorldFile::parse(written, &url, 1).unwrap().entities.len(),
             file.entities.len()

@@ -2,6 +2,7 @@
 
 use std::{
     fs::{self, File},
+    io::Write,
     path::PathBuf,
     process::Command,
 };
@@ -37,6 +38,14 @@ impl Client {
     #[allow(dead_code, reason = "the benchmarks use it")]
     pub fn process_id(&self) -> u32 {
         self.process.0.id()
+    }
+
+    /// For a client of `Session::build`.
+    pub fn type_lines(&mut self, lines: &[&str]) {
+        let terminal = self.process.0.stdin.as_mut().unwrap();
+        terminal
+            .write_all(format!("{}\n", lines.join("\n")).as_bytes())
+            .unwrap();
     }
 
     pub fn log(&self) -> String {

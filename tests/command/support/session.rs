@@ -116,6 +116,17 @@ impl Session {
         Client::start(&self.home, &mut self.client(arguments))
     }
 
+    /// `planetfall edit`, once its world has loaded. It takes typed commands.
+    pub fn build(&self, address: &str, more: &[&str]) -> Client {
+        let mut command = self.client(&[&["edit", address, "--chat"], more].concat());
+        let client = Client::start(
+            &self.home,
+            command.stdin(Stdio::piped()).stdout(Stdio::null()),
+        );
+        client.wait_for_log("the whole world is on show");
+        client
+    }
+
     /// As `visit`, but with the sky, and so with the sky light.
     pub fn visit_with_sky(&self, arguments: &[&str]) -> Client {
         Client::start(&self.home, self.program(PLANETFALL).args(arguments))

@@ -54,6 +54,7 @@ pub fn serve(
             hash: hash_of(mapped),
             redirect: redirect.map(str::to_owned),
         }),
+        AssetRequest::Upload { .. } | AssetRequest::SetMapping { .. } => None,
         AssetRequest::Size { hash } => file(hash).map(|file| AssetReply::Size(file.len() as u64)),
         AssetRequest::Bytes { hash, from, to } => file(hash).map(|file| {
             let range = file.get(*from as usize..*to as usize);

@@ -41,6 +41,7 @@ use super::{
 };
 use crate::{
     assets::Assets,
+    assets::SharedAsset,
     base::{
         fingerprint::Fingerprint,
         load::{LoadHandle, Lookup},
@@ -88,7 +89,7 @@ pub struct Appearance {
     /// The primitives are those of a finished appearance, though perhaps the entity's previous one.
     finished: bool,
     /// Keeps the assets that the appearance uses in memory, so that an edit never has to wait for them.
-    assets: Vec<Arc<dyn Any + Send + Sync>>,
+    assets: Vec<SharedAsset>,
 }
 
 #[derive(Clone)]
@@ -118,6 +119,12 @@ enum Absent {
 }
 
 impl Appearance {
+    /// Whether it was made without an asset, or from one of these.
+    pub fn is_outdated(&self, outdated: &[SharedAsset]) -> bool {
+        let is_outdated = |own: &SharedAsset| outdated.iter().any(|other| Arc::ptr_eq(own, other));
+        self.lacks_an_asset || self.assets.iter().any(is_outdated)
+    }
+
     /// Until everything that a change needs has loaded, the `last` finished appearance stays on show.
     pub fn of(
         input: &RenderInput,

@@ -1,0 +1,170 @@
+//! Where the builder is at the time of a request: which spot new things go to, and what typed names mean.
+
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::{Context, Result};
+use glam::{DQuat, DVec3, Vec3};
+use url::Url;
+
+use crate::{
+    app::{active_world::ActiveWorld, config::Config, source::local_path},
+    assets::Assets,
+    base::{
+        pose::{EYE_HEIGHT, Pose},
+        typed_url,
+    },
+    entity::{Change, Entity, Kind, Prop, feed::Admission, prop},
+    overte::address::Place,
+    player::Player,
+    world::{
+        build::{
+            operations::{position_value, tidy},
+            picking::has_marker,
+        },
+        file::urls::{UrlUse, replace_urls_in_change, url_use},
+    },
+};
+
+/// From the user to the near side of a new thing, in metres.
+const CLEARANCE: f64 = 2.0;
+/// A small thing is put this far below the eye.
+const BELOW_THE_EYE: f64 = 0.3;
+
+pub struct Site {
+    pub assets: Arc<Assets>,
+    pub config: Config,
+    /// Nothing in a domain.
+    pub world_url: Option<Url>,
+    pub admission: Option<Admission>,
+    /// The user's feet, or the middle of the miniature.
+    pose: Pose,
+    is_tabletop: bool,
+}
+
+pub fn world_url(world: &ActiveWorld) -> Option<&Url> {
+    match &world.request().address.place {
+        Place::WorldFile(url) => Some(url),
+        _ => None,
+    }
+}
+
+/// What a light or a zone takes up is not in anybody's way.
+fn bulk(entity: &Entity, size: Vec3) -> DVec3 {
+    if has_marker(entity) {
+        DVec3::splat(0.5)
+    } else {
+        size.as_dvec3()
+    }
+}
+
+impl Site {
+    pub fn of(world: &ActiveWorld, player: &Player, config: &Config) -> Self {
+        Self {
+            assets: world.assets().clone(),
+            config: config.clone(),
+            world_url: world_url(world).cloned(),
+            admission: world.replica().admission(),
+            pose: Pose {
+                position: player.focus(),
+                rotation: player.heading(),
+            }
+            .upright(),
+            is_tabletop: player.tabletop().is_some(),
+        }
+    }
+
+    /// The world's folder, if it is on this computer.
+    pub fn folder(&self) -> Option<PathBuf> {
+        local_path(&self.world_url.as_ref()?.join(".").ok()?)
+    }
+
+    /// Where the middle of a new thing of this size goes: in view, and not below the feet.
+    pub fn spot(&self, size: DVec3) -> DVec3 {
+        let ahead = if self.is_tabletop {
+            0.0
+        } else {
+            CLEARANCE + size.x.max(size.z) / 2.0
+        };
+        let height = if size.max_element() > 1.0 || self.is_tabletop {
+            0.0
+        } else {
+            EYE_HEIGHT - BELOW_THE_EYE
+        };
+        let spot = (self.pose.transform(DVec3::NEG_Z * ahead) * 10.0).round() / 10.0;
+        spot.with_y(self.pose.position.y + height.max(size.y / 2.0))
+    }
+
+    pub fn placed(&self, entity: Entity) -> Entity {
+        let position = position_value(self.spot(bulk(&entity, entity.dimensions())));
+        let facing = matches!(entity.kind, Kind::Text | Kind::Image).then(|| {
+            let (yaw, ..) = self.pose.rotation.to_euler(glam::EulerRot::YXZ);
+            let yaw = (yaw.to_degrees() / 15.0).round() * 15.0;
+            (
+                prop::ROTATION,
+                tidy(&DQuat::from_rotation_y(yaw.to_radians()).to_array()),
+            )
+        });
+        entity.with([position].into_iter().chain(facing))
+    }
+
+    /// From an entity to its copy: along the world's axis that is most to the user's right.
+    pub fn beside(&self, entity: &Entity, size: Vec3) -> DVec3 {
+        let right = self.pose.rotation * DVec3::X;
+        let axis = right.abs().max_position();
+        DVec3::AXES[axis] * right[axis].signum() * (bulk(entity, size)[axis] + 0.1)
+    }
+
+    /// Where to stand, facing as now, to see an entity.
+    pub fn facing(&self, entity: &Entity, position: DVec3, size: Vec3) -> Pose {
+        let size = bulk(entity, size);
+        let back = self.pose.rotation * DVec3::Z * (CLEARANCE + size.max_element().min(20.0));
+        let feet = (position + back).with_y(position.y - (size.y / 2.0).min(EYE_HEIGHT) + 0.25);
+        Pose {
+            position: feet,
+            ..self.pose
+        }
+    }
+
+    /// A path counts from the world's folder, or in a domain from the working one.
+    pub fn url_of(&self, typed: &str) -> Result<Url> {
+        let text = typed_url::unwrapped(typed);
+        if let Ok(url) = Url::parse(text) {
+            return Ok(url);
+        }
+        let path = match text.strip_prefix("~/").zip(dirs::home_dir()) {
+            Some((rest, home)) => home.join(rest),
+            None => std::path::absolute(self.folder().unwrap_or_default().join(text))?,
+        };
+        let has_host = text
+            .split_once('/')
+            .is_some_and(|(host, _)| host.trim_matches('.').contains('.'));
+        let web = typed_url::parse(text).filter(|_| has_host && !path.exists());
+        // Parsing takes out any `..`.
+        let local = || Url::from_file_path(&path).ok()?.as_str().parse().ok();
+        web.or_else(local)
+            .with_context(|| format!("\"{text}\" is neither a URL nor a file"))
+    }
+
+    /// A typed value, with a file's name made into its URL.
+    pub fn completed(&self, entity: &Entity, prop: Prop, typed: String) -> Result<String> {
+        let names_a_file =
+            url_use(entity.kind, prop).is_some_and(|purpose| purpose != UrlUse::Link);
+        match names_a_file && typed.contains('.') && !typed.contains(['{', ';']) {
+            true => self.url_of(&typed).map(String::from),
+            false => Ok(typed),
+        }
+    }
+
+    /// The files on this computer that a change names, which nobody else in a domain could fetch.
+    pub fn local_files(&self, change: &Change) -> Vec<(UrlUse, String)> {
+        let mut files = Vec::new();
+        replace_urls_in_change(&mut change.clone(), &mut |purpose, url| {
+            let is_local = url.starts_with("file:")
+                && !url.starts_with("file:///~")
+                && purpose != UrlUse::Link;
+            files.extend((is_local && self.admission.is_some()).then(|| (purpose, url.into())));
+            None
+        });
+        files
+    }
+}
