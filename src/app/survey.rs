@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use url::Url;
 
 use super::{config::Config, inspection::Inspection, source, terminal};
@@ -61,6 +61,20 @@ pub async fn crawl_assets<F: Future<Output = Result<File>>>(
     Ok(tokio::task::spawn_blocking(work).await?)
 }
 
+/// Keys and accounts are kept in such places, and a stranger's world could name them.
+fn is_hidden_outside(folder: &Url, url: &Url) -> bool {
+    let real = |url: &Url| source::local_path(url)?.canonicalize().ok();
+    let Some((folder, file)) = real(folder).zip(real(url)) else {
+        return false;
+    };
+    let shared = folder.iter().zip(&file).take_while(|(a, b)| a == b).count();
+    !file.starts_with(&folder)
+        && file
+            .iter()
+            .skip(shared)
+            .any(|part| part.as_encoded_bytes().starts_with(b"."))
+}
+
 impl Survey {
     pub async fn of(address: &Address, visit: &mut Inspection, config: &Config) -> Result<Self> {
         let replica = visit.run(address).await?;
@@ -84,9 +98,21 @@ impl Survey {
             .iter()
             .flat_map(urls_of)
             .map(|(_, purpose, url)| (purpose, url));
+        let home = document
+            .as_ref()
+            .and_then(|document| document.url.join(".").ok());
         let read = move |url: Url| {
             let assets = Arc::clone(&assets);
-            async move { assets.file(&url, 0.0).await }
+            let is_private = home
+                .as_ref()
+                .is_some_and(|home| is_hidden_outside(home, &url));
+            async move {
+                ensure!(
+                    !is_private,
+                    "it is in a hidden place outside the world's folder, and so is not passed on"
+                );
+                assets.file(&url, 0.0).await
+            }
         };
         let crawl = crawl_assets(urls, read).await?;
         terminal::show_progress(None, (0, 0));

@@ -3,6 +3,7 @@
 use glam::{DVec3, Vec3, Vec3Swizzles};
 
 use super::{Scene, bake::appearance::Primitive, track::pace::Urgency};
+use crate::world::build::picking::Cutaway;
 
 /// From the feet, in metres. A roof is over at least four of these.
 const PROBES: [[f64; 2]; 5] = [[0.0, 0.0], [1.0, 0.0], [-1.0, 0.0], [0.0, 1.0], [0.0, -1.0]];
@@ -66,6 +67,13 @@ impl Scene {
                 feet.unwrap_or(self.lighting.input().eye),
                 0,
             );
+        }
+    }
+
+    pub fn cutaway(&self) -> Cutaway {
+        Cutaway {
+            roof: self.display.cut_at,
+            largest: self.placer.instances().size_limit(),
         }
     }
 

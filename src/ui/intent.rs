@@ -10,7 +10,7 @@ use crate::{
     player::tabletop::TableShift,
     scripts::{Controls, ScriptEvent},
     stardust::panel::PanelRequest,
-    world::{ModelSource, World},
+    world::{ModelSource, World, build::picking::Cutaway},
 };
 
 pub enum Intent {
@@ -59,6 +59,8 @@ pub trait WorldView {
     fn world(&self) -> &World;
 
     fn models(&self) -> &dyn ModelSource;
+
+    fn cutaway(&self) -> Cutaway;
 
     /// All of it has been shown.
     fn has_loaded(&self) -> bool;

@@ -43,6 +43,10 @@ impl WorldView for FakeView {
         &self.1
     }
 
+    fn cutaway(&self) -> crate::world::build::picking::Cutaway {
+        Default::default()
+    }
+
     fn has_loaded(&self) -> bool {
         true
     }

@@ -75,7 +75,7 @@ fn a_mouse_selects_moves_turns_and_scales_and_undoing_it_all_restores_the_file()
             [[0.37, 0.37], [-0.37, 0.37]],
         );
         wait_for_saved(&session.home, "card", |card| {
-            card["rotation"]["z"].to_string() == "0.707107"
+            (card["rotation"]["z"].as_f64()).is_some_and(|z| (z * z - 0.5).abs() < 1e-5 && z > 0.0)
         });
 
         // A light is picked by its marker.
@@ -89,7 +89,7 @@ fn a_mouse_selects_moves_turns_and_scales_and_undoing_it_all_restores_the_file()
             (fs::read(&world).unwrap() == original).then_some(())
         });
         client.type_lines(&["/redo"]);
-        client.wait_for_log("Redone: move card");
+        session.wait_to_read("Redone: move card");
         client.leave();
         assert_eq!(
             session.home.json("world.json")["Entities"][1]["position"][1],
@@ -116,7 +116,7 @@ fn the_panel_finds_edits_parents_adds_and_names_spots() {
         card["color"] == json!([255, 255, 255])
     });
     session.ask("type 0 0 255");
-    session.wait_to_see(BLUE);
+    session.wait_for_view("it is blue", |view| view.get_pixel(108, 108).0 == BLUE);
     session.ask("type purple");
     session.wait_to_read("color cannot be \"purple\"");
 
@@ -215,10 +215,16 @@ fn in_a_domain_a_local_model_is_uploaded_with_its_texture_and_the_edits_are_save
     ]);
     wait_for_saved(&server, "poster", |poster| poster["locked"] != true);
     session.wait_for_view("the texture shows", |view| {
-        matches!(view.get_pixel(100, 100).0, [0..10, 50..=255, 0..10])
+        matches!(view.get_pixel(110, 108).0, [0..10, 50..=255, 0..10])
     });
 
-    client.type_lines(&["/select card", "/delete"]);
+    client.type_lines(&["/select card", "/set shape cone"]);
+    wait_for_saved(&server, "card", |card| {
+        card["type"] == "Shape" && card["shape"] == "Cone"
+    });
+    client.type_lines(&["/undo"]);
+    wait_for_saved(&server, "card", |card| card["type"] == "Box");
+    client.type_lines(&["/delete"]);
     wait_for_saved(&server, "card", Json::is_null);
     client.type_lines(&["/undo"]);
     assert_ne!(
@@ -255,4 +261,25 @@ fn what_a_domain_refuses_is_said_and_undone() {
     aim(&mut session, "mouse", 0.0, 4.0);
     session.click("mouse");
     session.wait_to_see(RED);
+}
+
+#[test]
+fn a_lifetime_in_a_file_counts_from_its_edit_and_nothing_falls_until_the_tools_are_away() {
+    let mut session = Session::start("0.52", false);
+    let ball = json!({"type": "Sphere", "name": "ball", "position": [0, 1.6, -4], "dimensions": 1, "unlit": true, "color": RED,
+        "dynamic": true, "gravity": [0, -9.8, 0], "created": "2016-01-02T03:04:05Z"});
+    let world = session.home.world(json!([ground(), ball]));
+    let mut client = session.build(&world, &[]);
+    client.type_lines(&["/select ball", "/set lifetime 600", "/set name kept"]);
+    wait_for_saved(&session.home, "kept", Json::is_object);
+    session.ask("wait 90");
+    let is_up = |view: &RgbImage| view.get_pixel(106, 106).0 == RED;
+    assert!(is_up(&session.view()));
+    client.type_lines(&["/build"]);
+    session.wait_for_view("it has fallen", |view| !is_up(view));
+    client.leave();
+    assert_eq!(
+        session.home.json("world.json")["Entities"][1]["position"],
+        json!([0, 1.6, -4])
+    );
 }

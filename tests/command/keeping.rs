@@ -1,6 +1,6 @@
 //! Saving edits in a world's file, and following what other programs save.
 
-use std::{fs, io::Read, time::Duration};
+use std::{fs, io::Read, process::Stdio, time::Duration};
 
 use image::{Rgb, RgbImage};
 use serde_json::{Value as Json, json};
@@ -12,8 +12,8 @@ fn counting_world(others: u32) -> Json {
     let script = "(function () { this.preload = id => { let count = 0;
         Script.setInterval(() => Entities.editEntity(id, {description: String(++count)}), 20); }; })";
     let counter =
-        json!({"id": id(1), "type": "Box", "name": "counter", "script": script, "ours": [1, 2]});
-    let filler = (2..2 + others).map(
+        json!({"id": id(2), "type": "Box", "name": "counter", "script": script, "ours": [1, 2]});
+    let filler = (3..3 + others).map(
         |number| json!({"id": id(number), "type": "Empty", "name": format!("other {number}")}),
     );
     [counter].into_iter().chain(filler).collect()
@@ -74,7 +74,16 @@ fn a_server_that_is_killed_while_it_saves_leaves_a_whole_file() {
 fn an_editor_with_an_old_copy_and_a_visitor_both_keep_their_edits() {
     let home = Home::new();
     let mut buffer = counting_world(1);
-    let (mut server, address) = home.serve(&home.world(buffer.clone()), &["--save"]);
+    let (mut server, address) = Running::announcing(
+        home.command(&[
+            "serve",
+            &home.world(buffer.clone()),
+            "--port",
+            "0",
+            "--save",
+        ])
+        .stderr(Stdio::piped()),
+    );
     let counting = visitor(&home, &address);
     let mut reached = 0;
     for round in 0..5 {

@@ -23,6 +23,14 @@ fn every_kind_of_reference_is_packed_and_the_zip_draws_the_same_offline() {
     let material = |map: String| {
         json!({"materials": [{"name": "other"}, {"name": "paint", "unlit": true, "albedoMap": map}]}).to_string()
     };
+    // This server takes a request's whole path for a file's name.
+    for (name, copy) in [
+        ("blue.png", "blue.png?v=2"),
+        ("green b.png", "green%20b.png"),
+    ] {
+        std::fs::copy(site.path(name), site.path(copy)).unwrap();
+    }
+    site.write("sheet.gltf?v=1", sheet("red.png", "OPAQUE"));
     site.write("sheet.gltf", sheet("red.png", "OPAQUE"));
     site.write("paint.json", material(url("blue.png?v=2")));
     site.write("adds.js", format!("(function () {{ const base = '{}'; Entities.addEntity({{type: 'Image', emissive: true, imageURL: '{}',
@@ -55,8 +63,8 @@ fn every_kind_of_reference_is_packed_and_the_zip_draws_the_same_offline() {
     ];
     let mut entities = Vec::from_iter(models.iter().zip(-2..).map(|(url, x)| json!({"type": "Model", "modelURL": url, "position": [x, 2.6, -4], "dimensions": [0.9, 0.9, 0.01]})));
     entities.extend([
-        json!({"type": "Box", "id": id(1), "position": [0, 0.6, -4], "dimensions": 1, "script": url("adds.js"), "ours": "kept"}),
-        json!({"type": "Material", "parentID": id(1), "priority": 1, "materialURL": "materialData", "materialData": json!({"materials": {"unlit": true, "albedoMap": url("blue.png")}}).to_string()}),
+        json!({"type": "Box", "id": id(7), "position": [0, 0.6, -4], "dimensions": 1, "script": url("adds.js"), "ours": "kept"}),
+        json!({"type": "Material", "parentID": id(7), "priority": 1, "materialURL": "materialData", "materialData": json!({"materials": {"unlit": true, "albedoMap": url("blue.png")}}).to_string()}),
         json!({"type": "Sound", "soundURL": url("gone.wav")}),
     ]);
     let world = home.write(
@@ -114,5 +122,23 @@ fn a_domain_is_packed_with_its_asset_servers_files() {
             after.failed_assets()
         ),
         (0.0, Vec::new())
+    );
+}
+
+#[test]
+fn a_hidden_file_outside_the_worlds_folder_is_not_packed() {
+    let home = Home::new();
+    home.write(".keys/key.js", "secret");
+    let world = home.write(
+        "w/world.json",
+        json!([{"type": "Box", "serverScripts": "../.keys/key.js"}]).to_string(),
+    );
+    let listed = home
+        .run(&["pack", &world, "-o", "world.zip"])
+        .succeeded()
+        .stdout;
+    assert!(
+        listed.contains("and 0 files") && listed.contains("in a hidden place"),
+        "{listed}"
     );
 }

@@ -52,7 +52,10 @@ use crate::{
     scene::{FrameContext, Scene, SceneSettings},
     scripts::{AvatarState, Effect, ScriptEvent, ScriptSettings, Setup, VisitorRequest},
     ui::intent::{WorldIntent, WorldView},
-    world::{World, changes::EntityChange, edits::rules::clone_of, motion::Playback},
+    world::{
+        World, build::picking::Cutaway, changes::EntityChange, edits::rules::clone_of,
+        motion::Playback,
+    },
 };
 
 const UNLOADING_TIMEOUT: Duration = Duration::from_millis(1500);
@@ -612,6 +615,10 @@ impl WorldView for ActiveWorld {
 
     fn models(&self) -> &dyn ModelSource {
         &self.assets
+    }
+
+    fn cutaway(&self) -> Cutaway {
+        self.scene.cutaway()
     }
 
     fn has_loaded(&self) -> bool {

@@ -23,13 +23,13 @@ const MOST_LISTED: usize = 100;
 const LONGEST_SHOWN: usize = 2000;
 
 #[derive(Default)]
-pub struct Listing {
+pub struct BuildListing {
     found: Vec<Uuid>,
     more_found: usize,
     pub files: Vec<String>,
 }
 
-impl Listing {
+impl BuildListing {
     /// An entity with just that name comes first, and then the nearest.
     pub fn search(&mut self, world: &World, words: &str, from: DVec3) {
         let wanted = folded(words);

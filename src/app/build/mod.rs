@@ -14,7 +14,7 @@ use uuid::Uuid;
 use self::{
     drag::DraggedEntity,
     errands::{Errand, Finished},
-    listing::Listing,
+    listing::BuildListing,
     site::Site,
     steps::Steps,
 };
@@ -45,7 +45,7 @@ pub struct Builder {
     is_choosing_parent: bool,
     steps: Steps,
     drag: Option<DraggedEntity>,
-    listing: Listing,
+    listing: BuildListing,
     errands: JoinSet<Result<Finished>>,
 }
 
@@ -68,7 +68,7 @@ impl Default for Builder {
             is_choosing_parent: false,
             steps: Steps::default(),
             drag: None,
-            listing: Listing::default(),
+            listing: BuildListing::default(),
             errands: JoinSet::new(),
         }
     }
@@ -209,6 +209,16 @@ impl Builder {
                     Value::Id(parent) if prop == prop::PARENT_ID => {
                         operations::reparent(world, id, Some(parent).filter(|id| !id.is_nil()))?
                     }
+                    // In a file, a lifetime counts from now and not from a date long past.
+                    value if prop == prop::LIFETIME && site.admission.is_none() => {
+                        Change::Edit(entity.edit(
+                            [
+                                (prop, value),
+                                (prop::CREATED, Value::Integer(world.server_time())),
+                            ],
+                            0,
+                        ))
+                    }
                     value => Change::Edit(entity.edit([(prop, value)], 0)),
                 };
                 if !site.local_files(&change).is_empty() {
@@ -258,16 +268,8 @@ impl Builder {
     }
 
     /// Selects the first.
-    fn add(
-        &mut self,
-        name: String,
-        mut entities: Vec<Entity>,
-        replica: &mut Replica,
-    ) -> Result<()> {
+    fn add(&mut self, name: String, entities: Vec<Entity>, replica: &mut Replica) -> Result<()> {
         let first = entities.first().map(|entity| entity.id);
-        for entity in &mut entities {
-            entity.set(prop::CREATED, Value::Integer(replica.world().server_time()));
-        }
         self.steps.make(
             name,
             entity_edits(entities.into_iter().map(Change::Add)),

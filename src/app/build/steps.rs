@@ -83,10 +83,11 @@ impl Steps {
     ) -> (HistoryStep, Result<(), EditError>) {
         let mut reversals = Vec::new();
         let outcome = step.edits.into_iter().try_for_each(|mut edit| {
-            if let WorldEdit::Entity(Change::Add(entity)) = &mut edit
-                && !allows(replica.admission(), Admission::ADJUST_LOCKS)
-            {
-                entity.set(prop::LOCKED, Value::Bool(false));
+            if let WorldEdit::Entity(Change::Add(entity)) = &mut edit {
+                let is_locked = entity.flag(prop::LOCKED)
+                    && allows(replica.admission(), Admission::ADJUST_LOCKS);
+                entity.set(prop::LOCKED, Value::Bool(is_locked));
+                entity.set(prop::CREATED, Value::Integer(replica.world().server_time()));
             }
             let reversal = inverse(replica.world(), replica.paths(), &edit);
             let change = match &edit {

@@ -128,7 +128,13 @@ impl Tools {
             let picked = |markers: &Markers| {
                 let hits = [
                     markers.pick(ray),
-                    pick(world, view.models(), ray.origin, ray.direction),
+                    pick(
+                        world,
+                        view.models(),
+                        view.cutaway(),
+                        ray.origin,
+                        ray.direction,
+                    ),
                 ];
                 hits.into_iter()
                     .flatten()

@@ -51,13 +51,38 @@ pub fn size_of(entity: &Entity, models: &dyn ModelSource) -> Vec3 {
     })
 }
 
+/// What a miniature leaves out, and a ray therefore passes through.
+#[derive(Clone, Copy, Default)]
+pub struct Cutaway {
+    /// Nothing above this height is shown.
+    pub roof: Option<f64>,
+    /// Nor any entity that is larger than this.
+    pub largest: Option<f32>,
+}
+
 /// The nearest surface along a ray of unit length, and how far off it is.
 pub fn pick(
     world: &World,
     models: &dyn ModelSource,
+    cutaway: Cutaway,
     origin: DVec3,
     direction: DVec3,
 ) -> Option<(Uuid, f64)> {
+    let above = cutaway
+        .roof
+        .map(|roof| origin.y - roof)
+        .filter(|above| *above > 0.0);
+    let skipped = above.map_or(0.0, |above| above / -direction.y);
+    if !(0.0..f64::INFINITY).contains(&skipped) {
+        return None;
+    }
+    let origin = origin + direction * skipped;
+    let is_shown = |entity: &Entity| {
+        world.is_shown_here(entity)
+            && cutaway
+                .largest
+                .is_none_or(|largest| entity.dimensions().max_element() <= largest)
+    };
     // The index knows neither a model's natural size nor how far its own pivot moves it.
     let is_misfiled =
         |entity: &Entity| entity.natural_size || entity.flag(prop::USE_ORIGINAL_PIVOT);
@@ -72,7 +97,7 @@ pub fn pick(
         .filter_map(|id| world.placed(id));
     let hits = candidates
         .filter(|(entity, _)| {
-            entity.host == Host::Domain && !has_marker(entity) && world.is_shown_here(entity)
+            entity.host == Host::Domain && !has_marker(entity) && is_shown(entity)
         })
         .filter_map(|(entity, pose)| {
             Some((
@@ -81,6 +106,7 @@ pub fn pick(
             ))
         });
     hits.min_by(|a, b| a.1.total_cmp(&b.1))
+        .map(|(id, distance)| (id, distance + skipped))
 }
 
 fn distance_to(

@@ -5,7 +5,7 @@ use super::{
     fields::*,
     history::{Direction, History, HistoryStep, inverse},
     operations::*,
-    picking::pick,
+    picking::{Cutaway, pick},
     templates::*,
 };
 use crate::{
@@ -94,6 +94,7 @@ fn a_ray_meets_surfaces_and_not_the_boxes_round_them() {
         pick(
             &world,
             &FakeModels::default(),
+            Cutaway::default(),
             dvec3(x, x, 0.0),
             DVec3::NEG_Z,
         )
@@ -102,6 +103,31 @@ fn a_ray_meets_surfaces_and_not_the_boxes_round_them() {
     assert_eq!(
         [0.0, 0.45, 0.6].map(picked),
         [Some(id(12)), Some(id(11)), None]
+    );
+}
+
+#[test]
+fn a_ray_passes_through_what_a_miniature_leaves_out() {
+    let mut world = table_with_cup();
+    world.apply(Change::Add(entity(
+        14,
+        json!({"type": "Box", "position": [0, 3, 0], "dimensions": [50, 0.1, 50]}),
+    )));
+    world.update_index();
+    let picked = |roof, largest| {
+        pick(
+            &world,
+            &FakeModels::default(),
+            Cutaway { roof, largest },
+            dvec3(0.0, 9.0, -4.0),
+            DVec3::NEG_Y,
+        )
+        .unwrap()
+    };
+    assert_eq!(picked(None, None).0, id(14));
+    assert_eq!(
+        [picked(Some(2.5), None), picked(None, Some(20.0))],
+        [(id(11), 8.5); 2]
     );
 }
 

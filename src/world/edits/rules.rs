@@ -39,7 +39,9 @@ pub fn allows(admission: Option<Admission>, permissions: u32) -> bool {
 pub(super) fn editable(world: &World, id: Uuid) -> Result<&Entity, EditError> {
     let entity = world.get(id).ok_or(EditError::NotFound)?;
     match entity.host {
-        Host::Domain | Host::Local if id != SELF_ID => Ok(entity),
+        // A world file may have given the visitor's ID to an entity of its own.
+        Host::Domain => Ok(entity),
+        Host::Local if id != SELF_ID => Ok(entity),
         _ => Err(EditError::NotEditable),
     }
 }

@@ -39,10 +39,12 @@ pub struct WrittenEntities<'a> {
 
 fn likely<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let lower = word.to_lowercase();
-    let likeness = |other: &str| match other.to_lowercase() {
-        // One slip in a short word is a large share of it.
-        other if lower.len() > 2 && strsim::damerau_levenshtein(&lower, &other) == 1 => 0.9,
-        other => strsim::normalized_damerau_levenshtein(&lower, &other),
+    let likeness = |other: &str| {
+        let other = other.to_lowercase();
+        let share = strsim::normalized_damerau_levenshtein(&lower, &other);
+        // A slip or two in a short word are a large share of it.
+        let is_close = strsim::damerau_levenshtein(&lower, &other) <= (lower.len() / 3).min(2);
+        if is_close { share.max(LIKELY) } else { share }
     };
     let scored = known
         .filter(|other| lower.len() <= 2 * other.len())
