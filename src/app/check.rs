@@ -184,9 +184,20 @@ impl Checker<'_> {
             ),
             // The entity that lacks the parent is named, and not all that hang from it.
             Err(Unplaced::NoParent(parent)) if entity.parent() != Some(parent) => return,
-            Err(fault @ (Unplaced::NoParent(_) | Unplaced::EndlessChain)) => {
-                ("parent", prop::PARENT_ID, fault.to_string())
+            Err(Unplaced::NoParent(parent)) => {
+                let written = self.written.as_ref().and_then(|written| {
+                    written.text_of(written.index_of(entity.id)?, prop::PARENT_ID)
+                });
+                (
+                    "parent",
+                    prop::PARENT_ID,
+                    format!(
+                        "its parent {} is not in the world",
+                        written.unwrap_or_else(|| braced(parent))
+                    ),
+                )
             }
+            Err(fault @ Unplaced::EndlessChain) => ("parent", prop::PARENT_ID, fault.to_string()),
             Err(fault @ Unplaced::Nowhere) => ("property", prop::POSITION, fault.to_string()),
             _ => return,
         };

@@ -14,6 +14,9 @@ use rustix::{
 };
 use tempfile::TempPath;
 
+use super::source::local_path;
+use crate::overte::address::{Address, Place};
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Durability {
     /// The system writes the content to disk when it likes.
@@ -35,6 +38,20 @@ pub fn check(path: &Path) -> Result<()> {
         path.display()
     );
     Ok(())
+}
+
+/// As `check`, for what is made from a world. That must not take the place of the world's own file.
+pub fn check_for(world: &Address, path: &Path) -> Result<()> {
+    let source = match &world.place {
+        Place::WorldFile(url) => local_path(url).and_then(|source| source.canonicalize().ok()),
+        _ => None,
+    };
+    ensure!(
+        source.is_none() || source != path.canonicalize().ok(),
+        "cannot write {}: it is the world itself",
+        path.display()
+    );
+    check(path)
 }
 
 /// Whatever happens, an earlier file is either whole or replaced by a whole one.

@@ -279,7 +279,7 @@ impl Replica {
         for event in file.map(FileLink::take_events).unwrap_or_default() {
             match event {
                 FileEvent::Changed(changes, paths) => {
-                    tracing::info!("the world's file was saved, with {} changes", changes.len());
+                    tracing::info!(changes = changes.len(), "the world's file was saved");
                     self.apply(Event::Changes(changes), now)?;
                     self.change_paths(paths);
                 }

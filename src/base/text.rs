@@ -7,6 +7,8 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 const LONGEST_MESSAGE: usize = 600;
 const LONGEST_LINE_BYTES: u64 = 64 << 10;
+/// The least likeness, from 0 to 1, at which a word is taken for a misspelling of another.
+const LIKELY: f64 = 0.72;
 
 /// Text that is safe on a terminal: one line of bounded length, with no control characters.
 pub fn printable(text: &str) -> String {
@@ -32,6 +34,25 @@ pub fn folded(text: &str) -> String {
         |letter: char| letter.is_whitespace() || "-_".contains(letter),
         "",
     )
+}
+
+/// The known word that this one may be a misspelling of.
+pub fn likely<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let lower = word.to_lowercase();
+    let likeness = |other: &str| {
+        let other = other.to_lowercase();
+        let share = strsim::normalized_damerau_levenshtein(&lower, &other);
+        // A slip or two in a short word are a large share of it.
+        let is_close = strsim::damerau_levenshtein(&lower, &other) <= (lower.len() / 3).min(2);
+        if is_close { share.max(LIKELY) } else { share }
+    };
+    let scored = known
+        .filter(|other| lower.len() <= 2 * other.len())
+        .map(|other| (likeness(other), other));
+    scored
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .filter(|(score, _)| *score >= LIKELY)
+        .map(|(_, other)| other)
 }
 
 /// Decodes a text file as editors save it: UTF-8 or UTF-16, marked or not, or Windows-1252.

@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub async fn run(address: &Address, file: &Path, config: &Config) -> Result<()> {
-    output::check(file)?;
+    output::check_for(address, file)?;
     if file
         .extension()
         .is_some_and(|ending| ending.eq_ignore_ascii_case("json"))

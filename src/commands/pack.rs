@@ -13,7 +13,7 @@ use crate::{
 };
 
 pub async fn run(address: &Address, file: &Path, config: &Config) -> Result<()> {
-    output::check(file)?;
+    output::check_for(address, file)?;
     let mut visit = Inspection::new(config);
     let outcome = to_the_end(async {
         let survey = Survey::of(address, &mut visit, config).await?;

@@ -30,7 +30,7 @@ pub async fn run(
     time_limit: Option<Duration>,
     config: &Config,
 ) -> Result<()> {
-    output::check(file)?;
+    output::check_for(address, file)?;
     let half_height = (camera.fov.to_radians() / 2.0).tan();
     let config = &Config {
         pixels_per_degree: (f64::from(camera.size[1]) / 2.0 / half_height).to_radians() as f32,

@@ -12,7 +12,7 @@ use crate::{
         clock::{MILLISECOND, Micros},
         pose::Pose,
     },
-    physics::{Hit, LEVEL_ENOUGH},
+    physics::{Hit, LEVEL_ENOUGH, RayHits},
     player::Player,
     stardust::{
         gestures::{Button, Gesture},
@@ -29,10 +29,15 @@ const MARKER_SIZE: Vec3 = Vec3::new(0.4, 0.02, 0.4);
 /// The ray starts this far behind the hand, so that what the hand is in is found.
 const SETBACK: f32 = 0.1;
 
+fn floor_in(hits: RayHits) -> Option<Hit> {
+    hits.obstacle.filter(|hit| hit.normal.y > LEVEL_ENOUGH)
+}
+
 /// Whether a press has just ended that neither teleports nor turns.
-pub fn is_click(gesture: &Gesture) -> bool {
+pub fn is_click(gesture: &Gesture, hits: RayHits) -> bool {
     let is_flick = gesture.input.device == Device::Hand && gesture.swept.abs() > FLICK;
-    matches!(gesture.select, Button::Released(..AIMING_TIME)) && !is_flick
+    matches!(gesture.select, Button::Released(held) if held < AIMING_TIME || floor_in(hits).is_none())
+        && !is_flick
 }
 
 /// One frame of a device.
@@ -61,7 +66,7 @@ pub fn steer(
     )));
 
     let hits = view.hits(input.id);
-    let floor = hits.obstacle.filter(|hit| hit.normal.y > LEVEL_ENOUGH);
+    let floor = floor_in(hits);
     let from_root = |hit: Hit| to_world.inverse().transform_point3(hit.point).as_vec3();
     let distance = |hit: Hit| from_root(hit).distance(gesture.ray.translation.into());
     match (select, push) {

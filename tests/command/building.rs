@@ -104,6 +104,44 @@ fn a_mouse_selects_moves_turns_and_scales_and_undoing_it_all_restores_the_file()
 }
 
 #[test]
+fn a_slow_click_selects_a_quick_drag_counts_whole_and_a_missed_handle_is_no_teleport() {
+    let mut session = Session::start("0.52", false);
+    let mut client = session.build(&session.home.world(room()), &[]);
+    aim(&mut session, "mouse", 0.3, -0.3);
+    for line in ["mouse select 1", "wait 60", "mouse select 0"] {
+        session.ask(line);
+    }
+    session.wait_to_read("Duplicate");
+    aim(&mut session, "mouse", 0.6, -0.3);
+    for line in [
+        "mouse select 1",
+        "wait 20",
+        "mouse aim 0 0 0 1 -1.6 -3",
+        "wait 60",
+        "mouse select 0",
+    ] {
+        session.ask(line);
+    }
+    for line in [
+        "right aim 0.3 -0.4 -0.2 0.45 0 -4",
+        "right select 1",
+        "right aim 0.3 -0.4 -0.2 1.45 0 -4",
+        "wait 30",
+        "right select 0",
+    ] {
+        session.ask(line);
+    }
+    wait_for_saved(&session.home, "card", |card| {
+        card["position"] == json!([1.0, 1.6, -4])
+    });
+    client.type_lines(&["/add box", "/set name one", "/add box", "/set name two"]);
+    let [one, two] =
+        ["one", "two"].map(|name| wait_for_saved(&session.home, name, Json::is_object));
+    assert_ne!(one["position"], two["position"]);
+    assert_eq!(client.leave()["visitor"]["position"][2], 0.0);
+}
+
+#[test]
 fn the_panel_finds_edits_parents_adds_and_names_spots() {
     let mut session = Session::start("0.52", false);
     session.home.write("models/ball.glb", ball(200));

@@ -56,6 +56,30 @@ fn each_fault_is_listed_with_its_entity_and_its_line() {
             json!({"type": "Image", "imageURL": local}),
             "its imageURL works only on this computer",
         ),
+        (
+            json!({"type": "Box", "parentID": "typo"}),
+            "its parent typo is",
+        ),
+        (
+            json!({"type": "Box", "position": {"X": 1}}),
+            "\"X\" is no part of position; did you mean \"x\"?",
+        ),
+        (
+            json!({"type": "Box", "color": {"red": 1, "gren": 2}}),
+            "did you mean \"green\"?",
+        ),
+        (
+            json!({"type": "Box", "rotation": {"x": 0, "y": 90, "z": 0}}),
+            "looks like degrees",
+        ),
+        (
+            json!({"type": "Box", "dimensions": [1, -1, 1]}),
+            "cannot be negative",
+        ),
+        (
+            json!({"type": "Material", "materialURL": "materialData", "materialData": "{materials: 1}"}),
+            "not valid JSON",
+        ),
     ];
     let lines = cases.iter().zip(1..).map(|((entity, _), number)| {
         with(

@@ -142,3 +142,13 @@ fn a_hidden_file_outside_the_worlds_folder_is_not_packed() {
         "{listed}"
     );
 }
+
+#[test]
+fn no_result_takes_the_place_of_its_world() {
+    let home = Home::new();
+    let world = home.world(json!([ground()]));
+    for command in ["pack", "export", "snapshot"] {
+        home.run(&[command, &world, "-o", "world.json"])
+            .failed(1, "it is the world itself");
+    }
+}

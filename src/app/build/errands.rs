@@ -159,7 +159,9 @@ async fn add(url: &Url, site: &Site) -> Result<Finished> {
         false => shown_file(url, site).await?,
     };
     let mut changes = Vec::from_iter(entities.into_iter().map(Change::Add));
-    notes.extend(upload(&mut changes, url, site).await?);
+    let uploaded = upload(&mut changes, url, site).await?;
+    notes.retain(|note| !uploaded.contains(note));
+    notes.extend(uploaded);
     let entities = changes
         .into_iter()
         .filter_map(|change| change.applied_to(None))

@@ -29,6 +29,7 @@ use crate::{
 const CLEARANCE: f64 = 2.0;
 /// A small thing is put this far below the eye.
 const BELOW_THE_EYE: f64 = 0.3;
+const NEARBY: f64 = 20.0;
 
 pub struct Site {
     pub assets: Arc<Assets>,
@@ -39,6 +40,8 @@ pub struct Site {
     /// The user's feet, or the middle of the miniature.
     pose: Pose,
     is_tabletop: bool,
+    /// The positions of the entities nearby.
+    occupied: Vec<DVec3>,
 }
 
 pub fn world_url(world: &ActiveWorld) -> Option<&Url> {
@@ -70,6 +73,12 @@ impl Site {
             }
             .upright(),
             is_tabletop: player.tabletop().is_some(),
+            occupied: world
+                .replica()
+                .world()
+                .near(player.focus(), NEARBY)
+                .map(|(entity, _)| entity.local_pose().position)
+                .collect(),
         }
     }
 
@@ -95,7 +104,13 @@ impl Site {
     }
 
     pub fn placed(&self, entity: Entity) -> Entity {
-        let position = position_value(self.spot(bulk(&entity, entity.dimensions())));
+        let size = entity.dimensions();
+        let mut spot = self.spot(bulk(&entity, size));
+        // Things that are added one after another stand in a row.
+        while self.occupied.iter().any(|other| other.distance(spot) < 0.2) {
+            spot += self.beside(&entity, size);
+        }
+        let position = position_value(spot);
         let facing = matches!(entity.kind, Kind::Text | Kind::Image).then(|| {
             let (yaw, ..) = self.pose.rotation.to_euler(glam::EulerRot::YXZ);
             let yaw = (yaw.to_degrees() / 15.0).round() * 15.0;

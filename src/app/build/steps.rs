@@ -130,9 +130,10 @@ impl Steps {
             .iter()
             .for_each(|(id, _)| self.history.forget_last_edit_of(*id));
         let (id, cause) = refused.first()?;
-        Some(anyhow!(
-            "Your edit of {} is undone: {cause}",
-            self.touched[id]
-        ))
+        let title = replica
+            .world()
+            .get(*id)
+            .map_or_else(|| self.touched[id].clone(), |entity| title(entity));
+        Some(anyhow!("Your edit of {title} is undone: {cause}"))
     }
 }

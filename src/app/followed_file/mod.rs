@@ -152,12 +152,12 @@ impl FollowedFile {
             true => Ok(None),
             false => Ok(Some((parse_document(bytes.clone(), &self.url)?, bytes))),
         });
-        let fault = saved
-            .as_ref()
-            .err()
-            .map(|error| format!("cannot open the world {}: {error:#}", self.path.display()));
+        let fault = saved.as_ref().err().map(|error| format!("{error:#}"));
         if let Some(fault) = fault.as_ref().filter(|_| fault != self.fault) {
-            self.warn(format!("{fault}; the world stays as it was"));
+            self.warn(format!(
+                "cannot open the world {}: {fault}; the world stays as it was",
+                self.path.display()
+            ));
         }
         self.fault = fault;
         if let Ok(Some((document, bytes))) = saved {
@@ -174,14 +174,15 @@ impl FollowedFile {
         let merge = self.copy.merge(document);
         let name = self.name();
         if merge.is_restored {
-            let kept = self.write_beside("undone", &replaced);
-            let outcome = kept.map_or_else(
-                |error| format!("{error:#}"),
-                |()| format!("they are kept in {name}.undone"),
-            );
-            self.warn(format!(
-                "{name} is again as it was earlier, so the edits since then are undone; {outcome}"
-            ));
+            let mut endings = (1..).map(|number| format!("undone-{number}"));
+            let ending = endings
+                .find(|ending| !self.path.with_added_extension(ending).exists())
+                .unwrap_or_default();
+            let outcome = match self.write_beside(&ending, &replaced) {
+                Ok(()) => format!("it is kept in {name}.{ending}"),
+                Err(error) => format!("{error:#}"),
+            };
+            self.warn(format!("{name} was saved without the last edit made in the world, so that is undone; {outcome}"));
         } else if merge.kept > 0 {
             self.warn(format!("{name} was saved from an older copy; the edits made in the world since then are kept"));
         }
@@ -205,11 +206,8 @@ impl FollowedFile {
                 return Ok(());
             }
             self.read_again();
-            if self.fault.is_some() {
-                bail!(
-                    "{} has a fault, and is left as it is until that is mended",
-                    self.name()
-                );
+            if let Some(fault) = &self.fault {
+                bail!("{} must be mended first, since {fault}", self.name());
             }
         }
         bail!("another program keeps changing {}", self.name())

@@ -104,7 +104,7 @@ fn a_broken_file_is_named_by_its_line_and_left_alone_until_it_is_mended() {
     bench.rename_first("ours");
     let warnings = bench.run(10 * SECOND);
     assert!(
-        warnings.len() == 2 && warnings[0].contains("at line 6"),
+        warnings.len() == 2 && warnings.iter().all(|warning| warning.contains("at line 6")),
         "{warnings:?}"
     );
     assert_eq!(bench.text("world.json"), broken);
@@ -130,12 +130,17 @@ fn edits_that_cannot_be_saved_by_the_end_go_to_another_file() {
 }
 
 #[test]
-fn an_earlier_version_that_is_put_back_wins_and_what_it_replaced_is_kept() {
+fn one_edit_that_is_typed_back_is_undone_and_what_it_replaced_is_kept() {
     let mut bench = Bench::new();
-    bench.rename_first("ours");
-    bench.run(SECOND);
-    fs::write(&bench.file.path, world("second")).unwrap();
-    assert!(bench.run(SECOND)[0].ends_with("kept in world.json.undone"));
-    assert_eq!(bench.names(), json!(["first", "second"]));
-    assert!(bench.text("world.json.undone").contains("ours"));
+    for (name, kept) in [
+        ("one", "world.json.undone-1"),
+        ("two", "world.json.undone-2"),
+    ] {
+        bench.rename_first(name);
+        bench.run(SECOND);
+        fs::write(&bench.file.path, world("second")).unwrap();
+        assert!(bench.run(SECOND)[0].ends_with(kept));
+        assert_eq!(bench.names(), json!(["first", "second"]));
+        assert!(bench.text(kept).contains(name));
+    }
 }

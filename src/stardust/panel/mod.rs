@@ -141,6 +141,16 @@ impl Panel {
 
     pub fn set_state(&mut self, state: PanelState) {
         if state != self.state || self.layout.sheet.backings.is_empty() {
+            let selected = |state: &PanelState| {
+                state
+                    .build
+                    .selected
+                    .as_ref()
+                    .map(|selected| selected.row.id)
+            };
+            if selected(&state) != selected(&self.state) {
+                self.editors[TextField::PropertySearch as usize].take();
+            }
             let edited = self.edited_text();
             self.state = state;
             if self.edited_text() != edited {

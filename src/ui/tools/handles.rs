@@ -14,6 +14,8 @@ const APPARENT_SIZE: f64 = 0.13;
 const NEAREST: f64 = 0.8;
 /// How close a ray must come, in handle lengths.
 const TOLERANCE: f64 = 0.14;
+/// From the middle, in handle lengths.
+const NEAR_MISS: f64 = 1.5;
 const SNAP_DEGREES: f64 = 15.0;
 const SMALLEST_SIZE: f64 = 0.01;
 /// A ring that is seen more edge on than this cosine is dragged along its tangent.
@@ -53,6 +55,15 @@ pub fn snapped(number: f64, step: f64) -> f64 {
         (number / step).round() * step
     } else {
         number
+    }
+}
+
+impl From<Pose> for PointerRay {
+    fn from(device: Pose) -> Self {
+        Self {
+            origin: device.position,
+            direction: device.rotation * DVec3::NEG_Z,
+        }
     }
 }
 
@@ -100,7 +111,31 @@ impl Handles {
         }
     }
 
+    /// Where the handles seem to be. A ray from a hand may be aimed there, and so pass those that are drawn.
+    fn at_the_entity(self) -> Self {
+        Self {
+            pose: Pose {
+                position: self.entity.position,
+                ..self.pose
+            },
+            length: self.length * self.leverage,
+            leverage: 1.0,
+            ..self
+        }
+    }
+
+    pub fn is_near(self, ray: PointerRay) -> bool {
+        [self, self.at_the_entity()]
+            .iter()
+            .any(|handles| ray.passes(handles.pose.position).1 < NEAR_MISS * handles.length)
+    }
+
     pub fn take_hold(self, ray: PointerRay) -> Option<HandleDrag> {
+        self.met_by(ray)
+            .or_else(|| self.at_the_entity().met_by(ray))
+    }
+
+    fn met_by(self, ray: PointerRay) -> Option<HandleDrag> {
         const SAMPLES: usize = 48;
         let on_axis = |axis: usize| {
             (0..SAMPLES).map(move |sample| {
@@ -223,6 +258,22 @@ mod tests {
         };
         assert_eq!(scaled(DVec3::Y, DVec3::Y * 1.5), vec3(1.0, 3.0, 1.0));
         assert_eq!(scaled(DVec3::Y, DVec3::NEG_Y), vec3(1.0, 0.1, 1.0));
+    }
+
+    #[test]
+    fn a_hand_below_the_eye_takes_a_handle_where_it_is_drawn_or_where_it_seems_to_be() {
+        let handles = Handles::of(Tool::Move, Pose::default(), Vec3::splat(2.0), EYE, 1.0);
+        let origin = EYE + dvec3(0.3, -0.5, -0.2);
+        for shown in [handles, handles.at_the_entity()] {
+            let direction = (shown.pose.position + DVec3::X * shown.length - origin).normalize();
+            assert_eq!(
+                handles
+                    .take_hold(PointerRay { origin, direction })
+                    .unwrap()
+                    .axis,
+                Some(0)
+            );
+        }
     }
 
     #[test]

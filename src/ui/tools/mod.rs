@@ -3,6 +3,8 @@
 mod handles;
 mod markers;
 
+use std::collections::BTreeMap;
+
 use glam::{DAffine3, DQuat, DVec3, Vec3};
 use uuid::Uuid;
 
@@ -46,6 +48,8 @@ pub struct ToolSettings {
 pub struct Tools {
     pub markers: Markers,
     drag: Option<Drag>,
+    /// Each device as it was when its button went down, which is a moment before that counts as a press.
+    presses: BTreeMap<u64, Pose>,
 }
 
 struct Drag {
@@ -60,6 +64,8 @@ enum Hold {
     Handle(HandleDrag),
     /// With the entity's pose relative to the device.
     Grab(Pose),
+    /// A press that has just missed a handle. It must not turn into a teleport.
+    Miss,
 }
 
 /// The selected entity.
@@ -119,75 +125,45 @@ impl Tools {
                     .all(|gesture| gesture.input.id != drag.device)
         };
         intents.extend(self.drag.take_if(is_lost).map(|_| Intent::Drag(None)));
+        self.presses.retain(|id, _| {
+            gestures
+                .iter()
+                .any(|gesture| gesture.input.id == *id && is_pressing(gesture))
+        });
         for gesture in gestures {
             let device = Pose::of(to_world * gesture.ray.as_daffine3());
-            let ray = PointerRay {
-                origin: device.position,
-                direction: device.rotation * DVec3::NEG_Z,
-            };
-            let picked = |markers: &Markers| {
-                let hits = [
-                    markers.pick(ray),
-                    pick(
-                        world,
-                        view.models(),
-                        view.cutaway(),
-                        ray.origin,
-                        ray.direction,
-                    ),
-                ];
-                hits.into_iter()
-                    .flatten()
-                    .min_by(|a, b| a.1.total_cmp(&b.1))
-                    .map(|(id, _)| id)
+            let id = gesture.input.id;
+            let pressed = match is_pressing(gesture) {
+                true => *self.presses.entry(id).or_insert(device),
+                false => device,
             };
             if gesture.input.device != Device::Pointer && !matches!(gesture.select, Button::Held(_))
             {
                 aids.shapes.push(beam(gesture.ray, BEAM_LENGTH));
             }
             if let (None, Some(target), Some(handles)) = (&self.drag, movable, handles) {
-                let is_small = f64::from(target.size.max_element()) < LARGEST_GRABBED * metre
-                    || target.has_marker;
-                let hold = match (gesture.select, gesture.grab) {
-                    (Button::Pressed, _) => handles.take_hold(ray).map(Hold::Handle),
-                    (_, Button::Pressed)
-                        if is_small && picked(&self.markers) == Some(target.id) =>
-                    {
-                        Some(Hold::Grab(device.inverse() * target.pose))
-                    }
-                    _ => None,
+                self.drag = self.begin_drag(gesture, pressed, (target, handles), view, metre);
+            }
+            let mut selects = self.drag.is_none() && is_click(gesture, view.hits(id));
+            if let Some(drag) = self.drag.as_mut().filter(|drag| drag.device == id) {
+                let is_pointer = gesture.input.device == Device::Pointer;
+                let reshape = drag.follow(device, is_pointer, settings.snap.into(), metre);
+                intents.extend(reshape.map(|to| Intent::Drag(Some(to))));
+                let button = if matches!(drag.hold, Hold::Grab(_)) {
+                    gesture.grab
+                } else {
+                    gesture.select
                 };
-                self.drag = hold.map(|hold| Drag {
-                    device: gesture.input.id,
-                    entity: target.id,
-                    hold,
-                    first_ray: ray,
-                    has_moved: false,
-                });
-            }
-            match &mut self.drag {
-                Some(drag) if drag.device == gesture.input.id => {
-                    let button = if matches!(drag.hold, Hold::Grab(_)) {
-                        gesture.grab
-                    } else {
-                        gesture.select
-                    };
-                    let is_pointer = gesture.input.device == Device::Pointer;
-                    intents.extend(
-                        drag.follow(device, ray, is_pointer, settings.snap.into(), metre)
-                            .map(|to| Intent::Drag(Some(to))),
-                    );
-                    if !matches!(button, Button::Pressed | Button::Held(_)) {
-                        self.drag = None;
-                        intents.push(Intent::Drag(None));
-                    }
-                    (gesture.select, gesture.grab) = (Button::Up, Button::Up);
+                if !matches!(button, Button::Pressed | Button::Held(_)) {
+                    selects = matches!(drag.hold, Hold::Miss) && !drag.has_moved;
+                    self.drag = None;
+                    intents.push(Intent::Drag(None));
                 }
-                None if is_click(gesture) => intents.push(Intent::Panel(
-                    BuildRequest::Select(picked(&self.markers)).into(),
-                )),
-                _ => {}
+                (gesture.select, gesture.grab) = (Button::Up, Button::Up);
             }
+            intents.extend(selects.then(|| {
+                Intent::Panel(BuildRequest::Select(self.picked(pressed.into(), view)).into())
+            }));
         }
 
         let to_root = to_world.inverse();
@@ -204,22 +180,64 @@ impl Tools {
         }));
         intents
     }
+
+    fn picked(&self, ray: PointerRay, view: &dyn WorldView) -> Option<Uuid> {
+        let surface = pick(
+            view.world(),
+            view.models(),
+            view.cutaway(),
+            ray.origin,
+            ray.direction,
+        );
+        let hits = self.markers.pick(ray).into_iter().chain(surface);
+        hits.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(id, _)| id)
+    }
+
+    fn begin_drag(
+        &self,
+        gesture: &Gesture,
+        device: Pose,
+        (target, handles): (Target, Handles),
+        view: &dyn WorldView,
+        metre: f64,
+    ) -> Option<Drag> {
+        let ray = PointerRay::from(device);
+        let is_small =
+            f64::from(target.size.max_element()) < LARGEST_GRABBED * metre || target.has_marker;
+        let hold = match (gesture.select, gesture.grab) {
+            (Button::Pressed, _) => match handles.take_hold(ray) {
+                Some(handle) => Hold::Handle(handle),
+                None => handles.is_near(ray).then_some(Hold::Miss)?,
+            },
+            (_, Button::Pressed) if is_small && self.picked(ray, view) == Some(target.id) => {
+                Hold::Grab(device.inverse() * target.pose)
+            }
+            _ => return None,
+        };
+        Some(Drag {
+            device: gesture.input.id,
+            entity: target.id,
+            hold,
+            first_ray: ray,
+            has_moved: false,
+        })
+    }
+}
+
+fn is_pressing(gesture: &Gesture) -> bool {
+    let buttons = gesture.input.buttons;
+    buttons.select || buttons.grab || gesture.select != Button::Up
 }
 
 impl Drag {
     /// Nothing until the device has moved, so that a click on a handle does not snap the entity.
-    fn follow(
-        &mut self,
-        device: Pose,
-        ray: PointerRay,
-        is_pointer: bool,
-        snap: f64,
-        metre: f64,
-    ) -> Option<Reshape> {
+    fn follow(&mut self, device: Pose, is_pointer: bool, snap: f64, metre: f64) -> Option<Reshape> {
+        let ray = PointerRay::from(device);
         let tip = |ray: PointerRay| ray.origin / metre + ray.direction;
         self.has_moved |= tip(ray).distance(tip(self.first_ray)) > 0.004;
         match &self.hold {
             _ if !self.has_moved => None,
+            Hold::Miss => None,
             Hold::Handle(handle) => handle.follow(ray, snap),
             Hold::Grab(grip) => {
                 let pose = device * *grip;

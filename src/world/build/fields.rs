@@ -8,7 +8,7 @@ use super::operations::tidy;
 use crate::{
     base::{
         pose::{is_in_range, unit_rotation},
-        text::folded,
+        text::{folded, likely},
     },
     entity::{
         Entity, Kind, Prop, Value, prop,
@@ -41,6 +41,8 @@ const NEXT: [Prop; 12] = [
     prop::HAZE_MODE,
     prop::BLOOM_MODE,
 ];
+/// In bytes. It leaves room in a packet for what goes with it.
+const LONGEST_VALUE: usize = 1200;
 /// Overte's order for pitch, yaw and roll.
 const EULER_ORDER: EulerRot = EulerRot::ZYX;
 
@@ -61,7 +63,16 @@ pub fn property_named(kind: Kind, name: &str) -> Result<(Prop, &'static Property
     let found = editable(kind)
         .into_iter()
         .find(|(prop, _)| folded(prop.name()) == folded(name));
-    found.with_context(|| format!("A {kind:?} has no property \"{name}\""))
+    found.with_context(|| {
+        let word = likely(
+            name,
+            editable(kind).into_iter().map(|(prop, _)| prop.name()),
+        );
+        let hint = word
+            .map(|word| format!(". Did you mean \"{word}\"?"))
+            .unwrap_or_default();
+        format!("A {kind:?} has no property \"{name}\"{hint}")
+    })
 }
 
 /// The numbers of a scalar or a vector. A rotation's are degrees about X, Y and Z.
@@ -179,6 +190,10 @@ pub fn parse(entity: &Entity, prop: Prop, property: &Property, typed: &str) -> R
                 .with_context(|| expected("JSON, as a world file has it"))?
         }
     };
+    ensure!(
+        text.len() <= LONGEST_VALUE,
+        "That is too long for one packet, and would block a server's queue. A value takes {LONGEST_VALUE} bytes"
+    );
     let vector = entity.clone().with([(prop, value.clone())]).vec3(prop);
     ensure!(
         prop != prop::DIMENSIONS || vector.min_element() > 0.0,

@@ -80,7 +80,8 @@ fn typed_values_are_read_as_people_write_them_or_refused_with_what_is_expected()
         ("dimensions", "1 0 1", "above 0"),
         ("billboardMode", "7", "none, yaw, full"),
         ("collisionMask", "70000", "65535"),
-        ("text", "a", "no property"),
+        ("colour", "a", "Did you mean \"color\"?"),
+        ("userData", &"x".repeat(3000), "too long for one packet"),
     ] {
         let error = read(name, typed).unwrap_err().to_string();
         assert!(error.contains(words), "{error}");

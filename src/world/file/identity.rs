@@ -8,7 +8,7 @@ use super::WorldFile;
 use crate::entity::{Entity, prop};
 
 /// From the surest sign to the weakest.
-const LIKENESSES: [fn(&Entity) -> String; 4] = [
+const LIKENESSES: [fn(&Entity) -> String; 5] = [
     |entity| {
         let authored = entity
             .values()
@@ -26,6 +26,7 @@ const LIKENESSES: [fn(&Entity) -> String; 4] = [
     },
     |entity| format!("{:?} {}", entity.kind, entity.text(prop::NAME)),
     |entity| format!("{:?} {}", entity.kind, entity.vec3(prop::POSITION)),
+    |entity| format!("{:?}", entity.kind),
 ];
 
 impl WorldFile {

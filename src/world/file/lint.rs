@@ -7,8 +7,14 @@ use uuid::Uuid;
 
 use super::{WorldDocument, legacy, without_padding};
 use crate::{
-    base::json_text::{JsonSlice, offset, slices},
-    entity::{Entity, Kind, Prop, entity_from_json, schema, tables::Generation},
+    base::{
+        json_text::{JsonSlice, offset, slices},
+        text::likely,
+    },
+    entity::{
+        Entity, Kind, Prop, entity_from_json, prop, schema,
+        tables::{Generation, Wire},
+    },
 };
 
 /// Keys that Overte or its ancestors write, or read under another name, though no entity keeps them.
@@ -17,8 +23,6 @@ const OTHER_KEYS: &str = "id type lastEdited age ageAsText collidesWith clientOn
     originalTextures boundingBox renderInfo localVelocity localAngularVelocity localDimensions sittingPoints \
     isVisibleInSecondaryCamera animationSettings animationFPS animationFrameIndex animationIsPlaying \
     animation.startAutomatically animation.frameIndex stage atmosphere lineWidth visibleInSecondaryCamera";
-/// The least likeness, from 0 to 1, at which a word is taken for a misspelling of another.
-const LIKELY: f64 = 0.72;
 
 pub struct Lint {
     /// Of the entity in the file's list.
@@ -35,24 +39,6 @@ pub struct WrittenEntities<'a> {
     texts: Vec<&'a str>,
     indices: HashMap<Uuid, usize>,
     line_ends: Vec<usize>,
-}
-
-fn likely<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let lower = word.to_lowercase();
-    let likeness = |other: &str| {
-        let other = other.to_lowercase();
-        let share = strsim::normalized_damerau_levenshtein(&lower, &other);
-        // A slip or two in a short word are a large share of it.
-        let is_close = strsim::damerau_levenshtein(&lower, &other) <= (lower.len() / 3).min(2);
-        if is_close { share.max(LIKELY) } else { share }
-    };
-    let scored = known
-        .filter(|other| lower.len() <= 2 * other.len())
-        .map(|other| (likeness(other), other));
-    scored
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .filter(|(score, _)| *score >= LIKELY)
-        .map(|(_, other)| other)
 }
 
 fn hint(word: Option<&str>) -> String {
@@ -92,6 +78,10 @@ impl<'a> WrittenEntities<'a> {
     pub fn labels(&self, index: usize) -> [Option<String>; 2] {
         let json = self.json(index);
         ["name", "id"].map(|key| json[key].as_str().map(String::from))
+    }
+
+    pub fn text_of(&self, index: usize, prop: Prop) -> Option<String> {
+        self.json(index)[prop.name()].as_str().map(String::from)
     }
 
     /// With its URLs as they are written.
@@ -162,26 +152,81 @@ impl<'a> WrittenEntities<'a> {
                     format!("\"{name}\" is no property{}", hint(word)),
                 );
             }
-            // Overte writes some properties for types that do not keep them, so only a wrong capital counts here.
-            for name in json
-                .as_object()
-                .into_iter()
-                .flat_map(|object| object.keys())
-            {
-                let is_foreign = Prop::named(name)
-                    .is_some_and(|prop| schema::property(entity.kind, prop).is_none());
-                let mut own = schema::properties(entity.kind).map(|(prop, _)| prop.name());
-                if let Some(word) = own.find(|word| is_foreign && word.eq_ignore_ascii_case(name)) {
-                    note(
-                        name,
-                        true,
-                        format!("\"{name}\" is no property of this type{}", hint(Some(word))),
-                    );
-                }
+            for (path, is_fault, message) in doubtful_values(&entity, &json) {
+                note(path, is_fault, message);
             }
         }
         lints
     }
+}
+
+/// Values that are read without complaint, though not as they were meant. Each with its key, and whether it is a fault.
+fn doubtful_values(entity: &Entity, json: &Json) -> Vec<(&'static str, bool, String)> {
+    const PARTS: [&str; 7] = ["x", "y", "z", "w", "red", "green", "blue"];
+    let mut doubts = Vec::new();
+    for prop in Prop::all() {
+        let name = prop.name();
+        let written = name.split('.').fold(json, |group, key| &group[key]);
+        let mut note = |is_fault: bool, message: String| doubts.push((name, is_fault, message));
+        let Some(property) = schema::property(entity.kind, prop) else {
+            // Overte writes empty values for types that do not keep them.
+            if written
+                .as_str()
+                .is_some_and(|text| name.ends_with("URL") && !text.is_empty())
+            {
+                note(
+                    false,
+                    format!("a {:?} has no {name}, so that does nothing", entity.kind),
+                );
+            }
+            continue;
+        };
+        let is_vector = matches!(
+            property.wire,
+            Wire::Vec2 | Wire::Vec3 | Wire::Quat | Wire::Rgb
+        );
+        for key in written
+            .as_object()
+            .into_iter()
+            .flat_map(|parts| parts.keys())
+        {
+            if is_vector && !PARTS.contains(&key.as_str()) {
+                note(
+                    true,
+                    format!(
+                        "\"{key}\" is no part of {name}{}",
+                        hint(likely(key, PARTS.into_iter()))
+                    ),
+                );
+            }
+        }
+        let text = entity.text(prop).trim();
+        match prop {
+            _ if property.wire == Wire::Quat
+                && entity.numbers(prop).iter().any(|part| part.abs() > 1.5) =>
+            {
+                note(
+                    true,
+                    format!(
+                        "its {name} looks like degrees, but a file takes a quaternion: x, y, z and w from -1 to 1"
+                    ),
+                )
+            }
+            prop::DIMENSIONS if entity.vec3(prop).min_element() < 0.0 => {
+                note(true, "its dimensions cannot be negative".into())
+            }
+            prop::MODEL_URL if text.is_empty() => {
+                note(false, "it has no modelURL, so it shows nothing".into())
+            }
+            prop::MATERIAL_DATA if entity.text(prop::MATERIAL_URL).starts_with("materialData") => {
+                if let Err(error) = serde_json::from_str::<Json>(text) {
+                    note(true, format!("its materialData is not valid JSON: {error}"));
+                }
+            }
+            _ => {}
+        }
+    }
+    doubts
 }
 
 fn group_of(name: &str) -> &str {

@@ -43,7 +43,7 @@ pub struct Merge {
     pub changes: Vec<Change>,
     /// How many entities and paths keep saved edits that its file lacked.
     pub kept: usize,
-    /// Its file is exactly an earlier version, which undoes our saves since.
+    /// Its file only takes back our latest edits of one entity or path.
     pub is_restored: bool,
 }
 
@@ -185,7 +185,8 @@ impl WorkingCopy {
             kept: differences(&ancestor, &self.base, &latest),
             ..Merge::default()
         };
-        if merge.kept > 0 && differences(&ancestor, &theirs, &none) == 0 {
+        // Someone may type one entity's old values back. For more than one, an old copy is far likelier.
+        if merge.kept == 1 && differences(&ancestor, &theirs, &none) == 0 {
             (ancestor, merge.kept, merge.is_restored) = (latest, 0, true);
         }
 

@@ -205,6 +205,22 @@ fn an_entity_with_no_id_is_known_again_when_others_are_put_before_it() {
 }
 
 #[test]
+fn an_old_copy_that_is_saved_unchanged_or_with_an_entity_renamed_and_moved_loses_no_edit() {
+    let mut buffer = three_boxes(false);
+    let mut copy = WorkingCopy::new(document(&buffer));
+    for name in ["a", "b"] {
+        edit(&mut copy, name, json!({"alpha": 0.5}));
+        save(&mut copy);
+    }
+    let merge = copy.merge(document(&buffer));
+    assert_eq!((merge.changes.len(), merge.kept), (0, 2));
+    save(&mut copy);
+    buffer["Entities"][0] = json!({"type": "Box", "name": "crate", "position": [1, 0, 0]});
+    copy.merge(document(&buffer));
+    assert_eq!(named(&copy, "crate").number(prop::ALPHA), 0.5);
+}
+
+#[test]
 fn every_corpus_world_is_saved_as_it_was_and_with_every_entity_edited_reads_back() {
     let Some(shared) = crate::testing::shared() else {
         return;
