@@ -8,6 +8,7 @@ pub const TABLETOP_HINT: &str = "Look down to see the miniature. Teleport onto i
 pub fn state(world: &ActiveWorld) -> String {
     let replica = world.replica();
     match (replica.admission(), replica.world().people().count()) {
+        (None, _) if replica.world().len() == 1 => "A world file of 1 entity".into(),
         (None, _) => format!("A world file of {} entities", replica.world().len()),
         (_, 0) => "Connected; nobody else is here".into(),
         (_, 1) => "Connected, with 1 other person".into(),
