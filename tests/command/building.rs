@@ -134,6 +134,15 @@ fn a_slow_click_selects_a_quick_drag_counts_whole_and_a_missed_handle_is_no_tele
     wait_for_saved(&session.home, "card", |card| {
         card["position"] == json!([1.0, 1.6, -4])
     });
+    for line in [
+        "mouse aim 2 2 -2 2 0 -4",
+        "mouse select 1",
+        "wait 60",
+        "mouse select 0",
+    ] {
+        session.ask(line);
+    }
+    session.wait_to_read("lamp");
     client.type_lines(&["/add box", "/set name one", "/add box", "/set name two"]);
     let [one, two] =
         ["one", "two"].map(|name| wait_for_saved(&session.home, name, Json::is_object));

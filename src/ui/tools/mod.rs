@@ -145,6 +145,11 @@ impl Tools {
                 self.drag = self.begin_drag(gesture, pressed, (target, handles), view, metre);
             }
             let mut selects = self.drag.is_none() && is_click(gesture, view.hits(id));
+            // A slow click on a marker is not meant for the floor behind it.
+            if self.drag.is_none() && self.markers.pick(pressed.into()).is_some() {
+                selects = matches!(gesture.select, Button::Released(_));
+                gesture.select = Button::Up;
+            }
             if let Some(drag) = self.drag.as_mut().filter(|drag| drag.device == id) {
                 let is_pointer = gesture.input.device == Device::Pointer;
                 let reshape = drag.follow(device, is_pointer, settings.snap.into(), metre);
