@@ -11,7 +11,7 @@ fn an_installed_copy_runs_and_its_launcher_entry_names_it() {
         .run(&["install", "--prefix", "/opt/my apps", "--root", "staged"])
         .succeeded()
         .stdout;
-    assert_eq!(listed.lines().count(), 19);
+    assert_eq!(listed.lines().count(), 22);
     let read = |name: &str| {
         std::fs::read_to_string(home.path("staged/opt/my apps/share").join(name)).unwrap()
     };
