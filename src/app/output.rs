@@ -15,7 +15,7 @@ use rustix::{
 use tempfile::TempPath;
 
 use super::source::local_path;
-use crate::overte::address::{Address, Place};
+use crate::overte::address::Address;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Durability {
@@ -42,10 +42,9 @@ pub fn check(path: &Path) -> Result<()> {
 
 /// As `check`, for what is made from a world. That must not take the place of the world's own file.
 pub fn check_for(world: &Address, path: &Path) -> Result<()> {
-    let source = match &world.place {
-        Place::WorldFile(url) => local_path(url).and_then(|source| source.canonicalize().ok()),
-        _ => None,
-    };
+    let source = world
+        .world_url()
+        .and_then(|url| local_path(url)?.canonicalize().ok());
     ensure!(
         source.is_none() || source != path.canonicalize().ok(),
         "cannot write {}: it is the world itself",

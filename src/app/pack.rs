@@ -12,8 +12,8 @@ use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
 
 use super::survey::{Survey, asset_of};
 use crate::{
-    assets::bundle::Bundle,
-    base::compression::MAX_FILE_BYTES,
+    assets::{bundle::Bundle, formats::script_urls::SCHEMES},
+    base::{compression::MAX_FILE_BYTES, text::ends_with_any},
     entity::{Entity, prop},
     world::file::{
         self, Amendments,
@@ -76,10 +76,7 @@ pub fn pack(survey: &Survey) -> Result<Packed> {
         .iter()
         .map(|(name, bytes)| (name.as_str(), &bytes[..]));
     for (name, bytes) in [(WORLD_NAME, &world[..])].into_iter().chain(files) {
-        let method = match STORED_ENDINGS
-            .iter()
-            .any(|ending| name.to_ascii_lowercase().ends_with(ending))
-        {
+        let method = match ends_with_any(name, &STORED_ENDINGS) {
             true => CompressionMethod::Stored,
             false => CompressionMethod::Deflated,
         };
@@ -149,10 +146,7 @@ fn omissions(survey: &Survey) -> BTreeSet<String> {
             .into_iter()
             .filter(|(_, text)| Url::parse(text).is_err() || text.starts_with("javascript:"))
         {
-            if ["http://", "https://", "atp:", "file:/"]
-                .iter()
-                .any(|start| text.contains(start))
-            {
+            if SCHEMES.iter().any(|start| text.contains(start)) {
                 omissions.insert(format!(
                     "the {} of {name} holds a URL, which is left as it is",
                     prop.name()

@@ -8,12 +8,12 @@ use url::Url;
 use super::{config::Config, inspection::Inspection, source, terminal};
 use crate::{
     assets::{
-        crawl::{AssetKind, Crawl, crawl, without_fragment},
-        fetch::Trust,
+        crawl::{AssetKind, Crawl, crawl},
+        fetch::{Trust, without_fragment},
         file::File,
     },
     entity::{Entity, feed::Paths},
-    overte::address::{Address, Place},
+    overte::address::Address,
     world::file::{
         WorldDocument,
         urls::{UrlUse, urls_of},
@@ -79,19 +79,18 @@ impl Survey {
     pub async fn of(address: &Address, visit: &mut Inspection, config: &Config) -> Result<Self> {
         let replica = visit.run(address).await?;
         let paths = replica.paths_from_here();
-        let mut entities = Vec::from_iter(replica.world().domain_entities().cloned());
-        entities.sort_by_key(|entity| entity.id);
-        let document = match &address.place {
-            Place::WorldFile(url) => Some(
-                source::read_world(url, Trust::Disk, config, &config.open_cache()?)
-                    .await?
-                    .0,
-            ),
-            _ => None,
+        let (entities, document) = match address.world_url() {
+            Some(url) => {
+                let cache = config.open_cache()?;
+                let (document, _) = source::read_world(url, Trust::Disk, config, &cache).await?;
+                (document.world.entities.clone(), Some(document))
+            }
+            None => {
+                let mut entities = Vec::from_iter(replica.world().domain_entities().cloned());
+                entities.sort_by_key(|entity| entity.id);
+                (entities, None)
+            }
         };
-        if let Some(document) = &document {
-            entities.clone_from(&document.world.entities);
-        }
         let assets = visit.assets().context("the world was not reached")?;
         terminal::show_progress(Some("Reading the assets"), (0, 0));
         let urls = entities

@@ -11,7 +11,8 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::{
-    crawl::{Crawl, CrawledAsset, without_fragment},
+    crawl::{Crawl, CrawledAsset},
+    fetch::without_fragment,
     file::File,
     formats::{
         inside_fbx,
@@ -193,7 +194,7 @@ impl Bundle {
                     .url
                     .make_relative(url)
                     .is_none_or(|relative| self.link(&model_name, &relative, url).is_some());
-                if has_moved || asset.strays.contains(url) {
+                if has_moved || asset.moved_textures.contains(url) {
                     let folder = &model_name[..model_name.rfind('/').map_or(0, |slash| slash + 1)];
                     let place = self.place_of(url);
                     let copy = format!("{folder}{}", place.rsplit('/').next().unwrap_or_default());

@@ -10,7 +10,7 @@ use glam::Vec3;
 use url::Url;
 
 use super::{
-    fetch::PART_OF_OVERTE,
+    fetch::{PART_OF_OVERTE, without_fragment},
     file::{File, ReadFile},
     formats::{self, MaterialEntry, NotInFile, script_urls::script_urls},
     sound::Sound,
@@ -49,7 +49,7 @@ pub struct CrawledAsset {
     pub size: Vec3,
     pub images: BTreeMap<Url, [u32; 2]>,
     /// The textures that were not in the first place that they were looked for.
-    pub strays: BTreeSet<Url>,
+    pub moved_textures: BTreeSet<Url>,
     pub scripts: BTreeSet<Url>,
     /// The strings of those scripts that may be parts of URLs.
     pub url_parts: BTreeSet<String>,
@@ -59,12 +59,6 @@ pub type Crawl = BTreeMap<(Url, AssetKind), CrawledAsset>;
 
 /// The size of each image that has been decoded, or why it has none.
 type ImageSizes = Mutex<BTreeMap<Url, Result<[u32; 2], String>>>;
-
-pub fn without_fragment(url: &Url) -> Url {
-    let mut url = url.clone();
-    url.set_fragment(None);
-    url
-}
 
 /// Blocks.
 pub fn crawl(roots: BTreeSet<(Url, AssetKind)>, read: ReadFile<'_>) -> Crawl {
@@ -230,7 +224,7 @@ impl Crawler<'_> {
             match self.file(url) {
                 Ok(file) => {
                     lock(&self.asset)
-                        .strays
+                        .moved_textures
                         .extend(first_error.map(|_| without_fragment(url)));
                     return Ok((url, file));
                 }

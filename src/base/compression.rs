@@ -1,9 +1,9 @@
-//! Reading streams whose real size is unknown until they end.
+//! Reading streams whose real size is unknown until they end, and gzip.
 
-use std::io::Read;
+use std::io::{Read, Write};
 
 use anyhow::{Context, Result, ensure};
-use flate2::read::MultiGzDecoder;
+use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
 
 /// The most that one download, or one file after unpacking, may hold.
 pub const MAX_FILE_BYTES: u64 = 512_000_000;
@@ -17,6 +17,12 @@ pub fn read_at_most(source: impl Read, limit: u64) -> Result<Vec<u8>> {
 
 pub fn over_limit(limit: u64) -> String {
     format!("it is larger than the limit of {} MB", limit / 1_000_000)
+}
+
+pub fn gzip(bytes: &[u8]) -> Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(bytes)?;
+    Ok(encoder.finish()?)
 }
 
 /// Unpacks gzip data, and passes anything else through.

@@ -36,8 +36,14 @@ pub fn folded(text: &str) -> String {
     )
 }
 
+/// In any case. The endings are given in lower case.
+pub fn ends_with_any(name: &str, endings: &[&str]) -> bool {
+    let name = name.to_ascii_lowercase();
+    endings.iter().any(|ending| name.ends_with(ending))
+}
+
 /// The known word that this one may be a misspelling of.
-pub fn likely<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+pub fn closest_word<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let lower = word.to_lowercase();
     let likeness = |other: &str| {
         let other = other.to_lowercase();

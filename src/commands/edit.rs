@@ -1,9 +1,8 @@
 //! `planetfall edit`: a visit with the tools out, in a world file that is made if it is not there.
 
-use std::{io::Write, path::Path};
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use flate2::{Compression, write::GzEncoder};
 
 use super::show;
 use crate::{
@@ -13,6 +12,7 @@ use crate::{
         output,
         source::local_path,
     },
+    base::compression::gzip,
     overte::address::{Address, Place},
     stardust,
     world::build::templates::new_world,
@@ -56,9 +56,7 @@ fn create(path: &Path) -> Result<()> {
         .extension()
         .is_some_and(|ending| ending.eq_ignore_ascii_case("gz"))
     {
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-        encoder.write_all(&bytes)?;
-        bytes = encoder.finish()?;
+        bytes = gzip(&bytes)?;
     }
     output::write(path, &bytes).context("cannot make the world")
 }

@@ -165,6 +165,14 @@ impl Address {
         }
     }
 
+    /// Nothing for a domain.
+    pub fn world_url(&self) -> Option<&Url> {
+        match &self.place {
+            Place::WorldFile(url) => Some(url),
+            Place::Domain { .. } | Place::Listed(_) => None,
+        }
+    }
+
     /// What a person would call it.
     pub fn name(&self) -> &str {
         match &self.place {

@@ -16,13 +16,14 @@ use crate::{
     base::{file_stamp::FileStamp, text::printable},
     overte::atp::{
         library::AssetLibrary,
-        packets::{AssetHash, AssetReply, AssetRequest, MAPPING_FAILED, TOO_LARGE},
+        packets::{
+            AssetHash, AssetReply, AssetRequest, MAPPING_FAILED, MAX_UPLOAD_BYTES, TOO_LARGE,
+        },
     },
 };
 
 /// Links may lead in a circle.
 const MAX_FOLDER_DEPTH: usize = 32;
-const MAX_UPLOAD_BYTES: usize = 50_000_000;
 /// Uploads that have no path yet.
 const MAX_UNNAMED: usize = 8;
 

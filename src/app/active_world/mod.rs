@@ -43,7 +43,6 @@ use crate::{
     },
     entity::{Change, MOTION, SELF_ID, feed::DomainCommand, people::Visitor, prop},
     model::{ModelSource, update::Update},
-    overte::address::Place,
     physics::{
         RayHits,
         ownership::Editor,
@@ -155,8 +154,8 @@ impl ActiveWorld {
         if is_live {
             replica.world_mut().motion.playback = playback;
         }
-        let is_on_disk =
-            matches!(&request.address.place, Place::WorldFile(url) if url.scheme() == "file");
+        let world_url = request.address.world_url();
+        let is_on_disk = world_url.is_some_and(|url| url.scheme() == "file");
         if config.building.follows_files && is_on_disk {
             assets.follow_files();
         }
@@ -164,10 +163,7 @@ impl ActiveWorld {
         let script_setup = Setup {
             href: request.address.to_string(),
             hostname: request.address.name().into(),
-            world_url: match &request.address.place {
-                Place::WorldFile(url) => Some(url.clone()),
-                _ => None,
-            },
+            world_url: world_url.cloned(),
             assets: assets.clone(),
             has_audio: mix.is_some(),
             settings: ScriptSettings::default(),

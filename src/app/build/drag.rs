@@ -11,7 +11,7 @@ use crate::{
     ui::intent::Reshape,
     world::{
         build::{
-            operations::{position_value, tidy},
+            operations::{position_value, rounded_value},
             title,
         },
         file::working_copy::WorldEdit,
@@ -50,11 +50,11 @@ impl DraggedEntity {
             to.rotation.map(|rotation| {
                 (
                     prop::ROTATION,
-                    tidy(&(to_parent.rotation * rotation).normalize().to_array()),
+                    rounded_value(&(to_parent.rotation * rotation).normalize().to_array()),
                 )
             }),
             to.dimensions
-                .map(|size| (prop::DIMENSIONS, tidy(&size.as_dvec3().to_array()))),
+                .map(|size| (prop::DIMENSIONS, rounded_value(&size.as_dvec3().to_array()))),
         ];
         Ok((title(entity), entity.edit(values.into_iter().flatten(), 0)))
     }

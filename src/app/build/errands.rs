@@ -22,11 +22,12 @@ use crate::{
         crawl::Crawl,
         fetch::{Trust, read_local_file},
     },
-    base::typed_url::MODEL_ENDINGS,
+    base::{text::ends_with_any, typed_url::MODEL_ENDINGS},
     entity::{Change, Entity, Value, feed::Admission, prop},
+    overte::atp::packets::MAX_UPLOAD_BYTES,
     world::{
         build::{
-            operations::{import, tidy},
+            operations::{import, rounded_value},
             templates::template,
         },
         edits::rules::allows,
@@ -42,7 +43,6 @@ const ENTITY_ENDINGS: [&str; 2] = [".json", ".json.gz"];
 const USUAL_SIZES: [f32; 2] = [0.05, 50.0];
 const MOST_FILES_LISTED: usize = 300;
 const DEEPEST_LISTED: usize = 3;
-const MAX_UPLOAD_BYTES: usize = 50_000_000;
 
 pub enum Errand {
     ListFiles,
@@ -64,12 +64,6 @@ pub enum Finished {
         change: Change,
         notes: Vec<String>,
     },
-}
-
-fn ends_with_any(name: &str, endings: &[&str]) -> bool {
-    endings
-        .iter()
-        .any(|ending| name.to_ascii_lowercase().ends_with(ending))
 }
 
 fn file_name(url: &Url) -> String {
@@ -231,7 +225,7 @@ async fn shown_file(url: &Url, site: &Site) -> Result<(String, Vec<Entity>, Vec<
         ),
         (
             prop::DIMENSIONS,
-            tidy(&size.max(Vec3::splat(0.001)).as_dvec3().to_array()),
+            rounded_value(&size.max(Vec3::splat(0.001)).as_dvec3().to_array()),
         ),
     ]);
     Ok((format!("add {name}"), vec![site.placed(entity)], notes))

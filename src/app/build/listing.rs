@@ -3,7 +3,7 @@
 use glam::DVec3;
 use uuid::Uuid;
 
-use super::{Builder, site::world_url};
+use super::Builder;
 use crate::{
     app::{active_world::ActiveWorld, followed_file::SaveState},
     base::text::folded,
@@ -111,7 +111,7 @@ fn step_of(prop: Prop, property: &Property, numbers: &[f64], snap: f32) -> f64 {
     }
 }
 
-fn keeping(world: &ActiveWorld) -> String {
+fn save_status(world: &ActiveWorld) -> String {
     let replica = world.replica();
     match (replica.admission(), replica.save_state()) {
         (_, Some(SaveState::Saved)) => format!("Saved in {}", world.name()),
@@ -140,7 +140,7 @@ impl Builder {
             are_tools_out: self.is_out,
             tool: self.settings.tool,
             snap: self.settings.snap,
-            keeping: keeping(active),
+            save_status: save_status(active),
             can_undo: history.has_step(Direction::Undo),
             can_redo: history.has_step(Direction::Redo),
             selected: selected.map(|entity| SelectedEntity {
@@ -177,7 +177,10 @@ impl Builder {
                 .unwrap_or_else(|| property.default.clone()),
         };
         let text = fields::text_of(prop, property, &value);
-        let relative = world_url(active)
+        let relative = active
+            .request()
+            .address
+            .world_url()
             .and_then(|home| replaced_urls(prop, &text, &mut |_, url| relative_to(home, url)));
         PropertyRow {
             name: prop.name(),

@@ -14,11 +14,10 @@ use crate::{
         typed_url,
     },
     entity::{Change, Entity, Kind, Prop, feed::Admission, prop},
-    overte::address::Place,
     player::Player,
     world::{
         build::{
-            operations::{position_value, tidy},
+            operations::{position_value, rounded_value},
             picking::has_marker,
         },
         file::urls::{UrlUse, replace_urls_in_change, url_use},
@@ -44,13 +43,6 @@ pub struct Site {
     occupied: Vec<DVec3>,
 }
 
-pub fn world_url(world: &ActiveWorld) -> Option<&Url> {
-    match &world.request().address.place {
-        Place::WorldFile(url) => Some(url),
-        _ => None,
-    }
-}
-
 /// What a light or a zone takes up is not in anybody's way.
 fn bulk(entity: &Entity, size: Vec3) -> DVec3 {
     if has_marker(entity) {
@@ -65,7 +57,7 @@ impl Site {
         Self {
             assets: world.assets().clone(),
             config: config.clone(),
-            world_url: world_url(world).cloned(),
+            world_url: world.request().address.world_url().cloned(),
             admission: world.replica().admission(),
             pose: Pose {
                 position: player.focus(),
@@ -116,7 +108,7 @@ impl Site {
             let yaw = (yaw.to_degrees() / 15.0).round() * 15.0;
             (
                 prop::ROTATION,
-                tidy(&DQuat::from_rotation_y(yaw.to_radians()).to_array()),
+                rounded_value(&DQuat::from_rotation_y(yaw.to_radians()).to_array()),
             )
         });
         entity.with([position].into_iter().chain(facing))

@@ -277,7 +277,7 @@ fn file_at(url: &Url, bytes: Vec<u8>) -> File {
     }
 }
 
-fn without_fragment(url: &Url) -> Url {
+pub fn without_fragment(url: &Url) -> Url {
     let mut url = url.clone();
     url.set_fragment(None);
     url

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 const FILE_ENDINGS: &str = "js json glb gltf vrm fbx obj fst png jpg jpeg webp gif svg tga bmp ktx ktx2 hdr exr wav mp3 raw ogg arfont html fs vs";
-const SCHEMES: [&str; 4] = ["http://", "https://", "atp:", "file:/"];
+pub const SCHEMES: [&str; 4] = ["http://", "https://", "atp:", "file:/"];
 
 pub struct ScriptUrl<'a> {
     pub text: &'a str,

@@ -13,6 +13,9 @@ use crate::overte::{
 /// The SHA-256 of a file's content.
 pub type AssetHash = [u8; 32];
 
+/// Our own limit, for what we send and what we take.
+pub const MAX_UPLOAD_BYTES: usize = 50_000_000;
+
 pub const NOT_FOUND: u8 = 1;
 pub const INVALID_RANGE: u8 = 2;
 pub const TOO_LARGE: u8 = 3;

@@ -4,11 +4,11 @@ use anyhow::{Context, Result, bail, ensure};
 use glam::{DQuat, EulerRot};
 use serde_json::Value as Json;
 
-use super::operations::tidy;
+use super::operations::rounded_value;
 use crate::{
     base::{
         pose::{is_in_range, unit_rotation},
-        text::{folded, likely},
+        text::{closest_word, folded},
     },
     entity::{
         Entity, Kind, Prop, Value, prop,
@@ -64,7 +64,7 @@ pub fn property_named(kind: Kind, name: &str) -> Result<(Prop, &'static Property
         .into_iter()
         .find(|(prop, _)| folded(prop.name()) == folded(name));
     found.with_context(|| {
-        let word = likely(
+        let word = closest_word(
             name,
             editable(kind).into_iter().map(|(prop, _)| prop.name()),
         );
@@ -155,7 +155,7 @@ pub fn parse(entity: &Entity, prop: Prop, property: &Property, typed: &str) -> R
             Value::Numbers(numbers.iter().map(|number| *number as f32).collect())
         }
         (Wire::Vec3, [all]) => Value::numbers(&[*all as f32; 3]),
-        (Wire::Quat, [x, y, z]) => tidy(
+        (Wire::Quat, [x, y, z]) => rounded_value(
             &DQuat::from_euler(EULER_ORDER, z.to_radians(), y.to_radians(), x.to_radians())
                 .to_array(),
         ),

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Rounded, so that a file gets numbers that people can read.
-pub fn tidy(numbers: &[f64]) -> Value {
+pub fn rounded_value(numbers: &[f64]) -> Value {
     Value::Numbers(
         numbers
             .iter()
@@ -26,14 +26,14 @@ pub fn tidy(numbers: &[f64]) -> Value {
 pub fn position_value(position: DVec3) -> (Prop, Value) {
     (
         prop::POSITION,
-        tidy(&((position * 1e4).round() / 1e4).to_array()),
+        rounded_value(&((position * 1e4).round() / 1e4).to_array()),
     )
 }
 
-fn pose_values(pose: Pose) -> [(Prop, Value); 2] {
+fn rounded_pose_values(pose: Pose) -> [(Prop, Value); 2] {
     [
         position_value(pose.position),
-        (prop::ROTATION, tidy(&pose.rotation.to_array())),
+        (prop::ROTATION, rounded_value(&pose.rotation.to_array())),
     ]
 }
 
@@ -134,7 +134,7 @@ pub fn reparent(world: &World, id: Uuid, parent: Option<Uuid>) -> Result<Change>
         .into_iter()
         .chain(no_joint);
     Ok(Change::Edit(
-        entity.edit(values.chain(pose_values(pose)), 0),
+        entity.edit(values.chain(rounded_pose_values(pose)), 0),
     ))
 }
 

@@ -2,12 +2,10 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    io::Write,
     sync::Arc,
 };
 
 use anyhow::{Context, Result};
-use flate2::{Compression, write::GzEncoder};
 use indexmap::IndexMap;
 use serde_json::json;
 use url::Url;
@@ -18,7 +16,12 @@ use super::{
     without_padding,
 };
 use crate::{
-    base::{clock::Micros, compression::gunzip_if_packed, json_text::JsonContainer, text},
+    base::{
+        clock::Micros,
+        compression::{gunzip_if_packed, gzip},
+        json_text::JsonContainer,
+        text,
+    },
     entity::Entity,
 };
 
@@ -85,12 +88,9 @@ impl WorldDocument {
         Ok(document)
     }
 
-    /// Why edits cannot be written back, if they cannot.
+    /// Why this kind of file cannot take edits, if it cannot.
     pub fn obstacle_to_saving(&self) -> Option<&'static str> {
         match self.packing {
-            _ if self.url.scheme() != "file" => Some(
-                "it is not on this computer; get a copy with `planetfall pack`, and unzip that",
-            ),
             Packing::Archive => Some("it is a zip file; unzip it, and open the world file inside"),
             Packing::Model => Some("it is a model; name a world file, and add the model to that"),
             Packing::Plain { .. } | Packing::Gzip => None,
@@ -157,11 +157,7 @@ impl WorldDocument {
     pub fn to_bytes(&self, amendments: &Amendments) -> Result<Vec<u8>> {
         let text = self.amended(amendments)?;
         Ok(match self.packing {
-            Packing::Gzip => {
-                let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-                encoder.write_all(text.as_bytes())?;
-                encoder.finish()?
-            }
+            Packing::Gzip => gzip(text.as_bytes())?,
             Packing::Plain {
                 has_byte_order_mark: true,
             } => [BYTE_ORDER_MARK, &text].concat().into(),

@@ -9,7 +9,7 @@ use super::{WorldDocument, legacy, without_padding};
 use crate::{
     base::{
         json_text::{JsonSlice, offset, slices},
-        text::likely,
+        text::closest_word,
     },
     entity::{
         Entity, Kind, Prop, entity_from_json, prop, schema,
@@ -145,7 +145,7 @@ impl<'a> WrittenEntities<'a> {
             for name in unknown_keys(&json) {
                 let words = schema::properties(entity.kind)
                     .flat_map(|(prop, _)| [prop.name(), group_of(prop.name())]);
-                let word = likely(&name, words.chain(["id", "type"]));
+                let word = closest_word(&name, words.chain(["id", "type"]));
                 note(
                     &name,
                     word.is_some(),
@@ -195,7 +195,7 @@ fn doubtful_values(entity: &Entity, json: &Json) -> Vec<(&'static str, bool, Str
                     true,
                     format!(
                         "\"{key}\" is no part of {name}{}",
-                        hint(likely(key, PARTS.into_iter()))
+                        hint(closest_word(key, PARTS.into_iter()))
                     ),
                 );
             }
@@ -237,13 +237,13 @@ fn type_hint(json: &Json) -> String {
     let kinds = Generation::newest().entity_types.iter();
     let names = Vec::from_iter(kinds.map(|known| format!("{:?}", known.kind)));
     match json["type"].as_str() {
-        Some(word) => hint(likely(word, names.iter().map(String::as_str))),
+        Some(word) => hint(closest_word(word, names.iter().map(String::as_str))),
         None => {
             let keys = json
                 .as_object()
                 .into_iter()
                 .flat_map(|object| object.keys());
-            let key = likely("type", keys.map(String::as_str));
+            let key = closest_word("type", keys.map(String::as_str));
             key.map(|key| format!("; is \"{key}\" meant to be that?"))
                 .unwrap_or_default()
         }
@@ -256,7 +256,7 @@ fn choice_hint(kind: Kind, name: &str, json: &Json) -> String {
             .split('.')
             .fold(json, |group, key| &group[key])
             .as_str()?;
-        likely(
+        closest_word(
             written,
             schema::property(kind, Prop::named(name)?)?
                 .choices

@@ -74,7 +74,7 @@ impl Panel {
                 Row::note(
                     "With the tools out, a click selects an entity instead of using it, and nothing falls.",
                 ),
-                Row::note(&build.keeping),
+                Row::note(&build.save_status),
             ]);
         }
         let mut rows = match (self.page, &build.selected) {
@@ -148,7 +148,7 @@ impl Panel {
             Some(selected) => list.extend(self.selection_rows(selected)),
             None => list.push(Row::note("Click an entity to select it. Diamonds mark the lights, zones and whatever else cannot be seen.")),
         }
-        list.push(Row::note(&build.keeping));
+        list.push(Row::note(&build.save_status));
         PageRows {
             below: vec![Row::of([Cell::button(
                 Icon::Hammer,

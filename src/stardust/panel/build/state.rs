@@ -18,7 +18,7 @@ pub struct BuildState {
     /// The grid's step in metres, or 0.
     pub snap: f32,
     /// What becomes of edits here.
-    pub keeping: String,
+    pub save_status: String,
     pub can_undo: bool,
     pub can_redo: bool,
     pub selected: Option<SelectedEntity>,

@@ -143,15 +143,13 @@ impl WorkingCopy {
         }
     }
 
+    fn path_names(&self) -> impl Iterator<Item = &String> {
+        let in_file = self.base.document.world.paths.keys();
+        in_file.chain(self.wanted.paths.keys())
+    }
+
     pub fn paths(&self) -> Paths {
-        let names = self
-            .base
-            .document
-            .world
-            .paths
-            .keys()
-            .chain(self.wanted.paths.keys());
-        names
+        self.path_names()
             .filter_map(|name| Some((name.clone(), self.base.path(name, &self.wanted)?.clone())))
             .collect()
     }
@@ -161,13 +159,7 @@ impl WorkingCopy {
         self.recognise(&mut document);
         let (theirs, none) = (Version::of(document), Amendments::default());
         let ids = Vec::from_iter(self.ids_with(&theirs));
-        let names = self
-            .base
-            .document
-            .world
-            .paths
-            .keys()
-            .chain(self.wanted.paths.keys());
+        let names = self.path_names();
         let names = BTreeSet::from_iter(names.chain(theirs.document.world.paths.keys()).cloned());
 
         let mut ancestor = self.as_saved(self.most_like(&theirs));
