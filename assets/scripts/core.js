@@ -201,10 +201,10 @@ const Script = provide("Script", {
     },
     require,
     print,
-    getContext: () => "entity_client",
-    isClientScript: () => false,
-    isEntityClientScript: () => true,
-    isEntityServerScript: () => false,
+    getContext: () => Script.context,
+    isClientScript: () => Script.context === "client",
+    isEntityClientScript: () => Script.context === "entity_client",
+    isEntityServerScript: () => Script.context === "entity_server",
     isAgentScript: () => false,
     isDebugMode: () => false,
     requestGarbageCollection() {},
@@ -225,7 +225,10 @@ globalThis.print = print;
 provide("console", { log: print, info: print, debug: print, warn: print, error: print, exception: print, trace: print });
 
 const commands = {
-    load(id, url, source) {
+    load(context, id, url, source) {
+        if (context === "entity_server") {
+            becomeServerScript();
+        }
         [ownID, baseURL] = [id, url];
         const Constructor = evaluateFile(source, url);
         if (typeof Constructor !== "function") {
@@ -242,9 +245,11 @@ const commands = {
             instance[method](...args);
         }
     },
-    callRemotely(method, args) {
+    callRemotely(method, args, caller) {
         if (instance?.remotelyCallable?.includes(method)) {
-            commands.call(method, args);
+            Script.remoteCallerID = caller === NO_ID ? "" : caller;
+            attempt(() => commands.call(method, args));
+            Script.remoteCallerID = "";
         }
     },
     emit: (name, args) => signals.get(name)?.(...args),

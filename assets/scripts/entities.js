@@ -41,7 +41,7 @@ const Entities = provide("Entities", {
     localToWorldRotation: (turn, id) => inFrameOf(id, (_, rotation) => product(rotation, turn)),
     worldToLocalRotation: (turn, id) => inFrameOf(id, (_, rotation) => product(inverse(rotation), turn)),
     callEntityMethod: (id, method, args) => void host("call", toID(id), String(method), texts(args)),
-    callEntityServerMethod: (id, method, args) => void host("callServer", toID(id), String(method), texts(args)),
+    callEntityServerMethod: (id, method, args) => void host("callRemotely", NO_ID, toID(id), String(method), texts(args)),
     // As in Overte, only a server can call a client, and from a client this does nothing.
     callEntityClientMethod() {},
     canRez: () => visitor().mayAdd,

@@ -22,7 +22,6 @@ use crate::{
     world::{
         World,
         changes::{ChangeQueue, EntityChange},
-        roles::Role,
     },
 };
 
@@ -219,7 +218,10 @@ impl Scripting {
         let world = replica.world();
         let may_start =
             !self.is_disabled && self.is_allowed() && replica.state() == ConnectionState::Loaded;
-        if self.thread.is_none() && may_start && world.with_role(Role::Scripted).next().is_some() {
+        if self.thread.is_none()
+            && may_start
+            && world.with_role(self.setup.side.role()).next().is_some()
+        {
             let setup = Setup {
                 settings: self.choices.script_settings().clone(),
                 ..self.setup.clone()
@@ -327,6 +329,7 @@ mod tests {
     use crate::{
         base::pose::Pose,
         entity::Change,
+        scripts::Side,
         testing::{OfflineAssets, entity, id},
     };
 
@@ -334,6 +337,7 @@ mod tests {
     fn scripts_are_told_only_what_is_new_and_a_large_world_in_parts_with_no_pause() {
         let assets = OfflineAssets::new();
         let setup = Setup {
+            side: Side::Client,
             href: String::new(),
             hostname: String::new(),
             world_url: None,

@@ -115,6 +115,8 @@ pub struct MethodCall {
     pub entity: Uuid,
     pub method: String,
     pub arguments: Vec<String>,
+    /// On a script server, the session that has made the call or is to get it. Nil in a client.
+    pub client: Uuid,
 }
 
 /// Something that should be visible and is not drawn as its author meant.

@@ -271,6 +271,7 @@ fn fuzz_people() {
         typed(
             PacketType::CALL_METHOD,
             &encode_call(&MethodCall {
+                client: uuid::Uuid::nil(),
                 entity: id(1),
                 method: "a".into(),
                 arguments: vec!["b".into()],

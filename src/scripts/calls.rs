@@ -186,13 +186,14 @@ impl Context {
             "call" => with(arguments, |(id, method, texts)| {
                 self.defer(script, DeferredCall::Call(id, method, texts))
             }),
-            "callServer" => with(arguments, |(entity, method, arguments)| {
+            "callRemotely" => with(arguments, |(client, entity, method, arguments)| {
                 self.command(
                     script,
                     DomainCommand::Call(MethodCall {
                         entity,
                         method,
                         arguments,
+                        client,
                     }),
                 )
             }),

@@ -140,7 +140,7 @@ impl Context {
             && self.quota(script).spend(Rate::Edits)
             && self.may_send(script, entity.host)
         {
-            if edit.sets_any(&[prop::SCRIPT]) {
+            if edit.sets_any(&[prop::SCRIPT, prop::SERVER_SCRIPTS]) {
                 self.note_author(script, id);
             }
             self.submit(Change::Edit(edit));

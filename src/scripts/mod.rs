@@ -38,11 +38,12 @@ use crate::{
     },
     base::{clock::Micros, lock, pose::Pose},
     entity::{
-        Change,
+        Change, Prop,
         feed::{Admission, DomainCommand, MethodCall},
         people::{Message, Visitor},
+        prop,
     },
-    world::mirror::EntityState,
+    world::{mirror::EntityState, roles::Role},
 };
 
 const THREAD_STACK_BYTES: usize = 16 << 20;
@@ -55,8 +56,35 @@ pub type Foreign = Arc<Mutex<BTreeSet<Uuid>>>;
 /// For the left hand and the right: the trigger, the grip, and the stick's two axes.
 pub type Controls = [[f32; 4]; 2];
 
+/// Which scripts a thread runs. Its name is the scripts' `Script.context`.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+pub enum Side {
+    #[serde(rename = "entity_client")]
+    Client,
+    #[serde(rename = "entity_server")]
+    Server,
+}
+
+impl Side {
+    /// The property that names an entity's script.
+    fn property(self) -> Prop {
+        match self {
+            Self::Client => prop::SCRIPT,
+            Self::Server => prop::SERVER_SCRIPTS,
+        }
+    }
+
+    pub fn role(self) -> Role {
+        match self {
+            Self::Client => Role::Scripted,
+            Self::Server => Role::ServerScripted,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Setup {
+    pub side: Side,
     /// The world's address, and its host or file name.
     pub href: String,
     pub hostname: String,

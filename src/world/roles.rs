@@ -10,6 +10,7 @@ use crate::entity::{Entity, prop};
 pub enum Role {
     Portal,
     Scripted,
+    ServerScripted,
     Dynamic,
     /// The entity is drawn only while the visitor is in certain zones.
     ZoneLimited,
@@ -23,6 +24,7 @@ fn roles_of(entity: &Entity) -> impl Iterator<Item = Role> {
     let roles = [
         (Role::Portal, is_set(prop::HREF)),
         (Role::Scripted, is_set(prop::SCRIPT)),
+        (Role::ServerScripted, is_set(prop::SERVER_SCRIPTS)),
         (Role::Dynamic, entity.flag(prop::DYNAMIC)),
         (Role::ZoneLimited, !entity.render_zones().is_empty()),
     ];

@@ -49,7 +49,7 @@ use crate::{
         walker::{Walker, WalkerInput, WalkerStep},
     },
     scene::{FrameContext, Scene, SceneSettings},
-    scripts::{AvatarState, Effect, ScriptEvent, ScriptSettings, Setup, VisitorRequest},
+    scripts::{AvatarState, Effect, ScriptEvent, ScriptSettings, Setup, Side, VisitorRequest},
     ui::intent::{WorldIntent, WorldView},
     world::{
         World, build::picking::Cutaway, changes::EntityChange, edits::rules::clone_of,
@@ -161,6 +161,7 @@ impl ActiveWorld {
         }
         let presence = Presence::new(outfit.clone(), is_live);
         let script_setup = Setup {
+            side: Side::Client,
             href: request.address.to_string(),
             hostname: request.address.name().into(),
             world_url: world_url.cloned(),

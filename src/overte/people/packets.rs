@@ -97,6 +97,7 @@ pub fn encode_ignore(person: Uuid, is_ignored: bool) -> Vec<u8> {
 
 pub fn parse_call(mut body: &[u8]) -> Parsed<MethodCall> {
     Ok(MethodCall {
+        client: Uuid::nil(),
         entity: body.uuid()?,
         method: body.long_text()?,
         arguments: (0..body.try_get_u16_le()?)

@@ -6,7 +6,7 @@ use super::{Script, ScriptHost, State};
 use crate::{
     base::clock,
     entity::{braced, people::Message},
-    scripts::{ScriptEvent, VisitState, search},
+    scripts::{ScriptEvent, Side, VisitState, search},
 };
 
 /// For each script that is still loading.
@@ -26,6 +26,9 @@ const ACTIONS: [&str; 8] = [
 impl ScriptHost {
     pub(super) fn check_entering(&mut self) {
         let mut context = self.context.borrow_mut();
+        if context.setup.side != Side::Client {
+            return;
+        }
         let now = clock::now();
         let place = context.visit.visitor.hips();
         let mut events = Vec::new();
@@ -115,7 +118,11 @@ impl ScriptHost {
             ScriptEvent::Remote(call) => self.dispatch(
                 call.entity,
                 "callRemotely",
-                &json!([call.method, [braced(call.entity), call.arguments]]),
+                &json!([
+                    call.method,
+                    [braced(call.entity), call.arguments],
+                    braced(call.client)
+                ]),
             ),
             ScriptEvent::Message(message) => self.deliver(message, false),
         }

@@ -32,7 +32,7 @@ use crate::{
         text::printable,
     },
     entity::{self, Aspects, Change, braced, prop},
-    world::{approach::Approach, roles::Role},
+    world::approach::Approach,
 };
 
 const MAX_SCRIPTS: usize = 1000;
@@ -184,7 +184,7 @@ impl ScriptHost {
             .any(|script| matches!(script.state, State::Loading(..)));
         let has_unloaded = context
             .world
-            .with_role(Role::Scripted)
+            .with_role(context.setup.side.role())
             .any(|entity| !self.scripts.contains_key(&entity.id));
         let visitor = context.visit.visitor;
         context.world.place_visitor(&visitor);
@@ -243,6 +243,7 @@ impl ScriptHost {
     }
 
     fn follow_world(&mut self) {
+        let side = self.context.borrow().setup.side;
         let changes = self.context.borrow_mut().world.take_changes();
         let scripted = changes
             .into_iter()
@@ -258,7 +259,7 @@ impl ScriptHost {
             }
             let version = entity.map(|entity| {
                 (
-                    entity.text(prop::SCRIPT).trim().to_owned(),
+                    entity.text(side.property()).trim().to_owned(),
                     entity.integer(prop::SCRIPT_TIMESTAMP),
                 )
             });
@@ -379,7 +380,8 @@ impl ScriptHost {
                     self.scripts
                         .entry(id)
                         .and_modify(|script| script.state = State::Running(sandbox, None));
-                    self.dispatch(id, "load", &json!([braced(id), base, text]));
+                    let side = self.context.borrow().setup.side;
+                    self.dispatch(id, "load", &json!([side, braced(id), base, text]));
                     let early_events = self
                         .scripts
                         .get_mut(&id)
