@@ -1,5 +1,5 @@
-// What every part of the API stands on: calls to the client, signals, timers and loading.
-// These files are joined into one function, which is given `native` and `evaluate`.
+// What every part of the API stands on: calls to the client, signals, timers and replies.
+// These files are joined into one function, which is given `native`, `evaluate` and `pause`.
 
 const MAX_TIMERS = 1000;
 const MAX_ARRAY_LENGTH = 2 ** 24;
@@ -11,15 +11,19 @@ function host(name, ...args) {
     return parse(native(name, stringify(args)));
 }
 
+function report(error) {
+    const unknown = error instanceof ReferenceError && /^([A-Z][a-z]\w+|HMD|OSCSocket) is not defined/.exec(error.message);
+    if (unknown) {
+        host("missing", unknown[1]);
+    }
+    host("error", `${error} ${String(error?.stack ?? "").trim().split("\n")[0]}`);
+}
+
 function attempt(action) {
     try {
         action();
     } catch (error) {
-        const unknown = error instanceof ReferenceError && /^([A-Z][a-z]\w+|HMD|XMLHttpRequest) is not defined/.exec(error.message);
-        if (unknown) {
-            host("missing", unknown[1]);
-        }
-        host("error", `${error} ${String(error?.stack ?? "").trim().split("\n")[0]}`);
+        report(error);
     }
 }
 
@@ -36,30 +40,84 @@ for (const name of "concat copyWithin fill flat includes indexOf join lastIndexO
     Object.defineProperty(Array.prototype, name, { value: guarded });
 }
 
-/** Makes a global object that reports whatever is asked of it and is not there. */
-function provide(name, members) {
+function define(owner, name, value) {
+    Object.defineProperty(owner, name, { value, writable: true, enumerable: true, configurable: true });
+}
+
+const ownerNames = new Map();
+
+/** Adds members to a global object. A script may replace a function, and any other assignment that does nothing is reported. */
+function extend(owner, members) {
+    for (const name of Object.keys(members)) {
+        const { value, get = () => value, set } = Object.getOwnPropertyDescriptor(members, name);
+        const refuse = (given) => stringify(given) === stringify(get()) || host("ignored", `${ownerNames.get(owner)}.${name}`);
+        if (typeof value === "function") {
+            define(owner, name, value);
+        } else {
+            Object.defineProperty(owner, name, { get, set: set ?? refuse, enumerable: true, configurable: true });
+        }
+    }
+    return owner;
+}
+
+/** Makes an object that reports whatever is asked of it and is not there. */
+function reporting(name, members) {
     const unreported = new Set(["then", "toJSON"]);
-    const guarded = new Proxy(members, {
-        get(target, key) {
-            if (typeof key === "string" && !(key in target) && !unreported.has(key)) {
-                unreported.add(key);
-                host("missing", `${name}.${key}`);
+    const note = (key) => typeof key === "string" && !unreported.has(key) && unreported.add(key) && host("missing", `${name}.${key}`);
+    const absent = new Proxy({}, {
+        get: (plain, key) => (key in plain ? plain[key] : void note(key)),
+        set(_, key, value, owner) {
+            // A function is the script's own addition.
+            if (typeof value !== "function") {
+                note(key);
             }
-            return target[key];
+            define(owner, key, value);
+            return true;
         },
     });
-    Object.defineProperty(globalThis, name, { value: guarded, writable: true, configurable: true });
-    return guarded;
+    const owner = Object.create(absent);
+    ownerNames.set(owner, name);
+    return extend(owner, members);
+}
+
+function provide(name, members) {
+    const value = reporting(name, members);
+    Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
+    return value;
+}
+
+/** For members that do nothing here. Each use is counted in the report, apart from what is missing. */
+function ignore(owner, members) {
+    for (const [name, member] of Object.entries(members)) {
+        const note = () => host("ignored", `${ownerNames.get(owner)}.${name}`);
+        Object.defineProperty(owner, name, { get: () => (note(), member), set: note, configurable: true });
+    }
+}
+
+/** Gives a function that does this the first time only. */
+function once(action) {
+    let isDone = false;
+    let result;
+    return () => (isDone ? result : ((isDone = true), (result = action())));
 }
 
 const signals = new Map();
 
-/** The client emits the ones that have a name. */
-function signal(name) {
+/** The client emits the ones that have a name. `prepare` is called before anything is connected. */
+function signal(name, prepare) {
     let slots = [];
     const slot = (first, second) => (second === undefined ? [undefined, first] : [first, first[second] ?? second]);
-    const emit = (...args) => slots.forEach(([receiver, action]) => attempt(() => action.apply(receiver, args)));
+    const emit = (...args) => {
+        for (let index = 0, called = slots; index < called.length; index++) {
+            try {
+                called[index][1].apply(called[index][0], args);
+            } catch (error) {
+                report(error);
+            }
+        }
+    };
     emit.connect = (first, second) => {
+        prepare?.();
         if (name && slots.length === 0) {
             host("listen", name);
         }
@@ -74,6 +132,11 @@ function signal(name) {
     return emit;
 }
 
+/** Signals that the API itself emits. */
+function ownSignals(names, prepare) {
+    return Object.fromEntries(names.split(/\s+/).map((name) => [name, signal(undefined, prepare)]));
+}
+
 function signalsOf(owner, names) {
     return Object.fromEntries(names.split(/\s+/).map((name) => [name, signal(`${owner}.${name}`)]));
 }
@@ -81,6 +144,10 @@ function signalsOf(owner, names) {
 let now = 0;
 let updatedAt = null;
 const timers = new Set();
+const update = signal("Script.update");
+
+/** All scripts update at the same times, so that their thread wakes once for all. */
+const nextUpdate = () => (Math.floor(updatedAt / UPDATE_INTERVAL) + 1) * UPDATE_INTERVAL;
 
 function startTimer(action, delay, repeats) {
     if (timers.size >= MAX_TIMERS) {
@@ -92,6 +159,17 @@ function startTimer(action, delay, repeats) {
     return timer;
 }
 
+function tick() {
+    if (timers.size > 0) {
+        runTimers();
+    }
+    if (updatedAt !== null && now >= nextUpdate()) {
+        const seconds = (now - updatedAt) / 1000;
+        updatedAt = now;
+        update(seconds);
+    }
+}
+
 function runTimers() {
     for (const timer of [...timers].filter((timer) => timer.due <= now).sort((a, b) => a.due - b.due)) {
         timer.due = Math.max(timer.due + timer.interval, now);
@@ -99,83 +177,32 @@ function runTimers() {
             attempt(() => timer.action?.call(undefined));
         }
     }
-    if (updatedAt !== null && now >= updatedAt + UPDATE_INTERVAL) {
-        const seconds = (now - updatedAt) / 1000;
-        updatedAt = now;
-        Script.update(seconds);
+}
+
+const repliesAwaited = new Map();
+
+/** A ticket of null has been refused, and its reply is null. */
+function onReply(ticket, action) {
+    if (ticket === null) {
+        Script.setTimeout(() => action(null), 0);
+    } else {
+        repliesAwaited.set(ticket, action);
     }
+}
+
+/** Other scripts run meanwhile. */
+function waitForReply(ticket) {
+    if (!host("await", ticket)) {
+        return null;
+    }
+    const [time, reply] = parse(pause());
+    now = time;
+    return reply;
 }
 
 let ownID, instance, baseURL;
-const included = new Set();
-const modules = new Map();
-
-/** While a file runs, paths are relative to it. */
-function within(url, action) {
-    const outer = baseURL;
-    baseURL = url;
-    try {
-        return action();
-    } finally {
-        baseURL = outer;
-    }
-}
-
-function parses(source, url) {
-    try {
-        evaluate(`throw null; ${source}`, url);
-    } catch (error) {
-        return error === null;
-    }
-}
-
-/** A download that does not parse gives way to the copy that it replaced. */
-function evaluateFile(source, url, wrap = (text) => text) {
-    try {
-        return evaluate(wrap(source), url);
-    } catch (error) {
-        const isDamaged = error instanceof SyntaxError && !parses(wrap(source), url);
-        const earlier = isDamaged ? host("fallBack", url, String(error)) : null;
-        if (earlier === null) {
-            throw error;
-        }
-        return evaluate(wrap(earlier), url);
-    }
-}
-
-function include(path) {
-    const url = Script.resolvePath(path);
-    if (!included.has(url)) {
-        included.add(url);
-        const source = host("read", url);
-        if (source !== null) {
-            attempt(() => within(url, () => evaluateFile(source, url)));
-        }
-    }
-}
-
-function require(path) {
-    if (!/[/.:]/.test(path)) {
-        host("missing", `the module ${path}`);
-    }
-    const url = Script.resolvePath(path);
-    if (!modules.has(url)) {
-        const source = host("read", url);
-        if (source === null) {
-            throw new Error(`cannot load the module ${path}`);
-        }
-        const module = { id: url, filename: url, exports: {} };
-        modules.set(url, module);
-        if (/\.json(\?|#|$)/i.test(url)) {
-            module.exports = parse(source);
-        } else {
-            module.require = (inner) => within(url, () => require(inner));
-            const run = evaluateFile(source, url, (text) => `(function (module, exports, require) {${text}\n})`);
-            within(url, () => run.call(module.exports, module, module.exports, module.require));
-        }
-    }
-    return modules.get(url).exports;
-}
+let side = "entity_client";
+let remoteCaller = "";
 
 const print = (...parts) => host("print", parts.map(String).join(" ").slice(0, 1000));
 const entityHandlers = [];
@@ -183,10 +210,14 @@ const PRESS_METHODS = `mousePressOnEntity mouseReleaseOnEntity mouseDoublePressO
     startNearTrigger continueNearTrigger stopNearTrigger startFarTrigger continueFarTrigger stopFarTrigger`.split(/\s+/);
 
 const Script = provide("Script", {
-    ...signalsOf("Script", "update scriptEnding"),
-    context: "entity_client",
-    type: "entity_client",
-    remoteCallerID: "",
+    ...signalsOf("Script", "scriptEnding"),
+    update,
+    get context() { return side; },
+    get type() { return side; },
+    get remoteCallerID() { return remoteCaller; },
+    get fileName() { return baseURL; },
+    stop: () => void host("end", null),
+    registerValue: (name, value) => define(globalThis, name, value),
     setTimeout: (action, delay) => startTimer(action, delay, false),
     setInterval: (action, delay) => startTimer(action, delay, true),
     clearTimeout: (timer) => void timers.delete(timer),
@@ -226,11 +257,14 @@ provide("console", { log: print, info: print, debug: print, warn: print, error: 
 
 const commands = {
     load(context, id, url, source) {
-        if (context === "entity_server") {
+        [side, ownID, baseURL] = [context, id, url];
+        if (side === "entity_server") {
             becomeServerScript();
         }
-        [ownID, baseURL] = [id, url];
         const Constructor = evaluateFile(source, url);
+        if (side === "client") {
+            return;
+        }
         if (typeof Constructor !== "function") {
             return host("stop", "it does not evaluate to a function");
         }
@@ -247,25 +281,36 @@ const commands = {
     },
     callRemotely(method, args, caller) {
         if (instance?.remotelyCallable?.includes(method)) {
-            Script.remoteCallerID = caller === NO_ID ? "" : caller;
+            remoteCaller = caller === NO_ID ? "" : caller;
             attempt(() => commands.call(method, args));
-            Script.remoteCallerID = "";
+            remoteCaller = "";
         }
     },
     emit: (name, args) => signals.get(name)?.(...args),
-    tick: runTimers,
+    reply(ticket, reply) {
+        const action = repliesAwaited.get(ticket);
+        repliesAwaited.delete(ticket);
+        action?.(reply);
+    },
     unload() {
         attempt(() => commands.call("unload", [ownID]));
         Script.scriptEnding();
     },
 };
 
-/** The client's one way in. Gives the time at which there is more to do, in milliseconds. */
-function dispatch(command, json, time) {
+/** The client's one way in. With no command it runs what is due. Gives when there is more to do, in milliseconds. */
+function dispatch(time, command, json) {
     now = time;
-    attempt(() => commands[command](...parse(json)));
-    updatedAt = Script.update.isConnected() ? (updatedAt ?? now) : null;
-    const dues = [...timers].map((timer) => timer.due);
-    return Math.min(updatedAt === null ? Infinity : updatedAt + UPDATE_INTERVAL, ...dues);
+    if (command === undefined) {
+        tick();
+    } else {
+        attempt(() => commands[command](...parse(json)));
+    }
+    updatedAt = update.isConnected() ? (updatedAt ?? now) : null;
+    let due = updatedAt === null ? Infinity : nextUpdate();
+    if (timers.size > 0) {
+        timers.forEach((timer) => (due = Math.min(due, timer.due)));
+    }
+    return due;
 }
 Object.defineProperty(globalThis, "__dispatch", { value: dispatch });

@@ -1,19 +1,18 @@
 // Names that do nothing here. Scripts use them in passing, and the rest of what those scripts do is worth having.
-// Each use is counted in the report, apart from what is missing.
 
-function ignore(ownerName, owner, members) {
-    for (const [name, member] of Object.entries(members)) {
-        Object.defineProperty(owner, name, { get: () => (host("ignored", `${ownerName}.${name}`), member), set() {} });
-    }
-}
+// Stardust gives a client no way to shake a controller. Overte answers so when there is none.
+ignore(Controller, { triggerHapticPulse: () => false, triggerShortHapticPulse: () => false });
 
-// Hints to Overte's own engine.
-ignore("Workload", provide("Workload", {}), { getConfig: () => ({}) });
-ignore("TextureCache", provide("TextureCache", {}), { prefetch: (url) => ({ url, release() {} }) });
+// A control keeps its usual job whatever a script wants.
+ignore(Controller, { captureKeyEvents() {}, releaseKeyEvents() {}, captureWheelEvents() {}, releaseWheelEvents() {}, captureMouseEvents() {}, releaseMouseEvents() {} });
 
-// No web page runs, and there is one way to walk.
-ignore("Entities", Entities, { webEventReceived: signal(), emitScriptEvent() {} });
-ignore("MyAvatar", MyAvatar, { useAdvancedMovementControls: false });
+// There is one way to walk, and people are never in the way.
+ignore(MyAvatar, { useAdvancedMovementControls: false, setOtherAvatarsCollisionsEnabled() {}, getOtherAvatarsCollisionsEnabled: () => false });
 
-// The address is kept on arrival anyway.
-ignore("location", place, { storeCurrentAddress() {} });
+// The body follows the user, and there is no graph of animations to steer.
+ignore(MyAvatar, { addAnimationStateHandler: () => 0, removeAnimationStateHandler() {}, getAnimationRoles: () => [], overrideRoleAnimation() {}, restoreRoleAnimation() {} });
+
+// The pace of packets is fixed, nothing is logged of the user, and the address is kept on arrival anyway.
+ignore(Entities, { setPacketsPerSecond() {}, getPacketsPerSecond: () => 200 });
+ignore(provide("UserActivityLogger", {}), { logAction() {} });
+ignore(place, { storeCurrentAddress() {} });

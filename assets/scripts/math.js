@@ -148,6 +148,12 @@ const Quat = provide("Quat", withConstants({
     print: (label, q) => print(label, stringify(q)),
 }, { IDENTITY: toQuat() }));
 
+/** A pose is a position and a rotation. */
+const NO_POSE = { position: toVec(0), rotation: toQuat() };
+const placeIn = (frame, pose) => ({ position: add(frame.position, rotate(frame.rotation, pose.position)), rotation: product(frame.rotation, pose.rotation) });
+const relativeTo = (frame, pose) =>
+    ({ position: rotate(inverse(frame.rotation), subtract(pose.position, frame.position)), rotation: product(inverse(frame.rotation), pose.rotation) });
+
 const FOUR = [0, 1, 2, 3];
 const matrix = (cell) => Object.fromEntries(FOUR.flatMap((c) => FOUR.map((r) => [`r${r}c${c}`, cell(r, c)])));
 const cellOf = (m, r, c) => finite(m[`r${r}c${c}`]);
@@ -187,6 +193,7 @@ provide("Mat4", {
 });
 
 const NO_ID = "{00000000-0000-0000-0000-000000000000}";
+const SELF_ID = "{00000000-0000-0000-0000-000000000001}";
 
 function toID(value) {
     const digits = /^\{?([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})\}?$/i.exec(value)?.[1];
@@ -196,6 +203,7 @@ function toID(value) {
 provide("Uuid", {
     NULL: NO_ID,
     NONE: NO_ID,
+    SELF: SELF_ID,
     generate: () => host("newID"),
     fromString: (text) => (toID(text) === NO_ID ? null : toID(text)),
     toString: toID,

@@ -1,19 +1,17 @@
 // What differs for a script that runs on a domain's script server, where there is no visitor.
-/* global Script, Entities, AvatarList, host, others, texts, toID, length, subtract */
-/* exported becomeServerScript */
 
-const CLIENT_GLOBALS = "MyAvatar Camera HMD Controller DriveKeys Overlays Window Settings location AddressManager AvatarManager Account AccountServices";
+const CLIENT_GLOBALS = `MyAvatar Camera HMD Controller DriveKeys Overlays Window Settings location AddressManager AvatarManager Account AccountServices
+    LocationBookmarks Tablet OverlayWebWindow Menu Clipboard Picks PickType Pointers Selection ScriptDiscoveryService Workload`;
 
 function becomeServerScript() {
-    Script.context = Script.type = "entity_server";
-    CLIENT_GLOBALS.split(" ").forEach((name) => delete globalThis[name]);
-    Object.assign(Entities, {
+    CLIENT_GLOBALS.split(/\s+/).forEach((name) => delete globalThis[name]);
+    extend(Entities, {
         callEntityClientMethod: (client, id, method, args) => void host("callRemotely", toID(client), toID(id), String(method), texts(args)),
         callEntityServerMethod: Entities.callEntityMethod,
     });
-    Object.assign(AvatarList, {
+    extend(AvatarList, {
         getAvatarIdentifiers: () => others().map((person) => person.sessionUUID),
-        getAvatar: (id) => others().find((person) => person.sessionUUID === toID(id)) ?? {},
+        getAvatar: (id) => otherAvatar(toID(id)),
         getAvatarsInRange: (centre, range) => others().filter((person) => length(subtract(person.position, centre)) <= range).map((person) => person.sessionUUID),
     });
 }

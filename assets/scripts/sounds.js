@@ -23,7 +23,8 @@ function getSound(address) {
 }
 
 function playSound(sound, chosen) {
-    if (!sound?.url) {
+    // On a server, nobody would hear a sound that stays local.
+    if (!sound?.url || (side === "entity_server" && chosen?.localOnly)) {
         return null;
     }
     const id = host("newID");
@@ -70,4 +71,4 @@ function playSound(sound, chosen) {
 }
 
 provide("SoundCache", { getSound, prefetch: getSound });
-provide("Audio", { playSound, playSystemSound: (sound) => playSound(sound) });
+const Audio = provide("Audio", { playSound, playSystemSound: (sound) => playSound(sound) });

@@ -1,7 +1,7 @@
-// The visitor, the other people, messages, settings and travel.
+// The visitor and their camera, messages, settings and travel.
 
 const visitor = () => host("visitor");
-const SELF_ID = "{00000000-0000-0000-0000-000000000001}";
+const isVisitor = (id) => toID(id) === SELF_ID || toID(id) === visitor().id;
 /** From the feet, at the avatar's size. */
 const above = (height) => [0, height * visitor().scale, 0];
 const HIPS_HEIGHT = 0.95;
@@ -23,18 +23,13 @@ function moveTo(position, orientation) {
     putVisitor("teleport", position, HIPS_HEIGHT, orientation);
 }
 
+const headAngles = () => toEuler(relativeTo(visitor().body, visitor().head).rotation);
 /** An untracked hand hangs by the hips. */
 const hand = (side) => visitor().hands[side] ?? visitor().body;
-const JOINTS = { Hips: () => visitor().body, Head: () => visitor().head, LeftHand: () => hand(0), RightHand: () => hand(1) };
-const PSEUDO_JOINTS = new Map(Object.entries({
-    _CAMERA_MATRIX: 65529, _CAMERA_RELATIVE_CONTROLLER_LEFTHAND: 65530, _CAMERA_RELATIVE_CONTROLLER_RIGHTHAND: 65531,
-    _CONTROLLER_LEFTHAND: 65532, _CONTROLLER_RIGHTHAND: 65533,
-}));
-const joint = (name) => (JOINTS[Object.keys(JOINTS)[name] ?? name] ?? JOINTS.Hips)();
 
-// Here the user is never away, and the display and the place stay as they are while a script lives, so their signals never come.
+// Here the user is never away, and their hand, display and camera stay as they are, so the signals of those never come.
 const MyAvatar = provide("MyAvatar", {
-    ...signalsOf("MyAvatar", "scaleChanged sensorToWorldScaleChanged skeletonModelURLChanged wentAway wentActive onLoadComplete"),
+    ...signalsOf("MyAvatar", "scaleChanged sensorToWorldScaleChanged skeletonModelURLChanged wentAway wentActive onLoadComplete skeletonChanged sessionUUIDChanged dominantHandChanged"),
     SELF_ID,
     get scale() { return visitor().scale; },
     set scale(scale) { resize(scale); },
@@ -64,11 +59,20 @@ const MyAvatar = provide("MyAvatar", {
     endSit: (position, rotation) => putVisitor("standUp", position, HIPS_HEIGHT, rotation),
     isSeated: () => visitor().stance === "sitting",
     get headOrientation() { return visitor().head.rotation; },
+    get headYaw() { return headAngles().y; },
+    get headPitch() { return headAngles().x; },
+    get headRoll() { return headAngles().z; },
+    // The visitor stays upright, and turns only in steps.
+    bodyPitch: 0,
+    bodyRoll: 0,
+    get angularVelocity() { return toVec(0); },
+    set bodyYaw(degrees) { moveTo(MyAvatar.position, about(Y, degrees * RADIANS)); },
     get bodyYaw() { return Math.atan2(-forward(MyAvatar.orientation).x, -forward(MyAvatar.orientation).z) / RADIANS; },
     goToLocation: (position, turns, orientation) => moveTo(position, turns ? orientation : MyAvatar.orientation),
     goToFeetLocation: (feet, turns, orientation) => putVisitor("teleport", feet, 0, turns ? orientation : MyAvatar.orientation),
     getHeadPosition: () => visitor().head.position,
     getEyePosition: () => visitor().head.position,
+    getDefaultEyePosition: () => add(MyAvatar.feetPosition, above(EYE_HEIGHT)),
     getWorldFeetPosition: () => MyAvatar.feetPosition,
     getEyeHeight: () => visitor().head.position.y - MyAvatar.feetPosition.y,
     getHeight: () => MyAvatar.getEyeHeight() + 0.11 * MyAvatar.scale,
@@ -82,52 +86,63 @@ const MyAvatar = provide("MyAvatar", {
     getRightPalmPosition: () => hand(1).position,
     getLeftPalmRotation: () => hand(0).rotation,
     getRightPalmRotation: () => hand(1).rotation,
-    get jointNames() { return Object.keys(JOINTS); },
-    getJointNames: () => Object.keys(JOINTS),
-    getJointIndex: (name) => PSEUDO_JOINTS.get(name) ?? Object.keys(JOINTS).indexOf(name),
-    getJointPosition: (name) => joint(name).position,
-    getAbsoluteDefaultJointTranslationInObjectFrame: (index) => toVec(above(Object.keys(JOINTS)[index] === "Head" ? EYE_HEIGHT - HIPS_HEIGHT : 0)),
+    getLeftHandPose: () => Controller.getPoseValue(Controller.Standard.LeftHand),
+    getRightHandPose: () => Controller.getPoseValue(Controller.Standard.RightHand),
+    getLeftHandPosition: () => MyAvatar.getLeftHandPose().translation,
+    getRightHandPosition: () => MyAvatar.getRightHandPose().translation,
+    getLeftHandRotation: () => MyAvatar.getLeftHandPose().rotation,
+    getRightHandRotation: () => MyAvatar.getRightHandPose().rotation,
+    getParentID: () => null,
     getDominantHand: () => "right",
     isFlying: () => visitor().stance === "flying",
     isInAir: () => ["flying", "falling"].includes(visitor().stance),
 });
 
-provide("Camera", {
-    mode: "first person",
+/** No compositor tells its size, so positions on the screen are those of a made-up window. */
+const VIEWPORT = { x: 1280, y: 720 };
+const FOCAL_PIXELS = VIEWPORT.y / 2 / Math.tan(22.5 * RADIANS);
+
+function onScreen(direction) {
+    const { x, y, z } = rotate(inverse(visitor().head.rotation), direction);
+    const scale = FOCAL_PIXELS / Math.max(-z, 0.001);
+    return { x: Math.round(VIEWPORT.x / 2 + x * scale), y: Math.round(VIEWPORT.y / 2 - y * scale) };
+}
+
+const Camera = provide("Camera", {
+    ...ownSignals("modeUpdated"),
+    get mode() { return "first person"; },
+    set mode(mode) { Camera.setModeString(mode); },
+    getModeString: () => Camera.mode,
+    setModeString: (mode) => void (String(mode).startsWith("first person") || host("ignored", "Camera.mode")),
+    cameraEntity: null,
+    getCameraEntity: () => null,
+    captureMouse: false,
     get position() { return visitor().head.position; },
     get orientation() { return visitor().head.rotation; },
     get rotation() { return visitor().head.rotation; },
     getPosition: () => visitor().head.position,
     getOrientation: () => visitor().head.rotation,
+    computePickRay: (x, y) => ({
+        origin: visitor().head.position,
+        direction: rotate(visitor().head.rotation, normalize([x - VIEWPORT.x / 2, VIEWPORT.y / 2 - y, -FOCAL_PIXELS])),
+    }),
 });
 
-provide("HMD", {
+const HMD = provide("HMD", {
     ...signalsOf("HMD", "displayModeChanged"),
     // A name asks for one of Overte's display plugins.
     isHMDAvailable: (name) => !name,
+    isHandControllerAvailable: (name) => !name && visitor().hands.some(Boolean),
     active: true,
     mounted: true,
     get position() { return visitor().head.position; },
     get orientation() { return visitor().head.rotation; },
 });
 
-const others = () => host("people");
-
-/** As in Overte, the visitor is listed as null. */
-const AvatarList = provide("AvatarList", {
-    ...signalsOf("AvatarList", "avatarAddedEvent avatarRemovedEvent"),
-    getAvatarIdentifiers: () => [null, ...others().map((person) => person.sessionUUID)],
-    getAvatar: (id) => (id === null || id === visitor().id ? MyAvatar : others().find((person) => person.sessionUUID === id) ?? {}),
-    getAvatarsInRange: (centre, range) =>
-        [MyAvatar, ...others()].filter((person) => length(subtract(person.position, centre)) <= range).map((person) => person.sessionUUID),
-    isAvatarInRange: (centre, range) => AvatarList.getAvatarsInRange(centre, range).length > 0,
-});
-globalThis.AvatarManager = AvatarList;
-
 const dataReceived = signal();
 signal("Messages.bytes").connect((channel, bytes, ...rest) => dataReceived(channel, Uint8Array.from(bytes).buffer, ...rest));
 
-provide("Messages", {
+const Messages = provide("Messages", {
     ...signalsOf("Messages", "messageReceived"),
     dataReceived,
     subscribe: (channel) => void host("subscribe", String(channel), true),
@@ -161,8 +176,7 @@ const placeProperty = { get: () => place, set: travel, configurable: true };
 Object.defineProperty(globalThis, "location", placeProperty);
 globalThis.AddressManager = place;
 
-const announce = (text) => void host("announce", String(text).slice(0, 200));
-provide("Window", Object.defineProperty({ ...signalsOf("Window", "domainChanged"), displayAnnouncement: announce, alert: announce }, "location", placeProperty));
+provide("LocationBookmarks", { getHomeLocationAddress: () => visitor().home });
 
 // A script learns nothing of the login.
-globalThis.Account = provide("AccountServices", { username: "Unknown user", loggedIn: false, isLoggedIn: () => false });
+globalThis.Account = provide("AccountServices", { ...ownSignals("loggedInChanged myUsernameChanged"), username: "Unknown user", loggedIn: false, isLoggedIn: () => false });

@@ -15,6 +15,7 @@ use super::{
     location::Location,
     presence::Outfit,
     report::{Metrics, Report, check_report, write_report},
+    scripting::UserScripts,
     sink::FrameSink,
     source::WantedServers,
     terminal::{self, StatusTimer},
@@ -118,6 +119,13 @@ impl<S: FrameSink> BatchRun<S> {
             mix: None,
         };
         self.location.enter(setup, feet, clock::now())?;
+        if let Some((world, cache)) = self.location.world_mut().zip(self.cache.as_ref()) {
+            world.scripting_mut().user = Some(UserScripts::new(
+                self.config.scripts.clone(),
+                &self.config,
+                cache,
+            ));
+        }
         self.catch_up(CatchUp::of_load()).await?;
         if let Some(world) = self.location.world_mut() {
             world.complete(&mut self.metrics, clock::now());

@@ -30,6 +30,10 @@ pub struct Config {
     pub after: Option<Duration>,
     pub timeout: Duration,
     pub no_scripts: bool,
+    /// The user's own, from the command line.
+    pub scripts: Vec<Url>,
+    /// Those that the settings add for a live visit.
+    pub usual_scripts: Vec<Url>,
     pub no_audio: bool,
     pub no_sky: bool,
     pub no_gloss: bool,
@@ -79,6 +83,8 @@ impl Default for Config {
             after: None,
             timeout: Duration::from_secs(15),
             no_scripts: false,
+            scripts: Vec::new(),
+            usual_scripts: Vec::new(),
             no_audio: false,
             no_sky: false,
             no_gloss: false,

@@ -38,6 +38,8 @@ pub struct PhysicsLink {
     undropped: Vec<Uuid>,
     /// Those wait while someone builds, or they would fall from where they are put.
     pub holds_drops: bool,
+    /// A script has asked that a crowded world's physics not be kept to what is near.
+    pub keeps_far_bodies: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -155,6 +157,7 @@ impl PhysicsLink {
         let Some((physics, feed)) = &mut self.thread else {
             return Ok(());
         };
+        feed.keep_far_bodies(world, self.keeps_far_bodies);
         let mut commands = feed.update(world, changes, eye);
         for command in &commands {
             match command {

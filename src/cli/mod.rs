@@ -98,6 +98,10 @@ pub struct Options {
     #[arg(long, global = true, help_heading = "The world")]
     pub no_scripts: bool,
 
+    /// Run an interface script or app of your own, which stays from world to world; may be repeated
+    #[arg(long = "script", global = true, value_name = "URL", value_parser = script_url, help_heading = "You")]
+    pub scripts: Vec<Url>,
+
     /// Play no sound, and use no microphone
     #[arg(long, global = true, help_heading = "You")]
     pub no_audio: bool,
@@ -325,6 +329,13 @@ impl Options {
         let directory = setting("directory", settings.directory, directory_url)?;
         let cache_size = setting("cache_size", settings.cache_size, str::parse)?;
         let avatar = setting("avatar", settings.avatar, avatar_url)?;
+        let usual_scripts = settings
+            .scripts
+            .iter()
+            .map(|text| setting("scripts", Some(text.clone()), usual_script_url));
+        let usual_scripts = usual_scripts
+            .filter_map(Result::transpose)
+            .collect::<anyhow::Result<_>>()?;
         let density = settings.pixels_per_degree.map(|number| number.to_string());
         let pixels_per_degree = setting("pixels_per_degree", density, pixels_per_degree)?;
         let preferences = Preferences::read_or_warn()
@@ -349,6 +360,8 @@ impl Options {
             after: self.after,
             timeout: self.timeout,
             no_scripts: self.no_scripts,
+            scripts: self.scripts,
+            usual_scripts,
             no_audio: self.no_audio || settings.no_audio,
             no_sky: self.no_sky || settings.no_sky,
             no_gloss: self.no_gloss || settings.no_gloss,
@@ -388,6 +401,46 @@ fn directory_url(text: &str) -> Parsed<Url> {
     typed_url::parse(text)
         .filter(|url| matches!(url.scheme(), "http" | "https"))
         .ok_or_else(|| format!("expected a URL, as in {}", crate::directory::DEFAULT_URL))
+}
+
+/// A bare `app.js` is a file, and no host.
+fn typed_script_url(text: &str) -> Option<Url> {
+    typed_url::parse(text)
+        .filter(|url| url.path() != "/" && matches!(url.scheme(), "http" | "https" | "file"))
+}
+
+/// A file that is there comes before a host of the same name.
+fn script_url(text: &str) -> Parsed<Url> {
+    let file = Path::new(typed_url::unwrapped(text))
+        .canonicalize()
+        .ok()
+        .filter(|path| path.is_file());
+    file.and_then(|path| Url::from_file_path(path).ok())
+        .or_else(|| typed_script_url(text))
+        .ok_or_else(|| {
+            format!(
+                "\"{}\" is neither a file nor an http:, https: or file: URL",
+                printable(text)
+            )
+        })
+}
+
+/// The settings hold in any working folder. A file that has gone is reported when it is loaded.
+fn usual_script_url(text: &str) -> Parsed<Url> {
+    let text = typed_url::unwrapped(text);
+    let in_home = text
+        .strip_prefix("~/")
+        .zip(dirs::home_dir())
+        .map(|(rest, home)| home.join(rest));
+    Url::from_file_path(in_home.unwrap_or(text.into()))
+        .ok()
+        .or_else(|| typed_script_url(text))
+        .ok_or_else(|| {
+            format!(
+                "\"{}\" is neither a URL nor a path that starts with / or ~/",
+                printable(text)
+            )
+        })
 }
 
 fn world_file(text: &str) -> Parsed<Address> {

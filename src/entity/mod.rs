@@ -18,7 +18,7 @@ use uuid::Uuid;
 pub use self::{
     aspects::Aspects,
     json::{
-        braced, entity_from_json, entity_to_json, properties_to_json, value_from_json,
+        braced, entity_from_json, entity_to_json, listed_properties_to_json, value_from_json,
         value_to_json, values_from_json,
     },
     value::Value,

@@ -31,6 +31,7 @@ pub struct BodyFeed {
     sent: HashSet<Uuid>,
     /// In a crowded world: the point round which entities have bodies, and how far.
     range: Option<(DVec3, f64)>,
+    keeps_far: bool,
 }
 
 fn has_body(entity: &Entity) -> bool {
@@ -48,12 +49,27 @@ impl BodyFeed {
             max_bodies: MAX_BODIES,
             sent: HashSet::new(),
             range: None,
+            keeps_far: false,
         }
     }
 
     /// Whether everything that a ray or a falling entity could meet has been sent.
     pub fn has_sent_all(&self) -> bool {
         self.changes.has_given_all()
+    }
+
+    /// Gives far entities bodies too, if there is room for all.
+    pub fn keep_far_bodies(&mut self, world: &World, keeps_far: bool) {
+        self.keeps_far = keeps_far;
+        let has_room = world.len() <= 2 * self.max_bodies;
+        if keeps_far && has_room && self.range.take().is_some() {
+            for entity in world
+                .iter()
+                .filter(|entity| !self.sent.contains(&entity.id))
+            {
+                self.changes.push(entity.id, Aspects::POSE);
+            }
+        }
     }
 
     /// One frame's commands.
@@ -106,7 +122,7 @@ impl BodyFeed {
     fn refocus(&mut self, world: &World, eye: DVec3) {
         let is_due = match self.range {
             Some((focus, _)) => focus.distance(eye) > REFOCUS_DISTANCE,
-            None => world.len() > self.max_bodies,
+            None => world.len() > self.max_bodies * if self.keeps_far { 2 } else { 1 },
         };
         if !is_due {
             return;

@@ -1,4 +1,6 @@
-//! What scripts know of the visitor's avatar, and may do to it.
+//! What scripts know of people's avatars, and may do to the visitor's.
+
+use std::sync::Arc;
 
 use glam::DVec3;
 use serde_json::{Value as Json, json};
@@ -13,11 +15,26 @@ use super::{
 use crate::{
     base::pose::{EYE_HEIGHT, Pose, is_in_range},
     entity::{
-        braced,
+        Entity, braced,
         feed::Admission,
-        people::{HIPS_HEIGHT, Stance},
+        people::{AvatarJoint, HIPS_HEIGHT, NamedJoint, Stance},
+        prop,
     },
+    world::people::BODY_SIZE,
 };
+
+/// Stands for the user's home, whose address is no script's business.
+pub const HOME_LINK: &str = "about:home";
+
+/// Someone else in the world.
+#[derive(Clone, PartialEq)]
+pub struct PersonState {
+    pub entity: Arc<Entity>,
+    pub name: String,
+    pub pose: Pose,
+    pub skeleton: Arc<[NamedJoint]>,
+    pub posture: Arc<[AvatarJoint]>,
+}
 
 /// What is known of the avatar besides its pose.
 #[derive(Clone, Default, PartialEq)]
@@ -28,6 +45,7 @@ pub struct AvatarState {
     pub has_collisions: bool,
     /// The least and the most.
     pub scales: [f32; 2],
+    pub has_home: bool,
 }
 
 /// Overte's numbers for what the user's steering does.
@@ -56,9 +74,23 @@ impl Context {
             "body": pose_json(Pose { position: visitor.hips(), ..visitor.feet }), "head": pose_json(visitor.head),
             "hands": visitor.hands.map(|hand| hand.map(pose_json)), "velocity": vector_json(visitor.velocity.into()),
             "stance": visitor.stance, "scale": visitor.scale, "scales": avatar.scales, "gravity": avatar.gravity, "hasCollisions": avatar.has_collisions,
+            "home": if avatar.has_home { HOME_LINK } else { "" },
             "href": self.setup.href, "hostname": self.setup.hostname, "isServerless": self.visit.admission.is_none(),
             "mayWear": self.allows(Admission::WEAR), "mayAdd": self.allows(Admission::ADD), "mayAddTemporary": self.allows(Admission::ADD_TEMPORARY), "mayUnlock": self.allows(Admission::ADJUST_LOCKS),
         })
+    }
+
+    pub(super) fn people(&self) -> Json {
+        let describe = |PersonState {
+                            entity, name, pose, ..
+                        }: &PersonState| {
+            let pose = pose_json(*pose);
+            json!({
+                "sessionUUID": braced(entity.id), "displayName": name, "sessionDisplayName": name, "position": pose["position"], "orientation": pose["rotation"],
+                "scale": entity.dimensions().y / BODY_SIZE.y, "skeletonModelURL": entity.text(prop::MODEL_URL),
+            })
+        };
+        self.visit.people.iter().map(describe).collect()
     }
 
     /// False if the script asks too often.

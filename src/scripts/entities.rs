@@ -30,7 +30,7 @@ impl Context {
     }
 
     /// Applies a change here at once, so that the script can read it back.
-    fn submit(&mut self, change: Change) {
+    pub(super) fn submit(&mut self, change: Change) {
         self.world.apply(change.clone());
         self.effects.push(Effect::Change(change));
     }
@@ -86,6 +86,7 @@ impl Context {
                 self.made += 1;
                 self.note_author(script, id);
                 self.submit(Change::Add(entity));
+                self.note_page(script, id);
                 braced(id).into()
             }
             _ => {
@@ -96,7 +97,8 @@ impl Context {
     }
 
     fn note_author(&mut self, script: Uuid, entity: Uuid) {
-        if !self.quota(script).is_from_disk {
+        let origin = self.quota(script).origin.as_ref();
+        if origin.is_none_or(|origin| origin.folder.is_none()) {
             lock(&self.foreign).insert(entity);
         }
     }

@@ -1,18 +1,27 @@
-//! Entity scripts, on a thread of their own. Each has its own QuickJS runtime, and all share a copy of the world.
+//! Scripts, on a thread of their own. Each has its own QuickJS runtime, and all share a copy of the world.
 
+mod api;
 mod avatar;
 mod calls;
+mod controls;
 mod entities;
 mod host;
+mod interface;
+mod joints;
+mod messages;
+mod notes;
 mod properties;
 mod quota;
+mod rays;
+mod requests;
 mod sandbox;
 mod search;
+mod sounds;
 mod source;
 mod watchdog;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     path::PathBuf,
     sync::{
         Arc, Mutex,
@@ -28,8 +37,13 @@ use url::Url;
 use uuid::Uuid;
 
 pub use self::{
-    avatar::{Action, AvatarState},
+    avatar::{Action, AvatarState, HOME_LINK, PersonState},
+    controls::{Controls, HandControls, MouseControls},
+    interface::{AppButton, ScriptQuestion},
+    messages::LocalCall,
+    notes::ScriptStats,
     properties::vector_json,
+    source::{ScriptOrigin, UserAssets},
 };
 use crate::{
     assets::{
@@ -43,7 +57,7 @@ use crate::{
         people::{Message, Visitor},
         prop,
     },
-    world::{mirror::EntityState, roles::Role},
+    world::{World, mirror::EntityState, roles::Role},
 };
 
 const THREAD_STACK_BYTES: usize = 16 << 20;
@@ -53,8 +67,6 @@ const EFFECTS_WAITING: usize = 4096;
 pub type ScriptSettings = serde_json::Map<String, Json>;
 /// Entities that a script from elsewhere has given a script.
 pub type Foreign = Arc<Mutex<BTreeSet<Uuid>>>;
-/// For the left hand and the right: the trigger, the grip, and the stick's two axes.
-pub type Controls = [[f32; 4]; 2];
 
 /// Which scripts a thread runs. Its name is the scripts' `Script.context`.
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -63,22 +75,31 @@ pub enum Side {
     Client,
     #[serde(rename = "entity_server")]
     Server,
+    /// The user's own scripts, which belong to no entity.
+    #[serde(rename = "client")]
+    Interface,
 }
 
 impl Side {
     /// The property that names an entity's script.
-    fn property(self) -> Prop {
+    fn property(self) -> Option<Prop> {
         match self {
-            Self::Client => prop::SCRIPT,
-            Self::Server => prop::SERVER_SCRIPTS,
+            Self::Client => Some(prop::SCRIPT),
+            Self::Server => Some(prop::SERVER_SCRIPTS),
+            Self::Interface => None,
         }
     }
 
-    pub fn role(self) -> Role {
-        match self {
-            Self::Client => Role::Scripted,
-            Self::Server => Role::ServerScripted,
-        }
+    /// The entities that have a script for this side.
+    pub fn entities_in(self, world: &World) -> impl Iterator<Item = Uuid> {
+        let role = match self {
+            Self::Client => Some(Role::Scripted),
+            Self::Server => Some(Role::ServerScripted),
+            Self::Interface => None,
+        };
+        role.into_iter()
+            .flat_map(|role| world.with_role(role))
+            .map(|entity| entity.id)
     }
 }
 
@@ -104,14 +125,17 @@ pub struct VisitState {
     pub avatar: AvatarState,
     /// A script, and not the user, has just moved the visitor.
     pub was_carried: bool,
-    pub controls: Controls,
-    pub people: Vec<(Uuid, String, Pose)>,
+    pub people: Vec<PersonState>,
+    /// Since when the world's animations have been running.
+    pub animated_since: Option<Micros>,
     /// `None` in a world file.
     pub admission: Option<Admission>,
 }
 
 #[derive(Default)]
 pub struct ScriptInput {
+    /// The user's scripts have come to another world, which the rest of this is about.
+    pub arrival: Option<(Setup, Foreign)>,
     pub server_time: Micros,
     /// Each entity that has changed, or `None` for one that has gone.
     pub changes: Vec<(Uuid, Option<EntityState>)>,
@@ -123,10 +147,20 @@ pub struct ScriptInput {
     pub events: Vec<ScriptEvent>,
 }
 
+#[derive(Clone)]
 pub enum ScriptEvent {
     /// Calls an entity's method with its ID and these arguments, and emits the signal of that name.
     Method(Uuid, &'static str, Vec<Json>),
+    /// Emits a signal with these arguments.
+    Signal(&'static str, Json),
     Remote(MethodCall),
+    /// From the scripts of the client's other thread.
+    Relayed(LocalCall),
+    Controls(Controls),
+    /// To the question with this ticket.
+    Answer(Uuid, Json),
+    /// Loads one of the user's own scripts.
+    Start(Url, UserAssets),
     Message(Message),
     Action(Action, f32),
     /// Whichever script has read this file is loaded again.
@@ -146,6 +180,18 @@ pub enum Effect {
     /// An entity that a script has just added is an avatar entity, which others see too.
     Wear(Uuid),
     Settings(ScriptSettings),
+    /// For the scripts of the client's other thread.
+    Relay(LocalCall),
+    /// Puts a button on the panel, changes it or takes it off.
+    Button(Uuid, Option<AppButton>),
+    /// A message for a Web entity's page.
+    ToPage(Uuid, String),
+    /// A Web entity that one of the user's scripts has just added gets its page as that script gets its files.
+    PageOrigin(Uuid, ScriptOrigin),
+    /// Whether a crowded world's physics may be kept to what is near.
+    NarrowPhysics(bool),
+    /// The effects from here on are for the world of the last `arrival`.
+    Arrived,
     /// Every script so far has been loaded, or has failed to.
     Settled,
 }
@@ -172,24 +218,8 @@ pub enum VisitorRequest {
     Gravity(f32),
     Collisions(bool),
     OfferAvatar(String),
-}
-
-#[derive(Clone, Default, Serialize)]
-pub struct ScriptStats {
-    pub running: usize,
-    pub failed: Vec<ScriptFailure>,
-    /// Each unknown call, and how many scripts made it.
-    pub missing: BTreeMap<String, usize>,
-    /// Each call that is accepted and does nothing, and how many scripts made it.
-    pub ignored: BTreeMap<String, usize>,
-    /// The first error that each script threw.
-    pub errors: Vec<ScriptFailure>,
-}
-
-#[derive(Clone, PartialEq, Serialize)]
-pub struct ScriptFailure {
-    pub script: String,
-    pub reason: String,
+    /// The script gets an `Answer` with this ticket.
+    Ask(Uuid, ScriptQuestion),
 }
 
 pub struct Scripts {

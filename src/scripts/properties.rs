@@ -1,5 +1,7 @@
 //! An entity as scripts see it: in world coordinates, with the parent's frame under `local` names.
 
+use std::{collections::HashMap, sync::LazyLock};
+
 use glam::{DQuat, DVec3};
 use serde::Deserialize;
 use serde_json::{Map, Value as Json, json};
@@ -8,7 +10,7 @@ use uuid::Uuid;
 use crate::{
     base::{clock::seconds, pose::Pose},
     entity::{
-        Entity, Host, Prop, SELF_ID, Value, braced, pose_values, prop, properties_to_json,
+        Entity, Host, Prop, SELF_ID, Value, braced, listed_properties_to_json, pose_values, prop,
         values_from_json,
     },
     world::{World, index::Bounds},
@@ -50,72 +52,94 @@ pub fn pose_json(Pose { position, rotation }: Pose) -> Json {
     json!({"position": vector_json(position), "rotation": {"x": rotation.x, "y": rotation.y, "z": rotation.z, "w": rotation.w}})
 }
 
+fn group(name: &str) -> &str {
+    name.split('.').next().unwrap_or(name)
+}
+
+/// The properties of each group. Most are a group of their own.
+static GROUPS: LazyLock<HashMap<&str, Vec<Prop>>> = LazyLock::new(|| {
+    let mut groups = HashMap::<_, Vec<_>>::new();
+    for prop in Prop::all() {
+        groups.entry(group(prop.name())).or_default().push(prop);
+    }
+    groups
+});
+
+/// What `derived` knows.
+const DERIVED_NAMES: [&str; 15] = [
+    "localPosition",
+    "localRotation",
+    "localVelocity",
+    "localAngularVelocity",
+    "localDimensions",
+    "velocity",
+    "angularVelocity",
+    "position",
+    "rotation",
+    "age",
+    "entityHostType",
+    "localEntity",
+    "avatarEntity",
+    "naturalDimensions",
+    "boundingBox",
+];
+
 /// Every property, if no name is given. A name in a group brings its whole group.
 pub fn read(world: &World, entity: &Entity, names: &[String], is_worn: bool) -> Json {
-    fn group(name: &str) -> &str {
-        name.split('.').next().unwrap_or(name)
+    let all = names.is_empty().then(Prop::all).into_iter().flatten();
+    let named = names
+        .iter()
+        .filter_map(|name| GROUPS.get(group(name)))
+        .flatten()
+        .copied();
+    let props = all
+        .chain(named)
+        .filter(|prop| *prop != prop::PRIVATE_USER_DATA);
+    let mut json = listed_properties_to_json(entity, props);
+    let all = DERIVED_NAMES.into_iter().filter(|_| names.is_empty());
+    for name in all.chain(names.iter().map(|name| group(name))) {
+        if let Some(value) = derived(world, entity, name, is_worn) {
+            json[name] = value;
+        }
     }
-    let is_wanted =
-        |name: &str| names.is_empty() || names.iter().any(|wanted| group(wanted) == group(name));
-    let mut json = properties_to_json(entity, |prop, _| {
-        is_wanted(prop.name()) && prop != prop::PRIVATE_USER_DATA
-    });
-    let local = properties_to_json(entity, |prop, _| {
-        LOCAL_NAMES.iter().any(|(_, placing)| *placing == prop)
-    });
-    let frame = world.parent_pose(entity);
-    let pose = frame * entity.local_pose();
-    let Bounds {
-        centre,
-        half_size: half,
-    } = Bounds::of(entity, pose);
-    let placed = pose_json(pose);
-    let in_world = RATES.map(|rate| {
-        (
-            rate.name(),
-            vector_json(frame.rotation * entity.vec3(rate).as_dvec3()),
-        )
-    });
-    let moved = in_world
-        .into_iter()
-        .chain(["position", "rotation"].map(|name| (name, placed[name].clone())));
-    let moved = if entity.parent().is_some() {
-        moved.collect()
-    } else {
-        Vec::new()
-    };
+    json
+}
+
+/// Nothing where the entity's own value is the one that scripts see.
+fn derived(world: &World, entity: &Entity, name: &str, is_worn: bool) -> Option<Json> {
+    let own =
+        |prop: Prop| listed_properties_to_json(entity, [prop].into_iter())[prop.name()].take();
+    let pose = || world.parent_pose(entity) * entity.local_pose();
+    let in_world =
+        |rate| vector_json(world.parent_pose(entity).rotation * entity.vec3(rate).as_dvec3());
+    let has_parent = entity.parent().is_some();
     let host_type = match entity.host {
         _ if is_worn => "avatar",
         Host::Local => "local",
         _ => "domain",
     };
-    let derived = [
-        (
-            "age",
-            json!(seconds(
-                world
-                    .server_time()
-                    .saturating_sub(entity.integer(prop::CREATED))
-            )),
-        ),
-        ("entityHostType", json!(host_type)),
-        ("localEntity", json!(host_type == "local")),
-        ("avatarEntity", json!(is_worn)),
-        ("naturalDimensions", local["dimensions"].clone()),
-        (
-            "boundingBox",
-            json!({"brn": vector_json(centre - half), "tfl": vector_json(centre + half), "center": vector_json(centre), "dimensions": vector_json(2.0 * half)}),
-        ),
-    ];
-    let all = LOCAL_NAMES
-        .into_iter()
-        .map(|(name, prop)| (name, local[prop.name()].clone()))
-        .chain(moved)
-        .chain(derived);
-    for (name, value) in all.filter(|(name, _)| is_wanted(name)) {
-        json[name] = value;
-    }
-    json
+    Some(match name {
+        "position" | "rotation" if has_parent => pose_json(pose())[name].take(),
+        "velocity" if has_parent => in_world(prop::VELOCITY),
+        "angularVelocity" if has_parent => in_world(prop::ANGULAR_VELOCITY),
+        "age" => json!(seconds(
+            world
+                .server_time()
+                .saturating_sub(entity.integer(prop::CREATED))
+        )),
+        "entityHostType" => json!(host_type),
+        "localEntity" => json!(host_type == "local"),
+        "avatarEntity" => json!(is_worn),
+        "naturalDimensions" => own(prop::DIMENSIONS),
+        "boundingBox" => {
+            let Bounds {
+                centre,
+                half_size: half,
+            } = Bounds::of(entity, pose());
+            json!({"brn": vector_json(centre - half), "tfl": vector_json(centre + half), "center": vector_json(centre), "dimensions": vector_json(2.0 * half)})
+        }
+        _ => own(LOCAL_NAMES.iter().find(|(local, _)| *local == name)?.1),
+    })
 }
 
 /// The values that a script's properties stand for. `own_id` is the visitor's session.

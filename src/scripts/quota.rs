@@ -9,8 +9,11 @@ use anyhow::Result;
 use serde_json::{Map, Value as Json};
 use uuid::Uuid;
 
+use super::ScriptOrigin;
 use crate::base::clock::{self, Micros, seconds};
 
+/// Of channels, signals, unknown names, buttons and sounds playing, for each script.
+pub const MAX_KEPT: usize = 64;
 const MAX_WRITTEN_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,6 +28,8 @@ pub enum Rate {
     Moves,
     Pushes,
     Loads,
+    Requests,
+    Buttons,
 }
 
 impl Rate {
@@ -39,6 +44,8 @@ impl Rate {
             Self::Lines => (20.0, 100.0, "lines of text"),
             Self::Downloads => (2.0, 200.0, "downloads"),
             Self::Loads => (50.0, 2000.0, "loads"),
+            Self::Requests => (10.0, 50.0, "web requests"),
+            Self::Buttons => (50.0, 200.0, "changes to buttons"),
             Self::Pushes => (200.0, 200.0, "changes to the avatar"),
             Self::Moves => (10.0, 10.0, "moves of the visitor"),
         }
@@ -49,10 +56,15 @@ impl Rate {
 pub struct Quota {
     /// For messages.
     pub name: String,
-    pub is_from_disk: bool,
+    /// Known once the script has loaded.
+    pub origin: Option<ScriptOrigin>,
     pub entities: BTreeSet<Uuid>,
     pub sounds: BTreeSet<Uuid>,
-    pub sound_urls: BTreeSet<String>,
+    /// Of sounds and animations. Each costs one download, however often it is asked for.
+    pub asset_urls: BTreeSet<String>,
+    pub buttons: BTreeSet<Uuid>,
+    /// The reply that the script has paused for.
+    pub awaited: Option<Uuid>,
     pub channels: BTreeSet<String>,
     pub signals: BTreeSet<String>,
     pub missing: BTreeSet<String>,
@@ -69,10 +81,9 @@ pub struct Quota {
 }
 
 impl Quota {
-    pub fn new(name: String, is_from_disk: bool) -> Self {
+    pub fn new(name: String) -> Self {
         Self {
             name,
-            is_from_disk,
             ..Self::default()
         }
     }

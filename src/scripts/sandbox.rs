@@ -1,6 +1,11 @@
 //! One script's QuickJS runtime. It has no files, processes or network: only the one function that we give it.
 
-use std::{cell::Cell, ptr::null_mut, rc::Rc, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    ptr::null_mut,
+    rc::Rc,
+    time::Duration,
+};
 
 use anyhow::{Result, anyhow};
 use rquickjs::{
@@ -11,7 +16,10 @@ use rquickjs::{
 };
 use serde_json::Value as Json;
 
-use super::watchdog::{self, shielded};
+use super::{
+    api,
+    watchdog::{self, Turn, TurnOutcome, shielded},
+};
 use crate::base::clock::{self, MILLISECOND, Micros};
 
 const MEMORY_EACH: usize = 64 << 20;
@@ -22,19 +30,6 @@ const LONGEST_TURN: Duration = Duration::from_secs(1);
 /// A turn that has not heeded its limit by then is abandoned, with its memory.
 const ABANDONED_AFTER: Duration = Duration::from_millis(1300);
 const MAX_CALL_BYTES: usize = 512 << 10;
-const API: &str = concat!(
-    "(function (native, evaluate) {",
-    include_str!("../../assets/scripts/core.js"),
-    include_str!("../../assets/scripts/math.js"),
-    include_str!("../../assets/scripts/entities.js"),
-    include_str!("../../assets/scripts/overlays.js"),
-    include_str!("../../assets/scripts/visitor.js"),
-    include_str!("../../assets/scripts/controller.js"),
-    include_str!("../../assets/scripts/sounds.js"),
-    include_str!("../../assets/scripts/ignored.js"),
-    include_str!("../../assets/scripts/server.js"),
-    "})"
-);
 
 thread_local! {
     static MEMORY_IN_USE: Cell<usize> = const { Cell::new(0) };
@@ -46,19 +41,31 @@ pub type CallResult = Result<Json, String>;
 pub struct Sandbox {
     context: Context,
     guard: Rc<Guard>,
+    /// A turn that waits for a reply.
+    paused: Option<Turn<Option<f64>>>,
+}
+
+/// What a script is at when it hands the thread back.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Readiness {
+    /// With the time at which it has more to do.
+    Idle(Option<Micros>),
+    /// In the middle of a call, which needs a reply. It can be told nothing else meanwhile.
+    Paused,
 }
 
 #[derive(Default)]
 struct Guard {
     memory: Cell<usize>,
-    turn_began: Cell<Duration>,
+    /// For the paused turn: the time and the reply, as JSON.
+    reply: RefCell<String>,
     /// Once set, the script is interrupted in a way that it cannot catch.
     verdict: std::cell::OnceCell<String>,
 }
 
 impl Guard {
     fn must_stop(&self) -> bool {
-        if clock::thread_cpu_time().saturating_sub(self.turn_began.get()) > LONGEST_TURN {
+        if watchdog::spent() > LONGEST_TURN {
             shielded(|| self.verdict.get_or_init(ran_too_long));
         }
         self.verdict.get().is_some()
@@ -198,22 +205,36 @@ fn native<'js>(
     }
 }
 
+/// What a script calls to wait for a reply.
+fn pauser<'js>(guard: Rc<Guard>) -> impl Fn(Ctx<'js>) -> rquickjs::Result<rquickjs::String<'js>> {
+    move |context| {
+        if !guard.must_stop() {
+            watchdog::pause();
+        }
+        shielded(|| rquickjs::String::from_str(context, &guard.reply.take()))
+    }
+}
+
+fn milliseconds_now() -> f64 {
+    clock::now() as f64 / MILLISECOND as f64
+}
+
 /// Gives when the script has more to do, in milliseconds. Nothing if it could not be called.
 fn take_turn(
     context: &Context,
     guard: &Guard,
-    command: &str,
-    arguments: &str,
+    command: Option<(&str, &str)>,
     now: f64,
 ) -> Option<f64> {
     let mut due = context.with(|context| {
         // SAFETY: the context is alive. QuickJS measures its depth from here, and this is not the thread's own stack.
         unsafe { qjs::JS_UpdateStackTop(qjs::JS_GetRuntime(context.as_raw().as_ptr())) };
         let dispatch: Function<'_> = context.globals().get("__dispatch").ok()?;
-        dispatch
-            .call::<_, f64>((command, arguments, now))
-            .inspect_err(|_| _ = context.catch())
-            .ok()
+        let due = match command {
+            Some((name, arguments)) => dispatch.call::<_, f64>((now, name, arguments)),
+            None => dispatch.call((now,)),
+        };
+        due.inspect_err(|_| _ = context.catch()).ok()
     });
     while context.runtime().is_job_pending() && !guard.must_stop() {
         // A promise that fails is the script's own affair. One that runs may set a timer.
@@ -231,7 +252,6 @@ impl Sandbox {
     pub fn new(answer: impl Fn(&str, Json) -> CallResult + 'static) -> Result<Self> {
         let guard = Rc::new(Guard::default());
         let build = || {
-            guard.turn_began.set(clock::thread_cpu_time());
             let runtime = Runtime::new_with_alloc(Metered(guard.clone()))?;
             let watcher = guard.clone();
 
@@ -239,11 +259,10 @@ impl Sandbox {
             runtime.set_interrupt_handler(Some(Box::new(move || watcher.must_stop())));
             let context = Context::full(&runtime)?;
             context.with(|context| {
-                let install: Function<'_> =
-                    evaluate(context.clone(), API.into(), "Planetfall".into())?.get()?;
-                install.call::<_, ()>((
+                api::installer(context.clone())?.call::<_, ()>((
                     Function::new(context.clone(), native(guard.clone(), answer))?,
-                    Function::new(context, evaluator(guard.clone()))?,
+                    Function::new(context.clone(), evaluator(guard.clone()))?,
+                    Function::new(context, pauser(guard.clone()))?,
                 ))
             })?;
             rquickjs::Result::Ok(context)
@@ -257,31 +276,76 @@ impl Sandbox {
                     .unwrap_or_else(|| error.to_string())
             )
         })?;
-        Ok(Self { context, guard })
+        Ok(Self {
+            context,
+            guard,
+            paused: None,
+        })
     }
 
-    /// Gives the time at which the script has more to do, or why it must stop.
-    pub fn dispatch(&self, command: &str, arguments: &Json) -> Result<Option<Micros>, String> {
-        self.guard.turn_began.set(clock::thread_cpu_time());
-        let now = clock::now() as f64 / MILLISECOND as f64;
+    /// With no command, the script runs its timers. The error says why it must stop.
+    pub fn dispatch(
+        &mut self,
+        command: Option<(&'static str, &Json)>,
+    ) -> Result<Readiness, String> {
+        let now = milliseconds_now();
         let (context, guard) = (self.context.clone(), self.guard.clone());
-        let (command, arguments) = (command.to_owned(), arguments.to_string());
+        let command = command.map(|(name, arguments)| (name, arguments.to_string()));
         // SAFETY: a turn changes only its own runtime, which has no use after a verdict. The allocator and `native` are shielded.
         // The C library holds its time-zone lock for microseconds at a time, so a stuck turn is all but never inside it.
         let turn = unsafe {
-            watchdog::run(ABANDONED_AFTER, move || {
-                take_turn(&context, &guard, &command, &arguments, now)
+            Turn::new(move || {
+                let command = command
+                    .as_ref()
+                    .map(|(name, arguments)| (*name, arguments.as_str()));
+                take_turn(&context, &guard, command, now)
             })
         };
-        let Some(due) = turn.map_err(|error| format!("it cannot be timed: {error}"))? else {
-            return Err(self.guard.verdict.get_or_init(ran_too_long).clone());
+        self.run(turn.map_err(|error| format!("it cannot be timed: {error}"))?)
+    }
+
+    /// Goes on with the paused turn.
+    pub fn resume(&mut self, reply: &Json) -> Result<Readiness, String> {
+        let turn = self
+            .paused
+            .take()
+            .ok_or("it got a reply that it has not waited for")?;
+        self.guard
+            .reply
+            .replace(format!("[{},{reply}]", milliseconds_now()));
+        self.run(turn)
+    }
+
+    fn run(&mut self, turn: Turn<Option<f64>>) -> Result<Readiness, String> {
+        let due = match turn.run(ABANDONED_AFTER) {
+            TurnOutcome::Done(due) => due,
+            TurnOutcome::Paused(turn) => {
+                self.paused = Some(turn);
+                return Ok(Readiness::Paused);
+            }
+            TurnOutcome::Abandoned => {
+                return Err(self.guard.verdict.get_or_init(ran_too_long).clone());
+            }
         };
         match (self.guard.verdict.get(), due) {
             (Some(verdict), _) => Err(verdict.clone()),
-            (None, Some(due)) => Ok(due
-                .is_finite()
-                .then_some((due * MILLISECOND as f64).ceil() as Micros)),
+            (None, Some(due)) => Ok(Readiness::Idle(
+                due.is_finite()
+                    .then_some((due * MILLISECOND as f64).ceil() as Micros),
+            )),
             (None, None) => Err("it has broken the objects that it runs on".into()),
+        }
+    }
+}
+
+impl Drop for Sandbox {
+    /// A paused turn holds the runtime, so it is run to its end. It can call nothing on the way.
+    fn drop(&mut self) {
+        if let Some(turn) = self.paused.take() {
+            self.guard
+                .verdict
+                .get_or_init(|| "it has been unloaded".into());
+            turn.run(ABANDONED_AFTER);
         }
     }
 }

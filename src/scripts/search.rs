@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use uuid::Uuid;
 
-use super::properties::{Vector, vector_json};
+use super::properties::Vector;
 use crate::{
     base::pose::Pose,
-    entity::{Entity, Kind, SELF_ID, braced, prop},
+    entity::{Entity, Kind, SELF_ID, Value, braced, prop},
     world::{World, index::Bounds},
 };
 
@@ -24,6 +24,8 @@ pub struct SearchQuery {
     #[serde(rename = "type")]
     kind: Option<String>,
     name: Option<String>,
+    /// The entity has every one of these.
+    tags: Vec<String>,
     minds_case: bool,
 }
 
@@ -46,17 +48,19 @@ pub fn find(world: &mut World, query: &SearchQuery) -> Json {
         half_size: region.half_size + query.radius,
         ..region
     });
-    let is_named = |entity: &Entity, name: &str| match query.minds_case {
-        true => entity.text(prop::NAME) == name,
-        false => entity.text(prop::NAME).eq_ignore_ascii_case(name),
+    let is_same = |own: &str, wanted: &str| match query.minds_case {
+        true => own == wanted,
+        false => own.eq_ignore_ascii_case(wanted),
     };
+    let has_tag = |entity: &Entity, tag: &str| matches!(entity.get(prop::TAGS), Some(Value::Texts(own)) if own.iter().any(|own| is_same(own, tag)));
     let mut found = Vec::from_iter(placed(world, candidates).filter_map(|(entity, pose)| {
         let bounds = Bounds::of(entity, pose);
         let is_wanted = bounds.distance_to(region) <= query.radius
             && query
                 .name
                 .as_ref()
-                .is_none_or(|name| is_named(entity, name))
+                .is_none_or(|name| is_same(entity.text(prop::NAME), name))
+            && query.tags.iter().all(|tag| has_tag(entity, tag))
             && query
                 .kind
                 .as_ref()
@@ -65,48 +69,6 @@ pub fn find(world: &mut World, query: &SearchQuery) -> Json {
     }));
     found.sort_by(|a, b| a.0.total_cmp(&b.0));
     found.into_iter().map(|(_, id)| braced(id)).collect()
-}
-
-pub fn ray(
-    world: &mut World,
-    (origin, direction, only, never, visible_only): (Vector, Vector, Vec<Uuid>, Vec<Uuid>, bool),
-) -> Json {
-    let origin = origin.point();
-    let direction = direction.point().normalize_or_zero();
-    world.update_index();
-    let counts = |(entity, _): &(&Arc<Entity>, Pose)| {
-        let is_seen = !matches!(entity.kind, Kind::Zone | Kind::Light)
-            && !entity.flag(prop::IGNORE_PICK_INTERSECTION);
-        is_seen
-            && (entity.flag(prop::VISIBLE) || !visible_only)
-            && (only.is_empty() || only.contains(&entity.id))
-            && !never.contains(&entity.id)
-    };
-    let hits = placed(world, world.index().along(origin, direction))
-        .filter(counts)
-        .filter_map(|(entity, pose)| {
-            let half = entity.dimensions().as_dvec3() / 2.0;
-            let from =
-                pose.inverse().transform(origin) - 2.0 * half * entity.centre_offset().as_dvec3();
-            let along = pose.rotation.inverse() * direction;
-            let [entries, exits] =
-                [-1.0, 1.0].map(|side| (side * half * along.signum() - from) / along);
-            let distance = entries.max_element();
-            let axis = entries.max_position();
-            (0.0..=exits.min_element()).contains(&distance).then(|| {
-                (
-                    distance,
-                    entity.id,
-                    pose.rotation * DVec3::AXES[axis] * -along[axis].signum(),
-                )
-            })
-        });
-    let hit = hits.min_by(|a, b| a.0.total_cmp(&b.0));
-    let (distance, id, normal) = hit.unwrap_or_default();
-    json!({
-        "intersects": hit.is_some(), "accurate": true, "entityID": hit.map(|_| braced(id)), "distance": distance,
-        "intersection": vector_json(origin + direction * distance), "surfaceNormal": vector_json(normal),
-    })
 }
 
 /// Whether a visitor at this point has entered the entity. Not known while its shape is loading.
@@ -132,9 +94,8 @@ mod tests {
     };
 
     #[test]
-    fn a_search_and_a_ray_see_an_edit_that_was_made_just_before() {
+    fn a_search_sees_an_edit_that_was_made_just_before() {
         let mut world = World::default();
-        let vector = |json| serde_json::from_value::<Vector>(json).unwrap();
         let query = serde_json::from_value(json!({"centre": {"x": 50}, "radius": 2})).unwrap();
         for (x, is_found) in [(0.0, false), (50.0, true), (53.0, false)] {
             world.apply(Change::Add(entity(
@@ -142,17 +103,6 @@ mod tests {
                 json!({"type": "Box", "position": [x, 0, 0], "dimensions": [1, 1, 1]}),
             )));
             assert_eq!(find(&mut world, &query) == json!([braced(id(2))]), is_found);
-            let hit = ray(
-                &mut world,
-                (
-                    vector(json!({"x": 50, "y": 9})),
-                    vector(json!({"y": -1})),
-                    Vec::new(),
-                    Vec::new(),
-                    false,
-                ),
-            );
-            assert_eq!(hit["distance"] == json!(8.5), is_found);
         }
     }
 }

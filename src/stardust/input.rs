@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use glam::{Affine3A, Vec2, Vec3};
 
-use super::{keys::Key, panel::PanelView};
+use super::{keys::KeyStroke, panel::PanelView};
 
 /// The field that stands for the whole world begins this many metres from the head. A compositor
 /// gives input to the nearest field, so every nearer client comes first.
@@ -69,8 +69,8 @@ pub struct Buttons {
 }
 
 pub enum Signal {
-    /// Nothing if a key has come up, or types nothing.
-    Key(Option<Key>),
+    /// A compositor gives keys to the region that the pointer is on.
+    Key(Region, KeyStroke),
     /// Another client asks us to close.
     Dismissed,
     /// The toolkit or another client has put the panel here, relative to the root.

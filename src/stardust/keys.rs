@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, ffi::CString};
 
+use serde::Serialize;
 use xkbcommon_dl::{
     XkbCommon, xkb_context_flags, xkb_key_direction, xkb_keymap_compile_flags, xkb_keymap_format,
     xkb_state, xkbcommon_option,
@@ -17,8 +18,7 @@ const BACKSPACE: u32 = 14;
 const TAB: u32 = 15;
 const INSERT: u32 = 110;
 const CONTROLS: [u32; 2] = [29, 97];
-/// What XKB makes of V with Control.
-const CONTROL_V: char = '\u{16}';
+const ALT: u32 = 56;
 const CONTROL_MASK: u32 = 4;
 const EDITING_KEYS: [(u32, Key); 12] = [
     (ENTER, Key::Enter),
@@ -58,6 +58,35 @@ pub enum Key {
     Home,
     End,
     Paste,
+}
+
+/// A key that goes down or comes up, for those who want more than what it types.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct KeyStroke {
+    /// Linux's.
+    pub code: u32,
+    /// With Control too, it is the key's own.
+    pub character: Option<char>,
+    pub is_down: bool,
+    pub is_auto_repeat: bool,
+    pub is_shifted: bool,
+    pub is_control: bool,
+    pub is_alt: bool,
+}
+
+impl KeyStroke {
+    /// What it does in a text field.
+    pub fn key(self) -> Option<Key> {
+        let editing = EDITING_KEYS.iter().find(|(own, _)| *own == self.code);
+        match (editing, self.character) {
+            _ if !self.is_down => None,
+            (Some((_, key)), _) => Some(*key),
+            _ if self.code == INSERT && self.is_shifted => Some(Key::Paste),
+            (_, Some('v')) if self.is_control => Some(Key::Paste),
+            (_, character) => character.filter(|_| !self.is_control).map(Key::Character),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -140,14 +169,15 @@ impl Keyboard {
         }
     }
 
-    pub fn release_all(&mut self) {
-        for code in self.down.clone() {
-            self.key(code, false);
-        }
+    pub fn release_all(&mut self) -> Vec<KeyStroke> {
+        let down = self.down.clone();
+        down.into_iter()
+            .map(|code| self.stroke(code, false))
+            .collect()
     }
 
     /// `code` is Linux's.
-    pub fn key(&mut self, code: u32, is_down: bool) -> Option<Key> {
+    pub fn stroke(&mut self, code: u32, is_down: bool) -> KeyStroke {
         // XKB counts presses, so a repeated one would never be undone.
         let is_change = if is_down {
             self.down.insert(code)
@@ -171,15 +201,19 @@ impl Keyboard {
                     .nth(code.checked_sub(*first)? as usize)
             }),
         };
-        let editing = EDITING_KEYS.iter().find(|(own, _)| *own == code);
-        match (editing, character) {
-            _ if !is_down => None,
-            (Some((_, key)), _) => Some(*key),
-            _ if code == INSERT && is_shifted => Some(Key::Paste),
-            (_, Some('v' | CONTROL_V)) if is_control => Some(Key::Paste),
-            _ => character
-                .filter(|character| !character.is_control() && !is_control)
-                .map(Key::Character),
+        // With Control, XKB makes the control characters of letters.
+        let character = character.map(|character| match character {
+            '\u{1}'..='\u{1a}' if is_control => char::from(character as u8 + b'`'),
+            other => other,
+        });
+        KeyStroke {
+            code,
+            character: character.filter(|character| !character.is_control()),
+            is_down,
+            is_auto_repeat: is_down && !is_change,
+            is_shifted,
+            is_control,
+            is_alt: self.down.contains(&ALT),
         }
     }
 }
@@ -192,8 +226,8 @@ mod tests {
     fn control_v_and_shift_insert_paste_and_control_types_nothing() {
         let with = |modifier, code| {
             let mut keyboard = Keyboard::default();
-            keyboard.key(modifier, true);
-            keyboard.key(code, true)
+            keyboard.stroke(modifier, true);
+            keyboard.stroke(code, true).key()
         };
         assert_eq!(
             [with(29, 47), with(42, 110), with(29, 30), with(42, 47)],

@@ -2,6 +2,7 @@
 
 mod advice;
 mod console;
+mod controls;
 mod devices;
 mod double_grab;
 mod first_visit;
@@ -19,6 +20,7 @@ mod touch;
 use std::collections::VecDeque;
 
 use glam::{Affine3A, Quat, Vec2, Vec3};
+use serde_json::json;
 
 pub use self::tools::ToolSettings;
 use self::{
@@ -36,7 +38,7 @@ use self::{
 use crate::{
     base::{clock::Micros, preferences::Preferences},
     player::Player,
-    scripts::Controls,
+    scripts::ScriptEvent,
     stardust::{
         gestures::{Button, Gesture, Gestures},
         input::Device,
@@ -160,11 +162,17 @@ impl Ui {
             }
             None => self.tools = None,
         }
+        let keys = std::mem::take(&mut self.host.world_keys);
         if let Some(world) = world {
-            intents.push(Intent::World(WorldIntent::Controls(controls(
+            intents.push(Intent::World(WorldIntent::Controls(controls::for_scripts(
                 &gestures,
                 &self.touch,
+                player.root_to_world(),
             ))));
+            let told = |stroke| {
+                WorldIntent::Script(ScriptEvent::Signal("Controller.key", json!([stroke])))
+            };
+            intents.extend(keys.into_iter().map(told).map(Intent::World));
             intents.push(Intent::World(WorldIntent::KeepDevices(
                 gestures.iter().map(|gesture| gesture.input.id).collect(),
             )));
@@ -353,25 +361,6 @@ fn is_talking(gesture: &Gesture, is_free: bool, head: Affine3A) -> bool {
         _ => Button::Up,
     };
     matches!(button, Button::Held(_))
-}
-
-/// The hands and controllers, as scripts read them. A mouse with a tool stands in for the right hand.
-fn controls(gestures: &[Gesture], touch: &Touch) -> Controls {
-    [true, false].map(|is_left| {
-        let gesture = gestures.iter().find(|gesture| match gesture.input.device {
-            Device::Pointer => !is_left && touch.has_equipped(gesture.input.id),
-            _ => gesture.is_left == is_left,
-        });
-        let held = gesture
-            .map(|gesture| gesture.input.buttons)
-            .unwrap_or_default();
-        [
-            held.select.into(),
-            held.grab.into(),
-            held.stick.x,
-            -held.stick.y,
-        ]
-    })
 }
 
 fn beam(ray: Affine3A, length: f32) -> (Shape, Affine3A) {

@@ -10,6 +10,7 @@ pub mod joints;
 pub mod mirror;
 pub mod motion;
 pub mod people;
+pub mod ray;
 pub mod roles;
 pub mod shape;
 #[cfg(test)]

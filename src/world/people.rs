@@ -40,6 +40,16 @@ pub struct Person {
     unscaled: BTreeMap<Uuid, Entity>,
 }
 
+impl Person {
+    /// The joints as they were last sent.
+    pub fn latest_posture(&self) -> Arc<[AvatarJoint]> {
+        self.postures
+            .back()
+            .map(|posture| posture.joints.clone())
+            .unwrap_or_default()
+    }
+}
+
 struct Posture {
     /// On the clock of the entity's track.
     stamp: f64,

@@ -204,7 +204,7 @@ impl ActiveWorld {
             completion: None,
             keeping: JoinSet::new(),
         };
-        world.describe_avatar(&Walker::default());
+        world.describe_avatar(&Walker::default(), false);
         Ok(world)
     }
 
@@ -289,9 +289,21 @@ impl ActiveWorld {
                 Effect::Command(command) => self.replica.send(command),
                 Effect::Play(id, sound, how) => self.sounds.play(id, &sound, how),
                 Effect::Silence(id) => self.sounds.stop(id),
+                // Nobody is there to ask.
+                Effect::Visitor(VisitorRequest::Ask(ticket, _)) if !self.is_live => self
+                    .scripting
+                    .tell(ScriptEvent::Answer(ticket, Default::default())),
+                Effect::NarrowPhysics(may_narrow) => self.physics.keeps_far_bodies = !may_narrow,
+                Effect::ToPage(..) | Effect::PageOrigin(..) => {}
                 Effect::Visitor(request) => requests.push(request),
                 Effect::Wear(id) => self.wearables.add_scripted(id),
-                Effect::Settings(_) | Effect::Settled | Effect::TakesPresses(..) => {}
+                // `Scripting` has kept these.
+                Effect::Settings(_)
+                | Effect::Settled
+                | Effect::TakesPresses(..)
+                | Effect::Relay(_)
+                | Effect::Button(..)
+                | Effect::Arrived => {}
             }
         }
         for contact in self.physics.simulate(&mut self.replica.editor(now)) {
@@ -459,6 +471,7 @@ impl ActiveWorld {
         tracing::info!(parent: &self.span, ?bake_time, "the whole world is on show");
         metrics.note_complete(bake_time, now);
         self.completion = Some((now, bake_time));
+        self.scripting.animated_since = Some(now);
         self.replica.world_mut().motion.playback = self.playback;
     }
 
@@ -500,12 +513,12 @@ impl ActiveWorld {
         &self.scripting
     }
 
-    pub fn find_path(&mut self, path: &str) {
-        self.replica.find_path(path);
+    pub fn scripting_mut(&mut self) -> &mut Scripting {
+        &mut self.scripting
     }
 
-    pub fn switch_scripts(&mut self) {
-        self.scripting.switch();
+    pub fn find_path(&mut self, path: &str) {
+        self.replica.find_path(path);
     }
 
     pub fn tell_scripts(&mut self, event: ScriptEvent) {
@@ -518,7 +531,7 @@ impl ActiveWorld {
     }
 
     /// Brings what scripts know of the avatar up to date.
-    pub fn describe_avatar(&mut self, walker: &Walker) {
+    pub fn describe_avatar(&mut self, walker: &Walker, has_home: bool) {
         let outfit = self.presence.outfit();
         self.scripting.set_avatar(AvatarState {
             name: outfit.name.clone(),
@@ -526,6 +539,7 @@ impl ActiveWorld {
             gravity: walker.gravity(),
             has_collisions: !walker.wants_no_walls(),
             scales: self.replica.scales(),
+            has_home,
         });
     }
 

@@ -7,6 +7,7 @@ mod muted;
 mod panel_files;
 mod panel_state;
 mod profile;
+mod questions;
 mod requests;
 mod rest;
 mod saved_places;
@@ -27,6 +28,7 @@ use self::{
     muted::MutedPeople,
     panel_files::PanelFiles,
     profile::Profile,
+    questions::Questions,
     requests::Requests,
     rest::Rest,
     saved_places::SavedPlaces,
@@ -43,6 +45,7 @@ use super::{
     portals::Portals,
     replica::ConnectionState,
     report::{Metrics, Report, check_report, write_report},
+    scripting::UserScripts,
     sink::{CompositorSink, FrameSink},
     terminal::{self, StatusTimer},
     travel::{TravelCause, TravelRequest},
@@ -81,6 +84,9 @@ pub struct LiveSession {
     visitor: Visitor,
     navigator: Navigator,
     portals: Portals,
+    /// Between two worlds. In one, the world holds them.
+    user_scripts: Option<UserScripts>,
+    questions: Questions,
     builder: Builder,
     ui: Ui,
     panel_files: PanelFiles,
@@ -120,7 +126,10 @@ impl LiveSession {
         if config.panel {
             ui.open_panel();
         }
+        let scripts = [&config.usual_scripts[..], &config.scripts].concat();
         Ok(Self {
+            user_scripts: Some(UserScripts::new(scripts, &config, &cache)),
+            questions: Questions::default(),
             saved: SavedPlaces::read(),
             listed: ListedPlaces::new(config.clone(), &cache),
             cache,
@@ -222,6 +231,9 @@ impl LiveSession {
                 mix: self.audio.mix(),
             };
             self.location.enter(setup, feet, now)?;
+            if let Some(world) = self.location.world_mut() {
+                world.scripting_mut().user = self.user_scripts.take();
+            }
             if self
                 .location
                 .world()
@@ -391,7 +403,7 @@ impl LiveSession {
         self.visitor = self.player.visitor();
         self.portals.note_feet(self.visitor.feet);
         world.set_outfit(self.profile.outfit());
-        world.describe_avatar(&self.walking.walker);
+        world.describe_avatar(&self.walking.walker, self.saved.has_home());
         self.rest.note(walked.is_moving);
     }
 
@@ -456,6 +468,7 @@ impl LiveSession {
             muted: &mut self.muted,
             profile: &mut self.profile,
             walking: &mut self.walking,
+            questions: &mut self.questions,
         }
     }
 
@@ -511,6 +524,7 @@ impl LiveSession {
             cache,
             player,
             mut profile,
+            mut user_scripts,
             ..
         } = self;
         let reported = write_report(&config, || {
@@ -522,6 +536,9 @@ impl LiveSession {
         });
         drop((ui, audio, journey));
         profile.finish_saving().await;
+        if let Some(scripts) = &mut user_scripts {
+            scripts.finish_saving().await;
+        }
         let saved = location.close_file().await;
         location.leave().await;
         sink.leave().await;

@@ -1,11 +1,25 @@
 //! What a session tells its panel.
 
+use uuid::Uuid;
+
 use super::{
     LiveSession,
     saved_places::{Spot, position_text},
     summary,
 };
-use crate::stardust::panel::PanelState;
+use crate::{
+    scripts::AppButton,
+    stardust::panel::{AppRow, PanelState},
+};
+
+fn app_rows(buttons: Vec<(Uuid, AppButton)>) -> Vec<AppRow> {
+    let row = |(id, AppButton { text, is_active })| AppRow {
+        id,
+        text,
+        is_active,
+    };
+    buttons.into_iter().map(row).collect()
+}
 
 impl LiveSession {
     pub(super) fn panel_state(&self) -> PanelState {
@@ -34,6 +48,10 @@ impl LiveSession {
             place: self.location.name().into(),
             status: world.map_or("Choose a place to go to".into(), summary::state),
             question: self.navigator.question(),
+            script_question: self.questions.shown(),
+            apps: world
+                .map(|world| world.scripting().buttons().map(app_rows))
+                .unwrap_or_default(),
             avatar_offer: self.profile.offer(),
             is_flying: self.walking.walker.wants_flight(),
             passes_walls: self.walking.walker.wants_no_walls(),

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use glam::{DQuat, DVec3};
+use serde_json::json;
 use uuid::Uuid;
 
 use super::{
@@ -9,6 +10,7 @@ use super::{
     listed_places::ListedPlaces,
     muted::MutedPeople,
     profile::Profile,
+    questions::{AgreedAction, Questions},
     saved_places::{SavedPlaces, Spot},
     summary,
     tasks::PanelTasks,
@@ -25,11 +27,11 @@ use crate::{
         travel::TravelRequest,
     },
     base::{clock::Micros, pose::Pose},
-    entity::{feed::Admission, people::HIPS_HEIGHT},
+    entity::{braced, feed::Admission, people::HIPS_HEIGHT},
     overte::address::Address,
     physics::walker::ZoneRules,
     player::Player,
-    scripts::VisitorRequest,
+    scripts::{HOME_LINK, ScriptEvent, VisitorRequest},
     stardust::panel::PanelRequest,
     ui::Ui,
     world::{World, edits::rules::allows, people::BODY_SIZE},
@@ -52,6 +54,7 @@ pub struct Requests<'a> {
     pub muted: &'a mut MutedPeople,
     pub profile: &'a mut Profile,
     pub walking: &'a mut Walking,
+    pub questions: &'a mut Questions,
 }
 
 fn rules(world: Option<&ActiveWorld>) -> Result<ZoneRules> {
@@ -186,6 +189,24 @@ impl Requests<'_> {
             PanelRequest::Rename(name) => self.profile.rename(&name)?,
             PanelRequest::ChangeAvatar(url) => self.profile.change_avatar(&url)?,
             PanelRequest::AnswerOffer(is_accepted) => self.profile.answer_offer(is_accepted),
+            PanelRequest::AnswerScript(typed) => {
+                if let Some(((ticket, answer, action), world)) =
+                    self.questions.answer(typed).zip(world)
+                {
+                    world.tell_scripts(ScriptEvent::Answer(ticket, answer));
+                    match (action, &mut world.scripting_mut().user) {
+                        (Some(AgreedAction::Open(url)), _) => self.tasks.open(url),
+                        (Some(AgreedAction::Copy(text)), _) => self.tasks.copy(text),
+                        (Some(AgreedAction::Run(url)), Some(user)) => user.start(url),
+                        _ => {}
+                    }
+                }
+            }
+            PanelRequest::PressApp(id) => {
+                if let Some(world) = world {
+                    world.tell_scripts(ScriptEvent::Signal("Tablet.pressed", json!([braced(id)])));
+                }
+            }
             PanelRequest::Wear(url, on) => {
                 self.profile.wear(&url, on)?;
                 let admission = world.and_then(|world| world.replica().admission());
@@ -222,7 +243,8 @@ impl Requests<'_> {
                 );
                 world
                     .context("There is no world to run scripts in")?
-                    .switch_scripts();
+                    .scripting_mut()
+                    .switch();
             }
             PanelRequest::Microphone => self
                 .audio
@@ -274,6 +296,10 @@ impl Requests<'_> {
         let walker = &mut self.walking.walker;
         match request {
             VisitorRequest::Travel { link, is_portal } => {
+                let link = match link.as_deref() {
+                    Some(HOME_LINK) => Some(self.saved.home().ok()?.to_string()),
+                    _ => link,
+                };
                 let outcome =
                     self.navigator
                         .follow_link(link.as_deref(), is_portal, world.request(), now);
@@ -303,6 +329,15 @@ impl Requests<'_> {
                     &format!("A script cannot change your avatar. {error:#}"),
                     now,
                 ),
+            },
+            VisitorRequest::Ask(ticket, question) => match self.questions.ask(ticket, question) {
+                Ok(true) => self.ui.show_question(self.player),
+                unasked => {
+                    world.tell_scripts(ScriptEvent::Answer(ticket, Default::default()));
+                    if let Err(error) = unasked {
+                        self.ui.notices().show_error(&error.to_string(), now);
+                    }
+                }
             },
             VisitorRequest::TellOfFailure(text) => self.ui.notices().show_error(&text, now),
             VisitorRequest::Announce(text) => self.ui.notices().announce(text, now),

@@ -124,6 +124,10 @@ impl SavedPlaces {
         self.change("your home", move |places| places.home = Some(spot.text()));
     }
 
+    pub fn has_home(&self) -> bool {
+        self.places.home.is_some()
+    }
+
     pub fn home(&self) -> Result<Address> {
         let home = self.places.home.as_ref();
         Address::parse_stored(home.context(

@@ -29,6 +29,7 @@ use crate::{
         text::printable,
     },
     overte::address::{Address, format_viewpoint},
+    scripts::ScriptEvent,
 };
 
 impl LiveSession {
@@ -283,6 +284,12 @@ impl LiveSession {
             self.show_error(&error, clock::now());
         }
         self.builder = Builder::default();
+        if let Some(world) = self.location.world_mut() {
+            if let Some(ticket) = self.questions.forget_world() {
+                world.tell_scripts(ScriptEvent::Answer(ticket, Default::default()));
+            }
+            self.user_scripts = world.scripting_mut().take_user_scripts();
+        }
         self.location.leave().await;
         self.domain = None;
         self.sink.clear();

@@ -47,6 +47,13 @@ pub struct DomainChoices {
     pub script_settings: serde_json::Map<String, Json>,
 }
 
+/// What the user's own scripts have stored.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct UserScriptSettings {
+    pub settings: serde_json::Map<String, Json>,
+}
+
 /// The user writes the settings; Planetfall only reads them.
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -60,6 +67,7 @@ pub struct Settings {
     pub no_audio: bool,
     pub name: Option<String>,
     pub avatar: Option<String>,
+    pub scripts: Vec<String>,
     #[serde(flatten)]
     pub others: serde_json::Map<String, Json>,
 }
@@ -76,6 +84,11 @@ impl StateFile for Places {
 
 impl StateFile for Domains {
     const NAME: &str = "domains.json";
+    const MIGRATIONS: &[Migration] = &[];
+}
+
+impl StateFile for UserScriptSettings {
+    const NAME: &str = "script-settings.json";
     const MIGRATIONS: &[Migration] = &[];
 }
 

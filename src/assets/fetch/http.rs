@@ -22,7 +22,7 @@ use crate::{
 };
 
 const RETRIES: u32 = 4;
-const MAX_REDIRECTS: usize = 10;
+pub const MAX_REDIRECTS: usize = 10;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Freshness {
@@ -32,10 +32,10 @@ pub enum Freshness {
 }
 
 pub struct Http {
-    offline: bool,
+    pub offline: bool,
     trust: Trust,
     disk: Disk,
-    transfers: Transfers,
+    pub transfers: Transfers,
     rules: Rules,
 }
 
@@ -270,7 +270,7 @@ impl Http {
     }
 }
 
-fn redirect_target(from: &Url, location: &str) -> Result<Url> {
+pub fn redirect_target(from: &Url, location: &str) -> Result<Url> {
     let target = from.join(location).ok();
     target
         .filter(|target| matches!(target.scheme(), "http" | "https"))

@@ -5,6 +5,7 @@ mod atp;
 mod cached_response;
 mod cause;
 mod disk;
+mod exchange;
 mod failure;
 mod gate;
 mod host;
@@ -38,6 +39,7 @@ pub use self::{
     asset_server::{AssetServer, AtpCall, AtpError, AtpMapping, ContentHash},
     cached_response::Rejection,
     cause::tls_failure,
+    exchange::Exchange,
     failure::FetchFailure,
     local::{PART_OF_OVERTE, decode_data},
     proxy::proxy_for,

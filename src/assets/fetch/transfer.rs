@@ -10,7 +10,7 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use http::{
     HeaderMap, StatusCode,
     header::{ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, HeaderName, LOCATION, RETRY_AFTER},
@@ -91,6 +91,13 @@ enum Reach {
     Proxy,
 }
 
+/// How a URL is to be reached.
+pub struct Route<'a> {
+    pub client: &'a Client,
+    proxy: Option<Url>,
+    names_private: bool,
+}
+
 pub struct Transfers {
     /// By `Reach`.
     clients: [OnceCell<Client>; 3],
@@ -111,34 +118,55 @@ impl Transfers {
         }
     }
 
+    fn is_private(&self, ip: IpAddr) -> bool {
+        (self.rules.trust_of_address)(ip) != Trust::Public
+    }
+
+    pub async fn route(&self, url: &Url, public_only: bool) -> Result<Route<'_>> {
+        let is_private = |ip| self.is_private(ip);
+        let proxy = proxy_for(url);
+        // Our resolver sees neither an address in the URL nor a name that goes to a proxy.
+        let (reach, names_private) = match &proxy {
+            Some(_) => (
+                Reach::Proxy,
+                *self
+                    .host(url)
+                    .seems_private
+                    .get_or_init(|| seems_private(url, is_private))
+                    .await,
+            ),
+            None if public_only => (
+                Reach::PublicOnly,
+                trust::literal_address(url).is_some_and(is_private),
+            ),
+            None => (Reach::Anywhere, false),
+        };
+        ensure!(!(public_only && names_private), PrivateAddress);
+        Ok(Route {
+            client: self.client(reach).await?,
+            proxy,
+            names_private,
+        })
+    }
+
+    pub fn is_from_private(&self, route: &Route<'_>, response: &Response) -> Result<bool> {
+        let peer = response
+            .remote_addr()
+            .context("cannot tell which address answered")?;
+        Ok(match route.proxy {
+            Some(_) => route.names_private,
+            None => self.is_private(peer.ip()),
+        })
+    }
+
     /// `refusals` counts the times that the host has been too busy for this request.
     pub async fn ask(
         &self,
         request: &HttpRequest<'_>,
         refusals: u32,
     ) -> Result<HttpReply, TransferError> {
-        let is_private = |ip: IpAddr| (self.rules.trust_of_address)(ip) != Trust::Public;
-        let proxy = proxy_for(request.url);
+        let route = self.route(request.url, request.public_only).await?;
         let host = self.host(request.url);
-        // Our resolver sees neither an address in the URL nor a name that goes to a proxy.
-        let (reach, names_private) = match &proxy {
-            Some(_) => (
-                Reach::Proxy,
-                *host
-                    .seems_private
-                    .get_or_init(|| seems_private(request.url, is_private))
-                    .await,
-            ),
-            None if request.public_only => (
-                Reach::PublicOnly,
-                trust::literal_address(request.url).is_some_and(is_private),
-            ),
-            None => (Reach::Anywhere, false),
-        };
-        if request.public_only && names_private {
-            return Err(anyhow!(PrivateAddress).into());
-        }
-        let client = self.client(reach).await?;
         let _host_slot = host
             .enter(request.priority)
             .await
@@ -146,7 +174,9 @@ impl Transfers {
         let _slot = self.gate.enter(request.priority).await;
 
         let asked = Instant::now();
-        let response = self.send(client, request, proxy.as_ref(), &host).await?;
+        let response = self
+            .send(route.client, request, route.proxy.as_ref(), &host)
+            .await?;
         let mut response = admit(response, asked, refusals, &host)?;
         let content = match response.status().as_u16() {
             200 | 203 => {
@@ -180,11 +210,8 @@ impl Transfers {
             }
             _ => return Err(refusal(response.status()).into()),
         };
-        let peer = response
-            .remote_addr()
-            .context("cannot tell which address answered")?;
         Ok(HttpReply {
-            is_from_private: proxy.map_or(is_private(peer.ip()), |_| names_private),
+            is_from_private: self.is_from_private(&route, &response)?,
             headers: std::mem::take(response.headers_mut()),
             content,
         })

@@ -7,7 +7,8 @@ mod write;
 pub use self::{
     read::{entity as entity_from_json, value as value_from_json, values as values_from_json},
     write::{
-        braced, entity as entity_to_json, properties as properties_to_json, value as value_to_json,
+        braced, entity as entity_to_json, listed_properties as listed_properties_to_json,
+        value as value_to_json,
     },
 };
 

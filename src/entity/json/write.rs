@@ -27,17 +27,30 @@ pub fn entity(entity: &Entity) -> Json {
 }
 
 /// `is_wanted` is told whether the property has its default value.
-pub fn properties(entity: &Entity, is_wanted: impl Fn(Prop, bool) -> bool) -> Json {
+fn properties(entity: &Entity, is_wanted: impl Fn(Prop, bool) -> bool) -> Json {
+    let all = schema::properties(entity.kind);
+    let wanted = all.filter(|(prop, property)| {
+        is_wanted(
+            *prop,
+            entity
+                .get(*prop)
+                .is_none_or(|held| *held == property.default),
+        )
+    });
+    listed_properties(entity, wanted.map(|(prop, _)| prop))
+}
+
+/// Those of `props` that the entity's type has.
+pub fn listed_properties(entity: &Entity, props: impl Iterator<Item = Prop>) -> Json {
     let mut object =
         json!({"id": braced(entity.id), "type": entity.kind, "lastEdited": entity.last_edited});
-    for (prop, property) in schema::properties(entity.kind) {
-        let held = entity.get(prop).unwrap_or(&property.default);
-        if is_wanted(prop, *held == property.default) {
+    for prop in props {
+        if let Some(property) = schema::property(entity.kind, prop) {
             let place = prop
                 .name()
                 .split('.')
                 .fold(&mut object, |group, key| &mut group[key]);
-            *place = value(property, held);
+            *place = value(property, entity.get(prop).unwrap_or(&property.default));
         }
     }
     object

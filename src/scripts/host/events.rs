@@ -6,7 +6,7 @@ use super::{Script, ScriptHost, State};
 use crate::{
     base::clock,
     entity::{braced, people::Message},
-    scripts::{ScriptEvent, Side, VisitState, search},
+    scripts::{LocalCall, ScriptEvent, Side, VisitState, search},
 };
 
 /// For each script that is still loading.
@@ -27,6 +27,7 @@ impl ScriptHost {
     pub(super) fn check_entering(&mut self) {
         let mut context = self.context.borrow_mut();
         if context.setup.side != Side::Client {
+            context.visit.was_carried = false;
             return;
         }
         let now = clock::now();
@@ -74,12 +75,26 @@ impl ScriptHost {
         }
         if url != visit.avatar.url {
             self.emit("MyAvatar.skeletonModelURLChanged", &json!([]));
+            self.emit("MyAvatar.skeletonChanged", &json!([]));
         }
     }
 
     pub(super) fn event(&mut self, event: ScriptEvent) {
         match event {
             ScriptEvent::Saved(file) => self.reload_readers_of(&file),
+            ScriptEvent::Signal(name, arguments) => self.emit(name, &arguments),
+            ScriptEvent::Relayed(call) => self.call_locally(call),
+            ScriptEvent::Answer(ticket, answer) => self.reply(ticket, answer),
+            ScriptEvent::Start(url, assets) => {
+                self.load_user_script(&url.clone(), async move { assets.fetch_script(&url).await })
+            }
+            ScriptEvent::Controls(controls) => {
+                let before = std::mem::replace(&mut self.context.borrow_mut().controls, controls);
+                self.emit(
+                    "Controller.changed",
+                    &json!([before.to_json(), controls.to_json()]),
+                );
+            }
             ScriptEvent::Action(action, value) => {
                 self.context
                     .borrow_mut()
@@ -128,7 +143,16 @@ impl ScriptHost {
         }
     }
 
-    pub(super) fn deliver(
+    pub(super) fn call_locally(&mut self, call: LocalCall) {
+        match call {
+            LocalCall::Method(id, method, texts) => {
+                self.dispatch(id, "call", &json!([method, [braced(id), texts]]))
+            }
+            LocalCall::Message(message, stays_here) => self.deliver(message, stays_here),
+        }
+    }
+
+    fn deliver(
         &mut self,
         Message {
             channel,

@@ -119,20 +119,24 @@ impl Panel {
         layout.bounds = BAR;
     }
 
-    fn tabs(&self) -> [Cell; 7] {
+    fn tabs(&self) -> Vec<Cell> {
         [
             (Icon::Compass, "Places", Page::Places),
             (Icon::Bookmark, "Saved", Page::Saved),
             (Icon::Users, "People", Page::People),
             (Icon::Globe, "World", Page::World),
+            (Icon::LayoutGrid, "Apps", Page::Apps),
             (Icon::Hammer, "Build", Page::Tools),
             (Icon::User, "Me", Page::Moving),
             (Icon::LifeBuoy, "Help", Page::Help),
         ]
+        .into_iter()
+        .filter(|(.., page)| *page != Page::Apps || self.has_apps() || self.page == Page::Apps)
         .map(|(icon, word, page)| {
             Cell::tab(icon, word, Press::Show(page))
                 .on((page == self.page.tab()).then_some(SELECTED))
         })
+        .collect()
     }
 
     fn add_heading_buttons(&self, layout: &mut PanelLayout, heading: &mut Rect) {
@@ -200,7 +204,11 @@ impl Panel {
                 PanelRequest::AnswerOffer,
             );
         }
+        if let Some(question) = self.script_question() {
+            return self.question_rows(question);
+        }
         let rows = match self.page {
+            Page::Apps => self.apps(),
             Page::Places => self.places(),
             Page::Saved => self.saved(),
             Page::People => self.people(),

@@ -15,7 +15,8 @@ use crate::{
         Compositor, Label,
         gestures::Gesture,
         handles::MarkerCloud,
-        input::{Input, InputSource, Signal},
+        input::{Input, InputSource, Region, Signal},
+        keys::KeyStroke,
         overlay::{Drawing, Overlay, Shape, ShapeFiles},
         sheet::{POINT, to_metres},
         slot::{ModelSlot, ModelStore},
@@ -36,6 +37,8 @@ pub struct PanelHost {
     placement: PanelPlacement,
     reach: Reach,
     key_repeat: KeyRepeat,
+    /// Since they were last taken.
+    pub world_keys: Vec<KeyStroke>,
     listened_at: Micros,
     captured: Vec<u64>,
     /// What the compositor was last told.
@@ -59,6 +62,7 @@ impl PanelHost {
             placement: PanelPlacement::default(),
             reach: Reach::default(),
             key_repeat: KeyRepeat::default(),
+            world_keys: Vec::new(),
             listened_at: 0,
             captured: Vec::new(),
             backdrop_at: None,
@@ -80,7 +84,12 @@ impl PanelHost {
         let has_signals = !signals.is_empty();
         for signal in signals {
             match signal {
-                Signal::Key(key) => {
+                // A password must not reach a script because the pointer has slipped off the panel.
+                Signal::Key(Region::World, stroke)
+                    if stroke.is_down && self.panel.expects_keys() => {}
+                Signal::Key(Region::World, stroke) => self.world_keys.push(stroke),
+                Signal::Key(Region::Panel, stroke) => {
+                    let key = stroke.key();
                     self.key_repeat.note(key);
                     key.inspect(|key| self.panel.key(*key));
                 }

@@ -2,6 +2,7 @@
 //!
 //! It is given a state and gives requests. It acts on nothing itself.
 
+mod apps;
 mod build;
 mod cells;
 mod editor;
@@ -24,13 +25,14 @@ mod typing;
 mod world;
 
 use glam::{Affine3A, Vec3};
+use uuid::Uuid;
 
 pub use self::{
     build::state::{
         BuildRequest, BuildState, EntityRow, PropertyControl, PropertyRow, SelectedEntity, Tool,
     },
     reach::{Highlight, REACH},
-    state::{Destination, PanelRequest, PanelState, PersonRow},
+    state::{AppRow, Destination, PanelQuestion, PanelRequest, PanelState, PersonRow},
 };
 use self::{editor::TextEditor, keyboard::KeyboardLevel, layout::PanelLayout};
 use super::{input::Device, keys::Key};
@@ -43,6 +45,7 @@ enum Page {
     Saved,
     People,
     World,
+    Apps,
     Failures,
     Account,
     Moving,
@@ -72,6 +75,7 @@ enum TextField {
     PropertySearch,
     PropertyValue,
     PathName,
+    Answer,
 }
 
 #[derive(Clone, PartialEq)]
@@ -90,6 +94,7 @@ enum Press {
     /// Down by this many rows.
     Scroll(isize),
     CloseCard,
+    App(Uuid),
 }
 
 /// Where a compositor is to take input for the panel. Everything else is relative to the placement.
@@ -107,7 +112,7 @@ pub struct Panel {
     is_open: bool,
     page: Page,
     focus: TextField,
-    editors: [TextEditor; 12],
+    editors: [TextEditor; 13],
     /// The keyboard on the panel, while it is out.
     keyboard: Option<KeyboardLevel>,
     /// Where the next model is to be worn.
@@ -127,6 +132,11 @@ pub struct Panel {
 impl Panel {
     pub fn is_open(&self) -> bool {
         self.is_open
+    }
+
+    /// Whether keys are meant for the panel, even if the pointer has slipped off it.
+    pub fn expects_keys(&self) -> bool {
+        self.is_open && !self.fields().is_empty()
     }
 
     pub fn open(&mut self) {
@@ -152,7 +162,11 @@ impl Panel {
                 self.editors[TextField::PropertySearch as usize].take();
             }
             let edited = self.edited_text();
+            let question = self.script_question().cloned();
             self.state = state;
+            if self.script_question() != question.as_ref() {
+                self.follow_question();
+            }
             if self.edited_text() != edited {
                 self.fill_value_field();
             }
@@ -206,6 +220,11 @@ impl Panel {
             }
             Press::LocalChat => self.is_chat_local ^= true,
             Press::Scroll(rows) => self.scroll = self.scroll.saturating_add_signed(rows),
+            // The panel would hide the app's page.
+            Press::App(id) => {
+                self.requests.push(PanelRequest::PressApp(id));
+                self.is_open = false;
+            }
             Press::CloseCard => self.has_card = false,
         }
         self.lay_out();
@@ -214,7 +233,7 @@ impl Panel {
     fn turn_to(&mut self, page: Page) {
         (self.page, self.scroll, self.keyboard) = (page, 0, None);
         self.editors[TextField::Password as usize].take();
-        self.focus = page.fields().first().copied().unwrap_or_default();
+        self.focus = self.fields().first().copied().unwrap_or_default();
         self.fill_value_field();
         self.requests.extend(match page {
             _ if !self.is_open => None,

@@ -22,6 +22,9 @@ pub struct PanelState {
     pub question: Option<String>,
     /// The avatar that a script wants the visitor to take.
     pub avatar_offer: Option<String>,
+    pub script_question: Option<PanelQuestion>,
+    /// The buttons of the user's own scripts, and of the world's.
+    pub apps: [Vec<AppRow>; 2],
     /// `None` with no audio.
     pub microphone: Option<bool>,
     /// The microphone is on, and waits for push to talk.
@@ -71,6 +74,22 @@ pub struct PersonRow {
     pub is_ignored: bool,
 }
 
+#[derive(Clone, PartialEq)]
+pub struct PanelQuestion {
+    pub words: String,
+    /// Yes and no.
+    pub choices: [&'static str; 2],
+    /// What the answer starts as, if it is to be typed.
+    pub text: Option<String>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct AppRow {
+    pub id: Uuid,
+    pub text: String,
+    pub is_active: bool,
+}
+
 /// Where something is on or off, its request switches it.
 #[derive(Clone, PartialEq)]
 pub enum PanelRequest {
@@ -111,6 +130,9 @@ pub enum PanelRequest {
     Answer(bool),
     /// To a script's offer of an avatar.
     AnswerOffer(bool),
+    /// What was typed, if anything was to be. `None` is a no.
+    AnswerScript(Option<String>),
+    PressApp(Uuid),
     StandUp,
     Fly,
     Walls,

@@ -25,6 +25,17 @@ impl Page {
 }
 
 impl Panel {
+    pub(super) fn fields(&self) -> &'static [TextField] {
+        match self
+            .script_question()
+            .map(|question| question.text.is_some())
+        {
+            Some(true) => &[TextField::Answer],
+            Some(false) => &[],
+            None => self.page.fields(),
+        }
+    }
+
     pub(super) fn key(&mut self, key: Key) {
         if self.is_open {
             self.press(Press::Key(key));
@@ -66,7 +77,7 @@ impl Panel {
     }
 
     pub(super) fn type_key(&mut self, key: Key) {
-        let fields = self.page.fields();
+        let fields = self.fields();
         match key {
             Key::Up => self.scroll = self.scroll.saturating_sub(1),
             Key::Down => self.scroll += 1,
@@ -107,6 +118,7 @@ impl Panel {
             _,
             value,
             path,
+            answer,
         ] = &mut self.editors;
         let filled = |text: String| Some(text).filter(|text| !text.trim().is_empty());
         let request = match self.focus {
@@ -131,6 +143,7 @@ impl Panel {
                 new_entity.set_selected(true);
                 BuildRequest::Add(text).into()
             }),
+            TextField::Answer => Some(PanelRequest::AnswerScript(Some(answer.text().into()))),
             TextField::PropertySearch => None,
             TextField::PropertyValue => match self.page {
                 Page::Property(name) => {

@@ -34,7 +34,11 @@ use crate::{
 /// A torus is the one hollow field of 0.51. This one is thicker than it is wide, so its middle is a
 /// funnel, and the head is in that. Only rays within 18° of straight up miss it.
 const BACKDROP_RADII: [f32; 2] = [2000.0, 2010.0];
-const OBJECT_PATH: &str = "/org/stardustxr/Planetfall/Panel";
+/// By region.
+const OBJECT_PATHS: [&str; 2] = [
+    "/org/stardustxr/Planetfall/Panel",
+    "/org/stardustxr/Planetfall/World",
+];
 
 type Shared = Arc<Mutex<Inbox<InputMethodRef>>>;
 
@@ -42,7 +46,8 @@ pub struct InputHandlers051 {
     /// By region.
     regions: [(Field, InputHandler); 2],
     inbox: Shared,
-    keyboard: Arc<Mutex<Keyboard>>,
+    /// By region.
+    keyboards: [Arc<Mutex<Keyboard>>; 2],
     captured: RefCell<BTreeMap<u64, (Region, InputMethodRef)>>,
     bus: JoinHandle<()>,
 }
@@ -60,8 +65,9 @@ impl InputHandlers051 {
             region(Shape::Torus(TorusShape { radius_a, radius_b }))?,
         ];
         let inbox = Shared::new(Inbox::with_copies().into());
-        let keyboard = Arc::<Mutex<Keyboard>>::default();
-        let offering = offer_on_the_bus(regions[0].0.clone(), inbox.clone(), keyboard.clone());
+        let keyboards = <[Arc<Mutex<Keyboard>>; 2]>::default();
+        let fields = regions.each_ref().map(|(field, _)| field.clone());
+        let offering = offer_on_the_bus(fields, inbox.clone(), keyboards.clone());
         let bus = tokio::task::spawn_local(async {
             if let Err(error) = offering.await {
                 tracing::info!("the panel takes no keyboard, for want of a session bus: {error:#}");
@@ -70,7 +76,7 @@ impl InputHandlers051 {
         Ok(Self {
             regions,
             inbox,
-            keyboard,
+            keyboards,
             captured: RefCell::default(),
             bus,
         })
@@ -99,8 +105,8 @@ impl InputSource for InputHandlers051 {
                     InputHandlerEvent::InputUpdated { data } => update(&mut inbox, region, &data),
                     InputHandlerEvent::InputLeft { method } => {
                         // Keys go where the pointer is, so we will not hear them come up.
-                        if region == Region::Panel {
-                            lock(&self.keyboard).release_all();
+                        for stroke in lock(&self.keyboards[region as usize]).release_all() {
+                            inbox.signal(Signal::Key(region, stroke));
                         }
                         inbox.lose(region, method);
                     }
@@ -208,33 +214,38 @@ fn update(inbox: &mut Inbox<InputMethodRef>, region: Region, data: &InputData) {
 
 /// Runs until dropped.
 async fn offer_on_the_bus(
-    field: Field,
+    fields: [Field; 2],
     inbox: Shared,
-    keyboard: Arc<Mutex<Keyboard>>,
+    keyboards: [Arc<Mutex<Keyboard>>; 2],
 ) -> anyhow::Result<()> {
     let bus = connect_client().await?;
     let objects = bus.object_server();
-    let keys = Keys {
-        client: field.client().clone(),
-        keymap: None,
-        keyboard,
-        inbox: inbox.clone(),
-    };
+    for region in [Region::Panel, Region::World] {
+        let (path, field) = (
+            OBJECT_PATHS[region as usize],
+            fields[region as usize].clone(),
+        );
+        let keys = Keys {
+            region,
+            client: field.client().clone(),
+            keymap: None,
+            keyboard: keyboards[region as usize].clone(),
+            inbox: inbox.clone(),
+        };
+        objects
+            .at(path, SpatialObject::new(field.clone().as_spatial()).await?)
+            .await?;
+        objects.at(path, FieldObject::new(field).await?).await?;
+        objects.at(path, keys).await?;
+    }
     objects
-        .at(
-            OBJECT_PATH,
-            SpatialObject::new(field.clone().as_spatial()).await?,
-        )
+        .at(OBJECT_PATHS[Region::Panel as usize], Derezzable(inbox))
         .await?;
-    objects
-        .at(OBJECT_PATH, FieldObject::new(field).await?)
-        .await?;
-    objects.at(OBJECT_PATH, keys).await?;
-    objects.at(OBJECT_PATH, Derezzable(inbox)).await?;
     std::future::pending().await
 }
 
 struct Keys {
+    region: Region,
     client: Arc<ClientHandle>,
     keymap: Option<u64>,
     keyboard: Arc<Mutex<Keyboard>>,
@@ -252,13 +263,15 @@ impl Keys {
     }
 
     fn key_state(&self, key: u32, is_down: bool) {
-        let key = lock(&self.keyboard).key(key.saturating_sub(XKB_OFFSET), is_down);
-        lock(&self.inbox).signal(Signal::Key(key));
+        let stroke = lock(&self.keyboard).stroke(key.saturating_sub(XKB_OFFSET), is_down);
+        lock(&self.inbox).signal(Signal::Key(self.region, stroke));
     }
 
     fn reset(&self) {
-        lock(&self.keyboard).release_all();
-        lock(&self.inbox).signal(Signal::Key(None));
+        let strokes = lock(&self.keyboard).release_all();
+        for stroke in strokes {
+            lock(&self.inbox).signal(Signal::Key(self.region, stroke));
+        }
     }
 }
 

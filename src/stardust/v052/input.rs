@@ -47,6 +47,7 @@ pub struct InputHandlers052 {
     panel: Fixture,
     handles: PanelHandles,
     world: Fixture,
+    _world_keys: Box<dyn Any>,
     inbox: SharedInbox,
     /// Each holds its capture until it is aborted.
     captures: RefCell<BTreeMap<u64, JoinHandle<()>>>,
@@ -133,7 +134,7 @@ impl PanelHandles {
         fixture: &Fixture,
         inbox: &SharedInbox,
     ) -> Result<Self, Error> {
-        let keys = KeyboardHandler::new_node(Typist::new(inbox.clone()))?;
+        let keys = KeyboardHandler::new_node(Typist::new(Region::Panel, inbox.clone()))?;
         let closer = Derezzable::new_node(Closer(inbox.clone()))?;
         let Fixture {
             spatial, queryable, ..
@@ -163,13 +164,20 @@ impl InputHandlers052 {
             &inbox,
         )
         .await?;
+        let world = Fixture::new(client, Region::World, backdrop(), &inbox).await?;
+        let keys = KeyboardHandler::new_node(Typist::new(Region::World, inbox.clone()))?;
+        let offer = world
+            .queryable
+            .add_interface(&keys.1, KeyboardHandler::ID)
+            .await??;
         Ok(Self {
             handles: match toolkit {
                 Some(toolkit) => PanelHandles::Projected(toolkit.project(&inbox).into()),
                 None => PanelHandles::plain(client, &panel, &inbox).await?,
             },
             panel,
-            world: Fixture::new(client, Region::World, backdrop(), &inbox).await?,
+            world,
+            _world_keys: Box::new((keys, offer)),
             inbox,
             captures: RefCell::default(),
         })

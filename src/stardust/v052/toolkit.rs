@@ -30,7 +30,7 @@ use crate::{
     base::lock,
     stardust::{
         APP_ID,
-        input::Signal,
+        input::{Region, Signal},
         panel::{Highlight, PanelView, REACH},
         sheet::{CORNER, POINT},
     },
@@ -76,7 +76,7 @@ impl Toolkit {
         let shown = Shown {
             view: None,
             inbox: inbox.clone(),
-            typist: Typist::new(inbox.clone()),
+            typist: Typist::new(Region::Panel, inbox.clone()),
             unmade: unmade.clone(),
         };
         let app = App { shown: Some(shown) };

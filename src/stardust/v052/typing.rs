@@ -13,7 +13,10 @@ use tokio::sync::mpsc;
 use super::{SharedInbox, insist};
 use crate::{
     base::lock,
-    stardust::{input::Signal, keys::Keyboard},
+    stardust::{
+        input::{Region, Signal},
+        keys::Keyboard,
+    },
 };
 
 const MAX_KEYMAP_BYTES: u32 = 1 << 20;
@@ -24,9 +27,9 @@ const MAX_WAITING_EVENTS: usize = 4096;
 pub struct Typist(mpsc::Sender<KeyEvent>);
 
 impl Typist {
-    pub fn new(inbox: SharedInbox) -> Self {
+    pub fn new(region: Region, inbox: SharedInbox) -> Self {
         let (sender, events) = mpsc::channel(MAX_WAITING_EVENTS);
-        tokio::task::spawn_local(translate(events, inbox));
+        tokio::task::spawn_local(translate(region, events, inbox));
         Self(sender)
     }
 
@@ -42,7 +45,7 @@ impl KeyboardHandlerHandler for Typist {
     }
 }
 
-async fn translate(mut events: mpsc::Receiver<KeyEvent>, inbox: SharedInbox) {
+async fn translate(region: Region, mut events: mpsc::Receiver<KeyEvent>, inbox: SharedInbox) {
     let mut keyboard = Keyboard::default();
     let mut keymap = None;
     while let Some(event) = events.recv().await {
@@ -55,7 +58,10 @@ async fn translate(mut events: mpsc::Receiver<KeyEvent>, inbox: SharedInbox) {
             [held.depressed, held.latched, held.locked],
             held.layout_group,
         );
-        lock(&inbox).signal(Signal::Key(keyboard.key(event.keycode, event.pressed)));
+        lock(&inbox).signal(Signal::Key(
+            region,
+            keyboard.stroke(event.keycode, event.pressed),
+        ));
     }
 }
 

@@ -138,6 +138,11 @@ impl Joints {
 }
 
 impl World {
+    /// For a copy of the world, which poses joints only when it is asked for one.
+    pub fn set_animation_time(&mut self, time: f64) {
+        self.joints.time = time;
+    }
+
     /// One frame of the joints. `time` is the seconds that animations have been running.
     pub fn advance_joints(&mut self, time: f64, models: &dyn ModelSource) {
         self.joints.time = time;

@@ -1,0 +1,182 @@
+//! What scripts ask of the user. One question is on show at a time, so that an answer cannot be to another.
+
+use anyhow::{Context, Result};
+use serde_json::Value as Json;
+use url::Url;
+use uuid::Uuid;
+
+use crate::{base::text::printable, scripts::ScriptQuestion, stardust::panel::PanelQuestion};
+
+/// After so many noes, a world's later questions get a no unasked.
+const MOST_REFUSALS: usize = 3;
+const LONGEST_QUOTE: usize = 200;
+
+#[derive(Default)]
+pub struct Questions {
+    open: Option<(Uuid, PanelQuestion, Option<AgreedAction>)>,
+    refusals: usize,
+}
+
+/// What Planetfall is to do after a yes.
+#[derive(Debug, PartialEq)]
+pub enum AgreedAction {
+    Open(Url),
+    Copy(String),
+    Run(Url),
+}
+
+fn web_url(text: &str) -> Result<Url> {
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.context("A script has named something that is not a web address")
+}
+
+fn quote(text: &str) -> String {
+    let mut quoted = String::from_iter(printable(text).chars().take(LONGEST_QUOTE));
+    quoted.extend(text.chars().nth(LONGEST_QUOTE).map(|_| '…'));
+    quoted
+}
+
+/// With no name or password, which could pass for the host.
+fn quote_url(url: &Url) -> String {
+    quote(&format!(
+        "{}://{}",
+        url.scheme(),
+        &url[url::Position::BeforeHost..]
+    ))
+}
+
+impl Questions {
+    /// False if the question is not asked.
+    pub fn ask(&mut self, ticket: Uuid, question: ScriptQuestion) -> Result<bool> {
+        if self.open.is_some() || self.refusals >= MOST_REFUSALS {
+            return Ok(false);
+        }
+        let plain = |words: String, choices| PanelQuestion {
+            words,
+            choices,
+            text: None,
+        };
+        let (shown, action) = match question {
+            ScriptQuestion::Prompt(words, text) => {
+                let question = plain(
+                    format!("A script asks: {}", printable(&words)),
+                    ["Answer", "Cancel"],
+                );
+                (
+                    PanelQuestion {
+                        text: Some(printable(&text)),
+                        ..question
+                    },
+                    None,
+                )
+            }
+            ScriptQuestion::Confirm(words) => (
+                plain(
+                    format!("A script asks: {}", printable(&words)),
+                    ["Yes", "No"],
+                ),
+                None,
+            ),
+            ScriptQuestion::OpenUrl(text) => {
+                let url = web_url(&text)?;
+                let words = format!("A script wants to open {} in your browser", quote_url(&url));
+                (
+                    plain(words, ["Open it", "No"]),
+                    Some(AgreedAction::Open(url)),
+                )
+            }
+            ScriptQuestion::Copy(text) => {
+                let words = format!(
+                    "A script wants to put this on your clipboard: {}",
+                    quote(&text)
+                );
+                (
+                    plain(words, ["Copy it", "No"]),
+                    Some(AgreedAction::Copy(printable(&text))),
+                )
+            }
+            ScriptQuestion::RunScript(text) => {
+                let url = web_url(&text)?;
+                let words = format!(
+                    "A script wants to run {} as your own app, in every place, until you quit",
+                    quote_url(&url)
+                );
+                (plain(words, ["Run it", "No"]), Some(AgreedAction::Run(url)))
+            }
+        };
+        self.open = Some((ticket, shown, action));
+        Ok(true)
+    }
+
+    pub fn shown(&self) -> Option<PanelQuestion> {
+        self.open.as_ref().map(|(_, shown, _)| shown.clone())
+    }
+
+    /// `typed` is `None` for a no. Gives the ticket, the script's answer and what is to be done.
+    pub fn answer(&mut self, typed: Option<String>) -> Option<(Uuid, Json, Option<AgreedAction>)> {
+        let (ticket, shown, action) = self.open.take()?;
+        self.refusals = if typed.is_some() {
+            0
+        } else {
+            self.refusals + 1
+        };
+        Some(match typed {
+            None => (ticket, Json::Null, None),
+            Some(text) if shown.text.is_some() => (ticket, text.into(), action),
+            Some(_) => (ticket, true.into(), action),
+        })
+    }
+
+    /// Gives the ticket of the question that now goes unanswered.
+    pub fn forget_world(&mut self) -> Option<Uuid> {
+        std::mem::take(self).open.map(|(ticket, ..)| ticket)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::id;
+
+    #[test]
+    fn a_question_on_show_is_not_replaced_and_three_noes_end_the_asking() {
+        let mut questions = Questions::default();
+        let confirm = || ScriptQuestion::Confirm("Sure?".into());
+        for _ in 0..MOST_REFUSALS {
+            assert!(questions.ask(id(1), confirm()).unwrap());
+            assert!(!questions.ask(id(2), confirm()).unwrap());
+            assert_eq!(questions.answer(None), Some((id(1), Json::Null, None)));
+        }
+        assert!(!questions.ask(id(3), confirm()).unwrap());
+        questions.forget_world();
+        assert!(questions.ask(id(4), confirm()).unwrap());
+    }
+
+    #[test]
+    fn only_a_web_address_is_offered_and_its_real_host_is_shown() {
+        for text in [
+            "file:///etc/passwd",
+            "--help",
+            "javascript:1",
+            "mailto:a@example.org",
+        ] {
+            for question in [ScriptQuestion::OpenUrl, ScriptQuestion::RunScript] {
+                assert!(
+                    Questions::default()
+                        .ask(id(1), question(text.into()))
+                        .is_err(),
+                    "{text}"
+                );
+            }
+        }
+        let mut questions = Questions::default();
+        let question = ScriptQuestion::OpenUrl("https://overte.org@example.org/a".into());
+        questions.ask(id(1), question).unwrap();
+        assert_eq!(
+            questions.shown().unwrap().words,
+            "A script wants to open https://example.org/a in your browser"
+        );
+    }
+}

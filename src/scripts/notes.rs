@@ -1,0 +1,131 @@
+//! What is logged and reported of scripts: their output, their failures and the names that they lack.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use uuid::Uuid;
+
+use super::{
+    Effect, VisitorRequest,
+    calls::Context,
+    quota::{MAX_KEPT, Rate},
+};
+use crate::{
+    base::{lock, text::printable},
+    entity::prop,
+};
+
+const MAX_REPORTED: usize = 1000;
+
+#[derive(Clone, Default, Serialize)]
+pub struct ScriptStats {
+    pub running: usize,
+    pub failed: Vec<ScriptFailure>,
+    /// Each unknown call, and how many scripts made it.
+    pub missing: BTreeMap<String, usize>,
+    /// Each call that is accepted and does nothing, and how many scripts made it.
+    pub ignored: BTreeMap<String, usize>,
+    /// The first error that each script threw.
+    pub errors: Vec<ScriptFailure>,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+pub struct ScriptFailure {
+    pub script: String,
+    pub reason: String,
+}
+
+impl ScriptStats {
+    /// Counts another thread's scripts too.
+    pub fn add(&mut self, other: Self) {
+        self.running += other.running;
+        self.failed.extend(other.failed);
+        self.errors.extend(other.errors);
+        for (counts, more) in [
+            (&mut self.missing, other.missing),
+            (&mut self.ignored, other.ignored),
+        ] {
+            for (name, count) in more {
+                *counts.entry(name).or_default() += count;
+            }
+        }
+    }
+}
+
+pub fn note_failure(list: &mut Vec<ScriptFailure>, script: &str, reason: &str) -> bool {
+    let failure = ScriptFailure {
+        script: script.into(),
+        reason: printable(reason).chars().take(300).collect(),
+    };
+    let is_new = list.len() < MAX_REPORTED && !list.contains(&failure);
+    if is_new {
+        list.push(failure);
+    }
+    is_new
+}
+
+impl Context {
+    /// Tells the visitor of a script's failure, if it came of something that they have just done.
+    pub fn note_failed_action(&mut self, script: Uuid, reason: &str) {
+        const LONGEST: usize = 80;
+        // One action may reach many scripts, and is worth one notice.
+        if std::mem::take(&mut self.is_visitors_action) {
+            let short =
+                |text: &str| String::from_iter(printable(text.trim()).chars().take(LONGEST));
+            let name = self
+                .world
+                .get(script)
+                .map(|entity| short(entity.text(prop::NAME)))
+                .filter(|name| !name.is_empty());
+            let reason = short(reason.split(" at ").next().unwrap_or_default());
+            let notice = format!(
+                "The script of {} failed: {reason}",
+                name.as_deref().unwrap_or("that thing")
+            );
+            self.effects
+                .push(Effect::Visitor(VisitorRequest::TellOfFailure(notice)));
+        }
+    }
+
+    pub fn note(&mut self, script: Uuid, kind: &str, text: String) {
+        if kind == "error" {
+            self.note_failed_action(script, &text);
+        }
+        let stats = &self.stats;
+        let quota = self.quotas.entry(script).or_default();
+        let text = String::from_iter(printable(&text).chars().take(1000));
+        match kind {
+            "listen" if quota.signals.len() < MAX_KEPT => _ = quota.signals.insert(text),
+            "print" if quota.spend(Rate::Lines) => tracing::info!("{}: {text}", quota.name),
+            "announce" if quota.spend(Rate::Lines) => self
+                .effects
+                .push(Effect::Visitor(VisitorRequest::Announce(text))),
+            "error" if !quota.has_thrown => {
+                quota.has_thrown = true;
+                if note_failure(&mut lock(stats).errors, &quota.name, &text)
+                    && quota.missing.is_empty()
+                {
+                    tracing::warn!("the script {} threw {text}", quota.name);
+                }
+            }
+            "ignored" if quota.ignored.len() < MAX_KEPT && quota.ignored.insert(text.clone()) => {
+                let ignored = &mut lock(stats).ignored;
+                if ignored.len() < MAX_REPORTED || ignored.contains_key(&text) {
+                    *ignored.entry(text).or_default() += 1
+                }
+            }
+            "missing" if quota.missing.len() < MAX_KEPT && quota.missing.insert(text.clone()) => {
+                let missing = &mut lock(stats).missing;
+                if !missing.contains_key(&text) && missing.len() < MAX_REPORTED {
+                    tracing::warn!(
+                        "the script {} uses {text}, which Planetfall lacks",
+                        quota.name
+                    );
+                    missing.insert(text.clone(), 0);
+                }
+                missing.entry(text).and_modify(|count| *count += 1);
+            }
+            _ => {}
+        }
+    }
+}
