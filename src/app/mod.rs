@@ -26,6 +26,7 @@ mod portals;
 mod presence;
 pub mod replica;
 pub mod report;
+pub mod script_server;
 mod scripting;
 pub mod sink;
 mod sounds;

@@ -1,4 +1,4 @@
-//! The sounds that this client plays: scripts' own, and Sound entities that no domain puts into its mix.
+//! Scripts' sounds and Sound entities. A client plays those that no domain puts into its mix, and `serve` the others.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -26,9 +26,16 @@ use crate::{
 const MAX_SOUNDS: usize = 256;
 const ENTITIES_PER_FRAME: usize = 500;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Output {
+    Speakers,
+    DomainMixer,
+}
+
 pub struct Sounds {
     /// `None` with no audio.
     mix: Option<Arc<Mutex<Mix>>>,
+    output: Output,
     /// The Sound entities that are to play, each with the load that it waits for.
     wanted: BTreeMap<Uuid, Option<LoadHandle>>,
     /// The Sound entities that would be wanted if there were room.
@@ -41,10 +48,18 @@ impl Sounds {
     pub fn new(world: &World, mix: Option<Arc<Mutex<Mix>>>) -> Self {
         Self {
             mix,
+            output: Output::Speakers,
             wanted: BTreeMap::new(),
             crowded_out: BTreeSet::new(),
             changes: ChangeQueue::new(world, Aspects::POSE | Aspects::SOUND),
             head: None,
+        }
+    }
+
+    pub fn for_domain(world: &World, mix: Arc<Mutex<Mix>>) -> Self {
+        Self {
+            output: Output::DomainMixer,
+            ..Self::new(world, Some(mix))
         }
     }
 
@@ -122,12 +137,15 @@ impl Sounds {
 
     fn refresh(&mut self, world: &World, id: Uuid, assets: &Arc<Assets>, plays_all: bool) {
         match world.get(id) {
+            Some(_) if self.output == Output::DomainMixer => {}
             // So that the first blow is heard.
             Some(entity) => _ = self.collision_sound(entity, assets),
             None => self.stop(id),
         }
         let is_ours = |entity: &Entity| {
-            plays_all || entity.flag(prop::LOCAL_ONLY) || entity.host != Host::Domain
+            let is_mixed =
+                !plays_all && !entity.flag(prop::LOCAL_ONLY) && entity.host == Host::Domain;
+            is_mixed == (self.output == Output::DomainMixer)
         };
         let plays = |entity: &Entity| {
             entity.kind == Kind::Sound

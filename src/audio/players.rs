@@ -1,4 +1,4 @@
-//! Sounds that are played here and not by the mixer.
+//! Sounds that are playing, as one listener or many hear them.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -17,6 +17,7 @@ const INAUDIBLE: f32 = 0.001;
 
 #[derive(Default)]
 pub struct Players {
+    /// Of the user, who hears through the speakers.
     pub head: Pose,
     players: BTreeMap<Uuid, Player>,
 }
@@ -26,8 +27,8 @@ struct Player {
     how: Playing,
     /// In the sound's own frames.
     cursor: f64,
-    /// As the last frame ended. Changes are spread over a frame, or they would click.
-    gains: Vec2,
+    /// For each listener, as the last frame ended. Changes are spread over a frame, or they would click.
+    gains: BTreeMap<Uuid, Vec2>,
 }
 
 impl Players {
@@ -47,7 +48,7 @@ impl Players {
                         sound: sound.clone(),
                         how,
                         cursor,
-                        gains: Vec2::ZERO,
+                        gains: BTreeMap::new(),
                     },
                 );
             }
@@ -58,45 +59,81 @@ impl Players {
         self.players.remove(&id);
     }
 
+    /// Adds what the user hears of the next frame, and goes on to the one after.
     pub(super) fn add_to(&mut self, frame: &mut [f32]) {
-        let to_head = self.head.inverse();
+        self.add_for(Uuid::nil(), self.head, frame);
+        self.advance();
+    }
+
+    /// Adds what one listener hears of the next frame, left and right interleaved. False if that is nothing.
+    pub fn add_for(&mut self, listener: Uuid, head: Pose, frame: &mut [f32]) -> bool {
+        let to_head = head.inverse();
         let mut audible = 0;
-        for Player {
-            sound,
-            how,
-            cursor,
-            gains,
-        } in self.players.values_mut()
-        {
-            let placed = how.position.map_or(Vec2::ONE, |position| {
-                ear_gains(to_head.transform(position).as_vec3())
-            });
-            let wanted = placed
-                * if how.volume > 0.0 {
-                    how.volume.min(1.0)
-                } else {
-                    0.0
-                };
-            let pitch = if how.pitch > 0.0 {
-                how.pitch.clamp(1.0 / 16.0, 16.0)
-            } else {
-                1.0
-            };
-            let step = f64::from(pitch) * f64::from(sound.rate) / f64::from(SAMPLE_RATE);
-            if wanted.max(*gains).max_element() > INAUDIBLE && audible < MAX_AUDIBLE {
+        for player in self.players.values_mut() {
+            let wanted = player.wanted_gains(to_head);
+            let gains = player.gains.insert(listener, wanted).unwrap_or_default();
+            if wanted.max(gains).max_element() > INAUDIBLE
+                && audible < MAX_AUDIBLE
+                && !player.has_ended()
+            {
                 audible += 1;
-                for (index, pair) in frame.as_chunks_mut::<2>().0.iter_mut().enumerate() {
-                    let sample = sound.sample(*cursor + step * index as f64, how.loops);
-                    let sample = how
-                        .position
-                        .map_or(sample, |_| Vec2::splat(sample.element_sum() / 2.0));
-                    *pair = (Vec2::from(*pair)
-                        + sample * gains.lerp(wanted, index as f32 / FRAME_SAMPLES as f32))
-                    .into();
-                }
+                player.add_to(frame, [gains, wanted]);
             }
-            *cursor += step * FRAME_SAMPLES as f64;
-            *gains = wanted;
+        }
+        audible > 0
+    }
+
+    /// Goes on by one frame.
+    pub fn advance(&mut self) {
+        for player in self.players.values_mut() {
+            player.cursor += player.step() * FRAME_SAMPLES as f64;
+        }
+    }
+
+    pub fn forget(&mut self, listener: Uuid) {
+        for player in self.players.values_mut() {
+            player.gains.remove(&listener);
+        }
+    }
+}
+
+impl Player {
+    fn wanted_gains(&self, to_head: Pose) -> Vec2 {
+        let placed = self.how.position.map_or(Vec2::ONE, |position| {
+            ear_gains(to_head.transform(position).as_vec3())
+        });
+        match self.how.volume > 0.0 {
+            true => placed * self.how.volume.min(1.0),
+            false => Vec2::ZERO,
+        }
+    }
+
+    /// The sound's own frames for each sample that is played.
+    fn step(&self) -> f64 {
+        let pitch = match self.how.pitch > 0.0 {
+            true => self.how.pitch.clamp(1.0 / 16.0, 16.0),
+            false => 1.0,
+        };
+        f64::from(pitch) * f64::from(self.sound.rate) / f64::from(SAMPLE_RATE)
+    }
+
+    fn has_ended(&self) -> bool {
+        !self.how.loops && self.cursor / f64::from(self.sound.rate) >= self.sound.seconds()
+    }
+
+    fn add_to(&self, frame: &mut [f32], [first, last]: [Vec2; 2]) {
+        let step = self.step();
+        for (index, pair) in frame.as_chunks_mut::<2>().0.iter_mut().enumerate() {
+            let sample = self
+                .sound
+                .sample(self.cursor + step * index as f64, self.how.loops);
+            let sample = self
+                .how
+                .position
+                .map_or(sample, |_| Vec2::splat(sample.element_sum() / 2.0));
+            *pair = (Vec2::from(*pair)
+                + sample * first.lerp(last, index as f32 / FRAME_SAMPLES as f32))
+            .into();
         }
     }
 }

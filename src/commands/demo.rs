@@ -71,6 +71,7 @@ async fn start_domain() -> Result<(Hosted, Address)> {
             entities: world.entities,
             paths: world.paths,
             permissions: WRITABLE,
+            runs_scripts: false,
         },
         library.into(),
     )

@@ -173,6 +173,35 @@ impl Connection {
         })
     }
 
+    /// For a server that belongs to a domain on this computer, which knows it by `key`.
+    pub async fn open_as_server(
+        domain: SocketAddrV4,
+        key: Uuid,
+        interests: Vec<NodeType>,
+    ) -> Result<Self> {
+        let socket = bind(SocketAddrV4::new(*domain.ip(), 0))
+            .await
+            .context("cannot open a UDP socket")?;
+        let config = ClientConfig {
+            domain,
+            local: SocketAddrV4::new(*domain.ip(), socket.local_addr()?.port()),
+            path: "/0,0,0".into(),
+            identity: Identity {
+                ice_id: key,
+                interests,
+                ..Identity::default()
+            },
+            packets_to_record: 0,
+            timeout: u64::MAX,
+            seed: fastrand::u64(..),
+        };
+        Ok(Self {
+            socket,
+            client: Client::new(config, clock::now()),
+            domain,
+        })
+    }
+
     /// Where the visitor is to arrive.
     pub fn path(&self) -> &str {
         self.client.path()

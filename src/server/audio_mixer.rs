@@ -1,14 +1,21 @@
-//! The built-in domain's audio mixer: voices placed by distance and side.
+//! The built-in domain's audio mixer: voices and the world's sounds, placed by distance and side.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    sync::{Arc, Mutex},
+};
 
-use glam::{Quat, Vec3};
+use glam::{Quat, Vec2, Vec3};
 use uuid::Uuid;
 
 use super::Letter;
 use crate::{
-    audio::ear_gains,
-    base::clock::{MILLISECOND, Micros},
+    audio::{Mix, ear_gains},
+    base::{
+        clock::{MILLISECOND, Micros},
+        lock,
+        pose::Pose,
+    },
     overte::{
         packet::{Packet, PacketType},
         people::{
@@ -28,6 +35,8 @@ const MAX_WAITING: usize = 20;
 
 #[derive(Default)]
 pub struct AudioMixer {
+    /// The script server plays the world's sounds in this.
+    pub sounds: Arc<Mutex<Mix>>,
     listeners: BTreeMap<Uuid, Listener>,
     /// (listener, speaker)
     gains: BTreeMap<(Uuid, Uuid), f32>,
@@ -107,6 +116,7 @@ impl AudioMixer {
 
     pub fn forget(&mut self, visitor: Uuid) {
         self.listeners.remove(&visitor);
+        lock(&self.sounds).players.forget(visitor);
         self.gains.retain(|(listener, _), _| *listener != visitor);
         self.ignores.retain(|(listener, _)| *listener != visitor);
     }
@@ -130,6 +140,7 @@ impl AudioMixer {
                 speaker.is_speaking.then(|| speaker.waiting.pop_front())??,
             ))
         }));
+        let sounds = &mut lock(&self.sounds).players;
         for (id, listener) in &mut self.listeners {
             let Some((ears, facing)) = listener.head else {
                 continue;
@@ -139,23 +150,24 @@ impl AudioMixer {
                     && !self.ignores.contains(&(*id, speaker))
                     && !self.ignores.contains(&(speaker, *id))
             };
-            let mut mix = None;
+            let head = Pose {
+                position: ears.into(),
+                rotation: facing.as_dquat(),
+            };
+            let mut mix = [0.0; 2 * FRAME_SAMPLES];
+            let mut is_audible = sounds.add_for(*id, head, &mut mix);
             for (speaker, mouth, voice) in voices.iter().filter(|(speaker, ..)| is_heard(*speaker))
             {
                 let gains = ear_gains(facing.inverse() * (*mouth - ears))
                     * self.gains.get(&(*id, *speaker)).unwrap_or(&1.0);
-                let mix = mix.get_or_insert([glam::Vec2::ZERO; FRAME_SAMPLES]);
-                for (pair, sample) in mix.iter_mut().zip(voice) {
-                    *pair += gains * *sample;
+                is_audible = true;
+                for (pair, sample) in mix.as_chunks_mut::<2>().0.iter_mut().zip(voice) {
+                    *pair = (Vec2::from(*pair) + gains * *sample).into();
                 }
             }
-            let samples = mix.map(|mix| {
-                Vec::from_iter(
-                    mix.iter()
-                        .flat_map(|pair| pair.to_array().map(codec::to_integer)),
-                )
-            });
-            let frame = samples.and_then(|samples| listener.encoder.encode(&samples));
+            let frame = is_audible
+                .then(|| listener.encoder.encode(&mix.map(codec::to_integer)))
+                .flatten();
             let (kind, body) = Heard {
                 sequence: listener.sequence,
                 codec: listener.codec.into(),
@@ -165,5 +177,6 @@ impl AudioMixer {
             listener.sequence = listener.sequence.wrapping_add(1);
             self.letters.push((*id, kind, body, Delivery::Unreliable));
         }
+        sounds.advance();
     }
 }

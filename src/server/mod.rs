@@ -6,6 +6,7 @@
 mod asset_server;
 mod audio_mixer;
 mod avatar_mixer;
+mod calls;
 pub mod driver;
 mod edits;
 mod entity_server;
@@ -22,7 +23,7 @@ use uuid::Uuid;
 
 pub use self::{asset_server::DomainAssets, sections::oversized_properties};
 use self::{
-    audio_mixer::AudioMixer, avatar_mixer::AvatarMixer, entity_server::Stream,
+    audio_mixer::AudioMixer, avatar_mixer::AvatarMixer, calls::CallRelay, entity_server::Stream,
     messages_mixer::MessagesMixer, tree::Tree,
 };
 use crate::{
@@ -49,19 +50,21 @@ const SETTINGS: &str = r#"{"avatars": {"min_avatar_height": 0.4, "max_avatar_hei
 const DEFAULT_VIEWPOINT: &str = "/0,0,0/0,0,0,1";
 
 /// Indexes the domain's sockets.
-pub const SERVERS: usize = 6;
+pub const SERVERS: usize = 7;
 const FRONT: usize = 0;
 const ENTITIES: usize = 1;
 const ASSETS: usize = 2;
 const AVATARS: usize = 3;
 const AUDIO: usize = 4;
 const MESSAGES: usize = 5;
+const SCRIPTS: usize = 6;
 const NODES: [(NodeType, usize); SERVERS - 1] = [
     (NodeType::ENTITY_SERVER, ENTITIES),
     (NodeType::ASSET_SERVER, ASSETS),
     (NodeType::AVATAR_MIXER, AVATARS),
     (NodeType::AUDIO_MIXER, AUDIO),
     (NodeType::MESSAGES_MIXER, MESSAGES),
+    (NodeType::SCRIPT_SERVER, SCRIPTS),
 ];
 
 /// A packet from a mixer, and the session that it is for.
@@ -73,10 +76,14 @@ pub struct DomainContent {
     pub paths: Paths,
     /// What visitors may do besides visiting, as bits of `Admission`.
     pub permissions: u32,
+    /// Whoever hosts the domain runs its server scripts.
+    pub runs_scripts: bool,
 }
 
 /// Lets visitors add, edit and erase entities.
 pub const WRITABLE: u32 = Admission::ADD | Admission::ADD_TEMPORARY;
+/// As in Overte, whatever visitors may do.
+const SCRIPT_SERVER_PERMISSIONS: u32 = WRITABLE | Admission::ADJUST_LOCKS;
 
 pub struct LocalDomain {
     generation: &'static Generation,
@@ -88,6 +95,10 @@ pub struct LocalDomain {
     avatars: AvatarMixer,
     audio: AudioMixer,
     messages: MessagesMixer,
+    calls: CallRelay,
+    runs_scripts: bool,
+    /// The script server joins as a visitor does, and is known by this.
+    script_server_key: Uuid,
     visitors: BTreeMap<SocketAddrV4, Visitor>,
     last_local_id: u16,
 }
@@ -101,9 +112,19 @@ struct Server {
 struct Visitor {
     session_id: Uuid,
     local_id: u16,
+    is_script_server: bool,
     last_check_in: Micros,
     links: [Link; SERVERS],
     stream: Option<Stream>,
+}
+
+impl Visitor {
+    fn permissions(&self, of_visitors: u32) -> u32 {
+        match self.is_script_server {
+            true => SCRIPT_SERVER_PERMISSIONS,
+            false => of_visitors,
+        }
+    }
 }
 
 /// What one server knows of one visitor.
@@ -144,6 +165,9 @@ impl LocalDomain {
             avatars: AvatarMixer::default(),
             audio: AudioMixer::default(),
             messages: MessagesMixer::default(),
+            calls: CallRelay::default(),
+            runs_scripts: false,
+            script_server_key: Uuid::new_v4(),
             visitors: BTreeMap::new(),
             last_local_id: 0x1200,
         }
@@ -153,6 +177,7 @@ impl LocalDomain {
     pub fn set_content(&mut self, content: DomainContent, now: Micros) {
         self.paths = content.paths;
         self.permissions = content.permissions;
+        self.runs_scripts = content.runs_scripts;
         let changed = self.tree.replace(content.entities, now + CLOCK_AHEAD);
         self.announce(&changed);
     }
@@ -170,6 +195,16 @@ impl LocalDomain {
     /// What visitors have changed since the last call, of what is meant to last.
     pub fn take_lasting_changes(&mut self) -> Vec<Change> {
         self.tree.take_journal()
+    }
+
+    /// Whether the world has ever had a server script to run.
+    fn offers_scripts(&self) -> bool {
+        self.runs_scripts && self.tree.has_had_server_script
+    }
+
+    /// Whether the world has ever had a script for it to run, or a sound for it to play.
+    fn needs_script_server(&self) -> bool {
+        self.offers_scripts() || self.tree.has_had_sound
     }
 
     fn announce(&mut self, changed: &[Uuid]) {
@@ -298,6 +333,7 @@ impl LocalDomain {
         let visitor = Visitor {
             session_id: Uuid::new_v4(),
             local_id: self.last_local_id,
+            is_script_server: request.ice_id == self.script_server_key,
             last_check_in: now,
             links,
             stream: None,
@@ -327,6 +363,7 @@ impl LocalDomain {
         to: SocketAddrV4,
         now: Micros,
     ) {
+        let offers_scripts = self.offers_scripts();
         let Some(visitor) = self.visitors.get_mut(&to) else {
             return;
         };
@@ -352,7 +389,9 @@ impl LocalDomain {
             domain_local_id: server_local_id(FRONT),
             session_id: visitor.session_id,
             local_id: visitor.local_id,
-            permissions: Admission::CONNECT | Admission::WEAR | self.permissions,
+            permissions: Admission::CONNECT
+                | Admission::WEAR
+                | visitor.permissions(self.permissions),
             authenticated: true,
             echoed_time: check_in.time,
             server_time: now,
@@ -361,6 +400,7 @@ impl LocalDomain {
             nodes: NODES
                 .into_iter()
                 .filter(|(kind, _)| check_in.interests.contains(kind))
+                .filter(|(_, server)| *server != SCRIPTS || offers_scripts)
                 .map(entry)
                 .collect(),
         };
@@ -396,7 +436,10 @@ impl LocalDomain {
             .find_map(|(index, server)| Some((index, server.transport.next_transmit()?)))
     }
 
-    pub fn has_visitors(&self) -> bool {
-        !self.visitors.is_empty()
+    /// The script server does not count.
+    fn has_visitors(&self) -> bool {
+        self.visitors
+            .values()
+            .any(|visitor| !visitor.is_script_server)
     }
 }

@@ -5,8 +5,8 @@ use std::net::SocketAddrV4;
 use uuid::Uuid;
 
 use super::{
-    ASSETS, AUDIO, AVATARS, ENTITIES, Link, LocalDomain, MESSAGES, SERVERS, edits,
-    entity_server::Stream,
+    ASSETS, AUDIO, AVATARS, ENTITIES, Link, LocalDomain, MESSAGES, SCRIPTS, SERVERS, edits,
+    entity_server::Stream, tree::Tree,
 };
 use crate::{
     base::clock::{Micros, SECOND},
@@ -33,6 +33,7 @@ impl LocalDomain {
             return Ok(());
         };
         let sender = visitor.session_id;
+        let permissions = visitor.permissions(self.permissions);
         let link = &mut visitor.links[server];
         link.address.get_or_insert(from);
         let mut client = Channel {
@@ -70,13 +71,19 @@ impl LocalDomain {
             (_, AVATARS) => self.avatars.handle(sender, packet, self.generation)?,
             (_, AUDIO) => self.audio.handle(sender, packet)?,
             (_, MESSAGES) => self.messages.handle(sender, packet)?,
+            (_, SCRIPTS) => self.calls.handle(sender, packet)?,
             // Until then, whatever a server would send is thrown away.
             _ if !link.active => {}
             (_, ENTITIES) if edits::KINDS.contains(&packet.kind) => {
                 if let Some(stream) = &mut visitor.stream {
                     stream.note_edit(&packet.body)?;
                 }
-                let changed = edits::apply(&mut self.tree, sender, packet, self.permissions, now)?;
+                let edit = |tree: &mut Tree| edits::apply(tree, sender, packet, permissions, now);
+                // A script may edit many times a second, and must not keep rewriting the world's file.
+                let changed = match visitor.is_script_server {
+                    true => self.tree.without_journal(edit),
+                    false => edit(&mut self.tree),
+                }?;
                 self.announce(&changed);
             }
             (kind, ENTITIES) => {
@@ -86,7 +93,7 @@ impl LocalDomain {
                 let (id, request) = AssetRequest::parse(kind, &packet.body)?;
                 let reply = self
                     .assets
-                    .answer(&request, self.permissions & Admission::UPLOAD != 0);
+                    .answer(&request, permissions & Admission::UPLOAD != 0);
                 let (kind, body, delivery) = reply.encode(id, &request);
                 client.send(kind, &body, delivery);
             }
@@ -109,6 +116,7 @@ impl LocalDomain {
         letters[AVATARS] = self.avatars.poll(now, self.generation);
         letters[AUDIO] = self.audio.poll(now);
         letters[MESSAGES] = self.messages.poll();
+        letters[SCRIPTS] = self.calls.poll();
         for visitor in self.visitors.values_mut() {
             for (server, link) in visitor.links.iter_mut().enumerate() {
                 let Some(to) = link.address else { continue };

@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::sections::oversized_properties;
 use crate::{
     base::{clock::Micros, text::printable},
-    entity::{Change, Entity, Value, prop, tables::Generation},
+    entity::{Change, Entity, Kind, Value, prop, tables::Generation},
 };
 
 pub struct Tree {
@@ -16,6 +16,9 @@ pub struct Tree {
     expiries: BTreeSet<(Micros, Uuid)>,
     /// What visitors have done to the entities that have no lifetime.
     journal: Vec<Change>,
+    pub has_had_server_script: bool,
+    /// A Sound entity that the mixer is to play.
+    pub has_had_sound: bool,
 }
 
 impl Tree {
@@ -25,6 +28,8 @@ impl Tree {
             entities: BTreeMap::new(),
             expiries: BTreeSet::new(),
             journal: Vec::new(),
+            has_had_server_script: false,
+            has_had_sound: false,
         }
     }
 
@@ -56,6 +61,7 @@ impl Tree {
                 self.warn_if_unsendable(&entity);
                 changed.push(entity.id);
             }
+            self.note_needs(&entity);
             self.entities.insert(entity.id, entity);
         }
         changed.into_iter().chain(old.into_keys()).collect()
@@ -85,6 +91,14 @@ impl Tree {
         std::mem::take(&mut self.journal)
     }
 
+    /// For changes that are not meant to last.
+    pub fn without_journal<T>(&mut self, change: impl FnOnce(&mut Self) -> T) -> T {
+        let length = self.journal.len();
+        let outcome = change(self);
+        self.journal.truncate(length);
+        outcome
+    }
+
     /// Takes an entity as a visitor has made it.
     pub fn put(&mut self, entity: Entity) {
         let before = self
@@ -103,7 +117,13 @@ impl Tree {
         }
         self.expiries
             .extend(entity.expiry().map(|expiry| (expiry, entity.id)));
+        self.note_needs(&entity);
         self.entities.insert(entity.id, entity);
+    }
+
+    fn note_needs(&mut self, entity: &Entity) {
+        self.has_had_server_script |= !entity.text(prop::SERVER_SCRIPTS).trim().is_empty();
+        self.has_had_sound |= entity.kind == Kind::Sound && !entity.flag(prop::LOCAL_ONLY);
     }
 
     /// Stops what a visitor who has left was moving, and gives its IDs.

@@ -35,6 +35,7 @@ mod recorded_directory;
 mod reference;
 mod replay;
 mod scripts;
+mod server_scripts;
 mod setup;
 mod shadows;
 mod shimmer;

@@ -253,6 +253,46 @@ fn sound_entities_and_scripts_play_and_with_no_device_that_is_said_once() {
 }
 
 #[test]
+fn a_served_worlds_sounds_and_its_server_scripts_are_heard_once_and_in_their_places() {
+    let Some(server) = SoundServer::start() else {
+        return;
+    };
+    let session = Session::start("0.52", false);
+    let home = &session.home;
+    home.write("files/tone.wav", wav(400.0));
+    let script = "(function () { Audio.playSound(SoundCache.getSound('atp:/tone.wav'), \
+        {loop: true, pitch: 3, volume: 0.4, position: [0, 1.6, -4]}); })";
+    let write = |is_playing: bool| {
+        let sound = json!({"type": "Sound", "soundURL": "atp:/tone.wav", "volume": 0.4});
+        home.world(json!([
+            with(sound.clone(), json!({"id": id(1), "pitch": 2, "position": [-1, 1.6, 0], "playing": is_playing})),
+            with(sound, json!({"id": id(2), "positional": false, "localOnly": true, "serverScripts": script})),
+        ]))
+    };
+    let (_domain, address) = home.serve(&write(true), &["--assets", "files"]);
+    let _client = Running(
+        server
+            .serving(&mut session.client(&[&address]))
+            .spawn()
+            .unwrap(),
+    );
+    let hears = |pitch: f32, expected: [f32; 2]| {
+        let mut ears = server.hears(pitch).into_iter().zip(expected);
+        ears.all(|(heard, expected)| (heard - expected).abs() < 0.025)
+    };
+    for (what, entity) in [
+        ("all three play", [0.2, 0.06]),
+        ("one has stopped", [0.0; 2]),
+    ] {
+        eventually(what, || {
+            (hears(800.0, entity) && hears(400.0, [0.2; 2]) && hears(1200.0, [0.1; 2]))
+                .then_some(())
+        });
+        write(false);
+    }
+}
+
+#[test]
 fn a_ball_that_bounces_makes_its_collision_sound() {
     let Some(server) = SoundServer::start() else {
         return;

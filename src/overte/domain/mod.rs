@@ -63,6 +63,7 @@ pub enum Listed {
 #[derive(Clone, Default)]
 pub struct Identity {
     pub fingerprint: Uuid,
+    /// From ICE. One of a domain's own servers gives here the key of its assignment.
     pub ice_id: Uuid,
     /// Our address as STUN found it.
     pub public: Option<SocketAddrV4>,

@@ -1,5 +1,6 @@
 //! The client against the built-in domain, over a bad network, in simulated time.
 
+mod calls;
 mod connection;
 mod edits;
 mod oversized_values;
@@ -22,12 +23,13 @@ use crate::{
             packets::{AssetReply, AssetRequest},
         },
         client::{Client, ClientConfig},
+        domain::Identity,
     },
     testing::{entity, id},
     world::{World, edits::Edits},
 };
 
-const PORTS: [u16; SERVERS] = [40102, 50001, 50002, 50003, 50004, 50005];
+const PORTS: [u16; SERVERS] = [40102, 50001, 50002, 50003, 50004, 50005, 50006];
 const CLIENT_PORT: u16 = 60000;
 
 fn at(port: u16) -> SocketAddrV4 {
@@ -63,21 +65,23 @@ fn boxes(numbers: std::ops::Range<u128>, red: u8) -> DomainContent {
         entities: numbers.map(make).collect(),
         paths: [("/lobby".into(), "/1,2,3".into())].into(),
         permissions: WRITABLE,
+        runs_scripts: false,
     }
 }
 
 impl Pair {
     fn new(generation: &str, path: &str, loss: f64, seed: u64) -> Self {
+        Self::with_identity(generation, path, loss, seed, |_| Identity::default())
+    }
+
+    fn with_identity(
+        generation: &str,
+        path: &str,
+        loss: f64,
+        seed: u64,
+        identity: impl Fn(&LocalDomain) -> Identity,
+    ) -> Self {
         let now = 1_700_000_000 * SECOND;
-        let config = ClientConfig {
-            domain: at(PORTS[0]),
-            local: at(CLIENT_PORT),
-            path: path.into(),
-            identity: Default::default(),
-            packets_to_record: 0,
-            timeout: 15 * SECOND,
-            seed,
-        };
         let library = AssetLibrary::new([("/big".to_owned(), vec![7; 300_000])]);
         let mut domain = LocalDomain::new(
             Generation::named(generation).unwrap(),
@@ -86,6 +90,15 @@ impl Pair {
             seed,
         );
         domain.set_content(boxes(1..101, 1), now);
+        let config = ClientConfig {
+            domain: at(PORTS[0]),
+            local: at(CLIENT_PORT),
+            path: path.into(),
+            identity: identity(&domain),
+            packets_to_record: 0,
+            timeout: 15 * SECOND,
+            seed,
+        };
         let client = Client::new(config, now);
         let random = fastrand::Rng::with_seed(seed);
         Self {
