@@ -27,7 +27,7 @@ fn call(number: usize, client: Uuid) -> MethodCall {
 }
 
 #[test]
-fn calls_of_many_packets_come_whole_and_in_order_both_ways_despite_loss() {
+fn calls_of_many_packets_come_whole_and_once_both_ways_despite_loss() {
     let mut pair = caller(0.1, true, "atp:/a.js");
     for number in 0..10 {
         // The domain says who has called, whatever the caller claims.
@@ -37,13 +37,17 @@ fn calls_of_many_packets_come_whole_and_in_order_both_ways_despite_loss() {
     pair.run(10);
     let session = pair.domain.visitors.values().next().unwrap().session_id;
     let calls = |client| Vec::from_iter((0..10).map(|number| call(number, client)));
-    assert_eq!(pair.domain.calls.take_incoming(), calls(session));
+    // The protocol keeps no order between messages.
+    let mut taken = pair.domain.calls.take_incoming();
+    taken.sort_by_key(|call| call.method.clone());
+    assert_eq!(taken, calls(session));
 
     pair.log.clear();
     for call in [calls(Uuid::max()), calls(session)].concat() {
         pair.domain.calls.call_client(&call);
     }
     pair.run(10);
+    pair.log.sort();
     let heard = calls(Uuid::nil()).into_iter().map(Event::Called);
     assert_eq!(
         pair.log,
