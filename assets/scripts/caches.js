@@ -1,4 +1,4 @@
-// Files that a script wants before they are needed, and the frames of animations.
+// Files that a script wants before they are needed, and animations.
 
 const RESOURCE_STATES = { QUEUED: 0, LOADING: 1, LOADED: 2, FINISHED: 3, FAILED: 4 };
 const ANIMATION_POLL_INTERVAL = 100;
@@ -46,6 +46,20 @@ function getAnimation(address) {
     return animation;
 }
 
+let animationWait = null;
+
+/** It plays once it has loaded, unless another call comes first. */
+function overrideAnimation(address, ...how) {
+    const [url, [fps, loops, first, last]] = [String(address), how];
+    Script.clearTimeout(animationWait);
+    if (host("clip", url, null) === "pending") {
+        animationWait = Script.setTimeout(() => overrideAnimation(url, ...how), ANIMATION_POLL_INTERVAL);
+    } else {
+        host("animate", url, finite(fps), Boolean(loops), [finite(first), finite(last)]);
+    }
+}
+
+extend(MyAvatar, { overrideAnimation, restoreAnimation: () => void (Script.clearTimeout(animationWait), host("endAnimation")) });
 provide("TextureCache", { prefetch: (url) => prefetch(url) });
 provide("ModelCache", { prefetch: (url) => prefetch(url) });
 provide("AnimationCache", { getAnimation, prefetch: (url) => prefetch(url, (own) => host("clip", own, null) === "pending") });

@@ -10,6 +10,7 @@ mod life;
 mod light;
 mod network;
 mod scale;
+mod scripts;
 mod soak;
 mod staying;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
@@ -49,6 +50,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("stroll-scale", walking::among_many),
     ("crowd", life::fifty_avatars),
     ("runaway", life::runaway_scripts),
+    ("script-update", scripts::updates),
     ("soak", soak::an_hour),
 ];
 

@@ -16,7 +16,10 @@ use crate::{
         feed::DomainCommand,
         people::{AvatarPose, AvatarProfile, Visitor},
     },
-    model::{figure::SKELETON, skeleton::Skeleton},
+    model::{
+        figure::SKELETON,
+        skeleton::{PlayedClip, Skeleton},
+    },
 };
 
 const DEFAULT_NAME: &str = "Visitor";
@@ -48,6 +51,8 @@ pub struct Presence {
     body: PresenceBody,
     joints: Option<BodyJoints>,
     told: Option<Visitor>,
+    /// For the body, once it has loaded.
+    next_animation: Option<Option<PlayedClip>>,
     failure: Option<String>,
 }
 
@@ -56,7 +61,7 @@ enum PresenceBody {
     Unseen,
     /// With the load of the avatar, once that has been asked for.
     Loading(Option<LoadHandle>),
-    Seen(AvatarBody),
+    Seen(Box<AvatarBody>),
 }
 
 impl Presence {
@@ -70,6 +75,7 @@ impl Presence {
             },
             joints: None,
             told: None,
+            next_animation: None,
             failure: None,
         }
     }
@@ -94,6 +100,10 @@ impl Presence {
         self.outfit.clone_from(outfit);
     }
 
+    pub fn animate(&mut self, played: Option<PlayedClip>) {
+        self.next_animation = Some(played);
+    }
+
     /// What the domain is to be told on this frame.
     pub fn update(
         &mut self,
@@ -110,6 +120,12 @@ impl Presence {
             && load.as_ref().is_none_or(LoadHandle::is_done)
         {
             commands.extend(self.appear(assets).map(DomainCommand::Appear));
+        }
+        if let PresenceBody::Seen(body) = &mut self.body
+            && let Some(played) = self.next_animation.take()
+        {
+            body.animate(played, now);
+            self.told = None;
         }
         let is_moving = matches!(&self.body, PresenceBody::Seen(body) if body.is_moving());
         if is_moving || self.told != Some(*visitor) {
@@ -152,7 +168,7 @@ impl Presence {
         };
         let find = |name| profile.skeleton.iter().position(|joint| joint.name == name);
         self.joints = Some(["Hips", "Head", "LeftHand", "RightHand"].map(find));
-        self.body = PresenceBody::Seen(body);
+        self.body = PresenceBody::Seen(body.into());
         Some(profile)
     }
 }

@@ -1,5 +1,7 @@
 //! The joints of a model, and the animations that move them.
 
+use std::sync::Arc;
+
 use glam::{Affine3A, Quat, Vec3};
 
 /// Every node of a file is a joint. They are in Overte's order, in which parents come first.
@@ -45,6 +47,42 @@ pub struct Weights {
 pub struct Clip {
     /// Each joint's name, and its pose in every frame. All have the same length, which is not 0.
     pub tracks: Vec<(String, Vec<JointPose>)>,
+}
+
+/// Part of a clip, and how it is played.
+#[derive(Clone, Debug)]
+pub struct PlayedClip {
+    pub clip: Arc<Clip>,
+    pub frames_per_second: f32,
+    pub loops: bool,
+    /// The first and the last.
+    pub frames: [f32; 2],
+}
+
+impl PlayedClip {
+    /// The pose of a track after this many seconds.
+    pub fn pose(&self, track: usize, seconds: f32) -> JointPose {
+        let poses = &self.clip.tracks[track].1;
+        let [first, last] = self
+            .frames
+            .map(|frame| (frame as usize).min(poses.len() - 1));
+        let length = last.saturating_sub(first) + 1;
+        let run = (seconds * self.frames_per_second).clamp(0.0, 1e9);
+        let at = |step: usize| {
+            poses[first
+                + if self.loops {
+                    step % length
+                } else {
+                    step.min(length - 1)
+                }]
+        };
+        let (from, to) = (at(run as usize), at(run as usize + 1));
+        JointPose {
+            rotation: from.rotation.slerp(to.rotation, run.fract()),
+            translation: from.translation.lerp(to.translation, run.fract()),
+            ..from
+        }
+    }
 }
 
 impl JointPose {

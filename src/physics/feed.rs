@@ -179,6 +179,34 @@ mod tests {
     }
 
     #[test]
+    fn far_entities_get_bodies_at_a_scripts_wish_if_there_is_room_for_all() {
+        let mut world = World::default();
+        let mut feed = BodyFeed {
+            max_bodies: 2,
+            ..BodyFeed::new(&world)
+        };
+        let add = |world: &mut World, number: u128| {
+            world.apply(Change::Add(entity(
+                number,
+                json!({"type": "Box", "position": [number as u32 * 9, 0, 0]}),
+            )))
+        };
+        (2..5).for_each(|number| add(&mut world, number));
+        assert_eq!(
+            commands(&mut feed, &mut world, DVec3::ZERO),
+            [("build", 2), ("build", 3)]
+        );
+        feed.keep_far_bodies(&world, true);
+        assert_eq!(commands(&mut feed, &mut world, DVec3::ZERO), [("build", 4)]);
+        (5..7).for_each(|number| add(&mut world, number));
+        feed.keep_far_bodies(&world, true);
+        assert_eq!(
+            commands(&mut feed, &mut world, DVec3::ZERO),
+            [("remove", 4)]
+        );
+    }
+
+    #[test]
     fn a_new_colour_costs_nothing_a_move_no_shape_and_a_child_follows_its_joint() {
         let mut world = World::default();
         let mut feed = BodyFeed::new(&world);

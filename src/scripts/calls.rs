@@ -44,6 +44,8 @@ pub struct Context {
     pub world: World,
     pub visit: VisitState,
     pub controls: Controls,
+    /// The script whose animation the visitor's body plays.
+    pub animator: Option<Uuid>,
     /// The value of each action, by its number.
     pub actions: BTreeMap<u8, f32>,
     pub quotas: BTreeMap<Uuid, Quota>,
@@ -85,6 +87,7 @@ impl Context {
             world: World::default(),
             visit: VisitState::default(),
             controls: Controls::default(),
+            animator: None,
             actions: BTreeMap::new(),
             quotas: BTreeMap::new(),
             made: 0,
@@ -163,6 +166,8 @@ impl Context {
             "jointNames" => with(arguments, |(id,)| self.joint_names(id)),
             "joint" => with(arguments, |(id, index)| self.joint(id, index)),
             "clip" => with(arguments, |(url, frame)| self.clip(script, url, frame)),
+            "animate" => with(arguments, |arguments| self.animate(script, arguments)),
+            "endAnimation" => with(arguments, |[]: [(); 0]| self.end_animation()),
             "prefetch" => with(arguments, |(url,)| self.prefetch(script, url)),
             "request" => with(arguments, |(request,)| self.send_request(script, request)),
             "cancel" => with(arguments, |(ticket,)| self.cancel(script, ticket)),

@@ -4,13 +4,13 @@ use glam::Affine3A;
 use serde_json::{Value as Json, json};
 use uuid::Uuid;
 
-use super::{calls::Context, properties::pose_json};
+use super::{Effect, calls::Context, properties::pose_json, quota::Rate};
 use crate::{
     base::{load::Lookup, pose::Pose},
     entity::{Entity, Kind, Prop, prop},
     model::{
         ModelSource,
-        skeleton::{JointPose, plain_name},
+        skeleton::{JointPose, PlayedClip, plain_name},
     },
     world::joints::rig::Rig,
 };
@@ -85,6 +85,31 @@ impl Context {
             "absolute": pose_json(anchor(joints.get(index))), "above": pose_json(anchor(Some(above))),
             "unit": JointPose::of(rig.fit * *above).scale.to_array(),
         }))
+    }
+
+    /// For a clip that has loaded.
+    pub fn animate(
+        &mut self,
+        script: Uuid,
+        (address, frames_per_second, loops, frames): (String, f32, bool, [f32; 2]),
+    ) {
+        if let Some((url, assets)) = self.asset_url(script, address)
+            && let Lookup::Ready(clip) = assets.clip(&url, 0.0)
+            && self.spend(script, Rate::Pushes)
+        {
+            self.animator = Some(script);
+            self.effects.push(Effect::Animate(Some(PlayedClip {
+                clip,
+                frames_per_second,
+                loops,
+                frames,
+            })));
+        }
+    }
+
+    pub fn end_animation(&mut self) {
+        self.effects
+            .extend(self.animator.take().map(|_| Effect::Animate(None)));
     }
 
     /// One frame of an animation, or with none its joints and its length.

@@ -57,6 +57,7 @@ use crate::{
         people::{Message, Visitor},
         prop,
     },
+    model::skeleton::PlayedClip,
     world::{World, mirror::EntityState, roles::Role},
 };
 
@@ -188,6 +189,8 @@ pub enum Effect {
     ToPage(Uuid, String),
     /// A Web entity that one of the user's scripts has just added gets its page as that script gets its files.
     PageOrigin(Uuid, ScriptOrigin),
+    /// What the visitor's body does in the eyes of others. With nothing, it follows the user.
+    Animate(Option<PlayedClip>),
     /// Whether a crowded world's physics may be kept to what is near.
     NarrowPhysics(bool),
     /// The effects from here on are for the world of the last `arrival`.

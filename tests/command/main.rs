@@ -1,5 +1,6 @@
 //! The `planetfall` command, run as a user runs it.
 
+mod apps;
 mod assets;
 mod avatars;
 mod building;
@@ -34,6 +35,7 @@ mod profile;
 mod recorded_directory;
 mod reference;
 mod replay;
+mod script_api;
 mod scripts;
 mod server_scripts;
 mod setup;

@@ -9,7 +9,7 @@ pub fn entity_id(number: u32) -> String {
     id(100 + number)
 }
 
-fn scripted(number: u32, body: &str) -> Json {
+pub fn scripted(number: u32, body: &str) -> Json {
     json!({"id": entity_id(number), "type": "Box", "visible": false, "collisionless": true, "position": [0, 50, 0], "script": format!("(function () {{ {body} }})")})
 }
 
@@ -150,21 +150,24 @@ fn an_unknown_call_is_named_once_and_counted() {
     let entities = json!([
         scripted(1, "Entities.juggle();"),
         scripted(2, "Entities.juggle(); "),
-        scripted(3, "Tablet.getTablet();"),
+        scripted(3, "Wallet.open();"),
         scripted(4, "nonsense("),
         scripted(
             5,
-            &format!("TextureCache.prefetch('a.png'); {}", paint("[0, 255, 0]"))
+            &format!(
+                "Controller.triggerHapticPulse(1, 1); {}",
+                paint("[0, 255, 0]")
+            )
         )
     ]);
     let seen = run(&Home::new(), entities, &[]);
     assert_eq!(
         seen.report["scripts"]["missing"],
-        json!({"Entities.juggle": 2, "Tablet": 1})
+        json!({"Entities.juggle": 2, "Wallet": 1})
     );
     assert_eq!(
         seen.report["scripts"]["ignored"],
-        json!({"TextureCache.prefetch": 1})
+        json!({"Controller.triggerHapticPulse": 1})
     );
     assert_eq!(
         (

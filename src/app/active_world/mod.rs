@@ -293,6 +293,7 @@ impl ActiveWorld {
                 Effect::Visitor(VisitorRequest::Ask(ticket, _)) if !self.is_live => self
                     .scripting
                     .tell(ScriptEvent::Answer(ticket, Default::default())),
+                Effect::Animate(played) => self.presence.animate(played),
                 Effect::NarrowPhysics(may_narrow) => self.physics.keeps_far_bodies = !may_narrow,
                 Effect::ToPage(..) | Effect::PageOrigin(..) => {}
                 Effect::Visitor(request) => requests.push(request),

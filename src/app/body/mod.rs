@@ -1,5 +1,6 @@
 //! Poses a skeleton so that its head and hands are the visitor's. Viewers solve nothing for others.
 
+mod animation;
 mod gait;
 #[cfg(test)]
 mod tests;
@@ -8,14 +9,14 @@ use std::sync::Arc;
 
 use glam::{Affine3A, DQuat, DVec3, FloatExt, Mat3, Quat, Vec3};
 
-use self::gait::Gait;
+use self::{animation::BodyAnimation, gait::Gait};
 use crate::{
     base::{
         clock::Micros,
         pose::{EYE_HEIGHT, Pose},
     },
     entity::people::{AvatarJoint, AvatarPose, NamedJoint, PALM, Stance, Visitor},
-    model::skeleton::Skeleton,
+    model::skeleton::{PlayedClip, Skeleton},
 };
 
 /// Eyes with no joint are this share of the head joint's height above it.
@@ -40,6 +41,7 @@ pub struct AvatarBody {
     /// The highest that the eyes have been at life size, which is taken for standing.
     eye_height: f32,
     gait: Gait,
+    animation: Option<BodyAnimation>,
 }
 
 /// How far each joint has turned from its rest. One that has not follows its parent.
@@ -54,6 +56,7 @@ impl AvatarBody {
             heading: None,
             eye_height: 0.0,
             gait: Gait::default(),
+            animation: None,
         }
     }
 
@@ -85,7 +88,12 @@ impl AvatarBody {
 
     /// Whether the pose goes on changing though the visitor does not.
     pub fn is_moving(&self) -> bool {
-        self.gait.is_moving()
+        self.gait.is_moving() || self.animation.is_some()
+    }
+
+    /// With nothing, the body follows the visitor again.
+    pub fn animate(&mut self, played: Option<PlayedClip>, now: Micros) {
+        self.animation = played.map(|played| BodyAnimation::new(played, &self.skeleton, now));
     }
 
     fn eyes_height(&self, head: usize) -> f32 {
@@ -183,6 +191,10 @@ impl AvatarBody {
         }
         turns[hips] = (self.gait.lean != 0.0).then_some(lean);
         turns[head] = Some((to_model.rotation * visitor.head.rotation * ABOUT).as_quat());
+        let is_tracked = visitor.hands.iter().any(Option::is_some);
+        let trunk = self
+            .play(&mut turns, hips, leg, is_tracked, now)
+            .unwrap_or(trunk);
         AvatarPose {
             pose,
             pseudo_joints: visitor.pseudo_joints(pose),
@@ -190,6 +202,35 @@ impl AvatarBody {
             joints: self.joints(turns, hips, trunk).into(),
             ..AvatarPose::default()
         }
+    }
+
+    /// Puts the animation in place of the turns, but for a tracked head and arms. Gives how it moves the trunk.
+    fn play(
+        &self,
+        turns: &mut Turns,
+        hips: usize,
+        leg: f32,
+        is_tracked: bool,
+        now: Micros,
+    ) -> Option<Affine3A> {
+        let animation = self.animation.as_ref()?;
+        for (index, rotation) in animation
+            .rotations(&self.skeleton, hips, now)
+            .into_iter()
+            .enumerate()
+        {
+            let name = &self.skeleton.joints[index].name;
+            if !(is_tracked
+                && ["Head", "Arm", "Hand"]
+                    .iter()
+                    .any(|part| name.contains(part)))
+            {
+                turns[index] = Some(rotation * self.rest_rotations[index].inverse());
+            }
+        }
+        Some(Affine3A::from_translation(
+            animation.hips(now)? * leg - self.place(hips),
+        ))
     }
 
     /// Works in the trunk's frame, in which shoulders and hips are at rest. A `metre` is the visitor's, in the model.

@@ -10,7 +10,10 @@ use crate::{
         Change,
         people::{AvatarUpdate, PseudoJoint},
     },
-    model::figure::SKELETON,
+    model::{
+        figure::SKELETON,
+        skeleton::{Clip, JointPose},
+    },
     overte::people::avatar_data::AvatarData,
     testing::{FakeModels, entity, id, shared},
     world::World,
@@ -219,4 +222,57 @@ fn the_recorded_pose_of_overtes_default_avatar_stands_the_figure_with_its_arms_d
             stage.at(joint)
         );
     }
+}
+
+#[test]
+fn an_animation_bends_the_body_and_lowers_the_hips_until_it_is_ended() {
+    let track = |name: &str, turn: Quat, shift: Vec3| {
+        let rest = SKELETON.joints[SKELETON.find(name).unwrap()].rest;
+        // Its units are not the body's.
+        let pose = |turn: Quat, shift: Vec3| {
+            JointPose::new(
+                Vec3::ONE,
+                rest.rotation * turn,
+                (rest.translation + shift) * 3.0,
+            )
+        };
+        (
+            format!("mixamorig:{name}"),
+            vec![pose(Quat::IDENTITY, Vec3::ZERO), pose(turn, shift)],
+        )
+    };
+    let tracks = vec![
+        track("Hips", Quat::IDENTITY, Vec3::NEG_Y * 30.0),
+        track(
+            "LeftLeg",
+            Quat::from_rotation_x(-std::f32::consts::FRAC_PI_2),
+            Vec3::ZERO,
+        ),
+        track("LeftFoot", Quat::IDENTITY, Vec3::ZERO),
+    ];
+    let played = PlayedClip {
+        clip: Clip { tracks }.into(),
+        frames_per_second: 10.0,
+        loops: false,
+        frames: [0.0, 99.0],
+    };
+    let mut stage = Stage::new();
+    let heights = |stage: &Stage| {
+        ["Hips", "LeftLeg", "LeftFoot"].map(|name| {
+            let marker = id(100 + SKELETON.find(name).unwrap() as u128);
+            stage.viewer.pose(marker).unwrap().position.y
+        })
+    };
+    let standing = heights(&stage);
+    stage.body.animate(Some(played), stage.now);
+    stage.run(50);
+    let [hips, knee, foot] = heights(&stage);
+    assert!(
+        (standing[0] - hips - 0.3).abs() < 0.03 && (knee - foot).abs() < 0.05,
+        "{:?}",
+        heights(&stage)
+    );
+    stage.body.animate(None, stage.now);
+    stage.run(1);
+    assert_eq!(heights(&stage), standing);
 }

@@ -154,6 +154,9 @@ impl ScriptHost {
         for button in std::mem::take(&mut context.quota(id).buttons) {
             context.effects.push(Effect::Button(button, None));
         }
+        if context.animator == Some(id) {
+            context.end_animation();
+        }
         context.tickets.retain(|_, ticket| ticket.script != id);
         for entity in std::mem::take(&mut context.quota(id).pressed) {
             let is_taken = context

@@ -33,6 +33,44 @@ async fn a_public_world_reaches_nothing_private_by_literal_name_or_redirect() {
 }
 
 #[tokio::test]
+async fn a_scripts_request_keeps_to_the_same_rules_and_to_its_limit() {
+    let setup = Setup::new();
+    let send = async |trust, url: &Url, max_bytes| {
+        let exchange = Exchange {
+            method: ::http::Method::POST,
+            url: url.clone(),
+            headers: Vec::new(),
+            body: Vec::new(),
+            max_bytes,
+        };
+        let reply = setup.fetcher(trust).exchange(exchange).await;
+        reply.map_or_else(
+            |error| error.to_string(),
+            |reply| String::from_utf8_lossy(&reply.body).into(),
+        )
+    };
+    let private = server_of(PRIVATE, "secret");
+    for host in ["127.0.0.1", "localhost"] {
+        let url = Url::parse(&format!("http://{host}:{}/", private.address.port())).unwrap();
+        let detour = redirecting(PUBLIC, url.clone()).url("/");
+        for (trust, url) in [
+            (Trust::Public, &url),
+            (Trust::Public, &detour),
+            (Trust::Disk, &detour),
+        ] {
+            assert_eq!(send(trust, url, 9).await, PrivateAddress.to_string());
+        }
+    }
+    assert_eq!(private.requests().len(), 0);
+    let url = private.url("/");
+    assert_eq!(send(Trust::PrivateNetwork, &url, 6).await, "secret");
+    assert_eq!(
+        send(Trust::PrivateNetwork, &url, 5).await,
+        crate::base::compression::over_limit(5).to_string()
+    );
+}
+
+#[tokio::test]
 async fn a_public_world_gets_nothing_private_from_the_cache() {
     let mut setup = Setup::new();
     let private = server_of(PRIVATE, "secret");

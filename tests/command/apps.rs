@@ -1,0 +1,108 @@
+//! The user's own scripts.
+
+use serde_json::json;
+
+use crate::{script_api::assert_clean, scripts::scripted, support::*};
+
+const APP: &str = "var presses = Settings.getValue('presses', 0), tablet = Tablet.getTablet('com.highfidelity.interface.tablet.system'); \
+    var button = tablet.addButton({text: 'Count ' + presses}); Script.include('library.js'); \
+    button.clicked.connect(function () { Settings.setValue('presses', ++presses); button.editProperties({text: 'Count ' + presses}); }); \
+    Entities.addEntity({type: 'Box', unlit: true, color: GREEN, position: [0, 1.6, -2], dimensions: [1, 1, 0]}, 'local'); \
+    Messages.subscribe('news'); Messages.messageReceived.connect(function (_, text) { print('app heard ' + text + ' in ' + location.hostname); }); \
+    Window.domainChanged.connect(function () { print('app moved'); }); Script.scriptEnding.connect(function () { print('app ends'); }); print('app starts as ' + Script.context);";
+
+#[test]
+fn an_app_keeps_its_state_button_and_entities_from_world_to_world_and_its_settings_for_good() {
+    let mut session = Session::start("0.52", false);
+    let elsewhere = Home::new();
+    let app = elsewhere.write("app.js", APP);
+    elsewhere.write("library.js", "var GREEN = [0, 255, 0];");
+    let greeter = |call: &str| {
+        json!([scripted(
+            1,
+            &format!(
+                "var timer = Script.setInterval(function () {{ Messages.{call}('news', 'hello'); }}, 200);"
+            )
+        )])
+    };
+    let (_domain, address) = elsewhere.serve(&elsewhere.world(greeter("sendMessage")), &[]);
+    let world = session.home.world(greeter("sendLocalMessage"));
+
+    let mut client = session.visit(&[&world, "--script", &app, "--script", &app]);
+    session.wait_to_see(GREEN);
+    client.wait_for_print("app heard hello in world.json");
+    session.press(&["Planetfall", "Apps", "Count 0", "Planetfall", "Places"]);
+    session.ask(&format!("type {address}"));
+    client.wait_for_print("app heard hello in 127.0.0.1");
+    session.press(&["Apps", "Count 1", "Planetfall"]);
+    session.wait_to_read("Count 2");
+    session.wait_for("triangles", json!(12));
+    let report = client.leave();
+    assert_clean(&report);
+    assert_eq!(report["scripts"]["running"], 2);
+    let mut said = client.printed("app");
+    said.retain(|line| !line.starts_with("heard"));
+    assert_eq!(said, ["starts as client", "moved", "ends"]);
+
+    session.home.write(
+        ".config/planetfall/settings.json",
+        json!({"scripts": [app]}).to_string(),
+    );
+    let _client = session.visit(&[&world, "--no-scripts"]);
+    session.press(&["Planetfall", "Apps"]);
+    session.wait_to_read("Count 2");
+    // A picture does not depend on the settings' scripts.
+    assert_color(
+        session.home.snapshot(&world, &["--no-sky"]).at(0.0, 0.0),
+        BLACK,
+    );
+    assert_color(
+        session
+            .home
+            .snapshot(&world, &["--no-sky", "--script", &app])
+            .at(0.0, 0.0),
+        GREEN,
+    );
+}
+
+#[test]
+fn an_app_from_the_web_reads_no_local_file_nor_does_one_that_it_loads() {
+    let session = Session::start("0.52", false);
+    let own = session.home.write("own.js", "print('app has read it');");
+    let site = Home::new();
+    let attempt = format!("Script.include('file://{own}'); Script.load('file://{own}');");
+    site.write("app.js", format!("{attempt} Script.load('second.js');"));
+    site.write("second.js", format!("{attempt} Script.setTimeout(function () {{ print('app ' + ScriptDiscoveryService.getRunning().map(each => each.name).sort()); \
+        ScriptDiscoveryService.stopScript(Script.resolvePath('app.js')); Script.setTimeout(() => print('app count ' + ScriptDiscoveryService.getRunning().length), 50); }}, 200);"));
+    let web = WebServer::of(site.path(""));
+    let client = session.visit(&[
+        &session.home.world(json!([])),
+        "--script",
+        &format!("{}/app.js", web.url),
+    ]);
+    client.wait_for_log("app count");
+    assert_eq!(client.printed("app"), ["app.js,second.js", "count 1"]);
+    client.wait_for_log("only a script on this computer may read its files");
+}
+
+#[test]
+fn a_script_that_is_not_there_is_named_and_the_visit_goes_on() {
+    let home = Home::new();
+    let world = home.world(json!([card(json!({"position": [0, 1.6, -2]}))]));
+    home.run(&[&world, "--script", "absent.js"])
+        .failed(2, "\"absent.js\" is neither a file nor");
+    let seen = home.snapshot(
+        &world,
+        &[
+            "--no-sky",
+            "--offline",
+            "--script",
+            "https://example.invalid/app.js",
+        ],
+    );
+    assert_color(seen.at(0.0, 0.0), RED);
+    assert_eq!(
+        seen.report["scripts"]["failed"][0]["script"],
+        "https://example.invalid/app.js"
+    );
+}
