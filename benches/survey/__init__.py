@@ -1,0 +1,1 @@
+"""The parts of script_survey.py."""
