@@ -24,6 +24,8 @@ def undeclared_variable(case: Case, reason: str, name: str) -> str | None:
     statement = "".join(text.split("\n")[line - 1 : line]).strip() if line else ""
     if re.match(rf"{name}\s*=[^=]", statement) and re.search("""['"]use strict['"]""", text):
         return f"in strict mode it assigns to a variable that it has not declared: {statement[:120]}"
+    if statement.startswith(f"{name}(") and re.search(rf"(this|prototype)\.{name}\s*=\s*function", text):
+        return f"it calls its own method as if that were a function, with no `this`: {statement[:120]}"
     return None
 
 

@@ -8,6 +8,9 @@ import typing
 from .cases import FLAT, Case
 from .session import START_SECONDS, Session, SurveyError
 
+# The step that the witness sets up, the gesture if it must arrive, and how to make it.
+Step = tuple[str, str | None, typing.Callable[[], None]]
+
 # As in witness.js.
 STEPS = ["point", "grab", "equip", "made", "enter", "leave"]
 MAX_MADE = 3
@@ -38,6 +41,13 @@ class Visitor:
         face = json.loads(ready[1])
         self.face = face or self.face
         return face is not None
+
+    def perform(self, steps: list[Step]) -> None:
+        for step, gesture, act in steps:
+            if self.begin(step):
+                act()
+            elif gesture:
+                self.missed.append(gesture)
 
     def sees(self, what: str) -> bool:
         return bool(self.session.wait_for(f"witness {self.step} {what}", ARRIVAL_SECONDS, self.since))
@@ -116,7 +126,7 @@ def exercise(session: Session, case: Case) -> list[str]:
             raise SurveyError(f"the log never said: {words}")
     end = time.monotonic() + STAY_SECONDS
     visitor = Visitor(session)
-    steps = [
+    steps: list[Step] = [
         ("point", "click", lambda: visitor.point(FAR, "click")),
         ("grab", "grab", lambda: visitor.grab(NEAR, "grab")),
         ("point", "touch", lambda: visitor.point(NEAR, "touch")),
@@ -124,11 +134,13 @@ def exercise(session: Session, case: Case) -> list[str]:
         ("grab", None, lambda: visitor.grab(FAR, None)),
         ("equip", "equip", visitor.equip),
     ]
-    for step, gesture, act in steps if case.kind() != "Zone" else []:
-        if visitor.begin(step):
-            act()
-        elif gesture:
-            visitor.missed.append(gesture)
+    if case.kind() != "Zone":
+        visitor.perform(steps)
+    # A script that is still building round its entity can get in the way of a gesture.
+    again, visitor.missed = [step for step in steps if step[1] in visitor.missed], []
+    for step in again:
+        visitor.begin("leave")
+        visitor.perform([step])
     for _ in range(MAX_MADE):
         if has_made := visitor.begin("made"):
             visitor.reach(NEAR)
