@@ -3,7 +3,10 @@
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, Weak},
+    sync::{
+        Arc, Mutex, Weak,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
 };
 
 use anyhow::{Context, Result, bail, ensure};
@@ -30,7 +33,8 @@ pub struct DecodedTexture {
     pixels: RgbaImage,
     sampling: Sampling,
     /// The first frame in which it can be drawn.
-    pub loaded_at: u64,
+    loaded_at: AtomicU64,
+    has_been_drawn: AtomicBool,
 }
 
 /// Images are shared by path for as long as anything uses them, sampler and all.
@@ -55,11 +59,7 @@ impl Images {
             Source::View { view, .. } => {
                 let pixels = decode(&binary[view.offset()..][..view.length()], ImageFormat::Png)
                     .context("an embedded image")?;
-                return Ok(Arc::new(DecodedTexture {
-                    pixels,
-                    sampling,
-                    loaded_at: 0,
-                }));
+                return Ok(Arc::new(DecodedTexture::new(pixels, sampling, 0)));
             }
         };
         ensure!(
@@ -73,8 +73,8 @@ impl Images {
     /// An image that a part is given in this frame.
     pub fn picture(&self, file: &Path, frame: u64) -> Result<Arc<DecodedTexture>> {
         ensure!(
-            file.is_absolute() && file.extension().is_some_and(|ending| ending == "png"),
-            "a part's picture is not an absolute path ending in .png"
+            file.is_absolute(),
+            "a part's picture is not an absolute path"
         );
         let sampling = Sampling {
             wrap: [WrappingMode::ClampToEdge; 2],
@@ -82,6 +82,18 @@ impl Images {
         };
         self.get(file, sampling, frame + LOADING_FRAMES)
             .with_context(|| format!("the picture {}", file.display()))
+    }
+
+    /// A real compositor reads a picture after the call, and never draws one whose file has gone by then.
+    pub fn finish_loads(&self, frame: u64) {
+        for (path, texture) in &*lock(&self.0) {
+            if let Some(texture) = texture.upgrade()
+                && texture.loaded_at.load(Relaxed) == frame
+                && !path.exists()
+            {
+                texture.loaded_at.store(u64::MAX, Relaxed);
+            }
+        }
     }
 
     fn get(&self, path: &Path, sampling: Sampling, loaded_at: u64) -> Result<Arc<DecodedTexture>> {
@@ -97,13 +109,8 @@ impl Images {
                 // Pictures keep coming, each under a new name.
                 known.retain(|_, texture| texture.strong_count() > 0);
                 // Another thread may have read it meanwhile.
-                let texture = find(&known).unwrap_or_else(|| {
-                    Arc::new(DecodedTexture {
-                        pixels,
-                        sampling,
-                        loaded_at,
-                    })
-                });
+                let texture = find(&known)
+                    .unwrap_or_else(|| Arc::new(DecodedTexture::new(pixels, sampling, loaded_at)));
                 known.insert(path.into(), Arc::downgrade(&texture));
                 texture
             }
@@ -140,6 +147,24 @@ fn decode(bytes: &[u8], format: ImageFormat) -> Result<RgbaImage> {
 }
 
 impl DecodedTexture {
+    fn new(pixels: RgbaImage, sampling: Sampling, loaded_at: u64) -> Self {
+        Self {
+            pixels,
+            sampling,
+            loaded_at: loaded_at.into(),
+            has_been_drawn: false.into(),
+        }
+    }
+
+    pub fn is_loaded(&self, frame: u64) -> bool {
+        frame >= self.loaded_at.load(Relaxed)
+    }
+
+    /// True the first time.
+    pub fn note_drawn(&self) -> bool {
+        !self.has_been_drawn.swap(true, Relaxed)
+    }
+
     pub fn is_black(&self) -> bool {
         self.pixels.pixels().all(|pixel| pixel.0[..3] == [0; 3])
     }

@@ -120,7 +120,7 @@ impl LoadedMaterial {
 
     pub fn is_loaded(&self, frame: u64) -> bool {
         let mut textures = self.diffuse.iter().chain(&self.emission);
-        textures.all(|texture| frame >= texture.loaded_at)
+        textures.all(|texture| texture.is_loaded(frame))
     }
 }
 

@@ -94,6 +94,8 @@ struct State {
     /// The fewest and the most of any frame since the last status.
     triangle_range: Option<[usize; 2]>,
     loads: usize,
+    pictures: usize,
+    blinks: usize,
     sky_light: Option<Arc<SkyImage>>,
     sky_lights_set: usize,
     tokens: Vec<String>,
@@ -112,6 +114,10 @@ pub struct Status {
     /// The most, likewise. A peak is an old model drawn together with its replacement.
     pub most_triangles: usize,
     pub loads: usize,
+    /// How many pictures have been drawn in place of an unlit part's own texture.
+    pub pictures: usize,
+    /// How often such a part has been left out of a frame, because its picture had not loaded.
+    pub blinks: usize,
     /// The other visible models, such as those of a panel.
     pub fittings: usize,
     /// The sets of lines that draw something.
@@ -276,8 +282,27 @@ impl Room {
             .sum()
     }
 
+    fn count_pictures(&self, frame: u64) {
+        for part in self.visible().iter().flat_map(|exhibit| &exhibit.parts) {
+            let is_unlit = |first: &LoadedPrimitive| first.material.shading == Shading::Unlit;
+            let picture = lock(&part.changes).diffuse.clone();
+            if let Some(picture) = picture
+                && part.primitives.first().is_some_and(is_unlit)
+                && part.space.is_visible()
+            {
+                let mut state = lock(&self.state);
+                match picture.is_loaded(frame) {
+                    true => state.pictures += usize::from(picture.note_drawn()),
+                    false => state.blinks += 1,
+                }
+            }
+        }
+    }
+
     pub(super) fn tick(&self) {
         let frame = *self.frames.borrow();
+        self.images.finish_loads(frame + 1);
+        self.count_pictures(frame);
         lock(&self.inputs).deliver(frame);
         let triangles = self.triangles();
         let mut state = lock(&self.state);
@@ -324,6 +349,8 @@ impl Room {
             fewest_triangles,
             most_triangles,
             loads: state.loads,
+            pictures: state.pictures,
+            blinks: state.blinks,
             fittings,
             outlines,
             captures,

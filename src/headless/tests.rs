@@ -187,3 +187,28 @@ fn the_status_tells_of_a_frame_with_too_many_triangles_once() {
     assert_eq!(range(rig.room.status()), [1, 2]);
     assert_eq!(range(rig.room.status()), [1, 1]);
 }
+
+#[test]
+fn a_part_blinks_until_its_picture_has_loaded_and_for_ever_if_the_file_goes_before_that() {
+    let rig = Rig::new();
+    let model = rig.show(vec![pane(2.0, Vec4::ONE, Alpha::Opaque)], None, 0.0);
+    let give = |name: &str| {
+        let file = rig.folder.path().join(name);
+        RgbImage::from_pixel(8, 8, Rgb([200; 3]))
+            .save(&file)
+            .unwrap();
+        rig.room
+            .set_picture(&model.part("part 0").unwrap(), "diffuse", &file)
+            .unwrap();
+        file
+    };
+    let after_five_frames = || {
+        (0..5).for_each(|_| rig.room.tick());
+        let status = rig.room.status();
+        (status.pictures, status.blinks, rig.centre())
+    };
+    give("kept.jpg");
+    assert_eq!(after_five_frames(), (1, 2, [200; 3]));
+    std::fs::remove_file(give("gone.png")).unwrap();
+    assert_eq!(after_five_frames(), (1, 7, [0; 3]));
+}

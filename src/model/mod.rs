@@ -9,6 +9,7 @@ pub mod glb;
 pub mod gloss;
 mod material;
 mod mesh;
+pub mod picture;
 pub mod skeleton;
 pub mod text;
 pub mod texture;

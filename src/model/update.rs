@@ -4,6 +4,7 @@ use glam::{Affine3A, Quat, Vec3, Vec4};
 
 use uuid::Uuid;
 
+use super::picture::LivePicture;
 use crate::base::fingerprint::Fingerprint;
 use crate::base::{file::CachedFile, pose::Pose};
 
@@ -33,6 +34,8 @@ pub struct Drawable {
     pub radius: f32,
     /// If the file has a filter, it is not shown until an `Update::Filter` with this tag has come.
     pub filter: Option<FilterTag>,
+    /// The file shows what `Update::Picture` sends.
+    pub takes_pictures: bool,
 }
 
 impl Drawable {
@@ -58,6 +61,8 @@ pub enum Update {
     Parts(NodeKey, Vec<PartPose>),
     /// A picture for the node's filter, or none to switch it off.
     Filter(NodeKey, FilterTag, Option<CachedFile>),
+    /// For the model of the node that is on show, and for the one that is on its way.
+    Picture(NodeKey, LivePicture),
     /// An equirectangular HDR image, for the compositor's sky light.
     SkyLight(CachedFile),
 }
@@ -83,6 +88,10 @@ pub enum PartLayout {
     Sprites(usize),
     /// A skin with this many bones.
     Bones(usize),
+    /// As `Tinted`, with the changing picture first, and parts in which its next states load.
+    Picture {
+        is_tinted: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -120,6 +129,7 @@ impl Fingerprint for PartLayout {
             Self::Tinted => 1_u8.write_to(hasher),
             Self::Sprites(count) => (2_u8, count).write_to(hasher),
             Self::Bones(count) => (3_u8, count).write_to(hasher),
+            Self::Picture { is_tinted } => (4_u8, is_tinted).write_to(hasher),
         }
     }
 }

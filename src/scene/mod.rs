@@ -7,6 +7,7 @@
 mod animation;
 mod bake;
 mod keep;
+mod pictures;
 mod results;
 mod roof;
 mod skipped;
@@ -218,6 +219,7 @@ impl Scene {
         self.follow_preview(frame, &mut updates);
         self.start_bakes(frame);
         updates.extend(self.placer.animate(world, frame));
+        updates.extend(self.placer.instances_mut().faces.take_updates());
         updates
     }
 
@@ -508,7 +510,7 @@ impl Scene {
             self.placer
                 .instances()
                 .iter()
-                .map(|(_, instance)| instance.bake_input()),
+                .map(|(_, instance)| self.with_still_picture(instance.bake_input())),
         );
         members.retain(|member| member.input.entity.kind != Kind::ParticleEffect);
         members.sort_by_key(|member| member.id());

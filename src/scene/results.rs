@@ -111,6 +111,9 @@ impl Scene {
                 .as_ref()
                 .map(|drawn| (drawn, self.pose_of(node).unwrap_or(drawn.drawable.pose)));
             self.filters.set(*key, placed, frame.now);
+            if let NodeKey::Entity(id) = key {
+                self.placer.instances_mut().faces.send_again(*id);
+            }
             if let Some((drawn, pose)) = drawn.as_mut().zip(self.pose_of(node)) {
                 drawn.drawable.pose = pose;
             }

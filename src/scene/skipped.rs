@@ -29,7 +29,12 @@ pub fn list(
                     (entity.received != Received::Whole)
                         .then(|| "the server sent only part of it".into())
                 })
-                .or_else(|| lack_of_room(entity, budget).map(String::from))
+                .or_else(|| {
+                    let is_in_budget = instances.faces.picture(entity).is_none();
+                    is_in_budget
+                        .then(|| lack_of_room(entity, budget))?
+                        .map(String::from)
+                })
         }
         (None, Err(Unplaced::Gone)) => None,
         (None, _) if !instances.is_wanted(world, entity) => None,

@@ -19,7 +19,7 @@ use crate::{
         pose::Pose,
     },
     entity::{Change, Prop, Value, braced, prop},
-    model::update::Drawable,
+    model::{picture::LivePicture, update::Drawable},
     testing::{FakeModels, OfflineAssets, entity, id},
 };
 
@@ -60,6 +60,7 @@ pub fn drawn(triangles: usize, textures: &[(String, u64)]) -> Drawn {
             scale: glam::Vec3::ONE,
             radius: 1.0,
             filter: None,
+            takes_pictures: false,
         },
         source: NodeFile {
             key: blake3::hash(b""),
@@ -108,6 +109,7 @@ struct Fixture {
     frame: FrameContext,
     shown: BTreeMap<NodeKey, Drawable>,
     swaps: usize,
+    pictures: Vec<LivePicture>,
     _assets: OfflineAssets,
 }
 
@@ -137,6 +139,7 @@ impl Fixture {
             frame,
             shown: BTreeMap::new(),
             swaps: 0,
+            pictures: Vec::new(),
             _assets: assets,
         };
         fixture.run(3 * SECOND);
@@ -167,6 +170,7 @@ impl Fixture {
                             .entry(node)
                             .and_modify(|drawable| drawable.pose = pose)
                     }
+                    Update::Picture(_, picture) => self.pictures.push(picture),
                     Update::Parts(..) | Update::Filter(..) | Update::SkyLight(_) => {}
                 }
             }
@@ -331,4 +335,66 @@ fn a_crowded_world_gives_shadows_fewer_triangles_with_each_step() {
         added[2] > 0 && added.windows(2).all(|pair| 2 * pair[1] < pair[0]),
         "{added:?}"
     );
+}
+
+fn picture(name: &str, guard: &Arc<()>) -> Option<LivePicture> {
+    Some(LivePicture::new(name.into(), [8, 8], guard.clone()))
+}
+
+#[test]
+fn a_page_has_a_node_while_it_has_pictures_and_only_the_first_costs_a_bake() {
+    let mut fixture = Fixture::new([json!({"type": "Web"}), cube(3.0)]);
+    let guard = Arc::new(());
+    fixture.scene.explain_card(id(1), Some("no browser\u{1b}"));
+    fixture.run(SECOND);
+    let card = fixture.skipped();
+    assert!(card[0].1.contains("the page: no browser") && !card[0].1.contains('\u{1b}'));
+
+    fixture.scene.show_picture(id(1), picture("a", &guard));
+    fixture.run(2 * SETTLE_TIME);
+    assert_eq!((fixture.own_nodes(), fixture.skipped()), (vec![1], vec![]));
+    assert!(fixture.shown[&NodeKey::Entity(id(1))].takes_pictures);
+
+    (fixture.swaps, fixture.pictures) = (0, Vec::new());
+    let baked = fixture.scene.bake_time();
+    for name in ["b", "c"] {
+        fixture.scene.show_picture(id(1), picture(name, &guard));
+    }
+    fixture.run(SECOND);
+    assert_eq!((fixture.swaps, fixture.scene.bake_time()), (0, baked));
+    assert_eq!(
+        std::mem::take(&mut fixture.pictures),
+        Vec::from_iter(picture("c", &guard))
+    );
+
+    fixture.set(1, prop::ALPHA, Value::numbers(&[0.5]));
+    fixture.run(SECOND);
+    assert_eq!(
+        std::mem::take(&mut fixture.pictures),
+        Vec::from_iter(picture("c", &guard))
+    );
+
+    fixture.scene.show_picture(id(1), None);
+    fixture.run(2 * SETTLE_TIME);
+    assert_eq!((fixture.own_nodes(), fixture.skipped()), (vec![], card));
+    assert_eq!(Arc::strong_count(&guard), 1);
+}
+
+#[test]
+fn pictures_need_no_room_in_the_budget_and_go_with_their_entities() {
+    let sign = json!({"type": "Canvas", "billboardMode": "yaw", "position": [0, 0, -2]});
+    let mut fixture = Fixture::new(vec![sign; 6]);
+    let guard = Arc::new(());
+    assert_eq!(fixture.skipped().len(), 2);
+    for number in 1..=7 {
+        fixture.scene.show_picture(id(number), picture("a", &guard));
+    }
+    fixture.run(5 * SECOND);
+    assert_eq!((fixture.own_nodes().len(), fixture.skipped()), (6, vec![]));
+    for number in 1..=6 {
+        fixture.world.apply(Change::Erase(id(number)));
+    }
+    fixture.run(SECOND);
+    fixture.pictures.clear();
+    assert_eq!((fixture.shown.len(), Arc::strong_count(&guard)), (0, 1));
 }

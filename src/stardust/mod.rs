@@ -118,7 +118,7 @@ pub trait ModelNode: Node {
 pub enum Parameter<'a> {
     /// Replaces the base colour factor.
     Color(Vec4),
-    /// A PNG file.
+    /// A PNG or JPEG file.
     Diffuse(&'a Path),
     Emission(&'a Path),
 }
@@ -143,6 +143,11 @@ pub trait MaterialPart {
     ) -> LocalBoxFuture<'a, Result<(), CallError>>;
 
     fn place(&self, placement: Affine3A) -> LocalBoxFuture<'_, Result<(), CallError>>;
+
+    /// Ends once the compositor has read the calls that have ended. There is no wait if it answers each.
+    fn delivery(&self) -> LocalBoxFuture<'_, Result<(), CallError>> {
+        Box::pin(async { Ok(()) })
+    }
 }
 
 /// Both protocols send paths as text.

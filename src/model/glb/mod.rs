@@ -17,6 +17,7 @@ use super::{
     Mesh,
     baked::{Alpha, Baked, Batch},
     filter::{FILTER_NAME, FilterLayout, PRELOAD_NAME},
+    picture::PRELOAD_NAMES,
     update::{HIDDEN_SCALE, PartLayout, RIG_NAME, part_name},
 };
 
@@ -41,6 +42,11 @@ pub fn write(
     let has_weights = matches!(parts, PartLayout::Bones(_));
     let (primitives, filter) = primitives(&mut writer, baked, has_weights, textures)?;
 
+    // Only haze can lie over a picture, and that sorts after it.
+    let preloaded = primitives[0]
+        .material
+        .filter(|_| matches!(parts, PartLayout::Picture { .. }));
+
     let mut skin = None;
     let mut nodes = Vec::new();
     let mut add_parts = |writer: &mut GlbWriter, meshes: Vec<Index<json::Mesh>>, scale: f32| {
@@ -53,7 +59,7 @@ pub fn write(
             let mesh = writer.mesh(primitives);
             add_parts(&mut writer, vec![mesh], 1.0);
         }
-        PartLayout::Tinted => {
+        PartLayout::Tinted | PartLayout::Picture { .. } => {
             let meshes = primitives
                 .into_iter()
                 .map(|each| writer.mesh(vec![each]))
@@ -76,6 +82,10 @@ pub fn write(
                 rig,
             ]);
         }
+    }
+    if let Some(material) = preloaded {
+        let mesh = empty_mesh(&mut writer, material);
+        nodes.extend(PRELOAD_NAMES.map(|name| writer.node(node(name.into(), mesh, HIDDEN_SCALE))));
     }
     if let Some(filter) = filter {
         let preload = filter

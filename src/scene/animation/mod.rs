@@ -7,7 +7,7 @@ use std::f64::consts::{FRAC_PI_2, TAU};
 
 use glam::{DQuat, DVec3, Vec3, Vec4};
 
-use super::bake::input::RenderInput;
+use super::bake::input::{Face, RenderInput};
 use crate::{
     base::{
         clock::{Micros, SECOND},
@@ -42,6 +42,9 @@ pub fn pulses(entity: &Entity) -> bool {
 pub fn parts(input: &RenderInput) -> PartLayout {
     match input.entity.kind {
         Kind::ParticleEffect => PartLayout::Sprites(input.max_parts.unwrap_or_default()),
+        _ if input.face == Face::Changing => PartLayout::Picture {
+            is_tinted: pulses(&input.entity),
+        },
         _ if pulses(&input.entity) => PartLayout::Tinted,
         _ => PartLayout::Merged,
     }

@@ -27,12 +27,13 @@ use crate::{
         baked::{Baked, Batch},
         filter::FilterLayout,
         glb::{self, Textures},
+        picture::PRELOAD_NAMES,
         update::{Drawable, NodeKey, PartLayout},
     },
 };
 
 /// A fingerprint covers a bake's inputs, and this covers its code: raise it when the same inputs would bake differently.
-const RECIPE: u32 = 8;
+const RECIPE: u32 = 9;
 const FADE_STEPS: usize = 4;
 /// Each step of a fade is a whole file, so a node with more triangles than this gets its shadows at once.
 const MOST_FADED_TRIANGLES: usize = 100_000;
@@ -253,6 +254,7 @@ impl Baker {
             scale,
             radius,
             filter: has_filter.then_some(key),
+            takes_pictures: matches!(parts, PartLayout::Picture { .. }),
         };
         Ok(Some(Some(Drawn {
             drawable,
@@ -295,6 +297,10 @@ impl Baker {
             // Each bone and the rig hold an empty triangle.
             PartLayout::Bones(count) => (baked.triangles() + count + 1, count),
             PartLayout::Tinted => (baked.triangles(), baked.batches.len()),
+            PartLayout::Picture { is_tinted } => (
+                baked.triangles() + PRELOAD_NAMES.len(),
+                usize::from(is_tinted) * baked.batches.len(),
+            ),
             PartLayout::Sprites(count) => (baked.triangles() * count, count),
         };
         let facts = Arc::new(FileFacts {

@@ -15,6 +15,7 @@ use crate::{
         Entity,
         people::{AvatarJoint, NamedJoint},
     },
+    model::picture::LivePicture,
 };
 
 #[derive(Clone)]
@@ -29,6 +30,7 @@ pub struct BakeInput {
     pub lit: [Option<Arc<Lit>>; 2],
 }
 
+#[derive(Clone)]
 pub struct RenderInput {
     pub entity: Arc<Entity>,
     /// The entity's Material children, lowest priority first.
@@ -38,8 +40,21 @@ pub struct RenderInput {
     pub avatar: Option<AvatarInput>,
     /// Entities that the entity's materials name, whether or not they exist.
     pub named: Vec<(Uuid, Option<Arc<Entity>>)>,
+    pub face: Face,
 }
 
+/// What a Web or Canvas entity shows.
+#[derive(Clone, PartialEq)]
+pub enum Face {
+    /// A card, perhaps with the reason that there is no picture.
+    Card(Option<Arc<str>>),
+    /// Pictures that the compositor is given later.
+    Changing,
+    /// One picture, for an export.
+    Still(LivePicture),
+}
+
+#[derive(Clone)]
 pub struct AvatarInput {
     /// Empty if the person has not said what their joints are called.
     pub skeleton: Arc<[NamedJoint]>,
@@ -55,6 +70,7 @@ impl RenderInput {
             max_parts: None,
             avatar: None,
             named: Vec::new(),
+            face: Face::Card(None),
         }
     }
 

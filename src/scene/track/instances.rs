@@ -7,7 +7,7 @@ use std::{
 
 use uuid::Uuid;
 
-use super::turns::RESHADE_ANGLE;
+use super::{faces::Faces, turns::RESHADE_ANGLE};
 use crate::{
     assets::SharedAsset,
     base::pose::Pose,
@@ -17,7 +17,7 @@ use crate::{
         animation::{self, particles::sprite_count},
         bake::{
             appearance::Appearance,
-            input::{AvatarInput, BakeInput, RenderInput},
+            input::{AvatarInput, BakeInput, Face, RenderInput},
         },
     },
     world::{World, joints::rig},
@@ -30,6 +30,7 @@ pub struct Instances {
     dependencies: BTreeSet<(Uuid, Uuid)>,
     /// While the world is a miniature: the largest entity that is shown, in metres.
     size_limit: Option<f32>,
+    pub faces: Faces,
 }
 
 pub struct Instance {
@@ -122,6 +123,7 @@ fn render_input(
     entity: &Arc<Entity>,
     named: &[Uuid],
     max_parts: Option<usize>,
+    face: Face,
 ) -> RenderInput {
     let children = world
         .children(entity.id)
@@ -141,6 +143,7 @@ fn render_input(
         entity: entity.clone(),
         materials,
         max_parts,
+        face,
         avatar: world.person(entity.id).map(|person| AvatarInput {
             skeleton: person.skeleton.clone(),
             posture: world.posture(entity.id),
@@ -208,7 +211,7 @@ impl Instances {
             max_parts,
         }: Placement,
     ) {
-        let input = render_input(world, entity, &[], max_parts);
+        let input = render_input(world, entity, &[], max_parts, self.faces.of(entity));
         self.dependencies.extend(
             input
                 .dependency_ids()
@@ -258,13 +261,15 @@ impl Instances {
         if aspects.contains(Aspects::GEOMETRY) {
             instance.bones = None;
         }
-        let is_restyled =
-            instance.is_restyled_by(aspects) || max_parts != instance.bake.input.max_parts;
+        let face = self.faces.of(entity);
+        let is_restyled = instance.is_restyled_by(aspects)
+            || face != instance.bake.input.face
+            || max_parts != instance.bake.input.max_parts;
         if is_restyled {
             let named = instance
                 .appearance()
                 .map_or(&[][..], |appearance| &appearance.dependencies);
-            let input = render_input(world, entity, named, max_parts);
+            let input = render_input(world, entity, named, max_parts, face);
             for dependency in instance.bake.input.dependency_ids() {
                 self.dependencies.remove(&(dependency, entity.id));
             }

@@ -112,6 +112,7 @@ impl StoredFile {
             scale: Vec3::ONE,
             radius: f32::MAX,
             filter: picture.as_ref().map(|_| blake3::hash(self.name.as_bytes())),
+            takes_pictures: false,
         };
         Some((drawable, picture))
     }

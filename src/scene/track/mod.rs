@@ -5,6 +5,7 @@ pub mod avatars;
 pub mod budget;
 pub mod chunks;
 pub mod detail;
+pub mod faces;
 pub mod filters;
 pub mod instances;
 pub mod last_bake;

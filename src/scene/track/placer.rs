@@ -104,7 +104,7 @@ impl Placer {
         &self.instances
     }
 
-    /// For the size limit, and for the queue when it splits a region.
+    /// For the size limit and the pictures, and for the queue when it splits a region.
     pub fn instances_mut(&mut self) -> &mut Instances {
         &mut self.instances
     }
@@ -278,6 +278,9 @@ impl Placer {
             .placed(id)
             .filter(|(entity, _)| self.instances.is_wanted(world, entity))
         else {
+            if world.get(id).is_none() {
+                self.instances.faces.forget(id);
+            }
             self.movers.forget(id);
             self.budget.withdraw(id, cause.since);
             return self.hide(id, cause.since, pass);
@@ -320,6 +323,11 @@ impl Placer {
 
     /// Gives what the entity gets, and how many bones its skin may have if it gets one.
     fn request_node(&mut self, entity: &Entity, now: Micros) -> (Grant, Option<usize>) {
+        // Whoever makes pictures limits their number.
+        if self.instances.faces.picture(entity).is_some() {
+            self.budget.withdraw(entity.id, now);
+            return (Grant::Node, None);
+        }
         let model_limit = self.max_model_bones;
         let (parts, max_bones) =
             match (self.avatars.level(entity.id), self.instances.get(entity.id)) {

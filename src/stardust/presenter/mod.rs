@@ -6,6 +6,7 @@ mod filter;
 mod frame_clock;
 mod handover;
 mod parts;
+mod picture;
 mod sky_light;
 mod swap;
 mod task;
@@ -15,7 +16,7 @@ mod view;
 
 use std::{
     cmp::Reverse,
-    collections::{HashMap, VecDeque},
+    collections::{BTreeSet, HashMap, VecDeque},
     rc::Rc,
 };
 
@@ -27,6 +28,7 @@ use self::{
     frame_clock::FrameClock,
     handover::Handovers,
     parts::{PartState, PartUpdater},
+    picture::{PictureFeed, RecentFiles},
     sky_light::SkyLight,
     swap::{Load, PendingSwap},
 };
@@ -36,7 +38,10 @@ use crate::{
         clock::{self, Micros, SECOND},
         pose::Pose,
     },
-    model::update::{Drawable, FilterTag, NodeKey, Update},
+    model::{
+        picture::LivePicture,
+        update::{Drawable, FilterTag, NodeKey, Update},
+    },
 };
 
 const LOAD_TIMEOUT: Micros = 30 * SECOND;
@@ -62,6 +67,10 @@ pub struct Presenter {
     clock: FrameClock,
     handovers: Handovers,
     pictures: Pictures,
+    /// The nodes whose shown model's feed is not settled.
+    busy_feeds: BTreeSet<NodeKey>,
+    recent_files: RecentFiles,
+    pictures_shown: u64,
     part_updater: PartUpdater,
     sky_light: SkyLight,
     calls: u64,
@@ -72,6 +81,7 @@ struct Shown {
     /// Declared first, so that they go before their model does.
     parts: Vec<PartState>,
     filter: Filter,
+    feed: Option<PictureFeed>,
     node: Box<dyn ModelNode>,
     drawable: Drawable,
     /// For how many frames the node has not been where it should be.
@@ -85,6 +95,8 @@ pub struct Usage {
     pub triangles: usize,
     pub calls: u64,
     pub most_calls_in_a_frame: u64,
+    /// How many pictures of pages and canvases have been put on show.
+    pub pictures: u64,
 }
 
 /// A node whose swap is over, and why it failed if it did.
@@ -127,6 +139,9 @@ impl Presenter {
             clock: FrameClock::default(),
             handovers: Handovers::default(),
             pictures: Pictures::default(),
+            busy_feeds: BTreeSet::new(),
+            recent_files: RecentFiles::default(),
+            pictures_shown: 0,
             part_updater: PartUpdater::default(),
             sky_light: SkyLight::Unset,
             calls: 0,
@@ -154,6 +169,7 @@ impl Presenter {
             }
             Update::Parts(key, poses) => drop(self.part_updater.wanted.insert(key, poses)),
             Update::Filter(key, tag, picture) => self.pictures.insert(key, tag, picture),
+            Update::Picture(key, picture) => self.want_picture(key, &picture),
             Update::SkyLight(file) => self.sky_light.want(file),
             Update::Move(key, pose) => {
                 if !self.swaps.is_empty() {
@@ -166,6 +182,23 @@ impl Presenter {
                     }
                 }
             }
+        }
+    }
+
+    fn want_picture(&mut self, key: NodeKey, picture: &LivePicture) {
+        for feed in self
+            .swaps
+            .iter_mut()
+            .filter_map(|swap| swap.feeds.get_mut(&key))
+        {
+            feed.want(picture);
+        }
+        if let Some(Shown {
+            feed: Some(feed), ..
+        }) = self.shown.get_mut(&key)
+        {
+            feed.want(picture);
+            self.busy_feeds.insert(key);
         }
     }
 
@@ -182,11 +215,13 @@ impl Presenter {
         self.place_world();
         self.sky_light.advance(&self.compositor, now);
         self.run_filters(now);
+        self.run_feeds(now);
         let mut answers = Vec::new();
         let mut running = 0;
         for mut swap in std::mem::take(&mut self.swaps) {
             self.calls += swap.run_loads(&self.compositor, &mut running, now);
             self.calls += swap.run_filters(&self.pictures, now);
+            self.calls += swap.run_feeds(&mut self.recent_files, now);
             if self.placed_world[0].is_some()
                 && swap.is_ready(&self.shown, &self.pictures, self.texture_grace, now)
             {
@@ -234,7 +269,26 @@ impl Presenter {
         self.pictures.behind = behind;
     }
 
-    fn commit(&mut self, swap: PendingSwap, answers: &mut Vec<SwapResult>) {
+    /// The same for those that show a page or a canvas.
+    fn run_feeds(&mut self, now: Micros) {
+        self.recent_files.release_old(now);
+        self.busy_feeds.retain(|key| {
+            let Some(Shown {
+                feed: Some(feed),
+                node,
+                ..
+            }) = self.shown.get_mut(key)
+            else {
+                return false;
+            };
+            let before = feed.swaps();
+            self.calls += feed.advance(&**node, &mut self.recent_files, now);
+            self.pictures_shown += feed.swaps() - before;
+            !feed.is_settled()
+        });
+    }
+
+    fn commit(&mut self, mut swap: PendingSwap, answers: &mut Vec<SwapResult>) {
         let mut taken = HashMap::new();
         for (key, _, load) in &swap.changes {
             if let Load::TakenFrom(donor) = load {
@@ -257,7 +311,15 @@ impl Presenter {
                 }
                 (_, Load::Failed(reason)) => failure = Some(reason),
                 (Some(drawable), Load::Loaded(Loaded { model, parts }, filter)) => {
+                    let feed = swap.feeds.remove(&key);
+                    if let Some(feed) = &feed {
+                        // A model that replaces one with pictures starts with a picture that has been counted.
+                        let is_first = self.shown.get(&key).is_none_or(|old| old.feed.is_none());
+                        self.pictures_shown += u64::from(is_first && feed.swaps() > 0);
+                        self.busy_feeds.insert(key);
+                    }
                     successor = Some(Shown {
+                        feed,
                         parts: parts.into_iter().map(PartState::new).collect(),
                         filter,
                         node: model,
@@ -341,10 +403,11 @@ impl Presenter {
         self.misplaced = misplaced;
     }
 
-    /// Whether every model that was replaced is gone, and every filter has its picture.
+    /// Whether every model that was replaced is gone, and every filter, page and canvas has its picture.
     pub fn is_tidy(&self) -> bool {
         self.handovers.is_empty()
             && self.pictures.behind.is_empty()
+            && self.busy_feeds.is_empty()
             && self.swaps.iter().all(PendingSwap::are_filters_settled)
     }
 
@@ -359,6 +422,7 @@ impl Presenter {
             triangles,
             calls: self.calls,
             most_calls_in_a_frame: self.most_calls,
+            pictures: self.pictures_shown,
         }
     }
 

@@ -5,6 +5,7 @@ use std::{collections::HashMap, rc::Rc};
 use super::{
     LOAD_TIMEOUT, Shown,
     filter::{Filter, Pictures},
+    picture::{PictureFeed, RecentFiles},
     task::Task,
 };
 use crate::{
@@ -17,6 +18,8 @@ pub const MAX_LOADS_IN_FLIGHT: usize = 6;
 
 pub struct PendingSwap {
     pub changes: Vec<(NodeKey, Option<Drawable>, Load)>,
+    /// For the new models that take pictures.
+    pub feeds: HashMap<NodeKey, PictureFeed>,
     loaded_at: Option<Micros>,
 }
 
@@ -35,7 +38,12 @@ impl PendingSwap {
     pub fn new(swap: Swap, shown: &HashMap<NodeKey, Shown>) -> Self {
         let mut removed = HashMap::<_, Vec<_>>::new();
         for (key, _) in swap.iter().filter(|(_, drawable)| drawable.is_none()) {
-            if let Some(Shown { drawable, .. }) = shown.get(key) {
+            if let Some(Shown {
+                drawable,
+                feed: None,
+                ..
+            }) = shown.get(key)
+            {
                 let alike = removed.entry(drawable.file.name()).or_default();
                 alike.push((*key, &drawable.parts));
             }
@@ -52,8 +60,18 @@ impl PendingSwap {
             let load = drawable.as_ref().map(|drawable| load_for(key, drawable));
             (key, drawable, load.unwrap_or(Load::Needless))
         });
+        let changes = Vec::from_iter(changes);
+        let with_pictures = changes.iter().filter(|(_, drawable, load)| {
+            matches!(load, Load::Queued)
+                && drawable
+                    .as_ref()
+                    .is_some_and(|drawable| drawable.takes_pictures)
+        });
         Self {
-            changes: changes.collect(),
+            feeds: with_pictures
+                .map(|(key, ..)| (*key, PictureFeed::default()))
+                .collect(),
+            changes,
             loaded_at: None,
         }
     }
@@ -111,6 +129,26 @@ impl PendingSwap {
         calls
     }
 
+    /// The same for those that show a page or a canvas.
+    pub fn run_feeds(&mut self, recent: &mut RecentFiles, now: Micros) -> u64 {
+        let calls = self.changes.iter().filter_map(|(key, _, load)| match load {
+            Load::Loaded(loaded, _) => Some(self.feeds.get_mut(key)?.advance(
+                &*loaded.model,
+                recent,
+                now,
+            )),
+            _ => None,
+        });
+        calls.sum()
+    }
+
+    fn are_feeds_fit_to_show(&self) -> bool {
+        self.changes.iter().all(|(key, _, load)| {
+            matches!(load, Load::Failed(_))
+                || self.feeds.get(key).is_none_or(PictureFeed::is_fit_to_show)
+        })
+    }
+
     pub fn are_filters_settled(&self) -> bool {
         self.changes.iter().all(|(.., load)| match load {
             Load::Loaded(_, filter) => filter.is_settled(),
@@ -144,7 +182,9 @@ impl PendingSwap {
         }
         let loaded_at = *self.loaded_at.get_or_insert(now);
         // A model in the wrong light is better than none.
-        if now <= loaded_at + LOAD_TIMEOUT && !self.are_filters_fit_to_show(pictures) {
+        if now <= loaded_at + LOAD_TIMEOUT
+            && !(self.are_filters_fit_to_show(pictures) && self.are_feeds_fit_to_show())
+        {
             return false;
         }
         let is_loaded = |texture| {

@@ -13,7 +13,7 @@ use stardust_xr_fusion_051::{
         MaterialParameter, Model, ModelPart, ModelPartAspect, Text, TextBounds, TextFit, TextStyle,
         XAlign, YAlign, set_sky_light,
     },
-    node::NodeError,
+    node::{NodeError, NodeType},
     objects,
     root::{RootAspect, RootEvent},
     spatial::{Spatial, SpatialAspect, SpatialRef, SpatialRefAspect, Transform},
@@ -327,6 +327,14 @@ impl MaterialPart for Object<ModelPart> {
 
     fn place(&self, placement: Affine3A) -> LocalBoxFuture<'_, Result<(), CallError>> {
         Box::pin(async move { Node::place(self, placement) })
+    }
+
+    /// The socket keeps the order, so any answer will do.
+    fn delivery(&self) -> LocalBoxFuture<'_, Result<(), CallError>> {
+        Box::pin(async {
+            let root = self.0.client().get_root();
+            root.get_transform(root).await.map(drop).map_err(classify)
+        })
     }
 }
 

@@ -10,6 +10,7 @@ mod maps;
 mod materials;
 mod model;
 mod person;
+mod picture;
 mod shape;
 mod sky;
 mod stand_ins;
@@ -35,7 +36,7 @@ pub use self::surface::{Reflectance, Surface};
 use super::{
     detail::{Detail, simplified},
     finish::{Finish, FinishUsed, MapFinish},
-    input::RenderInput,
+    input::{Face, RenderInput},
     light::{Layer, box_tree::transformed},
     skin::Skin,
 };
@@ -307,6 +308,11 @@ fn placed_hash(hash: u64, pose: Pose) -> u64 {
 
 impl AppearanceBuilder<'_> {
     fn draw(&mut self) {
+        let reason = match &self.input.face {
+            Face::Card(reason) => reason.as_deref(),
+            Face::Changing => return self.picture(None),
+            Face::Still(picture) => return self.picture(Some(picture)),
+        };
         match self.entity.kind {
             Kind::Box | Kind::Sphere | Kind::Shape => self.shape(),
             Kind::Material => self.material_sample(),
@@ -316,7 +322,7 @@ impl AppearanceBuilder<'_> {
             },
             Kind::Text => self.text(),
             Kind::Image => self.image(),
-            Kind::Web => self.web(),
+            Kind::Web => self.web(reason),
             Kind::Canvas => self.canvas(),
             Kind::Line => self.line(),
             Kind::PolyLine => self.poly_line(),

@@ -46,8 +46,8 @@ impl AppearanceBuilder<'_> {
         self.add(&shapes::CUBE, self.unit_box(size), &material, Mapping::Mesh);
     }
 
-    /// A card with the page's address.
-    pub(super) fn web(&mut self) {
+    /// A card with the page's address, and under it the reason that the page is not shown.
+    pub(super) fn web(&mut self, reason: Option<&str>) {
         let entity = self.entity;
         let size = self.entity.dimensions();
         let sheet = |albedo, cull| Material {
@@ -66,22 +66,31 @@ impl AppearanceBuilder<'_> {
 
         let address = String::from_iter(entity.text(prop::SOURCE_URL).chars().take(120));
         let area = size.truncate() * 0.9;
-        let line_height = (1.6 * area.x / address.chars().count().max(16) as f32).min(area.y / 3.0);
-        let paragraph = Paragraph {
-            text: &address,
-            font: Font::Named(""),
-            line_height,
-            area,
-            alignment: Vec2::splat(0.5),
-        };
         let top_left = (area * vec2(-0.5, 0.5)).extend(0.002) + size * entity.centre_offset();
-        self.add(
-            &Arc::new(paragraph.layout().mesh(None)),
-            Affine3A::from_translation(top_left),
-            &sheet(PAGE_INK, Cull::Back),
-            Mapping::Mesh,
-        );
-        self.appearance.problem = Some("a card with its address stands in for the page".into());
+        let mut write = |text: &str, lines: f32, area: Vec2, top_left: Vec3| {
+            let width = (text.chars().count() as f32 / lines).max(16.0);
+            let paragraph = Paragraph {
+                text,
+                font: Font::Named(""),
+                line_height: (1.6 * area.x / width).min(area.y / 3.0),
+                area,
+                alignment: Vec2::splat(0.5),
+            };
+            self.add(
+                &Arc::new(paragraph.layout().mesh(None)),
+                Affine3A::from_translation(top_left),
+                &sheet(PAGE_INK, Cull::Back),
+                Mapping::Mesh,
+            );
+        };
+        write(&address, 1.0, area, top_left);
+        let mut problem = String::from("a card with its address stands in for the page");
+        if let Some(reason) = reason {
+            let band = area * vec2(1.0, 0.3);
+            write(reason, 2.0, band, top_left - Vec3::Y * (area.y - band.y));
+            problem = format!("{problem}: {reason}");
+        }
+        self.appearance.problem = Some(problem);
     }
 
     /// White, as it is in Overte until a script paints it.

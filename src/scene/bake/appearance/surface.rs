@@ -146,6 +146,10 @@ impl Surface {
         self.alpha == Alpha::Opaque
     }
 
+    pub fn has_no_holes(&self) -> bool {
+        matches!(self.alpha, Alpha::Opaque | Alpha::Mask(0))
+    }
+
     /// `matt_gain` is that of the ambient light.
     pub fn reflectance(&self, matt_gain: f32, exposure: f32) -> Reflectance {
         let lit = if self.unlit { 0.0 } else { exposure };

@@ -240,7 +240,7 @@ fn fixed(context: &ShadingContext<'_>) -> Fixed {
     fixed
 }
 
-/// An export has no filter, so haze lies over a texture as a translucent copy, drawn a little toward the eye.
+/// Where there is no filter, haze lies over a texture as a translucent copy, drawn a little toward the eye.
 fn haze_batch(context: &ShadingContext<'_>, vertices: &[Vertex], indices: &[u32]) -> Option<Batch> {
     let (_, eye) = context.haze?;
     let is_hazy = |corners: &&[u32]| {

@@ -230,7 +230,7 @@ impl<'a> Shader<'a> {
             haze.color_and_opacity(vertex.position - eye, context.height_of(eye))
         });
         let mean_texel = self.surface.mean_texel();
-        let is_layered = mean_texel.is_some() && self.surface.is_solid();
+        let is_layered = mean_texel.is_some() && self.surface.has_no_holes();
         if is_layered {
             vertex.haze_layer = limited(haze.truncate(), 0.0, 1.0).extend(haze.w.max(0.0));
         }

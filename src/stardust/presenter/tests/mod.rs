@@ -1,4 +1,5 @@
 mod filters;
+mod pictures;
 
 use glam::DVec3;
 
@@ -23,6 +24,7 @@ impl Rig {
             scale: glam::Vec3::ONE,
             radius: 1.0,
             filter: None,
+            takes_pictures: false,
             pose: Pose::at(DVec3::X * 8000.25),
         }
     }
