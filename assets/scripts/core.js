@@ -109,6 +109,8 @@ function runTimers() {
 let ownID, instance, baseURL;
 const included = new Set();
 const modules = new Map();
+/** Overte's own modules, each with the function that makes it. */
+const builtInModules = new Map();
 
 /** While a file runs, paths are relative to it. */
 function within(url, action) {
@@ -155,6 +157,9 @@ function include(path) {
 }
 
 function require(path) {
+    if (builtInModules.has(path)) {
+        return builtInModules.get(path)();
+    }
     if (!/[/.:]/.test(path)) {
         host("missing", `the module ${path}`);
     }

@@ -15,6 +15,7 @@ use uuid::Uuid;
 
 use super::{
     Effect, Foreign, ScriptFailure, ScriptStats, Setup, VisitState, VisitorRequest,
+    canvas::Canvases,
     properties::{self, Vector, pose_json},
     quota::{Quota, Rate, Written},
     sandbox::CallResult,
@@ -71,6 +72,7 @@ pub struct Context {
     /// What all the scripts have spent, since one can make many.
     pub together: Quota,
     pub written: Written,
+    pub canvases: Canvases,
     /// The local entities that are avatar entities.
     pub worn: BTreeSet<Uuid>,
     /// The files that each script has asked for since it was loaded, its own among them.
@@ -116,6 +118,7 @@ impl Context {
             foreign,
             together: Quota::new("of this world, counted with the others,".into(), false),
             written: Written::default(),
+            canvases: Canvases::default(),
             worn: BTreeSet::new(),
             files: BTreeMap::new(),
 
@@ -233,6 +236,13 @@ impl Context {
             "fallBack" => with(arguments, |(url, cause): (String, String)| {
                 self.fall_back(script, &url, &cause)
             }),
+            "canvas" => self
+                .canvases
+                .answer(&self.world, &arguments)
+                .unwrap_or_else(|error| {
+                    self.note(script, "error", format!("an error: {error:#}"));
+                    Json::Null
+                }),
             "newID" => braced(Uuid::new_v4()).into(),
             "listen" | "print" | "announce" | "error" | "ignored" | "missing" => {
                 with(arguments, |(text,)| self.note(script, name, text))

@@ -2,6 +2,7 @@
 
 mod avatar;
 mod calls;
+mod canvas;
 mod entities;
 mod host;
 mod properties;
@@ -43,6 +44,7 @@ use crate::{
         people::{Message, Visitor},
         prop,
     },
+    model::picture::LivePicture,
     world::{mirror::EntityState, roles::Role},
 };
 
@@ -140,6 +142,8 @@ pub enum Effect {
     Command(DomainCommand),
     Play(Uuid, Arc<Sound>, Playing),
     Silence(Uuid),
+    /// What has been painted on a Canvas entity.
+    Picture(Uuid, LivePicture),
     Visitor(VisitorRequest),
     /// Whether a script has a method for a press on this entity.
     TakesPresses(Uuid, bool),

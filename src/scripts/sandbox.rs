@@ -31,6 +31,7 @@ const API: &str = concat!(
     include_str!("../../assets/scripts/visitor.js"),
     include_str!("../../assets/scripts/controller.js"),
     include_str!("../../assets/scripts/sounds.js"),
+    include_str!("../../assets/scripts/canvas.js"),
     include_str!("../../assets/scripts/ignored.js"),
     include_str!("../../assets/scripts/server.js"),
     "})"

@@ -289,6 +289,7 @@ impl ActiveWorld {
                 Effect::Command(command) => self.replica.send(command),
                 Effect::Play(id, sound, how) => self.sounds.play(id, &sound, how),
                 Effect::Silence(id) => self.sounds.stop(id),
+                Effect::Picture(id, picture) => self.scene.show_picture(id, Some(picture)),
                 Effect::Visitor(request) => requests.push(request),
                 Effect::Wear(id) => self.wearables.add_scripted(id),
                 Effect::Settings(_) | Effect::Settled | Effect::TakesPresses(..) => {}

@@ -117,7 +117,11 @@ impl ScriptHost {
         let context = self.context.borrow();
         let has_work =
             !context.deferred_calls.is_empty() || self.is_whole && context.world.has_changes();
-        self.scripts.values().filter_map(pause).fold(
+        let painted = context
+            .canvases
+            .next_due()
+            .map(|due| due.saturating_sub(now));
+        self.scripts.values().filter_map(pause).chain(painted).fold(
             if has_work { MILLISECOND } else { LONGEST_PAUSE },
             Micros::min,
         )
@@ -177,7 +181,10 @@ impl ScriptHost {
             self.dispatch(id, "tick", &json!([]));
         }
 
-        let mut context = self.context.borrow_mut();
+        let context = &mut *self.context.borrow_mut();
+        for (id, picture) in context.canvases.take_pictures(&context.world, clock::now()) {
+            context.effects.push(Effect::Picture(id, picture));
+        }
         let is_loading = self
             .scripts
             .values()
