@@ -4,6 +4,7 @@ mod assets;
 mod avatars;
 mod building;
 mod cached_bakes;
+mod canvas;
 mod check;
 mod convert;
 mod corpus;
