@@ -41,4 +41,4 @@ function request(given, callback, passedOn) {
     exchange.send(isQuery ? null : json ? stringify(body) : body);
 }
 
-const LIBRARIES = { appUi: AppUi, request: { request } };
+builtInModules.set("appUi", () => AppUi).set("request", () => ({ request }));

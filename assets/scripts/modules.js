@@ -2,6 +2,8 @@
 
 const included = new Set();
 const modules = new Map();
+/** Overte's own modules, each with the function that makes it. */
+const builtInModules = new Map();
 
 /** While a file runs, paths are relative to it. */
 function within(url, action) {
@@ -48,8 +50,8 @@ function include(path) {
 }
 
 function require(path) {
-    if (Object.hasOwn(LIBRARIES, path)) {
-        return LIBRARIES[path];
+    if (builtInModules.has(path)) {
+        return builtInModules.get(path)();
     }
     if (!/[/.:]/.test(path)) {
         host("missing", `the module ${path}`);

@@ -17,7 +17,7 @@ macro_rules! joined {
 /// A file's top level may use only what the files before it declare.
 const SOURCE: &str = joined!(
     "core" "modules" "math" "entities" "joints" "actions" "picks" "pointers" "overlays" "selection" "visitor" "avatar" "controller"
-    "mappings" "sounds" "caches" "http" "window" "tablet" "apps" "libraries" "ignored" "server"
+    "mappings" "sounds" "caches" "canvas" "http" "window" "tablet" "apps" "libraries" "ignored" "server"
 );
 
 static BYTECODE: LazyLock<Vec<u8>> = LazyLock::new(|| {

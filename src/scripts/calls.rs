@@ -13,6 +13,7 @@ use uuid::Uuid;
 
 use super::{
     Controls, Effect, Foreign, LocalCall, ScriptStats, Setup, Side, VisitState, VisitorRequest,
+    canvas::Canvases,
     interface::ScriptChange,
     properties,
     quota::{MAX_KEPT, Quota, Rate, Written},
@@ -44,6 +45,7 @@ pub struct Context {
     pub world: World,
     pub visit: VisitState,
     pub controls: Controls,
+    pub canvases: Canvases,
     /// The script whose animation the visitor's body plays.
     pub animator: Option<Uuid>,
     /// The value of each action, by its number.
@@ -87,6 +89,7 @@ impl Context {
             world: World::default(),
             visit: VisitState::default(),
             controls: Controls::default(),
+            canvases: Canvases::default(),
             animator: None,
             actions: BTreeMap::new(),
             quotas: BTreeMap::new(),
@@ -168,6 +171,15 @@ impl Context {
             "clip" => with(arguments, |(url, frame)| self.clip(script, url, frame)),
             "animate" => with(arguments, |arguments| self.animate(script, arguments)),
             "endAnimation" => with(arguments, |[]: [(); 0]| self.end_animation()),
+            // A canvas's pixels stay where they are painted, and nobody looks at a server's.
+            "canvas" if self.setup.side == Side::Server => Json::Null,
+            "canvas" => self
+                .canvases
+                .answer(&self.world, &arguments)
+                .unwrap_or_else(|error| {
+                    self.note(script, "error", format!("an error: {error:#}"));
+                    Json::Null
+                }),
             "prefetch" => with(arguments, |(url,)| self.prefetch(script, url)),
             "request" => with(arguments, |(request,)| self.send_request(script, request)),
             "cancel" => with(arguments, |(ticket,)| self.cancel(script, ticket)),

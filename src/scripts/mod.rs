@@ -3,6 +3,7 @@
 mod api;
 mod avatar;
 mod calls;
+mod canvas;
 mod controls;
 mod entities;
 mod host;
@@ -57,7 +58,7 @@ use crate::{
         people::{Message, Visitor},
         prop,
     },
-    model::skeleton::PlayedClip,
+    model::{picture::LivePicture, skeleton::PlayedClip},
     world::{World, mirror::EntityState, roles::Role},
 };
 
@@ -185,6 +186,8 @@ pub enum Effect {
     Relay(LocalCall),
     /// Puts a button on the panel, changes it or takes it off.
     Button(Uuid, Option<AppButton>),
+    /// What has been painted on a Canvas entity.
+    Picture(Uuid, LivePicture),
     /// A message for a Web entity's page.
     ToPage(Uuid, String),
     /// A Web entity that one of the user's scripts has just added gets its page as that script gets its files.

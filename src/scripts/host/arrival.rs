@@ -22,6 +22,8 @@ impl ScriptHost {
         (self.is_whole, self.has_settled) = (false, false);
         self.untaken = Default::default();
         self.known.clear();
+        context.canvases.show_all_again();
+        context.animator = None;
 
         for script in Vec::from_iter(context.quotas.keys().copied()) {
             let quota = context.quota(script);

@@ -127,9 +127,14 @@ impl ScriptHost {
             true => DOWNLOAD_POLL,
             false => LONGEST_PAUSE,
         };
+        let painted = context
+            .canvases
+            .next_due()
+            .map(|due| due.saturating_sub(now));
         self.scripts
             .values()
             .filter_map(pause)
+            .chain(painted)
             .fold(longest, Micros::min)
     }
 
@@ -186,12 +191,15 @@ impl ScriptHost {
         }
         self.change_scripts();
 
-        let mut context = self.context.borrow_mut();
+        let context = &mut *self.context.borrow_mut();
+        for (id, picture) in context.canvases.take_pictures(&context.world, clock::now()) {
+            context.effects.push(Effect::Picture(id, picture));
+        }
         if context.visit.was_carried {
             let visitor = context.visit.visitor;
             context.world.place_visitor(&visitor);
         }
-        if !self.has_settled && self.are_all_loaded(&context) {
+        if !self.has_settled && self.are_all_loaded(context) {
             self.has_settled = true;
             context.effects.push(Effect::Settled);
         }
