@@ -24,6 +24,8 @@ mod stardust;
 #[cfg(test)]
 mod testing;
 mod ui;
+#[allow(dead_code, unused_imports)]
+mod web;
 mod world;
 
 use std::process::ExitCode;

@@ -19,6 +19,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
     ("scripts", &["entity", "model", "assets", "world"]),
     ("audio", &["assets", "overte"]),
     ("directory", &["assets", "overte"]),
+    ("web", &["assets"]),
     ("stardust", &["model"]),
     ("server", &["entity", "overte", "audio"]),
     ("headless", &["model", "stardust"]),

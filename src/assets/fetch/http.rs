@@ -6,10 +6,11 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
+use hyper_util::client::proxy::matcher::Matcher;
 use url::Url;
 
 use super::{
-    FetchFailure, Rules, Trust,
+    Connector, FetchFailure, Rules, Trust,
     cached_response::{CachedResponse, CachedRoute, Rejection},
     disk::{Disk, WRITE_PRIORITY},
     file_at,
@@ -169,6 +170,15 @@ impl Http {
 
     fn may_use(&self, cached: &CachedResponse) -> bool {
         self.trust != Trust::Public || !cached.route.starts_private
+    }
+
+    pub fn connector(&self) -> Connector {
+        Connector {
+            offline: self.offline,
+            trust: self.trust,
+            trust_of_address: self.rules.trust_of_address,
+            proxies: Matcher::from_env().into(),
+        }
     }
 
     pub fn forget_failures(&self) {

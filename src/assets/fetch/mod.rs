@@ -4,6 +4,7 @@ mod asset_server;
 mod atp;
 mod cached_response;
 mod cause;
+mod connect;
 mod disk;
 mod exchange;
 mod failure;
@@ -16,7 +17,7 @@ mod maps;
 mod pace;
 mod proxy;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod transfer;
 mod trust;
 mod watch;
@@ -39,6 +40,7 @@ pub use self::{
     asset_server::{AssetServer, AtpCall, AtpError, AtpMapping, ContentHash},
     cached_response::Rejection,
     cause::tls_failure,
+    connect::{Connector, HostConnection, HostPeer},
     exchange::Exchange,
     failure::FetchFailure,
     local::{PART_OF_OVERTE, decode_data},
@@ -174,6 +176,15 @@ impl Fetcher {
     pub fn is_part_of_overte(&self, url: &Url) -> bool {
         (url.scheme() == "qrc" || url.as_str().starts_with("file:///~"))
             && matches!(self.maps.path_of(url), Ok(None))
+    }
+
+    /// Whether a `--map` has the last word on this URL.
+    pub fn is_mapped(&self, url: &Url) -> bool {
+        !matches!(self.maps.path_of(url), Ok(None))
+    }
+
+    pub fn connector(&self) -> Connector {
+        self.http.connector()
     }
 
     /// The files on this computer that have been saved since they were asked for. Blocks.

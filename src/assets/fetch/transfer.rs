@@ -373,14 +373,17 @@ pub fn plain_client() -> Result<Client> {
     build_client(Reach::Proxy, super::RULES)
 }
 
-fn build_client(reach: Reach, rules: Rules) -> Result<Client> {
+pub fn crypto_provider() -> rustls::crypto::CryptoProvider {
     #[allow(
         deprecated,
         reason = "ring has no post-quantum key exchange, but is a far shorter build"
     )]
-    let provider = rustls::crypto::ring::default_provider();
+    rustls::crypto::ring::default_provider()
+}
+
+fn build_client(reach: Reach, rules: Rules) -> Result<Client> {
     // This fails only if a provider is installed already.
-    let _ = provider.install_default();
+    let _ = crypto_provider().install_default();
     let builder = || {
         let builder = Client::builder()
             .user_agent(USER_AGENT)

@@ -1,9 +1,10 @@
 //! The fetcher against servers that the tests start on loopback.
 
 mod atp;
+mod connect;
 mod http;
 mod recovery;
-mod server;
+pub mod server;
 mod trust;
 
 use std::{fs, net::Ipv4Addr};
@@ -13,8 +14,15 @@ use tempfile::{TempDir, tempdir};
 use super::*;
 
 /// The loopback address that stands in for the public internet.
-const PUBLIC: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 2);
-const PRIVATE: Ipv4Addr = Ipv4Addr::LOCALHOST;
+pub const PUBLIC: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 2);
+pub const PRIVATE: Ipv4Addr = Ipv4Addr::LOCALHOST;
+
+pub fn made_up_trust(ip: IpAddr) -> Trust {
+    match ip == PUBLIC {
+        true => Trust::Public,
+        false => Trust::PrivateNetwork,
+    }
+}
 
 /// One cache, and the settings of the next fetcher to use it.
 struct Setup {
@@ -33,10 +41,7 @@ impl Setup {
             options: FetchOptions::default(),
             rules: Rules {
                 first_back_off: Duration::from_millis(1),
-                trust_of_address: |ip| match ip == PUBLIC {
-                    true => Trust::Public,
-                    false => Trust::PrivateNetwork,
-                },
+                trust_of_address: made_up_trust,
                 ..RULES
             },
         }
