@@ -99,12 +99,13 @@ impl Setup {
         path
     }
 
-    /// The browser is named by a wrapper, which notes how it was started and gives it a camera and a microphone.
+    /// The browser is named by a wrapper, which notes how it was started. It also gives the browser a camera, a
+    /// microphone and a network for WebRTC, so that a refusal is not for lack of those.
     fn start(mut self) -> Fixture {
         let wrapper = format!(
             "{prelude}\nprintf '%s\\n' $$ \"$HOME\" \"$@\" > '{folder}/started'\n\
              [ $(id -u) != 0 ] || set -- --no-sandbox \"$@\"\n\
-             exec '{real}' --use-fake-device-for-media-stream \"$@\"",
+             exec '{real}' --use-fake-device-for-media-stream --allow-loopback-in-peer-connection \"$@\"",
             prelude = self.prelude,
             folder = self.folder.path().display(),
             real = find_browser(None).unwrap().display(),
