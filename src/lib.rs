@@ -24,7 +24,6 @@ mod stardust;
 #[cfg(test)]
 mod testing;
 mod ui;
-#[allow(dead_code, unused_imports)]
 mod web;
 mod world;
 

@@ -43,6 +43,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
             "scripts",
             "audio",
             "directory",
+            "web",
             "stardust",
             "player",
             "ui",

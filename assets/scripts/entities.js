@@ -48,7 +48,7 @@ const Entities = provide("Entities", {
     worldToLocalVelocity: fromWorld.direction,
     localToWorldAngularVelocity: toWorld.direction,
     worldToLocalAngularVelocity: fromWorld.direction,
-    emitScriptEvent: (id, message) => void host("toPage", toID(id), typeof message === "string" ? message : stringify(message ?? "")),
+    emitScriptEvent: (id, message) => void host("toPage", toID(id), message ?? ""),
     getEntityObject: (id) => pageOf(id),
     callEntityMethod: (id, method, args) => void host("call", toID(id), String(method), texts(args)),
     callEntityServerMethod: (id, method, args) => void host("callRemotely", NO_ID, toID(id), String(method), texts(args)),

@@ -9,6 +9,7 @@ mod growth;
 mod life;
 mod light;
 mod network;
+mod pages;
 mod scale;
 mod scripts;
 mod soak;
@@ -51,6 +52,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("crowd", life::fifty_avatars),
     ("runaway", life::runaway_scripts),
     ("script-update", scripts::updates),
+    ("pages", pages::still_and_busy),
     ("soak", soak::an_hour),
 ];
 

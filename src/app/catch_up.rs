@@ -12,6 +12,7 @@ const QUEUE_TIMEOUT: Micros = 30 * SECOND;
 pub struct LoadProgress {
     pub has_all_entities: bool,
     pub have_scripts_started: bool,
+    pub are_pages_loading: bool,
     /// Since when joints or a zone's shape have waited for a model.
     pub models_since: Option<Micros>,
     pub has_changes_waiting: bool,
@@ -46,7 +47,11 @@ impl CatchUp {
             *self = match *self {
                 Self::Entities if progress.has_all_entities => Self::Scripts,
                 Self::Scripts if progress.have_scripts_started => Self::Models(now),
-                Self::Models(began) if is_later(progress.models_since, began) => Self::Changes(now),
+                Self::Models(began)
+                    if is_later(progress.models_since, began) && !progress.are_pages_loading =>
+                {
+                    Self::Changes(now)
+                }
                 Self::Changes(began)
                     if !progress.has_changes_waiting || now >= began + QUEUE_TIMEOUT =>
                 {

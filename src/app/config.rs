@@ -34,6 +34,8 @@ pub struct Config {
     pub scripts: Vec<Url>,
     /// Those that the settings add for a live visit.
     pub usual_scripts: Vec<Url>,
+    /// Web pages are shown in every place.
+    pub web: bool,
     pub no_audio: bool,
     pub no_sky: bool,
     pub no_gloss: bool,
@@ -85,6 +87,7 @@ impl Default for Config {
             no_scripts: false,
             scripts: Vec::new(),
             usual_scripts: Vec::new(),
+            web: false,
             no_audio: false,
             no_sky: false,
             no_gloss: false,

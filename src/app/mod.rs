@@ -20,6 +20,7 @@ mod lone_model;
 mod navigator;
 pub mod output;
 pub mod pack;
+mod pages;
 mod physics;
 mod place_choices;
 mod portals;

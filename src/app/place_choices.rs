@@ -1,4 +1,4 @@
-//! What is remembered of one place: whether its scripts run, and what they have stored.
+//! What is remembered of one place: whether its scripts run and its web pages show, and what its scripts have stored.
 
 use super::stored::{DomainChoices, Domains, Saver, StateFile};
 use crate::{
@@ -48,6 +48,15 @@ impl PlaceChoices {
 
     pub fn switch_scripts(&mut self) {
         self.choices.no_scripts ^= true;
+        self.save();
+    }
+
+    pub fn show_pages(&self) -> bool {
+        self.choices.web_pages
+    }
+
+    pub fn set_pages(&mut self, are_shown: bool) {
+        self.choices.web_pages = are_shown;
         self.save();
     }
 

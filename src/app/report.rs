@@ -27,6 +27,7 @@ pub struct Report {
     pub skipped: Vec<Skipped>,
     pub assets: AssetReport,
     pub scripts: ScriptStats,
+    pub pages: PageReport,
     pub people: Vec<String>,
     /// `None` if nobody was in a world at the end.
     pub visitor: Option<VisitorReport>,
@@ -35,6 +36,21 @@ pub struct Report {
     pub seconds: Milestones,
     /// `None` for a world file.
     pub protocol: Option<&'static str>,
+}
+
+#[derive(Default, Serialize)]
+pub struct PageReport {
+    pub live: usize,
+    /// How many frames the browser has sent.
+    pub frames: u64,
+    /// What pages have been refused or could not get.
+    pub warnings: Vec<PageWarning>,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+pub struct PageWarning {
+    pub page: String,
+    pub reason: String,
 }
 
 #[derive(Serialize)]

@@ -2,7 +2,7 @@
 
 use std::{
     fmt,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
     sync::Arc,
 };
 
@@ -60,4 +60,12 @@ impl fmt::Debug for CachedFile {
             .field(&self.path())
             .finish()
     }
+}
+
+/// Whether a path with no links in it is inside `folder`, is not hidden there, and is in none of the `private` folders.
+pub fn is_open_within(path: &Path, folder: &Path, private: &[PathBuf]) -> bool {
+    let within = |folder: &Path| path.strip_prefix(folder.canonicalize().ok()?).ok();
+    let is_hidden = |part: Component<'_>| part.as_os_str().as_encoded_bytes().starts_with(b".");
+    within(folder).is_some_and(|rest| !rest.components().any(is_hidden))
+        && private.iter().all(|private| within(private).is_none())
 }

@@ -16,7 +16,7 @@ const COMMANDS: [(&str, &[&str], &[&str]); 14] = [
             DIRECTORY,
             DOWNLOADS,
             RESULT,
-            "no_scripts scripts no_audio no_sky no_gloss raw_motion display_name avatar chat tabletop",
+            "no_scripts scripts web no_audio no_sky no_gloss raw_motion display_name avatar chat tabletop",
         ],
         &["world.json", "hifi://example.org --tabletop"],
     ),
@@ -36,7 +36,7 @@ const COMMANDS: [(&str, &[&str], &[&str]); 14] = [
             DIRECTORY,
             DOWNLOADS,
             RESULT,
-            "no_scripts scripts no_sky no_gloss raw_motion",
+            "no_scripts scripts web no_sky no_gloss raw_motion",
         ],
         &[
             "world.json -o view.png",
@@ -50,7 +50,7 @@ const COMMANDS: [(&str, &[&str], &[&str]); 14] = [
     ),
     (
         "export",
-        &[DIRECTORY, DOWNLOADS, RESULT, "no_scripts scripts"],
+        &[DIRECTORY, DOWNLOADS, RESULT, "no_scripts scripts web"],
         &["world.json -o world.glb"],
     ),
     ("convert", &[], &["chair.fbx -o chair.glb"]),

@@ -98,6 +98,10 @@ pub struct Options {
     #[arg(long, global = true, help_heading = "The world")]
     pub no_scripts: bool,
 
+    /// Show the pages of Web entities, with an installed Chromium or Chrome
+    #[arg(long, global = true, help_heading = "The world")]
+    pub web: bool,
+
     /// Run an interface script or app of your own, which stays from world to world; may be repeated
     #[arg(long = "script", global = true, value_name = "URL", value_parser = script_url, help_heading = "You")]
     pub scripts: Vec<Url>,
@@ -360,6 +364,7 @@ impl Options {
             after: self.after,
             timeout: self.timeout,
             no_scripts: self.no_scripts,
+            web: self.web,
             scripts: self.scripts,
             usual_scripts,
             no_audio: self.no_audio || settings.no_audio,

@@ -73,6 +73,7 @@ pub fn is_pointable(entity: &Entity) -> bool {
             | Kind::Text
             | Kind::Image
             | Kind::Web
+            | Kind::Canvas
             | Kind::PolyVox
     );
     let answers = || {
@@ -80,6 +81,7 @@ pub fn is_pointable(entity: &Entity) -> bool {
             || is_grabbable(entity)
             || entity.parent().is_some()
             || entity.host == Host::Local
+            || entity.kind == Kind::Web
             || !entity.text(prop::SCRIPT).is_empty()
     };
     is_seen

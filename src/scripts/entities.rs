@@ -142,10 +142,21 @@ impl Context {
             && self.quota(script).spend(Rate::Edits)
             && self.may_send(script, entity.host)
         {
-            if edit.sets_any(&[prop::SCRIPT, prop::SERVER_SCRIPTS]) {
+            if edit.sets_any(&[
+                prop::SCRIPT,
+                prop::SERVER_SCRIPTS,
+                prop::SCRIPT_URL,
+                prop::SOURCE_URL,
+            ]) {
                 self.note_author(script, id);
             }
+            // A script must set both addresses, or it could vouch for one that another script has set.
+            let sets_page = edit.sets_any(&[prop::SOURCE_URL])
+                && (edit.sets_any(&[prop::SCRIPT_URL]) || entity.text(prop::SCRIPT_URL).is_empty());
             self.submit(Change::Edit(edit));
+            if sets_page {
+                self.note_page(script, id);
+            }
         }
         Ok(braced(id).into())
     }

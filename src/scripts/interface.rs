@@ -11,7 +11,10 @@ use super::{
     quota::{MAX_KEPT, Rate},
     requests::Ticket,
 };
-use crate::{base::text::printable, entity::Kind};
+use crate::{
+    base::text::printable,
+    entity::{Entity, Kind, prop},
+};
 
 const MAX_LABEL_LENGTH: usize = 40;
 
@@ -36,6 +39,23 @@ pub enum ScriptQuestion {
     Copy(String),
     /// As one of the user's own.
     RunScript(String),
+}
+
+/// A page that is fetched as one of the user's scripts fetches, and not as the world does.
+pub struct OwnPage {
+    pub origin: ScriptOrigin,
+    addresses: [String; 2],
+}
+
+fn page_addresses(entity: &Entity) -> [&str; 2] {
+    [prop::SOURCE_URL, prop::SCRIPT_URL].map(|prop| entity.text(prop))
+}
+
+impl OwnPage {
+    /// False once another script has changed what the entity loads.
+    pub fn holds_for(&self, entity: &Entity) -> bool {
+        self.addresses == page_addresses(entity)
+    }
 }
 
 pub enum ScriptChange {
@@ -77,19 +97,25 @@ impl Context {
         }
     }
 
-    pub fn tell_page(&mut self, script: Uuid, entity: Uuid, text: String) {
+    pub fn tell_page(&mut self, script: Uuid, entity: Uuid, message: Json) {
         if self.world.kind(entity) == Some(Kind::Web) && self.quota(script).spend(Rate::Calls) {
-            self.effects.push(Effect::ToPage(entity, text));
+            self.effects.push(Effect::ToPage(entity, message));
         }
     }
 
-    /// For an entity that the script has just added.
-    pub fn note_page(&mut self, script: Uuid, entity: Uuid) {
+    /// For an entity that the script has just added, or whose addresses it has set.
+    pub fn note_page(&mut self, script: Uuid, id: Uuid) {
         if self.setup.side == Side::Interface
-            && self.world.kind(entity) == Some(Kind::Web)
-            && let Some(origin) = self.quota(script).origin.clone()
+            && let Some(entity) = self.world.get(id).filter(|entity| entity.kind == Kind::Web)
+            && let Some(quota) = self
+                .quotas
+                .get(&script)
+                .filter(|quota| quota.entities.contains(&id))
+            && let Some(origin) = quota.origin.clone()
         {
-            self.effects.push(Effect::PageOrigin(entity, origin));
+            let addresses = page_addresses(entity).map(String::from);
+            self.effects
+                .push(Effect::OwnPage(id, OwnPage { origin, addresses }));
         }
     }
 

@@ -18,7 +18,8 @@ use crate::{
 fn joint_json(pose: JointPose) -> Json {
     pose_json(Pose {
         position: pose.translation.into(),
-        rotation: pose.rotation.as_dquat(),
+        // Of the two ways to write a rotation, scripts expect the one with the shorter angle.
+        rotation: pose.rotation.as_dquat() * f64::from(pose.rotation.w.signum()),
     })
 }
 

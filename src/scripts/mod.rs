@@ -40,7 +40,7 @@ use uuid::Uuid;
 pub use self::{
     avatar::{Action, AvatarState, HOME_LINK, PersonState},
     controls::{Controls, HandControls, MouseControls},
-    interface::{AppButton, ScriptQuestion},
+    interface::{AppButton, OwnPage, ScriptQuestion},
     messages::LocalCall,
     notes::ScriptStats,
     properties::vector_json,
@@ -189,9 +189,9 @@ pub enum Effect {
     /// What has been painted on a Canvas entity.
     Picture(Uuid, LivePicture),
     /// A message for a Web entity's page.
-    ToPage(Uuid, String),
-    /// A Web entity that one of the user's scripts has just added gets its page as that script gets its files.
-    PageOrigin(Uuid, ScriptOrigin),
+    ToPage(Uuid, Json),
+    /// One of the user's scripts has given its Web entity an address.
+    OwnPage(Uuid, OwnPage),
     /// What the visitor's body does in the eyes of others. With nothing, it follows the user.
     Animate(Option<PlayedClip>),
     /// Whether a crowded world's physics may be kept to what is near.

@@ -1,7 +1,6 @@
 //! Where a script's text comes from, and which files it may read.
 
 use std::{
-    path::{Component, Path},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -13,7 +12,7 @@ use uuid::Uuid;
 use super::{Setup, calls::Context, quota::Rate};
 use crate::{
     assets::{Assets, fetch::Trust, file::File},
-    base::text,
+    base::{file::is_open_within, text},
 };
 
 const MAX_SOURCE_BYTES: usize = 8 << 20;
@@ -103,20 +102,9 @@ impl Setup {
         let folder = origin.folder.as_ref().and_then(real);
         let folder = folder.context("only a script on this computer may read its files")?;
         let path = real(url).context("there is no such file")?;
-        let is_hidden = |part: Component<'_>| part.as_os_str().as_encoded_bytes().starts_with(b".");
-        let is_private = |private: &Path| {
-            private
-                .canonicalize()
-                .is_ok_and(|private| path.starts_with(private))
-        };
         ensure!(
-            path.strip_prefix(folder)
-                .is_ok_and(|rest| !rest.components().any(is_hidden))
-                && !self
-                    .private_folders
-                    .iter()
-                    .any(|private| is_private(private)),
-            "a script may read only the files in its world's folder that are not hidden"
+            is_open_within(&path, &folder, &self.private_folders),
+            "a script may read only the files in its world's or app's folder that are not hidden"
         );
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! What the user's input asks for, and what the interface may know of the world.
 
-use glam::{Affine3A, DQuat, DVec3, Vec3};
+use glam::{Affine3A, DQuat, DVec3, Vec2, Vec3};
 use uuid::Uuid;
 
 use crate::{
@@ -9,7 +9,7 @@ use crate::{
     physics::{BodyState, RayHits, walker::Drive},
     player::tabletop::TableShift,
     scripts::{Controls, ScriptEvent},
-    stardust::panel::PanelRequest,
+    stardust::{keys::KeyStroke, panel::PanelRequest},
     world::{ModelSource, World, build::picking::Cutaway},
 };
 
@@ -53,6 +53,28 @@ pub enum WorldIntent {
     Throw(Uuid, BodyState),
     Script(ScriptEvent),
     Controls(Controls),
+    /// With nothing, a press on something that is no page.
+    Page(Option<PageTouch>),
+    Key(KeyStroke),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PageTouch {
+    pub id: Uuid,
+    /// From (0, 0) at the top left to (1, 1).
+    pub at: Vec2,
+    pub gesture: PageGesture,
+    pub is_mouse: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PageGesture {
+    Move,
+    Press,
+    Release,
+    Leave,
+    /// In shares of the page. Positive ones bring in what lies to the right and below.
+    Scroll(Vec2),
 }
 
 pub trait WorldView {
@@ -70,7 +92,7 @@ pub trait WorldView {
 
     fn may_grab(&self, id: Uuid) -> bool;
 
-    /// Whether a script has a method for a press on this entity.
+    /// Whether this entity is a page, or a script has a method for a press on it.
     fn takes_presses(&self, id: Uuid) -> bool;
 
     /// The ID that scripts know the visitor by, if any are running.

@@ -11,6 +11,7 @@ mod hold;
 pub mod intent;
 mod locomotion;
 mod notices;
+mod pages;
 mod steering;
 #[cfg(test)]
 mod tests;
@@ -20,7 +21,6 @@ mod touch;
 use std::collections::VecDeque;
 
 use glam::{Affine3A, Quat, Vec2, Vec3};
-use serde_json::json;
 
 pub use self::tools::ToolSettings;
 use self::{
@@ -31,6 +31,7 @@ use self::{
     grips::TableGrips,
     intent::{Intent, WorldIntent, WorldView},
     notices::Notices,
+    pages::PagePointers,
     steering::{Steering, is_walking_stick},
     tools::Tools,
     touch::Touch,
@@ -38,7 +39,6 @@ use self::{
 use crate::{
     base::{clock::Micros, preferences::Preferences},
     player::Player,
-    scripts::ScriptEvent,
     stardust::{
         gestures::{Button, Gesture, Gestures},
         input::Device,
@@ -57,6 +57,7 @@ pub struct Ui {
     devices: Devices,
     gestures: Gestures,
     touch: Touch,
+    pages: PagePointers,
     /// While they are out.
     tools: Option<Tools>,
     steering: Steering,
@@ -81,6 +82,7 @@ impl Ui {
             devices: Devices::default(),
             gestures: Gestures::default(),
             touch: Touch::default(),
+            pages: PagePointers::default(),
             tools: None,
             steering: Steering::default(),
             grips: TableGrips::default(),
@@ -169,10 +171,7 @@ impl Ui {
                 &self.touch,
                 player.root_to_world(),
             ))));
-            let told = |stroke| {
-                WorldIntent::Script(ScriptEvent::Signal("Controller.key", json!([stroke])))
-            };
-            intents.extend(keys.into_iter().map(told).map(Intent::World));
+            intents.extend(keys.into_iter().map(WorldIntent::Key).map(Intent::World));
             intents.push(Intent::World(WorldIntent::KeepDevices(
                 gestures.iter().map(|gesture| gesture.input.id).collect(),
             )));
@@ -184,6 +183,13 @@ impl Ui {
             intents.extend(
                 self.touch
                     .follow(touching, player.root_to_world(), world, now)
+                    .into_iter()
+                    .map(Intent::World),
+            );
+            let may_scroll = |gesture: &Gesture| !is_walking_stick(gesture, comfort);
+            intents.extend(
+                self.pages
+                    .follow(touching, may_scroll, world, now)
                     .into_iter()
                     .map(Intent::World),
             );
@@ -219,7 +225,9 @@ impl Ui {
                 {
                     gesture.select = Button::Up;
                 }
-                if is_life_size && is_walking_stick(&gesture, comfort) {
+                if is_life_size && is_walking_stick(&gesture, comfort)
+                    || self.pages.is_on_a_page(gesture.input.id)
+                {
                     (gesture.push, gesture.step) = (Button::Up, Vec2::ZERO);
                 } else if is_life_size && is_controller && comfort.smooth_turning {
                     gesture.step = Vec2::ZERO;
@@ -342,6 +350,7 @@ impl Ui {
 
     pub fn forget_world(&mut self) {
         self.touch = Touch::default();
+        self.pages = PagePointers::default();
         self.tools = None;
         self.grips = TableGrips::default();
         self.chat.clear();

@@ -5,7 +5,7 @@
 
 use std::{
     collections::HashMap,
-    path::{Component, Path, PathBuf},
+    path::PathBuf,
     sync::{Arc, Mutex, Weak},
 };
 
@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     assets::{Assets, file::File},
-    base::{compression::over_limit, lock},
+    base::{compression::over_limit, file::is_open_within, lock},
 };
 
 /// The browser takes no DevTools message over 100 MB.
@@ -160,12 +160,10 @@ impl PageFiles {
         let path = url.to_file_path().ok();
         let path = path.and_then(|path| path.canonicalize().ok());
         let path = path.context("there is no such file")?;
-        let within = |folder: &PathBuf| path.strip_prefix(folder.canonicalize().ok()?).ok();
-        let is_hidden = |part: Component<'_>| part.as_os_str().as_encoded_bytes().starts_with(b".");
-        let is_open = |rest: &Path| !rest.components().any(is_hidden);
         ensure!(
-            self.folders.iter().filter_map(within).any(is_open)
-                && self.private_folders.iter().find_map(within).is_none(),
+            self.folders
+                .iter()
+                .any(|folder| is_open_within(&path, folder, &self.private_folders)),
             "a page may read only the files in its world's folder that are not hidden"
         );
         Ok(())

@@ -14,8 +14,9 @@ const DOUBLE_CLICK_PIXELS: f32 = 6.0;
 #[derive(Clone, Debug, PartialEq)]
 pub enum PageInput {
     Move(Vec2),
-    Press(Vec2, PageButton),
-    Release(Vec2, PageButton),
+    /// Of the left button. The others have jobs in the world.
+    Press(Vec2),
+    Release(Vec2),
     /// The pointer has left the page.
     Leave,
     /// Positive `pixels` bring in what lies to the right and below.
@@ -27,14 +28,6 @@ pub enum PageInput {
     Key(PageKey, PageModifiers),
     /// Put into the field that has the focus, as by pasting.
     Text(String),
-}
-
-/// The values are the bits of the DOM's `buttons`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum PageButton {
-    Left = 1,
-    Right = 2,
-    Middle = 4,
 }
 
 /// But for `Character`, each has the DOM's name for it.
@@ -66,8 +59,8 @@ pub struct PageModifiers {
 
 #[derive(Default)]
 pub struct PageDevices {
-    held: Vec<PageButton>,
-    last_press: Option<(Instant, Vec2, PageButton)>,
+    is_held: bool,
+    last_press: Option<(Instant, Vec2)>,
     clicks: u32,
 }
 
@@ -79,53 +72,40 @@ impl PageDevices {
             PageInput::Text(text) => return page.send("Input.insertText", json!({ "text": text })),
             PageInput::Leave => ("mouseMoved", Vec2::NEG_ONE, json!({})),
             PageInput::Move(at) => {
-                let button = self.held.first().map_or("none", |button| button.name());
+                let button = if self.is_held { "left" } else { "none" };
                 ("mouseMoved", at, json!({ "button": button }))
             }
-            PageInput::Press(at, button) => {
-                self.count_click(at * size, button, now);
-                self.held.push(button);
-                ("mousePressed", at, self.click(button))
+            PageInput::Press(at) => {
+                self.count_click(at * size, now);
+                self.is_held = true;
+                ("mousePressed", at, self.click())
             }
-            PageInput::Release(at, button) => {
-                self.held.retain(|&held| held != button);
-                ("mouseReleased", at, self.click(button))
+            PageInput::Release(at) => {
+                self.is_held = false;
+                ("mouseReleased", at, self.click())
             }
             PageInput::Scroll { at, pixels } => {
                 let deltas = json!({ "deltaX": pixels.x, "deltaY": pixels.y });
                 ("mouseWheel", at, deltas)
             }
         };
-        let held = self.held.iter();
         event["type"] = kind.into();
         event["x"] = (at.x * size.x).into();
         event["y"] = (at.y * size.y).into();
-        event["buttons"] = held.fold(0, |bits, &button| bits | button as u8).into();
+        event["buttons"] = u8::from(self.is_held).into();
         page.send("Input.dispatchMouseEvent", event);
     }
 
-    fn count_click(&mut self, pixel: Vec2, button: PageButton, now: Instant) {
-        let earlier = self.last_press.replace((now, pixel, button));
-        let is_repeat = earlier.is_some_and(|(time, place, pressed)| {
-            pressed == button
-                && now - time < DOUBLE_CLICK_TIME
-                && place.distance(pixel) < DOUBLE_CLICK_PIXELS
+    fn count_click(&mut self, pixel: Vec2, now: Instant) {
+        let earlier = self.last_press.replace((now, pixel));
+        let is_repeat = earlier.is_some_and(|(time, place)| {
+            now - time < DOUBLE_CLICK_TIME && place.distance(pixel) < DOUBLE_CLICK_PIXELS
         });
         self.clicks = if is_repeat { self.clicks % 3 + 1 } else { 1 };
     }
 
-    fn click(&self, button: PageButton) -> Value {
-        json!({ "button": button.name(), "clickCount": self.clicks })
-    }
-}
-
-impl PageButton {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Left => "left",
-            Self::Right => "right",
-            Self::Middle => "middle",
-        }
+    fn click(&self) -> Value {
+        json!({ "button": "left", "clickCount": self.clicks })
     }
 }
 

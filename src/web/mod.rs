@@ -26,7 +26,7 @@ use uuid::Uuid;
 use self::{files::PageFiles, frames::FrameFolder, launch::Launcher, outbox::Outbox};
 pub use self::{
     frames::{FrameCounts, PageFrame},
-    input::{PageButton, PageInput, PageKey, PageModifiers},
+    input::{PageInput, PageKey, PageModifiers},
 };
 use crate::assets::{Assets, fetch::Connector};
 
@@ -142,6 +142,10 @@ impl Browser {
 
     pub fn close(&mut self, id: Uuid) {
         self.pages.remove(&id);
+    }
+
+    pub fn has(&self, id: Uuid) -> bool {
+        self.pages.contains_key(&id)
     }
 
     /// Does nothing if the page is not open.

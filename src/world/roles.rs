@@ -12,6 +12,8 @@ pub enum Role {
     Scripted,
     ServerScripted,
     Dynamic,
+    /// A Web entity with an address.
+    Page,
     /// The entity is drawn only while the visitor is in certain zones.
     ZoneLimited,
 }
@@ -25,6 +27,7 @@ fn roles_of(entity: &Entity) -> impl Iterator<Item = Role> {
         (Role::Portal, is_set(prop::HREF)),
         (Role::Scripted, is_set(prop::SCRIPT)),
         (Role::ServerScripted, is_set(prop::SERVER_SCRIPTS)),
+        (Role::Page, is_set(prop::SOURCE_URL)),
         (Role::Dynamic, entity.flag(prop::DYNAMIC)),
         (Role::ZoneLimited, !entity.render_zones().is_empty()),
     ];

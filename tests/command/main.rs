@@ -51,4 +51,5 @@ mod touch;
 mod translucency;
 mod usage;
 mod walking;
+mod web;
 mod zones;

@@ -99,7 +99,7 @@ fn mappings_keys_and_the_mouse_reach_scripts_but_keys_for_the_panel_do_not() {
         Controller.keyPressEvent.connect(function (event) { print('heard key ' + event.text + ' ' + event.key); }); \
         Controller.mousePressEvent.connect(function (event) { \
             print('heard ' + event.button + ' toward ' + Camera.computePickRay(event.x, event.y).direction.x.toFixed(2)); });";
-    for (release, with_bus) in [("0.52", false), ("0.52", true), ("0.51", true)] {
+    for (release, with_bus) in [("0.52", false), ("0.52", true)] {
         let mut session = Session::start(release, with_bus);
         let mut client = session.visit(&[&session.home.world(json!([scripted(1, body)]))]);
         session.wait_to_read("Welcome");
@@ -215,11 +215,10 @@ fn a_prompt_waits_on_the_panel_while_other_scripts_run() {
 fn a_link_opens_in_the_desktops_browser_only_after_a_yes() {
     let mut session = Session::start("0.52", false);
     let opened = session.home.path("opened");
-    let opener = session.home.write(
+    session.home.write_program(
         "bin/xdg-open",
-        format!("#!/bin/sh\necho \"$#$1\" >> {}\n", opened.display()),
+        &format!("#!/bin/sh\necho \"$#$1\" >> {}\n", opened.display()),
     );
-    std::fs::set_permissions(opener, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     let body = "var count = 0; Tablet.getTablet('').addButton({text: 'Link'}).clicked.connect(function () { Window.openUrl('https://example.invalid/' + ++count + ' $(a)'); });";
     let mut command = session.client(&[&session.home.world(json!([scripted(1, body)]))]);
     let _client = Client::start(&session.home, command.env("PATH", session.home.path("bin")));

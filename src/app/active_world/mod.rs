@@ -11,6 +11,7 @@ use anyhow::Result;
 mod tests;
 
 use glam::DVec3;
+use serde_json::json;
 use tokio::task::JoinSet;
 use tracing::Span;
 use url::Url;
@@ -22,6 +23,7 @@ use super::{
     config::Config,
     grabs::OwnGrabs,
     location::Joining,
+    pages::{PageNews, WebPages},
     physics::{PhysicsFrame, PhysicsLink},
     presence::{Outfit, Presence},
     replica::{ConnectionState, Incoming, Replica},
@@ -41,7 +43,7 @@ use crate::{
         pose::Pose,
         text::printable,
     },
-    entity::{Change, MOTION, SELF_ID, feed::DomainCommand, people::Visitor, prop},
+    entity::{Change, Kind, MOTION, SELF_ID, braced, feed::DomainCommand, people::Visitor, prop},
     model::{ModelSource, update::Update},
     physics::{
         RayHits,
@@ -84,6 +86,12 @@ pub enum WorldEvent {
     Failed(String),
     /// Where a path that was looked for is, if there is one of that name.
     Path(String, Option<Pose>),
+    /// The user has clicked a Web entity while pages are off.
+    PagesWanted,
+    /// Whether a page needs the panel's keyboard.
+    Keyboard(bool),
+    /// Into the page that has the keys.
+    Paste,
 }
 
 pub struct ActiveWorld {
@@ -94,6 +102,7 @@ pub struct ActiveWorld {
     assets: Arc<Assets>,
     scene: Scene,
     scripting: Scripting,
+    pub pages: WebPages,
     physics: PhysicsLink,
     presence: Presence,
     grabs: OwnGrabs,
@@ -173,7 +182,11 @@ impl ActiveWorld {
                 .filter_map(|file| Some(file.ok()?.parent()?.into()))
                 .collect(),
         };
+        let scripting = Scripting::new(&request.address, script_setup.clone(), config.no_scripts);
+        // A picture depends only on the command line.
+        let shows_pages = config.web || is_live && scripting.choices.show_pages();
         let mut world = Self {
+            pages: WebPages::new(&script_setup, scripting.foreign(), shows_pages, is_live),
             scene: Scene::new(
                 replica.world(),
                 request.address.to_string(),
@@ -185,7 +198,7 @@ impl ActiveWorld {
                     ..FrameContext::default()
                 },
             )?,
-            scripting: Scripting::new(&request.address, script_setup, config.no_scripts),
+            scripting,
             physics: PhysicsLink::default(),
             grabs: OwnGrabs::default(),
             wearables: Wearables::default(),
@@ -231,6 +244,27 @@ impl ActiveWorld {
                 }
             }
         }
+        for news in self.pages.take_news() {
+            match news {
+                PageNews::Message {
+                    page,
+                    message,
+                    is_own,
+                } => {
+                    let event = ScriptEvent::Signal(
+                        "Entities.webEventReceived",
+                        json!([braced(page), message]),
+                    );
+                    match is_own {
+                        true => self.scripting.tell_user_scripts(event),
+                        false => self.scripting.tell(event),
+                    }
+                }
+                PageNews::Wanted => events.push(WorldEvent::PagesWanted),
+                PageNews::Keyboard(is_needed) => events.push(WorldEvent::Keyboard(is_needed)),
+                PageNews::Paste => events.push(WorldEvent::Paste),
+            }
+        }
         Ok(events)
     }
 
@@ -266,6 +300,12 @@ impl ActiveWorld {
                         .stop_at_solids(editor.world, id, state, visitor.head.position);
                 self.physics.ownership().throw(editor, id, state);
             }
+            WorldIntent::Page(Some(touch)) => self.pages.touch(editor.world, touch, now),
+            WorldIntent::Page(None) => self.pages.drop_focus(),
+            WorldIntent::Key(stroke) if stroke.is_down && self.pages.has_keys() => {
+                self.pages.strike_key(stroke)
+            }
+            WorldIntent::Key(stroke) => self.scripting.tell_of_key(stroke),
             WorldIntent::Script(event) => self.scripting.tell(event),
             WorldIntent::Controls(controls) => self.scripting.set_controls(controls),
         }
@@ -296,7 +336,8 @@ impl ActiveWorld {
                 Effect::Picture(id, picture) => self.scene.show_picture(id, Some(picture)),
                 Effect::Animate(played) => self.presence.animate(played),
                 Effect::NarrowPhysics(may_narrow) => self.physics.keeps_far_bodies = !may_narrow,
-                Effect::ToPage(..) | Effect::PageOrigin(..) => {}
+                Effect::ToPage(id, message) => self.pages.tell(id, message),
+                Effect::OwnPage(id, page) => self.pages.note_own(id, page),
                 Effect::Visitor(request) => requests.push(request),
                 Effect::Wear(id) => self.wearables.add_scripted(id),
                 // `Scripting` has kept these.
@@ -394,6 +435,8 @@ impl ActiveWorld {
         )?;
         self.sounds
             .extract(world, &changes, &self.assets, visitor.head, is_in_a_file);
+        self.pages
+            .extract(world, &changes, visitor.head.position, &mut self.scene, now);
         let frame = FrameContext {
             now,
             running: self.running(now),
@@ -459,6 +502,8 @@ impl ActiveWorld {
         LoadProgress {
             has_all_entities: self.replica.state() == ConnectionState::Loaded,
             have_scripts_started: self.scripting.have_started(now),
+            // A user need not wait for them.
+            are_pages_loading: !self.is_live && !self.pages.have_settled(now),
             models_since: world
                 .waiting_since()
                 .map(|since| now.saturating_sub(world.server_time().saturating_sub(since))),
@@ -517,6 +562,12 @@ impl ActiveWorld {
 
     pub fn scripting_mut(&mut self) -> &mut Scripting {
         &mut self.scripting
+    }
+
+    /// For this visit and later ones.
+    pub fn show_pages(&mut self, are_shown: bool) {
+        self.pages.set_on(are_shown);
+        self.scripting.choices.set_pages(are_shown);
     }
 
     pub fn find_path(&mut self, path: &str) {
@@ -592,6 +643,7 @@ impl ActiveWorld {
             .extend(self.scene.skipped(self.replica.world()));
         report.assets = self.assets.stats().into();
         report.scripts = self.scripting.stats();
+        report.pages = self.pages.report();
         if let Some((_, bake_time)) = self.completion {
             report.seconds.recompiling = (self.scene.bake_time() - bake_time).as_secs_f64();
         }
@@ -647,7 +699,7 @@ impl WorldView for ActiveWorld {
     }
 
     fn takes_presses(&self, id: Uuid) -> bool {
-        self.scripting.takes_presses(id)
+        self.scripting.takes_presses(id) || self.world().kind(id) == Some(Kind::Web)
     }
 
     fn script_session(&self) -> Option<Uuid> {

@@ -264,6 +264,16 @@ impl LiveSession {
                 }
                 WorldEvent::Path(path, feet) => self.reach_path(&path, feet, now),
                 WorldEvent::Muted => {}
+                WorldEvent::PagesWanted => {
+                    self.questions.ask_about_pages();
+                    self.ui.show_question(&self.player);
+                }
+                WorldEvent::Keyboard(true) => {
+                    self.ui.show_question(&self.player);
+                    self.ui.panel().show_page_keyboard();
+                }
+                WorldEvent::Keyboard(false) => self.ui.panel().hide_page_keyboard(),
+                WorldEvent::Paste => self.tasks.paste(),
                 WorldEvent::Failed(text) => self.ui.notices().show_error(&text, now),
             }
         }
@@ -403,6 +413,9 @@ impl LiveSession {
         self.visitor = self.player.visitor();
         self.portals.note_feet(self.visitor.feet);
         world.set_outfit(self.profile.outfit());
+        world
+            .pages
+            .set_volume(self.profile.preferences().sound.world_volume);
         world.describe_avatar(&self.walking.walker, self.saved.has_home());
         self.rest.note(walked.is_moving);
     }
@@ -494,7 +507,13 @@ impl LiveSession {
                 self.ui.notices().set_notice(notice);
                 Ok(())
             }
-            TaskResult::Pasted(text) => self.ui.panel().paste(&text),
+            TaskResult::Pasted(text) => match self.location.world() {
+                Some(world) if !self.ui.panel().expects_keys() => {
+                    world.pages.paste(text);
+                    Ok(())
+                }
+                _ => self.ui.panel().paste(&text),
+            },
         });
         errand
             .or_else(|| self.saved.next_saved())

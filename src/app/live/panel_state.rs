@@ -71,6 +71,7 @@ impl LiveSession {
             is_tabletop: self.player.wants_tabletop(),
             runs_scripts: !self.config.no_scripts
                 && world.is_none_or(|world| world.scripting().is_allowed()),
+            shows_pages: world.is_some_and(|world| world.pages.is_on()),
             failures: world.map(summary::failures).unwrap_or_default(),
             people: world
                 .map(|world| self.muted.rows(world.replica().world()))

@@ -23,6 +23,7 @@ pub enum AgreedAction {
     Open(Url),
     Copy(String),
     Run(Url),
+    ShowPages,
 }
 
 fn web_url(text: &str) -> Result<Url> {
@@ -108,6 +109,17 @@ impl Questions {
         };
         self.open = Some((ticket, shown, action));
         Ok(true)
+    }
+
+    /// The user's own click has led to this, so it is asked whatever they have refused before.
+    pub fn ask_about_pages(&mut self) {
+        let question = PanelQuestion {
+            words: "Show web pages in this place? Their sites will learn your network address, and can play sound. A yes is remembered".into(),
+            choices: ["Show them", "Not now"],
+            text: None,
+        };
+        self.open
+            .get_or_insert((Uuid::nil(), question, Some(AgreedAction::ShowPages)));
     }
 
     pub fn shown(&self) -> Option<PanelQuestion> {

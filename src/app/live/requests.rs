@@ -139,10 +139,9 @@ impl Requests<'_> {
                 .choose(move |chosen| _ = chosen.controls_seen.insert(device.word().into())),
             PanelRequest::ClearCache => self.tasks.clear_cache(),
             PanelRequest::TryAgain => {
-                world
-                    .context("There is no world to load")?
-                    .assets()
-                    .try_again();
+                let world = world.context("There is no world to load")?;
+                world.assets().try_again();
+                world.pages.try_again();
                 self.ui.notices().set_notice("Trying again".into());
             }
             PanelRequest::LogIn { name, password } => {
@@ -194,12 +193,29 @@ impl Requests<'_> {
                     self.questions.answer(typed).zip(world)
                 {
                     world.tell_scripts(ScriptEvent::Answer(ticket, answer));
-                    match (action, &mut world.scripting_mut().user) {
-                        (Some(AgreedAction::Open(url)), _) => self.tasks.open(url),
-                        (Some(AgreedAction::Copy(text)), _) => self.tasks.copy(text),
-                        (Some(AgreedAction::Run(url)), Some(user)) => user.start(url),
-                        _ => {}
+                    match action {
+                        Some(AgreedAction::Open(url)) => self.tasks.open(url),
+                        Some(AgreedAction::Copy(text)) => self.tasks.copy(text),
+                        Some(AgreedAction::Run(url)) => {
+                            if let Some(user) = &mut world.scripting_mut().user {
+                                user.start(url);
+                            }
+                        }
+                        Some(AgreedAction::ShowPages) => {
+                            world.show_pages(true);
+                            self.ui.panel().close();
+                        }
+                        None => {}
                     }
+                }
+            }
+            PanelRequest::WebPages => {
+                let world = world.context("There is no world to show pages in")?;
+                world.show_pages(!world.pages.is_on());
+            }
+            PanelRequest::TypeIntoPage(key) => {
+                if let Some(world) = world {
+                    world.pages.type_key(key, Default::default());
                 }
             }
             PanelRequest::PressApp(id) => {

@@ -35,7 +35,7 @@ impl Rest {
 
 /// Whether anything waits to be published or extracted.
 pub fn has_news(world: &ActiveWorld) -> bool {
-    world.replica().has_news() || world.scripting().has_news()
+    world.replica().has_news() || world.scripting().has_news() || world.pages.has_news()
 }
 
 /// Whether a change is still on its way to the compositor.

@@ -24,7 +24,7 @@ pub fn welcome(world: &ActiveWorld) -> String {
     }
 }
 
-/// The assets and scripts that have failed.
+/// The assets, scripts and pages that have failed.
 pub fn failures(world: &ActiveWorld) -> Vec<String> {
     let assets = world
         .assets()
@@ -38,7 +38,11 @@ pub fn failures(world: &ActiveWorld) -> Vec<String> {
         .failed
         .into_iter()
         .map(|failed| failure(&failed.script, &failed.reason));
-    assets.chain(scripts).collect()
+    let pages = world
+        .pages
+        .failures()
+        .map(|(url, reason)| failure(url, reason));
+    assets.chain(scripts).chain(pages).collect()
 }
 
 /// What failed comes last in a URL, and there is little room.

@@ -3,6 +3,8 @@
 mod thread;
 mod user;
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use serde_json::json;
 use uuid::Uuid;
@@ -22,6 +24,7 @@ use crate::{
         AppButton, AvatarState, Controls, Effect, Foreign, PersonState, ScriptEvent, ScriptStats,
         Scripts, Setup, VisitState, vector_json,
     },
+    stardust::keys::KeyStroke,
     world::{World, changes::EntityChange},
 };
 
@@ -40,6 +43,7 @@ pub struct Scripting {
     foreign: Foreign,
     /// For each thread.
     was_carried: [bool; 2],
+    keys_down: BTreeSet<u32>,
     avatar: AvatarState,
     pub animated_since: Option<Micros>,
 }
@@ -94,6 +98,7 @@ impl Scripting {
             user: None,
             foreign: Foreign::default(),
             was_carried: [false; 2],
+            keys_down: BTreeSet::new(),
             avatar: AvatarState::default(),
             animated_since: None,
         }
@@ -116,6 +121,10 @@ impl Scripting {
         let mut user = self.user.take()?;
         user.leave_world();
         Some(user)
+    }
+
+    pub fn foreign(&self) -> Foreign {
+        self.foreign.clone()
     }
 
     /// Whether the user lets this place's scripts run.
@@ -185,6 +194,21 @@ impl Scripting {
     pub fn tell(&mut self, event: ScriptEvent) {
         self.threads_mut()
             .for_each(|thread| thread.tell(event.clone()));
+    }
+
+    /// A release is told only if its press was, since the keys that went to a page or the panel are no script's business.
+    pub fn tell_of_key(&mut self, stroke: KeyStroke) {
+        let was_down = self.keys_down.remove(&stroke.code);
+        self.keys_down.extend(stroke.is_down.then_some(stroke.code));
+        if stroke.is_down || was_down {
+            self.tell(ScriptEvent::Signal("Controller.key", json!([stroke])));
+        }
+    }
+
+    pub fn tell_user_scripts(&mut self, event: ScriptEvent) {
+        if let Some(thread) = self.user.as_mut().and_then(UserScripts::thread_here) {
+            thread.tell(event);
+        }
     }
 
     pub fn tell_of_contact(&mut self, contact: Contact) {

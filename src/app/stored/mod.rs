@@ -43,6 +43,8 @@ pub struct Domains {
 #[serde(default)]
 pub struct DomainChoices {
     pub no_scripts: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub web_pages: bool,
     /// What the place's scripts have stored.
     pub script_settings: serde_json::Map<String, Json>,
 }

@@ -92,7 +92,7 @@ enum Reach {
 }
 
 /// How a URL is to be reached.
-pub struct Route<'a> {
+pub struct HttpRoute<'a> {
     pub client: &'a Client,
     proxy: Option<Url>,
     names_private: bool,
@@ -122,7 +122,7 @@ impl Transfers {
         (self.rules.trust_of_address)(ip) != Trust::Public
     }
 
-    pub async fn route(&self, url: &Url, public_only: bool) -> Result<Route<'_>> {
+    pub async fn route(&self, url: &Url, public_only: bool) -> Result<HttpRoute<'_>> {
         let is_private = |ip| self.is_private(ip);
         let proxy = proxy_for(url);
         // Our resolver sees neither an address in the URL nor a name that goes to a proxy.
@@ -142,14 +142,14 @@ impl Transfers {
             None => (Reach::Anywhere, false),
         };
         ensure!(!(public_only && names_private), PrivateAddress);
-        Ok(Route {
+        Ok(HttpRoute {
             client: self.client(reach).await?,
             proxy,
             names_private,
         })
     }
 
-    pub fn is_from_private(&self, route: &Route<'_>, response: &Response) -> Result<bool> {
+    pub fn is_from_private(&self, route: &HttpRoute<'_>, response: &Response) -> Result<bool> {
         let peer = response
             .remote_addr()
             .context("cannot tell which address answered")?;

@@ -48,12 +48,12 @@ impl ScriptHost {
                 context.submit(Change::Add(
                     Entity::clone(entity).with([(prop::CREATED, created)]),
                 ));
-                context.note_page(script, id);
                 context
                     .effects
                     .extend(context.worn.contains(&id).then_some(Effect::Wear(id)));
-                if lock(&was_foreign).contains(&id) {
-                    lock(&context.foreign).insert(id);
+                match lock(&was_foreign).contains(&id) {
+                    true => _ = lock(&context.foreign).insert(id),
+                    false => context.note_page(script, id),
                 }
             }
         }

@@ -72,6 +72,6 @@ impl Panel {
         );
         editor.set_selected(true);
         self.focus = self.fields().first().copied().unwrap_or_default();
-        self.keyboard = None;
+        self.keyboard = self.is_only_a_keyboard().then(Default::default);
     }
 }

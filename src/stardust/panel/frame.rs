@@ -50,7 +50,9 @@ impl Panel {
     pub(super) fn arranged(&self) -> PanelLayout {
         let mut layout = PanelLayout::default();
         self.add_bar(&mut layout);
-        if self.is_open {
+        if self.is_open && self.is_only_a_keyboard() {
+            self.add_page_keyboard(&mut layout);
+        } else if self.is_open {
             layout.sheet.backings.push(PAGE);
             layout.bounds = BAR.union(PAGE);
             let mut area = PAGE.inset(MARGIN, MARGIN);
@@ -75,6 +77,17 @@ impl Panel {
             );
         }
         layout
+    }
+
+    /// It takes no more room than its keys, so that the web page stays in view.
+    fn add_page_keyboard(&self, layout: &mut PanelLayout) {
+        let rows = self.with_keyboard(PageRows::default()).below;
+        let height: f32 = rows.iter().map(|row| row.height + GAP).sum();
+        let mut page = PAGE;
+        let backing = page.take_bottom(height + 2.0 * MARGIN);
+        layout.sheet.backings.push(backing);
+        layout.bounds = BAR.union(backing);
+        layout.add_rows(&rows, &mut backing.inset(MARGIN, MARGIN));
     }
 
     fn add_bar(&self, layout: &mut PanelLayout) {
@@ -209,6 +222,7 @@ impl Panel {
         }
         let rows = match self.page {
             Page::Apps => self.apps(),
+            Page::WebKeyboard => PageRows::default(),
             Page::Places => self.places(),
             Page::Saved => self.saved(),
             Page::People => self.people(),

@@ -15,7 +15,7 @@ use crate::{
         Compositor, Label,
         gestures::Gesture,
         handles::MarkerCloud,
-        input::{Input, InputSource, Region, Signal},
+        input::{Device, Input, InputSource, Region, Signal},
         keys::KeyStroke,
         overlay::{Drawing, Overlay, Shape, ShapeFiles},
         sheet::{POINT, to_metres},
@@ -39,6 +39,8 @@ pub struct PanelHost {
     key_repeat: KeyRepeat,
     /// Since they were last taken.
     pub world_keys: Vec<KeyStroke>,
+    /// With the key that it repeats.
+    world_repeat: (KeyRepeat, Option<KeyStroke>),
     listened_at: Micros,
     captured: Vec<u64>,
     /// What the compositor was last told.
@@ -63,6 +65,7 @@ impl PanelHost {
             reach: Reach::default(),
             key_repeat: KeyRepeat::default(),
             world_keys: Vec::new(),
+            world_repeat: Default::default(),
             listened_at: 0,
             captured: Vec::new(),
             backdrop_at: None,
@@ -87,7 +90,14 @@ impl PanelHost {
                 // A password must not reach a script because the pointer has slipped off the panel.
                 Signal::Key(Region::World, stroke)
                     if stroke.is_down && self.panel.expects_keys() => {}
-                Signal::Key(Region::World, stroke) => self.world_keys.push(stroke),
+                Signal::Key(Region::World, stroke) => {
+                    self.world_repeat.0.note(stroke.key());
+                    self.world_repeat.1 = Some(KeyStroke {
+                        is_auto_repeat: true,
+                        ..stroke
+                    });
+                    self.world_keys.push(stroke);
+                }
                 Signal::Key(Region::Panel, stroke) => {
                     let key = stroke.key();
                     self.key_repeat.note(key);
@@ -101,7 +111,14 @@ impl PanelHost {
             .key_repeat
             .advance(elapsed)
             .inspect(|key| self.panel.key(*key));
-        (inputs, has_signals || is_moving || repeated.is_some())
+        // Keys go where the pointer is, so we would not hear this one come up.
+        let (repeat, stroke) = &mut self.world_repeat;
+        if self.reach.has_pointer || inputs.iter().all(|input| input.device != Device::Pointer) {
+            repeat.note(None);
+        }
+        self.world_keys.extend(repeat.advance(elapsed).and(*stroke));
+        let has_keys = repeated.is_some() || !self.world_keys.is_empty();
+        (inputs, has_signals || is_moving || has_keys)
     }
 
     /// Takes away the gestures that are meant for the panel. Gives a ray and a length for each beam to it.

@@ -46,6 +46,8 @@ enum Page {
     People,
     World,
     Apps,
+    /// Only a keyboard, which types into a web page.
+    WebKeyboard,
     Failures,
     Account,
     Moving,
@@ -145,6 +147,24 @@ impl Panel {
         }
     }
 
+    pub fn close(&mut self) {
+        if self.is_open {
+            self.press(Press::OpenOrClose);
+        }
+    }
+
+    pub fn show_page_keyboard(&mut self) {
+        self.is_open = true;
+        self.turn_to(Page::WebKeyboard);
+        self.press(Press::Keyboard(Some(KeyboardLevel::Letters)));
+    }
+
+    pub fn hide_page_keyboard(&mut self) {
+        if self.page == Page::WebKeyboard {
+            self.close();
+        }
+    }
+
     pub fn take_requests(&mut self) -> Vec<PanelRequest> {
         std::mem::take(&mut self.requests)
     }
@@ -205,7 +225,11 @@ impl Panel {
             Press::Ask(request) => self.requests.push(request),
             Press::OpenOrClose => {
                 self.is_open ^= true;
-                self.turn_to(self.page);
+                self.turn_to(
+                    Some(self.page)
+                        .filter(|page| *page != Page::WebKeyboard)
+                        .unwrap_or_default(),
+                );
             }
             Press::Show(page) => self.turn_to(page),
             Press::Focus(field) => self.focus_on(field),
@@ -214,6 +238,7 @@ impl Panel {
                 self.submit();
             }
             Press::Key(key) => self.type_key(key),
+            Press::Keyboard(None) if self.page == Page::WebKeyboard => self.close(),
             Press::Keyboard(level) => self.keyboard = level,
             Press::NextBodyPart => {
                 self.body_part = BodyPart::ALL[(self.body_part as usize + 1) % BodyPart::ALL.len()]

@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::{BuildRequest, BuildState};
 use crate::{
     base::preferences::{BodyPart, Comfort, Preferences, SoundPreferences, WornModel},
-    stardust::{input::Device, sheet::SheetPicture},
+    stardust::{input::Device, keys::Key, sheet::SheetPicture},
 };
 
 #[derive(Clone, Default, PartialEq)]
@@ -41,6 +41,7 @@ pub struct PanelState {
     pub is_bookmarked: bool,
     pub is_tabletop: bool,
     pub runs_scripts: bool,
+    pub shows_pages: bool,
     pub account: Option<String>,
     pub failures: Vec<String>,
     pub chat: Vec<String>,
@@ -113,6 +114,8 @@ pub enum PanelRequest {
     Turn(f32),
     Tabletop,
     Scripts,
+    WebPages,
+    TypeIntoPage(Key),
     ClearCache,
     /// Whatever has failed to load.
     TryAgain,

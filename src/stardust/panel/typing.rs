@@ -79,6 +79,10 @@ impl Panel {
     pub(super) fn type_key(&mut self, key: Key) {
         let fields = self.fields();
         match key {
+            _ if self.is_only_a_keyboard() => {
+                self.requests.push(PanelRequest::TypeIntoPage(key));
+                self.end_capital();
+            }
             Key::Up => self.scroll = self.scroll.saturating_sub(1),
             Key::Down => self.scroll += 1,
             _ if fields.is_empty() => {}
@@ -97,11 +101,24 @@ impl Panel {
                 if matches!(self.page, Page::Places | Page::Find | Page::Properties) {
                     self.scroll = 0;
                 }
-                if self.keyboard == Some(KeyboardLevel::Capitals) {
-                    self.keyboard = Some(KeyboardLevel::Letters);
-                }
+                self.end_capital();
             }
         }
+    }
+
+    fn end_capital(&mut self) {
+        if self.keyboard == Some(KeyboardLevel::Capitals) {
+            self.keyboard = Some(KeyboardLevel::Letters);
+        }
+    }
+
+    /// A question comes before the keyboard for a web page.
+    pub(super) fn is_only_a_keyboard(&self) -> bool {
+        let state = &self.state;
+        self.page == Page::WebKeyboard
+            && state.question.is_none()
+            && state.avatar_offer.is_none()
+            && state.script_question.is_none()
     }
 
     pub(super) fn submit(&mut self) {

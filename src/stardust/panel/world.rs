@@ -30,6 +30,11 @@ impl Panel {
                 state.runs_scripts,
                 PanelRequest::Scripts,
             )]),
+            Row::of([Cell::switch(
+                "Web pages here",
+                state.shows_pages,
+                PanelRequest::WebPages,
+            )]),
         ];
         list.extend(state.failures.first().map(|_| {
             let words = format!("What failed to load ({})", state.failures.len());

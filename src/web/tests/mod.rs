@@ -250,8 +250,8 @@ impl Fixture {
     fn click(&self, page: u128, x: f32, y: f32) {
         let at = Vec2::new(x, y);
         self.input(page, PageInput::Move(at));
-        self.input(page, PageInput::Press(at, PageButton::Left));
-        self.input(page, PageInput::Release(at, PageButton::Left));
+        self.input(page, PageInput::Press(at));
+        self.input(page, PageInput::Release(at));
     }
 
     #[track_caller]

@@ -159,32 +159,3 @@ fn a_page_takes_input_and_talks_to_scripts() {
     web.expect(1, PageEvent::TextFocus(false));
     web.expect(1, PageEvent::WebEvent("ready".into()));
 }
-
-#[test]
-#[ignore = "it measures, and asserts nothing on speed"]
-fn frames_of_a_page_that_always_changes() {
-    let Some(setup) = Setup::new(Trust::Public) else {
-        return;
-    };
-    let mut web = setup.start();
-    let page = "data:text/html,<body style='font-size:40px'><script>(function draw(time) { \
-        document.body.textContent = (time + ' ').repeat(99); \
-        document.body.style.color = `hsl(${time} 80 40)`; requestAnimationFrame(draw) })()</script>";
-    for is_transparent in [false, true] {
-        let request = PageRequest {
-            size: [1280, 720],
-            is_transparent,
-            ..request(page)
-        };
-        web.open(1, request);
-        let (before, began, mut taken) = (web.browser.frame_counts(), Instant::now(), 0);
-        while began.elapsed() < Duration::from_secs(5) {
-            sleep(Duration::from_millis(11));
-            web.poll();
-            taken += web.frames.remove(&id(1)).into_iter().count();
-        }
-        let delivered = web.browser.frame_counts().delivered - before.delivered;
-        println!("transparent {is_transparent}: {taken} of {delivered} frames in 5 s");
-        assert!(taken > 0);
-    }
-}

@@ -93,6 +93,21 @@ impl Home {
         )
     }
 
+    /// For `PLANETFALL_BROWSER`. The sandbox cannot run as root, and only there does the wrapper turn it off.
+    pub fn browser(&self) -> Option<String> {
+        has_program("chromium").then_some(())?;
+        let wrapper =
+            "#!/bin/sh\n[ $(id -u) != 0 ] || set -- --no-sandbox \"$@\"\nexec chromium \"$@\"\n";
+        Some(self.write_program("browser", wrapper))
+    }
+
+    pub fn write_program(&self, name: &str, script: &str) -> String {
+        let path = self.write(name, script);
+        std::fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o755))
+            .unwrap();
+        path
+    }
+
     pub fn json(&self, name: &str) -> Json {
         serde_json::from_slice(&fs::read(self.path(name)).unwrap()).unwrap()
     }
