@@ -102,11 +102,11 @@ const Controller = provide("Controller", {
     getDeviceNames: () => ["Standard", "Actions", "Keyboard"],
     getViewportDimensions: () => ({ ...VIEWPORT }),
     getValue: (number) => controlValue(number),
-    /** Relative to the avatar. */
+    /** Relative to the avatar. A hand's is that of its wrist, with the fingers along +Y. */
     getPoseValue(number) {
         const [pose, { body }] = [POSES[CONTROL_NAMES[number]]?.(), visitor()];
-        const [{ position, rotation }, back] = [pose ?? body, inverse(body.rotation)];
-        return { valid: Boolean(pose), translation: rotate(back, subtract(position, body.position)), rotation: product(back, rotation) };
+        const { position, rotation } = pose && CONTROL_NAMES[number] !== "Head" ? inVisitorsFrame(CONTROL_NAMES[number]) : relativeTo(body, pose ?? body);
+        return { valid: Boolean(pose), translation: position, rotation };
     },
 });
 

@@ -142,12 +142,11 @@ function signalsOf(owner, names) {
 }
 
 let now = 0;
-let updatedAt = null;
+let updatedAt = 0;
+let updateDue = Infinity;
+let timerDue = Infinity;
 const timers = new Set();
 const update = signal("Script.update");
-
-/** All scripts update at the same times, so that their thread wakes once for all. */
-const nextUpdate = () => (Math.floor(updatedAt / UPDATE_INTERVAL) + 1) * UPDATE_INTERVAL;
 
 function startTimer(action, delay, repeats) {
     if (timers.size >= MAX_TIMERS) {
@@ -156,18 +155,8 @@ function startTimer(action, delay, repeats) {
     const interval = Math.max(Number(delay) || 0, 5);
     const timer = { action, interval, repeats, due: now + interval, stop: () => timers.delete(timer) };
     timers.add(timer);
+    timerDue = Math.min(timerDue, timer.due);
     return timer;
-}
-
-function tick() {
-    if (timers.size > 0) {
-        runTimers();
-    }
-    if (updatedAt !== null && now >= nextUpdate()) {
-        const seconds = (now - updatedAt) / 1000;
-        updatedAt = now;
-        update(seconds);
-    }
 }
 
 function runTimers() {
@@ -177,6 +166,7 @@ function runTimers() {
             attempt(() => timer.action?.call(undefined));
         }
     }
+    timerDue = Math.min(...[...timers].map((timer) => timer.due));
 }
 
 const repliesAwaited = new Map();
@@ -301,16 +291,23 @@ const commands = {
 /** The client's one way in. With no command it runs what is due. Gives when there is more to do, in milliseconds. */
 function dispatch(time, command, json) {
     now = time;
-    if (command === undefined) {
-        tick();
-    } else {
+    if (command !== undefined) {
         attempt(() => commands[command](...parse(json)));
+    } else {
+        if (now >= timerDue) {
+            runTimers();
+        }
+        if (now >= updateDue) {
+            const seconds = (now - updatedAt) / 1000;
+            updateDue = Infinity;
+            update(seconds);
+        }
     }
-    updatedAt = update.isConnected() ? (updatedAt ?? now) : null;
-    let due = updatedAt === null ? Infinity : nextUpdate();
-    if (timers.size > 0) {
-        timers.forEach((timer) => (due = Math.min(due, timer.due)));
+    // All scripts update at the same times, so that their thread wakes once for all.
+    if (updateDue === Infinity && update.isConnected()) {
+        updatedAt = now;
+        updateDue = now - (now % UPDATE_INTERVAL) + UPDATE_INTERVAL;
     }
-    return due;
+    return updateDue < timerDue ? updateDue : timerDue;
 }
 Object.defineProperty(globalThis, "__dispatch", { value: dispatch });

@@ -1,4 +1,4 @@
-// What scripts expect of two modules that come with Overte's client.
+// What scripts expect of the libraries that come with Overte's client.
 
 /** A button that opens a page, with messages as JSON. */
 function AppUi(options) {
@@ -41,4 +41,41 @@ function request(given, callback, passedOn) {
     exchange.send(isQuery ? null : json ? stringify(body) : body);
 }
 
-builtInModules.set("appUi", () => AppUi).set("request", () => ({ request }));
+/** Every action is a button on the panel, whichever submenu it is in. None has a target. */
+const contextMenu = once(() => {
+    const CLICK_FUNC_CHANNEL = "org.overte.context-menu.click";
+    const sets = new Map();
+    const addButton = (name, key) => panelButton(() => {
+        const { localClickFunc, remoteClickFunc } = sets.get(name).actions[key];
+        Messages.sendMessage(CLICK_FUNC_CHANNEL, stringify({ func: remoteClickFunc ?? localClickFunc }), !remoteClickFunc);
+    });
+    const editActionSet = (name, actions) => {
+        const buttons = sets.get(name)?.buttons ?? new Map();
+        const keys = Object.keys(actions).filter((key) => actions[key].localClickFunc ?? actions[key].remoteClickFunc);
+        sets.set(name, { actions, buttons });
+        buttons.forEach((show, key) => keys.includes(key) || (show(), buttons.delete(key)));
+        keys.forEach((key) => (buttons.get(key) ?? buttons.set(key, addButton(name, key)).get(key))(actions[key]));
+    };
+    return {
+        CLICK_FUNC_CHANNEL, ROOT_SET: "_ROOT", SELF_SET: "_SELF", OBJECT_SET: "_OBJECT", AVATAR_SET: "_AVATAR",
+        editActionSet,
+        unregisterActionSet: (name) => editActionSet(name, []),
+        registerActionSet: (name, actions, parent) =>
+            ["_OBJECT", "_AVATAR"].includes(parent) ? void host("ignored", "an action on a target") : editActionSet(name, actions),
+    };
+});
+
+builtInModules.set("appUi", () => AppUi).set("request", () => ({ request })).set("contextMenu", contextMenu);
+
+/** From a wrist to where its hand grips. */
+const getGrabPointSphereOffset = (control, isUnscaled) =>
+    times([control === Controller.Standard.LeftHand ? -0.04 : 0.04, 0.13, 0.039], isUnscaled ? 1 : MyAvatar.scale);
+
+builtInFiles.set("file:///~/system/libraries/controllers.js", {
+    getGrabPointSphereOffset,
+    getControllerWorldLocation(control, isAtGrip) {
+        const wrist = visitorJoint(control === Controller.Standard.LeftHand ? "LeftHand" : "RightHand");
+        const { position, rotation } = placeIn(wrist, { position: isAtGrip ? getGrabPointSphereOffset(control) : 0, rotation: toQuat() });
+        return { position, translation: position, orientation: rotation, rotation, valid: Controller.getPoseValue(control).valid };
+    },
+});

@@ -4,6 +4,8 @@ const included = new Set();
 const modules = new Map();
 /** Overte's own modules, each with the function that makes it. */
 const builtInModules = new Map();
+/** Overte's own files for including, each with the globals that it makes. */
+const builtInFiles = new Map();
 
 /** While a file runs, paths are relative to it. */
 function within(url, action) {
@@ -40,7 +42,9 @@ function evaluateFile(source, url, wrap = (text) => text) {
 
 function include(path) {
     const url = Script.resolvePath(path);
-    if (!included.has(url)) {
+    if (builtInFiles.has(url)) {
+        Object.assign(globalThis, builtInFiles.get(url));
+    } else if (!included.has(url)) {
         included.add(url);
         const source = host("read", url);
         if (source !== null) {

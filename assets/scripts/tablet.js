@@ -17,7 +17,7 @@ function panelButton(onPress) {
     panelButtons.set(id, onPress);
     followPresses();
     return (look) => {
-        host("button", id, look ? { text: String(look.text), isActive: Boolean(look.isActive) } : null);
+        host("button", id, look ? { text: String(look.text), isActive: Boolean(look.isActive), closesPanel: Boolean(look.closesPanel) } : null);
         return look ?? panelButtons.delete(id);
     };
 }
@@ -94,7 +94,7 @@ function addTabletButton(given) {
         },
     };
     const show = panelButton(button.clicked);
-    const draw = () => buttonRemovers.has(button) && show({ ...properties, text: (properties.isActive && properties.activeText) || properties.text || "App" });
+    const draw = () => buttonRemovers.has(button) && show({ ...properties, closesPanel: true, text: (properties.isActive && properties.activeText) || properties.text || "App" });
     buttonRemovers.set(button, show);
     draw();
     return button;
@@ -126,6 +126,8 @@ extend(HMD, {
     get showTablet() { return tabletPage !== null; },
     homeButtonID: null,
     closeTablet,
+    // With no page there is nothing to open, since the home screen is the panel's.
+    openTablet: () => void (tabletPage ?? host("ignored", "HMD.openTablet")),
 });
 
 /** A window of its own is a page like the tablet's. */

@@ -1,6 +1,7 @@
 // The visitor and their camera, messages, settings and travel.
 
-const visitor = () => host("visitor");
+const visitorFields = new Proxy({}, { get: (_, field) => host("visitor", field) });
+const visitor = () => visitorFields;
 const isVisitor = (id) => toID(id) === SELF_ID || toID(id) === visitor().id;
 /** From the feet, at the avatar's size. */
 const above = (height) => [0, height * visitor().scale, 0];
@@ -92,6 +93,7 @@ const MyAvatar = provide("MyAvatar", {
     getRightHandPosition: () => MyAvatar.getRightHandPose().translation,
     getLeftHandRotation: () => MyAvatar.getLeftHandPose().rotation,
     getRightHandRotation: () => MyAvatar.getRightHandPose().rotation,
+    getAvatarEntitiesVariant: () => host("worn").map((id) => ({ id, properties: propertiesOf(id) })),
     getParentID: () => null,
     getDominantHand: () => "right",
     isFlying: () => visitor().stance === "flying",
@@ -159,7 +161,7 @@ provide("Settings", {
 
 const travel = (address) => void host("travel", String(address));
 const place = provide("location", {
-    ...signalsOf("location", "hostChanged"),
+    ...signalsOf("location", "hostChanged possibleDomainChangeRequired possibleDomainChangeRequiredViaICEForID"),
     get href() { return visitor().href; },
     get hostname() { return visitor().hostname; },
     get placename() { return visitor().hostname; },

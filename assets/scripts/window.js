@@ -23,6 +23,7 @@ const Window = provide("Window", {
     x: 0,
     y: 0,
     getDeviceSize: () => ({ ...VIEWPORT }),
+    protocolSignature: () => host("signature"),
     hasFocus: () => true,
     isPhysicsEnabled: () => true,
     displayAnnouncement: announce,

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::LazyLock};
 
+use md5::{Digest, Md5};
 use serde::{Deserialize, Deserializer, de::Error};
 
 use super::{Kind, Prop};
@@ -103,6 +104,16 @@ impl Generation {
     /// The known generations, for messages.
     pub fn names() -> String {
         Vec::from_iter(Self::newest_first().map(|generation| generation.id.as_str())).join(", ")
+    }
+
+    /// What a domain compares to decide whether a client speaks its protocol.
+    pub fn signature(&self) -> [u8; 16] {
+        let versions = &self.packet_versions;
+        Md5::new()
+            .chain_update([versions.len() as u8])
+            .chain_update(versions)
+            .finalize()
+            .into()
     }
 
     pub fn type_numbered(&self, number: u64) -> Option<&EntityType> {

@@ -6,7 +6,7 @@ use uuid::Uuid;
 use super::{
     domain::packets::{self, CheckIn, ConnectRequest, Denial, DomainList, NodeEntry, NodeType},
     nodes::Ping,
-    packet::{PacketType, Seal, Unchecked, signature},
+    packet::{PacketType, Seal, Unchecked},
     transport::header::{Control, Datagram},
     wire::{ReadFields, Socket},
 };
@@ -219,7 +219,7 @@ fn the_recorded_hash_is_made_and_verified() {
 #[test]
 fn the_signatures_are_the_published_ones() {
     let computed = Vec::from_iter(
-        Generation::newest_first().map(|generation| hex::encode(signature(generation))),
+        Generation::newest_first().map(|generation| hex::encode(generation.signature())),
     );
     assert_eq!(
         computed,

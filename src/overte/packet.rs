@@ -2,7 +2,7 @@
 
 use bytes::{Buf, BufMut};
 use hmac::{Hmac, KeyInit, Mac};
-use md5::{Digest, Md5};
+use md5::Md5;
 use uuid::Uuid;
 
 use super::wire::{Parsed, ReadFields};
@@ -89,18 +89,8 @@ impl PacketType {
     }
 }
 
-/// What a domain compares to decide whether a client speaks its protocol.
-pub fn signature(generation: &Generation) -> [u8; 16] {
-    let versions = &generation.packet_versions;
-    Md5::new()
-        .chain_update([versions.len() as u8])
-        .chain_update(versions)
-        .finalize()
-        .into()
-}
-
 pub fn is_known_signature(given: &[u8]) -> bool {
-    Generation::newest_first().any(|generation| signature(generation) == given)
+    Generation::newest_first().any(|generation| generation.signature() == given)
 }
 
 #[derive(Debug, PartialEq)]

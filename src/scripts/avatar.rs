@@ -67,17 +67,35 @@ fn pose(position: Vector, rotation: Vector) -> Option<Pose> {
 
 /// Each change is made here at once too, so that the script can read it back.
 impl Context {
-    pub(super) fn visitor(&self) -> Json {
-        let (visitor, avatar) = (self.visit.visitor, &self.visit.avatar);
-        json!({
-            "id": braced(self.own_id()), "name": avatar.name, "avatar": avatar.url,
-            "body": pose_json(Pose { position: visitor.hips(), ..visitor.feet }), "head": pose_json(visitor.head),
-            "hands": visitor.hands.map(|hand| hand.map(pose_json)), "velocity": vector_json(visitor.velocity.into()),
-            "stance": visitor.stance, "scale": visitor.scale, "scales": avatar.scales, "gravity": avatar.gravity, "hasCollisions": avatar.has_collisions,
-            "home": if avatar.has_home { HOME_LINK } else { "" },
-            "href": self.setup.href, "hostname": self.setup.hostname, "isServerless": self.visit.admission.is_none(),
-            "mayWear": self.allows(Admission::WEAR), "mayAdd": self.allows(Admission::ADD), "mayAddTemporary": self.allows(Admission::ADD_TEMPORARY), "mayUnlock": self.allows(Admission::ADJUST_LOCKS),
-        })
+    /// One thing at a time, since scripts ask on every update.
+    pub(super) fn visitor(&self, field: &str) -> Json {
+        let (visitor, avatar) = (&self.visit.visitor, &self.visit.avatar);
+        match field {
+            "id" => braced(self.own_id()).into(),
+            "name" => json!(avatar.name),
+            "avatar" => json!(avatar.url),
+            "body" => pose_json(Pose {
+                position: visitor.hips(),
+                ..visitor.feet
+            }),
+            "head" => pose_json(visitor.head),
+            "hands" => json!(visitor.hands.map(|hand| hand.map(pose_json))),
+            "velocity" => vector_json(visitor.velocity.into()),
+            "stance" => json!(visitor.stance),
+            "scale" => json!(visitor.scale),
+            "scales" => json!(avatar.scales),
+            "gravity" => json!(avatar.gravity),
+            "hasCollisions" => json!(avatar.has_collisions),
+            "home" => json!(if avatar.has_home { HOME_LINK } else { "" }),
+            "href" => json!(self.setup.href),
+            "hostname" => json!(self.setup.hostname),
+            "isServerless" => json!(self.visit.admission.is_none()),
+            "mayWear" => json!(self.allows(Admission::WEAR)),
+            "mayAdd" => json!(self.allows(Admission::ADD)),
+            "mayAddTemporary" => json!(self.allows(Admission::ADD_TEMPORARY)),
+            "mayUnlock" => json!(self.allows(Admission::ADJUST_LOCKS)),
+            _ => Json::Null,
+        }
     }
 
     pub(super) fn people(&self) -> Json {

@@ -5,6 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 use tokio::runtime::Handle;
@@ -29,6 +30,7 @@ use crate::{
     entity::{
         braced,
         feed::{DomainCommand, MethodCall},
+        tables::Generation,
     },
     world::World,
 };
@@ -207,8 +209,12 @@ impl Context {
                     }),
                 )
             }),
-            "visitor" => self.visitor(),
+            "visitor" => self.visitor(arguments[0].as_str().unwrap_or_default()),
             "controls" => self.controls.to_json(),
+            "worn" => self.worn.iter().copied().map(braced).collect(),
+            "signature" => BASE64_STANDARD
+                .encode(Generation::newest().signature())
+                .into(),
             "people" => self.people(),
             "teleport" => with(arguments, |(feet, heading)| {
                 self.teleport(script, feet, heading)
@@ -298,7 +304,7 @@ impl Context {
     }
 }
 
-/// A path that starts with `/~/` is one of Overte's own files.
+/// A path that starts with `/~/` is one of Overte's own files. As in Overte, a space stays a space.
 fn resolve(base: String, path: String) -> String {
     let base = if path.starts_with("/~/") {
         "file:///"
@@ -306,7 +312,7 @@ fn resolve(base: String, path: String) -> String {
         &base
     };
     match Url::parse(base).and_then(|base| base.join(&path)) {
-        Ok(url) if Url::parse(&path).is_err() => url.into(),
+        Ok(url) if Url::parse(&path).is_err() => url.as_str().replace("%20", " "),
         _ => path,
     }
 }

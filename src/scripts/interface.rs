@@ -24,6 +24,8 @@ const MAX_LABEL_LENGTH: usize = 40;
 pub struct AppButton {
     pub text: String,
     pub is_active: bool,
+    /// It may open a page, which the panel would hide.
+    pub closes_panel: bool,
 }
 
 /// What a script asks of the user. With no answer, it gets null.

@@ -38,7 +38,7 @@ use crate::{
             CheckIn, ConnectRequest, Denial, DomainList, NodeEntry, NodeType, encode_texts,
         },
         nodes::{Channel, SILENCE_LIMIT},
-        packet::{Packet, PacketType, Seal, Unchecked, signature},
+        packet::{Packet, PacketType, Seal, Unchecked},
         transport::{Delivery, Transmit, Transport, TransportRole},
         wire::{Parsed, ReadFields, Socket},
     },
@@ -301,7 +301,7 @@ impl LocalDomain {
     }
 
     fn admit(&mut self, request: ConnectRequest, from: SocketAddrV4, now: Micros) {
-        if request.signature != signature(self.generation) {
+        if request.signature != self.generation.signature() {
             let reason = format!(
                 "Protocol version mismatch - Domain version: planetfall {}",
                 self.generation.id

@@ -106,3 +106,31 @@ fn a_script_that_is_not_there_is_named_and_the_visit_goes_on() {
         "https://example.invalid/app.js"
     );
 }
+
+#[test]
+fn menu_items_and_context_actions_are_buttons_that_leave_the_panel_open() {
+    let mut session = Session::start("0.52", false);
+    session.home.write(
+        "my apps/part two.js",
+        "print('app has ' + Script.resolvePath('a b.fbx').split('/').slice(-2));",
+    );
+    let app = session.home.write("my apps/app.js", "Script.include(['part two.js', '/~/system/libraries/controllers.js']); \
+        Menu.addMenuItem({menuName: 'Tools', menuItemName: 'Grid', isCheckable: true}); \
+        Menu.menuItemEvent.connect(function (name) { print('app has ' + name + ' ' + Menu.isOptionChecked(name)); }); \
+        var context = Script.require('contextMenu'); context.registerActionSet('own', [{text: 'Aim', localClickFunc: 'aim'}], context.SELF_SET); \
+        Messages.messageReceived.connect(function (channel, text) { if (channel !== context.CLICK_FUNC_CHANNEL) return; \
+            var right = Controller.Standard.RightHand, poses = [getControllerWorldLocation(right), Controller.getPoseValue(right)]; \
+            print('app has ' + JSON.parse(text).func + ' ' + poses.map(pose => Math.round(Quat.getUp(pose.rotation).x))); context.unregisterActionSet('own'); });");
+    let mut client = session.visit(&[&session.home.world(json!([])), "--script", &app]);
+    session.ask("right aim 0.3 0 0 5 0 0");
+    session.press(&["Planetfall", "Apps", "Grid", "Aim"]);
+    client.wait_for_print("app has aim 1,1");
+    eventually("its button has gone", || {
+        (!session.ask("")["labels"].to_string().contains("Aim")).then_some(())
+    });
+    assert_clean(&client.leave());
+    assert_eq!(
+        client.printed("app has")[..2],
+        ["my apps,a b.fbx", "Grid true"]
+    );
+}

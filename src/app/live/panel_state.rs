@@ -13,10 +13,11 @@ use crate::{
 };
 
 fn app_rows(buttons: Vec<(Uuid, AppButton)>) -> Vec<AppRow> {
-    let row = |(id, AppButton { text, is_active })| AppRow {
+    let row = |(id, button): (Uuid, AppButton)| AppRow {
         id,
-        text,
-        is_active,
+        text: button.text,
+        is_active: button.is_active,
+        closes_panel: button.closes_panel,
     };
     buttons.into_iter().map(row).collect()
 }

@@ -185,7 +185,7 @@ impl Membership {
             "asking to join"
         );
         let request = ConnectRequest {
-            signature: packet::signature(self.generation).to_vec(),
+            signature: self.generation.signature().to_vec(),
             ice_id: self.identity.ice_id,
             fingerprint: self.identity.fingerprint,
             username: self

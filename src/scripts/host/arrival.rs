@@ -59,6 +59,7 @@ impl ScriptHost {
         }
         let (href, hostname) = (&context.setup.href, &context.setup.hostname);
         self.events.extend([
+            ScriptEvent::Signal("location.possibleDomainChangeRequired", json!([href, null])),
             ScriptEvent::Signal("Window.domainChanged", json!([href])),
             ScriptEvent::Signal("location.hostChanged", json!([hostname])),
             ScriptEvent::Signal("MyAvatar.sessionUUIDChanged", json!([])),

@@ -8,11 +8,11 @@ use super::{
 use crate::stardust::sheet::{ACCENT, Caption, INK, PLATE, SELECTED};
 
 fn button(app: &AppRow) -> Cell {
-    Cell::button(None, &app.text, Press::App(app.id)).on(if app.is_active {
-        SELECTED
-    } else {
-        PLATE
-    })
+    let press = match app.closes_panel {
+        true => Press::AskAndClose(PanelRequest::PressApp(app.id)),
+        false => PanelRequest::PressApp(app.id).into(),
+    };
+    Cell::button(None, &app.text, press).on(if app.is_active { SELECTED } else { PLATE })
 }
 
 impl Panel {

@@ -25,7 +25,6 @@ mod typing;
 mod world;
 
 use glam::{Affine3A, Vec3};
-use uuid::Uuid;
 
 pub use self::{
     build::state::{
@@ -96,7 +95,7 @@ enum Press {
     /// Down by this many rows.
     Scroll(isize),
     CloseCard,
-    App(Uuid),
+    AskAndClose(PanelRequest),
 }
 
 /// Where a compositor is to take input for the panel. Everything else is relative to the placement.
@@ -245,9 +244,8 @@ impl Panel {
             }
             Press::LocalChat => self.is_chat_local ^= true,
             Press::Scroll(rows) => self.scroll = self.scroll.saturating_add_signed(rows),
-            // The panel would hide the app's page.
-            Press::App(id) => {
-                self.requests.push(PanelRequest::PressApp(id));
+            Press::AskAndClose(request) => {
+                self.requests.push(request);
                 self.is_open = false;
             }
             Press::CloseCard => self.has_card = false,

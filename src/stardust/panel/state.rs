@@ -89,6 +89,7 @@ pub struct AppRow {
     pub id: Uuid,
     pub text: String,
     pub is_active: bool,
+    pub closes_panel: bool,
 }
 
 /// Where something is on or off, its request switches it.
