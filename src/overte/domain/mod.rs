@@ -10,7 +10,7 @@ use uuid::Uuid;
 use self::packets::{CheckIn, ConnectRequest, Denial, DomainList, NodeType};
 use super::{
     credentials::Credentials,
-    packet::{self, PacketType, Seal},
+    packet::{PacketType, Seal},
     transport::{Delivery, Transport},
     wire::Socket,
 };
