@@ -348,7 +348,7 @@ pub fn local_path(url: &Url) -> Option<PathBuf> {
 }
 
 /// A domain's own save holds no paths, so its keepers put them in a file beside it.
-fn paths_beside(world: &Path) -> Option<serde_json::Value> {
+pub fn paths_beside(world: &Path) -> Option<serde_json::Value> {
     serde_json::from_str(
         &text::decode(&std::fs::read(world.with_file_name("paths.json")).ok()?).ok()?,
     )

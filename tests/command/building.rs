@@ -192,6 +192,19 @@ fn the_panel_finds_edits_parents_adds_and_names_spots() {
 }
 
 #[test]
+fn a_path_that_would_come_back_from_the_file_beside_is_not_removed() {
+    let mut session = Session::start("0.52", false);
+    session.home.write(
+        "paths.json",
+        json!({"Paths": {"/hall": "/1,0,0"}}).to_string(),
+    );
+    let _client = session.build(&session.home.world(room()), &[]);
+    session.press(&["Paths", "Remove /hall"]);
+    session.wait_to_read("/hall is in paths.json");
+    session.wait_to_read("Remove /hall");
+}
+
+#[test]
 fn a_new_world_is_made_and_a_file_of_entities_is_imported_with_new_ids() {
     let mut session = Session::start("0.52", false);
     let furniture = json!({"Entities": [

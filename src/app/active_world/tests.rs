@@ -7,6 +7,7 @@ use tokio::sync::mpsc;
 use super::*;
 use crate::{
     base::clock::MILLISECOND,
+    entity::Change,
     entity::{
         Edit, Entity,
         feed::{Admission, Event},
@@ -15,6 +16,7 @@ use crate::{
     overte::address::Address,
     physics::BodyState,
     testing::{OfflineAssets, entity, id},
+    ui::intent::{WorldIntent, WorldView},
 };
 
 const FRAME: Micros = 100 * MILLISECOND;

@@ -138,11 +138,17 @@ impl Builder {
             BuildRequest::SetPath(name) => {
                 return self.set_path(&name, player.visitor().feet, replica);
             }
-            BuildRequest::DropPath(name) => self.steps.make(
-                format!("remove {name}"),
-                vec![WorldEdit::Path(name, None)],
-                replica,
-            )?,
+            BuildRequest::DropPath(name) => {
+                ensure!(
+                    !site.has_path_beside(&name),
+                    "{name} is in paths.json beside this world, and would come back. Remove it there"
+                );
+                self.steps.make(
+                    format!("remove {name}"),
+                    vec![WorldEdit::Path(name, None)],
+                    replica,
+                )?
+            }
             request => return self.handle_for_selected(request, world, site),
         }
         Ok(BuildOutcome::Nothing)

@@ -7,7 +7,11 @@ use glam::{DQuat, DVec3, Vec3};
 use url::Url;
 
 use crate::{
-    app::{active_world::ActiveWorld, config::Config, source::local_path},
+    app::{
+        active_world::ActiveWorld,
+        config::Config,
+        source::{local_path, paths_beside},
+    },
     assets::Assets,
     base::{
         pose::{EYE_HEIGHT, Pose},
@@ -53,6 +57,14 @@ fn bulk(entity: &Entity, size: Vec3) -> DVec3 {
 }
 
 impl Site {
+    /// Whether the `paths.json` beside the world's file has this path. Edits never change that file.
+    pub fn has_path_beside(&self, name: &str) -> bool {
+        let world = self.world_url.as_ref().and_then(local_path);
+        world
+            .and_then(|world| paths_beside(&world))
+            .is_some_and(|beside| beside["Paths"].get(name).is_some())
+    }
+
     pub fn of(world: &ActiveWorld, player: &Player, config: &Config) -> Self {
         Self {
             assets: world.assets().clone(),
