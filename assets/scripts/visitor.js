@@ -141,8 +141,8 @@ const HMD = provide("HMD", {
     get orientation() { return visitor().head.rotation; },
 });
 
-const dataReceived = signal();
-signal("Messages.bytes").connect((channel, bytes, ...rest) => dataReceived(channel, Uint8Array.from(bytes).buffer, ...rest));
+const dataReceived = signal(undefined, once(() =>
+    signal("Messages.bytes").connect((channel, bytes, ...rest) => dataReceived(channel, Uint8Array.from(bytes).buffer, ...rest))));
 
 const Messages = provide("Messages", {
     ...signalsOf("Messages", "messageReceived"),

@@ -102,6 +102,7 @@ impl ScriptServer {
             assets: assets.clone(),
             has_audio: true,
             settings: ScriptSettings::default(),
+            common: Default::default(),
             private_folders: [Places::path(), Settings::path()]
                 .into_iter()
                 .filter_map(|file| Some(file.ok()?.parent()?.into()))

@@ -74,8 +74,6 @@ pub struct Context {
     /// The scripts are being told of a press, a grab or a step of the visitor's.
     pub is_visitors_action: bool,
     pub has_new_settings: bool,
-    /// Stands for the session in a world file.
-    serverless_id: Uuid,
 }
 
 impl Context {
@@ -109,7 +107,6 @@ impl Context {
             stats,
             is_visitors_action: false,
             has_new_settings: false,
-            serverless_id: Uuid::new_v4(),
         }
     }
 
@@ -127,7 +124,7 @@ impl Context {
     pub fn own_id(&self) -> Uuid {
         self.visit
             .admission
-            .map_or(self.serverless_id, |admission| admission.id)
+            .map_or(self.setup.common.serverless_id, |admission| admission.id)
     }
 
     /// A call whose arguments make no sense gives null.
@@ -269,11 +266,21 @@ impl Context {
         let has_walked_in = quota
             .walked_in_at
             .is_some_and(|at| clock::now() < at + PORTAL_TIME);
-        // The user's own scripts need no yes either.
-        let is_portal = has_walked_in || self.setup.side == Side::Interface;
+        let is_from_disk = quota
+            .origin
+            .as_ref()
+            .is_some_and(|origin| origin.folder.is_some());
+        let is_app = self.setup.side == Side::Interface;
+        let request = match link {
+            Some(link) if is_app && is_from_disk => VisitorRequest::TravelAsUser(link),
+            // The user's own scripts need no yes either.
+            link => VisitorRequest::Travel {
+                link,
+                is_portal: has_walked_in || is_app,
+            },
+        };
         if self.spend(script, Rate::Moves) {
-            self.effects
-                .push(Effect::Visitor(VisitorRequest::Travel { link, is_portal }));
+            self.effects.push(Effect::Visitor(request));
         }
     }
 

@@ -86,7 +86,7 @@ impl Context {
                 self.made += 1;
                 self.note_author(script, id);
                 self.submit(Change::Add(entity));
-                self.note_page(script, id);
+                self.note_app_entity(script, id);
                 braced(id).into()
             }
             _ => {
@@ -129,7 +129,7 @@ impl Context {
         let Some(entity) = self
             .world
             .get(id)
-            .filter(|entity| entity.id != SELF_ID)
+            .filter(|entity| entity.id != SELF_ID && self.may_change(script, id))
             .cloned()
         else {
             return Ok(Json::Null);
@@ -150,13 +150,7 @@ impl Context {
             ]) {
                 self.note_author(script, id);
             }
-            // A script must set both addresses, or it could vouch for one that another script has set.
-            let sets_page = edit.sets_any(&[prop::SOURCE_URL])
-                && (edit.sets_any(&[prop::SCRIPT_URL]) || entity.text(prop::SCRIPT_URL).is_empty());
             self.submit(Change::Edit(edit));
-            if sets_page {
-                self.note_page(script, id);
-            }
         }
         Ok(braced(id).into())
     }
@@ -167,7 +161,7 @@ impl Context {
             return;
         };
         let host = entity.host;
-        if !self.may_send(script, host) {
+        if !self.may_change(script, id) || !self.may_send(script, host) {
             return;
         }
         // What a domain had before, it must erase itself.

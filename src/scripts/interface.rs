@@ -12,8 +12,8 @@ use super::{
     requests::Ticket,
 };
 use crate::{
-    base::text::printable,
-    entity::{Entity, Kind, prop},
+    base::{lock, text::printable},
+    entity::{Host, Kind},
 };
 
 const MAX_LABEL_LENGTH: usize = 40;
@@ -43,23 +43,6 @@ pub enum ScriptQuestion {
     RunScript(String),
 }
 
-/// A page that is fetched as one of the user's scripts fetches, and not as the world does.
-pub struct OwnPage {
-    pub origin: ScriptOrigin,
-    addresses: [String; 2],
-}
-
-fn page_addresses(entity: &Entity) -> [&str; 2] {
-    [prop::SOURCE_URL, prop::SCRIPT_URL].map(|prop| entity.text(prop))
-}
-
-impl OwnPage {
-    /// False once another script has changed what the entity loads.
-    pub fn holds_for(&self, entity: &Entity) -> bool {
-        self.addresses == page_addresses(entity)
-    }
-}
-
 pub enum ScriptChange {
     /// The new script may fetch only what the one that asks may.
     Start(Url, ScriptOrigin),
@@ -72,8 +55,11 @@ impl Context {
             return None;
         }
         let ticket = self.open_ticket(Ticket::for_question(script))?;
-        self.effects
-            .push(Effect::Visitor(VisitorRequest::Ask(ticket, question)));
+        self.effects.push(Effect::Visitor(VisitorRequest::Ask(
+            ticket,
+            question,
+            self.setup.side,
+        )));
         Some(ticket.to_string())
     }
 
@@ -100,25 +86,39 @@ impl Context {
     }
 
     pub fn tell_page(&mut self, script: Uuid, entity: Uuid, message: Json) {
-        if self.world.kind(entity) == Some(Kind::Web) && self.quota(script).spend(Rate::Calls) {
+        if self.world.kind(entity) == Some(Kind::Web)
+            && self.may_change(script, entity)
+            && self.quota(script).spend(Rate::Calls)
+        {
             self.effects.push(Effect::ToPage(entity, message));
         }
     }
 
-    /// For an entity that the script has just added, or whose addresses it has set.
-    pub fn note_page(&mut self, script: Uuid, id: Uuid) {
-        if self.setup.side == Side::Interface
-            && let Some(entity) = self.world.get(id).filter(|entity| entity.kind == Kind::Web)
-            && let Some(quota) = self
-                .quotas
-                .get(&script)
-                .filter(|quota| quota.entities.contains(&id))
-            && let Some(origin) = quota.origin.clone()
-        {
-            let addresses = page_addresses(entity).map(String::from);
-            self.effects
-                .push(Effect::OwnPage(id, OwnPage { origin, addresses }));
-        }
+    /// An app's local entity is only for that app, and for the entity's own script.
+    pub fn may_change(&self, script: Uuid, entity: Uuid) -> bool {
+        let makers = lock(&self.setup.common.app_entities);
+        makers
+            .get(&entity)
+            .is_none_or(|maker| [*maker, entity].contains(&script))
+    }
+
+    /// For an entity that the script has just added.
+    pub fn note_app_entity(&mut self, script: Uuid, id: Uuid) {
+        let entity = self
+            .world
+            .get(id)
+            .filter(|entity| entity.host == Host::Local && self.setup.side == Side::Interface);
+        let Some(kind) = entity.map(|entity| entity.kind) else {
+            return;
+        };
+        lock(&self.setup.common.app_entities).insert(id, script);
+        let origin = self
+            .quota(script)
+            .origin
+            .clone()
+            .filter(|_| kind == Kind::Web);
+        self.effects
+            .extend(origin.map(|origin| Effect::OwnPage(id, origin)));
     }
 
     /// Each with its URL. A world's scripts are told of none.

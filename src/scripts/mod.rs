@@ -22,7 +22,7 @@ mod source;
 mod watchdog;
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     path::PathBuf,
     sync::{
         Arc, Mutex,
@@ -40,7 +40,7 @@ use uuid::Uuid;
 pub use self::{
     avatar::{Action, AvatarState, HOME_LINK, PersonState},
     controls::{Controls, HandControls, MouseControls},
-    interface::{AppButton, OwnPage, ScriptQuestion},
+    interface::{AppButton, ScriptQuestion},
     messages::LocalCall,
     notes::ScriptStats,
     properties::vector_json,
@@ -71,7 +71,7 @@ pub type ScriptSettings = serde_json::Map<String, Json>;
 pub type Foreign = Arc<Mutex<BTreeSet<Uuid>>>;
 
 /// Which scripts a thread runs. Its name is the scripts' `Script.context`.
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub enum Side {
     #[serde(rename = "entity_client")]
     Client,
@@ -118,6 +118,25 @@ pub struct Setup {
     pub settings: ScriptSettings,
     /// No script may read from these, wherever its world is.
     pub private_folders: Vec<PathBuf>,
+    pub common: CommonState,
+}
+
+/// What the world's scripts and the user's must agree on.
+#[derive(Clone)]
+pub struct CommonState {
+    /// Stands for the session in a world file.
+    serverless_id: Uuid,
+    /// The local entities of the user's scripts, each with its maker. They go on to other worlds, so no other script may change them.
+    app_entities: Arc<Mutex<BTreeMap<Uuid, Uuid>>>,
+}
+
+impl Default for CommonState {
+    fn default() -> Self {
+        Self {
+            serverless_id: Uuid::new_v4(),
+            app_entities: Arc::default(),
+        }
+    }
 }
 
 /// What scripts can see besides entities.
@@ -161,8 +180,8 @@ pub enum ScriptEvent {
     Controls(Controls),
     /// To the question with this ticket.
     Answer(Uuid, Json),
-    /// Loads one of the user's own scripts.
-    Start(Url, UserAssets),
+    /// Loads one of the user's own scripts, as far as the last of these may fetch it.
+    Start(Url, UserAssets, Arc<Assets>),
     Message(Message),
     Action(Action, f32),
     /// Whichever script has read this file is loaded again.
@@ -190,8 +209,8 @@ pub enum Effect {
     Picture(Uuid, LivePicture),
     /// A message for a Web entity's page.
     ToPage(Uuid, Json),
-    /// One of the user's scripts has given its Web entity an address.
-    OwnPage(Uuid, OwnPage),
+    /// The Web entity of one of the user's scripts, whose page is fetched as that script's files are.
+    OwnPage(Uuid, ScriptOrigin),
     /// What the visitor's body does in the eyes of others. With nothing, it follows the user.
     Animate(Option<PlayedClip>),
     /// Whether a crowded world's physics may be kept to what is near.
@@ -225,7 +244,9 @@ pub enum VisitorRequest {
     Collisions(bool),
     OfferAvatar(String),
     /// The script gets an `Answer` with this ticket.
-    Ask(Uuid, ScriptQuestion),
+    Ask(Uuid, ScriptQuestion, Side),
+    /// From one of the user's own scripts on this computer, which may go wherever the user may.
+    TravelAsUser(String),
 }
 
 pub struct Scripts {

@@ -133,6 +133,11 @@ impl Written {
         Ok(())
     }
 
+    pub fn keep_only(&mut self, is_kept: impl Fn(Uuid) -> bool) {
+        self.each.retain(|id, _| is_kept(*id));
+        self.total = self.each.values().flat_map(BTreeMap::values).sum();
+    }
+
     pub fn forget(&mut self, entity: Uuid) {
         self.total -= self
             .each

@@ -15,7 +15,8 @@ use super::{ScriptOrigin, calls::Context, quota::Rate};
 use crate::{assets::fetch::Exchange, base::text::printable};
 
 const MOST_OPEN_FOR_EACH: usize = 256;
-const MOST_REQUESTS_FOR_EACH: usize = 16;
+/// Of all scripts together, since each may hold a reply of the largest size.
+const MOST_REQUESTS: usize = 32;
 const MAX_REPLY_BYTES: u64 = 8 << 20;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -134,14 +135,12 @@ impl Context {
     }
 
     pub fn send_request(&mut self, script: Uuid, request: ScriptRequest) -> Option<String> {
-        let is_request = |ticket: &&Ticket| {
-            ticket.script == script && matches!(ticket.kind, TicketKind::Request(_))
-        };
-        let has_room = self.tickets.values().filter(is_request).count() < MOST_REQUESTS_FOR_EACH;
+        let is_request = |ticket: &&Ticket| matches!(ticket.kind, TicketKind::Request(_));
+        let has_room = self.tickets.values().filter(is_request).count() < MOST_REQUESTS;
         let origin = self.quota(script).origin.clone()?;
         let name = self.quota(script).name.clone();
         let url = (|| {
-            anyhow::ensure!(has_room, "{MOST_REQUESTS_FOR_EACH} others are under way");
+            anyhow::ensure!(has_room, "{MOST_REQUESTS} others are under way");
             let url = Url::parse(&request.url).context("it is not a complete URL")?;
             self.setup.check_local(&url, &origin).map(|()| url)
         })();
@@ -191,9 +190,12 @@ impl Context {
         is_open
     }
 
-    /// The tickets whose replies have come from the network.
+    /// The tickets whose replies have come from the network. A paused script's other replies stay where they are.
     pub fn take_replies(&mut self) -> Vec<(Uuid, Json)> {
-        let tickets = self.tickets.iter_mut();
+        let awaited = |script| self.quotas.get(&script).and_then(|quota| quota.awaited);
+        let tickets = self.tickets.iter_mut().filter(|(number, ticket)| {
+            awaited(ticket.script).is_none_or(|awaited| awaited == **number)
+        });
         let replies = tickets.filter_map(|(number, ticket)| {
             Some((*number, ticket.task()?.now_or_never()?.unwrap_or_default()))
         });

@@ -286,11 +286,10 @@ impl Sandbox {
     /// With no command, the script runs its timers. The error says why it must stop.
     pub fn dispatch(
         &mut self,
-        command: Option<(&'static str, &Json)>,
+        command: Option<(&'static str, String)>,
     ) -> Result<Readiness, String> {
         let now = milliseconds_now();
         let (context, guard) = (self.context.clone(), self.guard.clone());
-        let command = command.map(|(name, arguments)| (name, arguments.to_string()));
         // SAFETY: a turn changes only its own runtime, which has no use after a verdict. The allocator and `native` are shielded.
         // The C library holds its time-zone lock for microseconds at a time, so a stuck turn is all but never inside it.
         let turn = unsafe {

@@ -36,8 +36,13 @@ pub struct UserAssets {
 }
 
 impl UserAssets {
-    pub async fn fetch_script(&self, url: &Url) -> Result<(String, ScriptOrigin)> {
-        let (file, trust) = self.disk.fetcher().get_latest(url).await?;
+    /// `through` are the assets of whoever has named the script.
+    pub async fn fetch_script(
+        &self,
+        url: &Url,
+        through: &Assets,
+    ) -> Result<(String, ScriptOrigin)> {
+        let (file, trust) = through.fetcher().get_latest(url).await?;
         let assets = match trust {
             Trust::Disk => &self.disk,
             Trust::PrivateNetwork => &self.private_network,

@@ -12,6 +12,7 @@ pub mod intent;
 mod locomotion;
 mod notices;
 mod pages;
+mod question_guard;
 mod steering;
 #[cfg(test)]
 mod tests;
@@ -32,6 +33,7 @@ use self::{
     intent::{Intent, WorldIntent, WorldView},
     notices::Notices,
     pages::PagePointers,
+    question_guard::QuestionGuard,
     steering::{Steering, is_walking_stick},
     tools::Tools,
     touch::Touch,
@@ -65,6 +67,7 @@ pub struct Ui {
     double_grab: DoubleGrab,
     first_visit: FirstVisit,
     notices: Notices,
+    question_guard: QuestionGuard,
     console: Console,
     /// From the terminal, since the last `input`.
     typed: Vec<PanelRequest>,
@@ -89,6 +92,7 @@ impl Ui {
             double_grab: DoubleGrab::default(),
             first_visit: FirstVisit::default(),
             notices: Notices::default(),
+            question_guard: QuestionGuard::default(),
             console: Console::open(has_chat),
             typed: Vec::new(),
             chat: VecDeque::new(),
@@ -282,6 +286,8 @@ impl Ui {
                 *text = advice::for_the_panel(text);
             }
         }
+        self.question_guard
+            .apply(&mut state, self.host.panel.typing_state(), now);
         self.host.panel.set_state(state);
         if let Some(tracking) = player.tracking() {
             self.notices

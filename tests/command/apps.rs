@@ -8,7 +8,7 @@ const APP: &str = "var presses = Settings.getValue('presses', 0), tablet = Table
     var button = tablet.addButton({text: 'Count ' + presses}); Script.include('library.js'); \
     button.clicked.connect(function () { Settings.setValue('presses', ++presses); button.editProperties({text: 'Count ' + presses}); }); \
     Entities.addEntity({type: 'Box', unlit: true, color: GREEN, position: [0, 1.6, -2], dimensions: [1, 1, 0]}, 'local'); \
-    Messages.subscribe('news'); Messages.messageReceived.connect(function (_, text) { print('app heard ' + text + ' in ' + location.hostname); }); \
+    Messages.subscribe('news'); Messages.messageReceived.connect(function (_, text, sender) { if (sender === MyAvatar.sessionUUID) print('app heard ' + text + ' in ' + location.hostname); }); \
     Window.domainChanged.connect(function () { print('app moved'); }); Script.scriptEnding.connect(function () { print('app ends'); }); print('app starts as ' + Script.context);";
 
 #[test]

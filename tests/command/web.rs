@@ -187,8 +187,7 @@ fn a_snapshot_has_the_page_with_its_transparency_and_script_or_else_a_card_that_
 }
 
 #[test]
-fn an_apps_page_opens_from_its_own_folder_and_the_worlds_scripts_can_neither_hear_nor_redirect_it()
-{
+fn an_apps_page_opens_from_its_own_folder_and_the_worlds_scripts_can_neither_hear_nor_change_it() {
     let mut session = Session::start("0.52", false);
     let Some(browser) = session.home.browser() else {
         return;
@@ -200,14 +199,15 @@ fn an_apps_page_opens_from_its_own_folder_and_the_worlds_scripts_can_neither_hea
         onClosed: function () { print('app is closed'); }});");
     let stranger = "(function () { Entities.webEventReceived.connect(function () { print('stranger has heard'); }); \
         Messages.messageReceived.connect(function (channel, id) { if (channel === 'open') Script.setTimeout(function () { \
-            Entities.editEntity(id, {scriptURL: 'data:,EventBridge.emitWebEvent(9)'}); }, 2000); }); })";
+            Entities.emitScriptEvent(id, '9'); Entities.deleteEntity(id); \
+            print('world gets ' + [Entities.getEntityType(id), Entities.editEntity(id, {scriptURL: 'data:,EventBridge.emitWebEvent(9)'})]); }, 200); }); })";
     let world = session
         .home
         .world(json!([{"type": "Empty", "script": stranger}]));
     let mut client = visit(&session, &browser, &[&world, "--web", "--script", &app]);
     session.press(&["Planetfall", "Apps", "Notes"]);
     client.wait_for_print("app has 2");
-    client.wait_for_log("cannot show the page");
+    client.wait_for_print("world gets Web,");
     // The bar is above the page.
     session.ask("mouse aim 0 0 0 0 0.247 -0.7");
     session.settle();

@@ -74,7 +74,7 @@ impl ActiveWorld {
                 Effect::Play(id, sound, how) => self.sounds.play(id, &sound, how),
                 Effect::Silence(id) => self.sounds.stop(id),
                 // Nobody is there to ask.
-                Effect::Visitor(VisitorRequest::Ask(ticket, _)) if !self.is_live => self
+                Effect::Visitor(VisitorRequest::Ask(ticket, ..)) if !self.is_live => self
                     .scripting
                     .tell(ScriptEvent::Answer(ticket, Default::default())),
                 Effect::Picture(id, picture) => self.scene.show_picture(id, Some(picture)),

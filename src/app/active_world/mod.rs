@@ -171,6 +171,7 @@ impl ActiveWorld {
             assets: assets.clone(),
             has_audio: mix.is_some(),
             settings: ScriptSettings::default(),
+            common: Default::default(),
             private_folders: [Places::path(), Settings::path()]
                 .into_iter()
                 .filter_map(|file| Some(file.ok()?.parent()?.into()))

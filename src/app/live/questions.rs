@@ -5,7 +5,11 @@ use serde_json::Value as Json;
 use url::Url;
 use uuid::Uuid;
 
-use crate::{base::text::printable, scripts::ScriptQuestion, stardust::panel::PanelQuestion};
+use crate::{
+    base::text::printable,
+    scripts::{ScriptQuestion, Side},
+    stardust::panel::PanelQuestion,
+};
 
 /// After so many noes, a world's later questions get a no unasked.
 const MOST_REFUSALS: usize = 3;
@@ -14,6 +18,8 @@ const LONGEST_QUOTE: usize = 200;
 #[derive(Default)]
 pub struct Questions {
     open: Option<(Uuid, PanelQuestion, Option<AgreedAction>)>,
+    /// One of the world's scripts has asked it.
+    is_worlds: bool,
     refusals: usize,
 }
 
@@ -50,8 +56,9 @@ fn quote_url(url: &Url) -> String {
 
 impl Questions {
     /// False if the question is not asked.
-    pub fn ask(&mut self, ticket: Uuid, question: ScriptQuestion) -> Result<bool> {
-        if self.open.is_some() || self.refusals >= MOST_REFUSALS {
+    pub fn ask(&mut self, ticket: Uuid, question: ScriptQuestion, side: Side) -> Result<bool> {
+        let is_worlds = side != Side::Interface;
+        if self.open.is_some() || is_worlds && self.refusals >= MOST_REFUSALS {
             return Ok(false);
         }
         let plain = |words: String, choices| PanelQuestion {
@@ -107,7 +114,7 @@ impl Questions {
                 (plain(words, ["Run it", "No"]), Some(AgreedAction::Run(url)))
             }
         };
-        self.open = Some((ticket, shown, action));
+        (self.open, self.is_worlds) = (Some((ticket, shown, action)), is_worlds);
         Ok(true)
     }
 
@@ -129,11 +136,13 @@ impl Questions {
     /// `typed` is `None` for a no. Gives the ticket, the script's answer and what is to be done.
     pub fn answer(&mut self, typed: Option<String>) -> Option<(Uuid, Json, Option<AgreedAction>)> {
         let (ticket, shown, action) = self.open.take()?;
-        self.refusals = if typed.is_some() {
-            0
-        } else {
-            self.refusals + 1
-        };
+        if std::mem::take(&mut self.is_worlds) {
+            self.refusals = if typed.is_some() {
+                0
+            } else {
+                self.refusals + 1
+            };
+        }
         Some(match typed {
             None => (ticket, Json::Null, None),
             Some(text) if shown.text.is_some() => (ticket, text.into(), action),
@@ -153,17 +162,18 @@ mod tests {
     use crate::testing::id;
 
     #[test]
-    fn a_question_on_show_is_not_replaced_and_three_noes_end_the_asking() {
+    fn a_question_on_show_is_not_replaced_and_three_noes_end_the_worlds_asking() {
         let mut questions = Questions::default();
         let confirm = || ScriptQuestion::Confirm("Sure?".into());
         for _ in 0..MOST_REFUSALS {
-            assert!(questions.ask(id(1), confirm()).unwrap());
-            assert!(!questions.ask(id(2), confirm()).unwrap());
+            assert!(questions.ask(id(1), confirm(), Side::Client).unwrap());
+            assert!(!questions.ask(id(2), confirm(), Side::Client).unwrap());
             assert_eq!(questions.answer(None), Some((id(1), Json::Null, None)));
         }
-        assert!(!questions.ask(id(3), confirm()).unwrap());
-        questions.forget_world();
-        assert!(questions.ask(id(4), confirm()).unwrap());
+        assert!(!questions.ask(id(3), confirm(), Side::Client).unwrap());
+        assert!(questions.ask(id(3), confirm(), Side::Interface).unwrap());
+        assert_eq!(questions.forget_world(), Some(id(3)));
+        assert!(questions.ask(id(4), confirm(), Side::Client).unwrap());
     }
 
     #[test]
@@ -177,7 +187,7 @@ mod tests {
             for question in [ScriptQuestion::OpenUrl, ScriptQuestion::RunScript] {
                 assert!(
                     Questions::default()
-                        .ask(id(1), question(text.into()))
+                        .ask(id(1), question(text.into()), Side::Client)
                         .is_err(),
                     "{text}"
                 );
@@ -185,7 +195,7 @@ mod tests {
         }
         let mut questions = Questions::default();
         let question = ScriptQuestion::OpenUrl("https://overte.org@example.org/a".into());
-        questions.ask(id(1), question).unwrap();
+        questions.ask(id(1), question, Side::Client).unwrap();
         assert_eq!(
             questions.shown().unwrap().words,
             "A script wants to open https://example.org/a in your browser"

@@ -26,6 +26,7 @@ use crate::{
         portals::Portals,
         travel::TravelRequest,
     },
+    assets::fetch::Trust,
     base::{clock::Micros, pose::Pose},
     entity::{braced, feed::Admission, people::HIPS_HEIGHT},
     overte::address::Address,
@@ -197,8 +198,9 @@ impl Requests<'_> {
                         Some(AgreedAction::Open(url)) => self.tasks.open(url),
                         Some(AgreedAction::Copy(text)) => self.tasks.copy(text),
                         Some(AgreedAction::Run(url)) => {
+                            let assets = world.assets().clone();
                             if let Some(user) = &mut world.scripting_mut().user {
-                                user.start(url);
+                                user.start(url, assets);
                             }
                         }
                         Some(AgreedAction::ShowPages) => {
@@ -312,15 +314,9 @@ impl Requests<'_> {
         let walker = &mut self.walking.walker;
         match request {
             VisitorRequest::Travel { link, is_portal } => {
-                let link = match link.as_deref() {
-                    Some(HOME_LINK) => Some(self.saved.home().ok()?.to_string()),
-                    _ => link,
-                };
-                let outcome =
-                    self.navigator
-                        .follow_link(link.as_deref(), is_portal, world.request(), now);
-                return self.follow_link(outcome, now);
+                return self.travel(link, is_portal, false, now);
             }
+            VisitorRequest::TravelAsUser(link) => return self.travel(Some(link), true, true, now),
             VisitorRequest::Teleport(feet) => {
                 return self.follow_link(Ok(LinkOutcome::Move(feet)), now);
             }
@@ -346,19 +342,45 @@ impl Requests<'_> {
                     now,
                 ),
             },
-            VisitorRequest::Ask(ticket, question) => match self.questions.ask(ticket, question) {
-                Ok(true) => self.ui.show_question(self.player),
-                unasked => {
-                    world.tell_scripts(ScriptEvent::Answer(ticket, Default::default()));
-                    if let Err(error) = unasked {
-                        self.ui.notices().show_error(&error.to_string(), now);
+            VisitorRequest::Ask(ticket, question, side) => {
+                match self.questions.ask(ticket, question, side) {
+                    Ok(true) => self.ui.show_question(self.player),
+                    unasked => {
+                        world.tell_scripts(ScriptEvent::Answer(ticket, Default::default()));
+                        if let Err(error) = unasked {
+                            self.ui.notices().show_error(&error.to_string(), now);
+                        }
                     }
                 }
-            },
+            }
             VisitorRequest::TellOfFailure(text) => self.ui.notices().show_error(&text, now),
             VisitorRequest::Announce(text) => self.ui.notices().announce(text, now),
         }
         None
+    }
+
+    /// The user's home is their own choice, so a world may lead there whatever it may reach itself.
+    fn travel(
+        self,
+        link: Option<String>,
+        is_portal: bool,
+        is_users: bool,
+        now: Micros,
+    ) -> Option<TravelRequest> {
+        let is_home = link.as_deref() == Some(HOME_LINK);
+        let link = if is_home {
+            Some(self.saved.home().ok()?.to_string())
+        } else {
+            link
+        };
+        let mut here = self.world.as_ref()?.request().clone();
+        if is_users || is_home {
+            here.origin = Trust::Disk;
+        }
+        let outcome = self
+            .navigator
+            .follow_link(link.as_deref(), is_portal, &here, now);
+        self.follow_link(outcome, now)
     }
 
     fn follow_link(self, outcome: Result<LinkOutcome>, now: Micros) -> Option<TravelRequest> {

@@ -24,7 +24,7 @@ use crate::{
     entity::{Kind, braced},
     model::picture::LivePicture,
     scene::Scene,
-    scripts::{Foreign, OwnPage, ScriptOrigin, Setup},
+    scripts::{Foreign, ScriptOrigin, Setup},
     web::{PageCommand, PageEvent, PageRequest},
     world::{World, changes::EntityChange, roles::Role},
 };
@@ -47,7 +47,8 @@ pub struct WebPages {
     /// Of the world's own pages.
     origin: ScriptOrigin,
     foreign: Foreign,
-    own: BTreeMap<Uuid, OwnPage>,
+    /// Of the pages of the user's own scripts.
+    own: BTreeMap<Uuid, ScriptOrigin>,
     live: BTreeMap<Uuid, LivePage>,
     /// Until its address changes or the user clicks it.
     failed: BTreeMap<Uuid, (PageRequest, String)>,
@@ -132,8 +133,8 @@ impl WebPages {
         self.is_review_due |= std::mem::replace(&mut self.volume, volume) != volume;
     }
 
-    pub fn note_own(&mut self, id: Uuid, page: OwnPage) {
-        self.own.insert(id, page);
+    pub fn note_own(&mut self, id: Uuid, origin: ScriptOrigin) {
+        self.own.insert(id, origin);
         self.is_review_due = true;
     }
 
@@ -238,7 +239,7 @@ impl WebPages {
         {
             return Err(reason.clone());
         }
-        let own = self.own.get(&id).filter(|own| own.holds_for(&page.entity));
+        let own = self.own.get(&id);
         let pace = (
             page.interval(&request.url),
             page.volume() * self.volume.min(1.0),
@@ -261,11 +262,8 @@ impl WebPages {
                     folder,
                     ..self.origin.clone()
                 };
-                self.browsers.open(
-                    id,
-                    request.clone(),
-                    own.map_or(&of_world, |own| &own.origin),
-                );
+                self.browsers
+                    .open(id, request.clone(), own.unwrap_or(&of_world));
                 let live = LivePage {
                     request,
                     is_own: own.is_some(),
@@ -273,6 +271,8 @@ impl WebPages {
                     framed_at: None,
                     has_text_focus: false,
                 };
+                // The keys were meant for the page that was there.
+                self.focus.take_if(|focus| focus.page == id);
                 self.live.remove(&id);
                 self.live.entry(id).or_insert(live)
             }

@@ -264,6 +264,7 @@ mod tests {
             has_audio: false,
             settings: Default::default(),
 
+            common: Default::default(),
             private_folders: Vec::new(),
         };
         let mut world = World::default();

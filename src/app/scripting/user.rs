@@ -22,7 +22,8 @@ const SAVE_DELAY: Micros = 2 * SECOND;
 
 pub struct UserScripts {
     assets: UserAssets,
-    unstarted: Vec<Url>,
+    /// Each with the assets of whoever has named it.
+    unstarted: Vec<(Url, Arc<Assets>)>,
     pub(super) thread: Option<ScriptThread>,
     /// The thread has yet to be told of the world that holds these scripts now.
     is_travelling: bool,
@@ -34,13 +35,14 @@ pub struct UserScripts {
 impl UserScripts {
     pub fn new(urls: Vec<Url>, config: &Config, cache: &Arc<Cache>) -> Self {
         let assets = |trust| Assets::new(fetcher(config, cache, trust, None), cache.clone());
+        let disk = assets(Trust::Disk);
         Self {
+            unstarted: urls.into_iter().map(|url| (url, disk.clone())).collect(),
             assets: UserAssets {
-                disk: assets(Trust::Disk),
+                disk,
                 private_network: assets(Trust::PrivateNetwork),
                 public: assets(Trust::Public),
             },
-            unstarted: urls,
             thread: None,
             is_travelling: false,
             unsaved: None,
@@ -48,8 +50,9 @@ impl UserScripts {
         }
     }
 
-    pub fn start(&mut self, url: Url) {
-        self.unstarted.push(url);
+    /// For one that a world has offered.
+    pub fn start(&mut self, url: Url, world: Arc<Assets>) {
+        self.unstarted.push((url, world));
     }
 
     pub(super) fn leave_world(&mut self) {
@@ -97,8 +100,8 @@ impl UserScripts {
                 self.thread.insert(ScriptThread::new(scripts, world, now))
             }
         };
-        for url in self.unstarted.drain(..) {
-            thread.tell(ScriptEvent::Start(url, self.assets.clone()));
+        for (url, through) in self.unstarted.drain(..) {
+            thread.tell(ScriptEvent::Start(url, self.assets.clone(), through));
         }
         Ok(())
     }

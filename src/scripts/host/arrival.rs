@@ -36,7 +36,6 @@ impl ScriptHost {
             for id in made {
                 let Some(entity) = left.get(id).filter(|entity| entity.host == Host::Local) else {
                     context.made -= 1;
-                    context.written.forget(id);
                     continue;
                 };
                 // Each server has a clock of its own.
@@ -51,12 +50,16 @@ impl ScriptHost {
                 context
                     .effects
                     .extend(context.worn.contains(&id).then_some(Effect::Wear(id)));
-                match lock(&was_foreign).contains(&id) {
-                    true => _ = lock(&context.foreign).insert(id),
-                    false => context.note_page(script, id),
+                context.note_app_entity(script, id);
+                if lock(&was_foreign).contains(&id) {
+                    lock(&context.foreign).insert(id);
                 }
             }
         }
+        context
+            .written
+            .keep_only(|id| context.world.get(id).is_some());
+        context.worn.retain(|id| context.world.get(*id).is_some());
         let (href, hostname) = (&context.setup.href, &context.setup.hostname);
         self.events.extend([
             ScriptEvent::Signal("location.possibleDomainChangeRequired", json!([href, null])),

@@ -81,12 +81,17 @@ impl ScriptHost {
 
     pub(super) fn event(&mut self, event: ScriptEvent) {
         match event {
+            // It is a file of the world's.
+            ScriptEvent::Saved(_) if self.user_assets.is_some() => {}
             ScriptEvent::Saved(file) => self.reload_readers_of(&file),
             ScriptEvent::Signal(name, arguments) => self.emit(name, &arguments),
             ScriptEvent::Relayed(call) => self.call_locally(call),
             ScriptEvent::Answer(ticket, answer) => self.reply(ticket, answer),
-            ScriptEvent::Start(url, assets) => {
-                self.load_user_script(&url.clone(), async move { assets.fetch_script(&url).await })
+            ScriptEvent::Start(url, assets, through) => {
+                self.user_assets = Some(assets.clone());
+                self.load_user_script(&url.clone(), async move {
+                    assets.fetch_script(&url, &through).await
+                })
             }
             ScriptEvent::Controls(controls) => {
                 let before = std::mem::replace(&mut self.context.borrow_mut().controls, controls);

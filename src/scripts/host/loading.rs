@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, rc::Rc};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use futures_util::FutureExt;
 use serde_json::json;
 use url::Url;
@@ -140,11 +140,13 @@ impl ScriptHost {
                 }
                 ScriptChange::Start(url, origin) => {
                     let is_allowed = self.context.borrow().setup.check_local(&url, &origin);
+                    let assets = self.user_assets.clone();
                     self.load_user_script(&url.clone(), async move {
                         is_allowed?;
-                        let text = source::fetch(&origin.assets, &url, true).await?;
-                        let folder = origin.folder.filter(|_| url.scheme() == "file");
-                        Ok((text, ScriptOrigin { folder, ..origin }))
+                        let assets = assets.context("only your own scripts start others")?;
+                        let (text, earned) = assets.fetch_script(&url, &origin.assets).await?;
+                        let folder = origin.folder.filter(|_| earned.folder.is_some());
+                        Ok((text, ScriptOrigin { folder, ..earned }))
                     });
                 }
             }

@@ -14,13 +14,13 @@ use std::{
 };
 
 use anyhow::Result;
-use serde_json::{Value as Json, json};
+use serde_json::json;
 use tokio::task::JoinHandle;
 use uuid::Uuid;
 
-use self::loading::MAX_SCRIPTS;
+use self::{loading::MAX_SCRIPTS, running::HeldCommands};
 use super::{
-    Effect, ScriptEvent, ScriptInput, ScriptOrigin, VisitState,
+    Effect, ScriptEvent, ScriptInput, ScriptOrigin, UserAssets, VisitState,
     calls::Context,
     requests::Ticket,
     sandbox::{Readiness, Sandbox},
@@ -52,6 +52,8 @@ pub struct ScriptHost {
     avatar: Option<(f32, String)>,
     /// What has come before the whole world had.
     events: Vec<ScriptEvent>,
+    /// Known once one of the user's scripts has been started.
+    user_assets: Option<UserAssets>,
 }
 
 struct Script {
@@ -63,7 +65,7 @@ struct Script {
     /// What is to be told to the script once it has loaded.
     early_events: Vec<ScriptEvent>,
     /// The commands that have come while it was paused.
-    held: VecDeque<(&'static str, Json)>,
+    held: HeldCommands,
 }
 
 enum State {
@@ -90,6 +92,7 @@ impl ScriptHost {
             untaken: Default::default(),
             avatar: None,
             events: Vec::new(),
+            user_assets: None,
         }
     }
 
@@ -309,6 +312,7 @@ impl ScriptHost {
         self.emit("Entities.deletingEntity", &json!([braced(id)]));
         let mut context = self.context.borrow_mut();
         lock(&context.foreign).remove(&id);
+        lock(&context.setup.common.app_entities).remove(&id);
         context.written.forget(id);
         context.worn.remove(&id);
         context.files.remove(&id);

@@ -1,5 +1,7 @@
 //! Gives scripts their turns, and clears up after those that end.
 
+use std::collections::VecDeque;
+
 use serde_json::{Value as Json, json};
 use uuid::Uuid;
 
@@ -14,21 +16,43 @@ use crate::{
     },
 };
 
-/// Of commands, for a script that is paused.
-const MAX_HELD: usize = 256;
+const MAX_HELD_BYTES: usize = 256 << 10;
+
+/// Commands with their arguments. The oldest give way, so that a release is not lost behind the moves before it.
+#[derive(Default)]
+pub struct HeldCommands {
+    commands: VecDeque<(&'static str, String)>,
+    bytes: usize,
+}
+
+impl HeldCommands {
+    fn push(&mut self, command: &'static str, arguments: String) {
+        self.bytes += arguments.len();
+        self.commands.push_back((command, arguments));
+        while self.bytes > MAX_HELD_BYTES
+            && let Some(oldest) = self
+                .commands
+                .iter()
+                .position(|(command, _)| *command != "reply")
+            && let Some((_, arguments)) = self.commands.remove(oldest)
+        {
+            self.bytes -= arguments.len();
+        }
+    }
+}
 
 impl ScriptHost {
     pub(super) fn dispatch(&mut self, id: Uuid, command: &'static str, arguments: &Json) {
+        self.dispatch_text(id, command, arguments.to_string());
+    }
+
+    fn dispatch_text(&mut self, id: Uuid, command: &'static str, arguments: String) {
         match self.scripts.get_mut(&id) {
             Some(Script {
                 state: State::Running(_, Readiness::Paused),
                 held,
                 ..
-            }) => {
-                if held.len() < MAX_HELD {
-                    held.push_back((command, arguments.clone()));
-                }
-            }
+            }) => held.push(command, arguments),
             _ => self.run_turn(id, |sandbox| sandbox.dispatch(Some((command, arguments)))),
         }
     }
@@ -52,9 +76,9 @@ impl ScriptHost {
         let held = self
             .scripts
             .get_mut(&id)
-            .map(|script| std::mem::take(&mut script.held));
+            .map(|script| std::mem::take(&mut script.held).commands);
         for (command, arguments) in held.into_iter().flatten() {
-            self.dispatch(id, command, &arguments);
+            self.dispatch_text(id, command, arguments);
         }
     }
 
@@ -180,5 +204,22 @@ impl ScriptHost {
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_held_is_bounded_and_keeps_replies_and_the_latest() {
+        let mut held = HeldCommands::default();
+        held.push("reply", "[]".into());
+        (0..99).for_each(|_| held.push("emit", "x".repeat(MAX_HELD_BYTES / 3)));
+        held.push("call", "[]".into());
+        assert_eq!(
+            Vec::from_iter(held.commands.iter().map(|(command, _)| *command)),
+            ["reply", "emit", "emit", "call"]
+        );
     }
 }

@@ -44,14 +44,30 @@ impl Panel {
             .filter(|_| state.question.is_none() && state.avatar_offer.is_none())
     }
 
+    pub(super) fn yes_or_no(
+        &self,
+        words: &str,
+        [yes, no]: [&str; 2],
+        answer: fn(bool) -> PanelRequest,
+    ) -> PageRows {
+        let yes = match self.state.withholds_yes {
+            true => Cell::text(Caption::new("", TEXT_SIZE, INK)),
+            false => Cell::button(None, yes, answer(true)),
+        };
+        PageRows::of(vec![
+            Row::paragraph(Caption::new(words, TEXT_SIZE, INK), 8),
+            Row::of([yes, Cell::button(None, no, answer(false)).on(ACCENT)]),
+        ])
+    }
+
     pub(super) fn question_rows(&self, question: &PanelQuestion) -> PageRows {
+        if question.text.is_none() {
+            let answer = |is_yes: bool| PanelRequest::AnswerScript(is_yes.then(String::new));
+            return self.yes_or_no(&question.words, question.choices, answer);
+        }
         let [yes, no] = question.choices;
         let words = Row::paragraph(Caption::new(&question.words, TEXT_SIZE, INK), 6);
         let no = Cell::button(None, no, PanelRequest::AnswerScript(None));
-        if question.text.is_none() {
-            let yes = Cell::button(None, yes, PanelRequest::AnswerScript(Some(String::new())));
-            return PageRows::of(vec![words, Row::of([yes, no.on(ACCENT)])]);
-        }
         let [field, yes] = self.entry(TextField::Answer, "Your answer", yes);
         self.with_keyboard(PageRows {
             above: vec![words, Row::of([field, self.keyboard_button()])],

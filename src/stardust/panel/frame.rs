@@ -4,7 +4,7 @@ use lucide_icons::Icon;
 
 use super::{
     Page, Panel, PanelRequest, Press,
-    cells::{Cell, Look, SMALL_SIZE, TEXT_SIZE, TITLE_SIZE},
+    cells::{Cell, Look, SMALL_SIZE, TITLE_SIZE},
     layout::{GAP, PageRows, PanelLayout, ROW_WIDTH, Row},
 };
 use crate::stardust::sheet::{ACCENT, ALERT, Caption, DIM_INK, INK, NOTE, Rect, SELECTED};
@@ -34,16 +34,6 @@ impl Page {
             other => other,
         }
     }
-}
-
-fn question(words: &str, [yes, no]: [&str; 2], answer: fn(bool) -> PanelRequest) -> PageRows {
-    PageRows::of(vec![
-        Row::paragraph(Caption::new(words, TEXT_SIZE, INK), 8),
-        Row::of([
-            Cell::button(None, yes, answer(true)),
-            Cell::button(None, no, answer(false)).on(ACCENT),
-        ]),
-    ])
 }
 
 impl Panel {
@@ -203,7 +193,7 @@ impl Panel {
 
     fn page_rows(&self) -> PageRows {
         if let Some(place) = &self.state.question {
-            return question(
+            return self.yes_or_no(
                 &format!("A script wants to send you to {place}"),
                 ["Go there", "Stay"],
                 PanelRequest::Answer,
@@ -211,7 +201,7 @@ impl Panel {
         }
         if let Some(avatar) = &self.state.avatar_offer {
             let words = format!("A script wants to change your avatar to {avatar}");
-            return question(
+            return self.yes_or_no(
                 &words,
                 ["Yes, change it", "No, keep mine"],
                 PanelRequest::AnswerOffer,

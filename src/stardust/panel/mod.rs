@@ -31,7 +31,7 @@ pub use self::{
         BuildRequest, BuildState, EntityRow, PropertyControl, PropertyRow, SelectedEntity, Tool,
     },
     reach::{Highlight, REACH},
-    state::{AppRow, Destination, PanelQuestion, PanelRequest, PanelState, PersonRow},
+    state::{AppRow, Destination, PanelQuestion, PanelRequest, PanelState, PersonRow, TypingState},
 };
 use self::{editor::TextEditor, keyboard::KeyboardLevel, layout::PanelLayout};
 use super::{input::Device, keys::Key};
@@ -126,6 +126,7 @@ pub struct Panel {
     device: Option<Device>,
     /// Its controls are on show beside the page.
     has_card: bool,
+    keys_typed: u64,
     layout: PanelLayout,
     requests: Vec<PanelRequest>,
 }
@@ -137,7 +138,14 @@ impl Panel {
 
     /// Whether keys are meant for the panel, even if the pointer has slipped off it.
     pub fn expects_keys(&self) -> bool {
-        self.is_open && !self.fields().is_empty()
+        self.is_open && !(self.fields().is_empty() && self.page.fields().is_empty())
+    }
+
+    pub fn typing_state(&self) -> TypingState {
+        TypingState {
+            keys_typed: self.keys_typed,
+            is_logging_in: self.page == Page::Account,
+        }
     }
 
     pub fn open(&mut self) {

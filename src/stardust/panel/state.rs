@@ -23,6 +23,8 @@ pub struct PanelState {
     /// The avatar that a script wants the visitor to take.
     pub avatar_offer: Option<String>,
     pub script_question: Option<PanelQuestion>,
+    /// The question is too new to be agreed to.
+    pub withholds_yes: bool,
     /// The buttons of the user's own scripts, and of the world's.
     pub apps: [Vec<AppRow>; 2],
     /// `None` with no audio.
@@ -82,6 +84,13 @@ pub struct PanelQuestion {
     pub choices: [&'static str; 2],
     /// What the answer starts as, if it is to be typed.
     pub text: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+pub struct TypingState {
+    /// Since the start.
+    pub keys_typed: u64,
+    pub is_logging_in: bool,
 }
 
 #[derive(Clone, PartialEq)]

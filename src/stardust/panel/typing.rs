@@ -78,6 +78,7 @@ impl Panel {
 
     pub(super) fn type_key(&mut self, key: Key) {
         let fields = self.fields();
+        self.keys_typed += u64::from(self.focus != TextField::Answer);
         match key {
             _ if self.is_only_a_keyboard() => {
                 self.requests.push(PanelRequest::TypeIntoPage(key));
