@@ -134,3 +134,47 @@ fn menu_items_and_context_actions_are_buttons_that_leave_the_panel_open() {
         ["my apps,a b.fbx", "Grid true"]
     );
 }
+
+#[test]
+fn from_a_domain_the_users_home_and_their_own_app_lead_to_a_world_on_this_computer() {
+    let mut session = Session::start("0.52", false);
+    let world = session
+        .home
+        .world(json!([card(json!({"position": [0, 1.6, -2]}))]));
+    session.home.write(
+        ".local/state/planetfall/places.json",
+        json!({"home": format!("file://{world}")}).to_string(),
+    );
+    let elsewhere = Home::new();
+    let sender = scripted(1, "location = LocationBookmarks.getHomeLocationAddress();");
+    let (_domain, address) = elsewhere.serve(&elsewhere.world(json!([sender])), &[]);
+    let mut client = session.visit(&[&address]);
+    session.press(&["Go there"]);
+    session.wait_to_see(RED);
+    client.leave();
+
+    let app = elsewhere.write("app.js", format!("location = 'file://{world}';"));
+    session.wait_for("models", json!(0));
+    let _client = session.visit(&[&address, "--no-scripts", "--script", &app]);
+    session.wait_to_see(RED);
+}
+
+#[test]
+fn an_app_that_a_world_offers_runs_after_a_yes_with_no_more_reach_than_the_world() {
+    let mut session = Session::start("0.52", false);
+    let own = session.home.write("own.js", "print('app has read it');");
+    let site = Home::new();
+    site.write(
+        "app.js",
+        format!("Script.include('file://{own}'); print('app runs');"),
+    );
+    let web = WebServer::of(site.path(""));
+    let offer = scripted(1, &format!("Script.load('{}/app.js');", web.url));
+    let (_domain, address) = site.serve(&site.world(json!([offer])), &[]);
+    let client = session.visit(&[&address]);
+    session.wait_to_read("Run it");
+    assert_eq!(web.take_requests(), [""; 0]);
+    session.press(&["Run it"]);
+    client.wait_for_print("app runs");
+    assert_eq!(client.printed("app"), ["runs"]);
+}
