@@ -10,6 +10,7 @@ const PSEUDO_JOINTS = new Map(Object.entries({
 const ABOUT = { ...NO_POSE, rotation: about(Y, Math.PI) };
 const WRIST_ROTATION = { x: 0, y: Math.SQRT1_2, z: -Math.SQRT1_2, w: 0 };
 const PALM_LENGTH = 0.06;
+const FINGER_BONE_LENGTH = 0.03;
 
 /** In the world, by name or by index. It is where an entity that hangs on the joint would be. */
 function visitorJoint(joint) {
@@ -27,6 +28,26 @@ function visitorJoint(joint) {
     }
 }
 
+/** Where a joint of Overte's skeleton would be that the visitor lacks, for those that follow from the ones they have. */
+function nearbyJoint(name) {
+    const { body, head, scale } = visitor();
+    const [, side, digit] = /^(Left|Right)Hand(?:Thumb|Index|Middle|Ring|Pinky)([1-4])$/.exec(name) ?? [];
+    const up = { Spine: 0.15, Spine1: 0.3, Spine2: 0.5, Neck: 0.8, LeftEye: 1, RightEye: 1, HeadTop_End: 1.2 }[name];
+    if (side) {
+        return placeIn(hand(Number(side === "Right")), { ...NO_POSE, position: [0, 0, -digit * FINGER_BONE_LENGTH * scale] });
+    }
+    if (up) {
+        return { position: Vec3.mix(body.position, head.position, up) };
+    }
+    if (/^(Left|Right)(Foot|Toe)/.test(name)) {
+        return { position: MyAvatar.feetPosition };
+    }
+    if (/^(Left|Right)(Shoulder|Arm|ForeArm|UpLeg|Leg)$/.test(name)) {
+        host("ignored", "MyAvatar.getJointPosition of an arm or a leg");
+    }
+    return body;
+}
+
 const inVisitorsFrame = (joint) => relativeTo(visitor().body, visitorJoint(joint) ?? visitor().body);
 /** Every joint hangs from the hips. */
 const onVisitorsHips = (joint) => relativeTo(visitorJoint(0), visitorJoint(joint) ?? visitorJoint(0));
@@ -37,7 +58,7 @@ extend(MyAvatar, {
     get jointNames() { return [...JOINT_NAMES]; },
     getJointNames: () => [...JOINT_NAMES],
     getJointIndex: (name) => PSEUDO_JOINTS.get(name) ?? JOINT_NAMES.indexOf(name),
-    getJointPosition: (joint) => (JOINTS.get(JOINT_NAMES[joint] ?? joint)?.() ?? visitorJoint(joint) ?? visitor().body).position,
+    getJointPosition: (joint) => (JOINTS.get(JOINT_NAMES[joint] ?? joint)?.() ?? visitorJoint(joint) ?? nearbyJoint(joint)).position,
     getJointTranslation: (joint) => onVisitorsHips(joint).position,
     getJointRotation: (joint) => onVisitorsHips(joint).rotation,
     getAbsoluteJointTranslationInObjectFrame: (index) => inVisitorsFrame(index).position,

@@ -5,6 +5,11 @@ const PAGE_PIXELS = { width: 480, height: 706 };
 const PAGE_METRES_PER_PIXEL = 0.00065;
 const PAGE_DISTANCE = 0.7;
 const PAGE_BAR_HEIGHT = 0.035;
+/** A page comes before the user again once their head has gone this far, in metres at life size. */
+const PAGE_FOLLOW_DISTANCE = 1;
+const PAGE_FOLLOW_INTERVAL = 300;
+/** Before a wall, a page is nearer and smaller, down to this share. */
+const PAGE_LEAST_SHARE = 0.4;
 const INCH = 0.0254;
 /** Tells the other scripts to close their pages, as there is one tablet. */
 const TABLET_CHANNEL = "org.stardustxr.Planetfall.tablet";
@@ -22,27 +27,54 @@ function panelButton(onPress) {
     };
 }
 
-/** A page before the user, with a bar above it that closes it. */
-function openPage({ url, script, width, height, onMessage, onClose }) {
+/** The properties that put a page and its bar before the user, `turn` radians to their left. */
+function pagePlacement(width, height, turn) {
     const { head, scale } = visitor();
-    const rotation = Quat.cancelOutRoll(head.rotation);
-    const metres = PAGE_METRES_PER_PIXEL * scale;
+    const rotation = product(about(Y, turn), Quat.cancelOutRoll(head.rotation));
+    const wall = findEntityOnRay({ origin: head.position, direction: forward(rotation) }, true, [], [], true, true);
+    const room = wall.intersects ? 0.8 * wall.distance / (PAGE_DISTANCE * scale) : 1;
+    const size = scale * Math.max(PAGE_LEAST_SHARE, Math.min(1, room));
+    const dpi = Math.max(1, Math.round(INCH / (PAGE_METRES_PER_PIXEL * size)));
+    const [metres, barHeight] = [INCH / dpi, PAGE_BAR_HEIGHT * size];
+    return {
+        head,
+        scale,
+        page: { dpi, rotation, position: add(head.position, times(forward(rotation), PAGE_DISTANCE * size)), dimensions: [width * metres, height * metres, 0.01] },
+        bar: {
+            lineHeight: 0.7 * barHeight, topMargin: 0.15 * barHeight, localRotation: toQuat(),
+            localPosition: [0, (height * metres + barHeight) / 2, 0], dimensions: [width * metres, barHeight, 0.01],
+        },
+    };
+}
+
+/** Of each open page, so that no two of a script's are in one place. */
+const pageSlots = new Set();
+
+/** A page before the user, with a bar above it that closes it. */
+function openPage({ url, script, title, width, height, onMessage, onClose }) {
+    const slot = [...Array(pageSlots.size + 1).keys()].find((free) => !pageSlots.has(free));
+    const turn = Math.ceil(slot / 2) * (slot % 2 ? -0.6 : 0.6);
+    pageSlots.add(slot);
+    let placed = pagePlacement(width, height, turn);
     const common = { collisionless: true, canCastShadow: false, grab: { grabbable: false } };
-    const id = Entities.addEntity({
-        ...common, type: "Web", name: "Tablet", sourceUrl: url, scriptURL: script ?? "", dpi: INCH / metres, maxFPS: 30, rotation,
-        position: add(head.position, times(forward(rotation), PAGE_DISTANCE * scale)), dimensions: [width * metres, height * metres, 0.01],
-    }, "local");
-    const barHeight = PAGE_BAR_HEIGHT * scale;
-    const bar = Entities.addEntity({
-        ...common, type: "Text", text: "Close", unlit: true, alignment: "center", lineHeight: 0.7 * barHeight, topMargin: 0.15 * barHeight, parentID: id,
-        localPosition: [0, (height * metres + barHeight) / 2, 0], localRotation: toQuat(), dimensions: [width * metres, barHeight, 0.01],
-    }, "local");
+    const id = Entities.addEntity({ ...common, ...placed.page, type: "Web", name: "Tablet", sourceUrl: url, scriptURL: script ?? "", maxFPS: 30 }, "local");
+    const bar = Entities.addEntity({ ...common, ...placed.bar, type: "Text", text: `Close ${title ?? ""}`.trim(), unlit: true, alignment: "center", parentID: id }, "local");
+    const follower = Script.setInterval(() => {
+        const { head, scale } = visitor();
+        if (scale !== placed.scale || Vec3.distance(head.position, placed.head.position) > PAGE_FOLLOW_DISTANCE * scale) {
+            placed = pagePlacement(width, height, turn);
+            Entities.editEntity(id, placed.page);
+            Entities.editEntity(bar, placed.bar);
+        }
+    }, PAGE_FOLLOW_INTERVAL);
     const hear = (sender, message) => sender === id && onMessage(message);
     Entities.webEventReceived.connect(hear);
     Script.addEventHandler(bar, "clickReleaseOnEntity", onClose);
     return {
         id,
         remove() {
+            pageSlots.delete(slot);
+            Script.clearInterval(follower);
             Entities.webEventReceived.disconnect(hear);
             Script.removeEventHandler(bar, "clickReleaseOnEntity", onClose);
             Entities.deleteEntity(id);
@@ -132,8 +164,8 @@ extend(HMD, {
 
 /** A window of its own is a page like the tablet's. */
 globalThis.OverlayWebWindow = function (first, ...rest) {
-    const given = typeof first === "string" ? { source: rest[0], width: rest[1], height: rest[2] } : first;
-    const options = { url: given?.source ?? "about:blank", width: given?.width || PAGE_PIXELS.width, height: given?.height || PAGE_PIXELS.height };
+    const given = typeof first === "string" ? { title: first, source: rest[0], width: rest[1], height: rest[2] } : first;
+    const options = { title: given?.title, url: given?.source ?? "about:blank", width: given?.width || PAGE_PIXELS.width, height: given?.height || PAGE_PIXELS.height };
     let page = null;
     const reopen = (changes) => {
         Object.assign(options, changes);

@@ -14,7 +14,9 @@ const LIKELY: f64 = 0.72;
 pub fn printable(text: &str) -> String {
     let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let safe = |c: char| {
-        if c.is_control() || reorders(c) {
+        if matches!(c, '\n' | '\r' | '\t') {
+            ' '
+        } else if c.is_control() || reorders(c) {
             char::REPLACEMENT_CHARACTER
         } else {
             c
@@ -116,7 +118,7 @@ mod tests {
 
     #[test]
     fn escapes_never_reach_the_terminal() {
-        assert_eq!(printable("a\x1b[2J\n\u{9b}é"), "a�[2J��é");
+        assert_eq!(printable("a\x1b[2J\n\u{9b}é"), "a�[2J �é");
         assert_eq!(
             printable(&"x".repeat(9000)).chars().count(),
             LONGEST_MESSAGE + 1

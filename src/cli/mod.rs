@@ -414,9 +414,15 @@ fn typed_script_url(text: &str) -> Option<Url> {
         .filter(|url| url.path() != "/" && matches!(url.scheme(), "http" | "https" | "file"))
 }
 
+/// No shell expands a `~` that is quoted or in the settings.
+fn with_home(path: &str) -> PathBuf {
+    let in_home = path.strip_prefix("~/").zip(dirs::home_dir());
+    in_home.map_or(path.into(), |(rest, home)| home.join(rest))
+}
+
 /// A file that is there comes before a host of the same name.
 fn script_url(text: &str) -> Parsed<Url> {
-    let file = Path::new(typed_url::unwrapped(text))
+    let file = with_home(typed_url::unwrapped(text))
         .canonicalize()
         .ok()
         .filter(|path| path.is_file());
@@ -424,7 +430,7 @@ fn script_url(text: &str) -> Parsed<Url> {
         .or_else(|| typed_script_url(text))
         .ok_or_else(|| {
             format!(
-                "\"{}\" is neither a file nor an http:, https: or file: URL",
+                "there is no file \"{}\", and that is no http:, https: or file: URL",
                 printable(text)
             )
         })
@@ -433,11 +439,7 @@ fn script_url(text: &str) -> Parsed<Url> {
 /// The settings hold in any working folder. A file that has gone is reported when it is loaded.
 fn usual_script_url(text: &str) -> Parsed<Url> {
     let text = typed_url::unwrapped(text);
-    let in_home = text
-        .strip_prefix("~/")
-        .zip(dirs::home_dir())
-        .map(|(rest, home)| home.join(rest));
-    Url::from_file_path(in_home.unwrap_or(text.into()))
+    Url::from_file_path(with_home(text))
         .ok()
         .or_else(|| typed_script_url(text))
         .ok_or_else(|| {

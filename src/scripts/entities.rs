@@ -46,6 +46,7 @@ impl Context {
             return Ok(Json::Null);
         };
         if !is_local && !self.allows(Admission::ADD | Admission::ADD_TEMPORARY) {
+            self.note_refused_add(script);
             return Ok(Json::Null);
         }
         self.count_one_more(script)?;

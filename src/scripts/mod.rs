@@ -178,6 +178,8 @@ pub enum ScriptEvent {
     /// From the scripts of the client's other thread.
     Relayed(LocalCall),
     Controls(Controls),
+    /// Of a script's button on the panel.
+    Press(Uuid),
     /// To the question with this ticket.
     Answer(Uuid, Json),
     /// Loads one of the user's own scripts, as far as the last of these may fetch it.

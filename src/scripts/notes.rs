@@ -6,7 +6,7 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::{
-    Effect, VisitorRequest,
+    Effect, Side, VisitorRequest,
     calls::Context,
     quota::{MAX_KEPT, Rate},
 };
@@ -67,29 +67,56 @@ pub fn note_failure(list: &mut Vec<ScriptFailure>, script: &str, reason: &str) -
 impl Context {
     /// Tells the visitor of a script's failure, if it came of something that they have just done.
     pub fn note_failed_action(&mut self, script: Uuid, reason: &str) {
-        const LONGEST: usize = 80;
         // One action may reach many scripts, and is worth one notice.
         if std::mem::take(&mut self.is_visitors_action) {
-            let short =
-                |text: &str| String::from_iter(printable(text.trim()).chars().take(LONGEST));
-            let name = self
-                .world
-                .get(script)
-                .map(|entity| short(entity.text(prop::NAME)))
-                .filter(|name| !name.is_empty());
-            let reason = short(reason.split(" at ").next().unwrap_or_default());
-            let notice = format!(
-                "The script of {} failed: {reason}",
-                name.as_deref().unwrap_or("that thing")
-            );
-            self.effects
-                .push(Effect::Visitor(VisitorRequest::TellOfFailure(notice)));
+            self.tell_of_failure(script, reason);
         }
+    }
+
+    /// Of their own scripts' failures the user is told in any case.
+    pub fn note_first_failure(&mut self, script: Uuid, reason: &str) {
+        match self.setup.side {
+            Side::Interface => self.tell_of_failure(script, reason),
+            _ => self.note_failed_action(script, reason),
+        }
+    }
+
+    /// Scripts seldom look at the result, so an app would otherwise seem to do nothing.
+    pub fn note_refused_add(&mut self, script: Uuid) {
+        const REASON: &str = "this domain does not let you add entities";
+        if !std::mem::replace(&mut self.quota(script).was_refused, true) {
+            tracing::info!("{}: {REASON}", self.quota(script).name);
+            if self.setup.side == Side::Interface {
+                self.tell_of_failure(script, REASON);
+            }
+        }
+    }
+
+    fn tell_of_failure(&mut self, script: Uuid, reason: &str) {
+        const LONGEST: usize = 80;
+        let short = |text: &str| String::from_iter(printable(text.trim()).chars().take(LONGEST));
+        let entity = self.world.get(script);
+        let name = entity.map(|entity| short(entity.text(prop::NAME)));
+        let subject = match name.filter(|name| !name.is_empty()) {
+            _ if self.setup.side == Side::Interface => {
+                let file = self.quota(script).name.rsplit('/').next();
+                format!("Your app {}", short(file.unwrap_or_default()))
+            }
+            Some(name) => format!("The script of {name}"),
+            None => "The script of that thing".into(),
+        };
+        let reason = short(reason.split(" at ").next().unwrap_or_default());
+        let notice = format!("{subject} failed: {reason}");
+        self.effects
+            .push(Effect::Visitor(VisitorRequest::TellOfFailure(notice)));
     }
 
     pub fn note(&mut self, script: Uuid, kind: &str, text: String) {
         if kind == "error" {
-            self.note_failed_action(script, &text);
+            match self.quota(script).has_thrown {
+                false => self.note_first_failure(script, &text),
+                true => self.note_failed_action(script, &text),
+            }
         }
         let stats = &self.stats;
         let quota = self.quotas.entry(script).or_default();

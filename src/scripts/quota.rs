@@ -72,6 +72,8 @@ pub struct Quota {
     /// The entities whose presses the script takes.
     pub pressed: BTreeSet<Uuid>,
     pub has_thrown: bool,
+    /// It has tried to add an entity where the visitor may not.
+    pub was_refused: bool,
     /// How long the script has waited for its files.
     pub waited: Duration,
     /// When the user last took the visitor into the script's entity.

@@ -75,6 +75,7 @@ pub struct Ui {
     /// The beams and markers of the last `input`.
     aids: Drawing,
     has_panel_been_open: bool,
+    is_open_for_question: bool,
 }
 
 impl Ui {
@@ -98,6 +99,7 @@ impl Ui {
             chat: VecDeque::new(),
             aids: Drawing::default(),
             has_panel_been_open: false,
+            is_open_for_question: false,
         }
     }
 
@@ -286,6 +288,7 @@ impl Ui {
                 *text = advice::for_the_panel(text);
             }
         }
+        self.is_open_for_question &= self.is_panel_open();
         self.question_guard
             .apply(&mut state, self.host.panel.typing_state(), now);
         self.host.panel.set_state(state);
@@ -324,6 +327,22 @@ impl Ui {
     pub fn show_question(&mut self, player: &Player) {
         if !self.is_panel_open() {
             self.call_panel(player);
+            self.is_open_for_question = true;
+        }
+    }
+
+    /// Closes the panel again if the question opened it.
+    pub fn end_question(&mut self) {
+        if std::mem::take(&mut self.is_open_for_question) {
+            self.host.panel.close();
+        }
+    }
+
+    /// A script's text, which floats, or is on the panel if that is open.
+    pub fn announce(&mut self, text: String, now: Micros) {
+        match self.is_panel_open() {
+            true => self.notices.tell(&format!("A script says: {text}"), now),
+            false => self.notices.announce(text, now),
         }
     }
 

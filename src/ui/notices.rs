@@ -21,6 +21,7 @@ const ANNOUNCEMENT_TIME: Micros = 4 * SECOND;
 pub struct Notices {
     /// The last error, or the outcome of the last request.
     notice: String,
+    is_script_failure: bool,
     /// The text that floats, and until when.
     announcement: Option<(String, Micros)>,
     label: Option<Label>,
@@ -32,7 +33,7 @@ impl Notices {
     }
 
     pub fn set_notice(&mut self, notice: String) {
-        self.notice = notice;
+        (self.notice, self.is_script_failure) = (notice, false);
     }
 
     pub fn announce(&mut self, text: String, now: Micros) {
@@ -41,12 +42,24 @@ impl Notices {
 
     /// On the panel, or floating if that is closed.
     pub fn tell(&mut self, text: &str, now: Micros) {
-        self.notice = printable(text);
+        self.set_notice(printable(text));
         self.announce(self.notice.clone(), now);
     }
 
     pub fn show_error(&mut self, error: &str, now: Micros) {
         self.tell(&for_the_panel(error), now);
+    }
+
+    pub fn show_script_failure(&mut self, error: &str, now: Micros) {
+        self.show_error(error, now);
+        self.is_script_failure = true;
+    }
+
+    /// Clears what was said on the way. A script's failure stays, since apps start while the world loads.
+    pub fn note_arrival(&mut self) {
+        if !self.is_script_failure {
+            self.notice.clear();
+        }
     }
 
     /// The label stays where it first appeared, for as long as there is something to say.

@@ -90,7 +90,7 @@ fn a_script_that_is_not_there_is_named_and_the_visit_goes_on() {
     let home = Home::new();
     let world = home.world(json!([card(json!({"position": [0, 1.6, -2]}))]));
     home.run(&[&world, "--script", "absent.js"])
-        .failed(2, "\"absent.js\" is neither a file nor");
+        .failed(2, "there is no file \"absent.js\"");
     let seen = home.snapshot(
         &world,
         &[
@@ -177,4 +177,71 @@ fn an_app_that_a_world_offers_runs_after_a_yes_with_no_more_reach_than_the_world
     session.press(&["Run it"]);
     client.wait_for_print("app runs");
     assert_eq!(client.printed("app"), ["runs"]);
+}
+
+#[test]
+fn a_press_on_an_apps_button_and_keys_on_the_panel_do_not_reach_the_world_behind_it() {
+    for release in ["0.52", "0.51"] {
+        let mut session = Session::start(release, false);
+        let script = "(function () { this.clickDownOnEntity = function () { print('wall is clicked'); }; \
+            Controller.mousePressEvent.connect(function () { print('wall hears the mouse'); }); \
+            Controller.keyPressEvent.connect(function () { print('wall hears a key'); }); })";
+        let wall = json!({"type": "Box", "position": [0, 1.6, -3], "dimensions": [20, 20, 0.1], "script": script});
+        session.home.write("app.js", "Tablet.getTablet('').addButton({text: 'Plain'}).clicked.connect(function () { Window.alert('Done\\nnow'); });");
+        let mut client =
+            session.visit(&[&session.home.world(json!([wall])), "--script", "~/app.js"]);
+        session.press(&["Planetfall", "Apps"]);
+        session.wait_to_read("Plain");
+        session.ask("mouse find Plain");
+        session.settle();
+        if release == "0.52" {
+            session.ask("key 34 1");
+            session.ask("key 34 0");
+        }
+        session.ask("mouse select 1");
+        session.wait_to_read("Done now");
+        session.ask("wait 30");
+        session.ask("mouse select 0");
+        session.press(&["Planetfall", "Plain"]);
+        session.ask("wait 30");
+        client.leave();
+        assert_eq!(client.printed("wall"), [""; 0]);
+    }
+}
+
+#[test]
+fn the_user_is_told_what_an_app_says_and_why_it_fails() {
+    let mut session = Session::start("0.52", false);
+    let broken = session.home.write("broken.js", "function (");
+    let app = session.home.write("app.js", "var jobs = {Say: () => Window.alert('Hello'), Throw: () => { throw new Error('oops'); }, Add: () => Entities.addEntity({type: 'Box'})}; \
+        Object.keys(jobs).forEach(name => Menu.addMenuItem('Tools', name)); Menu.menuItemEvent.connect(name => jobs[name]());");
+    let elsewhere = Home::new();
+    let (_domain, address) = elsewhere.serve(&elsewhere.world(json!([])), &[]);
+    let _client = session.visit(&[&address, "--panel", "--script", &app, "--script", &broken]);
+    session.wait_to_read("Your app broken.js failed: ");
+    session.press(&["Apps", "Say"]);
+    session.wait_to_read("A script says: Hello");
+    session.press(&["Throw"]);
+    session.wait_to_read("Your app app.js failed: Error: oops");
+    session.press(&["Add"]);
+    session.wait_to_read("Your app app.js failed: this domain does not let you add");
+}
+
+#[test]
+fn an_apps_pages_stay_apart_before_a_wall_and_come_along_and_a_fingertip_is_at_the_hand() {
+    let mut session = Session::start("0.52", false);
+    let app = session.home.write("app.js", "Tablet.getTablet('').addButton({text: 'Open'}).clicked.connect(function () { \
+        [1, 2].forEach(() => new OverlayWebWindow({source: 'about:blank'})); var last; \
+        Script.setInterval(function () { var places = Entities.findEntitiesByType('Web', Camera.position, 9).map(id => Entities.getEntityProperties(id).position); \
+            var now = places.map(place => Vec3.distance(place, Camera.position).toFixed(1)).sort() + ' ' + (Vec3.distance(...places) > 0.2); \
+            if (now !== last) print('pages ' + (last = now)); }, 50); \
+        print('finger ' + Vec3.distance(MyAvatar.getJointPosition('RightHandIndex4'), MyAvatar.getJointPosition('RightHand')).toFixed(2)); });");
+    let wall = json!({"type": "Box", "position": [0, 1.6, -0.55], "dimensions": [20, 20, 0.1]});
+    let client = session.visit(&[&session.home.world(json!([wall])), "--script", &app]);
+    session.ask("right aim 0.3 0 0 5 0 0");
+    session.press(&["Planetfall", "Apps", "Open"]);
+    client.wait_for_print("finger 0.12");
+    client.wait_for_print("pages 0.4,0.5 true");
+    session.ask("head 0 0 3 0");
+    client.wait_for_print("pages 0.7,0.7 true");
 }

@@ -130,8 +130,8 @@ fn the_fullest_page_takes_few_descriptors() {
 fn a_script_that_fails_on_a_click_gives_a_notice_and_one_that_fails_by_itself_does_not() {
     for (script, notice) in [
         (
-            "(function () { this.clickDownOnEntity = function () { Tablet.open(); }; })",
-            "ReferenceError: Tablet is not defined",
+            "(function () { this.clickDownOnEntity = function () { Desktop.show(); }; })",
+            "ReferenceError: Desktop is not defined",
         ),
         ("gone.js", "it is not running"),
     ] {

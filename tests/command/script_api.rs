@@ -224,7 +224,8 @@ fn a_link_opens_in_the_desktops_browser_only_after_a_yes() {
     let _client = Client::start(&session.home, command.env("PATH", session.home.path("bin")));
     session.press(&["Planetfall", "Apps", "Link"]);
     session.wait_to_read("A script wants to open https://example.invalid/1");
-    session.press(&["No", "Link", "Open it"]);
+    // The question has opened the panel, so its answer closes it.
+    session.press(&["No", "Planetfall", "Link", "Open it"]);
     eventually("the second link is opened", || {
         (std::fs::read_to_string(&opened).ok()? == "1https://example.invalid/2%20$(a)\n")
             .then_some(())

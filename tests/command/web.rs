@@ -218,3 +218,36 @@ fn an_apps_page_opens_from_its_own_folder_and_the_worlds_scripts_can_neither_hea
     assert_eq!(client.printed("app has"), ["1", "2"]);
     assert_eq!(client.printed("stranger"), [""; 0]);
 }
+
+#[test]
+fn a_saved_page_reloads_a_refused_link_says_so_and_a_dead_one_leads_to_the_card() {
+    let mut session = Session::start("0.52", false);
+    let Some(browser) = session.home.browser() else {
+        return;
+    };
+    let link = |color: &str, more: &str| {
+        format!(
+            "<a href=absent.html {more} style='position: fixed; inset: 0; background: {color}'></a>"
+        )
+    };
+    session
+        .home
+        .write("page.html", link("red", "target=_blank"));
+    let world = session.home.world(json!([page("page.html", json!({}))]));
+    let client = visit(&session, &browser, &[&world, "--web"]);
+    wait_for_color(&mut session, RED);
+    session.ask("mouse aim 0 0 0 0 0.5 -2");
+    session.settle();
+    session.click("mouse");
+    session.wait_to_read("That page: it may not open another window");
+
+    session.home.write("page.html", link("lime", ""));
+    wait_for_color(&mut session, GREEN);
+    session.click("mouse");
+    client.wait_for_log("absent.html, which did not load");
+    session.wait_for_view("the card is back", |view| {
+        !close(view[(100, 80)].0, GREEN, 100)
+    });
+    session.click("mouse");
+    wait_for_color(&mut session, GREEN);
+}

@@ -258,6 +258,7 @@ impl ActiveWorld {
                 PageNews::Wanted => events.push(WorldEvent::PagesWanted),
                 PageNews::Keyboard(is_needed) => events.push(WorldEvent::Keyboard(is_needed)),
                 PageNews::Paste => events.push(WorldEvent::Paste),
+                PageNews::Refused(reason) => events.push(WorldEvent::Failed(reason)),
             }
         }
         Ok(events)
@@ -289,6 +290,7 @@ impl ActiveWorld {
             self.scene.retry_assets(&outdated.assets, now);
         }
         for file in outdated.files {
+            self.pages.reload_users_of(&file, &mut self.scene);
             self.scripting.tell(ScriptEvent::Saved(file));
         }
         if world.children(SELF_ID).next().is_some() {

@@ -2,7 +2,6 @@
 
 use anyhow::{Context, Result, ensure};
 use glam::{DQuat, DVec3};
-use serde_json::json;
 use uuid::Uuid;
 
 use super::{
@@ -28,7 +27,7 @@ use crate::{
     },
     assets::fetch::Trust,
     base::{clock::Micros, pose::Pose},
-    entity::{braced, feed::Admission, people::HIPS_HEIGHT},
+    entity::{feed::Admission, people::HIPS_HEIGHT},
     overte::address::Address,
     physics::walker::ZoneRules,
     player::Player,
@@ -194,6 +193,7 @@ impl Requests<'_> {
                     self.questions.answer(typed).zip(world)
                 {
                     world.tell_scripts(ScriptEvent::Answer(ticket, answer));
+                    self.ui.end_question();
                     match action {
                         Some(AgreedAction::Open(url)) => self.tasks.open(url),
                         Some(AgreedAction::Copy(text)) => self.tasks.copy(text),
@@ -222,7 +222,7 @@ impl Requests<'_> {
             }
             PanelRequest::PressApp(id) => {
                 if let Some(world) = world {
-                    world.tell_scripts(ScriptEvent::Signal("Tablet.pressed", json!([braced(id)])));
+                    world.tell_scripts(ScriptEvent::Press(id));
                 }
             }
             PanelRequest::Wear(url, on) => {
@@ -353,8 +353,10 @@ impl Requests<'_> {
                     }
                 }
             }
-            VisitorRequest::TellOfFailure(text) => self.ui.notices().show_error(&text, now),
-            VisitorRequest::Announce(text) => self.ui.notices().announce(text, now),
+            VisitorRequest::TellOfFailure(text) => {
+                self.ui.notices().show_script_failure(&text, now)
+            }
+            VisitorRequest::Announce(text) => self.ui.announce(text, now),
         }
         None
     }

@@ -213,7 +213,7 @@ impl LiveSession {
         };
         let notices = self.ui.notices();
         if request.cause != TravelCause::Return {
-            notices.set_notice(String::new());
+            notices.note_arrival();
         }
         // One who has been brought back is told why.
         let greeting = if notices.notice().is_empty() {

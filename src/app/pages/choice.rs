@@ -59,10 +59,12 @@ impl Candidate {
 }
 
 /// The pages that are to be live, nearest first, and the others. What other people wear shows no page.
+/// One that `has_failed` is among the first, but takes no other's place.
 pub fn choose(
     world: &World,
     eye: DVec3,
     is_live: impl Fn(Uuid) -> bool,
+    has_failed: impl Fn(&Entity) -> bool,
 ) -> (Vec<Candidate>, Vec<Uuid>) {
     let pages = world
         .with_role(Role::Page)
@@ -94,10 +96,13 @@ pub fn choose(
             .then((a.distance * a_advantage).total_cmp(&(b.distance * b_advantage)))
     });
     let (mut chosen, mut others) = (Vec::new(), Vec::new());
+    let mut room = MAX_LIVE;
     for (advantage, page) in pages {
-        match chosen.len() < MAX_LIVE && page.apparent_size() >= LEAST_APPARENT_SIZE * advantage {
-            true => chosen.push(page),
-            false => others.push(page.entity.id),
+        if room > 0 && page.apparent_size() >= LEAST_APPARENT_SIZE * advantage {
+            room -= usize::from(!has_failed(&page.entity));
+            chosen.push(page);
+        } else {
+            others.push(page.entity.id);
         }
     }
     (chosen, others)
@@ -141,17 +146,30 @@ mod tests {
     #[test]
     fn the_nearest_few_are_live_and_one_that_is_live_is_not_replaced_for_a_step() {
         let world = world_of(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.5, 6.0]);
-        assert_eq!(choose(&world, DVec3::ZERO, |_| false).1, [id(7)]);
-        assert_eq!(choose(&world, DVec3::ZERO, |live| live != id(8)).1, [id(8)]);
+        assert_eq!(choose(&world, DVec3::ZERO, |_| false, |_| false).1, [id(7)]);
         assert_eq!(
-            choose(&world_of(&[60.0]), DVec3::ZERO, |_| false).1,
+            choose(&world, DVec3::ZERO, |live| live != id(8), |_| false).1,
+            [id(8)]
+        );
+        assert!(
+            choose(&world, DVec3::ZERO, |_| false, |page| page.id == id(2))
+                .1
+                .is_empty()
+        );
+        assert_eq!(
+            choose(&world_of(&[60.0]), DVec3::ZERO, |_| false, |_| false).1,
             [id(2)]
         );
     }
 
     #[test]
     fn rate_and_volume_fall_with_distance_and_the_size_follows_dpi() {
-        let (pages, _) = choose(&world_of(&[1.0, 12.0, 40.0]), DVec3::ZERO, |_| false);
+        let (pages, _) = choose(
+            &world_of(&[1.0, 12.0, 40.0]),
+            DVec3::ZERO,
+            |_| false,
+            |_| false,
+        );
         let request = request_of(&pages[0].entity).unwrap();
         assert_eq!(request.size, [1181, 591]);
         let figures = pages

@@ -61,6 +61,9 @@ impl WebPages {
             PageGesture::Release => PageInput::Release(at),
             PageGesture::Press => {
                 self.press(world, id, (!is_mouse).then_some(now));
+                self.live
+                    .entry(id)
+                    .and_modify(|live| live.pressed_at = Some(now));
                 PageInput::Press(at)
             }
             PageGesture::Scroll(share) => {

@@ -11,6 +11,7 @@ use std::{
 
 use glam::DVec3;
 use serde_json::Value as Json;
+use url::Url;
 use uuid::Uuid;
 
 use self::{browsers::Browsers, choice::Candidate, input::KeyFocus};
@@ -19,9 +20,9 @@ use crate::{
     base::{
         clock::{MILLISECOND, Micros, SECOND},
         lock,
-        text::printable,
+        text::{ends_with_any, printable},
     },
-    entity::{Kind, braced},
+    entity::{Entity, Kind, braced},
     model::picture::LivePicture,
     scene::Scene,
     scripts::{Foreign, ScriptOrigin, Setup},
@@ -70,6 +71,8 @@ struct LivePage {
     /// When its first frame came, and its last.
     framed_at: Option<[Micros; 2]>,
     has_text_focus: bool,
+    /// When the user last pressed it.
+    pressed_at: Option<Micros>,
 }
 
 pub enum PageNews {
@@ -84,6 +87,15 @@ pub enum PageNews {
     /// A user with no keys has entered a text field, or left it.
     Keyboard(bool),
     Paste,
+    /// Why the user's press on a page has done nothing.
+    Refused(String),
+}
+
+fn is_same_page(a: &PageRequest, b: &PageRequest) -> bool {
+    PageRequest {
+        size: b.size,
+        ..a.clone()
+    } == *b
 }
 
 impl WebPages {
@@ -127,6 +139,22 @@ impl WebPages {
     pub fn try_again(&mut self) {
         self.failed.clear();
         self.is_review_due = true;
+    }
+
+    /// Opens those pages again that may use this file, which has been saved.
+    pub fn reload_users_of(&mut self, file: &Url, scene: &mut Scene) {
+        if !ends_with_any(file.path(), &[".html", ".htm", ".css", ".js"]) {
+            return;
+        }
+        let is_beside = |page: &LivePage| {
+            let folder = page.request.url.join(".");
+            folder.is_ok_and(|folder| file.as_str().starts_with(folder.as_str()))
+        };
+        let users = self.live.iter().filter(|(_, page)| is_beside(page));
+        for id in Vec::from_iter(users.map(|(id, _)| *id)) {
+            self.close(id, scene);
+            self.is_review_due = true;
+        }
     }
 
     pub fn set_volume(&mut self, volume: f32) {
@@ -180,21 +208,26 @@ impl WebPages {
                 .kind(*id)
                 .is_none_or(|kind| matches!(kind, Kind::Web | Kind::Zone))
         };
+        for (id, event) in self.browsers.take_events() {
+            self.take_event(id, event, scene, now);
+        }
         self.is_review_due |=
             changes.iter().any(concerns_pages) || self.reviewed.0.distance(eye) > REVIEW_DISTANCE;
         if self.is_review_due && (!self.is_live || now >= self.reviewed.1 + REVIEW_INTERVAL) {
             (self.is_review_due, self.reviewed) = (false, (eye, now));
             self.review(world, eye, scene);
         }
-        for (id, event) in self.browsers.take_events() {
-            self.take_event(id, event, scene, now);
-        }
     }
 
     fn review(&mut self, world: &World, eye: DVec3, scene: &mut Scene) {
         self.own.retain(|id, _| world.get(*id).is_some());
         self.failed.retain(|id, _| world.get(*id).is_some());
-        let (chosen, others) = choice::choose(world, eye, |id| self.live.contains_key(&id));
+        let (chosen, others) = choice::choose(
+            world,
+            eye,
+            |id| self.live.contains_key(&id),
+            |entity| self.request_of(entity).is_err(),
+        );
         let idle = if self.is_on {
             Some(FAR)
         } else {
@@ -223,29 +256,24 @@ impl WebPages {
     }
 
     /// The error says why the page cannot be shown.
+    fn request_of(&self, entity: &Entity) -> Result<PageRequest, String> {
+        let request = choice::request_of(entity).map_err(|error| error.to_string())?;
+        match self.failed.get(&entity.id) {
+            Some((failed, reason)) if is_same_page(failed, &request) => Err(reason.clone()),
+            _ => Ok(request),
+        }
+    }
+
     fn keep_live(&mut self, page: &Candidate) -> Result<(), String> {
         let id = page.entity.id;
-        let request = choice::request_of(&page.entity).map_err(|error| error.to_string())?;
-        let is_same_page = |other: &PageRequest| {
-            PageRequest {
-                size: request.size,
-                ..other.clone()
-            } == request
-        };
-        if let Some((_, reason)) = self
-            .failed
-            .get(&id)
-            .filter(|(failed, _)| is_same_page(failed))
-        {
-            return Err(reason.clone());
-        }
+        let request = self.request_of(&page.entity)?;
         let own = self.own.get(&id);
         let pace = (
             page.interval(&request.url),
             page.volume() * self.volume.min(1.0),
         );
         let live = match self.live.get_mut(&id) {
-            Some(live) if is_same_page(&live.request) && live.is_own == own.is_some() => {
+            Some(live) if is_same_page(&live.request, &request) && live.is_own == own.is_some() => {
                 if std::mem::replace(&mut live.request.size, request.size) != request.size {
                     self.browsers.send(id, PageCommand::Resize(request.size));
                 }
@@ -270,6 +298,7 @@ impl WebPages {
                     pace: None,
                     framed_at: None,
                     has_text_focus: false,
+                    pressed_at: None,
                 };
                 // The keys were meant for the page that was there.
                 self.focus.take_if(|focus| focus.page == id);
@@ -314,6 +343,10 @@ impl WebPages {
                 printable(url.as_str())
             ),
             PageEvent::Warning(reason) => {
+                if live.pressed_at.take().is_some_and(|at| now < at + SECOND) {
+                    self.news
+                        .push(PageNews::Refused(format!("That page: {reason}")));
+                }
                 let warning = PageWarning {
                     page: printable(live.request.url.as_str()),
                     reason: printable(&reason),
@@ -332,6 +365,7 @@ impl WebPages {
                     );
                 }
                 scene.explain_card(id, Some(&reason));
+                self.is_review_due = true;
                 let closed = self.close(id, scene);
                 self.failed
                     .extend(closed.map(|live| (id, (live.request, reason))));

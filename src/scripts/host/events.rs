@@ -85,6 +85,11 @@ impl ScriptHost {
             ScriptEvent::Saved(_) if self.user_assets.is_some() => {}
             ScriptEvent::Saved(file) => self.reload_readers_of(&file),
             ScriptEvent::Signal(name, arguments) => self.emit(name, &arguments),
+            ScriptEvent::Press(button) => {
+                self.context.borrow_mut().is_visitors_action = true;
+                self.emit("Tablet.pressed", &json!([braced(button)]));
+                self.context.borrow_mut().is_visitors_action = false;
+            }
             ScriptEvent::Relayed(call) => self.call_locally(call),
             ScriptEvent::Answer(ticket, answer) => self.reply(ticket, answer),
             ScriptEvent::Start(url, assets, through) => {

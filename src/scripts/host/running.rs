@@ -128,7 +128,7 @@ impl ScriptHost {
         ) {
             tracing::warn!("the script {name} {outcome}: {}", printable(reason));
         }
-        self.context.borrow_mut().note_failed_action(id, reason);
+        self.context.borrow_mut().note_first_failure(id, reason);
         self.take_back(id, true);
     }
 

@@ -89,7 +89,7 @@ impl PanelHost {
             match signal {
                 // A password must not reach a script because the pointer has slipped off the panel.
                 Signal::Key(Region::World, stroke)
-                    if stroke.is_down && self.panel.expects_keys() => {}
+                    if stroke.is_down && (self.panel.expects_keys() || self.reach.has_pointer) => {}
                 Signal::Key(Region::World, stroke) => {
                     self.world_repeat.0.note(stroke.key());
                     self.world_repeat.1 = Some(KeyStroke {

@@ -33,6 +33,8 @@ pub struct Reach {
     pressed: Option<(Rect, Micros)>,
     /// The input that holds the panel, and the panel's pose relative to that.
     held: Option<(u64, Affine3A)>,
+    /// The inputs that have pressed a button and are still down. If that closed the panel, the world must not get the press.
+    pressing: Vec<Option<u64>>,
 }
 
 impl Highlight {
@@ -71,8 +73,16 @@ impl Reach {
         self.has_pointer = false;
         let mut hovered = None;
         let mut beams = Vec::new();
-        gestures.retain(|gesture| {
+        gestures.retain_mut(|gesture| {
             let Gesture { input, ray, .. } = *gesture;
+            // Stardust 0.51 numbers a pointer anew for each field.
+            let device = (input.device != Device::Pointer).then_some(input.id);
+            if self.pressing.contains(&device) {
+                if !input.buttons.select && gesture.select != Button::Pressed {
+                    self.pressing.retain(|other| *other != device);
+                }
+                (gesture.select, gesture.input.buttons.select) = (Button::Up, false);
+            }
             if let Some((_, grip)) = self.held.filter(|(id, _)| *id == input.id) {
                 placement.set(input.pose * grip);
                 return false;
@@ -104,6 +114,7 @@ impl Reach {
                 self.held = Some((input.id, input.pose.inverse() * placement.get()));
             } else if let Some((rect, press)) = button.filter(|_| is_poked || is_clicked) {
                 self.pressed = Some((rect, now + PRESS_TIME));
+                self.pressing.push(device);
                 panel.set_device(input.device);
                 panel.press(press);
             } else if gesture.step.y != 0.0 {

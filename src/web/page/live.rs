@@ -10,7 +10,7 @@ use url::Url;
 
 use super::Page;
 use crate::web::{
-    PageCommand, PageEvent,
+    PageCommand, PageEvent, PageInput, PageKey,
     bridge::{self, PageBridge},
     devtools::{
         BrowserEnded, DevToolsEvents, DevToolsMessage, DevToolsSession, WHOLE_BROWSER, text,
@@ -100,6 +100,10 @@ impl<'a> LivePage<'a> {
             PageCommand::SetInterval(interval) => self.cast(ScreencastInput::Interval(interval)),
             PageCommand::SetVolume(volume) => self.bridge.set_volume(volume),
             PageCommand::ScriptEvent(message) => self.bridge.emit_script_event(&message),
+            PageCommand::Input(PageInput::Key(PageKey::ArrowLeft, held)) if held.alt => {
+                let back = json!({ "expression": "history.back()" });
+                self.session.send("Runtime.evaluate", back);
+            }
             PageCommand::Input(input) => {
                 let size = UVec2::from(self.size).as_vec2();
                 self.devices
@@ -147,9 +151,16 @@ impl<'a> LivePage<'a> {
                 }
             }
             "Page.frameNavigated" if params["frame"]["id"] == self.main_frame => {
+                let frame = &params["frame"];
+                // The browser's own error page has no way back, and a card has.
+                if let Ok(address) = Url::parse(text(&frame["unreachableUrl"]))
+                    && self.has_arrived
+                {
+                    let url = self.page.services.files.url_of(&address);
+                    bail!("it led to {url}, which did not load");
+                }
                 self.has_arrived = true;
                 self.cast(ScreencastInput::Start);
-                let frame = &params["frame"];
                 self.report_address(&[text(&frame["url"]), text(&frame["urlFragment"])].concat());
             }
             "Page.navigatedWithinDocument" if params["frameId"] == self.main_frame => {

@@ -158,4 +158,10 @@ fn a_page_takes_input_and_talks_to_scripts() {
     web.expect(1, PageEvent::Navigated(server.url("/next#part")));
     web.expect(1, PageEvent::TextFocus(false));
     web.expect(1, PageEvent::WebEvent("ready".into()));
+    let alt = PageModifiers {
+        alt: true,
+        ..PageModifiers::default()
+    };
+    web.input(1, PageInput::Key(PageKey::ArrowLeft, alt));
+    web.expect(1, PageEvent::Navigated(server.url("/")));
 }
