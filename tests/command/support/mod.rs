@@ -179,9 +179,11 @@ impl Home {
         }
     }
 
-    /// Gives the domain's address too.
+    /// Gives the domain's address too. It is offline, since the server scripts and sounds of a corpus world name real hosts.
     pub fn serve(&self, world: &str, more: &[&str]) -> (Running, String) {
-        Running::announcing(&mut self.command(&[&["serve", world, "--port", "0"], more].concat()))
+        Running::announcing(
+            &mut self.command(&[&["serve", world, "--port", "0", "--offline"], more].concat()),
+        )
     }
 
     /// The models and textures that the cache holds for the compositor.
