@@ -61,7 +61,7 @@ pub fn one_moved_light() {
                 .retain(|name, _| name != "velocity" && name != "angularVelocity");
         }
         let file = session.home.write("world.json", content.to_string());
-        let (_domain, address) = session.home.serve(&file, &[]);
+        let (_domain, address) = session.home.serve(&file, &["--no-scripts"]);
         let mut visit = session.client(&[
             &address,
             "--offline",
