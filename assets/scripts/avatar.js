@@ -37,7 +37,7 @@ function nearbyJoint(name) {
         return placeIn(hand(Number(side === "Right")), { ...NO_POSE, position: [0, 0, -digit * FINGER_BONE_LENGTH * scale] });
     }
     if (up) {
-        return { position: Vec3.mix(body.position, head.position, up) };
+        return { position: add(body.position, times(subtract(head.position, body.position), up)) };
     }
     if (/^(Left|Right)(Foot|Toe)/.test(name)) {
         return { position: MyAvatar.feetPosition };

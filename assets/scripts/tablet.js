@@ -61,7 +61,7 @@ function openPage({ url, script, title, width, height, onMessage, onClose }) {
     const bar = Entities.addEntity({ ...common, ...placed.bar, type: "Text", text: `Close ${title ?? ""}`.trim(), unlit: true, alignment: "center", parentID: id }, "local");
     const follower = Script.setInterval(() => {
         const { head, scale } = visitor();
-        if (scale !== placed.scale || Vec3.distance(head.position, placed.head.position) > PAGE_FOLLOW_DISTANCE * scale) {
+        if (scale !== placed.scale || length(subtract(head.position, placed.head.position)) > PAGE_FOLLOW_DISTANCE * scale) {
             placed = pagePlacement(width, height, turn);
             Entities.editEntity(id, placed.page);
             Entities.editEntity(bar, placed.bar);
