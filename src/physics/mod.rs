@@ -2,6 +2,7 @@
 
 pub mod feed;
 pub mod holding;
+mod hull;
 pub mod ownership;
 mod shapes;
 mod simulation;

@@ -1,11 +1,12 @@
 //! An entity's collision shape, relative to its registration point.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::Result;
-use glam::{Affine3A, IVec3, Quat, Vec3};
+use glam::{Affine3A, Quat, Vec3};
 use rapier3d::{math::Pose, prelude::SharedShape};
 
+use super::hull::StretchedHull;
 use crate::{
     assets::Assets,
     base::load::{LoadHandle, Lookup},
@@ -20,8 +21,6 @@ use crate::{
 const MAX_TRIANGLES: usize = 500_000;
 /// Thinner things are passed through.
 const LEAST_THICKNESS: f32 = 0.002;
-/// In metres. A still shape up to this size gets a coarse hull, since a fine one takes some 150 kB.
-const LARGEST_COARSE: f32 = 1.5;
 /// The bits of a collision mask.
 const STATIC: u64 = 1;
 const DYNAMIC: u64 = 2;
@@ -106,12 +105,9 @@ pub fn shape(
         _ => SharedShape::compound(vec![(Pose::from_translation(offset * size), shape)]),
     };
     let stretched = |mesh: Option<Arc<Mesh>>, size: Vec3, turn: Quat| {
-        let points = &mesh?.positions;
-        let place = |point: &Vec3| (turn * *point + offset) * size;
-        match size.max_element() <= LARGEST_COARSE && !entity.flag(prop::DYNAMIC) {
-            true => hull(outermost(points).map(place)),
-            false => hull(points.iter().map(place)),
-        }
+        let transform =
+            Affine3A::from_scale(size) * Affine3A::from_rotation_translation(turn, offset);
+        StretchedHull::new(mesh?, transform).map(SharedShape::new)
     };
     let model = |prop| match Some(entity.text(prop))
         .filter(|url| !url.trim().is_empty())
@@ -237,49 +233,7 @@ fn triangle_mesh<'a>(
         .then(|| SharedShape::trimesh(points, corners).ok())?
 }
 
-/// The furthest points in 98 directions, which include the axes. Their hull misses a shape by under 4% of its size.
-fn outermost(points: &[Vec3]) -> impl Iterator<Item = &Vec3> {
-    let lattice = (0..125).map(|index| IVec3::new(index % 5, index / 5 % 5, index / 25) - 2);
-    let directions = lattice.filter(|point| point.abs().max_element() == 2);
-    let furthest = directions.filter_map(|direction| {
-        let reach = |index: &usize| points[*index].dot(direction.as_vec3());
-        (0..points.len()).max_by(|a, b| reach(a).total_cmp(&reach(b)))
-    });
-    let indices = BTreeSet::from_iter(furthest);
-    indices.into_iter().map(|index| &points[index])
-}
-
 fn hull(points: impl Iterator<Item = Vec3>) -> Option<SharedShape> {
     let points = Vec::from_iter(points.filter(|point| point.is_finite()));
     (points.len() > 3).then(|| SharedShape::convex_hull(&points))?
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_coarse_hull_has_few_points_and_lies_close_to_the_shape() {
-        let mut random = fastrand::Rng::with_seed(1);
-        for name in [
-            "Sphere",
-            "Torus",
-            "Cylinder",
-            "Cone",
-            "Dodecahedron",
-            "Triangle",
-        ] {
-            let fine = &shapes::named(name, 0.15).unwrap().positions;
-            let coarse = Vec::from_iter(outermost(fine).copied());
-            assert!(coarse.len() <= 98 && hull(coarse.iter().copied()).is_some());
-            for _ in 0..2000 {
-                let direction = Vec3::from([(); 3].map(|()| random.f32() - 0.5)).normalize();
-                let [whole, kept] = [fine, &coarse].map(|points| {
-                    let reaches = points.iter().map(|point| point.dot(direction));
-                    reaches.fold(f32::MIN, f32::max)
-                });
-                assert!(whole - kept < 0.04, "{name} {direction}");
-            }
-        }
-    }
 }
