@@ -16,8 +16,12 @@ pub struct Sweep {
 }
 
 /// The shaded parts of an edge, each from one share of its length to another.
-#[derive(Default)]
-pub struct Spans(Vec<[f32; 2]>);
+pub struct Spans {
+    /// In order, and more than `seam` apart.
+    parts: Vec<[f32; 2]>,
+    seam: f32,
+    triangles: usize,
+}
 
 impl Sweep {
     /// Nothing if the edge points at the sun.
@@ -38,14 +42,18 @@ impl Sweep {
             .into()
     }
 
-    pub fn may_meet(&self, bounds: &Aabb) -> bool {
+    /// Whether something in the box may shade a part of the edge that is not known to be shaded.
+    pub fn may_add_to(&self, spans: &Spans, bounds: &Aabb) -> bool {
         let centre = self.measure(bounds.center());
         let spread = Vec3A::from(
             self.measures
                 .map(|measure| measure.abs().dot(bounds.diagonal())),
         ) / 2.0;
         let (least, most) = (centre - spread, centre + spread);
-        most.cmpge(Vec3A::ZERO).all() && least.x <= 0.0 && least.y <= 1.0
+        most.cmpge(Vec3A::ZERO).all()
+            && least.x <= 0.0
+            && least.y <= 1.0
+            && !spans.cover([least.y.max(0.0), most.y.min(1.0)])
     }
 
     fn span(&self, triangle: &Triangle) -> Option<[f32; 2]> {
@@ -67,25 +75,44 @@ impl Sweep {
 }
 
 impl Spans {
-    /// True if there is no need to look further.
-    pub fn add(&mut self, sweep: &Sweep, triangle: &Triangle) -> bool {
-        let span = sweep.span(triangle);
-        self.0.extend(span);
-        span == Some([0.0, 1.0]) || self.0.len() >= MOST_SPANS
+    /// For an edge of this many metres.
+    pub fn new(length: f32) -> Self {
+        Self {
+            parts: Vec::new(),
+            seam: SEAM / length,
+            triangles: 0,
+        }
     }
 
-    /// Where light and shadow meet on an edge of this length, in order.
-    pub fn borders(mut self, length: f32) -> Vec<f32> {
-        let seam = SEAM / length;
-        self.0.sort_by(|a, b| a[0].total_cmp(&b[0]));
-        let mut borders = Vec::<f32>::new();
-        for [from, to] in self.0 {
-            match borders.last_mut() {
-                Some(end) if from <= *end + seam => *end = end.max(to),
-                _ => borders.extend([from, to]),
-            }
-        }
-        borders.retain(|border| (0.01 * seam..1.0 - 0.01 * seam).contains(border));
+    fn cover(&self, [from, to]: [f32; 2]) -> bool {
+        self.parts
+            .iter()
+            .any(|part| part[0] <= from && to <= part[1])
+    }
+
+    /// True if there is no need to look further.
+    pub fn add(&mut self, sweep: &Sweep, triangle: &Triangle) -> bool {
+        let Some([from, to]) = sweep.span(triangle) else {
+            return false;
+        };
+        let first = self
+            .parts
+            .partition_point(|part| part[1] + self.seam < from);
+        let end = self.parts.partition_point(|part| part[0] <= to + self.seam);
+        let joined = self.parts[first..end]
+            .iter()
+            .fold([from, to], |[from, to], part| {
+                [from.min(part[0]), to.max(part[1])]
+            });
+        self.parts.splice(first..end, [joined]);
+        self.triangles += 1;
+        joined == [0.0, 1.0] || self.triangles >= MOST_SPANS
+    }
+
+    /// Where light and shadow meet, in order.
+    pub fn borders(self) -> Vec<f32> {
+        let mut borders = self.parts.into_flattened();
+        borders.retain(|border| (0.01 * self.seam..1.0 - 0.01 * self.seam).contains(border));
         borders
     }
 }
@@ -123,7 +150,7 @@ mod tests {
             &Affine3A::IDENTITY,
         )
         .unwrap();
-        let mut spans = Spans::default();
+        let mut spans = Spans::new(10.0);
         // Each crosses the plane from one x and height to another.
         for [from, low, to, high] in [
             [1.0, 1.0, 2.0, 1.0],
@@ -143,8 +170,11 @@ mod tests {
                 }
             ));
         }
+        let over = |from, to| Aabb::new(Vec3A::new(from, -1.0, 1.0), Vec3A::new(to, 1.0, 2.0));
+        assert!(!sweep.may_add_to(&spans, &over(1.5, 2.5)));
+        assert!(sweep.may_add_to(&spans, &over(1.5, 3.5)));
         let borders = spans
-            .borders(10.0)
+            .borders()
             .into_iter()
             .map(|border| (border * 100.0).round());
         assert_eq!(Vec::from_iter(borders), [10.0, 30.0, 70.0, 80.0, 95.0]);

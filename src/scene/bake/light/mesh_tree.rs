@@ -1,6 +1,9 @@
 //! A mesh that is ready for rays. Every entity that shows the mesh shares one.
 
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::{
+    cell::RefCell,
+    sync::{Arc, Mutex, OnceLock, Weak},
+};
 
 use glam::{Affine3A, Vec3A};
 use obvhs::{aabb::Aabb, ray::Ray, triangle::Triangle};
@@ -64,10 +67,10 @@ impl MeshTree {
     }
 
     /// True if there is no need to look further.
-    pub fn shade(&self, sweep: &Sweep, spans: &mut Spans) -> bool {
+    pub fn shade(&self, sweep: &Sweep, spans: &RefCell<Spans>) -> bool {
         self.tree.any(
-            |bounds| sweep.may_meet(bounds),
-            |index| spans.add(sweep, &self.triangles[index]),
+            |bounds| sweep.may_add_to(&spans.borrow(), bounds),
+            |index| spans.borrow_mut().add(sweep, &self.triangles[index]),
         )
     }
 

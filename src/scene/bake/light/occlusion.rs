@@ -2,7 +2,10 @@
 //!
 //! They are held in a frame whose +Z points at the sun, so that all that can shade a box lies in one column.
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    cell::RefCell,
+    sync::{Arc, OnceLock},
+};
 
 use glam::{Affine3A, DVec3, Mat3A, Quat, Vec3, Vec3A};
 use obvhs::{aabb::Aabb, ray::Ray};
@@ -199,18 +202,18 @@ impl Rays<'_> {
         let Some(sweep) = Sweep::new(edge, Vec3A::Z, &Affine3A::IDENTITY) else {
             return Vec::new();
         };
-        let mut spans = Spans::default();
+        let spans = RefCell::new(Spans::new(edge[0].distance(edge[1])));
         tree.any(
-            |bounds| sweep.may_meet(bounds),
+            |bounds| sweep.may_add_to(&spans.borrow(), bounds),
             |index| {
                 let caster = &casters[index];
                 caster.casts_shadows
                     && self.is_stopped_by(caster)
                     && Sweep::new(edge, Vec3A::Z, &caster.into_mesh)
-                        .is_some_and(|own| caster.tree().shade(&own, &mut spans))
+                        .is_some_and(|own| caster.tree().shade(&own, &spans))
             },
         );
-        spans.borders(edge[0].distance(edge[1]))
+        spans.into_inner().borders()
     }
 
     /// How far a ray gets, up to `limit`.
