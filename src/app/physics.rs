@@ -20,7 +20,7 @@ use crate::{
         solids::Solids,
         walker::{Surroundings, Walker, WalkerInput, WalkerStep},
     },
-    world::{World, changes::EntityChange, roles::Role},
+    world::{World, billboard::NOTICED_STEP, changes::EntityChange, roles::Role},
 };
 
 #[derive(Default)]
@@ -33,6 +33,8 @@ pub struct PhysicsLink {
     /// The latest ray of each input device that has not been sent, and the latest answer.
     probes: BTreeMap<u64, (DVec3, DVec3)>,
     hits: BTreeMap<u64, RayHits>,
+    /// The eye that billboards face for those rays.
+    pub eye: DVec3,
     /// The dynamic entities of a world file that have been set going, and those that are to be.
     dropped: BTreeSet<Uuid>,
     undropped: Vec<Uuid>,
@@ -157,7 +159,7 @@ impl PhysicsLink {
         let Some((physics, feed)) = &mut self.thread else {
             return Ok(());
         };
-        feed.keep_far_bodies(world, self.keeps_far_bodies);
+        feed.keeps_far_bodies = self.keeps_far_bodies;
         let mut commands = feed.update(world, changes, eye);
         for command in &commands {
             match command {
@@ -175,6 +177,10 @@ impl PhysicsLink {
         // Nothing falls, and no ray is cast, until everything that it could meet has been sent.
         if feed.has_sent_all() {
             commands.extend(self.ownership.take_commands());
+            if self.eye.distance(eye) > NOTICED_STEP {
+                self.eye = eye;
+            }
+            commands.extend((!self.probes.is_empty()).then_some(PhysicsCommand::Face(self.eye)));
             let probes = std::mem::take(&mut self.probes).into_iter();
             commands.extend(
                 probes.map(|(device, (from, direction))| {

@@ -51,7 +51,8 @@ impl Aspects {
             prop::DIMENSIONS | prop::REGISTRATION_POINT => of_its_box | Self::GEOMETRY,
             prop::VISIBLE => of_its_box,
             prop::RENDER_WITH_ZONES => of_its_box - Self::COLLIDER,
-            prop::BILLBOARD_MODE | prop::PRIMITIVE_MODE => Self::GEOMETRY,
+            prop::BILLBOARD_MODE => Self::GEOMETRY | Self::COLLIDER,
+            prop::PRIMITIVE_MODE => Self::GEOMETRY,
             prop::CAN_CAST_SHADOW | prop::MIRROR_MODE | prop::RENDER_LAYER => Self::MATERIAL,
             prop::CLONEABLE
             | prop::COLLISIONLESS

@@ -29,9 +29,19 @@ pub struct BodyFeed {
     max_bodies: usize,
     /// The entities that the simulation has.
     sent: HashSet<Uuid>,
-    /// In a crowded world: the point round which entities have bodies, and how far.
-    range: Option<(DVec3, f64)>,
-    keeps_far: bool,
+    /// Only in a crowded world.
+    range: Option<BodyRange>,
+    /// Twice as many may have bodies.
+    pub keeps_far_bodies: bool,
+}
+
+/// The ball in which entities have bodies.
+#[derive(Clone, Copy)]
+struct BodyRange {
+    centre: DVec3,
+    radius: f64,
+    /// How many it was chosen to hold.
+    limit: usize,
 }
 
 fn has_body(entity: &Entity) -> bool {
@@ -49,27 +59,13 @@ impl BodyFeed {
             max_bodies: MAX_BODIES,
             sent: HashSet::new(),
             range: None,
-            keeps_far: false,
+            keeps_far_bodies: false,
         }
     }
 
     /// Whether everything that a ray or a falling entity could meet has been sent.
     pub fn has_sent_all(&self) -> bool {
         self.changes.has_given_all()
-    }
-
-    /// Gives far entities bodies too, if there is room for all.
-    pub fn keep_far_bodies(&mut self, world: &World, keeps_far: bool) {
-        self.keeps_far = keeps_far;
-        let has_room = world.len() <= 2 * self.max_bodies;
-        if keeps_far && has_room && self.range.take().is_some() {
-            for entity in world
-                .iter()
-                .filter(|entity| !self.sent.contains(&entity.id))
-            {
-                self.changes.push(entity.id, Aspects::POSE);
-            }
-        }
     }
 
     /// One frame's commands.
@@ -80,8 +76,8 @@ impl BodyFeed {
         eye: DVec3,
     ) -> Vec<PhysicsCommand> {
         self.changes.extend(changes);
-        self.refocus(world, eye);
-        let mut commands = Vec::new();
+        let left_behind = self.refocus(world, eye).into_iter();
+        let mut commands = Vec::from_iter(left_behind.map(PhysicsCommand::Remove));
         for (id, aspects) in self.changes.take(ENTITIES_PER_FRAME) {
             let Some(input) = self.input(world, id, eye) else {
                 if self.sent.remove(&id) {
@@ -101,11 +97,11 @@ impl BodyFeed {
     fn input(&self, world: &World, id: Uuid, eye: DVec3) -> Option<BodyInput> {
         let (entity, pose) = world.placed(id).filter(|(entity, _)| has_body(entity))?;
         // Any number may share one spot, so the range alone is no limit.
-        let has_room = self.sent.contains(&id) || self.sent.len() < 2 * self.max_bodies;
+        let has_room = self.sent.contains(&id) || self.sent.len() < 2 * self.limit();
         if !has_room
             || self
                 .range
-                .is_some_and(|(focus, radius)| distance(entity, pose, focus) > radius)
+                .is_some_and(|range| distance(entity, pose, range.centre) > range.radius)
         {
             return None;
         }
@@ -119,13 +115,20 @@ impl BodyFeed {
         })
     }
 
-    fn refocus(&mut self, world: &World, eye: DVec3) {
+    fn limit(&self) -> usize {
+        self.max_bodies * if self.keeps_far_bodies { 2 } else { 1 }
+    }
+
+    /// Gives those that lose their bodies. They go at once, to make room.
+    fn refocus(&mut self, world: &World, eye: DVec3) -> Vec<Uuid> {
+        let limit = self.limit();
+        // A lower limit waits for the visitor to move, so a script cannot have the nearest chosen on every frame.
         let is_due = match self.range {
-            Some((focus, _)) => focus.distance(eye) > REFOCUS_DISTANCE,
-            None => world.len() > self.max_bodies * if self.keeps_far { 2 } else { 1 },
+            Some(range) => range.centre.distance(eye) > REFOCUS_DISTANCE || range.limit < limit,
+            None => world.len() > limit,
         };
         if !is_due {
-            return;
+            return Vec::new();
         }
         let mut radius = FIRST_SEARCH_RADIUS;
         let mut near = loop {
@@ -134,23 +137,28 @@ impl BodyFeed {
                     .near(eye, radius)
                     .filter(|(entity, _)| has_body(entity)),
             );
-            if near.len() > self.max_bodies || radius > LAST_SEARCH_RADIUS {
+            if near.len() > limit || radius > LAST_SEARCH_RADIUS {
                 break near;
             }
             radius *= 2.0;
         };
-        if near.len() > self.max_bodies {
+        if near.len() > limit {
             radius = near
-                .select_nth_unstable_by(self.max_bodies - 1, |a, b| a.1.total_cmp(&b.1))
+                .select_nth_unstable_by(limit - 1, |a, b| a.1.total_cmp(&b.1))
                 .1
                 .1;
-            near.truncate(self.max_bodies);
+            near.truncate(limit);
         }
-        self.range = Some((eye, radius));
+        self.range = Some(BodyRange {
+            centre: eye,
+            radius,
+            limit,
+        });
         let chosen = HashSet::from_iter(near.into_iter().map(|(entity, _)| entity.id));
-        for id in chosen.symmetric_difference(&self.sent) {
+        for id in chosen.difference(&self.sent) {
             self.changes.push(*id, Aspects::POSE);
         }
+        self.sent.extract_if(|id| !chosen.contains(id)).collect()
     }
 }
 
@@ -179,7 +187,7 @@ mod tests {
     }
 
     #[test]
-    fn far_entities_get_bodies_at_a_scripts_wish_if_there_is_room_for_all() {
+    fn at_a_scripts_wish_twice_as_many_have_bodies_however_large_the_world() {
         let mut world = World::default();
         let mut feed = BodyFeed {
             max_bodies: 2,
@@ -191,18 +199,19 @@ mod tests {
                 json!({"type": "Box", "position": [number as u32 * 9, 0, 0]}),
             )))
         };
-        (2..5).for_each(|number| add(&mut world, number));
+        (2..7).for_each(|number| add(&mut world, number));
+        let mut at_start = |feed: &mut BodyFeed| commands(feed, &mut world, DVec3::ZERO);
+        assert_eq!(at_start(&mut feed), [("build", 2), ("build", 3)]);
+        feed.keeps_far_bodies = true;
+        assert_eq!(at_start(&mut feed), [("build", 4), ("build", 5)]);
         assert_eq!(
-            commands(&mut feed, &mut world, DVec3::ZERO),
-            [("build", 2), ("build", 3)]
+            commands(&mut feed, &mut world, DVec3::X * 60.0),
+            [("build", 6), ("remove", 2)]
         );
-        feed.keep_far_bodies(&world, true);
-        assert_eq!(commands(&mut feed, &mut world, DVec3::ZERO), [("build", 4)]);
-        (5..7).for_each(|number| add(&mut world, number));
-        feed.keep_far_bodies(&world, true);
+        feed.keeps_far_bodies = false;
         assert_eq!(
             commands(&mut feed, &mut world, DVec3::ZERO),
-            [("remove", 4)]
+            [("build", 2), ("remove", 4), ("remove", 5), ("remove", 6)]
         );
     }
 

@@ -62,6 +62,8 @@ pub enum PhysicsCommand {
     /// The entity has moved, and its collider is as it was.
     Place(Uuid, BodyInput),
     Remove(Uuid),
+    /// Billboards turn to this eye before the next rays.
+    Face(DVec3),
     /// From a point along a direction. Only the latest under each number is answered.
     Probe(u64, DVec3, DVec3),
     /// Lets the entity fall and collide, starting from this state.

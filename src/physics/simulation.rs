@@ -23,6 +23,7 @@ use crate::{
         pose::Pose,
     },
     entity::{Entity, prop},
+    world::billboard,
 };
 
 const LONGEST_RAY: f32 = 100_000.0;
@@ -50,6 +51,8 @@ pub struct Simulation {
     launched: BTreeMap<Uuid, Option<BodyState>>,
     held: BTreeSet<Uuid>,
     touching: BTreeSet<[Uuid; 2]>,
+    /// Those whose bodies turn to the eye. As in Overte, a solid one collides as if it did not.
+    billboards: BTreeSet<Uuid>,
     /// Colliders have changed since rays could last find them.
     is_stale: bool,
 }
@@ -71,6 +74,7 @@ impl Simulation {
             launched: BTreeMap::new(),
             held: BTreeSet::new(),
             touching: BTreeSet::new(),
+            billboards: BTreeSet::new(),
             is_stale: false,
         }
     }
@@ -94,6 +98,7 @@ impl Simulation {
     ) -> Vec<Outcome> {
         let mut outcomes = Vec::new();
         let mut probes = BTreeMap::new();
+        let mut eye = None;
         for command in commands {
             match command {
                 PhysicsCommand::Build(id, input) => {
@@ -105,6 +110,7 @@ impl Simulation {
                     self.remove(id);
                     outcomes.push(Outcome::Removed(id));
                 }
+                PhysicsCommand::Face(point) => eye = Some(point),
                 PhysicsCommand::Probe(number, from, direction) => {
                     _ = probes.insert(number, (from, direction))
                 }
@@ -117,6 +123,9 @@ impl Simulation {
             }
         }
         self.make_shapes(&mut outcomes);
+        if let Some(eye) = eye {
+            self.turn_billboards(eye);
+        }
         // Everything that can be met is sent before anything is launched or held.
         let is_asked = !(self.launched.is_empty() && self.held.is_empty());
         self.waits_until
@@ -145,6 +154,18 @@ impl Simulation {
         }
     }
 
+    fn turn_billboards(&mut self, eye: DVec3) {
+        for id in self.billboards.difference(&self.held) {
+            let BodyInput { entity, pose, .. } = &self.inputs[id];
+            let place = self.place(billboard::pose_for(entity, *pose, eye));
+            let body = &mut self.world.bodies[self.bodies[id].0];
+            if *body.position() != place {
+                body.set_position(place, false);
+                self.is_stale = true;
+            }
+        }
+    }
+
     fn remove(&mut self, id: Uuid) {
         self.is_stale = true;
         self.inputs.remove(&id);
@@ -159,6 +180,7 @@ impl Simulation {
 
     fn remove_body(&mut self, id: Uuid) -> Option<BodyState> {
         let movement = self.movement(id);
+        self.billboards.remove(&id);
         self.world.remove_body(self.bodies.remove(&id)?.0);
         movement
     }
@@ -247,6 +269,9 @@ impl Simulation {
                 InteractionTestMode::And,
             ))
             .user_data(id.as_u128());
+        if billboard::follows_visitor(entity) && !shapes::is_solid(entity) && !is_dynamic {
+            self.billboards.insert(id);
+        }
         self.bodies.insert(id, self.world.insert(body, collider));
     }
 
@@ -471,6 +496,70 @@ mod tests {
             hits.obstacle.map(|hit| hit.point.y.round())
         });
         assert_eq!(heights, [Some(0.0), Some(2.0), None]);
+    }
+
+    #[test]
+    fn a_ray_meets_a_billboard_as_the_eye_sees_it() {
+        let assets = OfflineAssets::new();
+        let mut simulation = Simulation::new(assets.get(), DVec3::ZERO, 0);
+        let mut depth_from = |mode: &str, eye: DVec3| {
+            let page = json!({"type": "Web", "dimensions": [2, 2, 0], "billboardMode": mode});
+            let beside = eye.normalize().cross(DVec3::Y) / 2.0;
+            let commands = [
+                PhysicsCommand::Build(id(1), input(1, page)),
+                PhysicsCommand::Face(eye),
+                PhysicsCommand::Probe(0, eye + beside, -eye.normalize()),
+            ];
+            let [.., Outcome::RayCast(_, hits)] = simulation.apply(commands.into_iter(), 0)[..]
+            else {
+                panic!()
+            };
+            hits.target.map(|hit| hit.point.distance(beside) < 0.02)
+        };
+        assert_eq!(depth_from("yaw", DVec3::X * 5.0), Some(true));
+        assert_eq!(depth_from("yaw", DVec3::new(3.0, 0.0, -3.0)), Some(true));
+        assert_eq!(depth_from("none", DVec3::X * 5.0), None);
+    }
+
+    #[test]
+    fn round_things_stand_on_a_floor_and_boxes_on_round_floors() {
+        let assets = OfflineAssets::new();
+        for (floor, thing, x) in [
+            ("Cube", "Cylinder", 0.0),
+            ("Cube", "Cone", 0.0),
+            ("Cylinder", "Cube", 0.0),
+            ("Cylinder", "Cube", 3.0),
+            ("Hexagon", "Cylinder", -2.0),
+        ] {
+            let mut simulation = Simulation::new(assets.get(), DVec3::ZERO, 0);
+            let below = json!({"type": "Shape", "shape": floor, "position": [0, -0.5, 0], "dimensions": [9, 1, 9]});
+            let above = input(
+                2,
+                json!({"type": "Shape", "shape": thing, "position": [x, 1, x / 2.0], "dimensions": [0.8, 1, 0.6], "dynamic": true, "gravity": [0, -9.8, 0]}),
+            );
+            let start = BodyState {
+                pose: above.pose,
+                ..BodyState::default()
+            };
+            let commands = [
+                PhysicsCommand::Build(id(1), input(1, below)),
+                PhysicsCommand::Build(id(2), above),
+                PhysicsCommand::Launch(id(2), start),
+            ];
+            let mut outcomes = simulation.apply(commands.into_iter(), 0);
+            for _ in 0..900 {
+                simulation.step(1.0 / 90.0, &mut outcomes);
+            }
+            let Some(Outcome::CameToRest(_, pose)) = outcomes.last() else {
+                panic!("a {thing} on a {floor} at {x} never rests")
+            };
+            let is_upright = (pose.rotation * DVec3::Y).y > 0.999;
+            let is_in_place = pose.position.distance(start.pose.position.with_y(0.5)) < 0.1;
+            assert!(
+                is_upright && is_in_place,
+                "{thing} on {floor} {x}: {pose:?}"
+            );
+        }
     }
 
     #[test]

@@ -81,13 +81,12 @@ impl Context {
         let is_precise = filter.has_either(true, [PickFilter::PRECISE, PickFilter::COARSE]);
         let entities = self
             .world
-            .index()
             .along(origin, direction)
             .filter(is_listed)
             .filter_map(|id| {
                 let (entity, pose) = self
                     .world
-                    .placed(id)
+                    .seen_from(id, self.visit.visitor.head.position)
                     .filter(|(entity, _)| filter.admits(entity, self.worn.contains(&id)))?;
                 let hit = match is_precise && entity.kind != Kind::Box {
                     true => meet_surface(entity, pose, &self.setup.assets, origin, direction),

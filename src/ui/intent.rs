@@ -90,6 +90,9 @@ pub trait WorldView {
     /// What a device's last probe has met.
     fn hits(&self, device: u64) -> RayHits;
 
+    /// Where billboards faced for that probe.
+    fn eye(&self) -> DVec3;
+
     fn may_grab(&self, id: Uuid) -> bool;
 
     /// Whether this entity is a page, or a script has a method for a press on it.

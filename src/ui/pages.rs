@@ -13,7 +13,6 @@ use crate::{
         gestures::{Button, Gesture},
         input::Device,
     },
-    world::World,
 };
 
 /// In shares of the page: for a wheel's step, and for a second of a thumbstick.
@@ -42,9 +41,10 @@ enum PagePress {
     Scrolling,
 }
 
-fn place_on_page(world: &World, id: Uuid, point: DVec3) -> Option<Vec2> {
-    let (entity, pose) = world
-        .placed(id)
+fn place_on_page(view: &dyn WorldView, id: Uuid, point: DVec3) -> Option<Vec2> {
+    let (entity, pose) = view
+        .world()
+        .seen_from(id, view.eye())
         .filter(|(entity, _)| entity.kind == Kind::Web)?;
     let local = pose.inverse().transform(point).as_vec3().truncate()
         / entity.dimensions().truncate()
@@ -87,7 +87,7 @@ impl PagePointers {
             let target = view
                 .hits(input.id)
                 .target
-                .and_then(|hit| Some((hit.id, place_on_page(world, hit.id, hit.point)?)));
+                .and_then(|hit| Some((hit.id, place_on_page(view, hit.id, hit.point)?)));
             let is_mouse = input.device == Device::Pointer;
             let scroll = match is_mouse {
                 true => gesture.step * WHEEL_SCROLL,

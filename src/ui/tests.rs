@@ -51,6 +51,10 @@ impl WorldView for FakeView {
         true
     }
 
+    fn eye(&self) -> DVec3 {
+        DVec3::ZERO
+    }
+
     fn hits(&self, _: u64) -> RayHits {
         RayHits {
             obstacle: Some(FLOOR),

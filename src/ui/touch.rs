@@ -191,7 +191,7 @@ impl Touch {
 impl Toucher {
     fn point(&self, methods: &[&'static str], kind: &str, hit: Hit, frame: &mut TouchFrame<'_>) {
         let (Some((entity, pose)), Some(_)) = (
-            frame.view.world().placed(hit.id),
+            frame.view.world().seen_from(hit.id, frame.view.eye()),
             frame.view.script_session(),
         ) else {
             return;

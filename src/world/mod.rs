@@ -1,6 +1,7 @@
 //! The entities of one world: who is whose child, where each stands, and what has changed.
 
 pub mod approach;
+pub mod billboard;
 pub mod build;
 pub mod changes;
 pub mod edits;
@@ -451,6 +452,18 @@ impl World {
     /// An entity that has a place, with its pose in the world.
     pub fn placed(&self, id: Uuid) -> Option<(&Arc<Entity>, Pose)> {
         Some((self.get(id)?, self.pose(id).ok()?))
+    }
+
+    /// As `placed`, with the pose that this eye sees.
+    pub fn seen_from(&self, id: Uuid, eye: DVec3) -> Option<(&Arc<Entity>, Pose)> {
+        let (entity, pose) = self.placed(id)?;
+        Some((entity, billboard::pose_for(entity, pose, eye)))
+    }
+
+    /// The entities that a ray may meet. The index does not know how a billboard has turned.
+    pub fn along(&self, origin: DVec3, direction: DVec3) -> impl Iterator<Item = Uuid> {
+        let indexed = self.index().along(origin, direction);
+        indexed.chain(self.roles.with(Role::Billboard))
     }
 
     pub fn children(&self, parent: Uuid) -> impl Iterator<Item = Uuid> {

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use uuid::Uuid;
 
-use crate::entity::{Entity, prop};
+use super::billboard::follows_visitor;
+use crate::entity::{Entity, Host, prop};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
@@ -16,6 +17,10 @@ pub enum Role {
     Page,
     /// The entity is drawn only while the visitor is in certain zones.
     ZoneLimited,
+    /// Its pose depends on the eye.
+    Billboard,
+    /// Only this client has it.
+    Local,
 }
 
 #[derive(Default)]
@@ -30,6 +35,8 @@ fn roles_of(entity: &Entity) -> impl Iterator<Item = Role> {
         (Role::Page, is_set(prop::SOURCE_URL)),
         (Role::Dynamic, entity.flag(prop::DYNAMIC)),
         (Role::ZoneLimited, !entity.render_zones().is_empty()),
+        (Role::Billboard, follows_visitor(entity)),
+        (Role::Local, entity.host == Host::Local),
     ];
     roles
         .into_iter()

@@ -1,5 +1,6 @@
 //! What the interface may know of the world.
 
+use glam::DVec3;
 use uuid::Uuid;
 
 use super::ActiveWorld;
@@ -30,6 +31,10 @@ impl WorldView for ActiveWorld {
 
     fn hits(&self, device: u64) -> RayHits {
         self.physics.hits(device)
+    }
+
+    fn eye(&self) -> DVec3 {
+        self.physics.eye
     }
 
     fn may_grab(&self, id: Uuid) -> bool {

@@ -6,7 +6,6 @@ use std::f32::consts::{SQRT_2, TAU};
 
 use glam::{Affine3A, DVec3, Quat, Vec2, Vec3, Vec4, vec3};
 
-use super::facing;
 use crate::{
     base::{
         color::to_linear,
@@ -15,6 +14,7 @@ use crate::{
     entity::{Entity, Prop, prop},
     model::update::PartPose,
     scene::bake::light::environment::raw_color,
+    world::billboard::facing,
 };
 
 const MAX_SPRITES: usize = 32;

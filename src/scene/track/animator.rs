@@ -21,11 +21,11 @@ use crate::{
             particles::Emitter,
         },
     },
-    world::World,
+    world::{
+        World,
+        billboard::{self, NOTICED_STEP},
+    },
 };
-
-/// The eye must move this many metres before billboards turn.
-const NOTICED_STEP: f64 = 0.05;
 
 /// Animates only the entities that have a node of their own.
 #[derive(Default)]
@@ -64,7 +64,7 @@ impl Animator {
         set_membership(
             &mut self.billboards,
             entity.id,
-            animation::follows_visitor(entity),
+            billboard::follows_visitor(entity),
         );
         set_membership(&mut self.pulses, entity.id, animation::pulses(entity));
         set_membership(

@@ -14,13 +14,13 @@ use crate::{
     entity::{Aspects, Entity, Kind, prop},
     model::update::NodeKey,
     scene::{
-        animation::{self, particles::sprite_count},
+        animation::particles::sprite_count,
         bake::{
             appearance::Appearance,
             input::{AvatarInput, BakeInput, Face, RenderInput},
         },
     },
-    world::{World, joints::rig},
+    world::{World, billboard, joints::rig},
 };
 
 #[derive(Default)]
@@ -284,7 +284,7 @@ impl Instances {
         let from = std::mem::replace(&mut instance.node, node);
         let keeps_own_node = from == node && node == NodeKey::Entity(entity.id);
         let has_turned = || {
-            animation::follows_visitor(entity)
+            billboard::follows_visitor(entity)
                 && pose.rotation.angle_between(instance.shaded_at.rotation) > RESHADE_ANGLE
         };
         let needs_bake =

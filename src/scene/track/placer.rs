@@ -28,7 +28,7 @@ use crate::{
         },
         bake::{input::BakeInput, skin::MAX_BONES},
     },
-    world::{World, changes::EntityChange},
+    world::{World, billboard, changes::EntityChange},
 };
 
 pub struct Placer {
@@ -201,7 +201,7 @@ impl Placer {
         };
         let has_node = instance.node() == NodeKey::Entity(id);
         if self.animator.billboards().contains(&id) {
-            pose = animation::pose_for(entity, pose, frame.eye);
+            pose = billboard::pose_for(entity, pose, frame.eye);
         }
         if pose == instance.pose() {
             return;
@@ -287,7 +287,7 @@ impl Placer {
         };
         let (grant, max_bones) = self.request_node(entity, cause.since);
         self.animator.set(entity, grant);
-        let pose = animation::pose_for(entity, pose, frame.eye);
+        let pose = billboard::pose_for(entity, pose, frame.eye);
         let node = match grant {
             Grant::Merged => pass.queue.region_at(pose.position),
             _ => NodeKey::Entity(id),

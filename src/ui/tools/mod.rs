@@ -191,6 +191,7 @@ impl Tools {
             view.world(),
             view.models(),
             view.cutaway(),
+            view.eye(),
             ray.origin,
             ray.direction,
         );

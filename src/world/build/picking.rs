@@ -54,6 +54,7 @@ pub fn pick(
     world: &World,
     models: &dyn ModelSource,
     cutaway: Cutaway,
+    eye: DVec3,
     origin: DVec3,
     direction: DVec3,
 ) -> Option<(Uuid, f64)> {
@@ -80,10 +81,9 @@ pub fn pick(
         .filter(|entity| is_misfiled(entity))
         .map(|entity| entity.id);
     let candidates = world
-        .index()
         .along(origin, direction)
         .chain(misfiled)
-        .filter_map(|id| world.placed(id));
+        .filter_map(|id| world.seen_from(id, eye));
     let hits = candidates
         .filter(|(entity, _)| {
             entity.host == Host::Domain && !has_marker(entity) && is_shown(entity)

@@ -96,6 +96,7 @@ fn a_ray_meets_surfaces_and_not_the_boxes_round_them() {
             &world,
             &FakeModels::default(),
             Cutaway::default(),
+            DVec3::ZERO,
             dvec3(x, x, 0.0),
             DVec3::NEG_Z,
         )
@@ -120,6 +121,7 @@ fn a_ray_passes_through_what_a_miniature_leaves_out() {
             &world,
             &FakeModels::default(),
             Cutaway { roof, largest },
+            DVec3::ZERO,
             dvec3(0.0, 9.0, -4.0),
             DVec3::NEG_Y,
         )
@@ -204,4 +206,25 @@ fn what_comes_back_in_a_domain_has_a_new_id_that_earlier_steps_follow() {
         make(&mut world, step.edits);
     }
     assert_eq!(world.len(), 1);
+}
+
+#[test]
+fn a_billboard_is_picked_where_the_eye_sees_it() {
+    let mut world = World::default();
+    let sign = json!({"type": "Text", "billboardMode": "yaw", "dimensions": [40, 1, 0.01]});
+    world.apply(Change::Add(entity(14, sign)));
+    world.update_index();
+    let (models, beside) = (FakeModels::default(), DVec3::new(5.0, 0.0, 19.0));
+    let picked = |eye| {
+        pick(
+            &world,
+            &models,
+            Cutaway::default(),
+            eye,
+            beside,
+            DVec3::NEG_X,
+        )
+    };
+    assert_eq!(picked(DVec3::X * 5.0).map(|hit| hit.0), Some(id(14)));
+    assert_eq!(picked(DVec3::Z * 5.0), None);
 }
