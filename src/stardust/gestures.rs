@@ -59,7 +59,7 @@ impl Gesture {
 
 #[derive(Clone, Copy)]
 enum Switch {
-    /// The button was down when the input came to us, so the press is someone else's.
+    /// The press is someone else's: the button was down when the input came to us, or the panel has had it.
     Foreign,
     Up,
     Settling(Micros),
@@ -107,6 +107,17 @@ fn is_on_the_left(input: &Input, inputs: &[Input], head: Affine3A) -> bool {
 }
 
 impl Gestures {
+    /// Nothing more is heard of this input's `select` until it has come up.
+    pub fn disown_press(&mut self, input: &Input) {
+        let is_pointer = |input: &Input| input.device == Device::Pointer;
+        for watched in self.devices.values_mut() {
+            if watched.last.id == input.id || is_pointer(input) && is_pointer(&watched.last) {
+                watched.switches[0] = Switch::Foreign;
+            }
+        }
+        self.pointer_idle_at.take_if(|_| is_pointer(input));
+    }
+
     /// `head` is relative to the client's root, as the inputs are.
     pub fn follow(&mut self, inputs: &[Input], head: Affine3A, now: Micros) -> Vec<Gesture> {
         let is_idle_pointer = |watched: &Watched| {
@@ -148,8 +159,10 @@ impl Gestures {
                 head.translation + head.x_axis * if is_left { -SHOULDER.x } else { SHOULDER.x },
             ) + Vec3::Y * SHOULDER.y;
             let [select, grab, middle, face, push] = &mut watched.switches;
+            let mut own = *input;
+            own.buttons.select &= !matches!(select, Switch::Foreign);
             Gesture {
-                input: *input,
+                input: own,
                 is_left,
                 // A line from the shoulder is far steadier than any finger.
                 ray: match input.device {
@@ -190,10 +203,15 @@ mod tests {
     use crate::stardust::input::Buttons;
 
     #[test]
-    fn a_pointer_that_is_pressed_as_it_enters_a_field_clicks_unless_the_press_began_elsewhere() {
-        for (was_down, clicks) in [(false, true), (true, false)] {
+    fn a_pointer_that_is_pressed_as_it_enters_a_field_clicks_unless_the_press_is_anothers() {
+        // The pointer's number, and whether it is down. The panel takes each click.
+        for (frames, clicks) in [
+            ([(1, false), (1, false), (2, true)], [false, false, true]),
+            ([(1, true), (1, true), (2, true)], [false; 3]),
+            ([(1, false), (1, true), (2, true)], [false, true, false]),
+        ] {
             let mut gestures = Gestures::default();
-            let mut frame = |id, select| {
+            let heard = frames.map(|(id, select)| {
                 let input = Input {
                     id,
                     device: Device::Pointer,
@@ -206,10 +224,13 @@ mod tests {
                     },
                     tilt: glam::Vec2::ZERO,
                 };
-                gestures.follow(&[input], Affine3A::IDENTITY, id)[0].is_click
-            };
-            frame(1, was_down);
-            assert_eq!(frame(2, true), clicks);
+                let gesture = gestures.follow(&[input], Affine3A::IDENTITY, id)[0];
+                if gesture.is_click {
+                    gestures.disown_press(&input);
+                }
+                (gesture.is_click, gesture.input.buttons.select)
+            });
+            assert_eq!(heard, clicks.map(|click| (click, click)));
         }
     }
 }

@@ -149,9 +149,15 @@ impl Ui {
             now,
         );
         intents.extend(card.map(Intent::Panel));
-        let beams = self.host.take_gestures(&mut gestures, &self.holders(), now);
+        let taken = self.host.take_gestures(&mut gestures, &self.holders(), now);
+        // If a press has closed the panel, the world must not get the rest of it.
+        taken
+            .pressers
+            .iter()
+            .for_each(|input| self.gestures.disown_press(input));
         self.aids = Drawing {
-            shapes: beams
+            shapes: taken
+                .beams
                 .into_iter()
                 .map(|(ray, length)| beam(ray, length))
                 .collect(),
@@ -324,11 +330,18 @@ impl Ui {
     }
 
     /// A closed panel may be out of view. An open one stays, or a world could move its buttons under the pointer.
-    pub fn show_question(&mut self, player: &Player) {
+    pub fn show_panel(&mut self, player: &Player) {
+        self.is_open_for_question = false;
         if !self.is_panel_open() {
             self.call_panel(player);
-            self.is_open_for_question = true;
         }
+    }
+
+    /// For a question that `end_question` will follow.
+    pub fn show_question(&mut self, player: &Player) {
+        let is_its_only_use = self.is_open_for_question || !self.is_panel_open();
+        self.show_panel(player);
+        self.is_open_for_question = is_its_only_use;
     }
 
     /// Closes the panel again if the question opened it.

@@ -269,7 +269,7 @@ impl LiveSession {
                     self.ui.show_question(&self.player);
                 }
                 WorldEvent::Keyboard(true) => {
-                    self.ui.show_question(&self.player);
+                    self.ui.show_panel(&self.player);
                     self.ui.panel().show_page_keyboard();
                 }
                 WorldEvent::Keyboard(false) => self.ui.panel().hide_page_keyboard(),

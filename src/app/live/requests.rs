@@ -335,7 +335,7 @@ impl Requests<'_> {
             VisitorRequest::Collisions(are_on) => walker.set_no_walls(!are_on),
             VisitorRequest::Resize(size) => self.profile.resize_for_script(size),
             VisitorRequest::OfferAvatar(url) => match self.profile.offer_avatar(&url) {
-                Ok(true) => self.ui.show_question(self.player),
+                Ok(true) => self.ui.show_panel(self.player),
                 Ok(false) => {}
                 Err(error) => self.ui.notices().show_error(
                     &format!("A script cannot change your avatar. {error:#}"),
@@ -393,7 +393,7 @@ impl Requests<'_> {
                 self.portals.note_carried();
                 self.world?.note_carried();
             }
-            Ok(LinkOutcome::Ask) => self.ui.show_question(self.player),
+            Ok(LinkOutcome::Ask) => self.ui.show_panel(self.player),
             Ok(LinkOutcome::Nothing) => {}
             Err(error) => self
                 .ui

@@ -6,7 +6,10 @@ use anyhow::{Context, Result};
 use glam::{Affine3A, Vec3};
 
 use super::{
-    Panel, PanelRequest, PanelView, key_repeat::KeyRepeat, placement::PanelPlacement, reach::Reach,
+    Panel, PanelRequest, PanelView,
+    key_repeat::KeyRepeat,
+    placement::PanelPlacement,
+    reach::{PanelUse, Reach},
     screen::Screen,
 };
 use crate::{
@@ -127,17 +130,17 @@ impl PanelHost {
         gestures: &mut Vec<Gesture>,
         busy: &[u64],
         now: Micros,
-    ) -> Vec<(Affine3A, f32)> {
+    ) -> PanelUse {
         let had_pointer = self.reach.has_pointer;
         let target = (&mut self.panel, &mut self.placement);
-        let beams =
-            self.reach
-                .take_gestures(target, gestures, self.source.has_toolkit(), busy, now);
+        let used = self
+            .reach
+            .take_gestures(target, gestures, self.source.has_toolkit(), busy, now);
         // Keys go where the pointer is, so we would not hear this one come up.
         if had_pointer && !self.reach.has_pointer {
             self.key_repeat.note(None);
         }
-        beams
+        used
     }
 
     /// Opens the panel where the user is looking.

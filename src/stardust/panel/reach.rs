@@ -7,7 +7,7 @@ use crate::{
     base::clock::{MILLISECOND, Micros},
     stardust::{
         gestures::{Button, Gesture},
-        input::Device,
+        input::{Device, Input},
         sheet::{Rect, to_points},
     },
 };
@@ -33,8 +33,15 @@ pub struct Reach {
     pressed: Option<(Rect, Micros)>,
     /// The input that holds the panel, and the panel's pose relative to that.
     held: Option<(u64, Affine3A)>,
-    /// The inputs that have pressed a button and are still down. If that closed the panel, the world must not get the press.
-    pressing: Vec<Option<u64>>,
+}
+
+/// What the inputs have done at the panel in one frame.
+#[derive(Default)]
+pub struct PanelUse {
+    /// Those that reach it, as rays and lengths.
+    pub beams: Vec<(Affine3A, f32)>,
+    /// The inputs that have pressed a button.
+    pub pressers: Vec<Input>,
 }
 
 impl Highlight {
@@ -53,7 +60,7 @@ impl Reach {
         self.held.map(|(id, _)| id)
     }
 
-    /// Takes out the gestures that are meant for the panel. Gives the beams that reach it, as rays and lengths.
+    /// Takes out the gestures that are meant for the panel.
     ///
     /// A toolkit takes a pointer's grab, and any grab or pinch from near.
     pub fn take_gestures(
@@ -63,7 +70,7 @@ impl Reach {
         has_toolkit: bool,
         busy: &[u64],
         now: Micros,
-    ) -> Vec<(Affine3A, f32)> {
+    ) -> PanelUse {
         self.held.take_if(|(id, _)| {
             !gestures
                 .iter()
@@ -72,17 +79,9 @@ impl Reach {
         self.pressed.take_if(|(_, until)| now >= *until);
         self.has_pointer = false;
         let mut hovered = None;
-        let mut beams = Vec::new();
-        gestures.retain_mut(|gesture| {
+        let mut used = PanelUse::default();
+        gestures.retain(|gesture| {
             let Gesture { input, ray, .. } = *gesture;
-            // Stardust 0.51 numbers a pointer anew for each field.
-            let device = (input.device != Device::Pointer).then_some(input.id);
-            if self.pressing.contains(&device) {
-                if !input.buttons.select && gesture.select != Button::Pressed {
-                    self.pressing.retain(|other| *other != device);
-                }
-                (gesture.select, gesture.input.buttons.select) = (Button::Up, false);
-            }
             if let Some((_, grip)) = self.held.filter(|(id, _)| *id == input.id) {
                 placement.set(input.pose * grip);
                 return false;
@@ -95,7 +94,7 @@ impl Reach {
                 return true;
             };
             let beam = length.filter(|_| input.device != Device::Pointer);
-            beams.extend(beam.map(|length| (ray, length)));
+            used.beams.extend(beam.map(|length| (ray, length)));
             let is_ours = !has_toolkit || beam.is_some();
             let [was_before, is_before] =
                 [gesture.last_tip, input.tip].map(|tip| to_panel.transform_point3(tip).z > 0.0);
@@ -114,7 +113,7 @@ impl Reach {
                 self.held = Some((input.id, input.pose.inverse() * placement.get()));
             } else if let Some((rect, press)) = button.filter(|_| is_poked || is_clicked) {
                 self.pressed = Some((rect, now + PRESS_TIME));
-                self.pressing.push(device);
+                used.pressers.push(input);
                 panel.set_device(input.device);
                 panel.press(press);
             } else if gesture.step.y != 0.0 {
@@ -134,7 +133,7 @@ impl Reach {
             rect,
             is_pressed: pressed.is_some(),
         });
-        beams
+        used
     }
 }
 
