@@ -35,7 +35,7 @@ const ACTION_KINDS = new Map(Object.entries({
     spring: tractor,
     "far-grab": tractor,
     hold(entity, { hand, relativePosition, relativeRotation, timeScale = SHORTEST_TIME_SCALE }) {
-        const wrist = visitorJoint(PSEUDO_JOINTS.get(hand === "left" ? "_CONTROLLER_LEFTHAND" : "_CONTROLLER_RIGHTHAND"));
+        const wrist = visitorJoint(hand === "left" ? "LeftHand" : "RightHand");
         return pullTo(placeIn(wrist, { position: relativePosition, rotation: relativeRotation }), entity, timeScale, timeScale);
     },
     offset({ position, velocity }, { pointToOffsetFrom, linearDistance, linearTimeScale }) {

@@ -1,32 +1,30 @@
 // The joints of avatars, and the other people. The visitor's joints are the hips, the head and the hands.
 
-const JOINTS = new Map(Object.entries({ Hips: () => visitor().body, Head: () => visitor().head, LeftHand: () => hand(0), RightHand: () => hand(1) }));
-const JOINT_NAMES = [...JOINTS.keys()];
-const PSEUDO_JOINTS = new Map(Object.entries({
-    _CAMERA_MATRIX: 65529, _CAMERA_RELATIVE_CONTROLLER_LEFTHAND: 65530, _CAMERA_RELATIVE_CONTROLLER_RIGHTHAND: 65531,
-    _CONTROLLER_LEFTHAND: 65532, _CONTROLLER_RIGHTHAND: 65533, _SENSOR_TO_WORLD_MATRIX: 65534,
-}));
 /** A skeleton faces the other way. */
 const ABOUT = { ...NO_POSE, rotation: about(Y, Math.PI) };
 const WRIST_ROTATION = { x: 0, y: Math.SQRT1_2, z: -Math.SQRT1_2, w: 0 };
 const PALM_LENGTH = 0.06;
 const FINGER_BONE_LENGTH = 0.03;
 
-/** In the world, by name or by index. It is where an entity that hangs on the joint would be. */
-function visitorJoint(joint) {
-    const index = typeof joint === "string" ? MyAvatar.getJointIndex(joint) : joint < -1 ? joint & 0xffff : joint;
-    const { body, head, scale } = visitor();
-    const wrist = (side) => placeIn(hand(side), { position: [0, 0, PALM_LENGTH * scale], rotation: WRIST_ROTATION });
-    switch (index) {
-        case 0: return placeIn(body, ABOUT);
-        case 1: return placeIn(head, ABOUT);
-        case 2: case 65530: case 65532: return wrist(0);
-        case 3: case 65531: case 65533: return wrist(1);
-        case 65529: return head;
-        case 65534: return { ...body, position: MyAvatar.feetPosition };
-        default: return undefined;
-    }
-}
+const wristOf = (side) => placeIn(hand(side), { position: [0, 0, PALM_LENGTH * visitor().scale], rotation: WRIST_ROTATION });
+/** By name: the index, the pose of what hangs on the joint, and for a hand what `getJointPosition` gives, which is the palm. */
+const JOINTS = Object.entries({
+    Hips: [0, () => placeIn(visitor().body, ABOUT)],
+    Head: [1, () => placeIn(visitor().head, ABOUT)],
+    LeftHand: [2, () => wristOf(0), () => hand(0)],
+    RightHand: [3, () => wristOf(1), () => hand(1)],
+    _CAMERA_MATRIX: [65529, () => visitor().head],
+    _CAMERA_RELATIVE_CONTROLLER_LEFTHAND: [65530, () => wristOf(0)],
+    _CAMERA_RELATIVE_CONTROLLER_RIGHTHAND: [65531, () => wristOf(1)],
+    _CONTROLLER_LEFTHAND: [65532, () => wristOf(0)],
+    _CONTROLLER_RIGHTHAND: [65533, () => wristOf(1)],
+    _SENSOR_TO_WORLD_MATRIX: [65534, () => ({ ...visitor().body, position: MyAvatar.feetPosition })],
+}).map(([name, [index, pose, place = pose]]) => ({ name, index, pose, place }));
+const JOINT_NAMES = JOINTS.map(({ name }) => name).filter((name) => !name.startsWith("_"));
+
+/** By name or by index. */
+const findJoint = (joint) => JOINTS.find(({ name, index }) => name === joint || index === (joint < -1 ? joint & 0xffff : joint));
+const visitorJoint = (joint) => findJoint(joint)?.pose();
 
 /** Where a joint of Overte's skeleton would be that the visitor lacks, for those that follow from the ones they have. */
 function nearbyJoint(name) {
@@ -57,8 +55,8 @@ const [jointToWorld, worldToJoint] = frameConversions((index) => frameOf(SELF_ID
 extend(MyAvatar, {
     get jointNames() { return [...JOINT_NAMES]; },
     getJointNames: () => [...JOINT_NAMES],
-    getJointIndex: (name) => PSEUDO_JOINTS.get(name) ?? JOINT_NAMES.indexOf(name),
-    getJointPosition: (joint) => (JOINTS.get(JOINT_NAMES[joint] ?? joint)?.() ?? visitorJoint(joint) ?? nearbyJoint(joint)).position,
+    getJointIndex: (name) => JOINTS.find((joint) => joint.name === name)?.index ?? -1,
+    getJointPosition: (joint) => (findJoint(joint)?.place() ?? nearbyJoint(joint)).position,
     getJointTranslation: (joint) => onVisitorsHips(joint).position,
     getJointRotation: (joint) => onVisitorsHips(joint).rotation,
     getAbsoluteJointTranslationInObjectFrame: (index) => inVisitorsFrame(index).position,

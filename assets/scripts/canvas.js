@@ -24,18 +24,18 @@ const CANVAS_NUMBERS = {
 
 builtInModules.set("canvasCommand", () => {
     const named = (names, values) => Object.fromEntries(names.map((name, index) => [name, values[index]]));
-    const numbered = (prefix, names, value) => Object.fromEntries(names.split(/\s+/).map((name, index) => [prefix + name, value(index)]));
+    const constants = (prefix, names, value) => Object.fromEntries(names.split(/\s+/).map((name, index) => [prefix + name, value(index)]));
     const box = (prefix, rect) => named([..."XYWH"].map((part) => prefix + part),
         Array.isArray(rect) ? rect : [rect.x, rect.y, rect.width ?? rect.z, rect.height ?? rect.w]);
     const plain = Object.entries(CANVAS_NUMBERS).map(([type, names]) => [type, (...values) => ({ type, ...named(names, values) })]);
     return {
-        ...numbered("HINT_", "NO_ANTIALIASING NO_TEXT_ANTIALIASING NEAREST_SCALING", (index) => 1 << index),
-        ...numbered("TEXT_ALIGN_", "LEFT RIGHT HCENTER JUSTIFY ABSOLUTE TOP BOTTOM VCENTER BASELINE", (index) => 1 << index),
+        ...constants("HINT_", "NO_ANTIALIASING NO_TEXT_ANTIALIASING NEAREST_SCALING", (index) => 1 << index),
+        ...constants("TEXT_ALIGN_", "LEFT RIGHT HCENTER JUSTIFY ABSOLUTE TOP BOTTOM VCENTER BASELINE", (index) => 1 << index),
         TEXT_ALIGN_CENTER: 132,
-        ...numbered("BLEND_", `SOURCEOVER DESTINATIONOVER CLEAR SOURCE DESTINATION SOURCEIN DESTINATIONIN SOURCEOUT DESTINATIONOUT
+        ...constants("BLEND_", `SOURCEOVER DESTINATIONOVER CLEAR SOURCE DESTINATION SOURCEIN DESTINATIONIN SOURCEOUT DESTINATIONOUT
             SOURCEATOP DESTINATIONATOP XOR PLUS MULTIPLY SCREEN OVERLAY DARKEN LIGHTEN COLORDODGE COLORBURN HARDLIGHT SOFTLIGHT
             DIFFERENCE EXCLUSION`, Number),
-        ...numbered("PATH_TYPE_", "MOVE LINE CUBIC", Number),
+        ...constants("PATH_TYPE_", "MOVE LINE CUBIC", Number),
         ...Object.fromEntries(plain),
         color: (color) => ({ type: "color", color }),
         font: (family, size = 16, weight = 400, italic = false) => ({ type: "font", family, size, weight, italic }),

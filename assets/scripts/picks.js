@@ -86,7 +86,7 @@ function pickResult(id) {
         return { type: INTERSECTED.INTERSECTED_NONE, intersects: false, objectID: null, distance: FLOAT_MAX, intersection: nowhere, surfaceNormal: nowhere, extraInfo: {}, ...path };
     }
     const { id: objectID, isPerson, ...place } = hit;
-    const kind = isPerson ? "AVATAR" : propertiesOf(objectID, "localEntity").localEntity ? "LOCAL_ENTITY" : "ENTITY";
+    const kind = isPerson ? "AVATAR" : isOverlay(objectID) ? "LOCAL_ENTITY" : "ENTITY";
     return { type: INTERSECTED[`INTERSECTED_${kind}`], intersects: true, objectID, ...place, extraInfo: {}, ...path };
 }
 
