@@ -11,6 +11,7 @@ pub mod load;
 pub mod playout;
 pub mod pose;
 pub mod preferences;
+pub mod temporary;
 pub mod text;
 pub mod typed_url;
 

@@ -12,8 +12,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use image::{ColorType, ImageFormat, ImageReader, Limits};
 use uuid::Uuid;
 
-use super::temporary::TemporaryFolder;
-use crate::base::{file::CachedFile, lock};
+use crate::base::{file::CachedFile, lock, temporary::TemporaryFolder};
 
 /// A larger page is scaled down.
 pub const LONGEST_FRAME_SIDE: u32 = 2048;

@@ -18,9 +18,8 @@ use super::{
     files::PageFiles,
     process::BrowserProcess,
     program::{explain_failed_start, find_browser},
-    temporary::TemporaryFolder,
 };
-use crate::base::lock;
+use crate::base::{lock, temporary::TemporaryFolder};
 
 pub const START_TIMEOUT: Duration = Duration::from_secs(60);
 const LAST_WORDS_TIMEOUT: Duration = Duration::from_secs(2);

@@ -12,7 +12,6 @@ mod process;
 mod program;
 mod proxy;
 mod screencast;
-mod temporary;
 #[cfg(test)]
 mod tests;
 

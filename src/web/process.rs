@@ -11,7 +11,8 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use tokio::net::unix::pipe;
 
-use super::{program::find_program, temporary::TemporaryFolder};
+use super::program::find_program;
+use crate::base::temporary::TemporaryFolder;
 
 /// The browser reads DevTools on descriptor 3, and writes it on 4.
 const WITH_PIPES: &str = r#"exec "$0" "$@" 3<&0 4>&1 </dev/null >/dev/null"#;

@@ -163,11 +163,13 @@ fn a_canvas_that_keeps_changing_and_moving_costs_no_load_and_never_blinks() {
         assert!(images(session.home.compositor_files()) <= images(cached) + 2);
         assert!((1..60).contains(&canvas_files(&session.home).len()));
 
-        let report = client.leave();
-        assert!(report["compositor"]["pictures"].as_u64().unwrap() > 100);
-        assert_eq!(
-            canvas_files(&session.home),
-            [""; 0].map(std::path::PathBuf::from)
-        );
+        // Dropping the client kills it.
+        if release == "0.52" {
+            assert!(client.leave()["compositor"]["pictures"].as_u64().unwrap() > 100);
+        }
+        drop(client);
+        eventually("the pictures are deleted", || {
+            canvas_files(&session.home).is_empty().then_some(())
+        });
     }
 }

@@ -7,10 +7,12 @@ use image::{
     RgbaImage,
     codecs::png::{CompressionType, FilterType, PngEncoder},
 };
-use tempfile::TempDir;
 
 use crate::{
-    base::clock::{Micros, SECOND},
+    base::{
+        clock::{Micros, SECOND},
+        temporary::TemporaryFolder,
+    },
     model::picture::LivePicture,
 };
 
@@ -23,7 +25,7 @@ const PIXELATED_SIDE: u32 = 1024;
 #[derive(Default)]
 pub struct PictureFiles {
     /// Made for the first picture, and removed after the last.
-    folder: Option<Arc<TempDir>>,
+    folder: Option<Arc<TemporaryFolder>>,
     written: u64,
     /// When the pixels so far would be done at the steady rate.
     paid_until: Micros,
@@ -107,12 +109,11 @@ impl PictureFiles {
     }
 }
 
-/// The runtime folder is in memory, which spares the disk, and is emptied when the user logs out.
-fn private_folder() -> std::io::Result<TempDir> {
-    let mut builder = tempfile::Builder::new();
-    builder
-        .prefix("planetfall-canvas-")
-        .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    let in_memory = dirs::runtime_dir().and_then(|folder| builder.tempdir_in(folder).ok());
-    in_memory.map_or_else(|| builder.tempdir(), Ok)
+/// The runtime folder is in memory, which spares the disk.
+fn private_folder() -> Result<TemporaryFolder> {
+    let parent = dirs::runtime_dir().filter(|folder| folder.is_dir());
+    TemporaryFolder::inside(
+        &parent.unwrap_or_else(std::env::temp_dir),
+        "planetfall-canvas-",
+    )
 }

@@ -36,12 +36,12 @@ const SHORTEST_INTERVAL: Micros = 33 * MILLISECOND;
 
 #[derive(Default)]
 pub struct Canvases {
-    sheets: BTreeMap<Uuid, Sheet>,
+    by_entity: BTreeMap<Uuid, Canvas>,
     incoming: Option<Incoming>,
     files: PictureFiles,
 }
 
-struct Sheet {
+struct Canvas {
     /// With straight alpha.
     pixels: Arc<RgbaImage>,
     queue: Vec<CanvasCommand>,
@@ -94,31 +94,35 @@ impl Canvases {
     fn make_sheet(&mut self, entity: &Entity) -> Result<()> {
         ensure!(entity.kind == Kind::Canvas, "it is not a Canvas");
         let [width, height] = size_of_entity(entity);
-        let known = self.sheets.get(&entity.id);
-        if known.is_some_and(|sheet| sheet.pixels.dimensions() == (width, height)) {
+        let known = self.by_entity.get(&entity.id);
+        if known.is_some_and(|canvas| canvas.pixels.dimensions() == (width, height)) {
             return Ok(());
         }
-        let others = self.sheets.iter().filter(|(id, _)| **id != entity.id);
+        let others = self.by_entity.iter().filter(|(id, _)| **id != entity.id);
         ensure!(
             others.clone().count() < MAX_CANVASES,
             "only {MAX_CANVASES} canvases can be painted"
         );
-        let taken: usize = others.map(|(_, sheet)| sheet.pixels.len()).sum();
+        let taken: usize = others.map(|(_, canvas)| canvas.pixels.len()).sum();
         ensure!(
             taken + byte_count([width, height])? <= 4 * MAX_PIXELS,
             "the canvases together may have only {MAX_PIXELS} pixels"
         );
         let pixels = Arc::new(RgbaImage::new(width, height));
-        match self.sheets.get_mut(&entity.id) {
-            Some(sheet) => sheet.pixels = pixels,
-            None => _ = self.sheets.insert(entity.id, Sheet::new(pixels)),
+        match self.by_entity.get_mut(&entity.id) {
+            Some(canvas) => canvas.pixels = pixels,
+            None => _ = self.by_entity.insert(entity.id, Canvas::new(pixels)),
         }
         Ok(())
     }
 
     fn run(&mut self, call: &str, id: Uuid, argument: &Json) -> Result<Json> {
-        let queued: usize = self.sheets.values().map(|sheet| sheet.queued_bytes).sum();
-        let sheet = self.sheets.get_mut(&id).context("it has no pixels")?;
+        let queued: usize = self
+            .by_entity
+            .values()
+            .map(|canvas| canvas.queued_bytes)
+            .sum();
+        let canvas = self.by_entity.get_mut(&id).context("it has no pixels")?;
         match call {
             "beginImage" => {
                 let (width, height, length) = <(_, _, usize)>::deserialize(argument)?;
@@ -139,7 +143,7 @@ impl Canvases {
             }
             "pixels" => {
                 let image = whole_image(self.incoming.take())?;
-                let (given, own) = (image.dimensions(), sheet.pixels.dimensions());
+                let (given, own) = (image.dimensions(), canvas.pixels.dimensions());
                 ensure!(
                     given == own,
                     "it is {} by {} pixels, and the image is {} by {}",
@@ -148,11 +152,11 @@ impl Canvases {
                     given.0,
                     given.1
                 );
-                sheet.pixels = Arc::new(image);
+                canvas.pixels = Arc::new(image);
             }
             "commands" => {
                 let commands = argument.as_array().context("the commands are no list")?;
-                sheet.push(
+                canvas.push(
                     commands,
                     &mut self.incoming,
                     MAX_QUEUED_BYTES.saturating_sub(queued),
@@ -160,40 +164,43 @@ impl Canvases {
             }
             "commit" => {
                 self.incoming = None;
-                sheet.commit()?;
+                canvas.commit()?;
             }
-            "size" => return Ok(json!(sheet.pixels.dimensions())),
+            "size" => return Ok(json!(canvas.pixels.dimensions())),
             "read" => {
                 let (start, length) = <(usize, usize)>::deserialize(argument)?;
-                let rest = sheet.pixels.as_raw().get(start..).unwrap_or_default();
+                let rest = canvas.pixels.as_raw().get(start..).unwrap_or_default();
                 return Ok(BASE64_STANDARD
                     .encode(&rest[..length.min(rest.len())])
                     .into());
             }
-            "png" => return Ok(BASE64_STANDARD.encode(files::png(&sheet.pixels)?).into()),
+            "png" => return Ok(BASE64_STANDARD.encode(files::png(&canvas.pixels)?).into()),
             _ => bail!("the call is unknown"),
         }
         Ok(true.into())
     }
 
     fn forget_deleted(&mut self, world: &World) {
-        self.sheets.retain(|id, _| canvas_in(world, *id).is_some());
+        self.by_entity
+            .retain(|id, _| canvas_in(world, *id).is_some());
     }
 
     /// For a world that has had none of the pictures.
     pub fn show_all_again(&mut self) {
-        for sheet in self.sheets.values_mut() {
-            sheet.committed.get_or_insert_with(|| sheet.pixels.clone());
+        for canvas in self.by_entity.values_mut() {
+            canvas
+                .committed
+                .get_or_insert_with(|| canvas.pixels.clone());
         }
     }
 
     /// When `take_pictures` will next give something.
     pub fn next_due(&self) -> Option<Micros> {
         let waiting = self
-            .sheets
+            .by_entity
             .values()
-            .filter(|sheet| sheet.committed.is_some());
-        let first = waiting.map(|sheet| sheet.next_picture).min()?;
+            .filter(|canvas| canvas.committed.is_some());
+        let first = waiting.map(|canvas| canvas.next_picture).min()?;
         Some(first.max(self.files.free_at()))
     }
 
@@ -201,15 +208,15 @@ impl Canvases {
     pub fn take_pictures(&mut self, world: &World, now: Micros) -> Vec<(Uuid, LivePicture)> {
         self.forget_deleted(world);
         let mut due = Vec::from_iter(
-            self.sheets
+            self.by_entity
                 .iter_mut()
-                .filter(|(_, sheet)| sheet.next_picture <= now),
+                .filter(|(_, canvas)| canvas.next_picture <= now),
         );
-        due.sort_by_key(|(_, sheet)| sheet.next_picture);
+        due.sort_by_key(|(_, canvas)| canvas.next_picture);
         let mut pictures = Vec::new();
-        for (id, sheet) in due {
-            if let Some(pixels) = sheet.committed.take_if(|_| self.files.free_at() <= now) {
-                sheet.next_picture = now + SHORTEST_INTERVAL;
+        for (id, canvas) in due {
+            if let Some(pixels) = canvas.committed.take_if(|_| self.files.free_at() <= now) {
+                canvas.next_picture = now + SHORTEST_INTERVAL;
                 let is_pixelated =
                     canvas_in(world, *id).is_some_and(|entity| entity.has_nearest_sampler());
                 pictures.extend(
@@ -233,7 +240,7 @@ fn whole_image(incoming: Option<Incoming>) -> Result<RgbaImage> {
     .context("an image is incomplete")
 }
 
-impl Sheet {
+impl Canvas {
     fn new(pixels: Arc<RgbaImage>) -> Self {
         Self {
             pixels,

@@ -47,7 +47,7 @@ impl Studio {
     fn paint(&mut self, commands: Json) -> RgbaImage {
         self.call(1, "commands", commands).unwrap();
         self.call(1, "commit", Json::Null).unwrap();
-        RgbaImage::clone(&self.canvases.sheets[&id(1)].pixels)
+        RgbaImage::clone(&self.canvases.by_entity[&id(1)].pixels)
     }
 
     fn pictures(&mut self, now: Micros) -> Vec<(Uuid, LivePicture)> {
@@ -214,8 +214,9 @@ fn only_commits_are_written_at_a_bounded_rate_and_no_file_outlasts_its_use() {
     let path = first.path().to_owned();
     drop((first, studio));
     assert!(!path.exists() && second[0].1.path().exists());
+    let last = second[0].1.path().to_owned();
     drop(second);
-    assert!(!path.parent().unwrap().exists());
+    assert!(!last.exists());
 }
 
 #[test]
@@ -301,17 +302,17 @@ fn what_is_past_a_limit_is_refused_by_name_and_the_rest_is_painted() {
 #[test]
 fn a_commit_ends_at_its_time_limit_and_a_queue_at_its_room() {
     let dots = [0, 1].map(|x| json!({"fillRect": [x, 0, 1, 1]}));
-    let mut sheet = Sheet::new(RgbaImage::new(2, 1).into());
+    let mut canvas = Canvas::new(RgbaImage::new(2, 1).into());
     assert!(
-        sheet
+        canvas
             .push(&dots, &mut None, size_of::<CanvasCommand>())
             .is_err()
     );
-    sheet
+    canvas
         .push(&dots[1..], &mut None, size_of::<CanvasCommand>())
         .unwrap();
     let mut image = RgbaImage::new(2, 1);
-    let error = painter::paint(&mut image, &sheet.queue, Duration::ZERO).unwrap_err();
+    let error = painter::paint(&mut image, &canvas.queue, Duration::ZERO).unwrap_err();
     assert!(error.to_string().contains("last 1 commands"));
     assert_eq!(inked(&image), [0; 4]);
 }

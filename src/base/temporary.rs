@@ -36,10 +36,14 @@ impl TemporaryFolder {
         if parent.as_os_str().len() > LONGEST_PARENT || !parent.is_absolute() {
             parent = "/tmp".into();
         }
+        Self::inside(&parent, prefix)
+    }
+
+    pub fn inside(parent: &Path, prefix: &str) -> Result<Self> {
         let folder = tempfile::Builder::new()
             .prefix(prefix)
             .permissions(Permissions::from_mode(0o700))
-            .tempdir_in(&parent)
+            .tempdir_in(parent)
             .with_context(|| format!("cannot make a folder in {}", parent.display()))?;
         let cleaner = Command::new("/bin/sh")
             .args(["-c", CLEANER, "planetfall-cleaner"])
