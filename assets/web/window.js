@@ -39,6 +39,14 @@
         planetfallPost(stringify({ popUp: String(url ?? "about:blank") }));
         return null;
     };
+    // There is no other window, so a link that the user presses opens in this one.
+    window.addEventListener("click", (event) => {
+        const link = event.composedPath().find((element) => element.matches?.("a[href], area[href]"));
+        const target = link?.getAttribute("target") ?? document.querySelector("base[target]")?.target;
+        if (event.isTrusted && link && target?.toLowerCase() === "_blank") {
+            link.setAttribute("target", "_top");
+        }
+    }, true);
     window.print = () => {};
     window.addEventListener("contextmenu", (event) => event.preventDefault());
 

@@ -23,6 +23,7 @@ use crate::{
         driver::Channels,
     },
     stardust::{self, Bus},
+    web::find_browser,
 };
 
 const PACKETS_SAVED: usize = 500;
@@ -59,6 +60,7 @@ pub async fn run(
     tell("descriptors", descriptors())?;
     tell("cache", cache(config))?;
     tell("directory", directory(config).await)?;
+    tell("browser", browser(config))?;
     if let Some(address) = address {
         tell("world", world(address, packets_file, config).await)?;
     }
@@ -124,6 +126,19 @@ fn cache(config: &Config) -> Result<String> {
         config.cache_size.display().si(),
         free.display().si()
     ))
+}
+
+/// Web pages are off until they are asked for, so only then is the lack of a browser a problem.
+fn browser(config: &Config) -> Result<String> {
+    match find_browser(None) {
+        Ok(program) if rustix::process::geteuid().is_root() => Ok(format!(
+            "{}, whose sandbox cannot run as root; for web pages, run Planetfall as an ordinary user",
+            program.display()
+        )),
+        Ok(program) => Ok(program.display().to_string()),
+        Err(error) if config.web => Err(error),
+        Err(error) => Ok(format!("none, so Web entities stay cards: {error}")),
+    }
 }
 
 async fn directory(config: &Config) -> Result<String> {

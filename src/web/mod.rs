@@ -26,6 +26,7 @@ use self::{files::PageFiles, frames::FrameFolder, launch::Launcher, outbox::Outb
 pub use self::{
     frames::{FrameCounts, PageFrame},
     input::{PageInput, PageKey, PageModifiers},
+    program::find_browser,
 };
 use crate::assets::{Assets, fetch::Connector};
 
@@ -52,6 +53,8 @@ pub struct PageRequest {
     pub is_transparent: bool,
     /// Run in each document that the page shows, once it is parsed.
     pub script_url: Option<Url>,
+    /// In place of the browser's own.
+    pub user_agent: Option<String>,
 }
 
 pub enum PageCommand {

@@ -89,6 +89,32 @@ fn the_doctor_names_every_problem_and_what_to_do() {
 }
 
 #[test]
+fn the_doctor_minds_a_missing_browser_only_when_pages_are_asked_for() {
+    let home = Home::new();
+    for (browser, more, finding) in [
+        ("/bin/sh", &["--web"][..], "ok       browser: /bin/sh"),
+        (
+            "absent",
+            &[],
+            "ok       browser: none, so Web entities stay cards",
+        ),
+        (
+            "absent",
+            &["--web"],
+            "PROBLEM  browser: PLANETFALL_BROWSER names absent",
+        ),
+    ] {
+        let mut doctor = home.program(PLANETFALL);
+        doctor
+            .args(["doctor", "--offline"])
+            .args(more)
+            .env("PLANETFALL_BROWSER", browser);
+        let told = Outcome::of(&mut doctor).stdout;
+        assert!(told.contains(finding), "{told}");
+    }
+}
+
+#[test]
 fn the_doctor_tells_a_later_release_by_its_sockets() {
     let session = Session::start("0.52", false);
     let told = || Outcome::of(&mut session.client(&["doctor", "--offline"])).stdout;

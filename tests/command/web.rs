@@ -232,7 +232,7 @@ fn a_saved_page_reloads_a_refused_link_says_so_and_a_dead_one_leads_to_the_card(
     };
     session
         .home
-        .write("page.html", link("red", "target=_blank"));
+        .write("page.html", link("red", "target=elsewhere"));
     let world = session.home.world(json!([page("page.html", json!({}))]));
     let client = visit(&session, &browser, &[&world, "--web"]);
     wait_for_color(&mut session, RED);
@@ -248,6 +248,34 @@ fn a_saved_page_reloads_a_refused_link_says_so_and_a_dead_one_leads_to_the_card(
     session.wait_for_view("the card is back", |view| {
         !close(view[(100, 80)].0, GREEN, 100)
     });
+    session.click("mouse");
+    wait_for_color(&mut session, GREEN);
+}
+
+#[test]
+fn a_billboard_page_is_pressed_where_it_is_seen() {
+    let mut session = Session::start("0.52", false);
+    let Some(browser) = session.home.browser() else {
+        return;
+    };
+    session.home.write(
+        "page.html",
+        "<body bgcolor=red onclick=\"this.bgColor = event.x > innerWidth / 2 ? 'lime' : 'blue'\" style='margin: 0; height: 100vh'>",
+    );
+    // A billboard takes none of its parent's turn, so unturned it would be seen from behind.
+    let post = json!({"id": id(7), "type": "Box", "visible": false, "collisionless": true, "rotation": [0, 1, 0, 0]});
+    let sign = page(
+        "page.html",
+        json!({"parentID": id(7), "billboardMode": "yaw", "position": [0, 1.6, 2]}),
+    );
+    let _client = visit(
+        &session,
+        &browser,
+        &[&session.home.world(json!([post, sign])), "--web"],
+    );
+    wait_for_color(&mut session, RED);
+    session.ask("mouse aim 0 0 0 0.3 0 -2");
+    session.settle();
     session.click("mouse");
     wait_for_color(&mut session, GREEN);
 }

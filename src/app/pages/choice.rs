@@ -8,7 +8,7 @@ use url::Url;
 use uuid::Uuid;
 
 use crate::{
-    base::typed_url,
+    base::{text::printable, typed_url},
     entity::{Entity, Host, prop},
     web::PageRequest,
     world::{World, index::Bounds, roles::Role},
@@ -23,8 +23,13 @@ const LEAST_APPARENT_SIZE: f64 = 0.02;
 const FRAMES_PER_RADIAN: f64 = 60.0;
 /// Overte gives YouTube this rate, whatever `maxFPS` says.
 const VIDEO_FPS: u64 = 30;
+/// Overte's default `userAgent` names this phone, and a Chrome so old that many sites turn it away.
+const DEFAULT_DEVICE: &str = "Nexus 5 Build/MRA58N";
 /// In metres. Beyond it, the sound falls with the distance.
 const FULL_VOLUME_RANGE: f64 = 4.0;
+
+/// The error says why the page cannot be shown.
+pub type RequestOrReason = Result<PageRequest, String>;
 
 pub struct Candidate {
     pub entity: Arc<Entity>,
@@ -59,13 +64,13 @@ impl Candidate {
 }
 
 /// The pages that are to be live, nearest first, and the others. What other people wear shows no page.
-/// One that `has_failed` is among the first, but takes no other's place.
+/// One that has no request is among the first, but takes no other's place.
 pub fn choose(
     world: &World,
     eye: DVec3,
     is_live: impl Fn(Uuid) -> bool,
-    has_failed: impl Fn(&Entity) -> bool,
-) -> (Vec<Candidate>, Vec<Uuid>) {
+    request_of: impl Fn(&Entity) -> RequestOrReason,
+) -> (Vec<(Candidate, RequestOrReason)>, Vec<Uuid>) {
     let pages = world
         .with_role(Role::Page)
         .filter(|entity| matches!(entity.host, Host::Domain | Host::Local));
@@ -99,8 +104,9 @@ pub fn choose(
     let mut room = MAX_LIVE;
     for (advantage, page) in pages {
         if room > 0 && page.apparent_size() >= LEAST_APPARENT_SIZE * advantage {
-            room -= usize::from(!has_failed(&page.entity));
-            chosen.push(page);
+            let request = request_of(&page.entity);
+            room -= usize::from(request.is_ok());
+            chosen.push((page, request));
         } else {
             others.push(page.entity.id);
         }
@@ -121,6 +127,9 @@ pub fn request_of(entity: &Entity) -> Result<PageRequest> {
         size: pixels.round().as_uvec2().max(glam::UVec2::ONE).into(),
         is_transparent: !entity.flag(prop::USE_BACKGROUND),
         script_url,
+        user_agent: Some(entity.text(prop::USER_AGENT).trim())
+            .filter(|name| !name.is_empty() && !name.contains(DEFAULT_DEVICE))
+            .map(printable),
     })
 }
 
@@ -143,23 +152,44 @@ mod tests {
         world
     }
 
+    fn all_but(failed: u128) -> impl Fn(&Entity) -> RequestOrReason {
+        move |page| {
+            let request = request_of(page).ok().filter(|_| page.id != id(failed));
+            request.ok_or(String::new())
+        }
+    }
+
     #[test]
     fn the_nearest_few_are_live_and_one_that_is_live_is_not_replaced_for_a_step() {
         let world = world_of(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.5, 6.0]);
-        assert_eq!(choose(&world, DVec3::ZERO, |_| false, |_| false).1, [id(7)]);
         assert_eq!(
-            choose(&world, DVec3::ZERO, |live| live != id(8), |_| false).1,
+            choose(&world, DVec3::ZERO, |_| false, all_but(0)).1,
+            [id(7)]
+        );
+        assert_eq!(
+            choose(&world, DVec3::ZERO, |live| live != id(8), all_but(0)).1,
             [id(8)]
         );
         assert!(
-            choose(&world, DVec3::ZERO, |_| false, |page| page.id == id(2))
+            choose(&world, DVec3::ZERO, |_| false, all_but(2))
                 .1
                 .is_empty()
         );
         assert_eq!(
-            choose(&world_of(&[60.0]), DVec3::ZERO, |_| false, |_| false).1,
+            choose(&world_of(&[60.0]), DVec3::ZERO, |_| false, all_but(0)).1,
             [id(2)]
         );
+    }
+
+    #[test]
+    fn only_a_user_agent_that_the_author_chose_is_used() {
+        let overtes = "Mozilla/5.0 (Linux; Android 6.0; Nexus 5 Build/MRA58N) Chrome/69.0";
+        let names = ["", overtes, " Kiosk\r\nCookie: a"].map(|name| {
+            let page =
+                json!({"type": "Web", "sourceUrl": "https://example.invalid", "userAgent": name});
+            request_of(&entity(1, page)).unwrap().user_agent
+        });
+        assert_eq!(names, [None, None, Some("Kiosk  Cookie: a".into())]);
     }
 
     #[test]
@@ -168,13 +198,13 @@ mod tests {
             &world_of(&[1.0, 12.0, 40.0]),
             DVec3::ZERO,
             |_| false,
-            |_| false,
+            all_but(0),
         );
-        let request = request_of(&pages[0].entity).unwrap();
+        let request = pages[0].1.clone().unwrap();
         assert_eq!(request.size, [1181, 591]);
         let figures = pages
             .iter()
-            .map(|page| (page.interval(&request.url).as_millis(), page.volume()));
+            .map(|(page, _)| (page.interval(&request.url).as_millis(), page.volume()));
         assert_eq!(
             Vec::from_iter(figures),
             [(50, 1.0), (200, 0.35), (1000, 0.1)]

@@ -14,7 +14,11 @@ use serde_json::Value as Json;
 use url::Url;
 use uuid::Uuid;
 
-use self::{browsers::Browsers, choice::Candidate, input::KeyFocus};
+use self::{
+    browsers::Browsers,
+    choice::{Candidate, RequestOrReason},
+    input::KeyFocus,
+};
 use super::report::{PageReport, PageWarning};
 use crate::{
     base::{
@@ -226,7 +230,7 @@ impl WebPages {
             world,
             eye,
             |id| self.live.contains_key(&id),
-            |entity| self.request_of(entity).is_err(),
+            |entity| self.request_of(entity),
         );
         let idle = if self.is_on {
             Some(FAR)
@@ -236,9 +240,9 @@ impl WebPages {
         let mut reasons =
             BTreeMap::from_iter(others.into_iter().map(|id| (id, idle.map(String::from))));
         let mut kept = BTreeSet::new();
-        for page in &chosen {
+        for (page, request) in chosen {
             let id = page.entity.id;
-            let reason = match self.is_on.then(|| self.keep_live(page)) {
+            let reason = match self.is_on.then(|| self.keep_live(&page, request?)) {
                 None => idle.map(String::from),
                 Some(Ok(())) => kept.insert(id).then(|| LOADING.into()),
                 Some(Err(reason)) => Some(reason),
@@ -255,8 +259,7 @@ impl WebPages {
         }
     }
 
-    /// The error says why the page cannot be shown.
-    fn request_of(&self, entity: &Entity) -> Result<PageRequest, String> {
+    fn request_of(&self, entity: &Entity) -> RequestOrReason {
         let request = choice::request_of(entity).map_err(|error| error.to_string())?;
         match self.failed.get(&entity.id) {
             Some((failed, reason)) if is_same_page(failed, &request) => Err(reason.clone()),
@@ -264,9 +267,8 @@ impl WebPages {
         }
     }
 
-    fn keep_live(&mut self, page: &Candidate) -> Result<(), String> {
+    fn keep_live(&mut self, page: &Candidate, request: PageRequest) -> Result<(), String> {
         let id = page.entity.id;
-        let request = self.request_of(&page.entity)?;
         let own = self.own.get(&id);
         let pace = (
             page.interval(&request.url),

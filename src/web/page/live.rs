@@ -63,6 +63,12 @@ impl<'a> LivePage<'a> {
             let clear = json!({ "color": { "r": 0, "g": 0, "b": 0, "a": 0 } });
             session.send("Emulation.setDefaultBackgroundColorOverride", clear);
         }
+        if let Some(name) = &page.request.user_agent {
+            session.send(
+                "Emulation.setUserAgentOverride",
+                json!({ "userAgent": name }),
+            );
+        }
         bridge::install(&session);
         let mut live = Self {
             bridge: PageBridge::new(session.clone(), main_frame.clone(), page.outbox.clone()),

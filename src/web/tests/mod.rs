@@ -139,6 +139,7 @@ fn request(url: impl AsRef<str>) -> PageRequest {
         size: [320, 200],
         is_transparent: false,
         script_url: Some(RUNNER.parse().unwrap()),
+        user_agent: None,
     }
 }
 

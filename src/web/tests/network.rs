@@ -248,7 +248,7 @@ fn a_page_gets_no_device_window_dialog_download_or_other_program() {
     web.expect_warning(1, "its dialog was dismissed: hello");
     web.expect_warning(1, "it may not open another window, for /");
 
-    let pop_up = format!("a href={} target=_blank", other.url("/"));
+    let pop_up = format!("a href={} target=elsewhere", other.url("/"));
     for (element, warning) in [
         (pop_up.as_str(), "it may not open another window"),
         ("a href=/download", "it may not download files"),

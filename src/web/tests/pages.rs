@@ -165,3 +165,25 @@ fn a_page_takes_input_and_talks_to_scripts() {
     web.input(1, PageInput::Key(PageKey::ArrowLeft, alt));
     web.expect(1, PageEvent::Navigated(server.url("/")));
 }
+
+#[test]
+fn a_page_has_its_user_agent_and_a_pressed_link_for_a_new_window_opens_in_place() {
+    let Some(setup) = Setup::new(Trust::PrivateNetwork) else {
+        return;
+    };
+    let link = "<a href=/next target=_BLANK style=position:fixed;inset:0></a>";
+    let site = Server::start(std::net::Ipv4Addr::LOCALHOST, move |_| html(link));
+    let mut web = setup.start();
+    let user_agent = Some("Kiosk".into());
+    web.open(
+        1,
+        PageRequest {
+            user_agent,
+            ..request(site.url("/"))
+        },
+    );
+    assert_eq!(web.run(1, "navigator.userAgent"), "Kiosk");
+    web.expect_picture(1, |_| true);
+    web.click(1, 0.5, 0.5);
+    web.expect(1, PageEvent::Navigated(site.url("/next")));
+}
