@@ -12,6 +12,11 @@ const LIKELY: f64 = 0.72;
 
 /// Text that is safe on a terminal: one line of bounded length, with no control characters.
 pub fn printable(text: &str) -> String {
+    excerpt(text, LONGEST_MESSAGE)
+}
+
+/// As `printable`, with an ellipsis after so many characters.
+pub fn excerpt(text: &str, longest: usize) -> String {
     let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let safe = |c: char| {
         if matches!(c, '\n' | '\r' | '\t') {
@@ -23,7 +28,7 @@ pub fn printable(text: &str) -> String {
         }
     };
     let mut characters = text.chars().map(safe);
-    let mut line: String = characters.by_ref().take(LONGEST_MESSAGE).collect();
+    let mut line: String = characters.by_ref().take(longest).collect();
     if characters.next().is_some() {
         line.push('…');
     }
@@ -119,6 +124,7 @@ mod tests {
     #[test]
     fn escapes_never_reach_the_terminal() {
         assert_eq!(printable("a\x1b[2J\n\u{9b}é"), "a�[2J �é");
+        assert_eq!([excerpt("né\n", 3), excerpt("né\n", 2)], ["né ", "né…"]);
         assert_eq!(
             printable(&"x".repeat(9000)).chars().count(),
             LONGEST_MESSAGE + 1

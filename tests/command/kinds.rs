@@ -139,6 +139,16 @@ fn what_cannot_be_drawn_has_a_stand_in_and_a_reason() {
 }
 
 #[test]
+fn a_long_address_takes_several_lines_of_its_card() {
+    let address = format!("https://example.invalid/{}", "H".repeat(200));
+    let page = json!({"type": "Web", "sourceUrl": address, "position": [0, 0, -1], "dimensions": [2, 2, 0.01]});
+    let picture = draw(json!([page])).picture;
+    let is_inked = |row: &u32| (20..180).any(|x| picture[(x, *row)].0[0] < 150);
+    let inked_rows = (20..180).filter(is_inked).count();
+    assert!(inked_rows >= 12, "{inked_rows}");
+}
+
+#[test]
 fn a_shader_that_is_set_after_loading_is_reported() {
     let mut session = Session::start("0.52", false);
     let world = |user_data: &str, marker: [u8; 3]| {

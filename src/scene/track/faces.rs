@@ -8,7 +8,7 @@ use std::{
 use uuid::Uuid;
 
 use crate::{
-    base::text::printable,
+    base::text::excerpt,
     entity::{Entity, Kind},
     model::{
         picture::LivePicture,
@@ -42,8 +42,7 @@ impl Faces {
 
     /// True if the entity must be baked again.
     pub fn set_reason(&mut self, id: Uuid, reason: Option<&str>) -> bool {
-        let reason = reason
-            .map(|reason| String::from_iter(printable(reason).chars().take(LONGEST_REASON)).into());
+        let reason = reason.map(|reason| excerpt(reason, LONGEST_REASON).into());
         let before = match reason.clone() {
             Some(reason) => self.reasons.insert(id, reason),
             None => self.reasons.remove(&id),

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     assets::texture::Purpose,
+    base::text::excerpt,
     entity::{Kind, prop},
     model::{
         Cull, Material, Mesh,
@@ -27,6 +28,8 @@ const FALLBACK_OPACITY: f32 = 0.35;
 const STAND_IN_GREY: Vec3 = Vec3::splat(0.45);
 const PAGE: Vec3 = vec3(0.8, 0.82, 0.85);
 const PAGE_INK: Vec3 = vec3(0.01, 0.03, 0.12);
+/// In characters. A longer address takes more lines, so that it can be read.
+const ADDRESS_LINE: usize = 40;
 
 impl AppearanceBuilder<'_> {
     /// A faint box while an asset loads, and a plainer one once it has failed. Neither shows from inside.
@@ -64,30 +67,39 @@ impl AppearanceBuilder<'_> {
             Mapping::Mesh,
         );
 
-        let address = String::from_iter(entity.text(prop::SOURCE_URL).chars().take(120));
         let area = size.truncate() * 0.9;
         let top_left = (area * vec2(-0.5, 0.5)).extend(0.002) + size * entity.centre_offset();
-        let mut write = |text: &str, lines: f32, area: Vec2, top_left: Vec3| {
-            let width = (text.chars().count() as f32 / lines).max(16.0);
+        // In the band between two shares of the card's height.
+        let mut write = |text: &str, lines: usize, [top, bottom]: [f32; 2]| {
+            let width = (text.chars().count() as f32 / lines as f32).max(16.0);
+            let band = area * vec2(1.0, bottom - top);
+            // Lines that end at a word are shorter, so several may need one more.
+            let rows = if lines > 1 { lines + 1 } else { 1 };
             let paragraph = Paragraph {
                 text,
-                font: Font::Named(""),
-                line_height: (1.6 * area.x / width).min(area.y / 3.0),
-                area,
+                font: Font::Interface,
+                line_height: (1.6 * area.x / width)
+                    .min(0.99 * band.y / rows as f32)
+                    .min(area.y / 3.0),
+                area: band,
                 alignment: Vec2::splat(0.5),
             };
             self.add(
                 &Arc::new(paragraph.layout().mesh(None)),
-                Affine3A::from_translation(top_left),
+                Affine3A::from_translation(top_left - Vec3::Y * area.y * top),
                 &sheet(PAGE_INK, Cull::Back),
                 Mapping::Mesh,
             );
         };
-        write(&address, 1.0, area, top_left);
+        let address = excerpt(entity.text(prop::SOURCE_URL), 3 * ADDRESS_LINE - 1);
+        write(
+            &address,
+            address.chars().count().div_ceil(ADDRESS_LINE).max(1),
+            [0.3, 0.7],
+        );
         let mut problem = String::from("a card with its address stands in for the page");
         if let Some(reason) = reason {
-            let band = area * vec2(1.0, 0.3);
-            write(reason, 2.0, band, top_left - Vec3::Y * (area.y - band.y));
+            write(reason, 2, [0.7, 1.0]);
             problem = format!("{problem}: {reason}");
         }
         self.appearance.problem = Some(problem);
