@@ -17,7 +17,7 @@ use super::{
     scripting::Scripting,
     sounds::Sounds,
     source,
-    stored::{Places, Settings, StateFile},
+    stored::private_folders,
 };
 use crate::{
     assets::{Assets, fetch::Trust},
@@ -32,7 +32,7 @@ use crate::{
         domain::packets::NodeType,
         driver::{Channels, Connection},
     },
-    scripts::{Effect, ScriptEvent, ScriptSettings, Setup, Side},
+    scripts::{Effect, ScriptEvent, ScriptKind, ScriptSettings, Setup},
     world::motion::Playback,
 };
 
@@ -91,7 +91,7 @@ impl ScriptServer {
         let assets = Assets::new(fetcher, cache);
         assets.follow_files();
         let setup = Setup {
-            side: Side::Server,
+            kind: ScriptKind::Server,
             href: format!("hifi://{}", served.domain),
             hostname: host,
             world_url: served
@@ -102,11 +102,8 @@ impl ScriptServer {
             assets: assets.clone(),
             has_audio: true,
             settings: ScriptSettings::default(),
-            common: Default::default(),
-            private_folders: [Places::path(), Settings::path()]
-                .into_iter()
-                .filter_map(|file| Some(file.ok()?.parent()?.into()))
-                .collect(),
+            shared: Default::default(),
+            private_folders: private_folders(),
         };
         let scripting = Scripting::new(served.address, setup, config.no_scripts);
         if !config.no_scripts && !scripting.is_allowed() {
@@ -164,18 +161,10 @@ impl ScriptServer {
     fn apply_effects(&mut self, now: Micros) -> Vec<MethodCall> {
         let mut for_visitors = Vec::new();
         for effect in self.scripting.take_effects(now) {
-            let editor = self.replica.editor(now);
+            let editor = &mut self.replica.editor(now);
             match effect {
-                Effect::Change(change) => {
-                    let id = change.id();
-                    if editor.edits.submit(editor.world, change).is_err() {
-                        self.scripting.resend(id);
-                    }
-                }
-                Effect::Discard(id) => {
-                    editor.edits.discard(editor.world, id);
-                    self.scripting.resend(id);
-                }
+                Effect::Change(change) => _ = self.scripting.submit(editor, change),
+                Effect::Discard(id) => self.scripting.discard(editor, id),
                 Effect::Command(DomainCommand::Call(call)) => for_visitors.push(call),
                 Effect::Command(command) => self.replica.send(command),
                 Effect::Play(id, sound, how) => self.sounds.play(id, &sound, how),

@@ -13,7 +13,8 @@ use url::Url;
 use uuid::Uuid;
 
 use super::{
-    Controls, Effect, Foreign, LocalCall, ScriptStats, Setup, Side, VisitState, VisitorRequest,
+    Controls, Effect, Foreign, LocalCall, ScriptKind, ScriptStats, Setup, VisitState,
+    VisitorRequest,
     canvas::Canvases,
     interface::ScriptChange,
     properties,
@@ -95,7 +96,7 @@ impl Context {
             quotas: BTreeMap::new(),
             made: 0,
             foreign,
-            together: Quota::new("of this world, counted with the others,".into()),
+            together: Quota::new("of this world, counted with the others,".into(), &stats),
             written: Written::default(),
             worn: BTreeSet::new(),
             files: BTreeMap::new(),
@@ -117,14 +118,14 @@ impl Context {
     /// For what leaves the sandbox: it counts against the script, and against them all.
     pub fn spend(&mut self, script: Uuid, rate: Rate) -> bool {
         // A script server's packets serve every visitor, so only each script is held to the rate.
-        let is_shared = self.setup.side != Side::Server || rate != Rate::Packets;
+        let is_shared = self.setup.kind != ScriptKind::Server || rate != Rate::Packets;
         self.quota(script).spend(rate) && (!is_shared || self.together.spend(rate))
     }
 
     pub fn own_id(&self) -> Uuid {
         self.visit
             .admission
-            .map_or(self.setup.common.serverless_id, |admission| admission.id)
+            .map_or(self.setup.shared.serverless_id, |admission| admission.id)
     }
 
     /// A call whose arguments make no sense gives null.
@@ -171,7 +172,7 @@ impl Context {
             "animate" => with(arguments, |arguments| self.animate(script, arguments)),
             "endAnimation" => with(arguments, |[]: [(); 0]| self.end_animation()),
             // A canvas's pixels stay where they are painted, and nobody looks at a server's.
-            "canvas" if self.setup.side == Side::Server => Json::Null,
+            "canvas" if self.setup.kind == ScriptKind::Server => Json::Null,
             "canvas" => self
                 .canvases
                 .answer(&self.world, &arguments)
@@ -270,7 +271,7 @@ impl Context {
             .origin
             .as_ref()
             .is_some_and(|origin| origin.folder.is_some());
-        let is_app = self.setup.side == Side::Interface;
+        let is_app = self.setup.kind == ScriptKind::Interface;
         let request = match link {
             Some(link) if is_app && is_from_disk => VisitorRequest::TravelAsUser(link),
             // The user's own scripts need no yes either.
@@ -297,8 +298,8 @@ impl Context {
         if settings == self.setup.settings {
             return;
         }
-        let (whose, most) = match self.setup.side {
-            Side::Interface => ("your scripts'", MAX_USER_SETTINGS_BYTES),
+        let (whose, most) = match self.setup.kind {
+            ScriptKind::Interface => ("your scripts'", MAX_USER_SETTINGS_BYTES),
             _ => ("a place's", MAX_SETTINGS_BYTES),
         };
         if json!(settings).to_string().len() > most {

@@ -6,13 +6,13 @@ use url::Url;
 use uuid::Uuid;
 
 use super::{
-    Effect, ScriptOrigin, Side, VisitorRequest,
+    Effect, ScriptKind, ScriptOrigin, VisitorRequest,
     calls::Context,
     quota::{MAX_KEPT, Rate},
     requests::Ticket,
 };
 use crate::{
-    base::{lock, text::printable},
+    base::{lock, text::excerpt},
     entity::{Host, Kind},
 };
 
@@ -51,14 +51,14 @@ pub enum ScriptChange {
 
 impl Context {
     pub fn ask(&mut self, script: Uuid, question: ScriptQuestion) -> Option<String> {
-        if self.setup.side == Side::Server || !self.spend(script, Rate::Moves) {
+        if self.setup.kind == ScriptKind::Server || !self.spend(script, Rate::Moves) {
             return None;
         }
         let ticket = self.open_ticket(Ticket::for_question(script))?;
         self.effects.push(Effect::Visitor(VisitorRequest::Ask(
             ticket,
             question,
-            self.setup.side,
+            self.setup.kind,
         )));
         Some(ticket.to_string())
     }
@@ -77,7 +77,7 @@ impl Context {
             let button = button.map(|button| {
                 let words = Vec::from_iter(button.text.split_whitespace()).join(" ");
                 AppButton {
-                    text: printable(&words).chars().take(MAX_LABEL_LENGTH).collect(),
+                    text: excerpt(&words, MAX_LABEL_LENGTH),
                     ..button
                 }
             });
@@ -96,7 +96,7 @@ impl Context {
 
     /// An app's local entity is only for that app, and for the entity's own script.
     pub fn may_change(&self, script: Uuid, entity: Uuid) -> bool {
-        let makers = lock(&self.setup.common.app_entities);
+        let makers = lock(&self.setup.shared.app_entities);
         makers
             .get(&entity)
             .is_none_or(|maker| [*maker, entity].contains(&script))
@@ -104,14 +104,13 @@ impl Context {
 
     /// For an entity that the script has just added.
     pub fn note_app_entity(&mut self, script: Uuid, id: Uuid) {
-        let entity = self
-            .world
-            .get(id)
-            .filter(|entity| entity.host == Host::Local && self.setup.side == Side::Interface);
+        let entity = self.world.get(id).filter(|entity| {
+            entity.host == Host::Local && self.setup.kind == ScriptKind::Interface
+        });
         let Some(kind) = entity.map(|entity| entity.kind) else {
             return;
         };
-        lock(&self.setup.common.app_entities).insert(id, script);
+        lock(&self.setup.shared.app_entities).insert(id, script);
         let origin = self
             .quota(script)
             .origin
@@ -126,7 +125,7 @@ impl Context {
         let loaded = self
             .quotas
             .iter()
-            .filter(|(id, _)| !id.is_nil() && self.setup.side == Side::Interface);
+            .filter(|(id, _)| !id.is_nil() && self.setup.kind == ScriptKind::Interface);
         loaded.map(|(id, quota)| (*id, quota.name.as_str()))
     }
 
@@ -138,8 +137,9 @@ impl Context {
 
     pub fn start_script(&mut self, script: Uuid, address: String) -> bool {
         let url = Url::parse(&address).ok();
-        let url =
-            url.filter(|_| self.setup.side == Side::Interface && self.spend(script, Rate::Moves));
+        let url = url.filter(|_| {
+            self.setup.kind == ScriptKind::Interface && self.spend(script, Rate::Moves)
+        });
         let start = url.zip(self.quota(script).origin.clone());
         start
             .map(|(url, origin)| self.script_changes.push(ScriptChange::Start(url, origin)))

@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 use uuid::Uuid;
 
 use super::{
-    Effect, Side,
+    Effect, ScriptKind,
     calls::Context,
     quota::{MAX_KEPT, Rate},
 };
@@ -29,7 +29,7 @@ impl Context {
 
     pub fn defer(&mut self, script: Uuid, call: LocalCall) {
         if self.quota(script).spend(Rate::Calls) {
-            if self.setup.side != Side::Server {
+            if self.setup.kind != ScriptKind::Server {
                 self.effects.push(Effect::Relay(call.clone()));
             }
             self.deferred_calls.push_back(call);

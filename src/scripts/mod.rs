@@ -72,7 +72,7 @@ pub type Foreign = Arc<Mutex<BTreeSet<Uuid>>>;
 
 /// Which scripts a thread runs. Its name is the scripts' `Script.context`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub enum Side {
+pub enum ScriptKind {
     #[serde(rename = "entity_client")]
     Client,
     #[serde(rename = "entity_server")]
@@ -82,7 +82,7 @@ pub enum Side {
     Interface,
 }
 
-impl Side {
+impl ScriptKind {
     /// The property that names an entity's script.
     fn property(self) -> Option<Prop> {
         match self {
@@ -92,7 +92,7 @@ impl Side {
         }
     }
 
-    /// The entities that have a script for this side.
+    /// The entities that have a script of this kind.
     pub fn entities_in(self, world: &World) -> impl Iterator<Item = Uuid> {
         let role = match self {
             Self::Client => Some(Role::Scripted),
@@ -107,7 +107,7 @@ impl Side {
 
 #[derive(Clone)]
 pub struct Setup {
-    pub side: Side,
+    pub kind: ScriptKind,
     /// The world's address, and its host or file name.
     pub href: String,
     pub hostname: String,
@@ -118,19 +118,19 @@ pub struct Setup {
     pub settings: ScriptSettings,
     /// No script may read from these, wherever its world is.
     pub private_folders: Vec<PathBuf>,
-    pub common: CommonState,
+    pub shared: SharedState,
 }
 
 /// What the world's scripts and the user's must agree on.
 #[derive(Clone)]
-pub struct CommonState {
+pub struct SharedState {
     /// Stands for the session in a world file.
     serverless_id: Uuid,
     /// The local entities of the user's scripts, each with its maker. They go on to other worlds, so no other script may change them.
     app_entities: Arc<Mutex<BTreeMap<Uuid, Uuid>>>,
 }
 
-impl Default for CommonState {
+impl Default for SharedState {
     fn default() -> Self {
         Self {
             serverless_id: Uuid::new_v4(),
@@ -246,7 +246,7 @@ pub enum VisitorRequest {
     Collisions(bool),
     OfferAvatar(String),
     /// The script gets an `Answer` with this ticket.
-    Ask(Uuid, ScriptQuestion, Side),
+    Ask(Uuid, ScriptQuestion, ScriptKind),
     /// From one of the user's own scripts on this computer, which may go wherever the user may.
     TravelAsUser(String),
 }

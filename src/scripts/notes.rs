@@ -1,21 +1,28 @@
 //! What is logged and reported of scripts: their output, their failures and the names that they lack.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+};
 
 use serde::Serialize;
 use uuid::Uuid;
 
 use super::{
-    Effect, Side, VisitorRequest,
+    Effect, ScriptKind, VisitorRequest,
     calls::Context,
     quota::{MAX_KEPT, Rate},
 };
 use crate::{
-    base::{lock, text::printable},
+    base::{
+        lock,
+        text::{excerpt, printable},
+    },
     entity::prop,
 };
 
 const MAX_REPORTED: usize = 1000;
+const MAX_WARNINGS_EACH: usize = 20;
 
 #[derive(Clone, Default, Serialize)]
 pub struct ScriptStats {
@@ -27,6 +34,8 @@ pub struct ScriptStats {
     pub ignored: BTreeMap<String, usize>,
     /// The first error that each script threw.
     pub errors: Vec<ScriptFailure>,
+    /// What scripts were refused or could not get, though they run on.
+    pub warnings: Vec<ScriptFailure>,
 }
 
 #[derive(Clone, PartialEq, Serialize)]
@@ -41,6 +50,7 @@ impl ScriptStats {
         self.running += other.running;
         self.failed.extend(other.failed);
         self.errors.extend(other.errors);
+        self.warnings.extend(other.warnings);
         for (counts, more) in [
             (&mut self.missing, other.missing),
             (&mut self.ignored, other.ignored),
@@ -55,13 +65,38 @@ impl ScriptStats {
 pub fn note_failure(list: &mut Vec<ScriptFailure>, script: &str, reason: &str) -> bool {
     let failure = ScriptFailure {
         script: script.into(),
-        reason: printable(reason).chars().take(300).collect(),
+        reason: excerpt(reason, 300),
     };
     let is_new = list.len() < MAX_REPORTED && !list.contains(&failure);
     if is_new {
         list.push(failure);
     }
     is_new
+}
+
+/// Puts one script's warnings in the report, from any thread.
+#[derive(Clone, Default)]
+pub struct ScriptWarnings {
+    script: String,
+    stats: Arc<Mutex<ScriptStats>>,
+}
+
+impl ScriptWarnings {
+    pub fn new(script: &str, stats: &Arc<Mutex<ScriptStats>>) -> Self {
+        Self {
+            script: script.into(),
+            stats: stats.clone(),
+        }
+    }
+
+    /// True if it is news, and so worth a line in the log.
+    pub fn add(&self, reason: &str) -> bool {
+        let warnings = &mut lock(&self.stats).warnings;
+        let own = warnings
+            .iter()
+            .filter(|warning| warning.script == self.script);
+        own.count() < MAX_WARNINGS_EACH && note_failure(warnings, &self.script, reason)
+    }
 }
 
 impl Context {
@@ -75,8 +110,8 @@ impl Context {
 
     /// Of their own scripts' failures the user is told in any case.
     pub fn note_first_failure(&mut self, script: Uuid, reason: &str) {
-        match self.setup.side {
-            Side::Interface => self.tell_of_failure(script, reason),
+        match self.setup.kind {
+            ScriptKind::Interface => self.tell_of_failure(script, reason),
             _ => self.note_failed_action(script, reason),
         }
     }
@@ -85,8 +120,9 @@ impl Context {
     pub fn note_refused_add(&mut self, script: Uuid) {
         const REASON: &str = "this domain does not let you add entities";
         if !std::mem::replace(&mut self.quota(script).was_refused, true) {
+            self.quota(script).warnings.add(REASON);
             tracing::info!("{}: {REASON}", self.quota(script).name);
-            if self.setup.side == Side::Interface {
+            if self.setup.kind == ScriptKind::Interface {
                 self.tell_of_failure(script, REASON);
             }
         }
@@ -94,11 +130,11 @@ impl Context {
 
     fn tell_of_failure(&mut self, script: Uuid, reason: &str) {
         const LONGEST: usize = 80;
-        let short = |text: &str| String::from_iter(printable(text.trim()).chars().take(LONGEST));
+        let short = |text: &str| excerpt(text.trim(), LONGEST);
         let entity = self.world.get(script);
         let name = entity.map(|entity| short(entity.text(prop::NAME)));
         let subject = match name.filter(|name| !name.is_empty()) {
-            _ if self.setup.side == Side::Interface => {
+            _ if self.setup.kind == ScriptKind::Interface => {
                 let file = self.quota(script).name.rsplit('/').next();
                 format!("Your app {}", short(file.unwrap_or_default()))
             }
@@ -120,7 +156,7 @@ impl Context {
         }
         let stats = &self.stats;
         let quota = self.quotas.entry(script).or_default();
-        let text = String::from_iter(printable(&text).chars().take(1000));
+        let text = printable(&text);
         match kind {
             "listen" if quota.signals.len() < MAX_KEPT => _ = quota.signals.insert(text),
             "print" if quota.spend(Rate::Lines) => tracing::info!("{}: {text}", quota.name),

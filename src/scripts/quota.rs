@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -9,7 +10,7 @@ use anyhow::Result;
 use serde_json::{Map, Value as Json};
 use uuid::Uuid;
 
-use super::ScriptOrigin;
+use super::{ScriptOrigin, ScriptStats, notes::ScriptWarnings};
 use crate::base::clock::{self, Micros, seconds};
 
 /// Of channels, signals, unknown names, buttons and sounds playing, for each script.
@@ -56,6 +57,7 @@ impl Rate {
 pub struct Quota {
     /// For messages.
     pub name: String,
+    pub warnings: ScriptWarnings,
     /// Known once the script has loaded.
     pub origin: Option<ScriptOrigin>,
     pub entities: BTreeSet<Uuid>,
@@ -83,14 +85,15 @@ pub struct Quota {
 }
 
 impl Quota {
-    pub fn new(name: String) -> Self {
+    pub fn new(name: String, stats: &Arc<Mutex<ScriptStats>>) -> Self {
         Self {
+            warnings: ScriptWarnings::new(&name, stats),
             name,
             ..Self::default()
         }
     }
 
-    /// False if the quota has run out, which is logged the first time.
+    /// False if the quota has run out, which is reported the first time.
     pub fn spend(&mut self, rate: Rate) -> bool {
         let now = clock::now();
         let (each_second, most, what) = rate.limits();
@@ -102,10 +105,10 @@ impl Quota {
             && !std::mem::replace(is_reported, true)
             && !matches!(rate, Rate::Entities | Rate::Lines | Rate::Loads)
         {
-            tracing::warn!(
-                "the script {} makes more than {each_second} {what} a second; the rest are dropped",
-                self.name
-            );
+            let excess =
+                format!("makes more than {each_second} {what} a second; the rest are dropped");
+            tracing::warn!("the script {} {excess}", self.name);
+            self.warnings.add(&format!("it {excess}"));
         }
         has_some
     }

@@ -12,11 +12,15 @@ use url::Url;
 use uuid::Uuid;
 
 use super::{ScriptOrigin, calls::Context, quota::Rate};
-use crate::{assets::fetch::Exchange, base::text::printable};
+use crate::{
+    assets::fetch::Exchange,
+    base::text::{excerpt, printable},
+};
 
 const MOST_OPEN_FOR_EACH: usize = 256;
 /// Of all scripts together, since each may hold a reply of the largest size.
 const MOST_REQUESTS: usize = 32;
+const LONGEST_ADDRESS: usize = 160;
 const MAX_REPLY_BYTES: u64 = 8 << 20;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -139,6 +143,7 @@ impl Context {
         let has_room = self.tickets.values().filter(is_request).count() < MOST_REQUESTS;
         let origin = self.quota(script).origin.clone()?;
         let name = self.quota(script).name.clone();
+        let warnings = self.quota(script).warnings.clone();
         let url = (|| {
             anyhow::ensure!(has_room, "{MOST_REQUESTS} others are under way");
             let url = Url::parse(&request.url).context("it is not a complete URL")?;
@@ -152,16 +157,23 @@ impl Context {
             .filter(|asked| !asked.is_zero())
             .map_or(REQUEST_TIMEOUT, |asked| asked.min(REQUEST_TIMEOUT));
         let task = self.runtime.spawn(async move {
-            let address = printable(&request.url);
+            // A query may hold a key, and differs from one request to the next.
+            let address = excerpt(
+                request.url.split(['?', '#']).next().unwrap_or_default(),
+                LONGEST_ADDRESS,
+            );
             let exchange = async { exchange(origin, url?, request).await };
-            match tokio::time::timeout(timeout, exchange).await {
-                Ok(Ok(reply)) => reply,
-                Ok(Err(error)) => {
-                    let reason = printable(&format!("{error:#}"));
-                    tracing::info!("the script {name} cannot ask {address}: {reason}");
-                    json!({"failure": reason})
-                }
-                Err(_) => json!({"isLate": true}),
+            let (reason, is_late) = match tokio::time::timeout(timeout, exchange).await {
+                Ok(Ok(reply)) => return reply,
+                Ok(Err(error)) => (printable(&format!("{error:#}")), false),
+                Err(_) => ("no reply came in time".into(), true),
+            };
+            if warnings.add(&format!("it cannot ask {address}: {reason}")) {
+                tracing::info!("the script {name} cannot ask {address}: {reason}");
+            }
+            match is_late {
+                true => json!({"isLate": true}),
+                false => json!({"failure": reason}),
             }
         });
         let number = self.open_ticket(Ticket {

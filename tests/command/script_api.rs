@@ -174,9 +174,30 @@ fn a_script_makes_requests_but_not_offline_and_not_for_files_outside_its_world()
         let mut client = session.visit(&[&[&*world], more].concat());
         client.wait_for_print("got GET|200|0|own|");
         assert_eq!(client.printed("got")[..3], [posted, put, "GET|0|99||"]);
-        assert_clean(&client.leave());
+        let report = client.leave();
+        assert_clean(&report);
+        let warnings = report["scripts"]["warnings"].to_string();
+        let is_reported = |url: &str| warnings.contains(&format!("it cannot ask {url}: "));
+        assert!(is_reported(&format!("file://{secret}")), "{warnings}");
+        assert_eq!(is_reported(&format!("{url}/moved")), !more.is_empty());
     }
     assert_eq!(web.take_requests(), ["/absent", "/echo", "/moved"]);
+}
+
+#[test]
+fn what_a_script_is_refused_or_sends_too_fast_is_in_the_report() {
+    let (home, elsewhere) = (Home::new(), Home::new());
+    let body = "Entities.addEntity({type: 'Box'}); for (var n = 0; n < 500; n++) Messages.sendMessage('news', 'hello');";
+    let (_domain, address) = elsewhere.serve(&elsewhere.world(json!([scripted(1, body)])), &[]);
+    let report = home.snapshot(&address, &[]).report;
+    let warnings = report["scripts"]["warnings"].as_array().unwrap();
+    assert_eq!(
+        Vec::from_iter(warnings.iter().map(|warning| &warning["reason"])),
+        [
+            "this domain does not let you add entities",
+            "it makes more than 200 packets a second; the rest are dropped"
+        ]
+    );
 }
 
 #[test]
@@ -209,6 +230,22 @@ fn a_prompt_waits_on_the_panel_while_other_scripts_run() {
     session.wait_to_read("A script asks: Your pet?");
     client.leave();
     assert_eq!(client.printed("then name"), ["null"]);
+}
+
+#[test]
+fn an_answer_leaves_open_a_panel_that_something_else_opened_and_local_entities_are_not_counted() {
+    let body = "Entities.addEntity({type: 'Box'}, 'local'); \
+        Script.setTimeout(function () { location = 'hifi://127.0.0.1:1'; print('got ' + Window.confirm('Really?')); }, 100);";
+    let mut session = Session::start("0.52", false);
+    let client = session.visit(&[&session.home.world(json!([scripted(1, body)])), "--offline"]);
+    session.wait_to_read("A script wants to send you to");
+    session.press(&["Stay"]);
+    session.wait_to_read("A script asks: Really?");
+    session.press(&["Yes"]);
+    client.wait_for_print("got true");
+    session.settle();
+    session.wait_to_read("A world file of 1 entity");
+    session.press(&["Close"]);
 }
 
 #[test]

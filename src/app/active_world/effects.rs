@@ -5,7 +5,6 @@ use crate::{
     app::chat,
     base::clock::Micros,
     entity::{Change, MOTION, feed::DomainCommand, people::Visitor, prop},
-    physics::ownership::Editor,
     scripts::{Effect, ScriptEvent, VisitorRequest},
     ui::intent::WorldIntent,
     world::edits::rules::clone_of,
@@ -62,11 +61,7 @@ impl ActiveWorld {
         for effect in self.scripting.take_effects(now) {
             match effect {
                 Effect::Change(change) => self.submit_for_script(change, now),
-                Effect::Discard(id) => {
-                    let Editor { world, edits, .. } = self.replica.editor(now);
-                    edits.discard(world, id);
-                    self.scripting.resend(id);
-                }
+                Effect::Discard(id) => self.scripting.discard(&mut self.replica.editor(now), id),
                 // The chat stays subscribed to, whatever scripts did with its channel.
                 Effect::Command(DomainCommand::Subscribe(channel, false))
                     if channel == chat::CHANNEL => {}
@@ -110,10 +105,8 @@ impl ActiveWorld {
             _ => true,
         };
         let editor = &mut self.replica.editor(now);
-        match editor.edits.submit(editor.world, change) {
-            Ok(()) if may_set_going => self.physics.ownership().poke(editor, id),
-            Ok(()) => {}
-            Err(_) => self.scripting.resend(id),
+        if self.scripting.submit(editor, change) && may_set_going {
+            self.physics.ownership().poke(editor, id);
         }
     }
 }

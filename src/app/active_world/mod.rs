@@ -33,7 +33,7 @@ use super::{
     scripting::Scripting,
     sink::FrameSink,
     sounds::Sounds,
-    stored::{Places, Settings, StateFile},
+    stored::private_folders,
     travel::TravelRequest,
     wearables::Wearables,
 };
@@ -49,7 +49,7 @@ use crate::{
     model::update::Update,
     physics::walker::{Walker, WalkerInput, WalkerStep},
     scene::{FrameContext, Scene, SceneSettings},
-    scripts::{AvatarState, ScriptEvent, ScriptSettings, Setup, Side},
+    scripts::{AvatarState, ScriptEvent, ScriptKind, ScriptSettings, Setup},
     world::{changes::EntityChange, motion::Playback},
 };
 
@@ -164,18 +164,15 @@ impl ActiveWorld {
         }
         let presence = Presence::new(outfit.clone(), is_live);
         let script_setup = Setup {
-            side: Side::Client,
+            kind: ScriptKind::Client,
             href: request.address.to_string(),
             hostname: request.address.name().into(),
             world_url: world_url.cloned(),
             assets: assets.clone(),
             has_audio: mix.is_some(),
             settings: ScriptSettings::default(),
-            common: Default::default(),
-            private_folders: [Places::path(), Settings::path()]
-                .into_iter()
-                .filter_map(|file| Some(file.ok()?.parent()?.into()))
-                .collect(),
+            shared: Default::default(),
+            private_folders: private_folders(),
         };
         let scripting = Scripting::new(&request.address, script_setup.clone(), config.no_scripts);
         // A picture depends only on the command line.

@@ -6,8 +6,8 @@ use url::Url;
 use uuid::Uuid;
 
 use crate::{
-    base::text::printable,
-    scripts::{ScriptQuestion, Side},
+    base::text::{excerpt, printable},
+    scripts::{ScriptKind, ScriptQuestion},
     stardust::panel::PanelQuestion,
 };
 
@@ -39,25 +39,23 @@ fn web_url(text: &str) -> Result<Url> {
     url.context("A script has named something that is not a web address")
 }
 
-fn quote(text: &str) -> String {
-    let mut quoted = String::from_iter(printable(text).chars().take(LONGEST_QUOTE));
-    quoted.extend(text.chars().nth(LONGEST_QUOTE).map(|_| '…'));
-    quoted
-}
-
 /// With no name or password, which could pass for the host.
 fn quote_url(url: &Url) -> String {
-    quote(&format!(
-        "{}://{}",
-        url.scheme(),
-        &url[url::Position::BeforeHost..]
-    ))
+    excerpt(
+        &format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..]),
+        LONGEST_QUOTE,
+    )
 }
 
 impl Questions {
     /// False if the question is not asked.
-    pub fn ask(&mut self, ticket: Uuid, question: ScriptQuestion, side: Side) -> Result<bool> {
-        let is_worlds = side != Side::Interface;
+    pub fn ask(
+        &mut self,
+        ticket: Uuid,
+        question: ScriptQuestion,
+        kind: ScriptKind,
+    ) -> Result<bool> {
+        let is_worlds = kind != ScriptKind::Interface;
         if self.open.is_some() || is_worlds && self.refusals >= MOST_REFUSALS {
             return Ok(false);
         }
@@ -98,7 +96,7 @@ impl Questions {
             ScriptQuestion::Copy(text) => {
                 let words = format!(
                     "A script wants to put this on your clipboard: {}",
-                    quote(&text)
+                    excerpt(&text, LONGEST_QUOTE)
                 );
                 (
                     plain(words, ["Copy it", "No"]),
@@ -166,14 +164,18 @@ mod tests {
         let mut questions = Questions::default();
         let confirm = || ScriptQuestion::Confirm("Sure?".into());
         for _ in 0..MOST_REFUSALS {
-            assert!(questions.ask(id(1), confirm(), Side::Client).unwrap());
-            assert!(!questions.ask(id(2), confirm(), Side::Client).unwrap());
+            assert!(questions.ask(id(1), confirm(), ScriptKind::Client).unwrap());
+            assert!(!questions.ask(id(2), confirm(), ScriptKind::Client).unwrap());
             assert_eq!(questions.answer(None), Some((id(1), Json::Null, None)));
         }
-        assert!(!questions.ask(id(3), confirm(), Side::Client).unwrap());
-        assert!(questions.ask(id(3), confirm(), Side::Interface).unwrap());
+        assert!(!questions.ask(id(3), confirm(), ScriptKind::Client).unwrap());
+        assert!(
+            questions
+                .ask(id(3), confirm(), ScriptKind::Interface)
+                .unwrap()
+        );
         assert_eq!(questions.forget_world(), Some(id(3)));
-        assert!(questions.ask(id(4), confirm(), Side::Client).unwrap());
+        assert!(questions.ask(id(4), confirm(), ScriptKind::Client).unwrap());
     }
 
     #[test]
@@ -187,7 +189,7 @@ mod tests {
             for question in [ScriptQuestion::OpenUrl, ScriptQuestion::RunScript] {
                 assert!(
                     Questions::default()
-                        .ask(id(1), question(text.into()), Side::Client)
+                        .ask(id(1), question(text.into()), ScriptKind::Client)
                         .is_err(),
                     "{text}"
                 );
@@ -195,7 +197,7 @@ mod tests {
         }
         let mut questions = Questions::default();
         let question = ScriptQuestion::OpenUrl("https://overte.org@example.org/a".into());
-        questions.ask(id(1), question, Side::Client).unwrap();
+        questions.ask(id(1), question, ScriptKind::Client).unwrap();
         assert_eq!(
             questions.shown().unwrap().words,
             "A script wants to open https://example.org/a in your browser"

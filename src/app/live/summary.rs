@@ -1,15 +1,16 @@
 //! What the user is told of the world that they are in.
 
-use crate::app::active_world::ActiveWorld;
+use crate::{app::active_world::ActiveWorld, world::roles::Role};
 
 /// The table is lower than a flat window's view reaches.
 pub const TABLETOP_HINT: &str = "Look down to see the miniature. Teleport onto it to step in";
 
 pub fn state(world: &ActiveWorld) -> String {
     let replica = world.replica();
+    let entities = replica.world().len() - replica.world().with_role(Role::Local).count();
     match (replica.admission(), replica.world().people().count()) {
-        (None, _) if replica.world().len() == 1 => "A world file of 1 entity".into(),
-        (None, _) => format!("A world file of {} entities", replica.world().len()),
+        (None, _) if entities == 1 => "A world file of 1 entity".into(),
+        (None, _) => format!("A world file of {entities} entities"),
         (_, 0) => "Connected; nobody else is here".into(),
         (_, 1) => "Connected, with 1 other person".into(),
         (_, others) => format!("Connected, with {others} other people"),

@@ -17,9 +17,9 @@ use super::{
 };
 use crate::{
     base::clock::Micros,
-    entity::{braced, feed::DomainCommand, people::Visitor},
+    entity::{Change, braced, feed::DomainCommand, people::Visitor},
     overte::address::Address,
-    physics::Contact,
+    physics::{Contact, ownership::Editor},
     scripts::{
         AppButton, AvatarState, Controls, Effect, Foreign, PersonState, ScriptEvent, ScriptStats,
         Scripts, Setup, VisitState, vector_json,
@@ -226,8 +226,21 @@ impl Scripting {
         }
     }
 
+    /// Makes a script's change. False if it is refused.
+    pub fn submit(&mut self, editor: &mut Editor<'_>, change: Change) -> bool {
+        let id = change.id();
+        let outcome = editor.edits.submit(editor.world, change);
+        outcome.inspect_err(|_| self.resend(id)).is_ok()
+    }
+
+    /// Clears away an entity that a script has made.
+    pub fn discard(&mut self, editor: &mut Editor<'_>, id: Uuid) {
+        editor.edits.discard(editor.world, id);
+        self.resend(id);
+    }
+
     /// Tells the scripts again how an entity is, since their copy of it may be wrong.
-    pub fn resend(&mut self, id: Uuid) {
+    fn resend(&mut self, id: Uuid) {
         self.threads_mut().for_each(|thread| thread.resend(id));
     }
 
@@ -271,7 +284,7 @@ impl Scripting {
         let world = replica.world();
         let is_loaded = replica.state() == ConnectionState::Loaded;
         let may_start = !self.is_disabled && self.is_allowed() && is_loaded;
-        if self.thread.is_none() && may_start && self.setup.side.entities_in(world).next().is_some()
+        if self.thread.is_none() && may_start && self.setup.kind.entities_in(world).next().is_some()
         {
             let setup = Setup {
                 settings: self.choices.script_settings().clone(),

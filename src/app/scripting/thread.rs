@@ -248,7 +248,7 @@ mod tests {
     use crate::{
         base::pose::Pose,
         entity::{Change, people::Visitor},
-        scripts::{AvatarState, Side},
+        scripts::{AvatarState, ScriptKind},
         testing::{OfflineAssets, entity, id},
     };
 
@@ -256,7 +256,7 @@ mod tests {
     fn scripts_are_told_only_what_is_new_and_a_large_world_in_parts_with_no_pause() {
         let assets = OfflineAssets::new();
         let setup = Setup {
-            side: Side::Client,
+            kind: ScriptKind::Client,
             href: String::new(),
             hostname: String::new(),
             world_url: None,
@@ -264,7 +264,7 @@ mod tests {
             has_audio: false,
             settings: Default::default(),
 
-            common: Default::default(),
+            shared: Default::default(),
             private_folders: Vec::new(),
         };
         let mut world = World::default();

@@ -14,7 +14,7 @@ use crate::{
     },
     assets::{Assets, cache::Cache, fetch::Trust},
     base::clock::{Micros, SECOND},
-    scripts::{Foreign, ScriptEvent, ScriptSettings, Scripts, Setup, Side, UserAssets},
+    scripts::{Foreign, ScriptEvent, ScriptKind, ScriptSettings, Scripts, Setup, UserAssets},
     world::World,
 };
 
@@ -77,7 +77,7 @@ impl UserScripts {
         now: Micros,
     ) -> Result<()> {
         let setup = |settings| Setup {
-            side: Side::Interface,
+            kind: ScriptKind::Interface,
             settings,
             ..setup.clone()
         };

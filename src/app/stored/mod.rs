@@ -16,6 +16,14 @@ use crate::{
     base::preferences::Preferences, directory::account::Account, overte::address::Address,
 };
 
+/// Where these files are, which no script or page may read.
+pub fn private_folders() -> Vec<PathBuf> {
+    let files = [Places::path(), Settings::path()].into_iter();
+    files
+        .filter_map(|file| Some(file.ok()?.parent()?.into()))
+        .collect()
+}
+
 /// So that `planetfall` by itself goes back there.
 #[derive(Serialize, Deserialize)]
 pub struct LastAddress {

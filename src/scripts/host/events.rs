@@ -6,7 +6,7 @@ use super::{Script, ScriptHost, State};
 use crate::{
     base::clock,
     entity::{braced, people::Message},
-    scripts::{LocalCall, ScriptEvent, Side, VisitState, search},
+    scripts::{LocalCall, ScriptEvent, ScriptKind, VisitState, search},
 };
 
 /// For each script that is still loading.
@@ -26,7 +26,7 @@ const ACTIONS: [&str; 8] = [
 impl ScriptHost {
     pub(super) fn check_entering(&mut self) {
         let mut context = self.context.borrow_mut();
-        if context.setup.side != Side::Client {
+        if context.setup.kind != ScriptKind::Client {
             context.visit.was_carried = false;
             return;
         }

@@ -14,7 +14,7 @@ use crate::{
     base::{lock, text::printable},
     entity::braced,
     scripts::{
-        ScriptOrigin, Side,
+        ScriptKind, ScriptOrigin,
         interface::ScriptChange,
         notes::note_failure,
         quota::{Quota, Rate},
@@ -93,7 +93,7 @@ impl ScriptHost {
             };
             Ok((text, ScriptOrigin { assets, folder }))
         });
-        context.quotas.insert(id, Quota::new(name));
+        context.quotas.insert(id, Quota::new(name, &context.stats));
         self.scripts
             .insert(id, Script::new(version, State::Loading(base, text)));
     }
@@ -118,7 +118,7 @@ impl ScriptHost {
             text.await
         });
         let id = Uuid::new_v4();
-        context.quotas.insert(id, Quota::new(name));
+        context.quotas.insert(id, Quota::new(name, &context.stats));
         self.scripts.insert(
             id,
             Script::new((url.to_string(), 0), State::Loading(url.to_string(), text)),
@@ -185,7 +185,7 @@ impl ScriptHost {
                     self.scripts.entry(id).and_modify(|script| {
                         script.state = State::Running(sandbox, Readiness::Idle(None))
                     });
-                    let side = self.context.borrow().setup.side;
+                    let side = self.context.borrow().setup.kind;
                     self.dispatch(id, "load", &json!([side, braced(id), base, text]));
                     let early_events = self
                         .scripts
@@ -198,7 +198,7 @@ impl ScriptHost {
                 Err(error) => {
                     self.stop(id, "cannot be loaded", &format!("{error:#}"));
                     if error.is::<FetchFailure>()
-                        && self.context.borrow().setup.side != Side::Interface
+                        && self.context.borrow().setup.kind != ScriptKind::Interface
                     {
                         self.wait_for_download(id);
                     }

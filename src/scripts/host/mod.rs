@@ -220,7 +220,7 @@ impl ScriptHost {
 
     fn are_all_loaded(&self, context: &Context) -> bool {
         let is_loading = |script: &Script| matches!(script.state, State::Loading(..));
-        let mut scripted = context.setup.side.entities_in(&context.world);
+        let mut scripted = context.setup.kind.entities_in(&context.world);
         !self.scripts.values().any(is_loading)
             && (self.scripts.len() >= MAX_SCRIPTS
                 || scripted.all(|id| self.scripts.contains_key(&id)))
@@ -274,7 +274,7 @@ impl ScriptHost {
     }
 
     fn follow_world(&mut self) {
-        let side = self.context.borrow().setup.side;
+        let side = self.context.borrow().setup.kind;
         let changes = self.context.borrow_mut().world.take_changes();
         let scripted = changes
             .into_iter()
@@ -312,7 +312,7 @@ impl ScriptHost {
         self.emit("Entities.deletingEntity", &json!([braced(id)]));
         let mut context = self.context.borrow_mut();
         lock(&context.foreign).remove(&id);
-        lock(&context.setup.common.app_entities).remove(&id);
+        lock(&context.setup.shared.app_entities).remove(&id);
         context.written.forget(id);
         context.worn.remove(&id);
         context.files.remove(&id);
