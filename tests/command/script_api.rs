@@ -268,3 +268,20 @@ fn a_link_opens_in_the_desktops_browser_only_after_a_yes() {
             .then_some(())
     });
 }
+
+#[test]
+fn in_a_crowded_world_a_far_thing_falls_once_a_script_has_switched_off_regulation() {
+    let body = "var [far, near] = ['far', 'near'].map(name => Entities.findEntitiesByName(name, Vec3.ZERO, 2000)[0]); \
+        function whenFallen(id, then) { var timer = Script.setInterval(function () { \
+            if (Entities.getEntityProperties(id, 'position').position.y < 0) { Script.clearInterval(timer); then(); } }, 50); } \
+        whenFallen(near, function () { print('far is at ' + Entities.getEntityProperties(far, 'position').position.y); \
+            Workload.getConfig('controlViews').regulateViewRanges = false; whenFallen(far, () => print('far has fallen')); });";
+    let ball = |name, x| json!({"type": "Sphere", "name": name, "position": [x, 3, 0], "dynamic": true, "gravity": [0, -9.8, 0]});
+    let crowd = (0..20_100).map(|number| json!({"type": "Box", "visible": false, "position": [number % 150, 9, number / 150]}));
+    let world = crowd.chain([ball("near", 5), ball("far", 1000), scripted(1, body)]);
+    let session = Session::start("0.52", false);
+    let mut client = session.visit(&[&session.home.world(world.collect())]);
+    client.wait_for_print("far has fallen");
+    assert_eq!(client.printed("far is at"), ["3"]);
+    assert_clean(&client.leave());
+}
