@@ -33,7 +33,7 @@ use crate::{
 };
 
 /// A fingerprint covers a bake's inputs, and this covers its code: raise it when the same inputs would bake differently.
-const RECIPE: u32 = 9;
+const RECIPE: u32 = 10;
 const FADE_STEPS: usize = 4;
 /// Each step of a fade is a whole file, so a node with more triangles than this gets its shadows at once.
 const MOST_FADED_TRIANGLES: usize = 100_000;
