@@ -185,8 +185,8 @@ impl ScriptHost {
                     self.scripts.entry(id).and_modify(|script| {
                         script.state = State::Running(sandbox, Readiness::Idle(None))
                     });
-                    let side = self.context.borrow().setup.kind;
-                    self.dispatch(id, "load", &json!([side, braced(id), base, text]));
+                    let kind = self.context.borrow().setup.kind;
+                    self.dispatch(id, "load", &json!([kind, braced(id), base, text]));
                     let early_events = self
                         .scripts
                         .get_mut(&id)

@@ -274,7 +274,7 @@ impl ScriptHost {
     }
 
     fn follow_world(&mut self) {
-        let side = self.context.borrow().setup.kind;
+        let kind = self.context.borrow().setup.kind;
         let changes = self.context.borrow_mut().world.take_changes();
         let scripted = changes
             .into_iter()
@@ -288,7 +288,7 @@ impl ScriptHost {
                 None if self.known.remove(&id) => self.forget(id),
                 _ => {}
             }
-            let Some(property) = side.property() else {
+            let Some(property) = kind.property() else {
                 continue;
             };
             let version = entity.map(|entity| {
