@@ -189,6 +189,11 @@ impl<'a> LivePage<'a> {
                     text(&params["message"])
                 ));
             }
+            // That of another window, which is about to be closed.
+            "Fetch.requestPaused" if !is_main => from.send(
+                "Fetch.failRequest",
+                json!({ "requestId": params["requestId"], "errorReason": "Aborted" }),
+            ),
             "Fetch.requestPaused" => {
                 if params["frameId"] == self.main_frame
                     && let Ok(url) = text(&params["request"]["url"]).parse()
@@ -233,10 +238,14 @@ impl<'a> LivePage<'a> {
         let target = &attached["targetInfo"];
         let session = parent.other(text(&attached["sessionId"]));
         if parent.id() == WHOLE_BROWSER {
-            parent.send(
-                "Target.closeTarget",
-                json!({ "targetId": target["targetId"] }),
-            );
+            // A window that shares the page's process would leave that paused, so it runs first, with no network.
+            session.send("Fetch.enable", json!({}));
+            let resumed = session.call("Runtime.runIfWaitingForDebugger", json!({}));
+            let (browser, window) = (parent.clone(), json!({ "targetId": target["targetId"] }));
+            tokio::spawn(async move {
+                let _ = resumed.await;
+                browser.send("Target.closeTarget", window);
+            });
             self.page.outbox.warn("it may not open another window");
         } else if target["type"] == "iframe" {
             bridge::install(&session);

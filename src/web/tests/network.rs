@@ -248,9 +248,11 @@ fn a_page_gets_no_device_window_dialog_download_or_other_program() {
     web.expect_warning(1, "its dialog was dismissed: hello");
     web.expect_warning(1, "it may not open another window, for /");
 
-    let pop_up = format!("a href={} target=elsewhere", other.url("/"));
+    // The first shares the page's process.
+    let [named, apart] = ["", "rel=noopener"]
+        .map(|more| format!("a href={} target=elsewhere {more}", other.url("/")));
     for (element, warning) in [
-        (pop_up.as_str(), "it may not open another window"),
+        (named.as_str(), "it may not open another window"),
         ("a href=/download", "it may not download files"),
         ("input type=file", "it may not ask for files"),
         ("a href=mailto:ada@site.test", "it may not open mailto:"),
@@ -260,6 +262,11 @@ fn a_page_gets_no_device_window_dialog_download_or_other_program() {
         web.click(1, 0.1, 0.05);
         web.expect_warning(1, warning);
     }
+    web.run(
+        1,
+        &format!("document.body.innerHTML = '<{apart} style=position:fixed;inset:0>'"),
+    );
+    web.click(1, 0.1, 0.05);
     web.run(
         1,
         "document.body.bgColor = 'black'; new Promise((done) => setTimeout(done, 1000))",
