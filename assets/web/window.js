@@ -39,14 +39,15 @@
         planetfallPost(stringify({ popUp: String(url ?? "about:blank") }));
         return null;
     };
-    // There is no other window, so a link that the user presses opens in this one.
-    window.addEventListener("click", (event) => {
-        const link = event.composedPath().find((element) => element.matches?.("a[href], area[href]"));
-        const target = link?.getAttribute("target") ?? document.querySelector("base[target]")?.target;
-        if (event.isTrusted && link && target?.toLowerCase() === "_blank") {
-            link.setAttribute("target", "_top");
+    // There is no other window, so a link or a form that the user presses opens in this one.
+    function keepHere(element, { isTrusted }) {
+        const target = element?.getAttribute("target") ?? document.querySelector("base[target]")?.target;
+        if (isTrusted && target?.toLowerCase() === "_blank") {
+            element?.setAttribute("target", "_top");
         }
-    }, true);
+    }
+    window.addEventListener("click", (event) => keepHere(event.composedPath().find((node) => node.matches?.("a[href], area[href]")), event), true);
+    window.addEventListener("submit", (event) => keepHere(event.target, event), true);
     window.print = () => {};
     window.addEventListener("contextmenu", (event) => event.preventDefault());
 

@@ -14,7 +14,7 @@ use crate::{
         output, source,
         stored::{Domains, LastAddress, Places, StateFile},
     },
-    assets::fetch::Trust,
+    assets::{Assets, fetch::Trust},
     base::text::printable,
     directory::account::Account,
     entity::{Change, feed::Event},
@@ -23,7 +23,7 @@ use crate::{
         driver::Channels,
     },
     stardust::{self, Bus},
-    web::find_browser,
+    web::{Browser, BrowserSettings, find_browser},
 };
 
 const PACKETS_SAVED: usize = 500;
@@ -60,7 +60,7 @@ pub async fn run(
     tell("descriptors", descriptors())?;
     tell("cache", cache(config))?;
     tell("directory", directory(config).await)?;
-    tell("browser", browser(config))?;
+    tell("browser", browser(config).await)?;
     if let Some(address) = address {
         tell("world", world(address, packets_file, config).await)?;
     }
@@ -128,17 +128,19 @@ fn cache(config: &Config) -> Result<String> {
     ))
 }
 
-/// Web pages are off until they are asked for, so only then is the lack of a browser a problem.
-fn browser(config: &Config) -> Result<String> {
-    match find_browser(None) {
-        Ok(program) if rustix::process::geteuid().is_root() => Ok(format!(
-            "{}, whose sandbox cannot run as root; for web pages, run Planetfall as an ordinary user",
-            program.display()
-        )),
-        Ok(program) => Ok(program.display().to_string()),
-        Err(error) if config.web => Err(error),
-        Err(error) => Ok(format!("none, so Web entities stay cards: {error}")),
+/// Web pages are off until they are asked for, so only then is the browser started, or its lack a problem.
+async fn browser(config: &Config) -> Result<String> {
+    if !config.web {
+        return Ok(match find_browser(None) {
+            Ok(program) => format!("{}; add --web to try starting it", program.display()),
+            Err(error) => format!("none, so Web entities stay cards: {error}"),
+        });
     }
+    let cache = config.open_cache()?;
+    let assets = Assets::new(source::fetcher(config, &cache, Trust::Public, None), cache);
+    let runtime = tokio::runtime::Handle::current();
+    let browser = Browser::new(runtime, assets, BrowserSettings::default());
+    Ok(format!("{} starts", browser.version().await?))
 }
 
 async fn directory(config: &Config) -> Result<String> {

@@ -132,6 +132,16 @@ impl Browser {
         }
     }
 
+    /// Starts the browser with no page, and gives its name and version.
+    pub async fn version(&self) -> anyhow::Result<String> {
+        let browser = self.services.launcher.browser().await?;
+        let asking = browser
+            .devtools
+            .call("Browser.getVersion", serde_json::json!({}));
+        let version = tokio::time::timeout(self.services.patience, asking).await??;
+        Ok(devtools::text(&version["product"]).into())
+    }
+
     /// Replaces any page that has this ID. A page starts at full volume, and at 30 frames a second at most.
     pub fn open(&mut self, id: Uuid, request: PageRequest) {
         let (commands, received) = mpsc::unbounded_channel();

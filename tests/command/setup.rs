@@ -89,25 +89,35 @@ fn the_doctor_names_every_problem_and_what_to_do() {
 }
 
 #[test]
-fn the_doctor_minds_a_missing_browser_only_when_pages_are_asked_for() {
+fn the_doctor_tries_the_browser_only_when_pages_are_asked_for() {
     let home = Home::new();
-    for (browser, more, finding) in [
-        ("/bin/sh", &["--web"][..], "ok       browser: /bin/sh"),
+    let cases = [
+        ("/bin/true", false, "ok       browser: /bin/true; add --web"),
+        (
+            "/bin/true",
+            true,
+            "PROBLEM  browser: the browser /bin/true did not start",
+        ),
         (
             "absent",
-            &[],
+            false,
             "ok       browser: none, so Web entities stay cards",
         ),
         (
             "absent",
-            &["--web"],
+            true,
             "PROBLEM  browser: PLANETFALL_BROWSER names absent",
         ),
-    ] {
+    ];
+    let real = home.browser();
+    let real = real
+        .as_deref()
+        .map(|real| (real, true, "ok       browser: Chrome/"));
+    for (browser, has_web, finding) in cases.into_iter().chain(real) {
         let mut doctor = home.program(PLANETFALL);
         doctor
             .args(["doctor", "--offline"])
-            .args(more)
+            .args(has_web.then_some("--web"))
             .env("PLANETFALL_BROWSER", browser);
         let told = Outcome::of(&mut doctor).stdout;
         assert!(told.contains(finding), "{told}");

@@ -167,12 +167,15 @@ fn a_page_takes_input_and_talks_to_scripts() {
 }
 
 #[test]
-fn a_page_has_its_user_agent_and_a_pressed_link_for_a_new_window_opens_in_place() {
+fn a_page_has_its_user_agent_and_a_pressed_link_or_form_for_a_new_window_opens_in_place() {
     let Some(setup) = Setup::new(Trust::PrivateNetwork) else {
         return;
     };
     let link = "<a href=/next target=_BLANK style=position:fixed;inset:0></a>";
-    let site = Server::start(std::net::Ipv4Addr::LOCALHOST, move |_| html(link));
+    let form = "<form action=/sent target=_blank><button style=position:fixed;inset:0;width:100%;height:100%>";
+    let site = Server::start(std::net::Ipv4Addr::LOCALHOST, move |visit| {
+        html(if visit.path == "/" { link } else { form })
+    });
     let mut web = setup.start();
     let user_agent = Some("Kiosk".into());
     web.open(
@@ -186,4 +189,12 @@ fn a_page_has_its_user_agent_and_a_pressed_link_for_a_new_window_opens_in_place(
     web.expect_picture(1, |_| true);
     web.click(1, 0.5, 0.5);
     web.expect(1, PageEvent::Navigated(site.url("/next")));
+    web.expect(1, PageEvent::WebEvent("ready".into()));
+    web.run(
+        1,
+        "document.body.bgColor = 'red'; document.querySelector('button').style.opacity = 0",
+    );
+    web.expect_picture(1, |picture| shows(picture, 9, 9, [255, 0, 0, 255]));
+    web.click(1, 0.5, 0.5);
+    web.expect(1, PageEvent::Navigated(site.url("/sent?")));
 }
