@@ -27,7 +27,10 @@ use crate::{
         overlay::{Drawing, Shape},
         panel::{BuildRequest, Tool},
     },
-    world::build::picking::{has_marker, pick, size_of},
+    world::{
+        World,
+        build::picking::{has_marker, pick, size_of},
+    },
 };
 
 /// An outline's thickness over its distance.
@@ -172,7 +175,9 @@ impl Tools {
         }
 
         let to_root = to_world.inverse();
-        let edges = target.into_iter().flat_map(|target| outline(target, eye));
+        let edges = target
+            .into_iter()
+            .flat_map(|target| outline(world, target, eye));
         aids.shapes
             .extend(edges.map(|edge| (Shape::Edge, (to_root * edge).as_affine3a())));
         aids.shapes.extend(handles.map(|handles| {
@@ -257,8 +262,11 @@ impl Drag {
     }
 }
 
-/// The twelve edges of the entity's box, each as a unit cube's place in the world.
-fn outline(target: Target, eye: DVec3) -> impl Iterator<Item = DAffine3> {
+/// The twelve edges of the entity's box as it is seen, each as a unit cube's place in the world.
+fn outline(world: &World, mut target: Target, eye: DVec3) -> impl Iterator<Item = DAffine3> {
+    if let Some((_, pose)) = world.seen_from(target.id, eye) {
+        target.pose = pose;
+    }
     let size = target.size.as_dvec3();
     (0..12).map(move |edge: usize| {
         let (axis, mut middle) = (edge % 3, DVec3::ZERO);
@@ -270,4 +278,38 @@ fn outline(target: Target, eye: DVec3) -> impl Iterator<Item = DAffine3> {
         target.pose.to_precise_affine()
             * DAffine3::from_scale_rotation_translation(scale, DQuat::IDENTITY, middle)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        entity::Change,
+        testing::{entity, id},
+    };
+
+    #[test]
+    fn a_billboards_outline_turns_with_it() {
+        let mut world = World::default();
+        world.apply(Change::Add(entity(
+            1,
+            json!({"type": "Image", "billboardMode": "yaw"}),
+        )));
+        let target = Target {
+            id: id(1),
+            pose: Default::default(),
+            size: glam::vec3(2.0, 1.0, 0.0),
+            offset: Default::default(),
+            is_locked: false,
+            has_marker: false,
+        };
+        let edges = outline(&world, target, DVec3::X * 5.0);
+        let reach = edges.fold(DVec3::ZERO, |reach, edge| reach.max(edge.translation));
+        assert!(
+            reach.abs_diff_eq(DVec3::new(0.0, 0.5, 1.0), 1e-6),
+            "{reach}"
+        );
+    }
 }

@@ -28,8 +28,19 @@ const FALLBACK_OPACITY: f32 = 0.35;
 const STAND_IN_GREY: Vec3 = Vec3::splat(0.45);
 const PAGE: Vec3 = vec3(0.8, 0.82, 0.85);
 const PAGE_INK: Vec3 = vec3(0.01, 0.03, 0.12);
-/// In characters. A longer address takes more lines, so that it can be read.
-const ADDRESS_LINE: usize = 40;
+const LONGEST_ADDRESS: usize = 120;
+
+/// The largest at which so many characters fit an area, in as many lines as suit its proportions.
+fn fitting_line_height(characters: usize, area: Vec2) -> f32 {
+    const NARROWEST: f32 = 16.0;
+    let heights = (1..=8).map(|lines| {
+        let width = (characters as f32 / lines as f32).max(NARROWEST);
+        // Lines that end at a word are shorter, so several may need one more.
+        let rows = if lines > 1 { lines + 1 } else { 1 };
+        (1.6 * area.x / width).min(0.9 * area.y / rows as f32)
+    });
+    heights.fold(0.0, f32::max)
+}
 
 impl AppearanceBuilder<'_> {
     /// A faint box while an asset loads, and a plainer one once it has failed. Neither shows from inside.
@@ -70,17 +81,12 @@ impl AppearanceBuilder<'_> {
         let area = size.truncate() * 0.9;
         let top_left = (area * vec2(-0.5, 0.5)).extend(0.002) + size * entity.centre_offset();
         // In the band between two shares of the card's height.
-        let mut write = |text: &str, lines: usize, [top, bottom]: [f32; 2]| {
-            let width = (text.chars().count() as f32 / lines as f32).max(16.0);
+        let mut write = |text: &str, [top, bottom]: [f32; 2]| {
             let band = area * vec2(1.0, bottom - top);
-            // Lines that end at a word are shorter, so several may need one more.
-            let rows = if lines > 1 { lines + 1 } else { 1 };
             let paragraph = Paragraph {
                 text,
                 font: Font::Interface,
-                line_height: (1.6 * area.x / width)
-                    .min(0.99 * band.y / rows as f32)
-                    .min(area.y / 3.0),
+                line_height: fitting_line_height(text.chars().count(), band),
                 area: band,
                 alignment: Vec2::splat(0.5),
             };
@@ -91,15 +97,13 @@ impl AppearanceBuilder<'_> {
                 Mapping::Mesh,
             );
         };
-        let address = excerpt(entity.text(prop::SOURCE_URL), 3 * ADDRESS_LINE - 1);
         write(
-            &address,
-            address.chars().count().div_ceil(ADDRESS_LINE).max(1),
+            &excerpt(entity.text(prop::SOURCE_URL), LONGEST_ADDRESS),
             [0.3, 0.7],
         );
         let mut problem = String::from("a card with its address stands in for the page");
         if let Some(reason) = reason {
-            write(reason, 2, [0.7, 1.0]);
+            write(reason, [0.7, 1.0]);
             problem = format!("{problem}: {reason}");
         }
         self.appearance.problem = Some(problem);
