@@ -106,6 +106,14 @@ const AvatarList = provide("AvatarList", {
     getAvatarsInRange: (centre, range) =>
         [MyAvatar, ...others()].filter((person) => length(subtract(person.position, centre)) <= range).map((person) => person.sessionUUID),
     isAvatarInRange: (centre, range) => AvatarList.getAvatarsInRange(centre, range).length > 0,
+    getPalData(ids = []) {
+        const people = [MyAvatar, ...others()].filter(({ sessionUUID }) => ids.length === 0 || ids.includes(sessionUUID));
+        const describe = (person) => ({
+            sessionUUID: person === MyAvatar ? "" : person.sessionUUID, sessionDisplayName: person.sessionDisplayName, position: person.position,
+            isReplicated: false, palOrbOffset: person.scale * (EYE_HEIGHT - HIPS_HEIGHT) / 2,
+        });
+        return { data: people.map(describe) };
+    },
     findRayIntersection: (ray, only, never) => findAvatarOnRay(ray, false, only, never),
 });
 globalThis.AvatarManager = AvatarList;

@@ -42,8 +42,14 @@ impl Context {
     ) -> CallResult {
         let is_local = host_type != "domain";
         let kind = Json::from_iter(given.get("type").map(|kind| ("type", kind.clone())));
-        let Ok(mut entity) = entity_from_json(&kind, &mut Vec::new()) else {
-            return Ok(Json::Null);
+        let mut entity = match entity_from_json(&kind, &mut Vec::new()) {
+            Ok(entity) => entity,
+            Err(error) => {
+                self.quota(script)
+                    .warnings
+                    .add(&format!("it cannot add an entity: {error}"));
+                return Ok(Json::Null);
+            }
         };
         if !is_local && !self.allows(Admission::ADD | Admission::ADD_TEMPORARY) {
             self.note_refused_add(script);

@@ -66,6 +66,7 @@ impl Context {
             payload,
             sender: self.own_id(),
         };
+        self.setup.shared.hands.note_sent(script, &message);
         match stays_here || self.visit.admission.is_none() {
             _ if message.payload.len() + message.channel.len() > MAX_MESSAGE_BYTES => self.note(
                 script,

@@ -6,6 +6,7 @@ mod calls;
 mod canvas;
 mod controls;
 mod entities;
+mod hands;
 mod host;
 mod interface;
 mod joints;
@@ -128,6 +129,7 @@ pub struct SharedState {
     serverless_id: Uuid,
     /// The local entities of the user's scripts, each with its maker. They go on to other worlds, so no other script may change them.
     app_entities: Arc<Mutex<BTreeMap<Uuid, Uuid>>>,
+    pub hands: hands::TakenHands,
 }
 
 impl Default for SharedState {
@@ -135,6 +137,7 @@ impl Default for SharedState {
         Self {
             serverless_id: Uuid::new_v4(),
             app_entities: Arc::default(),
+            hands: Default::default(),
         }
     }
 }

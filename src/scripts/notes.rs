@@ -104,14 +104,14 @@ impl Context {
     pub fn note_failed_action(&mut self, script: Uuid, reason: &str) {
         // One action may reach many scripts, and is worth one notice.
         if std::mem::take(&mut self.is_visitors_action) {
-            self.tell_of_failure(script, reason);
+            self.tell(script, "failed", reason);
         }
     }
 
     /// Of their own scripts' failures the user is told in any case.
     pub fn note_first_failure(&mut self, script: Uuid, reason: &str) {
         match self.setup.kind {
-            ScriptKind::Interface => self.tell_of_failure(script, reason),
+            ScriptKind::Interface => self.tell(script, "failed", reason),
             _ => self.note_failed_action(script, reason),
         }
     }
@@ -123,12 +123,12 @@ impl Context {
             self.quota(script).warnings.add(REASON);
             tracing::info!("{}: {REASON}", self.quota(script).name);
             if self.setup.kind == ScriptKind::Interface {
-                self.tell_of_failure(script, REASON);
+                self.tell(script, "was refused", REASON);
             }
         }
     }
 
-    fn tell_of_failure(&mut self, script: Uuid, reason: &str) {
+    fn tell(&mut self, script: Uuid, verb: &str, reason: &str) {
         const LONGEST: usize = 80;
         let short = |text: &str| excerpt(text.trim(), LONGEST);
         let entity = self.world.get(script);
@@ -142,7 +142,7 @@ impl Context {
             None => "The script of that thing".into(),
         };
         let reason = short(reason.split(" at ").next().unwrap_or_default());
-        let notice = format!("{subject} failed: {reason}");
+        let notice = format!("{subject} {verb}: {reason}");
         self.effects
             .push(Effect::Visitor(VisitorRequest::TellOfFailure(notice)));
     }

@@ -98,6 +98,9 @@ pub trait WorldView {
     /// Whether this entity is a page, or a script has a method for a press on it.
     fn takes_presses(&self, id: Uuid) -> bool;
 
+    /// Whether a script uses the trigger or the pinch of this hand, which then moves nobody.
+    fn takes_hand(&self, is_left: bool) -> bool;
+
     /// The ID that scripts know the visitor by, if any are running.
     fn script_session(&self) -> Option<Uuid>;
 }

@@ -231,8 +231,11 @@ impl Ui {
             for mut gesture in gestures.iter().copied() {
                 let is_free = free.contains(&gesture.input.id);
                 let is_controller = gesture.input.device == Device::Controller;
+                // To scripts the mouse is the right hand.
+                let is_left_hand = gesture.is_left && gesture.input.device != Device::Pointer;
                 if !is_free
                     || self.touch.is_press_taken(gesture.input.id)
+                    || is_life_size && world.takes_hand(is_left_hand)
                     || pushes_to_talk && is_at_mouth(&gesture, head)
                 {
                     gesture.select = Button::Up;

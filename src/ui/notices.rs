@@ -11,10 +11,10 @@ use crate::{
     stardust::{Label, tracking::Tracking},
 };
 
-/// From the head: ahead, a little below the eyes, and beside the panel's bar.
-const LABEL_OFFSET: Vec3 = Vec3::new(0.25, -0.2, -1.2);
+/// From the head: a little below the eyes, beside the panel's bar, and nearer than an app's page, which would hide it.
+const LABEL_OFFSET: Vec3 = Vec3::new(0.125, -0.1, -0.6);
 /// That far off, it looks as large as the panel's text.
-const LABEL_SCALE: f32 = 1.9;
+const LABEL_SCALE: f32 = 0.95;
 const ANNOUNCEMENT_TIME: Micros = 4 * SECOND;
 
 #[derive(Default)]

@@ -70,6 +70,10 @@ impl WorldView for FakeView {
         false
     }
 
+    fn takes_hand(&self, _: bool) -> bool {
+        false
+    }
+
     fn script_session(&self) -> Option<Uuid> {
         Some(Uuid::nil())
     }

@@ -70,6 +70,7 @@
         this.id = id;
         checkMathematics();
         checkEntities(id);
+        expect([[], ["other"]].map((ids) => AvatarList.getPalData(ids).data.map((one) => [one.sessionUUID, one.position])), [[["", v(0, 0.95, 0)]], []]);
         expect([MyAvatar.position, Camera.position, AvatarList.getAvatarIdentifiers(), location.protocol], [v(0, 0.95, 0), v(0, 1.6, 0), [null], "file"]);
         Script.include("library/shared.js");
         expect([included, Script.require("./library/module.js")], [Script.resolvePath("library/near.png"), {data: [7]}]);

@@ -224,7 +224,7 @@ fn the_user_is_told_what_an_app_says_and_why_it_fails() {
     session.press(&["Throw"]);
     session.wait_to_read("Your app app.js failed: Error: oops");
     session.press(&["Add"]);
-    session.wait_to_read("Your app app.js failed: this domain does not let you add");
+    session.wait_to_read("Your app app.js was refused: this domain does not let you add");
 }
 
 #[test]
@@ -244,4 +244,50 @@ fn an_apps_pages_stay_apart_before_a_wall_and_come_along_and_a_fingertip_is_at_t
     client.wait_for_print("pages 0.4,0.5 true");
     session.ask("head 0 0 3 0");
     client.wait_for_print("pages 0.7,0.7 true");
+}
+
+#[test]
+fn a_hand_that_an_app_has_taken_does_not_teleport_until_the_app_ends() {
+    let mut session = Session::start("0.52", false);
+    let app = session.home.write("app.js", "Messages.sendLocalMessage('Hifi-Hand-Disabler', 'right'); print('taken'); \
+        Tablet.getTablet('').addButton({text: 'Quit'}).clicked.connect(() => { print('at ' + MyAvatar.position.x.toFixed()); Script.stop(); });");
+    let watcher = "var last = '0'; Script.setInterval(function () { var x = MyAvatar.position.x.toFixed(); if (x !== last) print('moved to ' + (last = x)); }, 20);";
+    let floor = json!({"type": "Box", "position": [0, -0.5, 0], "dimensions": [40, 1, 40]});
+    let world = session
+        .home
+        .world(json!([floor, crate::scripts::scripted(1, watcher)]));
+    let client = session.visit(&[&world, "--script", &app]);
+    client.wait_for_print("taken");
+    session.wait_for_arrival();
+    for line in [
+        "mouse aim 2 0 0 2 -1 0",
+        "wait 30",
+        "mouse select 1",
+        "wait 60",
+        "mouse select 0",
+        "wait 30",
+    ] {
+        session.ask(line);
+    }
+    session.press(&["Planetfall", "Apps", "Quit"]);
+    client.wait_for_print("at 0");
+    session.teleport("mouse", "4 0 0 4 -1 0");
+    client.wait_for_print("moved to 4");
+    assert_eq!(client.printed("moved to"), ["4"]);
+}
+
+#[test]
+fn a_notice_shows_before_an_apps_page() {
+    let mut session = Session::start("0.52", false);
+    let app = session.home.write("app.js", "Entities.addEntity({type: 'Box', color: [255, 0, 0], unlit: true, position: [0, 1.6, -0.7], dimensions: [9, 9, 0.01]}, 'local'); \
+        Script.setInterval(() => Window.alert('Read me'), 500);");
+    let _client = session.visit(&[&session.home.world(json!([])), "--script", &app]);
+    eventually("the notice is before the red sheet", || {
+        session.ask("window view.png");
+        let view = image::open(session.home.path("view.png"))
+            .unwrap()
+            .into_rgb8();
+        let is_red = |y| matches!(view[(820, y)].0, [100..=255, 0..30, 0..30]);
+        (is_red(100) && !is_red(520)).then_some(())
+    });
 }

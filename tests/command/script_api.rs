@@ -187,13 +187,14 @@ fn a_script_makes_requests_but_not_offline_and_not_for_files_outside_its_world()
 #[test]
 fn what_a_script_is_refused_or_sends_too_fast_is_in_the_report() {
     let (home, elsewhere) = (Home::new(), Home::new());
-    let body = "Entities.addEntity({type: 'Box'}); for (var n = 0; n < 500; n++) Messages.sendMessage('news', 'hello');";
+    let body = "Entities.addEntity({type: 'Nope'}); Entities.addEntity({type: 'Box'}); for (var n = 0; n < 500; n++) Messages.sendMessage('news', 'hello');";
     let (_domain, address) = elsewhere.serve(&elsewhere.world(json!([scripted(1, body)])), &[]);
     let report = home.snapshot(&address, &[]).report;
     let warnings = report["scripts"]["warnings"].as_array().unwrap();
     assert_eq!(
         Vec::from_iter(warnings.iter().map(|warning| &warning["reason"])),
         [
+            "it cannot add an entity: its type \"Nope\" is unknown",
             "this domain does not let you add entities",
             "it makes more than 200 packets a second; the rest are dropped"
         ]

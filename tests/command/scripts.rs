@@ -60,7 +60,7 @@ fn the_api_has_overtes_meanings() {
     session.wait_to_see(GREEN);
     assert_eq!(
         client.leave()["scripts"],
-        json!({"running": 1, "failed": [], "missing": {}, "ignored": {}, "errors": []})
+        json!({"running": 1, "failed": [], "missing": {}, "ignored": {}, "errors": [], "warnings": [{"script": format!("file://{}", session.home.path("api.js").display()), "reason": "it cannot add an entity: its type \"Nonsense\" is unknown"}]})
     );
     assert_eq!(client.warnings(), [""; 0]);
 

@@ -45,6 +45,10 @@ impl WorldView for ActiveWorld {
         self.scripting.takes_presses(id) || self.world().kind(id) == Some(Kind::Web)
     }
 
+    fn takes_hand(&self, is_left: bool) -> bool {
+        self.scripting.takes_hand(is_left)
+    }
+
     fn script_session(&self) -> Option<Uuid> {
         self.scripting
             .is_running()

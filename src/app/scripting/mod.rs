@@ -178,6 +178,10 @@ impl Scripting {
         self.threads().any(|thread| thread.pressable.contains(&id))
     }
 
+    pub fn takes_hand(&self, is_left: bool) -> bool {
+        self.setup.shared.hands.is_taken(is_left)
+    }
+
     /// Of the user's own scripts, and of the world's.
     pub fn buttons(&self) -> [Vec<(Uuid, AppButton)>; 2] {
         let own = self.user.as_ref().and_then(|user| user.thread.as_ref());

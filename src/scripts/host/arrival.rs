@@ -17,6 +17,11 @@ impl ScriptHost {
         context.world.advance(server_time);
         let was_foreign = std::mem::replace(&mut context.foreign, foreign);
         let settings = std::mem::take(&mut context.setup.settings);
+        let is_app = |script: &_| context.quotas.contains_key(script);
+        setup
+            .shared
+            .hands
+            .carry_over(&context.setup.shared.hands, is_app);
         context.setup = Setup { settings, ..setup };
         context.effects.push(Effect::Arrived);
         (self.is_whole, self.has_settled) = (false, false);

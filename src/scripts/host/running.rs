@@ -181,6 +181,7 @@ impl ScriptHost {
         if context.animator == Some(id) {
             context.end_animation();
         }
+        context.setup.shared.hands.release(id);
         context.tickets.retain(|_, ticket| ticket.script != id);
         for entity in std::mem::take(&mut context.quota(id).pressed) {
             let is_taken = context
