@@ -119,6 +119,26 @@ fn canvas_files(home: &Home) -> Vec<std::path::PathBuf> {
     files
 }
 
+fn canvas_folder(home: &Home) -> std::path::PathBuf {
+    eventually("a picture is written", || {
+        Some(canvas_files(home).first()?.parent()?.into())
+    })
+}
+
+#[test]
+fn a_canvas_leaves_no_folder_when_the_client_is_killed() {
+    let session = Session::start("0.52", false);
+    let painted = canvas(
+        "Entities.canvasCommit(id);",
+        json!({"position": [0, 1.6, -2]}),
+    );
+    let client = session.visit(&[&session.home.world(json!([painted]))]);
+    let folder = canvas_folder(&session.home);
+    // Dropping the client kills it.
+    drop(client);
+    eventually("the folder is deleted", || (!folder.exists()).then_some(()));
+}
+
 #[test]
 fn a_canvas_that_keeps_changing_and_moving_costs_no_load_and_never_blinks() {
     // After a few seconds in each place it is moved to the other.
@@ -163,13 +183,10 @@ fn a_canvas_that_keeps_changing_and_moving_costs_no_load_and_never_blinks() {
         assert!(images(session.home.compositor_files()) <= images(cached) + 2);
         assert!((1..60).contains(&canvas_files(&session.home).len()));
 
-        // Dropping the client kills it.
-        if release == "0.52" {
-            assert!(client.leave()["compositor"]["pictures"].as_u64().unwrap() > 100);
-        }
-        drop(client);
-        eventually("the pictures are deleted", || {
-            canvas_files(&session.home).is_empty().then_some(())
-        });
+        let folder = canvas_folder(&session.home);
+        let report = client.leave();
+        assert!(report["compositor"]["pictures"].as_u64().unwrap() > 100);
+        eventually("the folder is deleted", || (!folder.exists()).then_some(()));
+        assert!(canvas_files(&session.home).is_empty());
     }
 }
