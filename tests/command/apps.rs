@@ -259,16 +259,8 @@ fn a_hand_that_an_app_has_taken_does_not_teleport_until_the_app_ends() {
     let client = session.visit(&[&world, "--script", &app]);
     client.wait_for_print("taken");
     session.wait_for_arrival();
-    for line in [
-        "mouse aim 2 0 0 2 -1 0",
-        "wait 30",
-        "mouse select 1",
-        "wait 60",
-        "mouse select 0",
-        "wait 30",
-    ] {
-        session.ask(line);
-    }
+    session.hold_select("mouse", "2 0 0 2 -1 0");
+    session.ask("wait 30");
     session.press(&["Planetfall", "Apps", "Quit"]);
     client.wait_for_print("at 0");
     session.teleport("mouse", "4 0 0 4 -1 0");

@@ -161,15 +161,7 @@ fn a_mouse_teleports_straight_down_but_not_by_a_press_that_a_script_takes() {
             &mut session,
             [ground(), watcher()].into_iter().chain(pads).collect(),
         );
-        for line in [
-            "mouse aim 2 0 0 2 -1 0",
-            "wait 30",
-            "mouse select 1",
-            "wait 60",
-            "mouse select 0",
-        ] {
-            session.ask(line);
-        }
+        session.hold_select("mouse", "2 0 0 2 -1 0");
         client.wait_for_print("pad 2");
         session.teleport("mouse", "4 0 0 4 -1 0");
         client.wait_for_print("feet 4 0.1 0");

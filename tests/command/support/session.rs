@@ -243,6 +243,15 @@ impl Session {
         self.ask(&format!("{device} select 0"));
     }
 
+    /// A press that is long enough to teleport, where no marker is expected.
+    pub fn hold_select(&mut self, device: &str, ray: &str) {
+        self.ask(&format!("{device} aim {ray}"));
+        self.ask("wait 30");
+        self.ask(&format!("{device} select 1"));
+        self.ask("wait 60");
+        self.ask(&format!("{device} select 0"));
+    }
+
     /// Holds the device's button until the marker shows, and lets go. `ray` is two points of the room.
     pub fn teleport(&mut self, device: &str, ray: &str) {
         self.ask(&format!("{device} aim {ray}"));
